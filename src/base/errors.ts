@@ -1,0 +1,49 @@
+/** An error that users can act on: `message` names the cause and the cure, so it is shown with no stack. */
+export class BylawError extends Error {
+  override name = "BylawError";
+  readonly code: string;
+
+  constructor(code: string, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** A place in the options of `agent()`, which is also a place in an agent file. */
+export type Path = readonly (string | number)[];
+
+export type Fault = {
+  path: Path;
+  message: string;
+  /** Where in the string at `path` the fault is, for expressions. */
+  offset?: number;
+  /** The last key of `path` is itself at fault, not its value. */
+  atKey?: boolean;
+};
+
+/** Everything that is wrong with a definition, a line each. */
+export class DefinitionError extends BylawError {
+  override name = "DefinitionError";
+  readonly faults: readonly Fault[];
+
+  constructor(faults: readonly Fault[]) {
+    super("invalid_definition", faults.map(describeFault).join("\n"));
+    this.faults = faults;
+  }
+}
+
+export function throwFaults(faults: readonly Fault[]): void {
+  if (faults.length > 0) throw new DefinitionError(faults);
+}
+
+export function describeFault({ path, message }: Fault): string {
+  return path.length > 0 ? `${formatPath(path)}: ${message}` : message;
+}
+
+export function formatPath(path: Path): string {
+  return path.map((key, i) => (typeof key === "number" ? `[${key}]` : i === 0 ? key : `.${key}`)).join("");
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,70 @@
+export type Json = null | boolean | number | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+export type JsonSchema = { readonly [keyword: string]: unknown };
+
+export function isObject(value: Json | undefined): value is JsonObject;
+export function isObject(value: unknown): value is Record<string, unknown>;
+export function isObject(value: unknown): boolean {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** A detached JSON copy. Nothing becomes `null`, and a bigint its digits. Throws on a cycle. */
+export function toJson(value: unknown): Json {
+  if (typeof value === "string") return value;
+  return JSON.parse(JSON.stringify(value, plainValue) ?? "null");
+}
+
+function plainValue(_key: string, value: unknown): unknown {
+  if (typeof value === "bigint") return value.toString();
+  if (value instanceof Map) return Object.fromEntries(value);
+  if (value instanceof Set) return [...value];
+  return value;
+}
+
+/** Deep equality, whatever the order of keys. */
+export function equal(a: Json | undefined, b: Json | undefined): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]));
+  return isObject(a) && isObject(b) && Object.keys(a).length === Object.keys(b).length && hasFields(a, b);
+}
+
+/** Whether `value` has each of `fields`, compared deeply. */
+export function hasFields(value: Json | undefined, fields: JsonObject): boolean {
+  if (!isObject(value)) return false;
+  for (const key in fields) if (!Object.hasOwn(value, key) || !equal(value[key], fields[key])) return false;
+  return true;
+}
+
+/** Whether arrays and objects nest more than `levels` deep. */
+export function deeperThan(value: Json, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((child) => deeperThan(child, levels - 1));
+}
+
+/** The value of a JSON text, or `undefined` if it is not JSON. */
+export function tryParse(text: string): Json | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** As `tryParse`, but an integer that a double would round becomes a string of its digits. */
+export function parseExact(text: string): Json | undefined {
+  const value = tryParse(text);
+  if (value === undefined || !LONG_NUMBER.test(text)) return value;
+  return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (isInexact(token) ? `"${token}"` : token)));
+}
+
+/** The first integer in a valid JSON text that a double would round. */
+export function findInexactInteger(json: string): string | undefined {
+  return LONG_NUMBER.test(json) ? json.match(STRING_OR_NUMBER)?.find(isInexact) : undefined;
+}
+
+const LONG_NUMBER = /\d{16}/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+function isInexact(token: string): boolean {
+  return /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+}

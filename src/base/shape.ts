@@ -1,0 +1,62 @@
+// Checks on options that people write. They report every fault with its place, and suggest a spelling.
+import type { Fault, Path } from "./errors.ts";
+import { isObject } from "./json.ts";
+import { abbreviate, didYouMean } from "./text.ts";
+
+export type Shape = (value: unknown, path: Path) => Fault[];
+
+/** A shape from a test. `expected` completes "must be ...". */
+export function kind(expected: string, test: (value: unknown) => boolean): Shape {
+  return (value, path) => (test(value) ? [] : [{ path, message: `must be ${expected}, not ${show(value)}.` }]);
+}
+
+export const anything: Shape = () => [];
+export const text = kind("text", (value) => typeof value === "string");
+export const flag = kind("true or false", (value) => typeof value === "boolean");
+export const callback = kind("a function", (value) => typeof value === "function");
+export const object = kind("an object", isObject);
+export const amount = kind("a number, 0 or more", (value) => typeof value === "number" && value >= 0);
+
+export function wholeNumber(least: number): Shape {
+  const isWhole = (value: unknown): value is number => Number.isInteger(value) || value === Infinity;
+  return kind(`a whole number, ${least} or more`, (value) => isWhole(value) && value >= least);
+}
+
+export function oneOf(...choices: readonly string[]): Shape {
+  return kind(`one of ${choices.join(", ")}`, (value) => choices.includes(value as string));
+}
+
+export function listOf(item: Shape): Shape {
+  return (value, path) =>
+    Array.isArray(value)
+      ? value.flatMap((each, i) => item(each, [...path, i]))
+      : [{ path, message: `must be a list, not ${show(value)}.` }];
+}
+
+export function recordOf(item: Shape): Shape {
+  return (value, path) =>
+    isObject(value) ? Object.entries(value).flatMap(([key, each]) => item(each, [...path, key])) : object(value, path);
+}
+
+/** An object with only these keys. A key set to `undefined` counts as absent. */
+export function fields(known: Readonly<Record<string, Shape>>, required: readonly string[] = []): Shape {
+  const names = Object.keys(known);
+  return (value, path) => {
+    if (!isObject(value)) return object(value, path);
+    const faults = Object.entries(value).flatMap(([key, each]): Fault[] => {
+      if (each === undefined) return [];
+      if (Object.hasOwn(known, key)) return (known[key] as Shape)(each, [...path, key]);
+      const cure = didYouMean(key, names) || ` The options are ${names.join(", ")}.`;
+      return [{ path: [...path, key], atKey: true, message: `unknown option.${cure}` }];
+    });
+    const missing = required.filter((key) => value[key] === undefined);
+    return [...faults, ...missing.map((key) => ({ path, message: `"${key}" is required.` }))];
+  };
+}
+
+function show(value: unknown): string {
+  if (Array.isArray(value)) return "a list";
+  if (isObject(value)) return "an object";
+  if (typeof value === "function") return "a function";
+  return typeof value === "string" ? JSON.stringify(abbreviate(value, 40)) : String(value);
+}

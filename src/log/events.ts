@@ -1,0 +1,141 @@
+// A thread is a list of these events. Stores keep them as they are, so this file is the stored format.
+import type { Json, JsonObject } from "../base/json.ts";
+import type { Attachment, Part } from "./messages.ts";
+import type { Decision, Ending, Outcome, Pending, Result, Usage } from "./result.ts";
+
+/** Why a reply ended. Whether it has calls is read from its parts, since providers mislabel that. */
+export type Stop = "end" | "length" | "filtered" | "refusal";
+
+/** A rule that did not hold. */
+export type Breach = {
+  rule: string;
+  /** What the model is told. */
+  message: string;
+  /** For the operator: the expression or sentence that failed, and each value that it read. */
+  test?: string;
+  saw?: JsonObject;
+  /** Why the rule could not be evaluated. */
+  error?: string;
+};
+
+export type ReviewVerdict = { acceptable: boolean; principle: string | null; critique: string | null };
+
+export type RunStarted = {
+  type: "run.started";
+  thread: string;
+  input: string;
+  attachments?: readonly Attachment[];
+  context?: Json;
+  principles?: readonly string[];
+  /** The agent's `name`. */
+  agent?: string;
+  /** Where the agent can be loaded from again, with the model that was chosen in place of the file's. */
+  source?: { file: string; model?: string };
+  /** Who may read the run on a server. */
+  owner?: string;
+  /** The call that started this run, if it is a sub-agent's. */
+  parent?: { run: string; call: string };
+};
+
+/** A call joins the history. The model's are provisional until their `model.replied`. */
+export type CallProposed = {
+  type: "call.proposed";
+  call: string;
+  tool: string;
+  args: Json;
+  by: "model" | "runtime";
+  /** Why the arguments cannot be used, whatever the schema says. */
+  problem?: string;
+  /** For the runtime's calls: the duty, and the call that triggered it. */
+  rule?: string;
+  trigger?: string;
+};
+
+export type ModelReplied = {
+  type: "model.replied";
+  model: string;
+  parts: readonly Part[];
+  stop: Stop;
+  /** The provider's own word for `stop`. */
+  rawStop?: string;
+  usage: Usage;
+  ms: number;
+  /** A hash of the endpoint, instructions and tools. Reasoning is sent again only while it stays the same. */
+  prefix: string;
+};
+
+export type CallEnded = {
+  type: "call.ended";
+  call: string;
+  tool: string;
+  outcome: Exclude<Outcome, "pending">;
+  result?: Json;
+  /** The text that the model reads, where that is not simply `result` written out. */
+  text?: string;
+  attachments?: readonly Attachment[];
+  error?: string;
+  /** Why the call was denied. Its rules read this event's `at` as `now`. */
+  breach?: Breach;
+  /** The runtime's own call whose result this repeats. Nothing ran. */
+  repeats?: string;
+  /** What a sub-agent spent on the call. */
+  usage?: Usage;
+};
+
+/** What happened, before the journal adds when and in which run. */
+export type Fact =
+  | RunStarted
+  | { type: "run.resumed" }
+  | CallProposed
+  | ModelReplied
+  /** An unfinished reply was given up, and the calls proposed since the last reply leave the history. */
+  | { type: "reply.dropped"; reason: string; usage?: Usage }
+  /** The call passed its rules, which read this event's `at` as `now`. An effect starts once this is stored. */
+  | { type: "call.started"; call: string; tool: string; args: Json; fingerprint?: string }
+  /** The call waits for a person: for its own approval, or for decisions inside a sub-agent. */
+  | { type: "call.paused"; call: string; tool: string; pending: Pending[]; fingerprint: string; usage?: Usage }
+  | { type: "call.decided"; call: string; decision: Decision }
+  | CallEnded
+  /** A proposed answer that is held back until it has passed its checks. */
+  | { type: "draft"; text: string }
+  /** A verdict on the latest draft or, with `call`, on a call. `rule` is set when a rule gave it. */
+  | ({ type: "review"; rule?: string; call?: string; breach?: Breach; error?: string } & ReviewVerdict & {
+        model?: string;
+        usage?: Usage;
+        ms?: number;
+      })
+  /** The runtime speaks to the model. All reasons but `duty` turn down a draft, and cost a revision. */
+  | { type: "note"; reason: "duty" | "reminder" | "output" | "critique"; text: string; owed?: readonly string[] }
+  /** For the model, `summary` now stands in for the first `messages` messages. Rules still read everything. */
+  | { type: "history.compacted"; messages: number; summary: string; usage?: Usage }
+  | { type: "warning"; code: string; message: string; call?: string; breach?: Breach }
+  /** A paused run has one of these for each pause. */
+  | { type: "run.ended"; ending: Ending; usage: Usage };
+
+/** `at` is in milliseconds since 1970. */
+type Stamp = { run: string; at: number };
+
+/** `seq` is the event's place in its thread, from 0. */
+export type LogEvent = Fact & Stamp & { seq: number };
+
+/** Streamed, and never stored. */
+export type Passing =
+  | { type: "text.delta"; text: string }
+  | { type: "text.reset" }
+  | { type: "reasoning.delta"; text: string }
+  | { type: "call.progress"; call: string; tool: string; progress: Json }
+  /** An event of the sub-agent that `call` runs. */
+  | { type: "call.event"; call: string; event: RunEvent };
+
+export type RunEnded<Output = Json> = Stamp & {
+  type: "run.ended";
+  result: Result<Output>;
+  /** Absent if the ending was not stored: the thread was busy, say, or the store failed. */
+  seq?: number;
+};
+
+/** What `stream()` yields. */
+export type RunEvent<Output = Json> =
+  | Exclude<LogEvent, { type: "run.ended" }>
+  | (Passing & { run: string })
+  | RunEnded<Output>;

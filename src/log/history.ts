@@ -1,0 +1,29 @@
+// The part of a thread that rules read.
+import type { Json } from "../base/json.ts";
+import type { Call } from "./result.ts";
+
+export type CallRecord = Call & {
+  /** The call's index in `History.calls`. */
+  position: number;
+  /** Whether the tool was ever started for this call. */
+  started: boolean;
+  /** When the call ended, in milliseconds since 1970. */
+  endedAt?: number;
+  /** Set when nothing ran because the model repeated a call of the runtime's. Rules pass over such calls. */
+  repeats?: string;
+};
+
+/**
+ * A live view: it grows at the end, and its records change as calls end. The only records ever removed are
+ * the last ones, when their reply is dropped.
+ */
+export type History = {
+  /** Every call of the thread, in the order proposed, which is the order that they take effect in. */
+  readonly calls: readonly CallRecord[];
+  /** The calls of one tool, in the same order. */
+  callsTo(tool: string): readonly CallRecord[];
+  /** The input of each run of the thread. The runtime's own notes to the model are not among them. */
+  readonly said: readonly string[];
+  /** The latest run. Its calls are those from `firstCall` on. */
+  readonly run: { readonly id: string; readonly input: string; readonly context?: Json; readonly firstCall: number };
+};

@@ -1,0 +1,59 @@
+// The conversation as a model sees it, in no provider's form.
+import type { Json, JsonObject } from "../base/json.ts";
+
+/** An image or a PDF. `data` is base64. */
+export type Attachment = { mediaType: string; data: string; name?: string };
+
+/**
+ * What a provider needs back unchanged: signatures, encrypted reasoning, item ids. Each dialect keeps its
+ * own keys. Reasoning and `opaque` are left out of a request unless it extends the one that produced them.
+ */
+export type Opaque = JsonObject;
+
+export type TextPart = { type: "text"; text: string; opaque?: Opaque };
+export type ReasoningPart = { type: "reasoning"; text: string; opaque?: Opaque };
+
+export type CallPart = {
+  type: "call";
+  /** Bylaw's own id, unique in the thread. */
+  id: string;
+  /** The name as the model wrote it, which may be no tool's, and illegal on the wire. */
+  name: string;
+  /** Always an object, so that it can be sent again: `{}` stands in for arguments that could not be read. */
+  args: JsonObject;
+  /** The text of arguments that could not be read. */
+  unreadable?: string;
+  /** May be absent or repeated. */
+  providerId?: string;
+  opaque?: Opaque;
+};
+
+export type Part = TextPart | ReasoningPart | CallPart;
+
+export type UserMessage = { role: "user"; text: string; attachments?: readonly Attachment[] };
+export type AssistantMessage = { role: "assistant"; parts: readonly Part[] };
+export type ToolMessage = {
+  role: "tool";
+  /** The `id` of the call that this answers. */
+  call: string;
+  name: string;
+  text: string;
+  isError: boolean;
+  attachments?: readonly Attachment[];
+};
+
+/**
+ * A list of messages starts with the user's, and each call has exactly one result, in order, straight after
+ * its reply. Text may be blank, a reply may be empty, and user messages may follow each other or a result.
+ * A message never changes once made, so its encoding can be cached by identity.
+ */
+export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+export function textOf(parts: readonly { type: string; text?: string }[]): string {
+  return parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+}
+
+/** A result as a model reads it. */
+export function resultText(result: Json): string {
+  return typeof result === "string" ? result : JSON.stringify(result);
+}

@@ -1,0 +1,72 @@
+// What a run gives back, and what a person gives a paused one.
+import type { Json } from "../base/json.ts";
+
+export type Outcome = "ok" | "error" | "invalid" | "denied" | "pending" | "cancelled" | "unknown";
+
+export type Call = {
+  id: string;
+  tool: string;
+  /** As validated, and as edited by an approver. */
+  args: Json;
+  by: "model" | "runtime";
+  outcome: Outcome;
+  result?: Json;
+  error?: string;
+  /** The guard that denied or holds the call, else the duty that made it. */
+  rule?: string;
+  /** The latest thing that a person decided about the call. */
+  decision?: Decision;
+};
+
+/** `input` includes `cached`. `cost` is in US dollars, and present where prices are known. */
+export type Usage = { requests: number; input: number; output: number; cached: number; cost?: number };
+
+export type Pending = {
+  call: string;
+  tool: string;
+  args: Json;
+  kind: "approval" | "unknown";
+  rule?: string;
+  /** The rule's message, or why the outcome is unknown. */
+  message?: string;
+  /** When an approval lapses into a denial, in milliseconds since 1970. */
+  expiresAt?: number;
+};
+
+/** The first two settle an approval, the others an unknown outcome. `by` records who decided. */
+export type Decision = (
+  | { approve: true; args?: Json }
+  | { deny: string }
+  | { result: Json }
+  | { error: string }
+  | { retry: true }
+) & { by?: string };
+
+export type Failure = {
+  status: "rejected" | "limit" | "aborted" | "failed";
+  error: { code: string; message: string };
+};
+
+export type Ending<Output = Json> =
+  | { status: "done"; text: string; output?: Output }
+  | { status: "paused"; pending: Pending[] }
+  | Failure;
+
+export type Result<Output = Json> = { id: string; thread: string; calls: Call[]; usage: Usage } & Ending<Output>;
+
+export const NO_USAGE: Usage = Object.freeze({ requests: 0, input: 0, output: 0, cached: 0 });
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  const sum: Usage = {
+    requests: a.requests + b.requests,
+    input: a.input + b.input,
+    output: a.output + b.output,
+    cached: a.cached + b.cached,
+  };
+  if (a.cost !== undefined || b.cost !== undefined) sum.cost = (a.cost ?? 0) + (b.cost ?? 0);
+  return sum;
+}
+
+export function failure(status: Failure["status"], code: string, message: string): Failure {
+  return { status, error: { code, message } };
+}

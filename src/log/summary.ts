@@ -1,0 +1,49 @@
+// A line about each run, which stores keep beside the log so that listing runs reads no events.
+import { abbreviate } from "../base/text.ts";
+import type { LogEvent } from "./events.ts";
+import { type Ending, type Failure, NO_USAGE, type Pending, type Usage } from "./result.ts";
+
+/** A run that was cut off by a crash stays `running` until it is resumed or cancelled. */
+export type RunStatus = "running" | Ending["status"];
+
+export type RunSummary = {
+  id: string;
+  thread: string;
+  status: RunStatus;
+  /** The start of the input. */
+  input: string;
+  startedAt: number;
+  updatedAt: number;
+  /** As of the latest pause or ending. */
+  usage: Usage;
+  agent?: string;
+  owner?: string;
+  /** The run that this one is a sub-agent of. */
+  parent?: string;
+  pending?: Pending[];
+  error?: Failure["error"];
+};
+
+export function isUnfinished(status: RunStatus): boolean {
+  return status === "running" || status === "paused";
+}
+
+export function changesSummary(event: LogEvent): boolean {
+  return event.type === "run.started" || event.type === "run.resumed" || event.type === "run.ended";
+}
+
+/** The summary of `event.run` after `event`, given the one before it. */
+export function summarize(before: RunSummary | undefined, event: LogEvent): RunSummary | undefined {
+  if (event.type === "run.started") {
+    const { run: id, thread, at, agent, owner } = event;
+    const input = abbreviate(event.input, 200);
+    const parent = event.parent?.run;
+    return { id, thread, status: "running", input, startedAt: at, updatedAt: at, usage: NO_USAGE, agent, owner, parent };
+  }
+  if (!before || !changesSummary(event)) return before;
+  const { pending: _pending, error: _error, ...lasting } = before;
+  if (event.type !== "run.ended") return { ...lasting, status: "running", updatedAt: event.at };
+  const { ending, usage, at } = event;
+  const detail = ending.status === "done" ? { status: ending.status } : ending;
+  return { ...lasting, ...detail, usage, updatedAt: at };
+}

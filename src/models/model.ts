@@ -1,0 +1,116 @@
+// The port that every model implements.
+import { BylawError } from "../base/errors.ts";
+import type { JsonObject, JsonSchema } from "../base/json.ts";
+import type { Stop } from "../log/events.ts";
+import type { Message, Opaque, ReasoningPart, TextPart } from "../log/messages.ts";
+
+export type Model = {
+  /** `provider:id`. */
+  readonly id: string;
+  /** Where requests go, with no credentials. Reasoning is never sent to another endpoint than its own. */
+  readonly endpoint?: string;
+  /** Tokens of input and output together, if known. History is compacted to fit. */
+  readonly contextWindow?: number;
+  /** Asks for one reply, and reports its pieces to `on` as they come. Rejects with a `ModelError`. */
+  generate(request: ModelRequest, on: (delta: Delta) => void): Promise<Reply>;
+  close?(): Promise<void>;
+};
+
+export type ModelRequest = {
+  instructions: string;
+  messages: readonly Message[];
+  /** The same array on every request of an agent, so its encoding can be cached by identity. */
+  tools: readonly ToolSpec[];
+  /** A wish: a model that cannot be forced ignores it, and nothing rests on it. */
+  toolChoice: ToolChoice;
+  /**
+   * The answer's schema, which `instructions` also state. Enforce it only where that leaves tools working,
+   * or when there are no tools or `toolChoice` is "none". The caller validates the answer.
+   */
+  output?: JsonSchema;
+  settings: Settings;
+  /** The longest silence within a reply. Keep-alives do not break a silence. */
+  idleTimeoutMs?: number;
+  signal: AbortSignal;
+};
+
+/** `name` is legal on every provider. `input` is the tool's own schema, not yet fitted to any. */
+export type ToolSpec = { name: string; description: string; input: JsonSchema };
+
+/** A list asks for one of these calls, with at least the arguments given. */
+export type ToolChoice = "auto" | "none" | "required" | readonly { name: string; args?: JsonObject }[];
+
+export type Settings = {
+  temperature?: number;
+  maxTokens?: number;
+  reasoning?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+  /** `false` asks for whole replies. */
+  stream?: boolean;
+  /** Merged into the request body. */
+  extra?: JsonObject;
+};
+
+/** A call as the model wrote it. `arguments` is raw text: it may be empty, cut off or not JSON. */
+export type ReplyCall = { type: "call"; name: string; arguments: string; providerId?: string; opaque?: Opaque };
+
+export type Tokens = {
+  /** Includes cache reads and writes. */
+  input: number;
+  output: number;
+  /** Read from the cache. */
+  cached: number;
+  cacheWrites?: number;
+};
+
+export type Reply = {
+  parts: (TextPart | ReasoningPart | ReplyCall)[];
+  stop: Stop;
+  rawStop?: string;
+  /** The model's reason, when `stop` is "refusal". */
+  refusal?: string;
+  usage: Tokens;
+};
+
+export type Delta =
+  /** Joined, these are the reply's text. A whole reply sends its text in one. */
+  | { type: "text"; text: string }
+  | { type: "reasoning"; text: string }
+  /** Optional: the reply's next call is complete, so a read may start early. Calls come in the reply's order. */
+  | { type: "call"; call: ReplyCall }
+  /** The attempt failed and another begins: all earlier deltas are void. */
+  | { type: "restart"; reason: string }
+  | { type: "warning"; code: string; message: string };
+
+export type ModelErrorCode =
+  | "auth"
+  | "quota"
+  | "rate_limited"
+  | "unavailable"
+  | "network"
+  | "timeout"
+  | "bad_request"
+  | "bad_reply"
+  | "context_overflow"
+  | "unsupported_input";
+
+/** The message never holds a key. */
+export class ModelError extends BylawError {
+  override name = "ModelError";
+  declare readonly code: ModelErrorCode;
+  readonly retryable: boolean;
+  readonly status: number | undefined;
+  readonly retryAfterMs: number | undefined;
+  /** What the failed or aborted attempt is known to have used. */
+  usage?: Tokens;
+
+  constructor(
+    code: ModelErrorCode,
+    message: string,
+    details: { retryable?: boolean; status?: number; retryAfterMs?: number } = {},
+  ) {
+    super(code, message);
+    this.retryable = details.retryable ?? false;
+    this.status = details.status;
+    this.retryAfterMs = details.retryAfterMs;
+  }
+}

@@ -1,0 +1,49 @@
+// The port that every store implements. A store fails with a `BylawError`, and then has changed nothing.
+import type { LogEvent } from "../log/events.ts";
+import type { RunStatus, RunSummary } from "../log/summary.ts";
+
+export type Store = {
+  /**
+   * Takes the sole right to write a thread, which need not exist yet. Fails with `thread_busy` while another
+   * holder's lease is live, unless `force` takes it from them. A dead holder on this host holds nothing.
+   */
+  acquire(thread: string, options?: { force?: boolean }): Promise<Lease>;
+  /** A thread's events from `seq` `from` on; none if there is no such thread. Needs no lease. */
+  read(thread: string, from?: number): Promise<LogEvent[]>;
+  findRun(run: string): Promise<RunSummary | undefined>;
+  /** Newest first. */
+  listRuns(query?: RunQuery): Promise<RunSummary[]>;
+  /**
+   * Deletes the threads last written before a time, but none that is held or has an unfinished run, and none
+   * that belongs to a sub-agent of such a run. Gives the number of runs deleted.
+   */
+  prune(before: number): Promise<number>;
+  close(): Promise<void>;
+};
+
+export type RunQuery = {
+  /** 100 by default. */
+  limit?: number;
+  /** Only runs that started before the run with this id, for paging. */
+  before?: string;
+  status?: RunStatus;
+  thread?: string;
+  owner?: string;
+  /** Text to find in the id, thread or summarised input, ignoring case. */
+  search?: string;
+};
+
+/** Every method but `release` fails with `lease_lost` once another holder has taken the thread. */
+export type Lease = {
+  /**
+   * Adds events, all or none. The first one's `seq` must be the thread's length, or this fails with
+   * `thread_busy`. Once it resolves they outlive the process; with `sync`, a power cut too.
+   */
+  append(events: readonly LogEvent[], options?: { sync?: boolean }): Promise<void>;
+  /** Extends the lease to `LEASE_MS` from now. */
+  renew(): Promise<void>;
+  /** `disposable` says that nobody will ask for the thread again, which lets memory forget it. */
+  release(options?: { disposable?: boolean }): Promise<void>;
+};
+
+export const LEASE_MS = 15_000;

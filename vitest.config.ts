@@ -1,0 +1,27 @@
+import { fileURLToPath } from "node:url";
+import { defineConfig } from "vitest/config";
+import manifest from "./package.json" with { type: "json" };
+
+// Tests import "bylaw" as users do, and get the source behind each export.
+const alias = Object.entries(manifest.exports).map(([subpath, built]) => ({
+  find: new RegExp(`^bylaw${subpath.slice(1)}$`),
+  replacement: fileURLToPath(new URL(built.replace(/dist(.*)\.js$/, "src$1.ts"), import.meta.url)),
+}));
+
+/** A suite that needs more than Node has a folder, and an npm script, of its own. */
+const special = ["services", "live", "browser"];
+
+export default defineConfig({
+  resolve: { alias },
+  test: {
+    testTimeout: 60_000,
+    hookTimeout: 120_000,
+    projects: [
+      {
+        extends: true,
+        test: { name: "unit", include: ["test/**/*.test.ts"], exclude: special.map((name) => `test/${name}/**`) },
+      },
+      ...special.map((name) => ({ extends: true as const, test: { name, include: [`test/${name}/**/*.test.ts`] } })),
+    ],
+  },
+});
