@@ -1,0 +1,46 @@
+// What a model's tokens cost.
+
+import { isObject } from "../base/json.ts";
+import { fields, kind, recordOf, type Shape } from "../base/shape.ts";
+import type { Tokens } from "./model.ts";
+
+/** US dollars for a million tokens. Cache reads and writes cost the same as `input` unless given. */
+type Price = { input: number; output: number; cached?: number; cacheWrites?: number };
+
+/** `"auto"` takes published prices from `@pydantic/genai-prices`. A record by `provider:id` comes before those. */
+export type Prices = "auto" | Readonly<Record<string, Price>>;
+
+const dollars = kind("a number of dollars, 0 or more", (value) => Number.isFinite(value) && (value as number) >= 0);
+const autoOrRecord = kind('"auto" or prices by model', (value) => value === "auto");
+const priceRecord = recordOf(
+  fields({ input: dollars, output: dollars, cached: dollars, cacheWrites: dollars }, ["input", "output"]),
+);
+
+export const pricesShape: Shape = (value, path) => (isObject(value) ? priceRecord : autoOrRecord)(value, path);
+
+const FREE_PROVIDERS = ["local", "ollama"];
+
+/** The cost of one request in US dollars, or `undefined` if the model has no known price. */
+export async function costOf(prices: Prices, model: string, usage: Tokens): Promise<number | undefined> {
+  const { output, cached, cacheWrites = 0 } = usage;
+  // Some servers leave cached tokens out of their input count.
+  const fresh = Math.max(0, usage.input - cached - cacheWrites);
+
+  const own = prices !== "auto" && Object.hasOwn(prices, model) ? prices[model] : undefined;
+  if (own) {
+    const cache = cached * (own.cached ?? own.input) + cacheWrites * (own.cacheWrites ?? own.input);
+    return (fresh * own.input + cache + output * own.output) / 1e6;
+  }
+
+  const [providerId = "", ...id] = model.split(":");
+  if (FREE_PROVIDERS.includes(providerId)) return 0;
+  // The package's prices are those that it was published with: it fetches only if `updatePrices` is called.
+  const { calcPrice } = await import("@pydantic/genai-prices");
+  const tokens = {
+    input_tokens: fresh + cached + cacheWrites,
+    cache_read_tokens: cached,
+    cache_write_tokens: cacheWrites,
+    output_tokens: output,
+  };
+  return calcPrice(tokens, id.join(":"), { providerId })?.total_price;
+}
