@@ -1,0 +1,128 @@
+// A script says what a stand-in model replies. `scripted` and `loopback` both play one.
+import { setImmediate } from "node:timers/promises";
+import { BylawError, describeFault } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
+import { amount, anything, fields, listOf, oneOf, text } from "../base/shape.ts";
+import type { Stop } from "../log/events.ts";
+import type { Delta, ModelRequest, Reply, ReplyCall, Tokens } from "../models/model.ts";
+
+export type ScriptedCall = {
+  tool: string;
+  /** By default `{}`. */
+  args?: Json;
+  /** The arguments' text exactly, in place of `args`: for text that is cut off or not JSON. */
+  raw?: string;
+  /** The provider's id for the call. */
+  id?: string;
+};
+
+export type ScriptedReply = {
+  text?: string;
+  reasoning?: string;
+  calls?: readonly ScriptedCall[];
+  stop?: Stop;
+  usage?: Partial<Tokens>;
+  /** Fails the request, after streaming whatever else the step has. */
+  error?: ScriptedError;
+};
+
+/** Text fails for good. A status fails as that HTTP status does, so 429 and 5xx may be retried. */
+export type ScriptedError = string | Error | { status: number; message?: string; code?: string; retryAfterMs?: number };
+
+/** A string is an answer. */
+export type Step = string | ScriptedReply | Responder;
+export type Responder = (request: ModelRequest) => string | ScriptedReply | Promise<string | ScriptedReply>;
+
+/** A step for each request in turn, or one function that answers them all. */
+export type Script = readonly Step[] | Responder;
+
+export type Player = {
+  next(request: ModelRequest): Promise<ScriptedReply>;
+  /** Throws if a step is unused, a request found no step, or a step's function threw. */
+  assertDone(): void;
+};
+
+export function play(script: Script): Player {
+  let asked = 0;
+  // An agent turns a model's failure into a result, so it is kept to fail the test as well.
+  let failure: { cause: unknown } | undefined;
+  return {
+    async next(request) {
+      try {
+        return await resolveStep(script, asked++, request);
+      } catch (cause) {
+        if (!request.signal.aborted) failure ??= { cause };
+        throw cause;
+      }
+    },
+    assertDone() {
+      if (failure) throw failure.cause;
+      if (typeof script !== "function" && asked < script.length) {
+        throw new BylawError("script", `Only ${asked} of the script's ${script.length} steps were used.`);
+      }
+    },
+  };
+}
+
+const callShape = fields({ tool: text, args: anything, raw: text, id: text }, ["tool"]);
+const replyShape = fields({
+  text,
+  reasoning: text,
+  calls: listOf(callShape),
+  stop: oneOf("end", "length", "filtered", "refusal"),
+  usage: fields({ input: amount, output: amount, cached: amount, cacheWrites: amount }),
+  error: anything,
+});
+
+async function resolveStep(script: Script, index: number, request: ModelRequest): Promise<ScriptedReply> {
+  const step = typeof script === "function" ? script : script[index];
+  if (step === undefined) {
+    throw new BylawError("script", `Request ${index + 1} has no step: the script has only ${script.length}.`);
+  }
+  const reply = typeof step === "function" ? await untilAborted(step(request), request.signal) : step;
+  if (typeof reply === "string") return { text: reply };
+  const [fault] = replyShape(reply, ["steps", index]);
+  if (fault) throw new BylawError("script", describeFault(fault));
+  return reply;
+}
+
+function untilAborted<T>(work: T | Promise<T>, signal: AbortSignal): T | Promise<T> {
+  if (!(work instanceof Promise)) return work;
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+export function replyOf(step: ScriptedReply): Reply {
+  const parts: Reply["parts"] = [];
+  if (step.reasoning !== undefined) parts.push({ type: "reasoning", text: step.reasoning });
+  if (step.text) parts.push({ type: "text", text: step.text });
+  parts.push(...(step.calls ?? []).map(callOf));
+  return { parts, stop: step.stop ?? "end", usage: { input: 10, output: 5, cached: 0, ...step.usage } };
+}
+
+function callOf({ tool, args = {}, raw, id }: ScriptedCall): ReplyCall {
+  const call: ReplyCall = { type: "call", name: tool, arguments: raw ?? JSON.stringify(args) };
+  return id === undefined ? call : { ...call, providerId: id };
+}
+
+/** Sends a reply a word at a time. The event loop turns after each call, so a read can start mid-reply. */
+export async function streamReply(reply: Reply, on: (delta: Delta) => void, signal: AbortSignal): Promise<void> {
+  for (const part of reply.parts) {
+    if (part.type !== "call") {
+      for (const piece of part.text.match(/\S+\s*|\s+/g) ?? []) {
+        signal.throwIfAborted();
+        on({ type: part.type, text: piece });
+        await undefined;
+      }
+    } else if (reply.stop === "end" || part !== reply.parts.at(-1)) {
+      signal.throwIfAborted();
+      on({ type: "call", call: part });
+      await setImmediate();
+    }
+  }
+  signal.throwIfAborted();
+}
