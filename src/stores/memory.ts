@@ -1,0 +1,119 @@
+// The default store. It keeps JSON text, as the others do, so what a caller reads is the caller's own copy.
+import type { LogEvent } from "../log/events.ts";
+import { isUnfinished, type RunSummary } from "../log/summary.ts";
+import {
+  checkSequence,
+  DEFAULT_LIMIT,
+  leaseLost,
+  searchable,
+  searchText,
+  summaryAfter,
+  threadBusy,
+  touchedRuns,
+} from "./common.ts";
+import { LEASE_MS, type Lease, type RunQuery, type Store } from "./store.ts";
+
+type Thread = { events: string[]; runs: Set<string>; writtenAt: number; holder?: { until: number } };
+
+/** A store that lasts as long as the process. */
+export function memory(): Store {
+  return new MemoryStore();
+}
+
+class MemoryStore implements Store {
+  readonly #threads = new Map<string, Thread>();
+  /** In the order started. */
+  readonly #runs = new Map<string, RunSummary>();
+
+  async acquire(name: string, { force = false } = {}): Promise<Lease> {
+    const thread = this.#threads.get(name) ?? { events: [], runs: new Set(), writtenAt: 0 };
+    if (isHeld(thread) && !force) throw threadBusy(name);
+    const holder = { until: Date.now() + LEASE_MS };
+    thread.holder = holder;
+    this.#threads.set(name, thread);
+    const renew = () => {
+      if (thread.holder !== holder) throw leaseLost(name);
+      holder.until = Date.now() + LEASE_MS;
+    };
+    return {
+      append: async (events) => {
+        renew();
+        checkSequence(name, thread.events.length, events);
+        this.#append(thread, events);
+      },
+      renew: async () => renew(),
+      release: async ({ disposable = false } = {}) => {
+        if (thread.holder !== holder) return;
+        thread.holder = undefined;
+        if (disposable || thread.events.length === 0) this.#forget(name, thread);
+      },
+    };
+  }
+
+  async read(name: string, from = 0): Promise<LogEvent[]> {
+    return (this.#threads.get(name)?.events.slice(from) ?? []).map((text) => JSON.parse(text));
+  }
+
+  async findRun(run: string): Promise<RunSummary | undefined> {
+    const summary = this.#runs.get(run);
+    return summary && copy(summary);
+  }
+
+  async listRuns(query: RunQuery = {}): Promise<RunSummary[]> {
+    const runs = [...this.#runs.values()];
+    const end = query.before === undefined ? runs.length : runs.findIndex((run) => run.id === query.before);
+    const earlier = runs.slice(0, Math.max(end, 0)).reverse();
+    const found = earlier.filter((run) => matches(run, query));
+    return found.slice(0, query.limit ?? DEFAULT_LIMIT).map(copy);
+  }
+
+  async prune(before: number): Promise<number> {
+    const count = this.#runs.size;
+    for (const [name, thread] of this.#threads) {
+      const isNeeded = isHeld(thread) || [...thread.runs].some((run) => this.#isNeeded(run));
+      if (thread.writtenAt < before && !isNeeded) this.#forget(name, thread);
+    }
+    return count - this.#runs.size;
+  }
+
+  async close(): Promise<void> {}
+
+  #append(thread: Thread, events: readonly LogEvent[]): void {
+    for (const text of events.map((event) => JSON.stringify(event))) thread.events.push(text);
+    thread.writtenAt = events.at(-1)?.at ?? thread.writtenAt;
+    for (const run of touchedRuns(events)) {
+      const summary = summaryAfter(run, this.#runs.get(run), events);
+      if (!summary) continue;
+      this.#runs.set(run, copy(summary));
+      thread.runs.add(run);
+    }
+  }
+
+  /** Whether a run, or the one that it is a sub-agent of, is unfinished. */
+  #isNeeded(id: string): boolean {
+    const run = this.#runs.get(id);
+    const parent = run?.parent === undefined ? undefined : this.#runs.get(run.parent);
+    return [run, parent].some((each) => each && isUnfinished(each.status));
+  }
+
+  #forget(name: string, thread: Thread): void {
+    thread.holder = undefined;
+    this.#threads.delete(name);
+    for (const run of thread.runs) this.#runs.delete(run);
+  }
+}
+
+function isHeld({ holder }: Thread): boolean {
+  return holder !== undefined && holder.until > Date.now();
+}
+
+function matches(run: RunSummary, query: RunQuery): boolean {
+  const exact = (["status", "thread", "owner"] as const).every(
+    (field) => query[field] === undefined || query[field] === run[field],
+  );
+  return exact && (query.search === undefined || searchText(run).includes(searchable(query.search)));
+}
+
+function copy(summary: RunSummary): RunSummary {
+  return JSON.parse(JSON.stringify(summary));
+}
