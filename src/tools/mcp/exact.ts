@@ -1,0 +1,24 @@
+// JSON.parse rounds a 64-bit id. In structured content, such an integer becomes a string of its digits instead.
+import { findInexactInteger, isObject, type Json, type JsonSchema, parseExact, tryParse } from "../../base/json.ts";
+
+/** A message, or `undefined` if it is not JSON. Numbers elsewhere in it, such as a schema's bounds, stay numbers. */
+export function parseMessage(text: string): Json | undefined {
+  const message = tryParse(text);
+  const isStructured = isObject(message) && isObject(message.result) && "structuredContent" in message.result;
+  return isStructured ? parseExact(text) : message;
+}
+
+/** A message's text, made safe for a parser that rounds. */
+export function quoteBigIntegers(text: string): string {
+  return findInexactInteger(text) ? (JSON.stringify(parseMessage(text)) ?? text) : text;
+}
+
+/** An output schema that also takes those strings wherever it takes numbers. */
+export function allowQuotedIntegers(schema: JsonSchema): JsonSchema {
+  return JSON.parse(JSON.stringify(schema), (_key, node: unknown) => {
+    if (!isObject(node)) return node;
+    const types = [node.type].flat();
+    const needsWidening = (types.includes("integer") || types.includes("number")) && !types.includes("string");
+    return needsWidening ? { ...node, type: [...types, "string"], pattern: "^-?\\d{16,}$" } : node;
+  });
+}

@@ -1,0 +1,57 @@
+// What the client's errors mean, and how to say so without giving away a key.
+import { ProtocolError, ProtocolErrorCode, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
+import { messageOf } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
+import { abbreviate } from "../../base/text.ts";
+import { NO_ANSWER } from "./http.ts";
+import { type Command, isRemote, type Remote } from "./options.ts";
+
+const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
+/** Shorter values, such as "true", are not keys, and hiding them would garble the message. */
+const SHORTEST_KEY = 8;
+
+/** False only if the server answered with an error, turned the request away, or never got it. */
+export function mayHaveRun(error: unknown): boolean {
+  if (error instanceof ProtocolError) return error.data === NO_ANSWER;
+  if (error instanceof SdkHttpError) return error.status >= 500 || error.status === 408;
+  return !(error instanceof Error && isObject(error.cause) && NEVER_CONNECTED.includes(String(error.cause.code)));
+}
+
+/** Whether a server refused the handshake because it speaks only the protocol of 2026-07-28 or later. */
+export function wantsNewProtocol(error: unknown): boolean {
+  const code = ProtocolErrorCode.UnsupportedProtocolVersion;
+  return error instanceof ProtocolError ? error.code === code : messageOf(error).includes(String(code));
+}
+
+/** A sentence that names the server, `what` became of it and why. */
+export function explain(address: Command | Remote, what: string, error: unknown, epitaph?: string): string {
+  const isGone = error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed;
+  const reason = hideKeys((isGone && epitaph) || reasonOf(error), address);
+  return `${nameOf(address)} ${what}: ${abbreviate(reason, 2200)}`;
+}
+
+/** Leaves out what may hold a key: a URL's path and query, and all arguments but a leading script or package. */
+export function nameOf(address: Command | Remote): string {
+  if (isRemote(address)) return `The MCP server at ${new URL(address.url).origin}`;
+  const first = address.args?.find((arg) => arg !== "-y" && arg !== "--yes") ?? "";
+  return `The MCP server "${address.command}${/^(?!-)[\w@./-]+$/.test(first) ? ` ${first}` : ""}"`;
+}
+
+function reasonOf(error: unknown): string {
+  if (error instanceof SdkHttpError) {
+    const cure = error.status === 401 || error.status === 403 ? ' Check its "headers".' : "";
+    return `it answered ${error.status}.${cure} ${error.data?.text ?? error.message}`.trim();
+  }
+  // All that fetch says is "fetch failed". The reason is in the cause.
+  const cause = error instanceof TypeError && isObject(error.cause) ? error.cause : undefined;
+  return cause ? String(cause.message || cause.code) : messageOf(error);
+}
+
+function hideKeys(text: string, address: Command | Remote): string {
+  const url = isRemote(address) ? new URL(address.url) : undefined;
+  const given = Object.values((isRemote(address) ? address.headers : address.env) ?? {});
+  return [...given, ...(url ? [url.pathname, ...url.searchParams.values()] : [])]
+    .flatMap((value) => value.split(/\s+/))
+    .filter((word) => word.length >= SHORTEST_KEY)
+    .reduce((hidden, word) => hidden.replaceAll(word, "[hidden]"), text);
+}

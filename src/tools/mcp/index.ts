@@ -1,0 +1,54 @@
+// bylaw/mcp: the tools of a Model Context Protocol server.
+import type { Tool as ListedTool } from "@modelcontextprotocol/client";
+import { type Fault, throwFaults } from "../../base/errors.ts";
+import { didYouMean } from "../../base/text.ts";
+import type { Tool } from "../tool.ts";
+import { allowQuotedIntegers } from "./exact.ts";
+import { type McpOptions, optionFaults } from "./options.ts";
+import { toToolResult } from "./result.ts";
+import { Server } from "./server.ts";
+
+export type { McpOptions };
+
+/** Starts or connects to a server, and gives its tools by name. Closing their agent closes the server. */
+export async function mcp(options: McpOptions): Promise<Record<string, Tool>> {
+  throwFaults(optionFaults(options));
+  const server = new Server(options);
+  const close = (): Promise<void> => server.close();
+  // A tool that runs only as an MCP task would refuse every call.
+  const offered = (await server.session()).tools.filter((tool) => tool.execution?.taskSupport !== "required");
+  const chosen = offered.filter((tool) => options.only?.includes(tool.name) ?? true);
+
+  const faults = unknownNames(options, offered);
+  // In either case the caller gets no tool to close it with.
+  if (faults.length > 0 || chosen.length === 0) await close();
+  throwFaults(faults);
+
+  const { prefix = "" } = options;
+  return Object.fromEntries(chosen.map((tool) => [prefix + tool.name, { ...toTool(tool, server, options), close }]));
+}
+
+function toTool(tool: ListedTool, server: Server, options: McpOptions): Tool {
+  const hints = options.trustHints ? tool.annotations : undefined;
+  const readOnly = Boolean(options.readOnly?.includes(tool.name) || hints?.readOnlyHint);
+  return {
+    description: tool.description || tool.title || tool.name,
+    input: tool.inputSchema,
+    output: tool.outputSchema && allowQuotedIntegers(tool.outputSchema),
+    readOnly,
+    idempotent: Boolean(options.idempotent?.includes(tool.name) || hints?.idempotentHint),
+    timeoutMs: options.timeoutMs,
+    run: async (args, ctx) => toToolResult(await server.call({ tool, args, readOnly, ctx })),
+  };
+}
+
+function unknownNames(options: McpOptions, offered: readonly ListedTool[]): Fault[] {
+  const names = offered.map((tool) => tool.name);
+  return (["only", "readOnly", "idempotent"] as const).flatMap((list) =>
+    (options[list] ?? []).flatMap((name, i) => {
+      if (names.includes(name)) return [];
+      const cure = didYouMean(name, names) || ` It has ${names.join(", ") || "none"}.`;
+      return [{ path: [list, i], message: `the server has no tool "${name}".${cure}` }];
+    }),
+  );
+}

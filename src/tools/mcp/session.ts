@@ -1,0 +1,95 @@
+// One connection to a server, from the handshake to its end.
+import { createRequire } from "node:module";
+import {
+  type CallToolResult,
+  Client,
+  type Tool as ListedTool,
+  type Progress,
+  SdkHttpError,
+  type VersionNegotiationMode,
+} from "@modelcontextprotocol/client";
+import { BylawError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
+import type { ToolContext } from "../tool.ts";
+import { explain, wantsNewProtocol } from "./failure.ts";
+import { HttpTransport } from "./http.ts";
+import { type Command, isRemote, type Remote } from "./options.ts";
+import { StdioTransport } from "./stdio.ts";
+
+const { name, version } = createRequire(import.meta.url)("../../../package.json");
+
+const MAX_LIST_PAGES = 200;
+/** The longest timer that there is. A call's real deadline comes through its signal. */
+const NO_TIMEOUT = 2 ** 31 - 1;
+
+export class Session {
+  tools: readonly ListedTool[] = [];
+  /** Whether new calls may use it. */
+  isUsable = true;
+
+  readonly #address: Command | Remote;
+  readonly #client: Client;
+  readonly #transport: HttpTransport | StdioTransport;
+  readonly #calls = new Set<Promise<unknown>>();
+
+  /** Starts with the handshake that most servers know, since some exit when they are probed for a newer one. */
+  static async open(address: Command | Remote, mode: VersionNegotiationMode = "legacy"): Promise<Session> {
+    const session = new Session(address, mode);
+    try {
+      await session.#client.connect(session.#transport);
+      // With no such capability, the SDK would say so on the host's console.
+      if (session.#client.getServerCapabilities()?.tools) session.tools = (await session.#client.listTools()).tools;
+      return session;
+    } catch (error) {
+      await session.close();
+      if (mode === "legacy" && wantsNewProtocol(error)) return Session.open(address, "auto");
+      throw new BylawError("mcp_unavailable", session.explain("could not be opened", error));
+    }
+  }
+
+  private constructor(address: Command | Remote, mode: VersionNegotiationMode) {
+    this.#address = address;
+    this.#transport = isRemote(address) ? new HttpTransport(address) : new StdioTransport(address);
+    this.#client = new Client({ name, version }, { listMaxPages: MAX_LIST_PAGES, versionNegotiation: { mode } });
+    this.#client.onclose = () => {
+      this.isUsable = false;
+    };
+  }
+
+  /** When `signal` fires, the server is told to stop. */
+  call(tool: ListedTool, args: Record<string, unknown>, { signal, progress }: ToolContext): Promise<CallToolResult> {
+    const call = this.#client.callTool(
+      { name: tool.name, arguments: args },
+      {
+        signal,
+        timeout: NO_TIMEOUT,
+        onprogress: (update: Progress) => progress(update as Json),
+        // The runtime holds results to their schema, as it does for any tool.
+        toolDefinition: { ...tool, outputSchema: undefined },
+      },
+    );
+    this.#calls.add(call);
+    return call.finally(() => this.#calls.delete(call));
+  }
+
+  /** Whether the server turned a request away because it has forgotten this session. Many say 400 for 404. */
+  hasExpired(error: unknown): boolean {
+    const hasId = this.#transport instanceof HttpTransport && this.#transport.sessionId !== undefined;
+    return hasId && error instanceof SdkHttpError && (error.status === 404 || error.status === 400);
+  }
+
+  /** Closes once the calls in progress have had their own answers. */
+  retire(): void {
+    this.isUsable = false;
+    void Promise.allSettled(this.#calls).then(() => this.close());
+  }
+
+  explain(what: string, error: unknown): string {
+    const epitaph = this.#transport instanceof StdioTransport ? this.#transport.epitaph : undefined;
+    return explain(this.#address, what, error, epitaph);
+  }
+
+  close(): Promise<void> {
+    return this.#transport.close();
+  }
+}
