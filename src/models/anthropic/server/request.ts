@@ -1,0 +1,120 @@
+// Reads Anthropic Messages requests.
+import type { Settings, ToolChoice, ToolSpec } from "../../model.ts";
+import type { ClientRequest, Conversation } from "../../server-codec.ts";
+import { Field } from "../../serving/field.ts";
+import {
+  chooseFrom,
+  joinParts,
+  type PartReader,
+  readContent,
+  readEffort,
+  readResult,
+  readTools,
+  requireFunction,
+  requireItems,
+  settingsOf,
+} from "../../serving/request.ts";
+import { Transcript } from "../../serving/transcript.ts";
+
+export function read(log: unknown): Conversation {
+  return readMessages(new Field(Array.isArray(log) ? { messages: log } : log), new Transcript(false));
+}
+
+export function decode(json: unknown): ClientRequest {
+  const body = new Field(json);
+  requireItems(body.at("messages"));
+  const definitions = body.at("tools").items();
+  const tools = readTools(
+    definitions.map((tool) => requireFunction(tool, "custom")),
+    "input_schema",
+  );
+  const choice = body.at("tool_choice");
+  const format = body.at("output_config").at("format").given ?? body.at("output_format").given;
+  return {
+    ...readMessages(body, new Transcript(true)),
+    model: body.at("model").text(),
+    tools,
+    toolChoice: readChoice(choice, tools),
+    parallelCalls: !choice.at("disable_parallel_tool_use").given?.flag(),
+    output: format?.at("schema").object(),
+    settings: settingsOf({
+      temperature: body.at("temperature").given?.number(0, 1),
+      maxTokens: body.at("max_tokens").whole(1),
+      reasoning: readEffort(body.at("output_config").at("effort")) ?? readThinking(body.at("thinking")),
+    }),
+    stream: body.at("stream").given?.flag() ?? false,
+  };
+}
+
+function readChoice(choice: Field, tools: readonly ToolSpec[]): ToolChoice {
+  const type = choice.given?.at("type").oneOf("auto", "any", "tool", "none") ?? "auto";
+  if (type === "tool") return chooseFrom([choice.at("name")], tools);
+  return type === "any" ? "required" : type;
+}
+
+function readThinking(thinking: Field): Settings["reasoning"] {
+  if (!thinking.given) return undefined;
+  return thinking.at("type").text() === "disabled" ? "none" : "medium";
+}
+
+function readMessages(body: Field, transcript: Transcript): Conversation {
+  transcript.system(readContent(body.at("system"), readPart, transcript).text);
+  let previous: unknown;
+  for (const message of body.at("messages").items()) {
+    const role = message.at("role");
+    const content = message.at("content");
+    if (role.value === "user") readUser(content, transcript);
+    else if (role.value === "assistant") {
+      // Neighbours of one role are one turn.
+      if (previous !== "assistant") transcript.expectResults();
+      readReply(content, transcript);
+    } else if (role.value === "system") transcript.system(readContent(content, readPart, transcript).text);
+    else transcript.flaw(role, "must be user or assistant.");
+    previous = role.value;
+  }
+  return transcript.finish();
+}
+
+function readUser(content: Field, transcript: Transcript): void {
+  const blocks = typeof content.value === "string" ? [] : content.items();
+  const isResult = (block: Field): boolean => block.at("type").value === "tool_result";
+  const results = blocks.filter(isResult);
+  for (const block of results) {
+    const result = readResult(block.at("content"), readPart, transcript);
+    transcript.result(block, { id: block.at("tool_use_id").given?.text() }, result, block.at("is_error").given?.flag());
+  }
+  const rest = blocks.filter((block) => !isResult(block));
+  if (results.length > 0 && rest.length === 0) return;
+  transcript.expectResults();
+  transcript.user(typeof content.value === "string" ? { text: content.value } : joinParts(rest, readPart, transcript));
+}
+
+function readReply(content: Field, transcript: Transcript): void {
+  transcript.text(typeof content.value === "string" ? content.value : "");
+  for (const block of typeof content.value === "string" ? [] : content.items()) {
+    const type = block.at("type");
+    if (type.value === "text") transcript.text(block.at("text").text());
+    else if (type.value === "redacted_thinking") transcript.reasoning("", block.at("data").text());
+    else if (type.value === "thinking") {
+      transcript.reasoning(block.at("thinking").text(), block.at("signature").given?.text());
+    } else if (type.value === "tool_use") {
+      const id = block.at("id").given?.text();
+      transcript.call(block, { id, name: block.at("name").text(), args: block.at("input").value });
+    } else transcript.unsupported(type, "Send text, thinking or tool_use blocks.");
+  }
+}
+
+const readPart: PartReader = (block, transcript) => {
+  const type = block.at("type");
+  if (type.value === "text") return block.at("text").text();
+  if (type.value !== "image" && type.value !== "document") {
+    return transcript.unsupported(type, "Send text, image, document or tool_result blocks.");
+  }
+  const source = block.at("source");
+  if (source.at("type").value === "text") return source.at("data").text();
+  if (source.at("type").value !== "base64") {
+    return transcript.unsupported(source.at("type"), "Send the file itself, as base64.");
+  }
+  const name = block.at("title").given?.text();
+  return { mediaType: source.at("media_type").text(), data: source.at("data").text(), ...(name && { name }) };
+};

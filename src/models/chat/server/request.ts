@@ -1,0 +1,120 @@
+// Reads Chat Completions requests, with `tools` or the older `functions`.
+import type { ToolChoice, ToolSpec } from "../../model.ts";
+import type { ClientRequest, Conversation } from "../../server-codec.ts";
+import { Field } from "../../serving/field.ts";
+import {
+  chooseFrom,
+  type PartReader,
+  readContent,
+  readDataUrl,
+  readEffort,
+  readFormat,
+  readResult,
+  readTools,
+  requireFunction,
+  requireItems,
+  settingsOf,
+} from "../../serving/request.ts";
+import { Transcript } from "../../serving/transcript.ts";
+
+export function read(log: unknown): Conversation {
+  const body = new Field(Array.isArray(log) ? { messages: log } : log);
+  return readMessages(body.at("messages").items(), new Transcript(false));
+}
+
+export function decode(json: unknown): ClientRequest {
+  const body = new Field(json);
+  if ((body.at("n").value ?? 1) !== 1) body.at("n").refuse("only 1 is supported.", { code: "unsupported" });
+  const functions = !body.at("tools").given && body.at("functions").given !== undefined;
+  const definitions = functions
+    ? body.at("functions").items()
+    : body
+        .at("tools")
+        .items()
+        .map((tool) => requireFunction(tool, "function").at("function"));
+  const tools = readTools(definitions, "parameters");
+  const format = body.at("response_format");
+  return {
+    ...readMessages(requireItems(body.at("messages")), new Transcript(true)),
+    model: body.at("model").text(),
+    tools,
+    toolChoice: readChoice(body.at(functions ? "function_call" : "tool_choice"), tools),
+    parallelCalls: !functions && (body.at("parallel_tool_calls").given?.flag() ?? true),
+    output: readFormat(format, format.at("json_schema").at("schema")),
+    settings: settingsOf({
+      temperature: body.at("temperature").given?.number(0, 2),
+      maxTokens: (body.at("max_completion_tokens").given ?? body.at("max_tokens").given)?.whole(1),
+      reasoning: readEffort(body.at("reasoning_effort")),
+    }),
+    stream: body.at("stream").given?.flag() ?? false,
+    functions,
+    streamUsage: body.at("stream_options").at("include_usage").given?.flag() ?? false,
+  };
+}
+
+function readChoice(choice: Field, tools: readonly ToolSpec[]): ToolChoice {
+  if (typeof choice.value !== "object") return choice.given?.oneOf("auto", "none", "required") ?? "auto";
+  const allowed = choice.at("allowed_tools").given;
+  if (allowed?.at("mode").oneOf("auto", "required") === "auto") return "auto";
+  const chosen = allowed ? requireItems(allowed.at("tools")) : [choice];
+  return chooseFrom(
+    chosen.map((tool) => (tool.at("function").given ?? tool).at("name")),
+    tools,
+  );
+}
+
+function readMessages(messages: readonly Field[], transcript: Transcript): Conversation {
+  for (const message of messages) {
+    const role = message.at("role");
+    if (role.value === "tool" || role.value === "function") {
+      const of = { id: message.at("tool_call_id").given?.text(), name: message.at("name").given?.text() };
+      const content = readResult(message.at("content"), readPart, transcript);
+      transcript.result(message, of, content, message.at("is_error").value === true);
+      continue;
+    }
+    transcript.expectResults();
+    const content = readContent(message.at("content"), readPart, transcript);
+    if (role.value === "assistant") readReply(message, content.text, transcript);
+    else if (role.value === "user") transcript.user(content);
+    else if (role.value === "system" || role.value === "developer") transcript.system(content.text);
+    else transcript.flaw(role, "must be one of system, developer, user, assistant, tool, function.");
+  }
+  return transcript.finish();
+}
+
+function readReply(message: Field, text: string, transcript: Transcript): void {
+  transcript.endReply();
+  const reasoning = message.at("reasoning_content").value ?? message.at("reasoning").value;
+  const seal = message.at("reasoning_details").items()[0]?.at("data").given?.text();
+  if (typeof reasoning === "string" || seal) transcript.reasoning(typeof reasoning === "string" ? reasoning : "", seal);
+  transcript.text(text || (message.at("refusal").given?.text() ?? ""));
+  const legacy = message.at("function_call").given;
+  if (legacy) transcript.call(legacy, { name: legacy.at("name").text(), args: legacy.at("arguments").value });
+  for (const call of message.at("tool_calls").items()) {
+    transcript.call(call, {
+      id: call.at("id").given?.text(),
+      name: call.at("function").at("name").text(),
+      args: call.at("function").at("arguments").value,
+      seal: call.at("extra_content").at("google").at("thought_signature").given?.text(),
+    });
+  }
+}
+
+const readPart: PartReader = (part, transcript) => {
+  switch (part.at("type").value) {
+    case "text":
+      return part.at("text").text();
+    case "refusal":
+      return part.at("refusal").text();
+    case "thinking":
+      return undefined;
+    case "image_url": {
+      const image = part.at("image_url");
+      return readDataUrl(typeof image.value === "string" ? image : image.at("url"), transcript);
+    }
+    case "file":
+      return readDataUrl(part.at("file").at("file_data"), transcript, part.at("file").at("filename").given?.text());
+    default:
+      return transcript.unsupported(part.at("type"), "Send text, image_url or file parts.");
+  }
+};

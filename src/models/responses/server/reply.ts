@@ -1,0 +1,132 @@
+// Writes Responses replies.
+import type { JsonObject } from "../../../base/json.ts";
+import type { Reply, Tokens } from "../../model.ts";
+import type { Envelope, ReplyStream } from "../../server-codec.ts";
+import { type Block, blocksOf, namedEvent, streamBlocks } from "../../serving/blocks.ts";
+import { openaiError } from "../../serving/openai-error.ts";
+
+export function whole(reply: Reply, envelope: Envelope): JsonObject {
+  const output = blocksOf(reply).map((block, index) => finishedItem(block, index, envelope));
+  if (reply.stop === "refusal") output.push(refusalItem(reply, output.length, envelope));
+  return responseOf(envelope, output, endingOf(reply));
+}
+
+export function stream(envelope: Envelope): ReplyStream {
+  const output: JsonObject[] = [];
+  let sequence = 0;
+  const event = (type: string, fields: JsonObject): string =>
+    namedEvent({ type: `response.${type}`, sequence_number: sequence++, ...fields });
+  const within = (block: Block, index: number, type: string, fields: JsonObject): string =>
+    event(type, {
+      item_id: itemId(block.type, index, envelope),
+      output_index: index,
+      ...POSITION[block.type],
+      ...fields,
+    });
+  const itemDone = (item: JsonObject): string =>
+    event("output_item.done", { output_index: output.push(item) - 1, item });
+
+  return streamBlocks({
+    start() {
+      const response = responseOf(envelope, [], { status: "in_progress" });
+      return event("created", { response }) + event("in_progress", { response });
+    },
+    open(block, index) {
+      const added = event("output_item.added", { output_index: index, item: emptyItem(block, index, envelope) });
+      if (block.type === "call") return added;
+      return added + within(block, index, `${EVENTS[block.type].part}.added`, { part: partOf(block) });
+    },
+    append: (block, delta, index) => within(block, index, `${EVENTS[block.type].text}.delta`, { delta }),
+    close(block, index) {
+      const done = `${EVENTS[block.type].text}.done`;
+      const events =
+        block.type === "call"
+          ? within(block, index, done, { name: block.name, arguments: block.arguments })
+          : within(block, index, done, { text: block.text }) +
+            within(block, index, `${EVENTS[block.type].part}.done`, { part: partOf(block) });
+      return events + itemDone(finishedItem(block, index, envelope));
+    },
+    end(reply) {
+      const item = reply.stop === "refusal" && refusalItem(reply, output.length, envelope);
+      const refusal = item ? event("output_item.added", { output_index: output.length, item }) + itemDone(item) : "";
+      const ending = endingOf(reply);
+      return refusal + event(ending.status, { response: responseOf(envelope, output, ending) });
+    },
+    fail(failure) {
+      const error = { code: failure.code ?? "server_error", message: failure.message };
+      // The API nests the payload, and its published types do not. Clients are written for either.
+      const first = namedEvent({ type: "error", sequence_number: sequence++, ...error, ...openaiError(failure) });
+      return first + event("failed", { response: responseOf(envelope, output, { status: "failed", error }) });
+    },
+  });
+}
+
+const EVENTS = {
+  text: { part: "content_part", text: "output_text" },
+  reasoning: { part: "reasoning_summary_part", text: "reasoning_summary_text" },
+  call: { text: "function_call_arguments" },
+};
+const POSITION = { text: { content_index: 0 }, reasoning: { summary_index: 0 }, call: {} };
+const ID_PREFIX = { text: "msg", reasoning: "rs", call: "fc" };
+
+function itemId(type: Block["type"], index: number, envelope: Envelope): string {
+  return `${ID_PREFIX[type]}_${envelope.id}_${index}`;
+}
+
+function emptyItem(block: Block, index: number, envelope: Envelope): JsonObject {
+  const id = itemId(block.type, index, envelope);
+  if (block.type === "reasoning") return { id, type: "reasoning", summary: [] };
+  if (block.type === "text") return { id, type: "message", status: "in_progress", role: "assistant", content: [] };
+  const callId = block.providerId ?? `call_${envelope.id}_${index}`;
+  return { id, type: "function_call", status: "in_progress", call_id: callId, name: block.name, arguments: "" };
+}
+
+function finishedItem(block: Block, index: number, envelope: Envelope): JsonObject {
+  const item = emptyItem(block, index, envelope);
+  if (block.type === "call") return { ...item, status: "completed", arguments: block.arguments };
+  if (block.type === "text") return { ...item, status: "completed", content: [partOf(block)] };
+  const seal = envelope.seal?.(block);
+  return { ...item, summary: block.text ? [partOf(block)] : [], ...(seal && { encrypted_content: seal }) };
+}
+
+function refusalItem(reply: Reply, index: number, envelope: Envelope): JsonObject {
+  const content = [{ type: "refusal", refusal: reply.refusal || "The model refused." }];
+  return { ...finishedItem({ type: "text", text: "" }, index, envelope), content };
+}
+
+function partOf({ type, text }: Exclude<Block, { type: "call" }>): JsonObject {
+  return type === "text" ? { type: "output_text", text, annotations: [] } : { type: "summary_text", text };
+}
+
+function endingOf({ stop, usage }: Reply): JsonObject & { status: string } {
+  if (stop === "end" || stop === "refusal") return { status: "completed", usage: usageOf(usage) };
+  const reason = stop === "length" ? "max_output_tokens" : "content_filter";
+  return { status: "incomplete", incomplete_details: { reason }, usage: usageOf(usage) };
+}
+
+function responseOf({ id, created, request }: Envelope, output: JsonObject[], state: JsonObject): JsonObject {
+  return {
+    id: `resp_${id}`,
+    object: "response",
+    created_at: created,
+    model: request.model,
+    output,
+    parallel_tool_calls: request.parallelCalls,
+    tool_choice: "auto",
+    tools: [],
+    error: null,
+    incomplete_details: null,
+    usage: null,
+    ...state,
+  };
+}
+
+function usageOf({ input, output, cached }: Tokens): JsonObject {
+  return {
+    input_tokens: input,
+    input_tokens_details: { cached_tokens: cached },
+    output_tokens: output,
+    output_tokens_details: { reasoning_tokens: 0 },
+    total_tokens: input + output,
+  };
+}

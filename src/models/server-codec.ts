@@ -1,0 +1,81 @@
+// The server's side of a dialect: requests in, replies out. Pure, so that the gateway, `audit` and the
+// loopback server can share it.
+import { BylawError } from "../base/errors.ts";
+import type { JsonObject, JsonSchema } from "../base/json.ts";
+import type { Message } from "../log/messages.ts";
+import type { Delta, Reply, Settings, ToolChoice, ToolSpec } from "./model.ts";
+
+export type ServerCodec = {
+  /**
+   * Reads a logged conversation: a request's body or a bare list of messages. What it does not know is passed
+   * over, as is a result with no call, and a call may be left with no result. Throws a `RequestError` only on a
+   * field of the wrong type.
+   */
+  read(log: unknown): Conversation;
+  /** Reads a request that is to be answered. Throws a `RequestError` unless all of it can be passed to a model. */
+  decode(body: unknown): ClientRequest;
+  whole(reply: Reply, envelope: Envelope): JsonObject;
+  stream(envelope: Envelope): ReplyStream;
+  /** The body of an error response. */
+  error(failure: Failure): JsonObject;
+};
+
+/**
+ * Calls get the ids `c1`, `c2`... in order, and keep the client's as `providerId`. Each result is put straight
+ * after its call's reply. System text that comes after the first turn becomes a user message.
+ */
+export type Conversation = { instructions: string; messages: Message[] };
+
+export type ClientRequest = Conversation & {
+  model: string;
+  tools: ToolSpec[];
+  toolChoice: ToolChoice;
+  /** False if the client takes one call a reply. */
+  parallelCalls: boolean;
+  output?: JsonSchema;
+  settings: Settings;
+  stream: boolean;
+  /** Chat Completions: the client uses the older `functions` form, in which only a reply's first call fits. */
+  functions?: boolean;
+  /** Chat Completions: the client asked for usage at the end of the stream. */
+  streamUsage?: boolean;
+};
+
+/** What a reply needs around it. A call's `providerId` is sent as it is; without one it gets an id made from `id`. */
+export type Envelope = {
+  request: ClientRequest;
+  /** Unique to the reply: up to 24 letters and digits. */
+  id: string;
+  /** In seconds since 1970. */
+  created: number;
+  /**
+   * Text for the client to send back with a finished part, as its signature or encrypted content. It returns
+   * as that part's `opaque.seal`. A part's own `opaque` is never sent to a client.
+   */
+  seal?: (part: Reply["parts"][number]) => string | undefined;
+};
+
+/** Each method returns the next server-sent events, framed, or `""`. */
+export type ReplyStream = {
+  start(): string;
+  delta(delta: Extract<Delta, { type: "text" | "reasoning" | "call" }>): string;
+  /** Also sends what no delta did: the remaining calls, and the text or reasoning if none was sent. */
+  end(reply: Reply): string;
+  /** In place of `end`. */
+  fail(failure: Failure): string;
+};
+
+export type Failure = { status: number; message: string; code?: string | undefined; param?: string | undefined };
+
+/** A request that is refused. It is also a `Failure`, whose `param` is the field at fault. */
+export class RequestError extends BylawError implements Failure {
+  override name = "RequestError";
+  readonly status: number;
+  readonly param: string | undefined;
+
+  constructor(message: string, details: { param?: string; code?: string; status?: number } = {}) {
+    super(details.code ?? "invalid_request", message);
+    this.status = details.status ?? 400;
+    this.param = details.param;
+  }
+}

@@ -1,0 +1,89 @@
+// The pieces of a request that every dialect has.
+import { isObject, type JsonSchema } from "../../base/json.ts";
+import type { Attachment } from "../../log/messages.ts";
+import type { Settings, ToolChoice, ToolSpec } from "../model.ts";
+import type { Field } from "./field.ts";
+import type { Content, Transcript } from "./transcript.ts";
+
+/** Gives a part's text or attachment, or nothing for one that is passed over. */
+export type PartReader = (part: Field, transcript: Transcript) => string | Attachment | undefined;
+
+/** Reads content that is a string, a list of parts or absent. */
+export function readContent(content: Field, readPart: PartReader, transcript: Transcript): Content {
+  if (Array.isArray(content.value)) return joinParts(content.items(), readPart, transcript);
+  if (content.value === undefined || typeof content.value === "string") return { text: content.value ?? "" };
+  // Logs often hold a tool's result as it was returned, not as it was sent.
+  transcript.flaw(content, "must be a string or a list of parts.");
+  return { text: JSON.stringify(content.value) };
+}
+
+/** As `readContent`, but in a log a list that is not of parts is the tool's own result. */
+export function readResult(content: Field, readPart: PartReader, transcript: Transcript): Content {
+  const { value } = content;
+  if (!Array.isArray(value) || value.every((part) => isObject(part) && typeof part.type === "string")) {
+    return readContent(content, readPart, transcript);
+  }
+  transcript.flaw(content, "must be a string or a list of parts, each with a type.");
+  return { text: JSON.stringify(value) };
+}
+
+export function joinParts(parts: readonly Field[], readPart: PartReader, transcript: Transcript): Content {
+  const pieces = parts.map((part) => readPart(part, transcript));
+  const text = pieces.filter((piece) => typeof piece === "string").join("\n");
+  const attachments = pieces.filter((piece) => typeof piece === "object");
+  return attachments.length > 0 ? { text, attachments } : { text };
+}
+
+export function readDataUrl(url: Field, transcript: Transcript, name?: string): Attachment | undefined {
+  const [prefix, mediaType] = /^data:([^;,]+)[^,]*;base64,/.exec(url.given?.text() ?? "") ?? [];
+  if (!prefix || !mediaType) return transcript.unsupported(url, "Send the file itself, as a base64 data: URL.");
+  return { mediaType, data: url.text().slice(prefix.length), ...(name && { name }) };
+}
+
+export function requireItems(list: Field): Field[] {
+  const items = list.items();
+  return items.length > 0 ? items : list.refuse("is required, and must not be empty.");
+}
+
+export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
+
+export function readTools(definitions: readonly Field[], schemaKey: string): ToolSpec[] {
+  const names = new Set<string>();
+  return definitions.map((definition) => {
+    const name = definition.at("name").text();
+    if (!TOOL_NAME.test(name)) definition.at("name").refuse("must be 1 to 64 letters, digits, _ or -.");
+    if (names.has(name)) definition.at("name").refuse(`another tool is named "${name}".`);
+    names.add(name);
+    const input = definition.at(schemaKey).given?.object() ?? { type: "object", properties: {} };
+    return { name, description: definition.at("description").given?.text() ?? "", input };
+  });
+}
+
+/** Passes a tool that the client runs itself, and refuses one that a provider would host. */
+export function requireFunction(tool: Field, type: string): Field {
+  if ((tool.at("type").value ?? type) === type) return tool;
+  return tool.at("type").refuse(`only "${type}" tools are supported.`, { code: "unsupported" });
+}
+
+export function chooseFrom(names: readonly Field[], tools: readonly ToolSpec[]): ToolChoice {
+  return names.map((field) => {
+    const name = field.text();
+    return tools.some((tool) => tool.name === name) ? { name } : field.refuse("names none of the request's tools.");
+  });
+}
+
+export function readEffort(effort: Field): Settings["reasoning"] {
+  return effort.given?.oneOf("none", "minimal", "low", "medium", "high", "xhigh", "max");
+}
+
+/** An output format as OpenAI writes it. `schema` is where this dialect keeps it. */
+export function readFormat(format: Field, schema: Field): JsonSchema | undefined {
+  const type = format.given?.at("type").oneOf("text", "json_object", "json_schema");
+  if (type === "json_object") return { type: "object" };
+  return type === "json_schema" ? schema.object() : undefined;
+}
+
+/** Leaves out what the client did not set, so that it can be spread over defaults. */
+export function settingsOf(settings: Settings): Settings {
+  return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
+}

@@ -1,0 +1,130 @@
+// Builds a conversation from a client's turns, in any dialect, pairing each result with its call.
+import { isObject, type JsonObject, parseExact } from "../../base/json.ts";
+import { abbreviate } from "../../base/text.ts";
+import type { Attachment, CallPart, Message, Opaque, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
+import type { Conversation } from "../server-codec.ts";
+import type { Field } from "./field.ts";
+
+export type Content = { text: string; attachments?: Attachment[] };
+
+type Slot = { call: CallPart; source: Field; result?: ToolMessage };
+type ReplyTurn = { role: "assistant"; parts: Part[]; slots: Slot[] };
+
+export class Transcript {
+  readonly #strict: boolean;
+  readonly #instructions: string[] = [];
+  readonly #turns: (UserMessage | ReplyTurn)[] = [];
+  /** The unanswered calls of each reply that has any, oldest first. */
+  readonly #waiting: Slot[][] = [];
+  /** The reply that parts are being added to. */
+  #open: ReplyTurn | undefined;
+  #calls = 0;
+
+  /** If `strict`, a flaw is refused. Otherwise it is passed over. */
+  constructor(strict: boolean) {
+    this.#strict = strict;
+  }
+
+  flaw(field: Field, problem: string, code?: string): undefined {
+    if (this.#strict) field.refuse(problem, { code });
+  }
+
+  /** Something that the dialect allows, but that has no neutral form. */
+  unsupported(field: Field, cure: string): undefined {
+    this.flaw(field, `${abbreviate(JSON.stringify(field.value ?? null), 60)} is not supported. ${cure}`, "unsupported");
+  }
+
+  system(text: string): void {
+    if (this.#turns.length > 0) this.user({ text });
+    else if (text) this.#instructions.push(text);
+  }
+
+  user(content: Content): void {
+    this.endReply();
+    this.#turns.push({ role: "user", ...content });
+  }
+
+  text(text: string): void {
+    const { parts } = this.#reply();
+    if (text) parts.push({ type: "text", text });
+  }
+
+  reasoning(text: string, seal: string | undefined): void {
+    this.#reply().parts.push({ type: "reasoning", text, ...sealed(seal) });
+  }
+
+  call(source: Field, written: { id?: string; name: string; args: unknown; seal?: string }): void {
+    const { id, name, args, seal } = written;
+    const call: CallPart = { type: "call", id: `c${++this.#calls}`, name, ...readArguments(args), ...sealed(seal) };
+    if (id) call.providerId = id;
+    const reply = this.#reply();
+    const slot = { call, source };
+    if (reply.slots.length === 0) this.#waiting.push([]);
+    this.#waiting.at(-1)?.push(slot);
+    reply.slots.push(slot);
+    reply.parts.push(call);
+  }
+
+  /** Ids may repeat or be missing, so a result goes to the first call that fits, in the latest reply with one. */
+  result(source: Field, of: { id?: string; name?: string }, content: Content, isError = false): void {
+    this.endReply();
+    const named = ({ call }: Slot): boolean => !of.name || call.name === of.name;
+    const slot = of.id
+      ? (this.#take((slot) => slot.call.providerId === of.id && named(slot)) ??
+        this.#take(({ call }) => call.providerId === of.id) ??
+        this.#take((slot) => !slot.call.providerId && named(slot)))
+      : this.#take(named);
+    if (slot) slot.result = { role: "tool", call: slot.call.id, name: slot.call.name, isError, ...content };
+    else this.flaw(source, "this result answers no call that is waiting for one.");
+  }
+
+  /** The next part begins another reply. */
+  endReply(): void {
+    this.#open = undefined;
+  }
+
+  /** Every call so far should have its result by now. */
+  expectResults(): void {
+    const slot = this.#waiting[0]?.[0];
+    if (slot) this.flaw(slot.source, "this call has no result. Send one for each call, straight after its message.");
+  }
+
+  finish(): Conversation {
+    this.expectResults();
+    const messages = this.#turns.flatMap((turn): Message[] =>
+      turn.role === "user"
+        ? [turn]
+        : [{ role: "assistant", parts: turn.parts }, ...turn.slots.flatMap((slot) => slot.result ?? [])],
+    );
+    // Clients may open with a greeting or with instructions alone, but a model's messages start with the user's.
+    if (this.#strict && messages[0]?.role !== "user") messages.unshift({ role: "user", text: "" });
+    return { instructions: this.#instructions.join("\n\n"), messages };
+  }
+
+  #reply(): ReplyTurn {
+    if (!this.#open) {
+      this.#open = { role: "assistant", parts: [], slots: [] };
+      this.#turns.push(this.#open);
+    }
+    return this.#open;
+  }
+
+  #take(fits: (slot: Slot) => boolean): Slot | undefined {
+    const index = this.#waiting.findLastIndex((slots) => slots.some(fits));
+    const slots = this.#waiting[index];
+    if (!slots) return undefined;
+    if (slots.length === 1) this.#waiting.splice(index, 1);
+    return slots.splice(slots.findIndex(fits), 1)[0];
+  }
+}
+
+function sealed(seal: string | undefined): { opaque?: Opaque } {
+  return seal ? { opaque: { seal } } : {};
+}
+
+function readArguments(written: unknown): { args: JsonObject; unreadable?: string } {
+  const value = typeof written === "string" ? parseExact(written.trim() || "null") : (written ?? null);
+  if (value === null) return { args: {} };
+  if (isObject(value)) return { args: value as JsonObject };
+  return { args: {}, unreadable: typeof written === "string" ? written : JSON.stringify(written) };
+}
