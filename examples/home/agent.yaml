@@ -1,0 +1,39 @@
+# yaml-language-server: $schema=../../agent.schema.json
+name: home
+model: openai:gpt-5.5
+instructions: >
+  You look after a home, and keep its living room cool.
+  Say briefly what was done, in the language of the request.
+
+tools:
+  - module: ./tools.ts
+
+let:
+  cooling: '["air_conditioner", "fan"]'
+
+rules:
+  # A reading from an earlier run of the thread is too old to count.
+  - id: cool-only-when-hot
+    on: control_appliance
+    when: args.appliance in cooling && args.status == "on"
+    require: last("get_home_temperature").living_room > 25
+    scope: run
+    message: Cooling may start only when the living room reads above 25 °C.
+
+  # A hot reading starts both appliances, even if the model forgets one.
+  - id: cool-with-both
+    after: get_home_temperature
+    when: trigger.result.living_room > 25
+    each: cooling
+    call: control_appliance
+    args: { status: "on" }
+    with: { appliance: item }
+
+  - id: heater-needs-approval
+    on: control_appliance
+    when: args.appliance == "heater"
+    approve: true
+    message: A person decides about the heater.
+
+limits:
+  steps: 8
