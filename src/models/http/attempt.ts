@@ -1,0 +1,132 @@
+// One request and its response, under time and size limits.
+import { messageOf } from "../../base/errors.ts";
+import { isObject, tryParse } from "../../base/json.ts";
+import { ModelError, type ModelRequest, type Reply } from "../model.ts";
+import { bodyReader, type Classify } from "./body.ts";
+import type { Ask, Decoder, HttpRequest } from "./dialect.ts";
+import { DEFAULTS, type HttpOptions } from "./options.ts";
+import type { HttpResponse, Transport } from "./transport.ts";
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export class Attempt {
+  readonly #transport: Transport;
+  readonly #request: ModelRequest;
+  readonly #options: HttpOptions;
+  readonly #controller = new AbortController();
+  readonly #abort = (): void => this.#controller.abort(aborted());
+  readonly #deadline: NodeJS.Timeout;
+  #silence: NodeJS.Timeout;
+  #hasContent = false;
+
+  constructor(transport: Transport, request: ModelRequest, options: HttpOptions) {
+    this.#transport = transport;
+    this.#request = request;
+    this.#options = options;
+    const { firstContentMs, idleMs, totalMs = DEFAULTS.totalMs } = options.timeouts ?? {};
+    const firstMs = firstContentMs ?? request.idleTimeoutMs ?? idleMs ?? DEFAULTS.firstContentMs;
+    this.#silence = this.#limit(firstMs, "No content came within", "timeouts.firstContentMs", true);
+    this.#deadline = this.#limit(totalMs, "The reply took longer than", "timeouts.totalMs", false);
+    if (request.signal.aborted) this.#abort();
+    request.signal.addEventListener("abort", this.#abort);
+  }
+
+  readonly ask: Ask = async (request) => {
+    const response = await this.#send(request);
+    return { status: response.status, text: await this.#text(request, response) };
+  };
+
+  async reply(request: HttpRequest, decoder: Decoder, classify: Classify): Promise<Reply> {
+    const response = await this.#send(request);
+    if (response.status >= 300) throw refusal(response, await this.#text(request, response), classify);
+    const reader = bodyReader(decoder, classify, () => this.#onContent());
+    await this.#read(request, response, reader.take);
+    return reader.finish();
+  }
+
+  close(): void {
+    clearTimeout(this.#silence);
+    clearTimeout(this.#deadline);
+    this.#request.signal.removeEventListener("abort", this.#abort);
+  }
+
+  #send(request: HttpRequest): Promise<HttpResponse> {
+    return this.#transport(request, this.#controller.signal).catch((error) => {
+      throw this.#explain(error, `Could not reach ${request.url.origin}`);
+    });
+  }
+
+  async #text(request: HttpRequest, response: HttpResponse): Promise<string> {
+    let text = "";
+    await this.#read(request, response, (piece) => {
+      text += piece;
+      return false;
+    });
+    return text;
+  }
+
+  #read(request: HttpRequest, response: HttpResponse, take: (text: string) => boolean): Promise<void> {
+    const { maxReplyChars = DEFAULTS.maxReplyChars } = this.#options;
+    let chars = 0;
+    const counted = (text: string): boolean => {
+      chars += text.length;
+      if (chars <= maxReplyChars) return take(text);
+      throw new ModelError("bad_reply", `The reply is over ${maxReplyChars} characters. Raise maxReplyChars.`);
+    };
+    return response.read(counted).catch((error) => {
+      throw this.#explain(error, `The connection to ${request.url.origin} broke during the reply`);
+    });
+  }
+
+  #explain(error: unknown, what: string): ModelError {
+    if (this.#controller.signal.aborted) return this.#controller.signal.reason;
+    if (error instanceof ModelError) return error;
+    const cause = error instanceof Error ? (error.cause ?? error) : error; // `fetch` says only "fetch failed".
+    const reason = messageOf(cause) || (isObject(cause) ? cause.code : "");
+    return new ModelError("network", `${what}: ${reason}.`, { retryable: true });
+  }
+
+  #onContent(): void {
+    if (this.#hasContent) {
+      this.#silence.refresh();
+      return;
+    }
+    this.#hasContent = true;
+    clearTimeout(this.#silence);
+    const { idleTimeoutMs } = this.#request;
+    const ms = idleTimeoutMs ?? this.#options.timeouts?.idleMs ?? DEFAULTS.idleMs;
+    const option = idleTimeoutMs === undefined ? "timeouts.idleMs" : "limits.idleTimeoutMs";
+    this.#silence = this.#limit(ms, "The reply was idle for", option, true);
+  }
+
+  #limit(ms: number, what: string, option: string, retryable: boolean): NodeJS.Timeout {
+    const fire = (): void =>
+      this.#controller.abort(
+        new ModelError("timeout", `${what} ${ms} ms. To wait longer, raise ${option}.`, { retryable }),
+      );
+    return setTimeout(fire, Math.min(ms, LONGEST_TIMER_MS));
+  }
+}
+
+export function aborted(): ModelError {
+  return new ModelError("network", "The request was aborted.");
+}
+
+function refusal({ status, header }: HttpResponse, text: string, classify: Classify): ModelError {
+  const moved = status < 400 ? `The server redirects to ${header("location")}. Set the base URL to match.` : undefined;
+  const error = classify(moved ?? tryParse(text) ?? text, status) ?? new ModelError("bad_request", `HTTP ${status}`);
+  const advice = header("x-should-retry");
+  const retryable = advice === undefined || error.code === "quota" ? error.retryable : advice === "true";
+  return new ModelError(error.code, error.message, { status, retryable, retryAfterMs: retryAfter(header) });
+}
+
+function retryAfter(header: HttpResponse["header"]): number | undefined {
+  const after = header("retry-after") ?? "";
+  const candidates = [
+    Number.parseFloat(header("retry-after-ms") ?? ""),
+    Number.parseFloat(after) * 1000,
+    Date.parse(after) - Date.now(),
+  ];
+  const ms = candidates.find((candidate) => !Number.isNaN(candidate));
+  return ms === undefined ? undefined : Math.max(0, ms);
+}

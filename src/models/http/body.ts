@@ -1,0 +1,85 @@
+// From the text of a response to a reply.
+import { createParser } from "eventsource-parser";
+import { isObject, type Json, type JsonObject, tryParse } from "../../base/json.ts";
+import type { ModelError, Reply } from "../model.ts";
+import { badReply } from "./classify.ts";
+import type { Decoder } from "./dialect.ts";
+
+export type Classify = (body: Json, status: number) => ModelError | undefined;
+
+export type BodyReader = {
+  /** True once the reply is complete, whether or not the body goes on. */
+  take(text: string): boolean;
+  finish(): Reply;
+};
+
+/** Servers answer in a form that was not asked for and mislabel it, so the body itself says which it is. */
+export function bodyReader(decoder: Decoder, classify: Classify, onContent: () => void): BodyReader {
+  let reader: BodyReader | undefined;
+  return {
+    take(text) {
+      if (reader) return reader.take(text);
+      const start = text.trimStart();
+      if (start === "") return false;
+      reader = /^[{[<]/.test(start) ? wholeReader(decoder, classify) : streamReader(decoder, classify, onContent);
+      return reader.take(start);
+    },
+    finish() {
+      if (!reader) throw badReply("The reply was empty.");
+      return reader.finish();
+    },
+  };
+}
+
+function wholeReader(decoder: Decoder, classify: Classify): BodyReader {
+  let source = "";
+  return {
+    take(text) {
+      source += text;
+      return false;
+    },
+    finish() {
+      decoder.whole(accept(tryParse(source), source, classify), source);
+      return decoder.finish(true);
+    },
+  };
+}
+
+function streamReader(decoder: Decoder, classify: Classify, onContent: () => void): BodyReader {
+  let done = false;
+  let progressed = false;
+  const handle = (data: string, name?: string): void => {
+    if (done || data === "" || name === "ping") return;
+    done = data.startsWith("[DONE]");
+    if (done) return;
+    const event = tryParse(data);
+    const isBareError = name === "error" && !(isObject(event) && event.error);
+    const progress = decoder.event(accept(isBareError ? { error: event ?? data } : event, data, classify), data);
+    done = progress === "done";
+    progressed ||= progress === "content";
+  };
+  const parser = createParser({
+    onEvent: ({ data, event }) => handle(data, event),
+    // Some servers break off with a line of bare JSON.
+    onError: ({ line }) => line?.startsWith("{") && handle(line),
+  });
+  return {
+    take(text) {
+      progressed = false;
+      parser.feed(text);
+      if (progressed) onContent();
+      return done;
+    },
+    finish() {
+      parser.feed("\n\n"); // The last event may lack its blank line.
+      return decoder.finish(done);
+    },
+  };
+}
+
+function accept(value: Json | undefined, source: string, classify: Classify): JsonObject {
+  if (!isObject(value)) throw badReply(`The reply is cut off, or is not a JSON object: ${source}`);
+  const failure = classify(value, 200);
+  if (failure) throw failure;
+  return value;
+}

@@ -1,0 +1,99 @@
+// What a provider's error means. Statuses alone mislead: a 429 can be an empty account, and a 200 an overload.
+import { isObject, type Json, type JsonObject } from "../../base/json.ts";
+import { abbreviate } from "../../base/text.ts";
+import { ModelError, type ModelErrorCode } from "../model.ts";
+
+const OVERFLOW = anyOf(
+  /context[ _](length|window|size)/, // OpenAI, vLLM, llama.cpp, OpenRouter
+  /(prompt|input) is too long/, // Anthropic, Bedrock
+  /exceed context limit/, // Anthropic, counting max_tokens
+  /input token count.{0,40}exceeds/, // Gemini
+  /maximum prompt length/, // xAI
+  /reduce the length of the messages/, // Groq
+  /request[ _]too[ _]large/, // More tokens than a minute's allowance, so waiting cannot help
+  /tokens_too_long/, // Qianfan
+);
+const QUOTA = anyOf(
+  /insufficient[ _](quota|balance|credits)/,
+  /credit[ _]balance/,
+  /(spend|usage)[ _]limit/,
+  /billing_(error|hard_limit|not_active)|account_overdue/,
+);
+/** The server checked the model's own call and refused it. Another sample may pass. */
+const BAD_GENERATION = /tool_use_failed|output_parse_failed|json_validate_failed/;
+
+/** The status that an error inside a 200 would have had. Any other is taken for a server's fault. */
+const IMPLIED_STATUS: readonly [RegExp, number][] = [
+  [/rate[ _]limit|too[ _]many[ _]requests/i, 429],
+  [/authentication|permission|invalid_api_key/i, 401],
+  [/invalid_|not_found|content_filter|_policy/i, 400],
+];
+
+/** The failure that a body or stream event reports, if any. A body that is not JSON comes as a string. */
+export function classify(body: Json, status: number): ModelError | undefined {
+  const succeeded = status >= 200 && status < 300;
+  if (succeeded && !reportsError(body)) return undefined;
+  const detail = detailOf(body);
+  const message = messageIn(detail);
+  const labels = isObject(detail) ? [detail.code, detail.type].filter((label) => typeof label === "string") : [];
+  const [code, retryable] = meaning(
+    succeeded ? impliedStatus(detail, labels.join(" ")) : status,
+    `${labels.join(" ")} ${message}`,
+  );
+  const origin = [succeeded ? "error in the reply" : `HTTP ${status}`, ...labels.slice(0, 1)].join(", ");
+  return new ModelError(code, `${message || "The server gave no reason."} (${origin})`, { retryable, status });
+}
+
+function meaning(status: number, text: string): [ModelErrorCode, retryable: boolean] {
+  if (status === 402 || QUOTA.test(text)) return ["quota", false];
+  if (status === 401 || status === 403 || /API key not valid|valid API key/.test(text)) return ["auth", false];
+  if (status === 413 || OVERFLOW.test(text)) return ["context_overflow", false];
+  if (BAD_GENERATION.test(text)) return ["bad_reply", true];
+  if (status === 429) return ["rate_limited", true];
+  if (status === 408 || status === 409 || status >= 500) return ["unavailable", true];
+  return ["bad_request", false];
+}
+
+function reportsError(body: Json): boolean {
+  return isObject(body) && Boolean(body.error || body.error_code || body.type === "error" || body.object === "error");
+}
+
+function detailOf(body: Json): Json {
+  const first = Array.isArray(body) ? (body[0] ?? "") : body; // Gemini wraps its error in a list.
+  return isObject(first) && isObject(first.error) ? first.error : first;
+}
+
+function messageIn(detail: Json): string {
+  const said = isObject(detail) ? (detail.message ?? detail.error_msg ?? detail.detail ?? detail.error) : detail;
+  const upstream = isObject(detail) && isObject(detail.metadata) ? detail.metadata.raw : undefined; // OpenRouter
+  return [said ?? detail, upstream ?? ""].map(asText).join(" ").trim();
+}
+
+function asText(value: Json): string {
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+function impliedStatus(detail: Json, labels: string): number {
+  const { code, status_code }: JsonObject = isObject(detail) ? detail : {};
+  const stated = Number(typeof code === "number" ? code : typeof status_code === "number" && status_code);
+  if (stated >= 400 && stated < 600) return stated;
+  return IMPLIED_STATUS.find(([pattern]) => pattern.test(labels))?.[1] ?? 500;
+}
+
+function anyOf(...patterns: RegExp[]): RegExp {
+  return new RegExp(patterns.map((pattern) => pattern.source).join("|"), "i");
+}
+
+export function badReply(message: string): ModelError {
+  return new ModelError("bad_reply", message, { retryable: true });
+}
+
+export function cutOff(): ModelError {
+  return new ModelError("network", "The stream ended before the reply was complete.", { retryable: true });
+}
+
+/** A provider's words as one short line with no secret in it. A key too short to be real is left, to keep the words. */
+export function sanitise(message: string, secrets: readonly string[]): string {
+  const redacted = secrets.reduce((text, key) => (key.length < 6 ? text : text.replaceAll(key, "[redacted]")), message);
+  return abbreviate(redacted.replace(/[\s\p{Cc}]+/gu, " "), 1000);
+}

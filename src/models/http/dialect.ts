@@ -1,0 +1,52 @@
+// What the HTTP layer needs to know about an API. Dialects and decoders do no I/O.
+import type { Json, JsonObject } from "../../base/json.ts";
+import type { Delta, ModelError, ModelRequest, Reply, Tokens } from "../model.ts";
+
+export type Emit = (delta: Delta) => void;
+
+export type Dialect = {
+  /** Reports what it drops or clamps as warnings, and throws `unsupported_input` for what it cannot send. */
+  encode(request: ModelRequest, on: Emit): Encoded;
+  /** The failure that a body or stream event reports, if any. By default `classify`. */
+  classify?(body: Json, status: number): ModelError | undefined;
+};
+
+export type Encoded = {
+  body: string;
+  /** A fresh decoder for each attempt. */
+  decoder(on: Emit): Decoder;
+};
+
+/** `"nothing"` is an event that carried no content, so it does not break a silence. */
+export type Progress = "content" | "nothing" | "done";
+
+/** Is given either `whole` once or `event` many times, whichever form was asked for. Throws only `ModelError`s. */
+export type Decoder = {
+  /** `source` is the text of `body`, where large integers still have all their digits. */
+  whole(body: JsonObject, source: string): void;
+  event(event: JsonObject, source: string): Progress;
+  /** `done` is false if the body merely stopped: no `[DONE]`, and no event that gave `"done"`. */
+  finish(done: boolean): Reply;
+  /** What is known so far. */
+  usage(): Tokens;
+};
+
+export type HttpRequest = { method: "GET" | "POST"; url: URL; headers: Record<string, string>; body?: string };
+
+export type Credentials = {
+  headers?: Record<string, string>;
+  /** Replaces the URL, for tokens that travel in the query. */
+  url?: URL;
+  /** Removed from any error message. */
+  secrets: readonly string[];
+};
+
+/** Makes a small request, such as for a token, on the model's transport and under the attempt's time limits. */
+export type Ask = (request: HttpRequest) => Promise<{ status: number; text: string }>;
+
+export type Auth = {
+  /** Called before each attempt. A `ModelError` that it throws is treated as the attempt's own. */
+  authorise(request: HttpRequest, ask: Ask): Credentials | Promise<Credentials>;
+  /** Told of an `auth` error. True means that `used` is now forgotten: the request is sent again, once. */
+  refresh?(used: Credentials, error: ModelError): boolean;
+};

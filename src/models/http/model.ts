@@ -1,0 +1,98 @@
+// A model behind an HTTP API. This is the only place where a request is tried again.
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Model, ModelError, type ModelRequest, type Reply, type Tokens } from "../model.ts";
+import { Attempt, aborted } from "./attempt.ts";
+import { classify, sanitise } from "./classify.ts";
+import type { Auth, Credentials, Dialect, Emit, HttpRequest } from "./dialect.ts";
+import { DEFAULTS, type HttpOptions } from "./options.ts";
+import { fetchTransport, nodeTransport } from "./transport.ts";
+
+export type Api = {
+  /** `provider:id`. */
+  id: string;
+  url: URL;
+  dialect: Dialect;
+  auth: Auth;
+  contextWindow?: number;
+  /** A sentence added to errors of that code, naming the cure. */
+  cures?: Partial<Record<ModelError["code"], string>>;
+};
+
+/** A server that asks for a longer wait is out of quota in all but name, so the caller should fall back. */
+const LONGEST_WAIT_MS = 60_000;
+
+export function httpModel(api: Api, options: HttpOptions): Model {
+  const transport = options.fetch ? fetchTransport(options.fetch) : nodeTransport;
+  const ownHeaders = Object.entries(options.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value.trim()]);
+  const headers: Record<string, string> = Object.fromEntries(ownHeaders);
+
+  async function generate(request: ModelRequest, on: Emit): Promise<Reply> {
+    const encoded = api.dialect.encode(request, on);
+    const plain: HttpRequest = { method: "POST", url: api.url, headers: BASE_HEADERS, body: encoded.body };
+    let mayRefresh = true;
+    for (let retries = 0; ; ) {
+      const attempt = new Attempt(transport, request, options);
+      const decoder = encoded.decoder(on);
+      let credentials: Credentials | undefined;
+      let failure: ModelError;
+      try {
+        credentials = await api.auth.authorise(plain, attempt.ask);
+        const url = credentials.url ?? api.url;
+        const signed = { ...plain, url, headers: { ...BASE_HEADERS, ...credentials.headers, ...headers } };
+        return await attempt.reply(signed, decoder, api.dialect.classify ?? classify);
+      } catch (error) {
+        if (!(error instanceof ModelError)) throw error;
+        failure = publish(error, credentials, decoder.usage());
+      } finally {
+        attempt.close();
+      }
+
+      if (failure.code === "auth" && mayRefresh && credentials && api.auth.refresh?.(credentials, failure)) {
+        mayRefresh = false;
+        on({ type: "restart", reason: failure.message });
+        continue;
+      }
+      const waitMs = failure.retryAfterMs ?? backoff(retries);
+      if (!failure.retryable || waitMs > LONGEST_WAIT_MS || retries++ >= (options.retries ?? DEFAULTS.retries)) {
+        throw failure;
+      }
+      on({ type: "restart", reason: failure.message });
+      await pause(waitMs, request.signal);
+    }
+  }
+
+  /** The error as others may see it: with the cure, and without secrets. */
+  function publish(error: ModelError, credentials: Credentials | undefined, usage: Tokens): ModelError {
+    const secrets = [...(credentials?.secrets ?? []), ...secretsIn(api.url, headers)];
+    const seconds = Math.ceil((error.retryAfterMs ?? 0) / 1000);
+    const wait = seconds > 0 && `The server asks for a wait of ${seconds} s.`;
+    const message = [`${api.id}: ${sanitise(error.message, secrets)}`, wait, api.cures?.[error.code]];
+    const published = new ModelError(error.code, message.filter(Boolean).join(" "), error);
+    if (usage.input + usage.output > 0) published.usage = usage;
+    return published;
+  }
+
+  return {
+    id: api.id,
+    endpoint: api.url.origin + api.url.pathname,
+    contextWindow: options.contextWindow ?? api.contextWindow,
+    generate,
+  };
+}
+
+const BASE_HEADERS = { "content-type": "application/json", "user-agent": "bylaw" };
+
+function secretsIn(url: URL, headers: Record<string, string>): string[] {
+  const sensitive = [...Object.entries(headers), ...url.searchParams].filter(([name]) =>
+    /auth|key|token|secret|cookie|sig/i.test(name),
+  );
+  return [url.password, ...sensitive.map(([, value]) => value.replace(/^(Bearer|Basic) /i, ""))];
+}
+
+function backoff(retries: number): number {
+  return Math.min(500 * 2 ** retries, 8000) * (1 - Math.random() / 4);
+}
+
+function pause(ms: number, signal: AbortSignal): Promise<void> {
+  return sleep(ms, undefined, { signal }).catch(() => Promise.reject(aborted()));
+}

@@ -1,0 +1,64 @@
+// From what a user writes as `model` to a `Model`.
+import { DefinitionError, type Fault, type Path, throwFaults } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
+import { fields, kind, text } from "../base/shape.ts";
+import { didYouMean } from "../base/text.ts";
+import { type HostedOptions, hosted } from "./hosted.ts";
+import type { Model } from "./model.ts";
+import type { Provider } from "./provider.ts";
+
+export type ModelOptions = {
+  /** `provider:id`. */
+  id: string;
+} & HostedOptions;
+
+export type ModelChoice = string | ModelOptions | Model;
+
+const PROVIDERS: Readonly<Record<string, Provider<ModelOptions>>> = {
+  ...hosted,
+};
+
+const choiceShape = kind('"provider:id", options with an id, or a model', isObject);
+
+/** Faults that can be seen without a key. */
+export function checkModel(choice: unknown, path: Path): Fault[] {
+  if (typeof choice === "string") return checkId(choice, path);
+  if (!isObject(choice)) return choiceShape(choice, path);
+  if (isModel(choice)) return text(choice.id, [...path, "id"]);
+  if (typeof choice.id !== "string") return [{ path, message: 'needs an "id", such as "openai:gpt-5.5".' }];
+  const { provider } = parseId(choice.id);
+  if (!provider) return checkId(choice.id, [...path, "id"]);
+  return fields({ id: text, ...provider.options })(choice, path);
+}
+
+/** Reads keys and base URLs from the environment, and throws a `DefinitionError` if one is missing. */
+export function resolveModel(choice: ModelChoice, path: Path): Model {
+  throwFaults(checkModel(choice, path));
+  if (isModel(choice)) return choice;
+  const options = typeof choice === "string" ? { id: choice } : choice;
+  const { provider, name } = parseId(options.id);
+  if (!provider) throw new DefinitionError(checkId(options.id, path));
+  return provider.create(name, options, path);
+}
+
+function isModel(choice: unknown): choice is Model {
+  return isObject(choice) && typeof choice.generate === "function";
+}
+
+/** A name may hold colons of its own, as in `ollama:qwen3:8b`. */
+function parseId(id: string): { prefix: string; name: string; provider?: Provider<ModelOptions> } {
+  const [prefix = "", ...rest] = id.split(":");
+  const name = rest.join(":").trim();
+  return { prefix, name, provider: name && Object.hasOwn(PROVIDERS, prefix) ? PROVIDERS[prefix] : undefined };
+}
+
+function checkId(id: string, path: Path): Fault[] {
+  const { prefix, name, provider } = parseId(id);
+  if (provider) return [];
+  const known = Object.keys(PROVIDERS);
+  const list = ` The providers are ${known.join(", ")}.`;
+  const message = name
+    ? `unknown provider ${JSON.stringify(prefix)}.${didYouMean(prefix, known) || list}`
+    : `${JSON.stringify(id)} must be "provider:id", such as "openai:gpt-5.5".${list}`;
+  return [{ path, message }];
+}
