@@ -1,0 +1,53 @@
+// Where an agent file differs from the options of `agent()`.
+import { resolve } from "node:path";
+import { messageOf } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
+import { anything, fields, listOf, type Shape, text } from "../base/shape.ts";
+import { type Source, sourceShape } from "./sources.ts";
+import { isPostgresUrl } from "./store.ts";
+
+export type FileOptions = { $schema?: string; tools?: Source[]; store?: string; toolErrors?: string };
+
+const pattern: Shape = (value, path) => {
+  try {
+    if (typeof value === "string") new RegExp(value);
+    return text(value, path);
+  } catch (error) {
+    return [{ path, message: `${messageOf(error)}.` }];
+  }
+};
+
+/** Those that are `anything` here are checked as `agent()` checks them. */
+export const fileShape = fields({
+  name: anything,
+  model: anything,
+  instructions: anything,
+  settings: anything,
+  tools: listOf(sourceShape),
+  rules: anything,
+  let: anything,
+  principles: anything,
+  reviewer: anything,
+  output: anything,
+  outputFrom: anything,
+  limits: anything,
+  prices: anything,
+  store: text,
+  toolErrors: pattern,
+  $schema: text,
+});
+
+/** Makes the paths of `local:` models start at `folder`. */
+export function placeModels(options: Record<string, unknown>, folder: string): Record<string, unknown> {
+  const place = (choice: unknown): unknown => {
+    if (Array.isArray(choice)) return choice.map(place);
+    if (isObject(choice)) return { ...choice, id: place(choice.id) };
+    const path = typeof choice === "string" ? /^local:(?!hf:|https?:|~)(.+)/.exec(choice)?.[1] : undefined;
+    return path === undefined ? choice : `local:${resolve(folder, path)}`;
+  };
+  return { ...options, model: place(options.model), reviewer: place(options.reviewer) };
+}
+
+export function placeStore(location: string, folder: string): string {
+  return isPostgresUrl(location) ? location : resolve(folder, location);
+}

@@ -1,0 +1,1 @@
+export { loadAgent } from "./load.ts";

@@ -1,0 +1,80 @@
+// Users' TypeScript and JavaScript, loaded with no build step.
+import { realpath } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { dirname, relative, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Jiti } from "jiti";
+import { BylawError, messageOf } from "../base/errors.ts";
+import * as bylaw from "../index.ts";
+import { FileError } from "./document.ts";
+import { readText } from "./read.ts";
+
+export function isModule(path: string): boolean {
+  return /\.[cm]?[jt]s$/.test(path);
+}
+
+let loader: Promise<Jiti> | undefined;
+
+/** A module's default export, evaluated afresh. Whatever goes wrong is told in one line, with its place. */
+export async function importDefault(path: string): Promise<unknown> {
+  const source = await readText(path);
+  const filename = await realpath(path);
+  loader ??= createLoader();
+  const jiti = await loader;
+  try {
+    // Node's own loader would look for "bylaw" beside the module, so JavaScript is transpiled too.
+    const exports = await jiti.evalModule(source, { filename, async: true, forceTranspile: true, cache: {} });
+    const fields = exports as { default?: unknown };
+    return Object.hasOwn(fields, "default") || filename.endsWith(".cjs") ? fields.default : undefined;
+  } catch (error) {
+    throw explain(error, filename, source);
+  }
+}
+
+/** Modules get this copy of Bylaw, whether or not another is installed beside them: classes must be the same. */
+async function createLoader(): Promise<Jiti> {
+  const { createJiti } = await import("jiti");
+  const manifest = new URL("../../package.json", import.meta.url);
+  const { exports } = createRequire(manifest)("./package.json") as { exports: Record<string, string> };
+  const subpaths = Object.entries(exports).filter(([subpath]) => subpath !== ".");
+  const alias = subpaths.map(([subpath, file]) => [`bylaw${subpath.slice(1)}`, fileURLToPath(new URL(file, manifest))]);
+  return createJiti(import.meta.url, { virtualModules: { bylaw }, alias: Object.fromEntries(alias) });
+}
+
+function explain(error: unknown, filename: string, source: string): FileError {
+  const whole = messageOf(error);
+  const missing = /^Cannot find (?:module|package) '(.+?)'/.exec(whole)?.[1];
+  if (missing) {
+    const cure = missing.startsWith(".") ? "Check the path." : "Install it in this project.";
+    const importer = /^Require stack:\n- (.+)/m.exec(whole)?.[1] ?? filename;
+    const lines = source.slice(0, importer === filename ? source.indexOf(missing) + 1 : 0).split("\n");
+    return faultAt(importer, lines.length, lines.at(-1)?.length || 1, `Cannot find "${missing}". ${cure}`);
+  }
+  const syntax = /^\w+: (.*?)\s*\n\s*(.+):(\d+):(\d+)$/s.exec(whole);
+  if (syntax) return faultAt(syntax[2] ?? filename, Number(syntax[3]), Number(syntax[4]) + 1, syntax[1] ?? whole);
+  const frame = ownFrame(error, dirname(filename));
+  const messages = error instanceof BylawError ? whole.split("\n") : [whole.split("\n")[0] ?? ""];
+  return faultAt(frame?.file ?? filename, frame?.line ?? 1, 1, ...messages);
+}
+
+/** The innermost call in the user's own code. Transpiling keeps lines, but not columns. */
+function ownFrame(error: unknown, folder: string): { file: string; line: number } | undefined {
+  const stack = error instanceof Error ? (error.stack ?? "") : "";
+  const library = fileURLToPath(new URL("..", import.meta.url));
+  for (const [, place = "", line] of stack.matchAll(/^\s+at (?:.*? \()?(?:async )?(.+):(\d+):\d+\)?$/gm)) {
+    const file = place.startsWith("file:") ? fileURLToPath(place) : place;
+    const isOwn = file.startsWith(folder) && !file.startsWith(library) && !file.includes(`${sep}node_modules${sep}`);
+    if (isOwn) return { file, line: Number(line) };
+  }
+  return undefined;
+}
+
+function faultAt(file: string, line: number, column: number, ...messages: string[]): FileError {
+  return new FileError(messages.map((message) => ({ file: shortPath(file), line, column, message })));
+}
+
+/** Relative to the working folder, for a path inside it. */
+export function shortPath(path: string): string {
+  const short = relative(".", path);
+  return short.startsWith("..") ? path : short;
+}

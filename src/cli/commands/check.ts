@@ -1,0 +1,20 @@
+import { readAgentFile } from "../../agent-file/load.ts";
+import { EXIT } from "../exit.ts";
+import { plural } from "../format.ts";
+import { clean, err, out } from "../terminal.ts";
+
+export async function check(path: string): Promise<number> {
+  const file = await readAgentFile(path, { purpose: "check" });
+  await file.close();
+  for (const { file: name, line, column, message } of file.unset) {
+    err.line(`${err.yellow("note:")} ${clean(`${name}:${line}:${column}: ${message}`)}`);
+  }
+  const { tools = {}, rules = [], principles = [] } = file.options;
+  const counts = [
+    plural(Object.keys(tools).length, "tool"),
+    plural(rules.length, "rule"),
+    plural(principles.length, "principle"),
+  ];
+  out.line(`${out.green("✓")} ${clean(path)} has no faults ${out.dim(`(${counts.join(", ")})`)}`);
+  return EXIT.done;
+}

@@ -1,0 +1,34 @@
+// Figures and commands as people read them.
+import type { Usage } from "../log/result.ts";
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms < 3_600_000) return `${Math.floor(ms / 60_000)} min`;
+  return ms < 172_800_000 ? `${Math.floor(ms / 3_600_000)} h` : `${Math.floor(ms / 86_400_000)} days`;
+}
+
+export function dollars(cost: number): string {
+  return `$${cost >= 1 ? cost.toFixed(2) : cost.toLocaleString("en", { maximumSignificantDigits: 2 })}`;
+}
+
+/** Such as "1,200 in (800 cached), 35 out · $0.0021". Empty if nothing was counted. */
+export function tokens({ input, output, cached, cost }: Usage): string {
+  if (input + output === 0) return "";
+  const [read, written, hits] = [input, output, cached].map((count) => count.toLocaleString("en"));
+  return dotted(`${read} tokens in${cached > 0 ? ` (${hits} cached)` : ""}, ${written} out`, cost ? dollars(cost) : "");
+}
+
+/** The parts that are there, with dots between. */
+export function dotted(...parts: (string | undefined)[]): string {
+  return parts.filter(Boolean).join(" · ");
+}
+
+/** Words that a POSIX shell reads back as they are. */
+export function shellWords(words: readonly string[]): string {
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+}

@@ -1,0 +1,42 @@
+#!/usr/bin/env node
+import { statSync } from "node:fs";
+import { CommanderError } from "commander";
+import { BylawError } from "../base/errors.ts";
+import { loadDotenv } from "./dotenv.ts";
+import { EXIT, exitCodeFor } from "./exit.ts";
+import { createProgram } from "./program.ts";
+import { clean, err } from "./terminal.ts";
+
+// A reader that has had enough, such as `head`, must not cut a run off in the middle of an effect.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") throw error;
+  });
+}
+
+const code = await main().catch(report);
+// Tools may hold timers or sockets, so leave as soon as the output is out.
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+process.exit(code);
+
+async function main(): Promise<number> {
+  let code: number = EXIT.done;
+  const program = createProgram((exitCode) => {
+    code = exitCode;
+  });
+  program.hook("preAction", async () => {
+    // A folder of that name is a Python environment.
+    if (statSync(".env", { throwIfNoEntry: false })?.isDirectory() === false) await loadDotenv(".env");
+  });
+  await program.parseAsync();
+  return code;
+}
+
+function report(error: unknown): number {
+  // Commander has already said what it had to say.
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.usage;
+  const isExpected = error instanceof BylawError || (error instanceof Error && "syscall" in error);
+  const message = isExpected ? error.message : error instanceof Error ? (error.stack ?? error.message) : String(error);
+  for (const line of clean(message).split("\n")) err.line(isExpected ? `${err.red("error:")} ${line}` : line);
+  return exitCodeFor(error);
+}

@@ -1,0 +1,97 @@
+// Writing to a terminal, or to a pipe in its place.
+import { stripVTControlCharacters } from "node:util";
+import stringWidth from "fast-string-width";
+
+const STYLES = {
+  bold: [1, 22],
+  dim: [2, 22],
+  red: [31, 39],
+  green: [32, 39],
+  yellow: [33, 39],
+  cyan: [36, 39],
+} as const;
+
+export type Style = keyof typeof STYLES;
+
+/** Each style wraps text in its colour, where the stream shows colours. */
+export type Output = Record<Style, (text: string) => string> & {
+  readonly isTerminal: boolean;
+  /** Infinite in a pipe, where nothing needs cutting to fit. */
+  readonly columns: number;
+  write(text: string): void;
+  line(text?: string): void;
+};
+
+/** For what a command was asked for. */
+export const out = output(process.stdout);
+/** For progress, questions and errors. */
+export const err = output(process.stderr);
+
+function output(stream: NodeJS.WriteStream): Output {
+  const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
+  const isTerminal = stream.isTTY === true && TERM !== "dumb";
+  const coloured = !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== "0" : isTerminal);
+  const styles = Object.entries(STYLES).map(([name, [on, off]]) => [
+    name,
+    (text: string) => (coloured && text ? `\x1b[${on}m${text}\x1b[${off}m` : text),
+  ]);
+  return {
+    ...(Object.fromEntries(styles) as Record<Style, (text: string) => string>),
+    isTerminal,
+    get columns() {
+      return isTerminal ? stream.columns || 80 : Infinity;
+    },
+    write: (text) => void stream.write(text),
+    line: (text = "") => void stream.write(`${text}\n`),
+  };
+}
+
+/** Control characters but tab and line feed, and the marks that reorder text. */
+const CONTROLS = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Text from a model, a tool or a log, with nothing left that a terminal would obey. */
+export function clean(text: string): string {
+  return stripVTControlCharacters(text).replace(CONTROLS, "");
+}
+
+/** As `clean`, on one line. */
+export function oneLine(text: string): string {
+  return clean(text).replace(/\s+/g, " ").trim();
+}
+
+/** JSON that is safe on a terminal and loses nothing: what `JSON.stringify` leaves raw is escaped too. */
+export function json(value: unknown, indent?: number): string {
+  return JSON.stringify(value, null, indent).replace(
+    CONTROLS,
+    (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** The columns that text takes. Colours take none, and Chinese characters and emoji two. */
+export function width(text: string): number {
+  return stringWidth(text);
+}
+
+/** Uncoloured text cut to at most `columns`, with an ellipsis where it was cut. */
+export function fit(text: string, columns: number): string {
+  if (width(text) <= columns) return text;
+  let kept = "";
+  let used = 1;
+  for (const { segment } of new Intl.Segmenter().segment(text)) {
+    used += width(segment);
+    if (used > columns) break;
+    kept += segment;
+  }
+  return `${kept}…`;
+}
+
+/** Lines whose cells align. `right` lists the columns of numbers. */
+export function table(rows: readonly (readonly string[])[], right: readonly number[] = []): string[] {
+  const widths: number[] = [];
+  for (const row of rows) for (const [i, cell] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, width(cell));
+  const pad = (cell: string, i: number): string => {
+    const gap = " ".repeat((widths[i] ?? 0) - width(cell));
+    return right.includes(i) ? gap + cell : cell + gap;
+  };
+  return rows.map((row) => row.map(pad).join("  ").trimEnd());
+}
