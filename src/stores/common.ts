@@ -16,10 +16,13 @@ export function leaseLost(thread: string): BylawError {
   return new BylawError("lease_lost", `Thread ${quote(thread)} is no longer held here: ${cause}.`);
 }
 
+export function threadChanged(thread: string): BylawError {
+  return new BylawError("thread_busy", `Thread ${quote(thread)} has changed since it was read. Try again.`);
+}
+
 /** Refuses events that do not carry on from a thread of `length` events. */
 export function checkSequence(thread: string, length: number, events: readonly LogEvent[]): void {
-  if (events.every((event, i) => event.seq === length + i)) return;
-  throw new BylawError("thread_busy", `Thread ${quote(thread)} has changed since it was read. Try again.`);
+  if (events.some((event, i) => event.seq !== length + i)) throw threadChanged(thread);
 }
 
 /** The runs whose summaries `events` change. */

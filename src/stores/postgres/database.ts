@@ -1,0 +1,128 @@
+// Every operation is one statement, so a process that stalls or dies never leaves a lock for others to wait on.
+import { setTimeout } from "node:timers/promises";
+import pg from "pg";
+import { BylawError } from "../../base/errors.ts";
+import type { Batch, Database } from "../sql/database.ts";
+import { checkFormat, FORMAT, schema } from "../sql/schema.ts";
+import { LEASE_MS } from "../store.ts";
+import { explain, isTransient, placeOf, sqlState } from "./errors.ts";
+
+/** How long a server that has been reached before may be away, as for a restart or a failover. */
+const PATIENCE_MS = 30_000;
+
+const NOW = "extract(epoch FROM clock_timestamp()) * 1000";
+
+const WRITE = `
+  WITH thread AS (
+    UPDATE bylaw_threads
+    SET events = events + cardinality($4::text[]), runs = runs + $5, written_at = $6, held_until = ${NOW} + ${LEASE_MS}
+    WHERE id = $1 AND holder = $2 AND events = $3
+    RETURNING id
+  ), events AS (
+    INSERT INTO bylaw_events (thread, seq, event)
+    SELECT id, $3 + n - 1, event FROM thread, unnest($4::text[]) WITH ORDINALITY AS added (event, n)
+  ), runs AS (
+    INSERT INTO bylaw_runs (thread, name, status, owner, parent, search, summary)
+    SELECT thread.id, name, status, owner, parent, search, summary
+    FROM thread, json_populate_recordset(NULL::bylaw_runs, $7) AS saved
+    ON CONFLICT (name) DO UPDATE SET status = excluded.status, summary = excluded.summary
+  )
+  SELECT id FROM thread`;
+
+const CREATE = `
+  CREATE TABLE bylaw_format (format INTEGER NOT NULL);
+  INSERT INTO bylaw_format VALUES (${FORMAT});
+  ${schema("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY")}`;
+
+export class PostgresDatabase implements Database {
+  readonly place: string;
+  readonly now = NOW;
+  readonly #url: string;
+  #pool: Promise<pg.Pool> | undefined;
+
+  constructor(url: string) {
+    this.place = placeOf(url);
+    this.#url = url;
+  }
+
+  async query<Row>(sql: string, values: readonly unknown[]): Promise<Row[]> {
+    try {
+      this.#pool ??= this.#connect();
+      const pool = await this.#pool;
+      const { rows } = await patiently(pool, () => pool.query(sql, [...values]));
+      return rows;
+    } catch (error) {
+      throw explain(error, this.place);
+    }
+  }
+
+  /** Postgres syncs every commit, so `sync` asks for nothing more. */
+  async write({ thread, holder, from, events, started, at, runs }: Batch): Promise<boolean> {
+    const rows = await this.query(WRITE, [thread, holder, from, events, started, at, JSON.stringify(runs)]);
+    return rows.length > 0;
+  }
+
+  async close(): Promise<void> {
+    const pool = this.#pool;
+    this.#pool = undefined;
+    await pool?.then(
+      (opened) => opened.end(),
+      () => {},
+    );
+  }
+
+  /** Tries once, so that a wrong address fails at once. The next call tries again. */
+  async #connect(): Promise<pg.Pool> {
+    const pool = new pg.Pool({
+      connectionString: this.#url,
+      fallback_application_name: "bylaw",
+      connectionTimeoutMillis: 10_000,
+      query_timeout: PATIENCE_MS,
+      allowExitOnIdle: true,
+    });
+    // An idle connection that breaks has left the pool already. Unheard, its error would end the process.
+    pool.on("error", () => {});
+    try {
+      checkFormat(this.place, (await readFormat(pool)) ?? (await create(pool, this.place)));
+      return pool;
+    } catch (error) {
+      this.#pool = undefined;
+      await pool.end();
+      throw error;
+    }
+  }
+}
+
+async function patiently<T>(pool: pg.Pool, attempt: () => Promise<T>): Promise<T> {
+  const deadline = Date.now() + PATIENCE_MS;
+  for (let wait = 25; ; wait = Math.min(wait * 2, 1000)) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!isTransient(error) || pool.ending || Date.now() > deadline) throw error;
+      await setTimeout(wait);
+    }
+  }
+}
+
+async function readFormat(pool: pg.Pool): Promise<number | undefined> {
+  try {
+    const { rows } = await pool.query<{ format: number }>("SELECT format FROM bylaw_format");
+    return rows[0]?.format;
+  } catch (error) {
+    const isAbsent = /^(42P01|42703)$/.test(sqlState(error));
+    if (!isAbsent) throw error;
+  }
+}
+
+/** Creates all the tables or none. A name that is taken is no fault if another Bylaw has just taken it. */
+async function create(pool: pg.Pool, place: string): Promise<number> {
+  await pool.query(CREATE).catch((error: unknown) => {
+    const isTaken = /^(42P07|42710|23505)$/.test(sqlState(error));
+    if (!isTaken) throw error;
+  });
+  const format = await readFormat(pool);
+  if (format !== undefined) return format;
+  const cause = `${place} has tables named bylaw_* that Bylaw did not make.`;
+  throw new BylawError("store_incompatible", `${cause} Use another database or schema.`);
+}

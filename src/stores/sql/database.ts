@@ -1,0 +1,39 @@
+// The little that SQLite and Postgres each do in their own way. Everything else is shared SQL.
+
+export type Database = {
+  /** Names the database in errors, with no credentials. */
+  readonly place: string;
+  /** An SQL expression for the database's clock, in milliseconds since 1970. */
+  readonly now: string;
+  /** Runs one statement, whose parameters are `$1`, `$2` and so on. It may run twice if the answer is lost. */
+  query<Row>(sql: string, values: readonly Value[]): Promise<Row[]>;
+  /** Stores all of a batch and renews the lease, if the thread has that holder and `from` events. Says if it did. */
+  write(batch: Batch): Promise<boolean>;
+  /** Frees the connections. A later call opens them again, since several agents may share a store. */
+  close(): Promise<void>;
+};
+
+export type Value = string | number | null;
+
+export type Batch = {
+  thread: Value;
+  holder: string;
+  from: number;
+  /** As JSON text. */
+  events: readonly string[];
+  /** The time of the last event. */
+  at: number;
+  /** How many runs the events start. */
+  started: number;
+  runs: readonly RunRow[];
+  sync: boolean;
+};
+
+export type RunRow = {
+  name: string;
+  status: string;
+  owner: string | null;
+  parent: string | null;
+  search: string;
+  summary: string;
+};

@@ -1,0 +1,96 @@
+// Leases. Each statement names the holder, so one who has lost the thread changes nothing, however late it wakes.
+// Each is also safe to run twice, since a database can commit and then lose the connection before it says so.
+import type { LogEvent } from "../../log/events.ts";
+import { checkSequence, leaseLost, summaryAfter, threadBusy, threadChanged, touchedRuns } from "../common.ts";
+import { LEASE_MS, type Lease } from "../store.ts";
+import type { Database, RunRow, Value } from "./database.ts";
+import { isDead, newHolder } from "./holder.ts";
+import { findRun, readEvents, runRow } from "./rows.ts";
+import { key } from "./schema.ts";
+
+type ThreadRow = { id: Value; events: number };
+
+const IF_HELD = "WHERE id = $1 AND holder = $2";
+
+export async function acquire(db: Database, name: string, force: boolean): Promise<Lease> {
+  const holder = newHolder();
+  const claim = async (evicted: string | null) => {
+    const [row] = await db.query<ThreadRow>(
+      `INSERT INTO bylaw_threads AS t (name, holder, held_until) VALUES ($1, $2, ${db.now} + ${LEASE_MS})
+       ON CONFLICT (name) DO UPDATE SET holder = $2, held_until = excluded.held_until
+       WHERE ${force ? "TRUE" : "FALSE"} OR t.held_until <= ${db.now} OR t.holder IN ($2, $3)
+       RETURNING id, events`,
+      [key(name), holder, evicted],
+    );
+    return row;
+  };
+  const row = (await claim(null)) ?? (await claim(await findDeadHolder(db, name)));
+  if (!row) throw threadBusy(name);
+  return new SqlLease(db, name, holder, row);
+}
+
+async function findDeadHolder(db: Database, name: string): Promise<string | null> {
+  const sql = "SELECT holder FROM bylaw_threads WHERE name = $1";
+  const [row] = await db.query<{ holder: string | null }>(sql, [key(name)]);
+  return row?.holder && isDead(row.holder) ? row.holder : null;
+}
+
+class SqlLease implements Lease {
+  readonly #db: Database;
+  readonly #name: string;
+  readonly #holder: string;
+  readonly #thread: Value;
+  #length: number;
+
+  constructor(db: Database, name: string, holder: string, row: ThreadRow) {
+    this.#db = db;
+    this.#name = name;
+    this.#holder = holder;
+    this.#thread = row.id;
+    this.#length = row.events;
+  }
+
+  async append(events: readonly LogEvent[], { sync = false } = {}): Promise<void> {
+    const last = events.at(-1);
+    if (!last) return this.renew();
+    const from = this.#length;
+    checkSequence(this.#name, from, events);
+    const texts = events.map((event) => JSON.stringify(event));
+    const started = events.filter((event) => event.type === "run.started").length;
+    const runs = await this.#summarize(events);
+    const batch = { thread: this.#thread, holder: this.#holder, from, events: texts, at: last.at, started, runs, sync };
+    if (!(await this.#db.write(batch))) await this.#confirm(from, texts);
+    this.#length = from + events.length;
+  }
+
+  async renew(): Promise<void> {
+    const sql = `UPDATE bylaw_threads SET held_until = ${this.#db.now} + ${LEASE_MS} ${IF_HELD}`;
+    if (!(await this.#change(sql))) throw leaseLost(this.#name);
+  }
+
+  async release(): Promise<void> {
+    if (this.#length === 0 && (await this.#change(`DELETE FROM bylaw_threads ${IF_HELD} AND events = 0`))) return;
+    await this.#change(`UPDATE bylaw_threads SET holder = NULL, held_until = 0 ${IF_HELD}`);
+  }
+
+  async #change(sql: string): Promise<boolean> {
+    const rows = await this.#db.query(`${sql} RETURNING id`, [this.#thread, this.#holder]);
+    return rows.length > 0;
+  }
+
+  async #summarize(events: readonly LogEvent[]): Promise<RunRow[]> {
+    const rows: RunRow[] = [];
+    for (const run of touchedRuns(events)) {
+      const summary = summaryAfter(run, undefined, events) ?? summaryAfter(run, await findRun(this.#db, run), events);
+      if (summary) rows.push(runRow(summary));
+    }
+    return rows;
+  }
+
+  /** A write was refused. That is a success only if an earlier try of the same write got through unacknowledged. */
+  async #confirm(from: number, texts: readonly string[]): Promise<void> {
+    await this.renew();
+    const stored = await readEvents(this.#db, this.#name, from);
+    if (JSON.stringify(stored) !== `[${texts.join(",")}]`) throw threadChanged(this.#name);
+  }
+}

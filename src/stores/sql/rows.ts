@@ -1,0 +1,65 @@
+// Events and summaries, out of their rows and into them.
+import { isObject, tryParse } from "../../base/json.ts";
+import type { LogEvent } from "../../log/events.ts";
+import type { RunSummary } from "../../log/summary.ts";
+import { DEFAULT_LIMIT, searchable, searchText } from "../common.ts";
+import type { RunQuery } from "../store.ts";
+import type { Database, RunRow, Value } from "./database.ts";
+import { corrupt, key } from "./schema.ts";
+
+/** Holds the events against the thread's own count of them: a lost one could be the record that an effect began. */
+export async function readEvents(db: Database, thread: string, from: number): Promise<LogEvent[]> {
+  const rows = await db.query<{ events: number; event: string | null }>(
+    `SELECT t.events, e.event FROM bylaw_threads t LEFT JOIN bylaw_events e ON e.thread = t.id AND e.seq >= $2
+     WHERE t.name = $1 ORDER BY e.seq`,
+    [key(thread), from],
+  );
+  return Array.from({ length: (rows[0]?.events ?? 0) - from }, (_, i) => {
+    const event = tryParse(rows[i]?.event ?? "");
+    if (isObject(event) && event.seq === from + i) return event as LogEvent;
+    throw corrupt(db.place, `event ${from + i} of thread "${key(thread)}" is missing or unreadable`);
+  });
+}
+
+export async function findRun(db: Database, run: string): Promise<RunSummary | undefined> {
+  const [summary] = await readSummaries(db, "WHERE name = $1", [key(run)]);
+  return summary;
+}
+
+export function listRuns(db: Database, query: RunQuery): Promise<RunSummary[]> {
+  const values: Value[] = [query.limit ?? DEFAULT_LIMIT];
+  const tests = ["TRUE"];
+  const where = (test: string, value: string | undefined, encode = key) => {
+    if (value !== undefined) tests.push(test.replace("?", () => `$${values.push(encode(value))}`));
+  };
+  where("id < (SELECT id FROM bylaw_runs WHERE name = ?)", query.before);
+  where("thread = (SELECT id FROM bylaw_threads WHERE name = ?)", query.thread);
+  where("status = ?", query.status);
+  where("owner = ?", query.owner);
+  where("search LIKE ? ESCAPE '!'", query.search, (text) => `%${searchable(text).replace(/[%_!]/g, "!$&")}%`);
+  return readSummaries(db, `WHERE ${tests.join(" AND ")} ORDER BY id DESC LIMIT $1`, values);
+}
+
+async function readSummaries(db: Database, clauses: string, values: readonly Value[]): Promise<RunSummary[]> {
+  const rows = await db.query<{ name: string; summary: string }>(
+    `SELECT name, summary FROM bylaw_runs ${clauses}`,
+    values,
+  );
+  return rows.map((row) => {
+    const summary = tryParse(row.summary);
+    if (isObject(summary)) return summary as RunSummary;
+    throw corrupt(db.place, `the summary of run "${row.name}" is unreadable`);
+  });
+}
+
+export function runRow(summary: RunSummary): RunRow {
+  const { id, status, owner, parent } = summary;
+  return {
+    name: key(id),
+    status,
+    owner: owner === undefined ? null : key(owner),
+    parent: parent === undefined ? null : key(parent),
+    search: searchText(summary),
+    summary: JSON.stringify(summary),
+  };
+}

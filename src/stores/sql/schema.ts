@@ -1,0 +1,58 @@
+// The stored format, which is the same in SQLite and Postgres. docs/durability.md describes it.
+import { createHash } from "node:crypto";
+import { BylawError } from "../../base/errors.ts";
+
+/** Raised by any change, to these tables or to the events, that an older release would misread. */
+export const FORMAT = 1;
+
+/** `serial` is the database's type for a primary key that counts up. */
+export function schema(serial: string): string {
+  return `
+    CREATE TABLE bylaw_threads (
+      id ${serial},
+      name TEXT NOT NULL UNIQUE,
+      events INTEGER NOT NULL DEFAULT 0,
+      runs INTEGER NOT NULL DEFAULT 0,
+      written_at DOUBLE PRECISION NOT NULL DEFAULT 0,
+      holder TEXT,
+      held_until DOUBLE PRECISION NOT NULL DEFAULT 0
+    );
+    CREATE TABLE bylaw_events (
+      thread BIGINT NOT NULL REFERENCES bylaw_threads ON DELETE CASCADE,
+      seq INTEGER NOT NULL,
+      event TEXT NOT NULL,
+      PRIMARY KEY (thread, seq)
+    );
+    CREATE TABLE bylaw_runs (
+      id ${serial},
+      thread BIGINT NOT NULL REFERENCES bylaw_threads ON DELETE CASCADE,
+      name TEXT NOT NULL UNIQUE,
+      status TEXT NOT NULL,
+      owner TEXT,
+      parent TEXT,
+      search TEXT NOT NULL,
+      summary TEXT NOT NULL
+    );
+    CREATE INDEX bylaw_runs_by_thread ON bylaw_runs (thread, id);
+    CREATE INDEX bylaw_runs_by_status ON bylaw_runs (status, id);
+    CREATE INDEX bylaw_runs_by_owner ON bylaw_runs (owner, id) WHERE owner IS NOT NULL;`;
+}
+
+/**
+ * A name in a form that any database can hold and index: JSON's escapes carry NUL and lone surrogates, and a
+ * long name becomes its hash. No escape is `\#`, so two names never share a key.
+ */
+export function key(name: string): string {
+  const escaped = JSON.stringify(name).slice(1, -1);
+  return escaped.length <= 256 ? escaped : `\\#${createHash("sha256").update(escaped).digest("hex")}`;
+}
+
+export function checkFormat(place: string, format: number): void {
+  if (format === FORMAT) return;
+  const cause = `${place} is in format ${format}, and this release of Bylaw reads format ${FORMAT}.`;
+  throw new BylawError("store_incompatible", `${cause} Upgrade Bylaw to use it.`);
+}
+
+export function corrupt(place: string, detail: string): BylawError {
+  return new BylawError("store_corrupt", `${place} is damaged (${detail}). Restore it from a backup, or use another.`);
+}

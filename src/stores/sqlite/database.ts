@@ -1,0 +1,108 @@
+import { resolve } from "node:path";
+import Sqlite from "better-sqlite3";
+import { BylawError, messageOf } from "../../base/errors.ts";
+import type { Batch, Database, Value } from "../sql/database.ts";
+import { corrupt } from "../sql/schema.ts";
+import { LEASE_MS } from "../store.ts";
+import { open } from "./open.ts";
+
+const NOW = "unixepoch('subsec') * 1000";
+
+const ADVANCE_THREAD = `
+  UPDATE bylaw_threads
+  SET events = events + ?, runs = runs + ?, written_at = ?, held_until = ${NOW} + ${LEASE_MS}
+  WHERE id = ? AND holder = ? AND events = ?`;
+const ADD_EVENT = "INSERT INTO bylaw_events (thread, seq, event) VALUES (?, ?, ?)";
+const SAVE_RUN = `
+  INSERT INTO bylaw_runs (thread, name, status, owner, parent, search, summary)
+  VALUES ($thread, $name, $status, $owner, $parent, $search, $summary)
+  ON CONFLICT (name) DO UPDATE SET status = excluded.status, summary = excluded.summary`;
+
+/** No transaction spans an `await`, so stores of one process never wait for each other. */
+export class SqliteDatabase implements Database {
+  readonly place: string;
+  readonly now = NOW;
+  #connection: Connection | undefined;
+
+  constructor(path: string) {
+    this.place = path === ":memory:" ? path : resolve(path);
+    this.#use(() => {});
+  }
+
+  async query<Row>(sql: string, values: readonly Value[]): Promise<Row[]> {
+    const numbered = Object.fromEntries(values.map((value, i) => [i + 1, value]));
+    return this.#use((connection) => connection.query(sql, numbered)) as Row[];
+  }
+
+  async write(batch: Batch): Promise<boolean> {
+    return this.#use((connection) => connection.write(batch));
+  }
+
+  async close(): Promise<void> {
+    this.#connection?.close();
+    this.#connection = undefined;
+  }
+
+  #use<T>(work: (connection: Connection) => T): T {
+    try {
+      this.#connection ??= new Connection(open(this.place));
+      return work(this.#connection);
+    } catch (error) {
+      throw explain(error, this.place);
+    }
+  }
+}
+
+class Connection {
+  readonly #db: Sqlite.Database;
+  readonly #statements = new Map<string, Sqlite.Statement>();
+  readonly #atomically: <T>(work: () => T) => T;
+
+  constructor(db: Sqlite.Database) {
+    this.#db = db;
+    this.#atomically = db.transaction((work) => work()).immediate;
+  }
+
+  query(sql: string, values: Record<string, Value>): unknown[] {
+    const statement = this.#prepare(sql);
+    return statement.readonly ? statement.all(values) : this.#atomically(() => statement.all(values));
+  }
+
+  write(batch: Batch): boolean {
+    if (batch.sync) this.#db.exec("PRAGMA synchronous = FULL");
+    try {
+      return this.#atomically(() => this.#insert(batch));
+    } finally {
+      if (batch.sync) this.#db.exec("PRAGMA synchronous = NORMAL");
+    }
+  }
+
+  close(): void {
+    this.#db.close();
+  }
+
+  #insert({ thread, holder, from, events, at, started, runs }: Batch): boolean {
+    if (this.#prepare(ADVANCE_THREAD).run(events.length, started, at, thread, holder, from).changes === 0) return false;
+    for (const [i, event] of events.entries()) this.#prepare(ADD_EVENT).run(thread, from + i, event);
+    for (const run of runs) this.#prepare(SAVE_RUN).run({ thread, ...run });
+    return true;
+  }
+
+  #prepare(sql: string): Sqlite.Statement {
+    const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+}
+
+function explain(error: unknown, path: string): BylawError {
+  if (error instanceof BylawError) return error;
+  const code = error instanceof Sqlite.SqliteError ? error.code : "";
+  const detail = messageOf(error);
+  const failure = (code: string, cure: string) =>
+    new BylawError(code, `Cannot use ${path} (${detail}). ${cure}`, { cause: error });
+  if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) return corrupt(path, detail);
+  if (/^SQLITE_(FULL|IOERR_(WRITE|SHMSIZE))/.test(code)) return failure("store_full", "Free some space on its disk.");
+  if (/^SQLITE_BUSY/.test(code)) return failure("store_unavailable", "Another process has it locked: try again.");
+  return failure("store_unavailable", "It must be a file that this user can write, in a folder that they can write.");
+}

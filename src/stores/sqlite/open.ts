@@ -1,0 +1,62 @@
+// Opens a file, and writes nothing to it until it is known to be empty or a store of this format.
+import { mkdirSync } from "node:fs";
+import { dirname } from "node:path";
+import Sqlite from "better-sqlite3";
+import { BylawError } from "../../base/errors.ts";
+import { checkFormat, FORMAT, schema } from "../sql/schema.ts";
+
+/** "Bylw", in the file's header. */
+const APPLICATION_ID = 0x42796c77;
+const LOCK_WAIT_MS = 10_000;
+
+export function open(path: string): Sqlite.Database {
+  mkdirSync(dirname(path), { recursive: true });
+  const db = new Sqlite(path, { timeout: LOCK_WAIT_MS });
+  try {
+    const needsTables = isEmpty(db, path);
+    enterWalMode(db);
+    db.exec("PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON");
+    if (needsTables) db.transaction(() => create(db, path)).immediate();
+    return db;
+  } catch (error) {
+    db.close();
+    throw error;
+  }
+}
+
+/** False for a store that this release can use. Throws for anything else. */
+function isEmpty(db: Sqlite.Database, path: string): boolean {
+  const sql = `
+    SELECT application_id AS application, user_version AS format, (SELECT count(*) FROM sqlite_master) AS tables
+    FROM pragma_application_id, pragma_user_version`;
+  const { application, format, tables } = db.prepare(sql).get() as Record<"application" | "format" | "tables", number>;
+  if (application === 0 && tables === 0) return true;
+  if (application !== APPLICATION_ID) {
+    throw new BylawError("store_incompatible", `${path} is another program's database. Give Bylaw a file of its own.`);
+  }
+  checkFormat(path, format);
+  return false;
+}
+
+/** Looks again, under the write lock: another process may have got there first. */
+function create(db: Sqlite.Database, path: string): void {
+  if (!isEmpty(db, path)) return;
+  db.exec(
+    `${schema("INTEGER PRIMARY KEY")} PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT}`,
+  );
+}
+
+/** When processes switch a new file at once, SQLite fails all but one without waiting for the lock. */
+function enterWalMode(db: Sqlite.Database): void {
+  const deadline = Date.now() + LOCK_WAIT_MS;
+  for (;;) {
+    try {
+      db.exec("PRAGMA journal_mode = WAL");
+      return;
+    } catch (error) {
+      const isBusy = error instanceof Sqlite.SqliteError && error.code.startsWith("SQLITE_BUSY");
+      if (!isBusy || Date.now() > deadline) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+    }
+  }
+}

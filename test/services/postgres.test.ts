@@ -1,0 +1,128 @@
+import { once } from "node:events";
+import { type AddressInfo, connect, createServer } from "node:net";
+import { setTimeout } from "node:timers/promises";
+import { inspect } from "node:util";
+import { postgres } from "bylaw/postgres";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { conformance } from "../stores/support/conformance.ts";
+import { DONE, draft, ended, stamp, started, write } from "../stores/support/events.ts";
+import { type PostgresServer, sql, startPostgres } from "./support/postgres.ts";
+import { freePort } from "./support/programs.ts";
+
+let server: PostgresServer;
+beforeAll(async () => {
+  server = await startPostgres();
+});
+afterAll(() => server?.stop());
+
+function open(url: string) {
+  const store = postgres(url);
+  onTestFinished(() => store.close());
+  return store;
+}
+
+conformance(async () => {
+  const url = await server.createDatabase();
+  return { store: postgres(url), age: (ms) => sql(url, `UPDATE bylaw_threads SET held_until = held_until - ${ms}`) };
+});
+
+test("many stores can set up one empty database at once, beside an application's own tables", async () => {
+  const url = await server.createDatabase();
+  await sql(url, "CREATE TABLE runs (id int)");
+  const names = Array.from({ length: 8 }, (_, i) => `t${i}`);
+  await Promise.all(names.map((name) => write(open(url), name, name, [started(name)])));
+  expect(await open(url).listRuns()).toHaveLength(8);
+});
+
+test("an append waits for a server that has crashed, and nothing acknowledged is lost", async () => {
+  const store = open(await server.createDatabase());
+  const lease = await store.acquire("t");
+  const events = stamp([started("t"), ended(DONE)]);
+  await lease.append(events.slice(0, 1));
+  let appending: Promise<void> | undefined;
+  await server.restart(async () => {
+    appending = lease.append(events.slice(1));
+    await setTimeout(200);
+  });
+  await appending;
+  expect(await store.read("t")).toEqual(events);
+});
+
+/** Passes traffic on, but after `cutAt(text)` hangs up in place of the answer to the next statement with that text. */
+async function unreliableLink(url: string) {
+  const target = new URL(url);
+  let marker: string | undefined;
+  let cuts = 0;
+  const link = createServer((client) => {
+    const upstream = connect(Number(target.port), target.hostname);
+    let isDoomed = false;
+    client.on("data", (chunk) => {
+      if (marker && chunk.includes(marker)) [isDoomed, marker] = [true, undefined];
+      upstream.write(chunk);
+    });
+    upstream.on("data", (chunk) => {
+      if (!isDoomed) return void client.write(chunk);
+      cuts++;
+      client.destroy();
+    });
+    client.on("error", () => {}).on("close", () => upstream.destroy());
+    upstream.on("error", () => {}).on("close", () => client.destroy());
+  });
+  await once(link.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void link.close());
+  return {
+    url: url.replace(`:${target.port}/`, `:${(link.address() as AddressInfo).port}/`),
+    cutAt: (text: string) => {
+      marker = text;
+    },
+    cuts: () => cuts,
+  };
+}
+
+test("a lease or an append whose commit is not acknowledged succeeds, once", async () => {
+  const link = await unreliableLink(await server.createDatabase());
+  const store = open(link.url);
+  link.cutAt("INSERT INTO bylaw_threads");
+  const lease = await store.acquire("t");
+  const events = stamp([started("t"), draft("a"), ended(DONE)]);
+  link.cutAt("INSERT INTO bylaw_events");
+  await lease.append(events.slice(0, 2));
+  await lease.append(events.slice(2));
+  await lease.release();
+  expect(link.cuts()).toBeGreaterThanOrEqual(2);
+  expect(await store.read("t")).toEqual(events);
+  expect(await store.prune(Date.now())).toBe(1);
+});
+
+test("a newer format is refused", async () => {
+  const url = await server.createDatabase();
+  await open(url).listRuns();
+  await sql(url, "UPDATE bylaw_format SET format = 2");
+  const error = { code: "store_incompatible", message: expect.stringMatching(/format 2.*Upgrade/) };
+  await expect(open(url).acquire("t")).rejects.toMatchObject(error);
+  expect(await sql(url, "SELECT * FROM bylaw_threads")).toEqual([]);
+});
+
+test("another program's table of the same name is refused, and none is added", async () => {
+  const url = await server.createDatabase();
+  await sql(url, "CREATE TABLE bylaw_runs (id int)");
+  await expect(open(url).listRuns()).rejects.toMatchObject({ code: "store_incompatible" });
+  expect(await sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")).toHaveLength(1);
+});
+
+test("a wrong URL fails with its cause, and never with its password", async () => {
+  const good = new URL(await server.createDatabase());
+  const causes: [string, RegExp][] = [
+    [`postgres://bylaw:hunter2@${good.host}/postgres`, /password authentication failed/],
+    [`postgres://bylaw:hunter2@127.0.0.1:${await freePort()}/runs`, /ECONNREFUSED.*server is running/],
+    [`postgres://bylaw:${good.password}@${good.host}/absent`, /"absent" does not exist/],
+    [`postgres://bylaw:1/hunter2@${good.host}/postgres`, /percent-encode/],
+    ["postgres://bylaw:hunter2@127.0.0.1:port/postgres", /Invalid URL/],
+    ["host=127.0.0.1 password=hunter2", /not a Postgres URL/],
+  ];
+  for (const [url, cause] of causes) {
+    const error = await (async () => open(url).listRuns())().catch((error) => error);
+    expect(error).toMatchObject({ code: "store_unavailable", message: expect.stringMatching(cause) });
+    expect(inspect(error)).not.toMatch(new RegExp(`hunter2|${good.password}`));
+  }
+});

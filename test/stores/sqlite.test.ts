@@ -1,0 +1,100 @@
+import { mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import Sqlite from "better-sqlite3";
+import { sqlite } from "bylaw/sqlite";
+import { describe, expect, test } from "vitest";
+import { conformance } from "./support/conformance.ts";
+import { DONE, draft, ended, stamp, started, write } from "./support/events.ts";
+import { scratch } from "./support/scratch.ts";
+
+function exec(path: string, sql: string): void {
+  new Sqlite(path).exec(sql).close();
+}
+
+async function filledStore(): Promise<string> {
+  const path = scratch("runs.db");
+  const store = sqlite(path);
+  await write(store, "t", "r1", [started("t"), draft("x".repeat(50_000)), ended(DONE)]);
+  await store.close();
+  return path;
+}
+
+conformance(() => {
+  const path = scratch("new/folder/runs.db");
+  return { store: sqlite(path), age: (ms) => exec(path, `UPDATE bylaw_threads SET held_until = held_until - ${ms}`) };
+});
+
+describe("refuses, and leaves as it was,", () => {
+  function expectRefusal(path: string, code: string, message: RegExp): void {
+    const before = readFileSync(path);
+    expect(() => sqlite(path)).toThrow(expect.objectContaining({ code, message: expect.stringMatching(message) }));
+    expect(readFileSync(path).equals(before)).toBe(true);
+    expect(readdirSync(dirname(path))).toEqual(["runs.db"]);
+  }
+
+  test("a newer format", async () => {
+    const path = await filledStore();
+    exec(path, "PRAGMA user_version = 2");
+    expectRefusal(path, "store_incompatible", /runs\.db is in format 2.*Upgrade/);
+  });
+
+  test("another program's database", () => {
+    const path = scratch("runs.db");
+    exec(path, "CREATE TABLE bookmarks (url)");
+    expectRefusal(path, "store_incompatible", /another program's/);
+  });
+
+  test("a file that is no database", () => {
+    const path = scratch("runs.db");
+    writeFileSync(path, "model: openai:gpt-5.5\n");
+    expectRefusal(path, "store_corrupt", /not a database/);
+  });
+
+  test("a file that was cut short", async () => {
+    const path = await filledStore();
+    truncateSync(path, 50_000);
+    expectRefusal(path, "store_corrupt", /damaged.*backup/);
+  });
+});
+
+test.each([
+  ["unreadable", "UPDATE bylaw_events SET event = substr(event, 9) WHERE seq = 1", 1],
+  ["missing", "DELETE FROM bylaw_events WHERE seq = 1", 1],
+  ["missing from the end", "DELETE FROM bylaw_events WHERE seq = 2", 2],
+])("reports an event that is %s", async (_, damage, seq) => {
+  const path = await filledStore();
+  exec(path, damage);
+  const error = { code: "store_corrupt", message: expect.stringContaining(`event ${seq} of thread "t"`) };
+  await expect(sqlite(path).read("t")).rejects.toMatchObject(error);
+});
+
+test("says what is wrong with a path that cannot be a file", () => {
+  const path = scratch("folder");
+  mkdirSync(path);
+  expect(() => sqlite(path)).toThrow(/Cannot use .*folder .*must be a file/);
+  expect(() => sqlite("")).toThrow(/needs the path/);
+});
+
+test("stores none of an append that fails part of the way through", async () => {
+  const path = scratch("runs.db");
+  const store = sqlite(path);
+  exec(path, "CREATE TRIGGER fail BEFORE INSERT ON bylaw_runs BEGIN SELECT RAISE(FAIL, 'no'); END");
+  const lease = await store.acquire("t");
+  const events = stamp([started("t"), draft("a")]);
+  await expect(lease.append(events)).rejects.toMatchObject({ code: "store_unavailable" });
+  expect(await store.read("t")).toEqual([]);
+  exec(path, "DROP TRIGGER fail");
+  await lease.append(events);
+  expect(await store.read("t")).toEqual(events);
+});
+
+test("waits out the lease of a holder in another container, whose process id means nothing here", async () => {
+  const path = scratch("runs.db");
+  const store = sqlite(path);
+  await store.acquire("t");
+  const noSuchProcess = 2 ** 22 + 1;
+  exec(path, `UPDATE bylaw_threads SET holder = replace(holder, ' ${process.pid} ', ' ${noSuchProcess} ') || 'other'`);
+  await expect(store.acquire("t")).rejects.toMatchObject({ code: "thread_busy" });
+  exec(path, "UPDATE bylaw_threads SET holder = substr(holder, 1, length(holder) - length('other'))");
+  await store.acquire("t");
+});

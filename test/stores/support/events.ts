@@ -1,0 +1,35 @@
+// Logs written directly, for testing stores without an agent.
+import type { Fact, LogEvent, RunStarted } from "../../../src/log/events.ts";
+import { type Ending, NO_USAGE } from "../../../src/log/result.ts";
+import type { Store } from "../../../src/stores/store.ts";
+
+export const DONE: Ending = { status: "done", text: "Done." };
+export const PAUSED: Ending = {
+  status: "paused",
+  pending: [{ call: "c1", tool: "pay", args: { to: "A" }, kind: "approval" }],
+};
+
+export function started(thread: string, more: Partial<RunStarted> = {}): Fact {
+  return { type: "run.started", thread, input: "Hello", ...more };
+}
+
+export function ended(ending: Ending): Fact {
+  return { type: "run.ended", ending, usage: NO_USAGE };
+}
+
+export function draft(text: string): Fact {
+  return { type: "draft", text };
+}
+
+export function stamp(facts: readonly Fact[], { run = "r1", from = 0, at = 1000 } = {}): LogEvent[] {
+  return facts.map((fact, i) => ({ ...fact, run, at, seq: from + i }));
+}
+
+/** Adds to a thread as a run would: takes the lease, appends and lets go. */
+export async function write(store: Store, thread: string, run: string, facts: readonly Fact[], at = 1000) {
+  const lease = await store.acquire(thread);
+  const events = stamp(facts, { run, at, from: (await store.read(thread)).length });
+  await lease.append(events);
+  await lease.release();
+  return events;
+}
