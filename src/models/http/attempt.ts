@@ -5,30 +5,18 @@ import { ModelError, type ModelRequest, type Reply } from "../model.ts";
 import { bodyReader, type Classify } from "./body.ts";
 import type { Ask, Decoder, HttpRequest } from "./dialect.ts";
 import { DEFAULTS, type HttpOptions } from "./options.ts";
+import { TimeLimits } from "./time-limits.ts";
 import type { HttpResponse, Transport } from "./transport.ts";
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export class Attempt {
   readonly #transport: Transport;
-  readonly #request: ModelRequest;
   readonly #options: HttpOptions;
-  readonly #controller = new AbortController();
-  readonly #abort = (): void => this.#controller.abort(aborted());
-  readonly #deadline: NodeJS.Timeout;
-  #silence: NodeJS.Timeout;
-  #hasContent = false;
+  readonly #limits: TimeLimits;
 
   constructor(transport: Transport, request: ModelRequest, options: HttpOptions) {
     this.#transport = transport;
-    this.#request = request;
     this.#options = options;
-    const { firstContentMs, idleMs, totalMs = DEFAULTS.totalMs } = options.timeouts ?? {};
-    const firstMs = firstContentMs ?? request.idleTimeoutMs ?? idleMs ?? DEFAULTS.firstContentMs;
-    this.#silence = this.#limit(firstMs, "No content came within", "timeouts.firstContentMs", true);
-    this.#deadline = this.#limit(totalMs, "The reply took longer than", "timeouts.totalMs", false);
-    if (request.signal.aborted) this.#abort();
-    request.signal.addEventListener("abort", this.#abort);
+    this.#limits = new TimeLimits(request, options.timeouts);
   }
 
   readonly ask: Ask = async (request) => {
@@ -39,19 +27,17 @@ export class Attempt {
   async reply(request: HttpRequest, decoder: Decoder, classify: Classify): Promise<Reply> {
     const response = await this.#send(request);
     if (response.status >= 300) throw refusal(response, await this.#text(request, response), classify);
-    const reader = bodyReader(decoder, classify, () => this.#onContent());
+    const reader = bodyReader(decoder, classify, () => this.#limits.onContent());
     await this.#read(request, response, reader.take);
     return reader.finish();
   }
 
   close(): void {
-    clearTimeout(this.#silence);
-    clearTimeout(this.#deadline);
-    this.#request.signal.removeEventListener("abort", this.#abort);
+    this.#limits.close();
   }
 
   #send(request: HttpRequest): Promise<HttpResponse> {
-    return this.#transport(request, this.#controller.signal).catch((error) => {
+    return this.#transport(request, this.#limits.signal).catch((error) => {
       throw this.#explain(error, `Could not reach ${request.url.origin}`);
     });
   }
@@ -79,40 +65,15 @@ export class Attempt {
   }
 
   #explain(error: unknown, what: string): ModelError {
-    if (this.#controller.signal.aborted) return this.#controller.signal.reason;
+    if (this.#limits.signal.aborted) return this.#limits.signal.reason;
     if (error instanceof ModelError) return error;
     const cause = error instanceof Error ? (error.cause ?? error) : error; // `fetch` says only "fetch failed".
     const reason = messageOf(cause) || (isObject(cause) ? cause.code : "");
     return new ModelError("network", `${what}: ${reason}.`, { retryable: true });
   }
-
-  #onContent(): void {
-    if (this.#hasContent) {
-      this.#silence.refresh();
-      return;
-    }
-    this.#hasContent = true;
-    clearTimeout(this.#silence);
-    const { idleTimeoutMs } = this.#request;
-    const ms = idleTimeoutMs ?? this.#options.timeouts?.idleMs ?? DEFAULTS.idleMs;
-    const option = idleTimeoutMs === undefined ? "timeouts.idleMs" : "limits.idleTimeoutMs";
-    this.#silence = this.#limit(ms, "The reply was idle for", option, true);
-  }
-
-  #limit(ms: number, what: string, option: string, retryable: boolean): NodeJS.Timeout {
-    const fire = (): void =>
-      this.#controller.abort(
-        new ModelError("timeout", `${what} ${ms} ms. To wait longer, raise ${option}.`, { retryable }),
-      );
-    return setTimeout(fire, Math.min(ms, LONGEST_TIMER_MS));
-  }
 }
 
-export function aborted(): ModelError {
-  return new ModelError("network", "The request was aborted.");
-}
-
-function refusal({ status, header }: HttpResponse, text: string, classify: Classify): ModelError {
+export function refusal({ status, header }: Omit<HttpResponse, "read">, text: string, classify: Classify): ModelError {
   const moved = status < 400 ? `The server redirects to ${header("location")}. Set the base URL to match.` : undefined;
   const error = classify(moved ?? tryParse(text) ?? text, status) ?? new ModelError("bad_request", `HTTP ${status}`);
   const advice = header("x-should-retry");

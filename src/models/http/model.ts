@@ -1,10 +1,10 @@
-// A model behind an HTTP API. This is the only place where a request is tried again.
-import { setTimeout as sleep } from "node:timers/promises";
+// A model behind an HTTP API.
 import { type Model, ModelError, type ModelRequest, type Reply, type Tokens } from "../model.ts";
-import { Attempt, aborted } from "./attempt.ts";
+import { Attempt } from "./attempt.ts";
 import { classify, sanitise } from "./classify.ts";
 import type { Auth, Credentials, Dialect, Emit, HttpRequest } from "./dialect.ts";
-import { DEFAULTS, type HttpOptions } from "./options.ts";
+import type { HttpOptions } from "./options.ts";
+import { retrying } from "./retry.ts";
 import { fetchTransport, nodeTransport } from "./transport.ts";
 
 export type Api = {
@@ -18,9 +18,6 @@ export type Api = {
   cures?: Partial<Record<ModelError["code"], string>>;
 };
 
-/** A server that asks for a longer wait is out of quota in all but name, so the caller should fall back. */
-const LONGEST_WAIT_MS = 60_000;
-
 export function httpModel(api: Api, options: HttpOptions): Model {
   const transport = options.fetch ? fetchTransport(options.fetch) : nodeTransport;
   const ownHeaders = Object.entries(options.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value.trim()]);
@@ -29,36 +26,24 @@ export function httpModel(api: Api, options: HttpOptions): Model {
   async function generate(request: ModelRequest, on: Emit): Promise<Reply> {
     const encoded = api.dialect.encode(request, on);
     const plain: HttpRequest = { method: "POST", url: api.url, headers: BASE_HEADERS, body: encoded.body };
-    let mayRefresh = true;
-    for (let retries = 0; ; ) {
+    let credentials: Credentials | undefined;
+    const once = async (): Promise<Reply> => {
       const attempt = new Attempt(transport, request, options);
       const decoder = encoded.decoder(on);
-      let credentials: Credentials | undefined;
-      let failure: ModelError;
+      credentials = undefined;
       try {
         credentials = await api.auth.authorise(plain, attempt.ask);
         const url = credentials.url ?? api.url;
         const signed = { ...plain, url, headers: { ...BASE_HEADERS, ...credentials.headers, ...headers } };
         return await attempt.reply(signed, decoder, api.dialect.classify ?? classify);
       } catch (error) {
-        if (!(error instanceof ModelError)) throw error;
-        failure = publish(error, credentials, decoder.usage());
+        throw error instanceof ModelError ? publish(error, credentials, decoder.usage()) : error;
       } finally {
         attempt.close();
       }
-
-      if (failure.code === "auth" && mayRefresh && credentials && api.auth.refresh?.(credentials, failure)) {
-        mayRefresh = false;
-        on({ type: "restart", reason: failure.message });
-        continue;
-      }
-      const waitMs = failure.retryAfterMs ?? backoff(retries);
-      if (!failure.retryable || waitMs > LONGEST_WAIT_MS || retries++ >= (options.retries ?? DEFAULTS.retries)) {
-        throw failure;
-      }
-      on({ type: "restart", reason: failure.message });
-      await pause(waitMs, request.signal);
-    }
+    };
+    const refresh = (failure: ModelError): boolean => Boolean(credentials && api.auth.refresh?.(credentials, failure));
+    return retrying(once, { retries: options.retries, signal: request.signal, on, refresh });
   }
 
   /** The error as others may see it: with the cure, and without secrets. */
@@ -87,12 +72,4 @@ function secretsIn(url: URL, headers: Record<string, string>): string[] {
     /auth|key|token|secret|cookie|sig/i.test(name),
   );
   return [url.password, ...sensitive.map(([, value]) => value.replace(/^(Bearer|Basic) /i, ""))];
-}
-
-function backoff(retries: number): number {
-  return Math.min(500 * 2 ** retries, 8000) * (1 - Math.random() / 4);
-}
-
-function pause(ms: number, signal: AbortSignal): Promise<void> {
-  return sleep(ms, undefined, { signal }).catch(() => Promise.reject(aborted()));
 }
