@@ -4,18 +4,21 @@ import { isObject } from "../base/json.ts";
 import { fields, kind, text } from "../base/shape.ts";
 import { didYouMean } from "../base/text.ts";
 import { type HostedOptions, hosted } from "./hosted.ts";
+import { type LocalOptions, local } from "./local/index.ts";
 import type { Model } from "./model.ts";
 import type { Provider } from "./provider.ts";
 
 export type ModelOptions = {
   /** `provider:id`. */
   id: string;
-} & HostedOptions;
+} & HostedOptions &
+  LocalOptions;
 
 export type ModelChoice = string | ModelOptions | Model;
 
 const PROVIDERS: Readonly<Record<string, Provider<ModelOptions>>> = {
   ...hosted,
+  local,
 };
 
 const choiceShape = kind('"provider:id", options with an id, or a model', isObject);

@@ -1,0 +1,70 @@
+// The grammar of a whole reply. The engine samples only what it allows, so an invalid call cannot be written.
+import type { JsonObject, JsonSchema } from "../../base/json.ts";
+import { ModelError, type ModelRequest } from "../model.ts";
+import { Grammar, literal } from "./json-grammar.ts";
+import { CALL, CALL_TAIL, callHead, THOUGHT, type Thinking } from "./syntax.ts";
+
+export type Demands = Pick<ModelRequest, "tools" | "toolChoice" | "output">;
+
+const GAP = String.raw`[ \n]{0,2}`;
+
+/** GBNF, or `undefined` where any reply will do. */
+export function replyGrammar(demands: Demands, thinking: Thinking): string | undefined {
+  if (demands.tools.length === 0 && !demands.output) return undefined;
+  const grammar = new Grammar();
+  const body = grammar.define(replyBody(grammar, demands));
+  if (thinking === "off") return grammar.text(body);
+  const thought = until(grammar, THOUGHT.close, { next: `${GAP} ${body}`, mayEnd: false });
+  return grammar.text(thinking === "open" ? thought : `${literal(THOUGHT.open)} ${thought} | ${body}`);
+}
+
+function replyBody(grammar: Grammar, demands: Demands): string {
+  const { tools, toolChoice, output } = demands;
+  const open = literal(CALL.open);
+  const call = tools.length > 0 && toolChoice !== "none" ? anyCall(grammar, demands) : undefined;
+  // A forced reply is one call. A model that had to be forced tends to repeat itself if it may go on.
+  if (call && toolChoice !== "auto") return `${open} ${call}`;
+  const calls = call && `${call} (${GAP} ${open} ${call})* ${GAP}`;
+  if (!output) return until(grammar, CALL.open, { next: calls, mayEnd: true });
+  const answer = grammar.json(output);
+  if (!answer) throw new ModelError("bad_request", "No answer can fit the output schema. Correct the schema.");
+  return calls ? `${answer} | ${open} ${calls}` : answer;
+}
+
+/** What may follow the tag that opens a call. */
+function anyCall(grammar: Grammar, { tools, toolChoice }: Demands): string {
+  const wanted: readonly { name: string; args?: JsonObject }[] = typeof toolChoice === "string" ? tools : toolChoice;
+  const forms = wanted.flatMap(({ name, args = {} }) => {
+    const input = tools.find((tool) => tool.name === name)?.input;
+    if (!input) return [];
+    // Arguments that the schema forbids are not forced: the model's own are checked like any others.
+    const rule = grammar.json(input, fixing(args)) ?? grammar.json(input, fixing({}));
+    return rule ? `${literal(callHead(name))} ${rule}` : [];
+  });
+  if (forms.length > 0) return grammar.define(`(${forms.join(" | ")}) ${literal(CALL_TAIL)}`);
+  const names = wanted.map(({ name }) => name).join(", ");
+  throw new ModelError("bad_request", `No arguments can fit the input schema of ${names}. Correct the schema.`);
+}
+
+/** The schema of objects that hold `args`. */
+function fixing(args: JsonObject): JsonSchema {
+  const entries = Object.entries(args).map(([key, value]) => [key, { const: value }]);
+  if (entries.length === 0) return { type: "object" };
+  return { type: "object", properties: Object.fromEntries(entries), required: Object.keys(args) };
+}
+
+/**
+ * Any text up to the first `tag`, and then `next`. Without `next` the tag is forbidden.
+ * There is a rule for each length of the tag seen so far. Only a tag's first character is "<".
+ */
+function until(grammar: Grammar, tag: string, { next, mayEnd }: { next?: string; mayEnd: boolean }): string {
+  const [start, afterBracket] = [grammar.name(), grammar.name()];
+  const define = (forms: string[], name?: string): string =>
+    grammar.define([...forms, `"<" ${afterBracket}`, ...(mayEnd ? ['""'] : [])].join(" | "), name);
+  let rest = next;
+  for (let seen = tag.length - 1; seen >= 1; seen--) {
+    const onward = rest ? [`"${tag[seen]}" ${rest}`] : [];
+    rest = define([...onward, `[^<${tag[seen]}] ${start}`], seen === 1 ? afterBracket : undefined);
+  }
+  return define([`[^<] ${start}`], start);
+}

@@ -1,0 +1,16 @@
+// node-llama-cpp is an optional peer, so it is loaded on first use and by nothing else.
+import { messageOf } from "../../base/errors.ts";
+import { ModelError } from "../model.ts";
+
+export async function loadLibrary(): Promise<typeof import("node-llama-cpp")> {
+  try {
+    return await import("node-llama-cpp");
+  } catch (error) {
+    const isAbsent = messageOf(error).includes("Cannot find package 'node-llama-cpp'");
+    const cause = isAbsent ? "" : ` It did not load: ${messageOf(error)}.`;
+    throw new ModelError(
+      "unavailable",
+      `A local model needs the package node-llama-cpp.${cause} Run: npm install node-llama-cpp@3.21.1`,
+    );
+  }
+}
