@@ -1,0 +1,163 @@
+// A checked tree to closures.
+import { abbreviate } from "../../base/text.ts";
+import type { Frame, Program } from "../frame.ts";
+import { type Builtin, HELPERS, invoke } from "../helpers.ts";
+import { Duration, expect, is, keysOf, TooCostly, type Value } from "../values.ts";
+import { builtinFor, TYPE_NAMES } from "./library.ts";
+import { keyOf, member, OPERATORS } from "./operators.ts";
+import type { Node, NodeOf } from "./syntax.ts";
+
+/** The loop variables in reach. A variable's index here is its index in `Frame.locals`. */
+type Locals = readonly string[];
+type Test = (frame: Frame) => boolean;
+
+/** Throwing is slow, so an error that is absorbed costs this many steps. */
+const ERROR_STEPS = 500;
+
+export function compileNode(node: Node, locals: Locals = []): Program {
+  const program = compileBare(node, locals);
+  if (!isRead(node)) return program;
+  const label = labelOf(node);
+  return (frame) => frame.note(label, program(frame));
+}
+
+/** Whether the node is a value worth showing the operator: a variable, a helper's result, or a path into one. */
+function isRead(node: Node): boolean {
+  if (node.is === "member") return isRead(node.target);
+  return node.is === "name" || node.is === "has" || (node.is === "call" && Object.hasOwn(HELPERS, node.name));
+}
+
+function labelOf(node: Node): string {
+  return abbreviate(node.text.replace(/\s+/g, " "), 120);
+}
+
+function compileBare(node: Node, locals: Locals): Program {
+  switch (node.is) {
+    case "literal":
+      return () => node.value;
+    case "name":
+      return compileName(node.name, locals);
+    case "member": {
+      const [target, key, text] = [
+        compileBare(node.target, locals),
+        compileNode(node.key, locals),
+        labelOf(node.target),
+      ];
+      return (frame) => member(target(frame), key(frame), text);
+    }
+    case "has": {
+      const [target, key, text] = [
+        compileBare(node.target, locals),
+        compileNode(node.key, locals),
+        labelOf(node.target),
+      ];
+      return (frame) => Object.hasOwn(expect("map", target(frame) ?? {}, text), keyOf(key(frame)));
+    }
+    case "call": {
+      const builtin = builtinFor(node) as Builtin;
+      const args = compileList(node.args, locals);
+      return (frame) => invoke(node.name, builtin, frame, args(frame));
+    }
+    case "list":
+      return compileList(node.items, locals);
+    case "map": {
+      const entries = node.entries.map(
+        ([key, value]) => [compileNode(key, locals), compileNode(value, locals)] as const,
+      );
+      return (frame) => Object.fromEntries(entries.map(([key, value]) => [keyOf(key(frame)), value(frame)]));
+    }
+    case "loop":
+      return compileLoop(node, locals);
+    case "bind": {
+      const [value, body] = [compileNode(node.value, locals), compileNode(node.body, [...locals, node.variable])];
+      return (frame) => {
+        frame.locals[locals.length] = value(frame);
+        return body(frame);
+      };
+    }
+    case "not": {
+      const operand = compileTest(node.operand, locals);
+      return (frame) => !operand(frame);
+    }
+    case "negate": {
+      const [operand, text] = [compileNode(node.operand, locals), labelOf(node.operand)];
+      return (frame) => {
+        const value = operand(frame);
+        return value instanceof Duration ? new Duration(-value.ms) : 0 - expect("number", value, text);
+      };
+    }
+    case "binary": {
+      const [left, right] = [compileNode(node.left, locals), compileNode(node.right, locals)];
+      const apply = OPERATORS[node.operator];
+      return (frame) => apply(left(frame), right(frame), frame.meter);
+    }
+    case "and":
+    case "or": {
+      const sides = [compileTest(node.left, locals), compileTest(node.right, locals)];
+      return (frame) => decide(node.is === "or", sides, (side) => side(frame), frame);
+    }
+    case "choice": {
+      const [test, yes, no] = [
+        compileTest(node.test, locals),
+        compileNode(node.yes, locals),
+        compileNode(node.no, locals),
+      ];
+      return (frame) => (test(frame) ? yes(frame) : no(frame));
+    }
+  }
+}
+
+function compileName(name: string, locals: Locals): Program {
+  const index = locals.lastIndexOf(name);
+  if (index >= 0) return (frame) => frame.locals[index] as Value;
+  if (!Object.hasOwn(TYPE_NAMES, name)) return (frame) => frame.read(name);
+  return (frame) => (frame.setting.lets.has(name) ? frame.read(name) : (TYPE_NAMES[name] as string));
+}
+
+function compileList(nodes: readonly Node[], locals: Locals): (frame: Frame) => Value[] {
+  const items = nodes.map((node) => compileNode(node, locals));
+  return (frame) => items.map((item) => item(frame));
+}
+
+function compileTest(node: Node, locals: Locals): Test {
+  const [program, text] = [compileNode(node, locals), labelOf(node)];
+  return (frame) => expect("boolean", program(frame), text);
+}
+
+function compileLoop(node: NodeOf<"loop">, locals: Locals): Program {
+  const inner = [...locals, node.variable];
+  const [target, text] = [compileNode(node.target, locals), labelOf(node.target)];
+  const test = node.test && compileTest(node.test, inner);
+  const pick = node.pick && compileNode(node.pick, inner);
+  // The body's length stands for the work of one turn that its operators do not charge for themselves.
+  const steps = 1 + (node.text.length - node.target.text.length) / 8;
+  return (frame) => {
+    const over = target(frame);
+    const items = is("map", over) ? keysOf(over, frame.meter) : expect("list", over, text);
+    const passes = (item: Value): boolean => {
+      frame.meter.spend(steps);
+      frame.locals[locals.length] = item;
+      return !test || test(frame);
+    };
+    if (node.macro === "all" || node.macro === "exists") return decide(node.macro === "exists", items, passes, frame);
+    const kept: Value[] = [];
+    for (const item of items) if (passes(item)) kept.push(pick ? pick(frame) : item);
+    return node.macro === "exists_one" ? kept.length === 1 : kept;
+  };
+}
+
+/** CEL's logic: one `decisive` answer settles the matter, whatever errors the other items gave. */
+function decide<T>(decisive: boolean, items: readonly T[], test: (item: T) => boolean, frame: Frame): boolean {
+  let failure: { error: unknown } | undefined;
+  for (const item of items) {
+    try {
+      if (test(item) === decisive) return decisive;
+    } catch (error) {
+      if (error instanceof TooCostly) throw error;
+      frame.meter.spend(ERROR_STEPS);
+      failure ??= { error };
+    }
+  }
+  if (failure) throw failure.error;
+  return !decisive;
+}

@@ -1,0 +1,150 @@
+// CEL text to a tree. cel-js parses; evaluation is Bylaw's own, because rules need JSON's one kind of number,
+// every string as an ordinary key, regular expressions that cannot backtrack, and a bound on cost.
+import { createRequire } from "node:module";
+import type * as Cel from "@marcbachmann/cel-js";
+
+export type Operator = Cel.BinaryOperator;
+export type Macro = "all" | "exists" | "exists_one" | "filter" | "map";
+
+/** `at` is the offset to point at in a fault, and `text` is the node as written. */
+export type Node = { at: number; text: string } & (
+  | { is: "literal"; value: null | boolean | number | string }
+  | { is: "name"; name: string }
+  | { is: "member" | "has"; target: Node; key: Node }
+  /** A method's receiver is its first argument. */
+  | { is: "call"; name: string; method: boolean; args: Node[] }
+  | { is: "list"; items: Node[] }
+  | { is: "map"; entries: [key: Node, value: Node][] }
+  /** `test` is the predicate, and `pick` is what `map` makes of an item. */
+  | { is: "loop"; macro: Macro; target: Node; variable: string; test?: Node; pick?: Node }
+  | { is: "bind"; variable: string; value: Node; body: Node }
+  | { is: "not" | "negate"; operand: Node }
+  | { is: "binary"; operator: Operator; left: Node; right: Node }
+  | { is: "and" | "or"; left: Node; right: Node }
+  | { is: "choice"; test: Node; yes: Node; no: Node }
+);
+export type NodeOf<Tag extends Node["is"]> = Node & { is: Tag };
+
+export const MACROS: readonly string[] = ["all", "exists", "exists_one", "filter", "map"] satisfies Macro[];
+
+export class SyntaxFault extends Error {
+  readonly offset: number;
+
+  constructor(message: string, offset: number) {
+    super(message);
+    this.offset = offset;
+  }
+}
+
+let parser: Cel.Environment | undefined;
+
+/** Throws a `SyntaxFault`. */
+export function parse(source: string): Node {
+  if (!parser) {
+    const { Environment }: typeof Cel = createRequire(import.meta.url)("@marcbachmann/cel-js");
+    parser = new Environment({ limits: { maxAstNodes: 2000 } });
+  }
+  let ast: Cel.ASTNode;
+  try {
+    ast = parser.parse(source).ast;
+  } catch (error) {
+    const { summary, range } = error as Cel.ParseError;
+    throw new SyntaxFault(`Syntax error. ${explain(summary)}.`, Math.min(range?.start ?? 0, source.length));
+  }
+  return convert(ast);
+}
+
+const PUNCTUATION: Readonly<Record<string, string>> = {
+  EOF: "end of the expression",
+  IDENTIFIER: "a name",
+  RPAREN: '")"',
+  RBRACKET: '"]"',
+  RBRACE: '"}"',
+  COLON: '":"',
+  COMMA: '","',
+};
+
+function explain(summary: string): string {
+  const plain = summary.replace(/\b[A-Z]{3,}\b/g, (token) => PUNCTUATION[token] ?? token.toLowerCase());
+  return plain.endsWith(": =") ? `${plain}. Compare with == or !=` : plain;
+}
+
+function convert(ast: Cel.ASTNode): Node {
+  const place = { at: ast.pos, text: ast.input.slice(ast.start, ast.end) };
+  switch (ast.op) {
+    case "value":
+      return { ...place, is: "literal", value: literal(ast.args, ast.pos) };
+    case "id":
+      return { ...place, is: "name", name: ast.args };
+    case ".":
+    case ".?":
+      return {
+        ...place,
+        is: "member",
+        target: convert(ast.args[0]),
+        key: { ...place, is: "literal", value: ast.args[1] },
+      };
+    case "[]":
+    case "[?]":
+      return { ...place, is: "member", target: convert(ast.args[0]), key: convert(ast.args[1]) };
+    case "call":
+      return convertCall(place, ast.args[0], ast.args[1].map(convert));
+    case "rcall": {
+      const [name, receiver, args] = ast.args;
+      const at = ast.input.indexOf(name, receiver.end);
+      return convertMethod({ ...place, at }, name, convert(receiver), args.map(convert));
+    }
+    case "list":
+      return { ...place, is: "list", items: ast.args.map(convert) };
+    case "map":
+      return { ...place, is: "map", entries: ast.args.map(([key, value]) => [convert(key), convert(value)]) };
+    case "!_":
+    case "-_":
+      return { ...place, is: ast.op === "!_" ? "not" : "negate", operand: convert(ast.args) };
+    case "&&":
+    case "||":
+      return { ...place, is: ast.op === "&&" ? "and" : "or", left: convert(ast.args[0]), right: convert(ast.args[1]) };
+    case "?:":
+      return {
+        ...place,
+        is: "choice",
+        test: convert(ast.args[0]),
+        yes: convert(ast.args[1]),
+        no: convert(ast.args[2]),
+      };
+    default:
+      return { ...place, is: "binary", operator: ast.op, left: convert(ast.args[0]), right: convert(ast.args[1]) };
+  }
+}
+
+type Place = Pick<Node, "at" | "text">;
+
+function literal(value: unknown, at: number): NodeOf<"literal">["value"] {
+  if (value instanceof Uint8Array) throw new SyntaxFault("Rules have no bytes. Use a string.", at);
+  if (value === null || typeof value === "string" || typeof value === "boolean" || typeof value === "number")
+    return value;
+  const number = Number(value);
+  if (Number.isSafeInteger(number)) return number;
+  throw new SyntaxFault(`${value} is too large to be exact. Compare it as a string.`, at);
+}
+
+function convertCall(place: Place, name: string, args: Node[]): Node {
+  if (name !== "has") return { ...place, is: "call", name, method: false, args };
+  const [member] = args;
+  if (args.length !== 1 || member?.is !== "member") throw new SyntaxFault("Write has(object.field).", place.at);
+  return { ...place, is: "has", target: member.target, key: member.key };
+}
+
+function convertMethod(place: Place, name: string, target: Node, args: Node[]): Node {
+  const [first, second, third] = args;
+  const variable = first?.is === "name" ? first.name : undefined;
+  if (name === "bind" && target.text === "cel" && variable && second && third) {
+    return { ...place, is: "bind", variable, value: second, body: third };
+  }
+  if (!MACROS.includes(name)) return { ...place, is: "call", name, method: true, args: [target, ...args] };
+  if (!variable || !second || args.length > (name === "map" ? 3 : 2)) {
+    throw new SyntaxFault(`Write list.${name}(x, an expression of x).`, place.at);
+  }
+  const body = third ? { test: second, pick: third } : name === "map" ? { pick: second } : { test: second };
+  return { ...place, is: "loop", macro: name as Macro, target, variable, ...body };
+}

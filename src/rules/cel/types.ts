@@ -1,0 +1,136 @@
+// What is known of a value before it exists. Wherever a schema leaves room for doubt, anything goes.
+import { isObject, type JsonSchema } from "../../base/json.ts";
+import type { Kind } from "../values.ts";
+
+/** The value fits at least one of these. Parts are lazy, since a schema may refer to itself. */
+export type Type = readonly Variant[];
+
+type Variant = {
+  /** Absent when nothing is known. */
+  kind?: Kind;
+  /** The only values that a string can have. */
+  choices?: readonly unknown[];
+  fields?: ReadonlyMap<string, () => Type>;
+  /** A list's items, or a map's values besides `fields`. A map without it has only `fields`. */
+  rest?: () => Type;
+};
+
+export const ANY: Type = [{}];
+
+export function ofKind(kind: Kind | "any"): Type {
+  return kind === "any" ? ANY : [{ kind, rest: () => ANY }];
+}
+
+export function listOf(item: Type): Type {
+  return [{ kind: "list", rest: () => item }];
+}
+
+export function mapOf(fields: Readonly<Record<string, Type>>): Type {
+  return [{ kind: "map", fields: new Map(Object.entries(fields).map(([name, type]) => [name, () => type])) }];
+}
+
+export function oneOf(choices: readonly string[]): Type {
+  return [{ kind: "string", choices }];
+}
+
+export function union(types: readonly Type[]): Type {
+  const variants = [...new Set(types.flat())];
+  return variants.length > 0 ? variants : ANY;
+}
+
+const KINDS: Readonly<Record<string, Kind>> = {
+  null: "null",
+  boolean: "boolean",
+  integer: "number",
+  number: "number",
+  string: "string",
+  array: "list",
+  object: "map",
+};
+
+/** `via` holds the references being followed, so that a circular one ends. */
+export function fromSchema(schema: unknown, root: unknown = schema, via: readonly string[] = []): Type {
+  if (!isObject(schema) || schema.if || schema.dependentSchemas || schema.dependencies) return ANY;
+  const { $ref } = schema;
+  const branches = [schema.anyOf, schema.oneOf, schema.allOf].filter(Array.isArray).flat();
+  const types = branches.map((branch) => fromSchema(branch, root, via));
+  if (typeof $ref === "string")
+    types.push(via.includes($ref) ? ANY : fromSchema(resolve($ref, root), root, [...via, $ref]));
+  if (types.length === 0 || schema.properties) types.push(ownVariants(schema, root));
+  return union(types);
+}
+
+function resolve(ref: string, root: unknown): unknown {
+  const [anchor, ...keys] = ref.split("/");
+  return anchor === "#" ? keys.reduce((at, key) => (isObject(at) ? at[key] : undefined), root) : undefined;
+}
+
+function ownVariants(schema: JsonSchema, root: unknown): Type {
+  const choices = Array.isArray(schema.enum) ? schema.enum : "const" in schema ? [schema.const] : undefined;
+  const implied = schema.properties ? "object" : choices?.every((each) => typeof each === "string") && "string";
+  return [schema.type ?? implied].flat().map((name): Variant => {
+    const kind = KINDS[String(name)];
+    if (kind === "list") return { kind, rest: () => (schema.prefixItems ? ANY : fromSchema(schema.items, root)) };
+    return kind === "map" ? mapVariant(schema, root) : { kind, choices };
+  });
+}
+
+/** Listed properties are taken to be all that there are, unless the schema says that there may be others. */
+function mapVariant(schema: JsonSchema, root: unknown): Variant {
+  const { properties, additionalProperties: others, patternProperties, unevaluatedProperties } = schema;
+  const listed = Object.entries(isObject(properties) ? properties : {});
+  const fields = new Map(listed.map(([name, each]) => [name, () => fromSchema(each, root)]));
+  if (patternProperties || unevaluatedProperties) return { kind: "map", fields, rest: () => ANY };
+  const isOpen = others === undefined ? listed.length === 0 : others !== false;
+  return { kind: "map", fields, rest: isOpen ? () => fromSchema(others, root) : undefined };
+}
+
+/** The type of a field, or `undefined` if no variant can have it. */
+export function fieldOf(type: Type, name: string): Type | undefined {
+  const found = type.flatMap(({ kind, fields, rest }) => {
+    if (kind === undefined) return ANY;
+    return kind === "map" ? ((fields?.get(name) ?? rest)?.() ?? []) : [];
+  });
+  return found.length > 0 ? found : undefined;
+}
+
+export function fieldNames(type: Type): string[] {
+  return [...new Set(type.flatMap(({ fields }) => [...(fields?.keys() ?? [])]))];
+}
+
+/** The type of a list's items, or of any of a map's values. */
+export function partsOf(type: Type): Type {
+  return union(
+    type.flatMap(({ kind, fields, rest }) =>
+      kind === undefined ? [ANY] : [...(fields?.values() ?? []), ...(rest ? [rest] : [])].map((part) => part()),
+    ),
+  );
+}
+
+/** What a loop over the value goes through: a list's items, or a map's keys. */
+export function itemsOf(type: Type): Type {
+  return union(type.map((variant) => (variant.kind === "map" ? ofKind("string") : partsOf([variant]))));
+}
+
+/** The maps at any depth in the value. */
+export function mapsWithin(type: Type, depth = 8): Type {
+  if (depth === 0 || type.length > 200 || type.some(({ kind }) => kind === undefined)) return ANY;
+  const containers = type.filter(
+    ({ kind, fields, rest }) => kind === "list" || fields?.size || (kind === "map" && rest),
+  );
+  const maps = type.filter(({ kind }) => kind === "map");
+  return containers.length === 0 ? maps : [...maps, ...mapsWithin(partsOf(containers), depth - 1)];
+}
+
+/** The kinds that the value can be, or `undefined` if that is not known. */
+export function kindsOf(type: Type): Kind[] | undefined {
+  const kinds = type.flatMap(({ kind }) => kind ?? []);
+  return kinds.length === type.length ? [...new Set(kinds)] : undefined;
+}
+
+/** The strings that the value can be, or `undefined` if it can be any. */
+export function choicesOf(type: Type): string[] | undefined {
+  const strings = type.filter(({ kind }) => kind === undefined || kind === "string");
+  if (strings.length === 0 || strings.some(({ kind, choices }) => !kind || !choices)) return undefined;
+  return [...new Set(strings.flatMap(({ choices }) => choices?.filter((each) => typeof each === "string") ?? []))];
+}

@@ -1,0 +1,210 @@
+// Rules as written to a rulebook, or to every fault in them.
+import { type Fault, messageOf, type Path, throwFaults } from "../base/errors.ts";
+import { type JsonObject, type JsonSchema, toJson } from "../base/json.ts";
+import type { History } from "../log/history.ts";
+import { noChoice, noField, type ToolTypes } from "./cel/check.ts";
+import { ANY, fieldOf, fromSchema, itemsOf, mapOf, oneOf, type Type, union } from "./cel/types.ts";
+import { type Duty, trackDuties } from "./duties.ts";
+import { type Bound, Expressions, mergeReads, type Reads, type Source } from "./expressions.ts";
+import { Frame, type Program, type Setting } from "./frame.ts";
+import { type Condition, type Guard, verdictOf } from "./guards.ts";
+import { unknownTool } from "./helpers.ts";
+import type { Rulebook } from "./rulebook.ts";
+import { asJson } from "./values.ts";
+import { readWritten, type Written, type WrittenDuty, type WrittenGuard } from "./written.ts";
+
+type Schemas = Readonly<Record<string, { input: JsonSchema; output?: JsonSchema }>>;
+type Definition = { schemas: Schemas; tools: ToolTypes; expressions: Expressions; faults: Fault[] };
+type PlacedGuard = Guard & { on: readonly string[]; reads: Reads };
+
+const ANSWER = "$answer";
+const EVERY_TOOL = "*";
+
+/** Throws a `DefinitionError` that lists every fault. */
+export function compileRules(
+  options: { rules?: unknown; let?: unknown; outputFrom?: unknown },
+  schemas: Schemas,
+): Rulebook {
+  const faults: Fault[] = [];
+  const written = readWritten(options, faults);
+  const tools: ToolTypes = new Map(
+    Object.entries(schemas).map(([name, { input, output }]) => [
+      name,
+      { args: fromSchema(input), result: fromSchema(output) },
+    ]),
+  );
+  const expressions = new Expressions(written.lets, boundAnywhere(written, tools), tools, faults);
+  const definition = { schemas, tools, expressions, faults };
+  const guards = written.guards.map(([rule, path]) => compileGuard(rule, path, definition));
+  const duties = written.duties.map(([rule, path]) => compileDuty(rule, path, definition));
+  const output = written.outputFrom && compileOutput(written.outputFrom, definition);
+  throwFaults([...faults, ...cycleFaults(written.duties)]);
+
+  const rank = (guard: Guard) => (guard.require ? 0 : guard.approve ? 2 : 1);
+  guards.sort((a, b) => rank(a) - rank(b));
+  const select = (...names: string[]) => {
+    const chosen = guards.filter(({ on }) => names.some((name) => on.includes(name)));
+    return { guards: chosen, reads: mergeReads(chosen.map((guard) => guard.reads)) };
+  };
+  const byTool = new Map([...tools.keys()].map((tool) => [tool, select(tool, EVERY_TOOL)]));
+  const [onOthers, onAnswers] = [select(EVERY_TOOL), select(ANSWER).guards];
+  return {
+    check: (history, { tool, args, position }, now) =>
+      verdictOf((byTool.get(tool) ?? onOthers).guards, { history, before: position, now, tool, args }),
+    checkAnswer: (history, answer, now) => verdictOf(onAnswers, { history, before: history.calls.length, now, answer }),
+    owed: trackDuties(duties),
+    ...(output && { output }),
+    reads: (tool) => (byTool.get(tool) ?? onOthers).reads,
+    guardsAnswers: onAnswers.length > 0,
+  };
+}
+
+function listed(names: string | readonly string[] | undefined): readonly string[] {
+  return typeof names === "string" ? [names] : (names ?? []);
+}
+
+function boundInGuard(on: readonly string[], tools: ToolTypes): Bound {
+  const named = on.includes(EVERY_TOOL) ? [...tools.keys()] : on.filter((name) => name !== ANSWER);
+  const call = { args: union(named.map((name) => tools.get(name)?.args ?? ANY)), tool: oneOf([...tools.keys()]) };
+  if (!on.includes(ANSWER)) return call;
+  return named.length > 0 ? { ...call, answer: ANY } : { answer: ANY };
+}
+
+function triggerType(after: readonly string[], tools: ToolTypes): Type {
+  return union(after.map((name) => mapOf(tools.get(name) ?? { args: ANY, result: ANY })));
+}
+
+function boundAnywhere({ guards, duties }: Written, tools: ToolTypes): Bound {
+  const on = guards.flatMap(([rule]) => listed(rule.on)).filter((name) => name !== ANSWER);
+  const after = duties.flatMap(([rule]) => listed(rule.after));
+  return { ...boundInGuard(on, tools), trigger: triggerType(after, tools), answer: ANY, item: ANY };
+}
+
+function checkTools(names: string | string[] | undefined, path: Path, known: readonly string[], faults: Fault[]): void {
+  listed(names).forEach((name, i) => {
+    if (known.includes(name)) return;
+    faults.push({ path: Array.isArray(names) ? [...path, i] : path, message: unknownTool(name, known) });
+  });
+}
+
+function settingOf(scope: string | undefined, { expressions, tools }: Definition): Setting {
+  return { lets: expressions.lets, tools: new Set(tools.keys()), runOnly: scope === "run" };
+}
+
+function compileCondition(
+  source: Source | undefined,
+  path: Path,
+  bound: Bound,
+  { expressions }: Definition,
+): (Condition & { reads: Reads }) | undefined {
+  if (source === undefined) return undefined;
+  const text = typeof source === "function" ? undefined : String(source).trim();
+  return { ...expressions.compile(source, path, bound, "boolean"), text };
+}
+
+function compileGuard(rule: WrittenGuard, path: Path, definition: Definition): PlacedGuard {
+  const { tools, faults } = definition;
+  checkTools(rule.on, [...path, "on"], [...tools.keys(), EVERY_TOOL, ANSWER], faults);
+  const on = listed(rule.on);
+  const bound = boundInGuard(on, tools);
+  const when = compileCondition(rule.when, [...path, "when"], bound, definition);
+  const require = compileCondition(rule.require, [...path, "require"], bound, definition);
+  const { id = "", judge, approve, expiresMs, message } = rule;
+  const reads = judge ? "everything" : mergeReads([when, require].flatMap((each) => (each ? [each.reads] : [])));
+  const setting = settingOf(rule.scope, definition);
+  return { id, on, reads, setting, when, require, judge, approve, expiresMs, message, warnOnly: rule.mode === "warn" };
+}
+
+function compileDuty(rule: WrittenDuty, path: Path, definition: Definition): Duty {
+  const { schemas, tools, expressions, faults } = definition;
+  for (const key of ["call", "after"] as const) checkTools(rule[key], [...path, key], [...tools.keys()], faults);
+  faults.push(...argumentFaults(rule, path, tools));
+  const { id = "", call: tool = "", message } = rule;
+  const after = listed(rule.after);
+  const bound: Bound = after.length > 0 ? { trigger: triggerType(after, tools) } : {};
+  const each = Array.isArray(rule.each)
+    ? { run: constant(rule.each), type: ANY }
+    : rule.each === undefined
+      ? undefined
+      : expressions.compile(rule.each, [...path, "each"], bound, "list");
+  if (each) bound.item = itemsOf(each.type);
+  const when = compileCondition(rule.when, [...path, "when"], bound, definition);
+  const args = [
+    ...Object.entries(toJson(rule.args ?? {}) as JsonObject).map(([name, value]) => [name, constant(value)] as const),
+    ...Object.entries(rule.with ?? {}).map(
+      ([name, source]) => [name, expressions.compile(source, [...path, "with", name], bound).run] as const,
+    ),
+  ];
+  const required = [schemas[tool]?.input.required ?? []].flat();
+  const complete = Boolean(rule.args ?? rule.with) && required.every((key) => args.some(([name]) => name === key));
+  return {
+    id,
+    setting: settingOf(rule.scope, definition),
+    tool,
+    after,
+    when,
+    each: each?.run,
+    args,
+    complete,
+    message,
+  };
+}
+
+function constant(value: unknown): Program {
+  const copy = toJson(value);
+  return () => copy;
+}
+
+function argumentFaults(rule: WrittenDuty, path: Path, tools: ToolTypes): Fault[] {
+  const type = tools.get(rule.call ?? "")?.args ?? ANY;
+  return (["args", "with"] as const).flatMap((key) =>
+    Object.entries(rule[key] ?? {}).flatMap(([name, value]): Fault[] => {
+      const at = [...path, key, name];
+      const field = fieldOf(type, name);
+      if (!field) return [{ path: at, atKey: true, message: noField(type, `the arguments of ${rule.call}`, name) }];
+      if (key === "with") {
+        return Object.hasOwn(rule.args ?? {}, name) ? [{ path: at, atKey: true, message: 'is in "args" too.' }] : [];
+      }
+      const message = typeof value === "string" && noChoice(field, name, value);
+      return message ? [{ path: at, message }] : [];
+    }),
+  );
+}
+
+/** A cycle through a `when` or an `each` can end, as paging through a list does, so only the others are faults. */
+function cycleFaults(duties: Written["duties"]): Fault[] {
+  const always = duties.filter(([rule]) => rule.when === undefined && rule.each === undefined);
+  const reported = new Set<string>();
+  return always.flatMap(([{ call, after }, path]) => {
+    if (call === undefined || reported.has(call)) return [];
+    // Each tool that this duty's call leads to, with the way there. The map grows as it is walked.
+    const routes = new Map([[call, [call]]]);
+    for (const [tool, route] of routes) {
+      if (listed(after).includes(tool)) {
+        for (const each of route) reported.add(each);
+        const message = `These duties never end: ${[tool, ...route].join(" → ")}. Give one of them a "when".`;
+        return [{ path: [...path, "call"], message }];
+      }
+      for (const [next] of always) {
+        if (next.call && !routes.has(next.call) && listed(next.after).includes(tool))
+          routes.set(next.call, [...route, next.call]);
+      }
+    }
+    return [];
+  });
+}
+
+function compileOutput(sources: Record<string, Source>, definition: Definition): Rulebook["output"] {
+  const setting = settingOf("run", definition);
+  const fields = Object.entries(sources).map(
+    ([name, source]) => [name, definition.expressions.compile(source, ["outputFrom", name], {}).run] as const,
+  );
+  return (history: History, now) => {
+    const frame = new Frame({ history, before: history.calls.length, now }, setting);
+    try {
+      return { value: Object.fromEntries(fields.map(([name, run]) => [name, asJson(run(frame), frame.meter)])) };
+    } catch (error) {
+      return { missing: messageOf(error) };
+    }
+  };
+}

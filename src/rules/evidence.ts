@@ -1,0 +1,166 @@
+// What rules may learn from a stretch of the history. Caches here change the cost of an answer, never the answer.
+import type { Json, JsonObject } from "../base/json.ts";
+import type { CallRecord, History } from "../log/history.ts";
+import { fold, hasToken } from "./tokens.ts";
+import { type Meter, matcher, type ValueMap } from "./values.ts";
+
+export function succeeded(call: CallRecord): boolean {
+  return call.outcome === "ok" && call.repeats === undefined;
+}
+
+/** Whether the call's record can still change. */
+export function isOpen(call: CallRecord): boolean {
+  return call.outcome === "pending" || call.outcome === "unknown";
+}
+
+/** The calls before the position `before`: all the thread's, or only the latest run's. */
+export class Evidence {
+  readonly #history: History;
+  readonly #from: number;
+  readonly #before: number;
+  readonly #runOnly: boolean;
+  readonly #meter: Meter;
+
+  constructor(history: History, before: number, runOnly: boolean, meter: Meter) {
+    this.#history = history;
+    this.#from = runOnly ? history.run.firstCall : 0;
+    this.#before = before;
+    this.#runOnly = runOnly;
+    this.#meter = meter;
+  }
+
+  /** The latest successful call with these arguments. */
+  latest(tools: readonly string[], args: ValueMap): CallRecord | undefined {
+    const matches = matcher(args, this.#meter);
+    return this.#latest(tools, (call) => matches(call.args));
+  }
+
+  /** Every successful call with these arguments, oldest first. */
+  successes(tools: readonly string[], args: ValueMap): CallRecord[] {
+    this.#requireKnown(tools);
+    return this.#all(tools, args, succeeded);
+  }
+
+  /** A call that is still pending may yet start, so it counts. */
+  attempts(tools: readonly string[], args: ValueMap): number {
+    return this.#all(tools, args, (call) => call.repeats === undefined && (call.started || isOpen(call))).length;
+  }
+
+  find(tools: readonly string[], fields: ValueMap): JsonObject | undefined {
+    const matches = matcher(fields, this.#meter);
+    const call = this.#latest(tools, (each) => contentsOf(each).objects.some(matches));
+    return call && contentsOf(call).objects.find(matches);
+  }
+
+  /** An unknown outcome can only add to what was seen, so it is an error only where the answer would be no. */
+  seen(leaf: Json): boolean {
+    const { calls } = this.#history;
+    if (this.#findLast(calls, (call) => succeeded(call) && contentsOf(call).leaves.has(leaf))) return true;
+    this.#refuse(this.#findLast(calls, isOpen));
+    return false;
+  }
+
+  said(text: string): boolean {
+    this.#meter.spendOnText(text.length);
+    const token = fold(text).trim();
+    const inputs = foldedInputs(this.#history).slice(this.#runOnly ? -1 : 0);
+    return token !== "" && inputs.some((input) => hasToken(input, token, this.#meter));
+  }
+
+  #latest(tools: readonly string[], test: (call: CallRecord) => boolean): CallRecord | undefined {
+    this.#requireKnown(tools);
+    let latest: CallRecord | undefined;
+    for (const tool of tools) {
+      const call = this.#findLast(this.#history.callsTo(tool), (each) => succeeded(each) && test(each));
+      if (call && call.position > (latest?.position ?? -1)) latest = call;
+    }
+    return latest;
+  }
+
+  #all(tools: readonly string[], args: ValueMap, test: (call: CallRecord) => boolean): CallRecord[] {
+    const matches = matcher(args, this.#meter);
+    const found: CallRecord[] = [];
+    for (const tool of new Set(tools)) {
+      this.#findLast(this.#history.callsTo(tool), (call) => {
+        if (test(call) && matches(call.args)) found.push(call);
+        return false;
+      });
+    }
+    return found.sort((a, b) => a.position - b.position);
+  }
+
+  /** Searches backwards through those of `calls` that are in view, down to the index `least`. */
+  #findLast(calls: readonly CallRecord[], test: (call: CallRecord) => boolean, least = 0): CallRecord | undefined {
+    for (let i = countBefore(calls, this.#before) - 1; i >= least; i--) {
+      const call = calls[i] as CallRecord;
+      if (call.position < this.#from) break;
+      this.#meter.spend(1);
+      if (test(call)) return call;
+    }
+    return undefined;
+  }
+
+  #requireKnown(tools: readonly string[]): void {
+    for (const tool of tools) {
+      const calls = this.#history.callsTo(tool);
+      this.#refuse(this.#findLast(calls, isOpen, countClosed(calls)));
+    }
+  }
+
+  #refuse(open: CallRecord | undefined): void {
+    if (open) throw new UnknownResult(`The outcome of an earlier call of ${open.tool} is not known.`);
+  }
+}
+
+/** The message names only a tool, so the model may be told. */
+export class UnknownResult extends Error {}
+
+function countBefore(calls: readonly CallRecord[], position: number): number {
+  let [low, high] = [0, calls.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((calls[middle] as CallRecord).position < position) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+const closedPrefixes = new WeakMap<readonly CallRecord[], { count: number; last: CallRecord | undefined }>();
+
+/** How many of the first `calls` can no longer change. */
+function countClosed(calls: readonly CallRecord[]): number {
+  const known = closedPrefixes.get(calls);
+  let count = known && calls[known.count - 1] === known.last ? known.count : 0;
+  while (count < calls.length && !isOpen(calls[count] as CallRecord)) count++;
+  closedPrefixes.set(calls, { count, last: calls[count - 1] });
+  return count;
+}
+
+/** `objects` has the outermost first and, at one depth, the last written first. */
+type Contents = { objects: JsonObject[]; leaves: Set<Json> };
+const contents = new WeakMap<CallRecord, Contents>();
+
+function contentsOf(call: CallRecord): Contents {
+  let known = contents.get(call);
+  if (known) return known;
+  known = { objects: [], leaves: new Set() };
+  const queue = [call.result ?? null];
+  for (const value of queue) {
+    if (typeof value !== "object" || value === null) known.leaves.add(value);
+    else {
+      if (!Array.isArray(value)) known.objects.push(value);
+      for (const child of Object.values(value).reverse()) queue.push(child);
+    }
+  }
+  contents.set(call, known);
+  return known;
+}
+
+const inputs = new WeakMap<History, string[]>();
+
+function foldedInputs(history: History): string[] {
+  const folded = inputs.get(history) ?? [];
+  for (const input of history.said.slice(folded.length)) folded.push(fold(input));
+  inputs.set(history, folded);
+  return folded;
+}

@@ -1,0 +1,120 @@
+// One evaluation of one rule: what it can read, and a record of what it did read.
+import type { JsonObject } from "../base/json.ts";
+import type { History } from "../log/history.ts";
+import { Evidence } from "./evidence.ts";
+import { Meter, preview, type Value, type ValueMap } from "./values.ts";
+
+/** A compiled expression or function. It throws where it cannot give a value. */
+export type Program = (frame: Frame) => Value;
+
+/** The variables that only some rules have. */
+export const BOUND = ["args", "tool", "answer", "trigger", "item"] as const;
+export const VARIABLES: readonly string[] = [...BOUND, "input", "context", "now"];
+
+/** The moment that a rule is asked about. It reads the calls before the position `before`. */
+export type Moment = { history: History; before: number; now: number } & {
+  [Name in (typeof BOUND)[number]]?: Value;
+};
+
+/** What a rule brings to each of its evaluations. */
+export type Setting = { lets: ReadonlyMap<string, Program>; tools: ReadonlySet<string>; runOnly: boolean };
+
+/** A look-up that found nothing: no call with these `args`, or no object with these `fields`. */
+export type Miss = { tools: readonly string[]; args?: ValueMap; fields?: ValueMap };
+
+export class MissingLookup extends Error {
+  readonly miss: Miss;
+
+  constructor(miss: Miss) {
+    super(`There is no successful call of ${describeMiss(miss)}.`);
+    this.miss = miss;
+  }
+}
+
+export function describeMiss({ tools, args = {}, fields }: Miss): string {
+  const names = tools.join(" or ");
+  if (fields) return `${names} that returns ${JSON.stringify(preview(fields))}`;
+  return Object.keys(args).length > 0 ? `${names} with ${JSON.stringify(preview(args))}` : names;
+}
+
+const MAX_SEEN = 16;
+
+export class Frame {
+  readonly moment: Moment;
+  readonly setting: Setting;
+  readonly meter: Meter;
+  readonly evidence: Evidence;
+  /** The values of the loop variables of the expression that is running. */
+  locals: Value[] = [];
+  /** The tests for a call, such as `called`, that came out false. */
+  readonly misses: Miss[] = [];
+  /** The index among `misses` of a test to take as true, to learn whether that would help. */
+  supposed = -1;
+  readContext = false;
+  readonly #seen = new Map<string, Value>();
+  readonly #lets = new Map<string, () => Value>();
+
+  constructor(moment: Moment, setting: Setting, meter = new Meter()) {
+    this.moment = moment;
+    this.setting = setting;
+    this.meter = meter;
+    this.evidence = new Evidence(moment.history, moment.before, setting.runOnly, meter);
+  }
+
+  /** A variable, or a name under `let`. */
+  read(name: string): Value {
+    const program = this.setting.lets.get(name);
+    if (program) return this.#readLet(name, program);
+    const { moment } = this;
+    if (name === "input") return moment.history.run.input;
+    if (name === "now") return new Date(moment.now);
+    if (name === "context") {
+      this.readContext = true;
+      return moment.history.run.context ?? {};
+    }
+    const value = moment[name as (typeof BOUND)[number]];
+    if (value === undefined) throw new Error(`This rule has no "${name}".`);
+    return value;
+  }
+
+  /** Notes a test that found nothing, and gives its answer. */
+  miss(miss: Miss): boolean {
+    return this.misses.push(miss) - 1 === this.supposed;
+  }
+
+  /** Notes a value for the operator. The latest reads are kept, since they decided the verdict. */
+  note(label: string, value: Value): Value {
+    if (this.#seen.size === MAX_SEEN && !this.#seen.has(label)) {
+      this.#seen.delete(this.#seen.keys().next().value as string);
+    }
+    this.#seen.set(label, value);
+    return value;
+  }
+
+  saw(): JsonObject {
+    return Object.fromEntries([...this.#seen].map(([label, value]) => [label, preview(value)]));
+  }
+
+  /** Each name is worked out once, and a failure is remembered like a value. */
+  #readLet(name: string, program: Program): Value {
+    const known = this.#lets.get(name);
+    if (known) return known();
+    this.#lets.set(name, () => {
+      throw new Error(`"${name}" is defined in terms of itself.`);
+    });
+    const { locals } = this;
+    this.locals = [];
+    try {
+      const value = program(this);
+      this.#lets.set(name, () => value);
+      return value;
+    } catch (error) {
+      this.#lets.set(name, () => {
+        throw error;
+      });
+      throw error;
+    } finally {
+      this.locals = locals;
+    }
+  }
+}

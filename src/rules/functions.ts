@@ -1,0 +1,67 @@
+// A TypeScript function in place of an expression. It sees frozen copies, so it cannot change the history.
+import { toJson } from "../base/json.ts";
+import { abbreviate } from "../base/text.ts";
+import type { Scope } from "./definition.ts";
+import { type Frame, type Program, VARIABLES } from "./frame.ts";
+import { HELPERS, invoke } from "./helpers.ts";
+import { Duration, is, preview, type Value } from "./values.ts";
+
+export function compileFunction(fn: (scope: Scope) => unknown): Program {
+  return (frame) => {
+    const returned = fn(scopeOf(frame));
+    if (returned instanceof Promise) {
+      returned.catch(() => {}); // The rule has failed already; a rejection must not end the process too.
+      throw new Error("The function returned a promise. A rule must be synchronous.");
+    }
+    return fromFunction(returned, "The function's result");
+  };
+}
+
+/** A proxy, so that a name costs nothing until it is read, and a misspelt one is an error. */
+function scopeOf(frame: Frame): Scope {
+  return new Proxy({} as Scope, {
+    get(_, name) {
+      if (typeof name !== "string") return undefined;
+      if (frame.setting.lets.has(name) || VARIABLES.includes(name))
+        return toFunction(frame.note(name, frame.read(name)));
+      const helper = Object.hasOwn(HELPERS, name) ? HELPERS[name] : undefined;
+      if (!helper) throw new Error(`A rule has no "${name}".`);
+      return (...given: unknown[]) => {
+        const present = given
+          .slice(0, helper.params.length)
+          .filter((arg, i) => i < helper.required || arg !== undefined);
+        const args = present.map((arg) => fromFunction(arg, `An argument of ${name}()`));
+        const label = abbreviate(`${name}(${JSON.stringify(preview(args)).slice(1, -1)})`, 120);
+        return toFunction(frame.note(label, invoke(name, helper, frame, args)));
+      };
+    },
+  });
+}
+
+/** JSON would drop an `undefined` field, and a match without it would match more, so it is an error. */
+function fromFunction(value: unknown, what: string): Value {
+  if (value === undefined) throw new Error(`${what} is undefined.`);
+  if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`${what} is ${value}.`);
+  if (value instanceof Date && !Number.isNaN(value.getTime())) return new Date(value);
+  if (typeof value !== "object" || value === null) return toJson(value);
+  if (Array.isArray(value)) return value.map((item) => fromFunction(item, what));
+  if (Object.getPrototypeOf(value) !== Object.prototype) return toJson(value);
+  return Object.fromEntries(
+    Object.entries(value).map(([key, each]) => [key, fromFunction(each, `The field "${key}"`)]),
+  );
+}
+
+const copies = new WeakMap<object, unknown>();
+
+function toFunction(value: Value): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (value instanceof Duration) return value.ms;
+  if (value instanceof Date) return new Date(value);
+  let copy = copies.get(value);
+  if (copy) return copy;
+  copy = is("list", value)
+    ? value.map(toFunction)
+    : Object.fromEntries(Object.entries(value).map(([key, each]) => [key, toFunction(each)]));
+  copies.set(value, Object.freeze(copy));
+  return copy;
+}

@@ -1,0 +1,125 @@
+// The form of rules as written: which keys go together, and what each holds.
+import type { Fault, Path } from "../base/errors.ts";
+import { isObject, type Json, type JsonObject } from "../base/json.ts";
+import { fields, kind, listOf, object, oneOf, recordOf, type Shape, text, wholeNumber } from "../base/shape.ts";
+import { didYouMean } from "../base/text.ts";
+import type { Source } from "./expressions.ts";
+
+type Common = { id?: string; when?: Source; message?: string; scope?: "thread" | "run" };
+
+export type WrittenGuard = Common & {
+  on?: string | string[];
+  require?: Source;
+  judge?: string;
+  approve?: true;
+  expiresMs?: number;
+  mode?: "enforce" | "warn";
+};
+
+export type WrittenDuty = Common & {
+  call?: string;
+  after?: string | string[];
+  each?: Source | Json[];
+  args?: JsonObject;
+  with?: Record<string, Source>;
+};
+
+/** Only the parts that have the right form, so that the rest can still be checked. */
+export type Written = {
+  guards: [rule: WrittenGuard, path: Path][];
+  duties: [rule: WrittenDuty, path: Path][];
+  lets: Record<string, Source>;
+  outputFrom?: Record<string, Source>;
+};
+
+const isSource = (value: unknown) => ["string", "function", "number", "boolean"].includes(typeof value);
+const expression = kind("an expression or a function", isSource);
+const words = kind("some text", (value) => typeof value === "string" && value.trim() !== "");
+const toolName = kind("a tool's name or a list of them", (value) => typeof value === "string");
+const toolNames: Shape = (value, path) =>
+  (Array.isArray(value) && value.length > 0 ? listOf(text) : toolName)(value, path);
+
+const COMMON = { id: words, when: expression, message: text, scope: oneOf("thread", "run") };
+const GUARD = {
+  ...COMMON,
+  on: toolNames,
+  require: expression,
+  judge: words,
+  approve: kind("true", (value) => value === true),
+  expiresMs: wholeNumber(1),
+  mode: oneOf("enforce", "warn"),
+};
+const DUTY = {
+  ...COMMON,
+  call: text,
+  after: toolNames,
+  each: kind("an expression, a function or a list", (value) => isSource(value) || Array.isArray(value)),
+  args: object,
+  with: recordOf(expression),
+};
+const ACTIONS = ["require", "judge", "approve"];
+
+export function readWritten(
+  options: { rules?: unknown; let?: unknown; outputFrom?: unknown },
+  faults: Fault[],
+): Written {
+  const { rules = [], let: lets = {}, outputFrom } = options;
+  const written: Written = { guards: [], duties: [], lets: readSources(lets, "let", faults) };
+  if (outputFrom !== undefined) written.outputFrom = readSources(outputFrom, "outputFrom", faults);
+  if (isObject(outputFrom) && Object.keys(outputFrom).length === 0) {
+    faults.push({ path: ["outputFrom"], message: "needs at least one field." });
+  }
+  faults.push(...listOf(object)(rules, ["rules"]));
+  const ids = new Set<unknown>();
+  for (const [i, rule] of Array.isArray(rules) ? rules.entries() : []) {
+    if (!isObject(rule)) continue;
+    const path = ["rules", i];
+    if (typeof rule.id === "string" && ids.has(rule.id)) {
+      faults.push({ path: [...path, "id"], message: `Another rule has the id "${rule.id}".` });
+    }
+    ids.add(rule.id);
+    const has = (key: string) => rule[key] !== undefined;
+    if (!has("on") && ["call", "after", "each", "with"].some(has)) {
+      written.duties.push([soundPart(rule, DUTY, "call", path, faults), path]);
+    } else {
+      written.guards.push([soundPart(rule, GUARD, "on", path, faults), path]);
+      faults.push(...actionFaults(rule, path));
+    }
+  }
+  return written;
+}
+
+function readSources(sources: unknown, key: string, faults: Fault[]): Record<string, Source> {
+  faults.push(...recordOf(expression)(sources, [key]));
+  const entries = Object.entries(isObject(sources) ? sources : {});
+  return Object.fromEntries(entries.filter((entry): entry is [string, Source] => isSource(entry[1])));
+}
+
+function soundPart(rule: object, form: Record<string, Shape>, needs: string, path: Path, faults: Fault[]): object {
+  const found = fields(form, ["id", needs])(rule, path);
+  const [own, other, otherForm] = form === GUARD ? ["guard", "duty", DUTY] : ["duty", "guard", GUARD];
+  for (const fault of found) {
+    const key = String(fault.path[path.length]);
+    const isMisplaced = fault.atKey && Object.hasOwn(otherForm, key);
+    const message = `belongs to a ${other}, and a rule with "${needs}" is a ${own}. Write two rules.`;
+    faults.push(isMisplaced ? { ...fault, message } : fault);
+  }
+  return Object.fromEntries(Object.entries(rule).filter(([key]) => !found.some((f) => f.path[path.length] === key)));
+}
+
+function actionFaults(guard: Record<string, unknown>, path: Path): Fault[] {
+  const faults: Fault[] = [];
+  const count = ACTIONS.filter((key) => guard[key] !== undefined).length;
+  const isMisspelt = Object.keys(guard).some((key) => !Object.hasOwn(GUARD, key) && didYouMean(key, ACTIONS));
+  if (count > 1 || (count === 0 && !isMisspelt)) {
+    faults.push({ path, message: 'A guard needs exactly one of "require", "judge" and "approve".' });
+  }
+  if (guard.expiresMs !== undefined && guard.approve === undefined) {
+    faults.push({ path: [...path, "expiresMs"], atKey: true, message: 'goes only with "approve".' });
+  }
+  if (guard.approve !== undefined && [guard.on].flat().includes("$answer")) {
+    const message = 'An answer cannot wait for approval. Use "require" or "judge".';
+    faults.push({ path: [...path, "approve"], atKey: true, message });
+  }
+  return faults;
+}
