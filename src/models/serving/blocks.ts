@@ -38,7 +38,7 @@ export function streamBlocks(writer: BlockWriter): ReplyStream {
       );
     }
     let events = "";
-    if (open?.type !== block.type) {
+    if (!open || open.type !== block.type) {
       events = close();
       open = { type: block.type, text: "" };
       events += writer.open(open, ++index);
