@@ -55,10 +55,12 @@ export type Envelope = {
   seal?: (part: Reply["parts"][number]) => string | undefined;
 };
 
+export type ReplyDelta = Extract<Delta, { type: "text" | "reasoning" | "call" }>;
+
 /** Each method returns the next server-sent events, framed, or `""`. */
 export type ReplyStream = {
   start(): string;
-  delta(delta: Extract<Delta, { type: "text" | "reasoning" | "call" }>): string;
+  delta(delta: ReplyDelta): string;
   /** Also sends what no delta did: the remaining calls, and the text or reasoning if none was sent. */
   end(reply: Reply): string;
   /** In place of `end`. */

@@ -4,7 +4,8 @@ import { BylawError, describeFault } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import { amount, anything, fields, listOf, oneOf, text } from "../base/shape.ts";
 import type { Stop } from "../log/events.ts";
-import type { Delta, ModelRequest, Reply, ReplyCall, Tokens } from "../models/model.ts";
+import type { ModelRequest, Reply, ReplyCall, Tokens } from "../models/model.ts";
+import type { ReplyDelta } from "../models/server-codec.ts";
 
 export type ScriptedCall = {
   tool: string;
@@ -26,7 +27,7 @@ export type ScriptedReply = {
   error?: ScriptedError;
 };
 
-/** Text fails for good. A status fails as that HTTP status does, so 429 and 5xx may be retried. */
+/** Text fails as a 400 does, and a status as itself. An `Error` is thrown as it is, or drops the connection. */
 export type ScriptedError = string | Error | { status: number; message?: string; code?: string; retryAfterMs?: number };
 
 /** A string is an answer. */
@@ -110,10 +111,10 @@ function callOf({ tool, args = {}, raw, id }: ScriptedCall): ReplyCall {
 }
 
 /** Sends a reply a word at a time. The event loop turns after each call, so a read can start mid-reply. */
-export async function streamReply(reply: Reply, on: (delta: Delta) => void, signal: AbortSignal): Promise<void> {
+export async function streamReply(reply: Reply, on: (delta: ReplyDelta) => void, signal: AbortSignal): Promise<void> {
   for (const part of reply.parts) {
     if (part.type !== "call") {
-      for (const piece of part.text.match(/\S+\s*|\s+/g) ?? []) {
+      for (const piece of part.text.split(/(?<=\s)(?=\S)/)) {
         signal.throwIfAborted();
         on({ type: part.type, text: piece });
         await undefined;

@@ -1,0 +1,76 @@
+// Gives tools to a model that has no calls of its own, by describing them and reading calls out of its text.
+import { type AssistantMessage, type Message, type ToolMessage, textOf } from "../../log/messages.ts";
+import type { Delta, Model, ModelRequest, Reply, ToolSpec } from "../model.ts";
+import { ENGLISH, type Wording, writeGuide } from "./guide.ts";
+import { ProseFilter, readCalls, writeCall } from "./markup.ts";
+
+const NO_TOOLS: readonly ToolSpec[] = [];
+
+export function withTextCalls(model: Model, wording: Wording = ENGLISH): Model {
+  return {
+    id: model.id,
+    endpoint: model.endpoint,
+    get contextWindow() {
+      return model.contextWindow;
+    },
+    generate(request, on) {
+      const plain: ModelRequest = {
+        ...request,
+        messages: request.messages.map(asText),
+        tools: NO_TOOLS,
+        toolChoice: "auto",
+      };
+      if (request.tools.length === 0) return model.generate(plain, on);
+      plain.instructions = `${request.instructions}\n\n${writeGuide(request.tools, wording)}`.trimStart();
+      // Held to the answer's schema, the model could not write a call.
+      if (request.toolChoice !== "none") plain.output = undefined;
+      return generateCalls(model, plain, request.tools, on);
+    },
+    close: async () => model.close?.(),
+  };
+}
+
+async function generateCalls(
+  model: Model,
+  request: ModelRequest,
+  tools: readonly ToolSpec[],
+  on: (delta: Delta) => void,
+): Promise<Reply> {
+  let filter = new ProseFilter();
+  const show = (text: string): void => {
+    if (text) on({ type: "text", text });
+  };
+  const reply = await model.generate(request, (delta) => {
+    if (delta.type === "restart") filter = new ProseFilter();
+    if (delta.type === "text") show(filter.push(delta.text));
+    else on(delta);
+  });
+  const { prose, calls } = readCalls(textOf(reply.parts), tools);
+  show(prose.slice(filter.shown));
+  if (calls.length === 0) return reply;
+  const parts = reply.parts.filter((part) => part.type !== "text");
+  return { ...reply, parts: [...parts, ...(prose ? [{ type: "text" as const, text: prose }] : []), ...calls] };
+}
+
+/** One copy a message, since models cache their encodings by identity. */
+const copies = new WeakMap<Message, Message>();
+
+function asText(message: Message): Message {
+  if (message.role === "user") return message;
+  const copy = copies.get(message) ?? (message.role === "tool" ? observation(message) : writtenReply(message));
+  copies.set(message, copy);
+  return copy;
+}
+
+function observation({ name, text, isError, attachments }: ToolMessage): Message {
+  return { role: "user", text: `Observation (${name}${isError ? ", failed" : ""}): ${text}`, attachments };
+}
+
+function writtenReply(message: AssistantMessage): Message {
+  const calls = message.parts.filter((part) => part.type === "call");
+  if (calls.length === 0) return message;
+  const written = calls.map((call) => writeCall(call.name, call.unreadable ?? JSON.stringify(call.args)));
+  const text = [textOf(message.parts).trim(), ...written].join("\n").trimStart();
+  const reasoning = message.parts.filter((part) => part.type === "reasoning");
+  return { role: "assistant", parts: [...reasoning, { type: "text", text }] };
+}

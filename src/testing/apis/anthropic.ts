@@ -1,0 +1,157 @@
+import { anthropicServer } from "../../models/anthropic/server/index.ts";
+import type { Reply } from "../../models/model.ts";
+import { type ClientRequest, RequestError } from "../../models/server-codec.ts";
+import type { Field } from "../../models/serving/field.ts";
+import { requireItems, TOOL_NAME } from "../../models/serving/request.ts";
+import { API_KEY, type Api, keyAndUrl, refuseBlank, requireKey, requireMatch, requireRoute } from "./api.ts";
+import { checkAnthropicStrict, limit } from "./schemas.ts";
+import { sealReasoning } from "./seals.ts";
+
+export const anthropic: Api = {
+  defaultModel: "claude-sonnet-5-5",
+  basePath: "",
+  env: keyAndUrl("ANTHROPIC"),
+  codec: anthropicServer,
+  accept(incoming) {
+    const { body, headers } = incoming;
+    requireRoute(incoming, "/v1/messages");
+    if (headers["x-api-key"] !== API_KEY) requireKey(incoming);
+    const version = headers["anthropic-version"];
+    if (!version) throw new RequestError("The anthropic-version header is required.");
+    const request = anthropicServer.decode(body.value);
+    const model = traitsOf(request.model);
+    checkSampling(body, model, String(version));
+    checkThinking(body, request, model);
+    checkTools(body);
+    checkMessages(body, model);
+    const dropsUnbound = body.at("thinking").at("block_binding").at("prefix_mismatch_behavior").value === "drop_block";
+    const seal = sealReasoning(incoming, request, model.bindsThinking && !dropsUnbound ? "conversation" : "text");
+    return { request, seal, ...(body.at("thinking").at("type").value === "enabled" && { shape: thinkFirst }) };
+  },
+};
+
+type Traits = Record<
+  "fixedSampling" | "noBudget" | "alwaysThinks" | "bindsThinking" | "noPrefill" | "systemTurns" | "noExtraHigh",
+  boolean
+>;
+
+function traitsOf(model: string): Traits {
+  const [, family, major = 0, minor = 0] = /claude-([a-z]+)-(\d+)(?:-(\d)\b)?/.exec(model) ?? [];
+  const version = Number(`${major}.${minor}`);
+  const frontier = family === "fable" || family === "mythos";
+  return {
+    fixedSampling: version >= 4.7,
+    noBudget: frontier || (family === "opus" && version >= 4.7),
+    alwaysThinks: family === "fable" || (family !== "haiku" && version >= 5.5),
+    bindsThinking: version >= (frontier ? 5.1 : 5.5),
+    noPrefill: version >= 4.6,
+    systemTurns: frontier || (family === "opus" && version >= 4.8),
+    noExtraHigh: version === 4.6,
+  };
+}
+
+function checkSampling(body: Field, model: Traits, version: string): void {
+  const thinking = ["enabled", "adaptive"].includes(String(body.at("thinking").at("type").value));
+  for (const key of ["temperature", "top_p", "top_k"]) {
+    const field = body.at(key).given;
+    if (version >= "2026-10-21") field?.refuse("is not supported in this version of the API.");
+    if (field?.value === 1) continue;
+    if (model.fixedSampling) field?.refuse("is not supported by this model.");
+    if (thinking) field?.refuse("cannot be set when thinking is on.");
+  }
+}
+
+function checkThinking(body: Field, request: ClientRequest, model: Traits): void {
+  const type = body.at("thinking").at("type");
+  const effort = body.at("output_config").at("effort");
+  if (effort.given?.oneOf("low", "medium", "high", "xhigh", "max") === "xhigh" && model.noExtraHigh) {
+    effort.refuse('this model does not support "xhigh".');
+  }
+  if (type.value === "disabled" && model.alwaysThinks) type.refuse("thinking cannot be disabled on this model.");
+  const forced = request.toolChoice !== "auto" && request.toolChoice !== "none";
+  if (forced && model.bindsThinking) body.at("tool_choice").refuse("this model cannot be forced to use a tool.");
+  if (type.value !== "enabled") return;
+  if (model.noBudget) type.refuse('this model takes "adaptive", not "enabled".');
+  if (forced) body.at("tool_choice").refuse("cannot force a tool when thinking is enabled.");
+  body
+    .at("thinking")
+    .at("budget_tokens")
+    .number(1024, body.at("max_tokens").whole(1) - 1);
+  const { messages } = request;
+  const opening = messages[messages.findLastIndex((message) => message.role === "user") + 1];
+  if (opening?.role === "assistant" && opening.parts[0]?.type !== "reasoning") {
+    body.at("messages").refuse("when thinking is enabled, the turn in progress must start with its thinking block.");
+  }
+}
+
+function thinkFirst(reply: Reply): Reply {
+  return reply.parts[0]?.type === "reasoning"
+    ? reply
+    : { ...reply, parts: [{ type: "reasoning", text: "" }, ...reply.parts] };
+}
+
+function checkTools(body: Field): void {
+  const tools = body.at("tools").items();
+  for (const tool of tools) {
+    const schema = tool.at("input_schema");
+    schema.at("type").oneOf("object");
+    for (const keyword of ["anyOf", "oneOf", "allOf"])
+      schema.at(keyword).given?.refuse("is not allowed at the top level.");
+  }
+  const strict = tools.filter((tool) => tool.at("strict").value === true).map((tool) => tool.at("input_schema"));
+  limit(body.at("tools"), strict, 20, "strict tools");
+  checkAnthropicStrict(body, [...strict, body.at("output_config").at("format").at("schema")]);
+}
+
+function checkMessages(body: Field, model: Traits): void {
+  const messages = body.at("messages").items();
+  const ids = new Set<string>();
+  for (const [i, message] of messages.entries()) {
+    const role = message.at("role");
+    if (role.value === "system" && !(model.systemTurns && messages[i - 1]?.at("role").value === "user")) {
+      role.refuse('"system" is not allowed here. Use the top-level system field.');
+    }
+    const content = message.at("content");
+    if (typeof content.value === "string") refuseBlank(content);
+    else checkBlocks(requireItems(content), ids);
+  }
+  const last = messages.at(-1);
+  if (model.noPrefill && last?.at("role").value === "assistant") last.refuse("this model does not support prefill.");
+  const system = blocksIn(body.at("system"));
+  checkBlocks(system, ids);
+  const blocks = [...body.at("tools").items(), ...system, ...messages.flatMap((each) => blocksIn(each.at("content")))];
+  limit(
+    body,
+    blocks.filter((block) => block.at("cache_control").given),
+    4,
+    "blocks with cache_control",
+  );
+}
+
+function checkBlocks(blocks: readonly Field[], ids: Set<string>): void {
+  let pastResults = false;
+  for (const block of blocks) {
+    const type = block.at("type").value;
+    if (type === "text") refuseBlank(block.at("text"));
+    if (type === "thinking") refuseBlank(block.at("signature"));
+    if (type === "tool_use") checkCall(block, ids);
+    if (type === "tool_result") {
+      if (pastResults) block.refuse("tool_result blocks must come before any other.");
+      block.at("tool_use_id").text();
+      checkBlocks(blocksIn(block.at("content")), ids);
+    } else pastResults = true;
+  }
+}
+
+function checkCall(block: Field, ids: Set<string>): void {
+  const id = block.at("id");
+  requireMatch(id, /^[a-zA-Z0-9_-]+$/);
+  if (ids.has(id.text())) id.refuse("tool_use ids must be unique.");
+  ids.add(id.text());
+  requireMatch(block.at("name"), TOOL_NAME);
+  block.at("input").object();
+}
+
+function blocksIn(content: Field): Field[] {
+  return typeof content.value === "string" ? [] : content.items();
+}

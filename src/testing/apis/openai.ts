@@ -1,0 +1,130 @@
+// OpenAI's own servers: Responses, and its rules for Chat Completions.
+import { responsesServer } from "../../models/responses/server/index.ts";
+import type { ClientRequest } from "../../models/server-codec.ts";
+import type { Field } from "../../models/serving/field.ts";
+import { TOOL_NAME } from "../../models/serving/request.ts";
+import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
+import { callsIn, chatApi } from "./chat.ts";
+import { checkOpenaiStrict, limit } from "./schemas.ts";
+import { sealReasoning } from "./seals.ts";
+
+export function openaiResponses(): Api {
+  /** The ids of replies that had reasoning. */
+  const reasoned = new Set<string>();
+  return {
+    defaultModel: "gpt-5.5",
+    basePath: "/v1",
+    env: keyAndUrl("OPENAI"),
+    codec: responsesServer,
+    accept(incoming) {
+      const { body } = incoming;
+      requireRoute(incoming, "/v1/responses");
+      requireKey(incoming);
+      const request = responsesServer.decode(body.value);
+      body.at("max_output_tokens").given?.whole(16);
+      checkCommon(body, request, body.at("tools").items(), body.at("text").at("format"), body.at("text").at("format"));
+      if (Array.isArray(body.at("input").value)) checkItems(body, reasoned);
+      return {
+        request,
+        seal: sealReasoning(incoming, request, "issuer"),
+        shape(reply) {
+          if (reply.parts.some((part) => part.type === "reasoning")) reasoned.add(incoming.id);
+          return reply;
+        },
+      };
+    },
+  };
+}
+
+function checkItems(body: Field, reasoned: ReadonlySet<string>): void {
+  const items = body.at("input").items();
+  const replayed = new Set<string>();
+  for (const [i, item] of items.entries()) {
+    const type = item.at("type").value;
+    const [, reply = ""] = item.at("id").given?.text().split("_") ?? [];
+    if (type === "function_call") requireMatch(item.at("name"), TOOL_NAME);
+    if (type === "function_call" || type === "function_call_output") requireMatch(item.at("call_id"), /^.{1,64}$/s);
+    if (type === "function_call") item.at("arguments").text();
+    if (type === "reasoning") {
+      replayed.add(reply);
+      checkReasoning(item, items[i + 1], body.at("store").value !== false);
+    } else if (reasoned.has(reply) && !replayed.has(reply)) {
+      item.refuse("was provided without its required reasoning item.");
+    }
+  }
+}
+
+function checkReasoning(item: Field, next: Field | undefined, stored: boolean): void {
+  if (!stored && !item.at("encrypted_content").given) {
+    item.refuse("not found. Items are not kept when store is false: send encrypted_content.", { status: 404 });
+  }
+  const follows = next?.at("role").value ?? next?.at("type").value;
+  if (follows !== "assistant" && follows !== "function_call" && follows !== "reasoning") {
+    item.refuse("was provided without its required following item.");
+  }
+}
+
+export const openaiChat: Api = chatApi("OPENAI", "gpt-4.1", ({ body }: Incoming, request): Accepted => {
+  const definitions = body
+    .at("tools")
+    .items()
+    .map((tool) => tool.at("function"));
+  checkCommon(body, request, definitions, body.at("response_format"), body.at("response_format").at("json_schema"));
+  for (const call of callsIn(body)) requireMatch(call.at("id"), /^.{1,40}$/s);
+  const { version, reasons } = traitsOf(request);
+  if (reasons) {
+    body.at("max_tokens").given?.refuse("is not supported with this model. Use max_completion_tokens.", UNSUPPORTED);
+    body.at("stop").given?.refuse("is not supported with this model.", UNSUPPORTED);
+  }
+  const effort = request.settings.reasoning ?? (version >= 5.6 ? "medium" : "none");
+  if (request.tools.length > 0 && version >= 5.4 && effort !== "none") {
+    body.at("reasoning_effort").refuse('must be "none" to use tools with this model. Use /v1/responses for both.');
+  }
+  return { request };
+});
+
+const UNSUPPORTED = { code: "unsupported_parameter" };
+
+function traitsOf({ model, settings }: ClientRequest): { version: number; reasons: boolean; reasoningOn: boolean } {
+  const version = Number(/^gpt-(\d+(?:\.\d+)?)/.exec(model)?.[1] ?? 0);
+  const reasons = /^o\d/.test(model) || (version >= 5 && !model.includes("-chat"));
+  const offByDefault = version >= 5.1 && version <= 5.4;
+  return {
+    version,
+    reasons,
+    reasoningOn: reasons && (settings.reasoning ? settings.reasoning !== "none" : !offByDefault),
+  };
+}
+
+/** `formatSpec` holds the output's `schema` and `strict`. */
+function checkCommon(
+  body: Field,
+  request: ClientRequest,
+  definitions: readonly Field[],
+  format: Field,
+  formatSpec: Field,
+): void {
+  if (request.settings.reasoning === "none" && /^gpt-6(\.\d)?-astra|^gpt-6\.1-sol/.test(request.model)) {
+    body.refuse('this model does not support the reasoning effort "none".');
+  }
+  if (traitsOf(request).reasoningOn) {
+    for (const [key, usual] of Object.entries({
+      temperature: 1,
+      top_p: 1,
+      presence_penalty: 0,
+      frequency_penalty: 0,
+    })) {
+      if ((body.at(key).value ?? usual) !== usual)
+        body.at(key).refuse("is not supported with this model.", UNSUPPORTED);
+    }
+  }
+  limit(body.at("tools"), definitions, 128, "tools");
+  for (const tool of definitions) if (tool.at("strict").value === true) checkOpenaiStrict(tool.at("parameters"));
+  if (formatSpec.at("strict").value === true) checkOpenaiStrict(formatSpec.at("schema"));
+  if (
+    format.at("type").value === "json_object" &&
+    !/json/i.test(JSON.stringify([request.instructions, request.messages]))
+  ) {
+    format.refuse('json_object needs the word "JSON" in the prompt.');
+  }
+}

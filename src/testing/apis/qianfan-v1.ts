@@ -1,0 +1,148 @@
+// Qianfan's older API. No gateway serves it, so its server's codec is here with its rules.
+import { isObject, type JsonObject, tryParse } from "../../base/json.ts";
+import { textOf } from "../../log/messages.ts";
+import { chatServer } from "../../models/chat/server/index.ts";
+import type { Reply } from "../../models/model.ts";
+import { type ClientRequest, type Envelope, type Failure, RequestError } from "../../models/server-codec.ts";
+import { dataEvent, streamBlocks } from "../../models/serving/blocks.ts";
+import { Field } from "../../models/serving/field.ts";
+import { requireItems } from "../../models/serving/request.ts";
+import { API_KEY, type Api, type Incoming, refuseBlank } from "./api.ts";
+import { checkSampling } from "./qianfan.ts";
+import { credentials, isSigned, type QianfanAuth, tokenEndpoints } from "./qianfan-auth.ts";
+
+const CHAT_PATH = "/rpc/2.0/ai_custom/v1/wenxinworkshop/chat/";
+const TAKES_FUNCTIONS = ["completions", "ernie-3.5-128k", "completions_pro"];
+
+export function qianfanV1(auth: QianfanAuth = "iam"): Api {
+  const tokens = new Set([API_KEY]);
+  return {
+    defaultModel: "ERNIE-3.5-8K",
+    basePath: "",
+    env: (origin) => ({ ...credentials(auth, origin), QIANFAN_BASE_URL: origin }),
+    codec: { whole, stream, error },
+    errorsInBody: true,
+    signIn: tokenEndpoints(tokens),
+    accept(incoming) {
+      const { body, url } = incoming;
+      checkAccess(incoming, tokens);
+      const endpoint = url.pathname.slice(CHAT_PATH.length);
+      checkSampling(body);
+      checkFunctions(body, endpoint);
+      checkMessages(body.at("messages"));
+      return { request: decode(body, endpoint) };
+    },
+  };
+}
+
+function checkAccess(incoming: Incoming, tokens: ReadonlySet<string>): void {
+  const { method, url } = incoming;
+  if (!url.pathname.startsWith(CHAT_PATH)) throw new RequestError("Unsupported openapi method", { code: "3" });
+  if (method !== "POST") throw new RequestError("Invalid HTTP method", { code: "336101" });
+  const token = url.searchParams.get("access_token");
+  if (token === null && !isSigned(incoming)) throw new RequestError("IAM certification failed", { code: "14" });
+  if (token !== null && !tokens.has(token)) throw new RequestError("Access token invalid", { code: "110" });
+}
+
+function checkFunctions(body: Field, endpoint: string): void {
+  const functions = body.at("functions").given;
+  if (!TAKES_FUNCTIONS.includes(endpoint)) functions?.refuse("is not supported by this model.");
+  if (!functions || endpoint === "completions_pro") body.at("tool_choice").given?.refuse("is not supported here.");
+  if (functions) body.at("system").given?.refuse("cannot be used together with functions.", { code: "336104" });
+  for (const definition of functions ? requireItems(functions) : []) {
+    definition.at("description").text();
+    definition.at("parameters").at("properties").object();
+  }
+}
+
+function checkMessages(list: Field): void {
+  const messages = list.items();
+  if (messages.length % 2 === 0) list.refuse("the length must be an odd number.", { code: "336006" });
+  for (const [i, message] of messages.entries()) {
+    const role = message.at("role");
+    const roles = i % 2 === 1 ? ["assistant"] : i === 0 ? ["user"] : ["user", "function"];
+    if (!roles.includes(role.text())) role.refuse(`must be ${roles.join(" or ")} here.`, { code: "336006" });
+    const call = message.at("function_call").given;
+    const content = message.at("content");
+    if (call) {
+      refuseBlank(call.at("name"));
+      call.at("arguments").text();
+    } else if (i === messages.length - 1) refuseBlank(content);
+    else if (content.text() === "") content.refuse("must not be empty.");
+    if (role.value !== "function") continue;
+    message.at("name").text();
+    if (!isObject(tryParse(content.text()))) content.refuse("must be the text of a JSON object.");
+  }
+}
+
+/** But for a few fields, this is the `functions` form of Chat Completions. */
+function decode(body: Field, endpoint: string): ClientRequest {
+  const request = chatServer.decode({
+    ...body.object(),
+    model: endpoint,
+    function_call: body.at("tool_choice").given?.object(),
+    max_tokens: body.at("max_output_tokens").given?.number(2, 2048),
+    response_format: { type: body.at("response_format").given?.oneOf("text", "json_object") ?? "text" },
+  });
+  const messages = request.messages.map((message) =>
+    message.role === "tool" ? { ...message, ...unwrap(message.text) } : message,
+  );
+  return { ...request, messages, instructions: body.at("system").given?.text() ?? "" };
+}
+
+/** A result has to travel as an object. A script sees it as it would on any other provider. */
+function unwrap(text: string): { text: string; isError?: boolean } {
+  const content = new Field(tryParse(text));
+  const [key, ...others] = Object.keys(content.object());
+  const value = key === undefined || others.length > 0 ? undefined : content.at(key).value;
+  if (typeof value !== "string") return { text };
+  if (key === "error") return { text: value, isError: true };
+  return { text: key === "result" ? value : text };
+}
+
+function whole(reply: Reply, envelope: Envelope): JsonObject {
+  return { ...header(envelope), result: textOf(reply.parts), ...ending(reply) };
+}
+
+const stream: Api["codec"]["stream"] = (envelope) => {
+  let sentence = 0;
+  const chunk = (fields: JsonObject): string => dataEvent({ ...header(envelope), sentence_id: sentence++, ...fields });
+  const nothing = (): string => "";
+  return streamBlocks({
+    start: nothing,
+    open: nothing,
+    append: (block, result) => (block.type === "text" ? chunk({ is_end: false, result }) : ""),
+    close: nothing,
+    end: (reply) => chunk({ is_end: true, result: "", ...ending(reply) }),
+    // A bare line, not an event.
+    fail: (failure) => `${JSON.stringify(error(failure))}\n`,
+  });
+};
+
+function header({ id, created }: Envelope): JsonObject {
+  return { id: `as-${id}`, object: "chat.completion", created, is_truncated: false, need_clear_history: false };
+}
+
+/** A reply has room for one call, and for reasoning only beside it. */
+function ending({ parts, stop, usage }: Reply): JsonObject {
+  const call = parts.find((part) => part.type === "call");
+  const thoughts = parts.find((part) => part.type === "reasoning")?.text;
+  const reasons = {
+    end: call ? "function_call" : "normal",
+    length: "length",
+    filtered: "content_filter",
+    refusal: "normal",
+  };
+  return {
+    ...(call && { function_call: { name: call.name, arguments: call.arguments, ...(thoughts && { thoughts }) } }),
+    ...(stop === "refusal" && { need_clear_history: true, ban_round: -1 }),
+    finish_reason: reasons[stop],
+    usage: { prompt_tokens: usage.input, completion_tokens: usage.output, total_tokens: usage.input + usage.output },
+  };
+}
+
+const CODES: Readonly<Record<number, number>> = { 401: 110, 403: 6, 429: 336501 };
+
+function error({ status, message, code }: Failure): JsonObject {
+  return { error_code: Number(code) || (CODES[status] ?? (status >= 500 ? 336100 : 336003)), error_msg: message };
+}
