@@ -42,10 +42,14 @@ export function placeModels(options: Record<string, unknown>, folder: string): R
   const place = (choice: unknown): unknown => {
     if (Array.isArray(choice)) return choice.map(place);
     if (isObject(choice)) return { ...choice, id: place(choice.id) };
-    const path = typeof choice === "string" ? /^local:(?!hf:|https?:|~)(.+)/.exec(choice)?.[1] : undefined;
-    return path === undefined ? choice : `local:${resolve(folder, path)}`;
+    return typeof choice === "string" ? placeModel(choice, folder) : choice;
   };
   return { ...options, model: place(options.model), reviewer: place(options.reviewer) };
+}
+
+export function placeModel(id: string, folder: string): string {
+  const path = /^local:(?!hf:|~\/)(.+)/.exec(id)?.[1];
+  return path === undefined ? id : `local:${resolve(folder, path)}`;
 }
 
 export function placeStore(location: string, folder: string): string {

@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import { BylawError, type Fault, throwFaults } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
-import { fields, flag, listOf, recordOf, type Shape, text } from "../base/shape.ts";
+import { fields, flag, listOf, recordOf, type Shape, text, wholeNumber } from "../base/shape.ts";
 import { didYouMean } from "../base/text.ts";
 import type { Tools } from "../run/options.ts";
 import { FileError, readDataFile } from "./document.ts";
@@ -13,7 +13,8 @@ type Server =
   | { command: string; args?: string[]; env?: Record<string, string>; cwd?: string }
   | { url: string; headers?: Record<string, string> };
 
-export type Source = Selection & ({ module: string } | { schemas: string } | { mcp: Server; trustHints?: boolean });
+export type Source = Selection &
+  ({ module: string } | { schemas: string } | { mcp: Server; trustHints?: boolean; timeoutMs?: number });
 
 const names = listOf(text);
 const stdioServer = fields({ command: text, args: names, env: recordOf(text), cwd: text }, ["command"]);
@@ -27,6 +28,7 @@ const sourceFields = fields({
   only: names,
   prefix: text,
   trustHints: flag,
+  timeoutMs: wholeNumber(1),
 });
 
 export const sourceShape: Shape = (value, path) => {

@@ -1,5 +1,7 @@
 // Figures and commands as people read them.
 import type { Usage } from "../log/result.ts";
+import type { RunStatus } from "../log/summary.ts";
+import type { Output } from "./terminal.ts";
 
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
@@ -31,4 +33,17 @@ export function dotted(...parts: (string | undefined)[]): string {
 /** Words that a POSIX shell reads back as they are. */
 export function shellWords(words: readonly string[]): string {
   return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+}
+
+export function paintStatus(status: RunStatus, to: Output): string {
+  const style = {
+    done: to.green,
+    paused: to.yellow,
+    running: to.cyan,
+    aborted: to.dim,
+    rejected: to.red,
+    limit: to.red,
+    failed: to.red,
+  };
+  return style[status](status);
 }

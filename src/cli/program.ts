@@ -24,14 +24,121 @@ export function createProgram(setExitCode: (code: number) => void): Command {
       .action(async (...args) => setExitCode(await (await load())(...(args as never[]))));
 
   command(
+    "init",
+    "write a small working project",
+    async () => (await import("./commands/init.ts")).init,
+    "init",
+    "init my-agent --model ollama:qwen3",
+  )
+    .argument("[folder]", "where to write it", ".")
+    .option("--model <provider:id>", "the project's model (default: by the keys that are set)");
+
+  command(
+    "run <file> [input]",
+    "run an agent once; the answer goes to stdout, progress to stderr",
+    async () => (await import("./commands/run.ts")).run,
+    'run agent.yaml "Where is order 1042?"',
+    `run agent.yaml "Refund it." --thread ada --context '{"customer": 7}'`,
+    'run agent.yaml "What is the total?" --attach invoice.pdf',
+    "run agent.yaml --model ollama:qwen3 --json < question.txt",
+  )
+    .addOption(modelOption())
+    .addOption(principleOption())
+    .addOption(contextOption())
+    .addOption(threadOption())
+    .option("--attach <file>", "send an image or a PDF with the input; repeatable", repeated)
+    .addOption(dbOption())
+    .option("--json", "print the whole result as JSON");
+
+  command(
+    "chat <file>",
+    "hold a conversation, with approvals in place",
+    async () => (await import("./commands/chat.ts")).chat,
+    "chat agent.yaml",
+    "chat agent.yaml --thread ada",
+  )
+    .addOption(modelOption())
+    .addOption(principleOption())
+    .addOption(contextOption())
+    .addOption(threadOption())
+    .addOption(dbOption());
+
+  command(
     "check <file>",
     "find the faults in an agent file and its rules; needs no key",
     async () => (await import("./commands/check.ts")).check,
     "check agent.yaml",
   );
 
+  command(
+    "resume <run>",
+    "go on with a paused or interrupted run",
+    async () => (await import("./commands/resume.ts")).resume,
+    "resume RUN --approve call_2",
+    'resume RUN --deny call_2 --reason "Ask for a receipt first."',
+    `resume RUN --edit 'call_2={"amount": 40}'`,
+    `resume RUN --result 'call_3={"sent": true}'`,
+  )
+    .option("--approve <call>", "let a call run", repeated)
+    .option("--edit <call=json>", "let a call run with other arguments", repeated)
+    .option("--deny <call>", "refuse a call", repeated)
+    .option("--reason <text>", "what the model is told about the denials")
+    .option("--result <call=json>", "a call with an unknown outcome worked, and gave this", repeated)
+    .option("--error <call=text>", "a call with an unknown outcome failed", repeated)
+    .option("--retry <call>", "run a call with an unknown outcome again", repeated)
+    .option("--by <name>", "who decided (default: your user name)")
+    .option("--file <file>", "the agent file, if it is not where the run started from")
+    .addOption(modelOption())
+    .addOption(dbOption())
+    .option("--json", "print the whole result as JSON");
+
+  command(
+    "runs",
+    "list runs, newest first",
+    async () => (await import("./commands/runs.ts")).runs,
+    "runs --status paused",
+    "runs --search refund --json",
+  )
+    .addOption(new Option("--status <status>", "only runs in this state").choices(STATUSES))
+    .option("--thread <name>", "only this thread's runs")
+    .option("--search <text>", "only runs with this in their id, thread or input")
+    .option("--limit <count>", "list at most this many", positiveInteger, 100)
+    .addOption(dbOption())
+    .option("--json", "print an array of runs");
+
+  command(
+    "show <run>",
+    "show a run's timeline: calls, verdicts, timings and tokens",
+    async () => (await import("./commands/show.ts")).show,
+    "show RUN",
+    "show RUN --json",
+  )
+    .addOption(dbOption())
+    .option("--json", "print the run with its calls and events");
+
+  command(
+    "cancel <run>",
+    "end an unfinished run, so that its thread can go on",
+    async () => (await import("./commands/cancel.ts")).cancel,
+    "cancel RUN",
+  )
+    .addOption(dbOption())
+    .option("--json", "print the whole result as JSON");
+
+  command(
+    "prune",
+    "delete old threads, but none with an unfinished run",
+    async () => (await import("./commands/prune.ts")).prune,
+    "prune --older-than 12h",
+  )
+    .option("--older-than <age>", "time since a thread's last event, in s, m, h, d or w", "30d")
+    .addOption(dbOption())
+    .option("--json", "print the number of runs deleted");
+
   return program;
 }
+
+const STATUSES = ["running", "paused", "done", "rejected", "limit", "aborted", "failed"];
 
 const EXIT_CODES = `
 Exit codes:
@@ -48,6 +155,18 @@ function dbOption(): Option {
 
 function modelOption(): Option {
   return new Option("--model <provider:id>", "use this model in place of the file's");
+}
+
+function principleOption(): Option {
+  return new Option("--principle <sentence>", "hold answers to this as well; repeatable").argParser(repeated);
+}
+
+function contextOption(): Option {
+  return new Option("--context <json>", "facts for rules and tools, which the model does not see");
+}
+
+function threadOption(): Option {
+  return new Option("--thread <name>", "go on with the conversation of this name, or start it");
 }
 
 function repeated(value: string, earlier: string[] = []): string[] {

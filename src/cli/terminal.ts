@@ -1,6 +1,7 @@
 // Writing to a terminal, or to a pipe in its place.
 import { stripVTControlCharacters } from "node:util";
 import stringWidth from "fast-string-width";
+import { wrapAnsi } from "fast-wrap-ansi";
 
 const STYLES = {
   bold: [1, 22],
@@ -83,6 +84,11 @@ export function fit(text: string, columns: number): string {
     kept += segment;
   }
   return `${kept}…`;
+}
+
+/** The lines of `text`, each broken to at most `columns`. */
+export function wrap(text: string, columns: number): string[] {
+  return (columns === Infinity ? text : wrapAnsi(text, columns, { hard: true, trim: false })).split("\n");
 }
 
 /** Lines whose cells align. `right` lists the columns of numbers. */

@@ -1,0 +1,61 @@
+// Decisions asked for in place, on a terminal.
+import { isCancel, select, text } from "@clack/prompts";
+import { type Json, parseExact, tryParse } from "../base/json.ts";
+import type { Decision, Pending } from "../log/result.ts";
+import { describePending, NO_REASON } from "./pending.ts";
+import { err, json } from "./terminal.ts";
+
+/** "later" leaves the call pending, and so does Ctrl-C, which is "interrupted". */
+export type Answer = Decision | "later" | "interrupted";
+
+const output = process.stderr;
+
+export async function ask(pending: Pending): Promise<Answer> {
+  err.line(`\n${describePending(pending, err).join("\n")}`);
+  const choices = pending.kind === "approval" ? approvalChoices(pending) : outcomeChoices();
+  const options = [...choices, { label: "Decide later", decide: async (): Promise<Answer> => "later" }];
+  const chosen = await select({
+    message: pending.kind === "approval" ? "Run it?" : "What came of it?",
+    options: options.map((choice) => ({ value: choice, label: choice.label })),
+    output,
+  });
+  const answer = isCancel(chosen) ? "interrupted" : await chosen.decide();
+  err.line();
+  return answer;
+}
+
+type Choice = { label: string; decide(): Promise<Answer> };
+
+function approvalChoices({ args }: Pending): Choice[] {
+  return [
+    { label: "Approve", decide: async () => ({ approve: true }) },
+    {
+      label: "Edit the arguments, then approve",
+      decide: () => askJson("Arguments", args, (edited) => ({ approve: true, args: edited })),
+    },
+    { label: "Deny", decide: () => askText("Why? The model is told.", NO_REASON, (deny) => ({ deny })) },
+  ];
+}
+
+function outcomeChoices(): Choice[] {
+  return [
+    { label: "It worked", decide: () => askJson("Its result", null, (result) => ({ result })) },
+    { label: "It failed", decide: () => askText("How? The model is told.", "It failed.", (error) => ({ error })) },
+    { label: "Run it again", decide: async () => ({ retry: true }) },
+  ];
+}
+
+async function askText(message: string, fallback: string, decide: (text: string) => Decision): Promise<Answer> {
+  const typed = await text({ message, placeholder: fallback, defaultValue: fallback, output });
+  return isCancel(typed) ? "interrupted" : decide(typed);
+}
+
+async function askJson(subject: string, initial: Json, decide: (value: Json) => Decision): Promise<Answer> {
+  const typed = await text({
+    message: `${subject}, as JSON`,
+    initialValue: json(initial),
+    validate: (value = "") => (tryParse(value) === undefined ? "That is not JSON." : undefined),
+    output,
+  });
+  return isCancel(typed) ? "interrupted" : decide(parseExact(typed) ?? null);
+}

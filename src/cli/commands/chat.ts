@@ -1,0 +1,59 @@
+import { randomUUID } from "node:crypto";
+import { createInterface } from "node:readline";
+import { EXIT } from "../exit.ts";
+import { conclude, follow } from "../follow.ts";
+import { dotted, shellWords } from "../format.ts";
+import { parseJsonOption } from "../input.ts";
+import { withSession } from "../session.ts";
+import { err, oneLine } from "../terminal.ts";
+
+type Options = { model?: string; principle?: string[]; context?: string; thread?: string; db?: string };
+
+export async function chat(path: string, options: Options): Promise<number> {
+  const context = options.context === undefined ? undefined : parseJsonOption("--context", options.context);
+  const { thread = `chat-${randomUUID().slice(0, 8)}`, principle: principles } = options;
+  const isTyped = process.stdin.isTTY;
+  return withSession(path, options, async ({ agent, db, start }) => {
+    err.line(
+      `${err.bold(oneLine(path))}  ${err.dim(dotted(`thread ${oneLine(thread)}`, isTyped ? "Ctrl-C stops a reply" : "", isTyped ? "Ctrl-D leaves" : ""))}`,
+    );
+    for await (const input of isTyped
+      ? typedMessages()
+      : createInterface({ input: process.stdin })[Symbol.asyncIterator]()) {
+      if (input.trim() === "/exit") break;
+      if (input.trim() === "") continue;
+      const followed = await follow(agent, (signal) => start(input, { thread, context, principles, signal }), {});
+      const code = conclude(followed, db);
+      // A paused run holds the thread, and a script cannot see that a turn went wrong.
+      if (code !== EXIT.done && (!isTyped || followed.result.status === "paused")) return code;
+    }
+    err.line(err.dim(`To go on with this conversation, add --thread ${shellWords([oneLine(thread)])}`));
+    return EXIT.done;
+  });
+}
+
+async function* typedMessages(): AsyncGenerator<string> {
+  const history: string[] = [];
+  for (let message = await prompt(history); message !== undefined; message = await prompt(history)) yield message;
+}
+
+/** One message, or nothing after Ctrl-D or Ctrl-C. The terminal is let go in between, for approvals to use. */
+function prompt(history: string[]): Promise<string | undefined> {
+  const reader = createInterface({
+    input: process.stdin,
+    output: process.stderr,
+    prompt: `${err.cyan("›")} `,
+    history,
+  });
+  const lines: string[] = [];
+  err.line();
+  reader.prompt();
+  return new Promise((resolve) => {
+    // Lines that are pasted arrive together, and are one message.
+    reader.on("line", (line) => lines.push(line) === 1 && setImmediate(() => reader.close()));
+    reader.on("close", () => {
+      if (lines.length === 0 || reader.line) err.line();
+      resolve(lines.length > 0 ? [...lines, reader.line].join("\n").trimEnd() : undefined);
+    });
+  });
+}

@@ -1,0 +1,60 @@
+import { shortPath } from "../../agent-file/modules.ts";
+import type { Decision } from "../../log/result.ts";
+import { DEFAULT_DB, findRun, withStore } from "../database.ts";
+import { usageError } from "../exit.ts";
+import { conclude, follow } from "../follow.ts";
+import { parseJsonOption } from "../input.ts";
+import { currentUser, NO_REASON } from "../pending.ts";
+import { withSession } from "../session.ts";
+
+type Flag = "approve" | "edit" | "deny" | "result" | "error" | "retry";
+type Options = Partial<Record<Flag, string[]>> & {
+  reason?: string;
+  by?: string;
+  file?: string;
+  model?: string;
+  db?: string;
+  json?: boolean;
+};
+
+export async function resume(id: string, options: Options): Promise<number> {
+  const decisions = readDecisions(options);
+  const log = await withStore(options.db, async (store) => store.read((await findRun(store, id, options.db)).thread));
+  const earlier = log.filter((event) => event.run === id);
+  const start = earlier.find((event) => event.type === "run.started");
+  if (start?.parent) throw usageError(`${id} is a sub-agent's run. Resume its parent, ${start.parent.run}.`);
+  const path = options.file ?? (start?.source && shortPath(start.source.file));
+  if (!path) throw usageError(`${id} was not started from an agent file. Name one with --file.`);
+  const model = options.model ?? start?.source?.model;
+  return withSession(path, { model, db: options.db ?? DEFAULT_DB }, async ({ agent }) => {
+    const followed = await follow(agent, (signal) => agent.resumeStream(id, { decisions, signal }), {
+      json: options.json,
+      earlier,
+    });
+    return conclude(followed, options.db);
+  });
+}
+
+function readDecisions(options: Options): Record<string, Decision> {
+  const decisions = new Map<string, Decision>();
+  const by = options.by ?? currentUser();
+  const add = (call: string, decision: Decision): void => {
+    if (decisions.has(call)) throw usageError(`${call} is decided twice. Give one decision for each call.`);
+    decisions.set(call, { ...decision, by });
+  };
+  const pairs = (flag: Flag, form: string): [call: string, value: string][] =>
+    (options[flag] ?? []).map((given) => {
+      const [, call, value] = /^([^=]+)=(.+)$/s.exec(given) ?? [];
+      if (call && value) return [call, value];
+      throw usageError(`--${flag} needs CALL=${form}.`);
+    });
+  if (options.reason !== undefined && !options.deny) throw usageError("--reason goes with --deny.");
+
+  for (const call of options.approve ?? []) add(call, { approve: true });
+  for (const [call, args] of pairs("edit", "JSON")) add(call, { approve: true, args: parseJsonOption("--edit", args) });
+  for (const call of options.deny ?? []) add(call, { deny: options.reason || NO_REASON });
+  for (const [call, result] of pairs("result", "JSON")) add(call, { result: parseJsonOption("--result", result) });
+  for (const [call, error] of pairs("error", "TEXT")) add(call, { error });
+  for (const call of options.retry ?? []) add(call, { retry: true });
+  return Object.fromEntries(decisions);
+}

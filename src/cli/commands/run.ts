@@ -1,0 +1,28 @@
+import { conclude, follow } from "../follow.ts";
+import { parseJsonOption, readAttachment, readInput } from "../input.ts";
+import { withSession } from "../session.ts";
+
+type Options = {
+  model?: string;
+  principle?: string[];
+  context?: string;
+  thread?: string;
+  attach?: string[];
+  db?: string;
+  json?: boolean;
+};
+
+export async function run(path: string, argument: string | undefined, options: Options): Promise<number> {
+  const context = options.context === undefined ? undefined : parseJsonOption("--context", options.context);
+  const attachments = options.attach && (await Promise.all(options.attach.map(readAttachment)));
+  const { thread, principle: principles } = options;
+  return withSession(path, options, async ({ agent, db, start }) => {
+    const input = await readInput(argument);
+    const followed = await follow(
+      agent,
+      (signal) => start(input, { thread, context, principles, attachments, signal }),
+      options,
+    );
+    return conclude(followed, db);
+  });
+}

@@ -1,0 +1,41 @@
+// Finding the store, and a run in it.
+import { existsSync } from "node:fs";
+import { isPostgresUrl, openStore } from "../agent-file/store.ts";
+import type { RunSummary } from "../log/summary.ts";
+import type { Store } from "../stores/store.ts";
+import { usageError } from "./exit.ts";
+
+export const DEFAULT_DB = ".bylaw/runs.db";
+
+/** Lends the store to `work`, and closes it after. Looking must not leave an empty database behind. */
+export async function withStore<T>(db: string | undefined, work: (store: Store) => Promise<T>): Promise<T> {
+  const store = await openExisting(db);
+  try {
+    return await work(store);
+  } finally {
+    await store.close();
+  }
+}
+
+async function openExisting(db: string | undefined): Promise<Store> {
+  const location = db ?? DEFAULT_DB;
+  if (isPostgresUrl(location) || existsSync(location)) return openStore(location);
+  return (await import("../stores/memory.ts")).memory();
+}
+
+export async function findRun(store: Store, id: string, db = DEFAULT_DB): Promise<RunSummary> {
+  const run = await store.findRun(id);
+  if (run) return run;
+  throw usageError(
+    `There is no run "${id}" in ${withoutPassword(db)}. List them with "bylaw runs", or name another store with --db.`,
+  );
+}
+
+/** The arguments that lead a later command to the same store. */
+export function dbArguments(db: string | undefined): string[] {
+  return db === undefined || db === process.env.BYLAW_DB ? [] : ["--db", withoutPassword(db)];
+}
+
+export function withoutPassword(db: string): string {
+  return isPostgresUrl(db) ? db.replace(/^(\w+:\/\/[^:/@]*):.*@/, "$1@").replace(/(?<=[?&])password=[^&]*&?/, "") : db;
+}

@@ -1,0 +1,106 @@
+// Drives a run from the terminal to its ending: shows it, asks for its decisions, and obeys Ctrl-C.
+import { BylawError } from "../base/errors.ts";
+import type { LogEvent, RunEvent } from "../log/events.ts";
+import type { Decision, Pending, Result } from "../log/result.ts";
+import type { Agent } from "../run/options.ts";
+import { EXIT, exitCodeOf } from "./exit.ts";
+import { dotted, duration, plural, shellWords, tokens } from "./format.ts";
+import { LiveView } from "./live.ts";
+import { currentUser, describePending, describeResuming } from "./pending.ts";
+import { clearStatus } from "./status.ts";
+import { clean, err, json, oneLine, out } from "./terminal.ts";
+
+export type Followed = { result: Result; interrupted: boolean; ms: number };
+
+export type FollowOptions = {
+  /** The result goes to standard output as JSON, and nothing is asked. */
+  json?: boolean;
+  /** The run's events so far, if it is being resumed. */
+  earlier?: readonly LogEvent[];
+};
+
+export async function follow(
+  agent: Pick<Agent, "resumeStream">,
+  start: (signal: AbortSignal) => AsyncIterable<RunEvent>,
+  options: FollowOptions,
+): Promise<Followed> {
+  const view = new LiveView(options);
+  view.recall(options.earlier ?? []);
+  const canAsk = !options.json && process.stdin.isTTY && out.isTerminal && err.isTerminal;
+  let followed = await watch(start, view);
+  while (canAsk && followed.result.status === "paused" && !followed.interrupted) {
+    const { id, pending } = followed.result;
+    const { decisions, stop } = await askAll(pending);
+    if (Object.keys(decisions).length > 0 && stop !== "interrupted") {
+      const next = await watch((signal) => agent.resumeStream(id, { decisions, signal }), view);
+      followed = { ...next, ms: followed.ms + next.ms };
+    }
+    followed.interrupted ||= stop === "interrupted";
+    if (stop) break;
+  }
+  if (options.json) out.line(json(followed.result, out.isTerminal ? 2 : undefined));
+  else view.finish(followed.result);
+  return followed;
+}
+
+const SIGNALS = ["SIGINT", "SIGTERM"] as const;
+
+/** The first signal aborts the run, which still writes its ending. The second does not wait. */
+async function watch(start: (signal: AbortSignal) => AsyncIterable<RunEvent>, view: LiveView): Promise<Followed> {
+  const began = Date.now();
+  const controller = new AbortController();
+  const interrupt = (): void => {
+    clearStatus();
+    if (controller.signal.aborted) process.exit(EXIT.interrupted);
+    controller.abort();
+  };
+  for (const name of SIGNALS) process.on(name, interrupt);
+  try {
+    let result: Result | undefined;
+    for await (const event of start(controller.signal)) {
+      view.show(event);
+      if (event.type === "run.ended") result = event.result;
+    }
+    if (!result) throw new BylawError("no_ending", "The run's events stopped before its ending.");
+    return { result, interrupted: controller.signal.aborted && result.status !== "done", ms: Date.now() - began };
+  } finally {
+    view.pause();
+    for (const name of SIGNALS) process.off(name, interrupt);
+  }
+}
+
+async function askAll(
+  pending: readonly Pending[],
+): Promise<{ decisions: Record<string, Decision>; stop?: "later" | "interrupted" }> {
+  const { ask } = await import("./ask.ts");
+  const decisions: Record<string, Decision> = {};
+  let stop: "later" | undefined;
+  for (const each of pending) {
+    const answer = await ask(each);
+    if (answer === "interrupted") return { decisions, stop: answer };
+    if (answer === "later") stop = answer;
+    else decisions[each.call] = { ...answer, by: currentUser() };
+  }
+  return { decisions, stop };
+}
+
+/** Says how the run ended and what can be done next, and gives the exit code. */
+export function conclude({ result, interrupted, ms }: Followed, db: string | undefined): number {
+  const lines = [""];
+  if (result.status === "paused") {
+    lines.push(...result.pending.flatMap((each) => describePending(each, err)), "");
+    lines.push(...describeResuming(result.id, result.pending, db, err), "");
+  } else if (result.status !== "done") {
+    lines.push(
+      `${err.red(`✗ ${result.status}:`)} ${clean(result.error.message)} ${err.dim(`(${oneLine(result.error.code)})`)}`,
+    );
+    if (interrupted)
+      lines.push(`  To go on with this conversation, add --thread ${shellWords([oneLine(result.thread)])}`);
+  }
+  const { requests } = result.usage;
+  lines.push(
+    err.dim(dotted(result.status, result.id, plural(requests, "request"), tokens(result.usage), duration(ms))),
+  );
+  err.line(lines.join("\n"));
+  return interrupted ? EXIT.interrupted : exitCodeOf(result);
+}

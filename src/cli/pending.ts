@@ -1,0 +1,52 @@
+// What a paused run waits for, and the commands that give it.
+import { userInfo } from "node:os";
+import type { Pending } from "../log/result.ts";
+import { dbArguments } from "./database.ts";
+import { dotted, duration } from "./format.ts";
+import { commandLine } from "./invocation.ts";
+import { json, type Output, oneLine } from "./terminal.ts";
+
+export const NO_REASON = "No reason was given.";
+
+/** The arguments are shown whole: nobody should approve what they cannot see. */
+export function describePending({ call, tool, args, kind, rule, message, expiresAt }: Pending, to: Output): string[] {
+  const left = expiresAt === undefined ? undefined : expiresAt - Date.now();
+  const expiry = left === undefined ? "" : left > 0 ? `expires in ${duration(left)}` : "expired";
+  const need = kind === "approval" ? "needs approval" : "may or may not have happened";
+  const compact = json(args);
+  return [
+    `${to.yellow("?")} ${to.bold(oneLine(tool))} ${to.yellow(need)}  ${to.dim(oneLine(dotted(call, rule, expiry)))}`,
+    ...(message ? [`  ${oneLine(message)}`] : []),
+    ...(compact.length <= 76 ? compact : json(args, 2)).split("\n").map((line) => `  ${line}`),
+  ];
+}
+
+/** Each command decides every pending call one way. */
+export function describeResuming(
+  run: string,
+  pending: readonly Pending[],
+  db: string | undefined,
+  to: Output,
+): string[] {
+  const offer = (purpose: string, kind: Pending["kind"], flag: string, value = ""): string[] => {
+    const decisions = pending.filter((each) => each.kind === kind).flatMap(({ call }) => [flag, call + value]);
+    if (decisions.length === 0) return [];
+    return [to.dim(purpose), `  ${commandLine(["resume", run, ...decisions, ...dbArguments(db)])}`];
+  };
+  return [
+    ...offer("To approve:", "approval", "--approve"),
+    ...offer("To deny:", "approval", "--deny"),
+    ...offer("If it happened, give its result as JSON:", "unknown", "--result", "=null"),
+    ...offer("If it failed:", "unknown", "--error", "=It failed."),
+    ...offer("To run it again:", "unknown", "--retry"),
+  ];
+}
+
+export function currentUser(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container's user may have a number and no name.
+    return `uid ${process.getuid?.()}`;
+  }
+}

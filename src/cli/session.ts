@@ -1,0 +1,54 @@
+// An agent file, opened for the commands that run it.
+import { Console } from "node:console";
+import { resolve } from "node:path";
+import { Writable } from "node:stream";
+import { placeModel } from "../agent-file/format.ts";
+import { readAgentFile } from "../agent-file/load.ts";
+import { shortPath } from "../agent-file/modules.ts";
+import { isPostgresUrl, openStore } from "../agent-file/store.ts";
+import type { RunEvent } from "../log/events.ts";
+import type { Agent, RunOptions } from "../run/options.ts";
+import { runtimeOf } from "../run/runtime.ts";
+import { DEFAULT_DB } from "./database.ts";
+import { clearStatus } from "./status.ts";
+import { clean, err } from "./terminal.ts";
+
+export type Session = {
+  agent: Agent;
+  /** What a later command needs as `--db`. */
+  db: string | undefined;
+  /** Starts a run that logs where its agent came from, so that `resume` needs only the id. */
+  start(input: string, options: RunOptions): AsyncIterable<RunEvent>;
+};
+
+/** Runs are kept at `--db`, else in the agent's own store, else in the default file. */
+export async function withSession<T>(
+  path: string,
+  options: { model?: string; db?: string },
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  keepStdoutForAnswers();
+  const model = options.model === undefined ? undefined : placeModel(options.model, ".");
+  const file = await readAgentFile(path, { overrides: { model } });
+  const db = options.db ?? (file.store && !isPostgresUrl(file.store) ? shortPath(file.store) : file.store);
+  let agent: Agent | undefined;
+  try {
+    const store = (db === undefined && file.options.store) || (await openStore(db ?? DEFAULT_DB));
+    agent = await file.createAgent({ store, prices: file.options.prices ?? "auto" });
+    const runtime = runtimeOf(agent);
+    const source = { file: resolve(path), model };
+    return await work({ agent, db, start: (input, run) => runtime.stream(input, { ...run, source }) });
+  } finally {
+    await (agent ?? file).close();
+  }
+}
+
+/** What tools log is progress. */
+function keepStdoutForAnswers(): void {
+  const write = (chunk: Buffer, _encoding: string, done: () => void): void => {
+    clearStatus();
+    err.write(clean(chunk.toString()));
+    done();
+  };
+  globalThis.console = new Console(new Writable({ write }));
+}

@@ -1,0 +1,63 @@
+// The project that `bylaw init` writes. It imports nothing, so it runs with nothing installed beside it.
+
+export const QUESTION = "What is the status of order 1042?";
+
+export function agentYaml(model: string, schema: string): string {
+  return `# yaml-language-server: $schema=${schema}
+name: support
+model: ${JSON.stringify(model)}
+instructions: You help a shop's customers with their orders. Look an order up before you answer.
+
+tools:
+  - module: ./tools.ts
+
+# These hold whatever the model does. To see them at work, ask for a refund of order 1043.
+rules:
+  - id: refund-only-delivered
+    on: refund_order
+    require: 'last("get_order", {"id": args.id}).status == "delivered"'
+    message: Only a delivered order can be refunded.
+
+  - id: refund-once
+    on: refund_order
+    require: 'attempts("refund_order", {"id": args.id}) == 0'
+    message: This order has already been refunded.
+
+  - id: large-refund
+    on: refund_order
+    when: 'last("get_order", {"id": args.id}).total > 100'
+    approve: true
+`;
+}
+
+export const TOOLS_TS = `const orders = [
+  { id: 1042, item: "Kettle", total: 39, status: "shipped" },
+  { id: 1043, item: "Espresso machine", total: 420, status: "delivered" },
+];
+
+// JSON Schema. A Zod, Valibot or ArkType schema works too.
+const input = { type: "object", properties: { id: { type: "integer" } }, required: ["id"] };
+
+function findOrder(id: number) {
+  const order = orders.find((each) => each.id === id);
+  if (!order) throw new Error(\`There is no order \${id}.\`);
+  return order;
+}
+
+export default {
+  get_order: {
+    description: "Look up an order by its number",
+    input,
+    readOnly: true,
+    run: ({ id }: { id: number }) => findOrder(id),
+  },
+
+  refund_order: {
+    description: "Refund an order in full",
+    input,
+    run: ({ id }: { id: number }) => ({ refunded: findOrder(id).total }),
+  },
+};
+`;
+
+export const GITIGNORE = ".bylaw/\n.env\nnode_modules/\n";
