@@ -3,6 +3,8 @@ import { DefinitionError, type Fault, type Path, throwFaults } from "../base/err
 import { isObject } from "../base/json.ts";
 import { fields, kind, text } from "../base/shape.ts";
 import { didYouMean } from "../base/text.ts";
+import { aiSdkModel, checkAiSdkModel, isAiSdkModel } from "./ai-sdk/model.ts";
+import type { AiSdkModel } from "./ai-sdk/spec.ts";
 import { type HostedOptions, hosted } from "./hosted.ts";
 import { type LocalOptions, local } from "./local/index.ts";
 import type { Model } from "./model.ts";
@@ -14,7 +16,7 @@ export type ModelOptions = {
 } & HostedOptions &
   LocalOptions;
 
-export type ModelChoice = string | ModelOptions | Model;
+export type ModelChoice = string | ModelOptions | Model | AiSdkModel;
 
 const PROVIDERS: Readonly<Record<string, Provider<ModelOptions>>> = {
   ...hosted,
@@ -27,6 +29,7 @@ const choiceShape = kind('"provider:id", options with an id, or a model', isObje
 export function checkModel(choice: unknown, path: Path): Fault[] {
   if (typeof choice === "string") return checkId(choice, path);
   if (!isObject(choice)) return choiceShape(choice, path);
+  if (isAiSdkModel(choice)) return checkAiSdkModel(choice, path);
   if (isModel(choice)) return text(choice.id, [...path, "id"]);
   if (typeof choice.id !== "string") return [{ path, message: 'needs an "id", such as "openai:gpt-5.5".' }];
   const { provider } = parseId(choice.id);
@@ -37,6 +40,7 @@ export function checkModel(choice: unknown, path: Path): Fault[] {
 /** Reads keys and base URLs from the environment, and throws a `DefinitionError` if one is missing. */
 export function resolveModel(choice: ModelChoice, path: Path): Model {
   throwFaults(checkModel(choice, path));
+  if (isAiSdkModel(choice)) return aiSdkModel(choice);
   if (isModel(choice)) return choice;
   const options = typeof choice === "string" ? { id: choice } : choice;
   const { provider, name } = parseId(options.id);

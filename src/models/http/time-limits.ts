@@ -20,7 +20,9 @@ export class TimeLimits {
     this.#timeouts = timeouts;
     const { firstContentMs, idleMs, totalMs = DEFAULTS.totalMs } = timeouts;
     const firstMs = firstContentMs ?? request.idleTimeoutMs ?? idleMs ?? DEFAULTS.firstContentMs;
-    this.#silence = this.#limit(firstMs, "No content came within", "timeouts.firstContentMs", true);
+    const isAgents = firstContentMs === undefined && request.idleTimeoutMs !== undefined;
+    const option = isAgents ? "limits.idleTimeoutMs" : "timeouts.firstContentMs";
+    this.#silence = this.#limit(firstMs, "No content came within", option, true);
     this.#deadline = this.#limit(totalMs, "The reply took longer than", "timeouts.totalMs", false);
     if (request.signal.aborted) this.#abort();
     request.signal.addEventListener("abort", this.#abort);

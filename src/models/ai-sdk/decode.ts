@@ -1,0 +1,127 @@
+// What `doStream` and `doGenerate` give, as a reply.
+import { toJson } from "../../base/json.ts";
+import type { Stop } from "../../log/events.ts";
+import type { Opaque, ReasoningPart, TextPart } from "../../log/messages.ts";
+import { badReply, cutOff } from "../http/classify.ts";
+import type { Emit } from "../http/dialect.ts";
+import type { Reply, ReplyCall, Tokens } from "../model.ts";
+import type { BlockPart, Callable, Finish, Metadata, StreamPart, ToolCall, Warning } from "./spec.ts";
+
+export function decodeWhole(result: Awaited<ReturnType<Callable["doGenerate"]>>, on: Emit): Reply {
+  warn(result.warnings ?? [], on);
+  const parts = result.content.flatMap((part): Reply["parts"] => {
+    if (part.type === "tool-call") return part.providerExecuted ? [] : [callOf(part)];
+    if (part.type !== "text" && part.type !== "reasoning") return [];
+    return [{ type: part.type, text: part.text, opaque: part.providerMetadata && opaqueOf(part.providerMetadata) }];
+  });
+  const reply = replyOf(parts, result);
+  for (const part of parts) if (part.type !== "call" && part.text) on({ type: part.type, text: part.text });
+  return reply;
+}
+
+export class StreamDecoder {
+  readonly #on: Emit;
+  readonly #parts: Reply["parts"] = [];
+  readonly #open = new Map<string, { part: TextPart | ReasoningPart; metadata: Metadata }>();
+  #finish: Finish | undefined;
+
+  constructor(on: Emit) {
+    this.#on = on;
+  }
+
+  /** Whether the part had content, and so breaks a silence. */
+  take(part: StreamPart): boolean {
+    switch (part.type) {
+      case "text-start":
+      case "text-delta":
+      case "text-end":
+        return this.#extend("text", part);
+      case "reasoning-start":
+      case "reasoning-delta":
+      case "reasoning-end":
+        return this.#extend("reasoning", part);
+      case "tool-input-start":
+      case "tool-input-delta":
+        return true;
+      case "tool-call":
+        if (!part.providerExecuted) this.#addCall(callOf(part));
+        return true;
+      case "stream-start":
+        warn(part.warnings, this.#on);
+        return false;
+      case "finish":
+        this.#finish = part;
+        return true;
+      case "error":
+        throw part.error;
+      default:
+        return false;
+    }
+  }
+
+  finish(): Reply {
+    const reason = this.#finish?.finishReason;
+    // v3 has no "interrupted": a stream that merely stops is finished for it, with no reason.
+    const isCutOff = reason?.unified === "interrupted" || (reason?.unified === "other" && !reason.raw);
+    if (!this.#finish || isCutOff) throw cutOff();
+    return replyOf(this.#parts, this.#finish);
+  }
+
+  #addCall(call: ReplyCall): void {
+    this.#parts.push(call);
+    this.#on({ type: "call", call });
+  }
+
+  /** Metadata, such as a signature, may come on any piece of a block. */
+  #extend(type: "text" | "reasoning", piece: BlockPart): boolean {
+    const key = `${type} ${piece.id}`;
+    let block = this.#open.get(key);
+    if (!block || piece.type === `${type}-start`) {
+      block = { part: { type, text: "" }, metadata: {} };
+      this.#open.set(key, block);
+      this.#parts.push(block.part);
+    }
+    for (const provider in piece.providerMetadata) {
+      block.metadata[provider] = { ...block.metadata[provider], ...piece.providerMetadata[provider] };
+      block.part.opaque = opaqueOf(block.metadata);
+    }
+    if (!piece.delta) return false;
+    block.part.text += piece.delta;
+    this.#on({ type, text: piece.delta });
+    return true;
+  }
+}
+
+/** Every call is marked, which tells the encoder that its id is this model's own. */
+function callOf({ toolName, input, toolCallId, providerMetadata = {} }: ToolCall): ReplyCall {
+  return { type: "call", name: toolName, arguments: input, providerId: toolCallId, opaque: opaqueOf(providerMetadata) };
+}
+
+function opaqueOf(metadata: Metadata): Opaque {
+  return { aiSdk: toJson(metadata) };
+}
+
+function replyOf(parts: Reply["parts"], { finishReason, usage }: Finish): Reply {
+  const { unified, raw } = finishReason;
+  if (unified === "error") throw badReply(`The model stopped with an error (${raw ?? "no reason given"}).`);
+  return { parts, stop: stopOf(unified, raw), rawStop: raw, usage: tokensOf(usage) };
+}
+
+function stopOf(unified: string, raw: string | undefined): Stop {
+  if (raw === "refusal") return "refusal";
+  if (unified === "content-filter") return "filtered";
+  return unified === "length" ? "length" : "end";
+}
+
+function tokensOf({ inputTokens, outputTokens }: Finish["usage"]): Tokens {
+  const { total = 0, cacheRead = 0, cacheWrite } = inputTokens;
+  return { input: total, output: outputTokens.total ?? 0, cached: cacheRead, cacheWrites: cacheWrite };
+}
+
+function warn(warnings: readonly Warning[], on: Emit): void {
+  for (const { type, feature, details, message } of warnings) {
+    const subject = feature && (type === "unsupported" ? `${feature} is not supported.` : `${feature}:`);
+    const code = type === "unsupported" ? "setting_dropped" : "provider_warning";
+    on({ type: "warning", code, message: [subject, details, message].filter(Boolean).join(" ") });
+  }
+}
