@@ -1,0 +1,200 @@
+// The spans of one run, from its start or resume to its next ending. Times are the events' own.
+import {
+  type Attributes,
+  type Context,
+  type Span,
+  SpanKind,
+  SpanStatusCode,
+  type Tracer,
+  trace,
+} from "@opentelemetry/api";
+import type { Json } from "../base/json.ts";
+import type { Breach, RunEvent } from "../log/events.ts";
+import { resultText } from "../log/messages.ts";
+import type { Usage } from "../log/result.ts";
+import { finishReason, inputMessages, outputMessages, splitModel, usageAttributes } from "./attributes.ts";
+
+type Event<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
+type Options = { tracer: Tracer; content: boolean };
+
+export class RunSpans {
+  readonly #options: Options;
+  readonly #span: Span;
+  readonly #context: Context;
+  /** By call id, until the call ends or pauses. */
+  readonly #calls = new Map<string, Span>();
+  readonly #proposals = new Map<string, Event<"call.proposed">>();
+
+  /** A run that cannot begin has only an ending. */
+  constructor(first: Event<"run.started" | "run.resumed" | "run.ended">, parent: Context, options: Options) {
+    const started = first.type === "run.started" ? first : undefined;
+    const agent = started?.agent;
+    const attributes = {
+      "gen_ai.operation.name": "invoke_agent",
+      "gen_ai.agent.name": agent,
+      "bylaw.run.id": first.run,
+      "bylaw.run.resumed": first.type === "run.resumed",
+    };
+    const name = agent ? `invoke_agent ${agent}` : "invoke_agent";
+    this.#options = options;
+    this.#span = options.tracer.startSpan(name, { startTime: first.at, attributes }, parent);
+    this.#context = trace.setSpan(parent, this.#span);
+    if (started) this.#span.setAttributes(this.#content(() => inputMessages(started.input)));
+  }
+
+  /** The parent of the sub-agent that `call` runs. */
+  contextOf(call: string): Context {
+    return trace.setSpan(this.#context, this.#calls.get(call) ?? this.#span);
+  }
+
+  record(event: RunEvent): void {
+    switch (event.type) {
+      case "model.replied":
+        this.#replied(event);
+        break;
+      case "call.proposed":
+        this.#proposals.set(event.call, event);
+        break;
+      case "call.started":
+        this.#callSpan(event, event.args);
+        break;
+      case "call.paused":
+      case "call.ended":
+        this.#endCall(event);
+        break;
+      case "review":
+        this.#reviewed(event);
+        break;
+      case "warning":
+        this.#addEvent(event, { "bylaw.code": event.code, "bylaw.call.id": event.call, ...this.#breach(event.breach) });
+        break;
+      case "call.decided":
+        this.#addEvent(event, {
+          "bylaw.call.id": event.call,
+          "bylaw.decision": ["approve", "deny", "result", "error", "retry"].find((key) => key in event.decision),
+        });
+        break;
+      case "note":
+        this.#addEvent(event, { "bylaw.reason": event.reason });
+        break;
+      case "reply.dropped":
+      case "history.compacted":
+        this.#addEvent(event, usageAttributes(event.usage));
+        break;
+      case "run.ended":
+        this.#end(event);
+    }
+  }
+
+  #replied({ model, at, ms, usage, parts, stop }: Event<"model.replied">): void {
+    this.#span.setAttribute("gen_ai.provider.name", splitModel(model).provider);
+    this.#chat(
+      { model, at, ms, usage },
+      {
+        "gen_ai.response.finish_reasons": [finishReason(stop, parts)],
+        ...this.#content(() => outputMessages(parts, stop)),
+      },
+    );
+  }
+
+  #reviewed(review: Event<"review">): void {
+    const { model, at, ms = 0, usage } = review;
+    const verdict = {
+      "gen_ai.evaluation.name": review.rule ?? "principles",
+      "gen_ai.evaluation.score.label": review.acceptable ? "pass" : "fail",
+      "bylaw.call.id": review.call,
+      "error.type": review.error === undefined ? undefined : "review_failed",
+      ...this.#content(() => ({
+        "gen_ai.evaluation.explanation": review.critique ?? review.error,
+        "bylaw.principle": review.principle ?? undefined,
+      })),
+    };
+    this.#addEvent({ type: "gen_ai.evaluation.result", at }, verdict);
+    if (model) this.#chat({ model, at, ms, usage }, { "bylaw.review": true });
+  }
+
+  /** A request is logged once it is over, so its span is made afterwards. */
+  #chat(request: { model: string; at: number; ms: number; usage?: Usage }, more: Attributes): void {
+    const { provider, model } = splitModel(request.model);
+    const attributes = {
+      "gen_ai.operation.name": "chat",
+      "gen_ai.provider.name": provider,
+      "gen_ai.request.model": model,
+      ...usageAttributes(request.usage),
+      ...more,
+    };
+    const options = { kind: SpanKind.CLIENT, startTime: request.at - request.ms, attributes };
+    this.#options.tracer.startSpan(`chat ${model}`, options, this.#context).end(request.at);
+  }
+
+  /** A call that never starts, such as a denied one, gets a span of no length. */
+  #callSpan({ call, tool, at }: { call: string; tool: string; at: number }, args?: Json): Span {
+    const open = this.#calls.get(call);
+    if (open) return open;
+    const proposal = this.#proposals.get(call);
+    const attributes = {
+      "gen_ai.operation.name": "execute_tool",
+      "gen_ai.tool.name": tool,
+      "gen_ai.tool.call.id": call,
+      "gen_ai.tool.type": "function",
+      "bylaw.call.by": proposal?.by,
+      "bylaw.rule.id": proposal?.rule,
+      ...this.#content(() => ({ "gen_ai.tool.call.arguments": JSON.stringify(args ?? proposal?.args) })),
+    };
+    const span = this.#options.tracer.startSpan(`execute_tool ${tool}`, { startTime: at, attributes }, this.#context);
+    this.#calls.set(call, span);
+    return span;
+  }
+
+  #endCall(event: Event<"call.paused" | "call.ended">): void {
+    const span = this.#callSpan(event);
+    if (event.type === "call.paused") {
+      span.setAttributes({ "bylaw.call.outcome": "pending", "bylaw.rule.id": event.pending[0]?.rule });
+    } else {
+      const { outcome, result } = event;
+      span.setAttributes({ "bylaw.call.outcome": outcome, ...this.#breach(event.breach) });
+      if (result !== undefined) {
+        span.setAttributes(this.#content(() => ({ "gen_ai.tool.call.result": resultText(result) })));
+      }
+      // A denial is a rule at work, not a failure.
+      if (outcome === "error" || outcome === "invalid" || outcome === "unknown") this.#fail(span, outcome, event.error);
+    }
+    span.end(event.at);
+    this.#calls.delete(event.call);
+    this.#proposals.delete(event.call);
+  }
+
+  #end({ result, at, seq }: Event<"run.ended">): void {
+    for (const call of this.#calls.values()) call.setAttribute("bylaw.call.outcome", "cancelled").end(at);
+    const span = this.#span;
+    span.setAttributes({ "gen_ai.conversation.id": result.thread, "bylaw.run.status": result.status });
+    // Usage runs on across resumes, so only the last span of a run has it.
+    if (result.status !== "paused" && seq !== undefined) span.setAttributes(usageAttributes(result.usage));
+    if (result.status === "done") {
+      span.setAttributes(this.#content(() => outputMessages([{ type: "text", text: result.text }], "end")));
+    } else if (result.status !== "paused") {
+      this.#fail(span, result.error.code, result.error.message);
+    }
+    span.end(at);
+  }
+
+  #breach(breach: Breach | undefined): Attributes {
+    if (!breach) return {};
+    return { "bylaw.rule.id": breach.rule, ...this.#content(() => ({ "bylaw.rule.message": breach.message })) };
+  }
+
+  #addEvent({ type, at }: { type: string; at: number }, attributes: Attributes): void {
+    const given = Object.entries(attributes).filter(([, value]) => value !== undefined);
+    this.#span.addEvent(type.startsWith("gen_ai.") ? type : `bylaw.${type}`, Object.fromEntries(given), at);
+  }
+
+  #fail(span: Span, type: string, message: string | undefined): void {
+    span.setAttribute("error.type", type);
+    span.setStatus({ code: SpanStatusCode.ERROR, message: this.#options.content ? message : undefined });
+  }
+
+  /** Whatever a user, a model or a tool wrote passes through here, or through `#fail`. */
+  #content(attributes: () => Attributes): Attributes {
+    return this.#options.content ? attributes() : {};
+  }
+}
