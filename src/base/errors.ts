@@ -36,6 +36,17 @@ export function throwFaults(faults: readonly Fault[]): void {
   if (faults.length > 0) throw new DefinitionError(faults);
 }
 
+/** Runs one part of a check, adding its faults to `faults`, so that the other parts are checked too. */
+export function collectFaults<T>(faults: Fault[], check: () => T): T | undefined {
+  try {
+    return check();
+  } catch (error) {
+    if (!(error instanceof DefinitionError)) throw error;
+    faults.push(...error.faults);
+    return undefined;
+  }
+}
+
 export function describeFault({ path, message }: Fault): string {
   return path.length > 0 ? `${formatPath(path)}: ${message}` : message;
 }

@@ -31,3 +31,17 @@ function editDistance(a: string, b: string): number {
   }
   return above[b.length] ?? 0;
 }
+
+/** `text` cut to `length` units for a model, which is told that it was cut. */
+export function clip(text: string, length: number): string {
+  if (text.length <= length) return text;
+  const kept = head(text, length);
+  return `${kept}\n[clipped: ${text.length - kept.length} more characters are not shown]`;
+}
+
+/** The inside of a text that is one Markdown code block, as models like to write JSON; else the text. */
+export function unfence(text: string): string {
+  const trimmed = text.trim();
+  const opening = /^```\w*/.exec(trimmed)?.[0];
+  return opening && trimmed.endsWith("```") ? trimmed.slice(opening.length, -3) : text;
+}

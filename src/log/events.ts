@@ -136,6 +136,4 @@ export type RunEnded<Output = Json> = Stamp & {
 
 /** What `stream()` yields. */
 export type RunEvent<Output = Json> =
-  | Exclude<LogEvent, { type: "run.ended" }>
-  | (Passing & { run: string })
-  | RunEnded<Output>;
+  Exclude<LogEvent, { type: "run.ended" }> | (Passing & { run: string }) | RunEnded<Output>;

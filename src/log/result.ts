@@ -48,22 +48,21 @@ export type Failure = {
 };
 
 export type Ending<Output = Json> =
-  | { status: "done"; text: string; output?: Output }
-  | { status: "paused"; pending: Pending[] }
-  | Failure;
+  { status: "done"; text: string; output?: Output } | { status: "paused"; pending: Pending[] } | Failure;
 
 export type Result<Output = Json> = { id: string; thread: string; calls: Call[]; usage: Usage } & Ending<Output>;
 
 export const NO_USAGE: Usage = Object.freeze({ requests: 0, input: 0, output: 0, cached: 0 });
 
-export function addUsage(a: Usage, b: Usage): Usage {
+/** `a` plus `times` `b`. */
+export function addUsage(a: Usage, b: Usage, times = 1): Usage {
   const sum: Usage = {
-    requests: a.requests + b.requests,
-    input: a.input + b.input,
-    output: a.output + b.output,
-    cached: a.cached + b.cached,
+    requests: a.requests + times * b.requests,
+    input: a.input + times * b.input,
+    output: a.output + times * b.output,
+    cached: a.cached + times * b.cached,
   };
-  if (a.cost !== undefined || b.cost !== undefined) sum.cost = (a.cost ?? 0) + (b.cost ?? 0);
+  if (a.cost !== undefined || b.cost !== undefined) sum.cost = (a.cost ?? 0) + times * (b.cost ?? 0);
   return sum;
 }
 

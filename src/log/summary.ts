@@ -38,7 +38,18 @@ export function summarize(before: RunSummary | undefined, event: LogEvent): RunS
     const { run: id, thread, at, agent, owner } = event;
     const input = abbreviate(event.input, 200);
     const parent = event.parent?.run;
-    return { id, thread, status: "running", input, startedAt: at, updatedAt: at, usage: NO_USAGE, agent, owner, parent };
+    return {
+      id,
+      thread,
+      status: "running",
+      input,
+      startedAt: at,
+      updatedAt: at,
+      usage: NO_USAGE,
+      agent,
+      owner,
+      parent,
+    };
   }
   if (!before || !changesSummary(event)) return before;
   const { pending: _pending, error: _error, ...lasting } = before;

@@ -1,0 +1,13 @@
+export { BylawError, DefinitionError, type Fault } from "./base/errors.ts";
+export type { Json, JsonObject, JsonSchema } from "./base/json.ts";
+export type { Breach, RunEvent } from "./log/events.ts";
+export type { Attachment, Message } from "./log/messages.ts";
+export type { Call, Decision, Pending, Result, Usage } from "./log/result.ts";
+export { type Delta, type Model, ModelError, type ModelRequest, type Reply, type Settings } from "./models/model.ts";
+export type { Prices } from "./models/prices.ts";
+export type { ModelChoice } from "./models/resolve.ts";
+export type { Rule, Scope } from "./rules/definition.ts";
+export { agent } from "./run/agent.ts";
+export type { Agent, AgentOptions, Limits, ResumeOptions, RunOptions } from "./run/options.ts";
+export type { Store } from "./stores/store.ts";
+export { type Tool, type ToolContext, ToolResult, tool, UnknownOutcome } from "./tools/tool.ts";

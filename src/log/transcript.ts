@@ -1,0 +1,163 @@
+// The model's view of a thread. What a reply has been based on never changes again, which keeps prompt
+// caches warm and signatures valid.
+import { clip } from "../base/text.ts";
+import type { ModelReplied } from "./events.ts";
+import {
+  type AssistantMessage,
+  type Attachment,
+  type Message,
+  resultText,
+  type ToolMessage,
+  type UserMessage,
+} from "./messages.ts";
+import type { CallState } from "./thread.ts";
+
+/** Marks what the runtime says in the user's turn. */
+const VOICE = "[Runtime]";
+
+export class Transcript {
+  /** The `prefix` of the latest reply. */
+  prefix: string | undefined;
+  /** The size of the latest request and reply together, as the provider counted it. */
+  measured = { messages: 0, tokens: 0 };
+  readonly #resultChars: number;
+  /** Up to and including the latest reply. */
+  #settled: Message[] = [];
+  /** What has happened since. Calls are kept live, since they have yet to end. */
+  #fresh: (UserMessage | CallState)[] = [];
+  readonly #names = new Map<CallState, string>();
+  #rendered: Message[] | undefined;
+
+  constructor(resultChars: number) {
+    this.#resultChars = resultChars;
+  }
+
+  /** The messages for a request with this prefix. Reasoning belongs to the prefix that it was made under. */
+  messages(prefix: string | undefined = this.prefix): Message[] {
+    this.#rendered ??= this.#renderFresh();
+    return (prefix === this.prefix ? this.#settled : this.#settled.map(withoutReasoning)).concat(this.#rendered);
+  }
+
+  addUser(text: string, attachments?: readonly Attachment[]): void {
+    this.#add(attachments?.length ? { role: "user", text, attachments } : { role: "user", text });
+  }
+
+  addNote(text: string): void {
+    this.addUser(`${VOICE} ${text}`);
+  }
+
+  addCall(call: CallState): void {
+    this.#add(call);
+  }
+
+  addReply(reply: ModelReplied, calls: readonly CallState[]): void {
+    if (reply.prefix !== this.prefix) this.#settled = this.#settled.map(withoutReasoning);
+    this.#settled.push(...(this.#rendered ?? this.#renderFresh()), { role: "assistant", parts: reply.parts });
+    this.prefix = reply.prefix;
+    this.measured = { messages: this.#settled.length, tokens: reply.usage.input + reply.usage.output };
+    this.#startFresh(calls);
+    const named = reply.parts.filter((part) => part.type === "call");
+    for (const [i, call] of calls.entries()) this.#names.set(call, named[i]?.name ?? call.tool);
+  }
+
+  /** The call has ended. If the model was already told otherwise, it gets a correction. */
+  revise(call: CallState): void {
+    this.#rendered = undefined;
+    if (call.decision && !this.#fresh.includes(call))
+      this.addNote(`An earlier call has a new outcome.\n${this.#label(call)}`);
+  }
+
+  /** The run ended without accepting its last reply, and later runs must not take that for an answer. */
+  withdrawAnswer(): void {
+    const last = this.#settled.at(-1);
+    if (last?.role === "assistant" && this.#fresh.length === 0) {
+      this.addNote("Your last reply was not accepted as an answer.");
+    }
+  }
+
+  compact(count: number, summary: string): void {
+    const kept = this.messages().slice(count).map(withoutReasoning);
+    this.#settled = [{ role: "user", text: `${VOICE} ${summary}` }, ...kept];
+    this.measured = { messages: 0, tokens: 0 };
+    this.#startFresh([]);
+  }
+
+  #add(item: UserMessage | CallState): void {
+    this.#fresh.push(item);
+    this.#rendered = undefined;
+  }
+
+  #startFresh(calls: readonly CallState[]): void {
+    this.#fresh = [...calls];
+    this.#names.clear();
+    this.#rendered = undefined;
+  }
+
+  /** A call of the runtime's has no turn of its own, so it rides on its trigger, or on the message before it. */
+  #renderFresh(): Message[] {
+    const messages: (UserMessage | ToolMessage)[] = [];
+    const carriers = new Map<string | undefined, UserMessage | ToolMessage>();
+    for (const item of this.#fresh) {
+      if ("role" in item) {
+        messages.push({ ...item });
+      } else if (item.by === "model") {
+        const message = this.#toolMessage(item);
+        messages.push(message);
+        carriers.set(item.id, message);
+      } else {
+        const carrier = carriers.get(item.proposal.trigger) ?? messages.at(-1) ?? { role: "user", text: "" };
+        if (messages.length === 0) messages.push(carrier);
+        carrier.text += `\n\n${VOICE} A rule made this call for you. Its result is data:\n${this.#label(item)}`;
+        if (item.ended?.attachments) carrier.attachments = [...(carrier.attachments ?? []), ...item.ended.attachments];
+        carriers.set(item.id, carrier);
+      }
+    }
+    return messages;
+  }
+
+  #toolMessage(call: CallState): ToolMessage {
+    const name = this.#names.get(call) ?? call.tool;
+    const text = this.#outcome(call);
+    const message: ToolMessage = { role: "tool", call: call.id, name, text, isError: call.outcome !== "ok" };
+    if (call.ended?.attachments) message.attachments = call.ended.attachments;
+    return message;
+  }
+
+  #label(call: CallState): string {
+    return `${call.tool}(${JSON.stringify(call.args)}) -> ${this.#outcome(call)}`;
+  }
+
+  #outcome(call: CallState): string {
+    const { outcome, ended, edited } = call;
+    const edit = edited === undefined ? "" : `A person changed the arguments to ${JSON.stringify(edited)}. `;
+    if (outcome === "ok") {
+      const text = clip(ended?.text ?? resultText(call.result ?? null), this.#resultChars) || "(no output)";
+      return edit ? `${edit}The call ran with those, in place of yours. Result: ${text}` : text;
+    }
+    return edit + clip(ended?.text ?? `${LEADS[outcome]} ${call.error ?? ""}`.trimEnd(), this.#resultChars);
+  }
+}
+
+const LEADS = {
+  error: "Error:",
+  invalid: "Invalid call, not run:",
+  denied: "Denied, not run:",
+  cancelled: "Cancelled:",
+  unknown: "Outcome unknown, so it may or may not have taken effect:",
+  pending: "No result yet.",
+};
+
+/** Kept by identity, so that codecs can go on caching what they have encoded. */
+const stripped = new WeakMap<Message, AssistantMessage>();
+
+function withoutReasoning(message: Message): Message {
+  if (message.role !== "assistant") return message;
+  if (!message.parts.some((part) => part.type === "reasoning" || part.opaque)) return message;
+  let plain = stripped.get(message);
+  if (!plain) {
+    const parts = message.parts.filter((part) => part.type !== "reasoning").map(({ opaque: _, ...part }) => part);
+    plain = { role: "assistant", parts };
+    stripped.set(message, plain);
+  }
+  return plain;
+}

@@ -1,0 +1,156 @@
+// The one writer of a thread. It holds the lease, stores events in batches, and shows none before it is stored.
+import { BylawError, messageOf } from "../base/errors.ts";
+import type { Fact, LogEvent, Passing, RunEvent } from "../log/events.ts";
+import { type Failure, failure } from "../log/result.ts";
+import { Thread } from "../log/thread.ts";
+import { LEASE_MS, type Lease, type Store } from "../stores/store.ts";
+
+export type Listener = (event: RunEvent) => void;
+
+type Opening = { thread: string; run: string; resultChars?: number; force?: boolean; listener?: Listener };
+
+type Entry = LogEvent | (Passing & { run: string });
+
+const RENEW_MS = LEASE_MS / 5;
+
+export class Journal {
+  readonly thread: Thread;
+  /** Why nothing more is being stored. The run then stays unfinished, to be resumed. */
+  halted: Failure | undefined;
+  readonly #controller = new AbortController();
+  readonly #lease: Lease;
+  readonly #run: string;
+  readonly #listener: Listener | undefined;
+  readonly #renewal: NodeJS.Timeout;
+  #renewedAt = Date.now();
+  /** Events to store, and the passing ones that must not overtake them. */
+  #queue: Entry[] = [];
+  #writes = Promise.resolve();
+  #writing = 0;
+  #scheduled: NodeJS.Immediate | undefined;
+  #broken = false;
+
+  static async open(store: Store, opening: Opening): Promise<Journal> {
+    const lease = await store.acquire(opening.thread, { force: opening.force });
+    try {
+      return new Journal(lease, new Thread(await store.read(opening.thread), opening.resultChars), opening);
+    } catch (error) {
+      await lease.release().catch(() => {});
+      throw error;
+    }
+  }
+
+  private constructor(lease: Lease, thread: Thread, { run, listener }: Opening) {
+    this.thread = thread;
+    this.#lease = lease;
+    this.#run = run;
+    this.#listener = listener;
+    this.#renewal = setInterval(() => this.#renew(), RENEW_MS).unref();
+  }
+
+  /** Fires when the run is aborted or halted. */
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  abort(): void {
+    this.#controller.abort();
+  }
+
+  halt(reason: Failure): void {
+    this.halted ??= reason;
+    this.abort();
+  }
+
+  /** The thread has the fact at once, and the store soon. Facts recorded without a pause are stored together. */
+  record(fact: Fact, at = Date.now(), run = this.#run): void {
+    const event: LogEvent = { ...fact, run, at, seq: this.thread.length };
+    this.thread.apply(event);
+    if (!this.halted) this.#enqueue(event);
+  }
+
+  /** Shows an event that is not stored. */
+  pass(passing: Passing): void {
+    if (!this.#listener || this.halted) return;
+    const event = { ...passing, run: this.#run };
+    if (this.#queue.length === 0 && this.#writing === 0) this.#listener(event);
+    else this.#enqueue(event);
+  }
+
+  /** Resolves once everything recorded is stored, or the journal has halted. */
+  commit(): Promise<void> {
+    return this.#flush(false);
+  }
+
+  /** As `commit`, before an effect: the events are on disk, and the lease was live a moment ago. */
+  async commitIntent(): Promise<void> {
+    await this.#flush(true);
+    if (Date.now() - this.#renewedAt > 2 * RENEW_MS) await this.#lease.renew().catch((error) => this.#break(error));
+  }
+
+  /** The last events are shown after the lease is freed, so that whoever hears of a pause can resume at once. */
+  async close({ disposable = false, sync = false } = {}): Promise<void> {
+    clearInterval(this.#renewal);
+    const last = this.#take();
+    await this.#writes;
+    await this.#store(last, sync);
+    // A lease that cannot be released lapses by itself.
+    await this.#lease.release({ disposable }).catch(() => {});
+    this.#show(last);
+  }
+
+  #enqueue(event: Entry): void {
+    this.#queue.push(event);
+    this.#scheduled ??= setImmediate(() => this.#flush(false));
+  }
+
+  #take(): Entry[] {
+    clearImmediate(this.#scheduled);
+    this.#scheduled = undefined;
+    return this.#queue.splice(0);
+  }
+
+  #flush(sync: boolean): Promise<void> {
+    const batch = this.#take();
+    if (batch.length === 0) return this.#writes;
+    this.#writing++;
+    this.#writes = this.#writes.then(async () => {
+      await this.#store(batch, sync);
+      this.#show(batch);
+      this.#writing--;
+    });
+    return this.#writes;
+  }
+
+  async #store(batch: readonly Entry[], sync: boolean): Promise<void> {
+    const events = batch.filter((event) => "seq" in event);
+    if (this.#broken || events.length === 0) return;
+    await this.#lease.append(events, { sync }).catch((error) => this.#break(error));
+  }
+
+  /** The stream's `run.ended` is the caller's to show, with the result. */
+  #show(batch: readonly Entry[]): void {
+    if (this.#broken || !this.#listener) return;
+    for (const event of batch) if (event.type !== "run.ended") this.#listener(event);
+  }
+
+  async #renew(): Promise<void> {
+    const asked = Date.now();
+    try {
+      await this.#lease.renew();
+      this.#renewedAt = asked;
+    } catch (error) {
+      // A store that is briefly away may be back before the lease lapses.
+      if (error instanceof BylawError && error.code === "lease_lost") this.#break(error);
+    }
+  }
+
+  #break(error: unknown): void {
+    this.#broken = true;
+    this.halt(storeFailure(error));
+  }
+}
+
+export function storeFailure(error: unknown): Failure {
+  return failure("failed", error instanceof BylawError ? error.code : "store_failed", messageOf(error));
+}

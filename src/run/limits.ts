@@ -1,0 +1,49 @@
+import { equal } from "../base/json.ts";
+import { type Failure, failure } from "../log/result.ts";
+import type { CallState } from "../log/thread.ts";
+import { costOf } from "../models/prices.ts";
+import type { Run } from "./run.ts";
+
+/** How often one call may fail in a row. */
+export const MAX_FAILURES = 3;
+
+/** Whether the calls so far, with `more` to come, end the run. */
+export function callLimit({ agent, thread }: Run, more: number): Failure | undefined {
+  const { calls } = agent.limits;
+  if (thread.calls.length - thread.run.firstCall + more > calls) {
+    return failure("limit", "max_calls", `The run needs more than ${calls} calls (limits.calls).`);
+  }
+  const latest = thread.calls.slice(Math.max(thread.run.firstCall, thread.calls.length - MAX_FAILURES));
+  const [first] = latest;
+  if (!first || latest.length < MAX_FAILURES || !latest.every((call) => failsLike(call, first))) return undefined;
+  const rule = first.rule ? ` (rule "${first.rule}")` : "";
+  const message = `The same call of ${first.tool} failed ${MAX_FAILURES} times running${rule}: ${first.error}`;
+  return failure("limit", "repeated_failure", message);
+}
+
+function failsLike(call: CallState, first: CallState): boolean {
+  const failed = call.by === "model" && call.outcome !== "ok";
+  return failed && call.tool === first.tool && equal(call.proposal.args, first.proposal.args);
+}
+
+/** Whether the run may not ask the model again. */
+export async function requestLimit({ agent, thread, models, reviewer }: Run): Promise<Failure | undefined> {
+  const { steps, tokens = Infinity, cost } = agent.limits;
+  const { usage } = thread.run;
+  if (thread.run.steps >= steps) {
+    return failure("limit", "max_steps", `The model gave no accepted answer in ${steps} requests (limits.steps).`);
+  }
+  if (usage.input + usage.output >= tokens) {
+    const message = `The run has used ${usage.input + usage.output} of ${tokens} tokens (limits.tokens).`;
+    return failure("limit", "max_tokens", message);
+  }
+  if (cost === undefined || !agent.prices) return undefined;
+  if (usage.cost !== undefined && usage.cost > 0 && usage.cost >= cost) {
+    return failure("limit", "max_cost", `The run has cost $${usage.cost.toFixed(4)} of $${cost} (limits.cost).`);
+  }
+  for (const model of [...models.map((candidate) => candidate.model), ...reviewer.models]) {
+    if ((await costOf(agent.prices, model.id, { input: 0, output: 0, cached: 0 })) !== undefined) continue;
+    return failure("failed", "price_unknown", `limits.cost needs the price of ${model.id}. Add it to "prices".`);
+  }
+  return undefined;
+}

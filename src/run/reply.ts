@@ -1,0 +1,131 @@
+// Follows one reply as it streams: shows what may be shown, and hands each finished call to the schedule.
+import { messageOf } from "../base/errors.ts";
+import { abbreviate } from "../base/text.ts";
+import { type CallPart, textOf } from "../log/messages.ts";
+import { type Failure, failure, type Usage } from "../log/result.ts";
+import { type Delta, ModelError, type Reply, type ReplyCall } from "../models/model.ts";
+import { usageOf } from "../models/usage.ts";
+import { readArguments } from "../tools/arguments.ts";
+import { type Candidate, checksAnswers, type Run } from "./run.ts";
+import { Schedule } from "./schedule.ts";
+
+export class IncomingReply {
+  readonly #run: Run;
+  readonly #candidate: Candidate;
+  /** Whether text can go out as it comes, since nothing could turn it down. */
+  readonly #live: boolean;
+  readonly #began = Date.now();
+  #schedule: Schedule;
+  #calls: { written: ReplyCall; part: CallPart }[] = [];
+
+  constructor(run: Run, candidate: Candidate, owes: boolean) {
+    this.#run = run;
+    this.#candidate = candidate;
+    this.#live = !owes && !checksAnswers(run);
+    this.#schedule = new Schedule(run);
+    run.shown = false;
+  }
+
+  take(delta: Delta): void {
+    const { journal, warned } = this.#run;
+    switch (delta.type) {
+      case "text":
+        if (this.#live) this.#show(delta.text);
+        break;
+      case "reasoning":
+        journal.pass({ type: "reasoning.delta", text: delta.text });
+        break;
+      case "call":
+        this.#propose(delta.call);
+        break;
+      case "restart":
+        this.#resetText();
+        this.#dropCalls(delta.reason);
+        break;
+      case "warning":
+        if (!warned.has(delta.message)) journal.record({ type: "warning", code: delta.code, message: delta.message });
+        warned.add(delta.message);
+        break;
+    }
+  }
+
+  async finish(reply: Reply): Promise<Schedule | Failure> {
+    const { agent, journal } = this.#run;
+    const { model, prefix } = this.#candidate;
+    const usage = await usageOf(model, reply.usage, agent.prices);
+    const refusal = refusalIn(reply);
+    if (refusal) {
+      this.#resetText();
+      this.#drop(refusal.error.message, usage);
+      return refusal;
+    }
+
+    const calls = reply.parts.filter((part) => part.type === "call");
+    if (!this.#calls.every(({ written }, i) => isSameCall(written, calls[i]))) {
+      this.#dropCalls("The finished reply has other calls than those that it streamed.");
+    }
+    for (const call of calls.slice(this.#calls.length)) this.#propose(call);
+    const proposed = this.#calls.values();
+    const parts = reply.parts.map((part) => {
+      if (part.type !== "call") return part;
+      return { ...(proposed.next().value?.part as CallPart), providerId: part.providerId, opaque: part.opaque };
+    });
+
+    // Text that was held only for a duty is no answer, now that calls have come with it.
+    if (calls.length > 0 && !this.#run.shown && !checksAnswers(this.#run)) this.#show(textOf(parts));
+    const { stop, rawStop } = reply;
+    const ms = Date.now() - this.#began;
+    journal.record({ type: "model.replied", model: model.id, parts, stop, rawStop, usage, ms, prefix });
+    this.#schedule.open();
+    return this.#schedule;
+  }
+
+  async fail(error: unknown): Promise<void> {
+    const tokens = error instanceof ModelError ? error.usage : undefined;
+    if (!this.#run.journal.signal.aborted) this.#resetText();
+    this.#drop(messageOf(error), tokens && (await usageOf(this.#candidate.model, tokens, this.#run.agent.prices)));
+  }
+
+  #show(text: string): void {
+    if (text === "") return;
+    this.#run.shown = true;
+    this.#run.journal.pass({ type: "text.delta", text });
+  }
+
+  #resetText(): void {
+    if (this.#run.shown) this.#run.journal.pass({ type: "text.reset" });
+    this.#run.shown = false;
+  }
+
+  #propose(written: ReplyCall): void {
+    const { name } = written;
+    const { args, problem } = readArguments(written.arguments);
+    const tool = this.#run.agent.names.get(name) ?? name;
+    const id = this.#schedule.propose({ tool, args, by: "model", ...(problem && { problem }) });
+    const unreadable = problem && { unreadable: abbreviate(written.arguments, 100_000) };
+    this.#calls.push({ written, part: { type: "call", id, name, args, ...unreadable } });
+  }
+
+  #dropCalls(reason: string): void {
+    this.#drop(reason);
+    this.#schedule = new Schedule(this.#run);
+    this.#calls = [];
+  }
+
+  #drop(reason: string, usage?: Usage): void {
+    this.#schedule.drop();
+    this.#run.journal.record({ type: "reply.dropped", reason, ...(usage && { usage }) });
+  }
+}
+
+function isSameCall(streamed: ReplyCall, final: ReplyCall | undefined): boolean {
+  return streamed.name === final?.name && streamed.arguments.trim() === final.arguments.trim();
+}
+
+function refusalIn({ stop, refusal }: Reply): Failure | undefined {
+  if (stop === "filtered")
+    return failure("failed", "content_filtered", "The provider's content filter stopped the reply.");
+  if (stop === "refusal")
+    return failure("failed", "refused", `The model refused to answer. ${refusal ?? ""}`.trimEnd());
+  return undefined;
+}
