@@ -6,7 +6,7 @@ import { anything, fields, listOf, type Shape, text } from "../base/shape.ts";
 import { type Source, sourceShape } from "./sources.ts";
 import { isPostgresUrl } from "./store.ts";
 
-export type FileOptions = { $schema?: string; tools?: Source[]; store?: string; toolErrors?: string };
+export type FileOptions = { tools?: Source[]; store?: string; toolErrors?: string; [option: string]: unknown };
 
 const pattern: Shape = (value, path) => {
   try {
@@ -34,7 +34,6 @@ export const fileShape = fields({
   prices: anything,
   store: text,
   toolErrors: pattern,
-  $schema: text,
 });
 
 /** Makes the paths of `local:` models start at `folder`. */

@@ -5,16 +5,16 @@ import { isObject } from "../base/json.ts";
 import { fields, flag, listOf, recordOf, type Shape, text, wholeNumber } from "../base/shape.ts";
 import { didYouMean } from "../base/text.ts";
 import type { Tools } from "../run/options.ts";
+import type { Tool } from "../tools/tool.ts";
 import { FileError, readDataFile } from "./document.ts";
 import { importDefault, isModule, shortPath } from "./modules.ts";
 
-type Selection = { readOnly?: string[]; idempotent?: string[]; only?: string[]; prefix?: string };
+type Selection = { readOnly?: string[]; idempotent?: string[]; only?: string[]; prefix?: string; timeoutMs?: number };
 type Server =
   | { command: string; args?: string[]; env?: Record<string, string>; cwd?: string }
   | { url: string; headers?: Record<string, string> };
 
-export type Source = Selection &
-  ({ module: string } | { schemas: string } | { mcp: Server; trustHints?: boolean; timeoutMs?: number });
+export type Source = Selection & ({ module: string } | { schemas: string } | { mcp: Server; trustHints?: boolean });
 
 const names = listOf(text);
 const stdioServer = fields({ command: text, args: names, env: recordOf(text), cwd: text }, ["command"]);
@@ -88,27 +88,25 @@ function definitionIn(entry: unknown): Record<string, unknown> {
   return isObject(entry.function) ? entry.function : entry;
 }
 
-function select(tools: Tools, { only, readOnly, idempotent, prefix = "" }: Selection): Tools {
+/** What `mcp()` does for a server's tools. */
+function select(tools: Tools, { only, readOnly = [], idempotent = [], prefix = "", timeoutMs }: Selection): Tools {
   const known = Object.keys(tools);
   const toolName: Shape = (name, path) =>
     known.includes(String(name))
       ? []
       : [{ path, message: `there is no tool "${name}".${didYouMean(String(name), known)}` }];
-  throwFaults(recordOf((list = [], path) => listOf(toolName)(list, path))({ only, readOnly, idempotent }, []));
+  throwFaults(recordOf(listOf(toolName))({ only: only ?? [], readOnly, idempotent }, []));
+  const marksOf = (name: string): Partial<Tool> => ({
+    ...(readOnly.includes(name) && { readOnly: true }),
+    ...(idempotent.includes(name) && { idempotent: true }),
+    ...(timeoutMs !== undefined && { timeoutMs }),
+  });
   const chosen = Object.entries(tools).filter(([name]) => only?.includes(name) ?? true);
   return Object.fromEntries(
     chosen.map(([name, tool]) => {
-      const marks = {
-        ...(readOnly?.includes(name) && { readOnly: true }),
-        ...(idempotent?.includes(name) && { idempotent: true }),
-      };
+      const marks = marksOf(name);
+      // An unmarked tool keeps its identity, and so does whatever its prototype or a sub-agent holds.
       return [prefix + name, Object.keys(marks).length > 0 ? { ...tool, ...marks } : tool];
     }),
   );
-}
-
-/** Stops the servers behind tools that no agent will close. */
-export async function closeTools(tools: Tools = {}): Promise<void> {
-  const owners = new Map(Object.values(tools).map((tool) => [tool.close, tool]));
-  await Promise.allSettled([...owners.values()].map(async (tool) => tool.close?.()));
 }

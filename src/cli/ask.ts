@@ -2,7 +2,7 @@
 import { isCancel, select, text } from "@clack/prompts";
 import { type Json, parseExact, tryParse } from "../base/json.ts";
 import type { Decision, Pending } from "../log/result.ts";
-import { describePending, NO_REASON } from "./pending.ts";
+import { describePending } from "./pending.ts";
 import { err, json } from "./terminal.ts";
 
 /** "later" leaves the call pending, and so does Ctrl-C, which is "interrupted". */
@@ -33,7 +33,7 @@ function approvalChoices({ args }: Pending): Choice[] {
       label: "Edit the arguments, then approve",
       decide: () => askJson("Arguments", args, (edited) => ({ approve: true, args: edited })),
     },
-    { label: "Deny", decide: () => askText("Why? The model is told.", NO_REASON, (deny) => ({ deny })) },
+    { label: "Deny", decide: () => askText("Why? The model is told.", "", (deny) => ({ deny })) },
   ];
 }
 

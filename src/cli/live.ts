@@ -1,7 +1,7 @@
 // A run as it happens: its answer on standard output, and everything else on standard error.
 
 import { abbreviate } from "../base/text.ts";
-import type { RunEvent } from "../log/events.ts";
+import type { LogEvent, RunEvent } from "../log/events.ts";
 import { resultText } from "../log/messages.ts";
 import type { Result } from "../log/result.ts";
 import { Narrator } from "./narrator.ts";
@@ -27,7 +27,7 @@ export class LiveView {
   }
 
   /** Learns what happened before a resume, without showing it. */
-  recall(events: Iterable<Parameters<Narrator["tell"]>[0]>): void {
+  recall(events: readonly LogEvent[]): void {
     for (const event of events) this.#narrator(event.run, 0).tell(event);
   }
 
@@ -84,7 +84,10 @@ export class LiveView {
   }
 
   #tell(event: RunEvent, depth: number): void {
-    if (event.type === "call.event") return this.#tell(event.event, depth + 1);
+    if (event.type === "call.event") {
+      this.#tell(event.event, depth + 1);
+      return;
+    }
     const narrator = this.#narrator(event.run, depth);
     const lines = narrator.tell(event);
     const key = "call" in event ? `${event.run} ${event.call}` : "";

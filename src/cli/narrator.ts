@@ -135,7 +135,7 @@ function describeDecision(decision: Decision): string {
   const by = decision.by ? ` by ${oneLine(decision.by)}` : "";
   if ("approve" in decision)
     return `approved${by}${decision.args === undefined ? "" : `, as ${valueText(decision.args)}`}`;
-  if ("deny" in decision) return `denied${by}: ${oneLine(decision.deny)}`;
+  if ("deny" in decision) return `denied${by}`;
   if ("result" in decision) return `reported done${by}: ${valueText(decision.result)}`;
   return "error" in decision ? `reported failed${by}: ${oneLine(decision.error)}` : `retried${by}`;
 }

@@ -6,8 +6,6 @@ import { dotted, duration } from "./format.ts";
 import { commandLine } from "./invocation.ts";
 import { json, type Output, oneLine } from "./terminal.ts";
 
-export const NO_REASON = "No reason was given.";
-
 /** The arguments are shown whole: nobody should approve what they cannot see. */
 export function describePending({ call, tool, args, kind, rule, message, expiresAt }: Pending, to: Output): string[] {
   const left = expiresAt === undefined ? undefined : expiresAt - Date.now();

@@ -1,14 +1,11 @@
 // An agent file, opened for the commands that run it.
 import { Console } from "node:console";
-import { resolve } from "node:path";
 import { Writable } from "node:stream";
 import { placeModel } from "../agent-file/format.ts";
 import { readAgentFile } from "../agent-file/load.ts";
 import { shortPath } from "../agent-file/modules.ts";
 import { isPostgresUrl, openStore } from "../agent-file/store.ts";
-import type { RunEvent } from "../log/events.ts";
-import type { Agent, RunOptions } from "../run/options.ts";
-import { runtimeOf } from "../run/runtime.ts";
+import type { Agent } from "../run/options.ts";
 import { DEFAULT_DB } from "./database.ts";
 import { clearStatus } from "./status.ts";
 import { clean, err } from "./terminal.ts";
@@ -17,8 +14,6 @@ export type Session = {
   agent: Agent;
   /** What a later command needs as `--db`. */
   db: string | undefined;
-  /** Starts a run that logs where its agent came from, so that `resume` needs only the id. */
-  start(input: string, options: RunOptions): AsyncIterable<RunEvent>;
 };
 
 /** Runs are kept at `--db`, else in the agent's own store, else in the default file. */
@@ -35,9 +30,7 @@ export async function withSession<T>(
   try {
     const store = (db === undefined && file.options.store) || (await openStore(db ?? DEFAULT_DB));
     agent = await file.createAgent({ store, prices: file.options.prices ?? "auto" });
-    const runtime = runtimeOf(agent);
-    const source = { file: resolve(path), model };
-    return await work({ agent, db, start: (input, run) => runtime.stream(input, { ...run, source }) });
+    return await work({ agent, db });
   } finally {
     await (agent ?? file).close();
   }

@@ -13,7 +13,7 @@ export async function chat(path: string, options: Options): Promise<number> {
   const context = options.context === undefined ? undefined : parseJsonOption("--context", options.context);
   const { thread = `chat-${randomUUID().slice(0, 8)}`, principle: principles } = options;
   const isTyped = process.stdin.isTTY;
-  return withSession(path, options, async ({ agent, db, start }) => {
+  return withSession(path, options, async ({ agent, db }) => {
     err.line(
       `${err.bold(oneLine(path))}  ${err.dim(dotted(`thread ${oneLine(thread)}`, isTyped ? "Ctrl-C stops a reply" : "", isTyped ? "Ctrl-D leaves" : ""))}`,
     );
@@ -22,7 +22,11 @@ export async function chat(path: string, options: Options): Promise<number> {
       : createInterface({ input: process.stdin })[Symbol.asyncIterator]()) {
       if (input.trim() === "/exit") break;
       if (input.trim() === "") continue;
-      const followed = await follow(agent, (signal) => start(input, { thread, context, principles, signal }), {});
+      const followed = await follow(
+        agent,
+        (signal) => agent.stream(input, { thread, context, principles, signal }),
+        {},
+      );
       const code = conclude(followed, db);
       // A paused run holds the thread, and a script cannot see that a turn went wrong.
       if (code !== EXIT.done && (!isTyped || followed.result.status === "paused")) return code;

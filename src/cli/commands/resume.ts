@@ -4,7 +4,7 @@ import { DEFAULT_DB, findRun, withStore } from "../database.ts";
 import { usageError } from "../exit.ts";
 import { conclude, follow } from "../follow.ts";
 import { parseJsonOption } from "../input.ts";
-import { currentUser, NO_REASON } from "../pending.ts";
+import { currentUser } from "../pending.ts";
 import { withSession } from "../session.ts";
 
 type Flag = "approve" | "edit" | "deny" | "result" | "error" | "retry";
@@ -52,7 +52,7 @@ function readDecisions(options: Options): Record<string, Decision> {
 
   for (const call of options.approve ?? []) add(call, { approve: true });
   for (const [call, args] of pairs("edit", "JSON")) add(call, { approve: true, args: parseJsonOption("--edit", args) });
-  for (const call of options.deny ?? []) add(call, { deny: options.reason || NO_REASON });
+  for (const call of options.deny ?? []) add(call, { deny: options.reason ?? "" });
   for (const [call, result] of pairs("result", "JSON")) add(call, { result: parseJsonOption("--result", result) });
   for (const [call, error] of pairs("error", "TEXT")) add(call, { error });
   for (const call of options.retry ?? []) add(call, { retry: true });

@@ -16,11 +16,11 @@ export async function run(path: string, argument: string | undefined, options: O
   const context = options.context === undefined ? undefined : parseJsonOption("--context", options.context);
   const attachments = options.attach && (await Promise.all(options.attach.map(readAttachment)));
   const { thread, principle: principles } = options;
-  return withSession(path, options, async ({ agent, db, start }) => {
+  return withSession(path, options, async ({ agent, db }) => {
     const input = await readInput(argument);
     const followed = await follow(
       agent,
-      (signal) => start(input, { thread, context, principles, attachments, signal }),
+      (signal) => agent.stream(input, { thread, context, principles, attachments, signal }),
       options,
     );
     return conclude(followed, db);

@@ -1,0 +1,53 @@
+// All of a file's sources of tools, as one record.
+import { DefinitionError, describeFault, type Fault, messageOf, type Path } from "../base/errors.ts";
+import type { Tools } from "../run/options.ts";
+import { FileError } from "./document.ts";
+import { loadSource, type Source } from "./sources.ts";
+
+export type Toolset = {
+  /** None, and no server left running, if there are faults. */
+  tools: Tools;
+  faults: Fault[];
+  /** A file names sources and not tools, so a fault in a tool goes to the source that gave it. */
+  placeAtSource(fault: Fault): Fault;
+};
+
+/** Loads the sources together. A fault inside one of their own files is thrown. */
+export async function loadTools(sources: readonly Source[], folder: string): Promise<Toolset> {
+  const loads = await Promise.allSettled(sources.map((source) => loadSource(source, folder)));
+  const loaded = loads.map((load) => (load.status === "fulfilled" ? load.value : {}));
+  const originOf = (name: string): number => loaded.findIndex((tools) => Object.hasOwn(tools, name));
+  const faults = loads.flatMap((load, i): Fault[] => {
+    if (load.status === "rejected") return faultsOf(load.reason, ["tools", i]);
+    const clashes = Object.keys(load.value).filter((name) => originOf(name) < i);
+    const cure = 'Give one source a "prefix", or leave the tool out with "only".';
+    return clashes.map((name) => ({
+      path: ["tools", i],
+      message: `"${name}" also comes from tools[${originOf(name)}]. ${cure}`,
+    }));
+  });
+  const placeAtSource = (fault: Fault): Fault => {
+    const [section, ...inTools] = fault.path;
+    const origin = section === "tools" ? originOf(String(inTools[0])) : -1;
+    return origin < 0 ? fault : { path: ["tools", origin], message: describeFault({ ...fault, path: inTools }) };
+  };
+  if (faults.length === 0) return { tools: Object.assign({}, ...loaded), faults, placeAtSource };
+
+  await Promise.all(loaded.map(closeTools));
+  const elsewhere = loads.flatMap((load) =>
+    load.status === "rejected" && load.reason instanceof FileError ? load.reason.faults : [],
+  );
+  if (elsewhere.length > 0) throw new FileError(elsewhere);
+  return { tools: {}, faults, placeAtSource };
+}
+
+function faultsOf(error: unknown, source: Path): Fault[] {
+  if (!(error instanceof DefinitionError)) return [{ path: source, message: messageOf(error) }];
+  return error.faults.map((fault) => ({ ...fault, path: [...source, ...fault.path] }));
+}
+
+/** Stops the servers behind tools that no agent will close. */
+export async function closeTools(tools: Tools): Promise<void> {
+  const owners = new Map(Object.values(tools).map((tool) => [tool.close, tool]));
+  await Promise.allSettled([...owners.values()].map(async (tool) => tool.close?.()));
+}

@@ -1,0 +1,43 @@
+// What an agent file says, with its variables filled in, and how to point at a fault in it.
+import { describeFault, type Fault, throwFaults } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
+import { FileError, type FileFault, readDataFile } from "./document.ts";
+import { expandEnvironment } from "./environment.ts";
+import { type FileOptions, fileShape } from "./format.ts";
+
+export type Written = {
+  /** Those that only files have are of the right form. The others have yet to be checked. */
+  options: FileOptions;
+  /** They are left out of `options`, so that the rest can still be checked. */
+  unknownKeys: Fault[];
+  unset: Fault[];
+  locate(fault: Fault): FileFault;
+  /** Throws, if there are any. Faults in a replaced option have no place in the file. */
+  refuse(faults: readonly Fault[]): void;
+};
+
+/** The `replaced` options are passed over, and so are their variables. */
+export async function readWritten(path: string, replaced: readonly string[]): Promise<Written> {
+  const data = await readDataFile(path);
+  if (!isObject(data.value)) {
+    const message = 'An agent file is a mapping of options, such as "model: openai:gpt-5.5".';
+    throw new FileError([data.locate({ path: [], message })]);
+  }
+  // A key with nothing after it is as good as absent.
+  const given = Object.entries(data.value).filter(
+    ([key, each]) => each !== null && key !== "$schema" && !replaced.includes(key),
+  );
+  const { value, unset, redact } = expandEnvironment(Object.fromEntries(given));
+  const locate = (fault: Fault): FileFault => data.locate(fault, redact(describeFault(fault)));
+  const refuse = (faults: readonly Fault[]): void => {
+    const own = faults.filter((fault) => !replaced.includes(String(fault.path[0])));
+    if (own.length > 0) throw new FileError(own.map(locate));
+    throwFaults(faults);
+  };
+
+  const faults = fileShape(value, []);
+  const unknownKeys = faults.filter((fault) => fault.atKey && fault.path.length === 1);
+  if (faults.length > unknownKeys.length) refuse(faults);
+  const known = Object.entries(value).filter(([key]) => !unknownKeys.some((fault) => fault.path[0] === key));
+  return { options: Object.fromEntries(known), unknownKeys, unset, locate, refuse };
+}
