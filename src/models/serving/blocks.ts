@@ -17,7 +17,7 @@ export type BlockWriter = {
 
 export function streamBlocks(writer: BlockWriter): ReplyStream {
   const sent = { text: 0, reasoning: 0, call: 0 };
-  let open: Exclude<Block, { type: "call" }> | undefined;
+  let open: { type: "text" | "reasoning"; text: string } | undefined;
   let index = -1;
 
   function close(): string {
@@ -38,7 +38,7 @@ export function streamBlocks(writer: BlockWriter): ReplyStream {
       );
     }
     let events = "";
-    if (!open || open.type !== block.type) {
+    if (open?.type !== block.type) {
       events = close();
       open = { type: block.type, text: "" };
       events += writer.open(open, ++index);

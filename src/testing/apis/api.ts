@@ -20,6 +20,8 @@ export type Accepted = Pick<Envelope, "request" | "seal"> & {
   shape?(reply: Reply): Reply;
 };
 
+export type SignIn = { status: number; body: JsonObject };
+
 /** What is particular to one provider's server. */
 export type Api = {
   defaultModel: string;
@@ -30,7 +32,7 @@ export type Api = {
   /** Errors have status 200. */
   errorsInBody?: boolean;
   /** Answers a request for a token, and no other. */
-  signIn?(incoming: Incoming): { status: number; body: JsonObject } | undefined;
+  signIn?(incoming: Incoming): SignIn | undefined;
   /** Throws a `RequestError` where the real server would refuse. */
   accept(incoming: Incoming): Accepted;
 };

@@ -1,6 +1,6 @@
 // The three ways of signing in to Qianfan.
 import { authorization } from "../../models/qianfan/signature.ts";
-import { API_KEY, type Api, type Incoming } from "./api.ts";
+import { API_KEY, type Api, type Incoming, type SignIn } from "./api.ts";
 
 /** A ready key, IAM keys, or an application's keys for OAuth. */
 export type QianfanAuth = "key" | "iam" | "oauth";
@@ -37,7 +37,7 @@ export function isSigned({ method, url, headers }: Incoming): boolean {
 
 /** Issues tokens, for IAM keys or for an application's, and adds them to `valid`. */
 export function tokenEndpoints(valid: Set<string>): Api["signIn"] {
-  return (incoming) => {
+  return (incoming): SignIn | undefined => {
     const { pathname, searchParams: query } = incoming.url;
     const token = `loopback-token-${incoming.id}`;
     if (pathname === "/v1/BCE-BEARER/token") {
