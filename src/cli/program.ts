@@ -71,6 +71,17 @@ export function createProgram(setExitCode: (code: number) => void): Command {
   );
 
   command(
+    "audit <file> <logs...>",
+    "try an agent's rules on conversations that already happened; runs no tool and needs no key",
+    async () => (await import("./commands/audit.ts")).audit,
+    "audit agent.yaml chats.jsonl",
+    "audit agent.yaml logs/*.json --now 2024-05-15T15:00:00Z --json",
+  )
+    .option("--now <time>", "the clock that rules read (default: the present)")
+    .option("--judge", "also put judge rules to the reviewer model")
+    .option("--json", "print a line of JSON for each breach");
+
+  command(
     "resume <run>",
     "go on with a paused or interrupted run",
     async () => (await import("./commands/resume.ts")).resume,

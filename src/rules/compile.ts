@@ -204,7 +204,8 @@ function compileOutput(sources: Record<string, Source>, definition: Definition):
     try {
       return { value: Object.fromEntries(fields.map(([name, run]) => [name, asJson(run(frame), frame.meter)])) };
     } catch (error) {
-      return { missing: messageOf(error) };
+      // The model is told why, and must learn nothing of `context`.
+      return { missing: frame.readContext ? "A result that it needs is missing." : messageOf(error) };
     }
   };
 }

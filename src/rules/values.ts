@@ -48,6 +48,10 @@ export function article(kind: Kind): string {
   return kind === "null" ? "null" : `a ${kind}`;
 }
 
+export function unreadable(text: string, expected: string): Error {
+  return new Error(`${JSON.stringify(abbreviate(text, 40))} is not ${expected}.`);
+}
+
 /** A step is about one operator, one list item or 16 characters. */
 const MAX_STEPS = 5_000_000;
 

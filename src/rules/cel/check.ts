@@ -3,16 +3,9 @@ import { messageOf } from "../../base/errors.ts";
 import { didYouMean } from "../../base/text.ts";
 import { type Builtin, LOOKUPS, unknownTool, wrongKind } from "../helpers.ts";
 import { article, type Kind } from "../values.ts";
-import {
-  builtinFor,
-  compilePattern,
-  FUNCTIONS,
-  METHODS,
-  parseDuration,
-  parseTimestamp,
-  TYPE_NAMES,
-} from "./library.ts";
+import { builtinFor, compilePattern, FUNCTIONS, METHODS, TYPE_NAMES } from "./library.ts";
 import { MACROS, type Node, type NodeOf } from "./syntax.ts";
+import { parseDuration, parseTimestamp } from "./time.ts";
 import * as types from "./types.ts";
 import { ANY, ofKind, type Type } from "./types.ts";
 

@@ -1,0 +1,68 @@
+// The conversations in a log file, in whichever dialect each was written.
+import { BylawError } from "../base/errors.ts";
+import { deeperThan, isObject, type Json, type JsonObject } from "../base/json.ts";
+import type { Message } from "../log/messages.ts";
+import { anthropicServer } from "../models/anthropic/server/index.ts";
+import { chatServer } from "../models/chat/server/index.ts";
+import { responsesServer } from "../models/responses/server/index.ts";
+import type { ServerCodec } from "../models/server-codec.ts";
+import { readRecords } from "./records.ts";
+
+export type Conversation = { id: string | number; messages: readonly Message[]; context?: Json };
+
+/** `place` is `file:line`, with an index for an item of a list. */
+export type Unreadable = { place: string; problem: string };
+
+const MAX_NESTING = 200;
+const NO_CONVERSATION = 'This is no conversation. Give an object with "messages" or "input", or a list of messages.';
+
+/** A conversation with no `id` is named by its place. */
+export async function* readConversations(
+  file: string,
+  chunks: AsyncIterable<Uint8Array>,
+): AsyncGenerator<Conversation | Unreadable> {
+  for await (const record of readRecords(chunks)) {
+    const place = `${file}:${record.line}`;
+    if ("problem" in record) yield { place, problem: record.problem };
+    else if (!Array.isArray(record.value) || record.value.some(isTurn)) yield readConversation(record.value, place);
+    else for (const [i, each] of record.value.entries()) yield readConversation(each, `${place}[${i}]`);
+  }
+}
+
+function isTurn(item: Json): boolean {
+  return isObject(item) && ("role" in item || "call_id" in item);
+}
+
+function readConversation(log: Json, place: string): Conversation | Unreadable {
+  if (deeperThan(log, MAX_NESTING)) return { place, problem: `This nests more than ${MAX_NESTING} levels deep.` };
+  const body = Array.isArray(log) ? { messages: log } : isObject(log) ? log : {};
+  const turns = turnsOf(body);
+  if (!turns?.some(isTurn)) return { place, problem: NO_CONVERSATION };
+  try {
+    const { messages } = codecFor(turns).read(turns);
+    if (messages.length === 0) return { place, problem: "This conversation has no message from a user or a model." };
+    const { id, context } = body;
+    return { id: typeof id === "string" || typeof id === "number" ? id : place, messages, context };
+  } catch (error) {
+    if (!(error instanceof BylawError)) throw error;
+    return { place, problem: error.message };
+  }
+}
+
+/** A Responses log may have the last reply beside the request, as `output`. */
+function turnsOf({ messages, input, output }: JsonObject): Json[] | undefined {
+  if (Array.isArray(messages)) return messages;
+  const turns = typeof input === "string" ? [{ role: "user", content: input }] : input;
+  return Array.isArray(turns) ? [...turns, ...(Array.isArray(output) ? output : [])] : undefined;
+}
+
+/** Plain text turns read the same in every dialect, so it is enough to look for what only one of them has. */
+function codecFor(turns: readonly Json[]): ServerCodec {
+  const messages = turns.filter((turn) => isObject(turn));
+  if (messages.some(({ role, tool_calls }) => role === "tool" || role === "function" || tool_calls)) return chatServer;
+  const parts = messages.flatMap(({ content }) => (Array.isArray(content) ? content : []));
+  const types = new Set([...messages, ...parts].map((each) => isObject(each) && each.type));
+  const hasAny = (...names: string[]) => names.some((name) => types.has(name));
+  if (hasAny("tool_use", "tool_result")) return anthropicServer;
+  return hasAny("function_call", "function_call_output", "input_text", "output_text") ? responsesServer : chatServer;
+}

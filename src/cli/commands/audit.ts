@@ -1,0 +1,124 @@
+import { createReadStream } from "node:fs";
+import { readAgentFile } from "../../agent-file/load.ts";
+import { unreadable } from "../../agent-file/read.ts";
+import { type AuditOptions, auditConversation } from "../../audit/auditor.ts";
+import { type Conversation, readConversations } from "../../audit/conversations.ts";
+import { type Example, Tally } from "../../audit/tally.ts";
+import { messageOf } from "../../base/errors.ts";
+import { resolveModel } from "../../models/resolve.ts";
+import type { Reviewer } from "../../review/reviewer.ts";
+import { parseTimestamp } from "../../rules/cel/time.ts";
+import { compileRules } from "../../rules/compile.ts";
+import type { AgentOptions } from "../../run/options.ts";
+import { prepareTools } from "../../tools/toolbox.ts";
+import { EXIT, usageError } from "../exit.ts";
+import { plural } from "../format.ts";
+import { err, fit, json, oneLine, out, table } from "../terminal.ts";
+
+type Flags = { now?: string; json?: boolean; judge?: boolean };
+
+export async function audit(path: string, logs: string[], flags: Flags): Promise<number> {
+  const now = flags.now === undefined ? Date.now() : readNow(flags.now);
+  const file = await readAgentFile(path, { purpose: flags.judge ? "run" : "rules" });
+  await file.close();
+  const { options, toolErrors } = file;
+  const { rules = [] } = options;
+  if (rules.length === 0) throw usageError(`${path} has no rules to try. Add some under "rules".`);
+  const toolbox = prepareTools(options.tools ?? {});
+  const schemas = [...toolbox].map(([name, { input, output }]) => [name, { input: input.json, output: output?.json }]);
+  const rulebook = compileRules(options, Object.fromEntries(schemas));
+  const judged = rules.filter((rule) => "judge" in rule).map(({ id }) => id);
+  const reviewer = flags.judge && judged.length > 0 ? reviewerOf(options) : undefined;
+  const how = { rulebook, toolbox, now, toolErrors, structured: options.output !== undefined, reviewer };
+
+  const tally = new Tally(rules.map(({ id }) => id));
+  let problems: number;
+  try {
+    problems = await auditLogs(logs, how, tally, flags.json ?? false);
+  } finally {
+    await Promise.all(reviewer?.models.map((model) => model.close?.()) ?? []);
+  }
+  if (!flags.json && tally.conversations > 0) printReport(tally, reviewer ? [] : judged);
+  return problems > 0 ? EXIT.usage : tally.breaches > 0 ? EXIT.failed : EXIT.done;
+}
+
+function readNow(text: string): number {
+  try {
+    return parseTimestamp(text).getTime();
+  } catch (error) {
+    throw usageError(`--now: ${messageOf(error)}`);
+  }
+}
+
+function reviewerOf(options: AgentOptions): Reviewer {
+  const key = options.reviewer === undefined ? "model" : "reviewer";
+  const models = [options[key] ?? []].flat().map((choice) => resolveModel(choice, [key]));
+  return { models, signal: new AbortController().signal, idleTimeoutMs: options.limits?.idleTimeoutMs };
+}
+
+/** Gives the number of lines and files that could not be read. */
+async function auditLogs(logs: readonly string[], how: AuditOptions, tally: Tally, asJson: boolean): Promise<number> {
+  let problems = 0;
+  for (const log of logs) {
+    for await (const entry of readLog(log)) {
+      if (typeof entry === "string") {
+        problems++;
+        err.line(err.red(oneLine(entry)));
+        continue;
+      }
+      const result = await auditConversation(entry, how);
+      tally.add(entry.id, result);
+      for (const { call, tool, rule, message } of asJson ? result.findings : []) {
+        out.line(json({ conversation: entry.id, call, tool, rule, message }));
+      }
+    }
+  }
+  return problems;
+}
+
+/** Each conversation, or why something could not be read. */
+async function* readLog(log: string): AsyncGenerator<Conversation | string> {
+  let isEmpty = true;
+  try {
+    for await (const entry of readConversations(log, log === "-" ? process.stdin : createReadStream(log))) {
+      isEmpty = false;
+      yield "problem" in entry ? `${entry.place}: ${entry.problem}` : entry;
+    }
+    if (isEmpty) yield `${log} has no conversations.`;
+  } catch (error) {
+    yield unreadable(log, error).message;
+  }
+}
+
+function printReport(tally: Tally, skipped: readonly string[]): void {
+  const rules = [...tally.rules].sort(([, a], [, b]) => b.breaches - a.breaches);
+  for (const [id, { examples }] of rules) {
+    if (examples.length === 0) continue;
+    out.line(out.bold(oneLine(id)));
+    for (const line of examples.flatMap(describeExample)) out.line(line);
+    out.line();
+  }
+  const rows = rules.map(([id, { breaches, conversations, approvals }]) => {
+    if (skipped.includes(id)) return [oneLine(id), "-", "-", out.dim("runs only with --judge")];
+    const note = approvals > 0 ? out.dim(`${plural(approvals, "call")} would wait for approval`) : "";
+    return [oneLine(id), String(breaches), String(conversations), note];
+  });
+  for (const line of table([["rule", "breaches", "conversations"].map(out.dim), ...rows], [1, 2])) out.line(line);
+  out.line();
+  const { breaches, withBreaches, conversations, calls, invalid } = tally;
+  const read = `${plural(conversations, "conversation")} (${plural(calls, "call")})`;
+  if (breaches === 0) out.line(`${out.green("✓")} No breaches in ${read}.`);
+  else out.line(`${out.red("✗")} ${breaches} ${breaches === 1 ? "breach" : "breaches"} in ${withBreaches} of ${read}.`);
+  if (invalid > 0) out.line(out.dim(`${plural(invalid, "call")} named an unknown tool or failed its schema.`));
+}
+
+function describeExample({ conversation, call, tool, message, saw = {}, error }: Example): string[] {
+  const indented = (indent: string, text: string) => indent + fit(oneLine(text), Math.min(out.columns, 200) - 4);
+  const values = Object.entries(saw).slice(-4);
+  const details = [...values.map(([label, value]) => `${label} = ${json(value)}`), ...(error ? [error] : [])];
+  return [
+    indented("  ", `${conversation}, ${call === null ? "answer" : `call ${call}`}: ${tool}`),
+    indented("    ", message),
+    ...details.map((detail) => out.dim(indented("    ", detail))),
+  ];
+}

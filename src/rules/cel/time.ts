@@ -1,0 +1,64 @@
+// CEL's timestamps and durations, to the millisecond.
+import type { Frame } from "../frame.ts";
+import { type Builtin, builtin } from "../helpers.ts";
+import { Duration, unreadable } from "../values.ts";
+import { remembered } from "./remembered.ts";
+
+export const TIME_METHODS: Readonly<Record<string, Builtin>> = {
+  getFullYear: datePart((date) => date.getUTCFullYear()),
+  getMonth: datePart((date) => date.getUTCMonth()),
+  getDate: datePart((date) => date.getUTCDate()),
+  getDayOfMonth: datePart((date) => date.getUTCDate() - 1),
+  getDayOfWeek: datePart((date) => date.getUTCDay()),
+  getDayOfYear: datePart((date) => Math.floor((date.getTime() - Date.UTC(date.getUTCFullYear())) / 86_400_000)),
+  getHours: timePart(3_600_000, (date) => date.getUTCHours()),
+  getMinutes: timePart(60_000, (date) => date.getUTCMinutes()),
+  getSeconds: timePart(1000, (date) => date.getUTCSeconds()),
+  getMilliseconds: timePart(1, (date) => date.getUTCMilliseconds()),
+};
+
+const TIMESTAMP = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)(Z|[-+]\d\d:\d\d)?)?$/;
+
+/** A time with no zone is in UTC, so that a verdict is the same on every machine. */
+export function parseTimestamp(text: string): Date {
+  const [, day = "", time = "00:00", zone = "Z"] = TIMESTAMP.exec(text) ?? [];
+  const date = new Date(`${day}T${time}${zone}`);
+  const isReal = !Number.isNaN(date.getTime()) && new Date(day).toISOString().startsWith(day);
+  if (!isReal) throw unreadable(text, 'a time such as "2024-05-15T15:00:00Z"');
+  return date;
+}
+
+const UNIT_MS = { h: 3_600_000, ms: 1, m: 60_000, s: 1000, us: 1e-3, ns: 1e-6 };
+const DURATION_PART = /(\d+(?:\.\d+)?)(h|ms|m|s|us|ns)/g;
+
+export function parseDuration(text: string): Duration {
+  const isWellFormed = text.length <= 64 && /^-?\d/.test(text) && /^-?$/.test(text.replace(DURATION_PART, ""));
+  if (!isWellFormed) throw unreadable(text, 'a duration such as "90s", "5m" or "48h"');
+  let ms = 0;
+  for (const [, amount, unit] of text.matchAll(DURATION_PART)) {
+    ms += Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS];
+  }
+  return new Duration(text.startsWith("-") ? -ms : ms);
+}
+
+function datePart(part: (date: Date) => number): Builtin {
+  return builtin({ takes: ["timestamp"], optional: "string", returns: "number" }, (frame, date, zone) =>
+    part(wallClock(frame, date, zone)),
+  );
+}
+
+/** Of a duration, this gives the whole length in the unit. */
+function timePart(unitMs: number, part: (date: Date) => number): Builtin {
+  return builtin({ takes: [["timestamp", "duration"]], optional: "string", returns: "number" }, (frame, time, zone) =>
+    time instanceof Duration ? Math.trunc(time.ms / unitMs) : part(wallClock(frame, time, zone)),
+  );
+}
+
+/** A date whose UTC fields are what a clock in `zone` shows. A zone is a name or an offset, such as "+05:30". */
+function wallClock({ meter }: Frame, date: Date, zone = "+00:00"): Date {
+  meter.spend(100);
+  const offset = /^[-+]/.test(zone) ? zone : (zoneFormat(zone).format(date).split("GMT")[1] ?? "");
+  return new Date(date.getTime() - parseTimestamp(`1970-01-01T00:00${offset}`).getTime());
+}
+
+const zoneFormat = remembered((timeZone) => new Intl.DateTimeFormat("en", { timeZone, timeZoneName: "longOffset" }));
