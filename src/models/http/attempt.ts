@@ -19,6 +19,10 @@ export class Attempt {
     this.#limits = new TimeLimits(request, options.timeouts);
   }
 
+  get signal(): AbortSignal {
+    return this.#limits.signal;
+  }
+
   readonly ask: Ask = async (request) => {
     const response = await this.#send(request);
     return { status: response.status, text: await this.#text(request, response) };

@@ -45,8 +45,8 @@ export type Credentials = {
 export type Ask = (request: HttpRequest) => Promise<{ status: number; text: string }>;
 
 export type Auth = {
-  /** Called before each attempt. A `ModelError` that it throws is treated as the attempt's own. */
-  authorise(request: HttpRequest, ask: Ask): Credentials | Promise<Credentials>;
+  /** Called before each attempt, with its signal. A `ModelError` that it throws is treated as the attempt's own. */
+  authorise(request: HttpRequest, ask: Ask, signal: AbortSignal): Credentials | Promise<Credentials>;
   /** Told of an `auth` error. True means that `used` is now forgotten: the request is sent again, once. */
   refresh?(used: Credentials, error: ModelError): boolean;
 };

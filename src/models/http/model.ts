@@ -32,7 +32,7 @@ export function httpModel(api: Api, options: HttpOptions): Model {
       const decoder = encoded.decoder(on);
       credentials = undefined;
       try {
-        credentials = await api.auth.authorise(plain, attempt.ask);
+        credentials = await api.auth.authorise(plain, attempt.ask, attempt.signal);
         const url = credentials.url ?? api.url;
         const signed = { ...plain, url, headers: { ...BASE_HEADERS, ...credentials.headers, ...headers } };
         return await attempt.reply(signed, decoder, api.dialect.classify ?? classify);
