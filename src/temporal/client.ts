@@ -1,0 +1,85 @@
+// Hands runs to workers. Each method writes to the log first, and then tells Temporal that the run has changed.
+import { setTimeout } from "node:timers/promises";
+import { BylawError } from "../base/errors.ts";
+import type { RunEvent } from "../log/events.ts";
+import type { Decision, Result } from "../log/result.ts";
+import { checkResume, checkRun } from "../run/agent.ts";
+import { cancelRun, findRun } from "../run/ending.ts";
+import type { Agent, RunOptions } from "../run/options.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import { followRun } from "./follow.ts";
+import { setUp, type TemporalOptions } from "./setup.ts";
+
+/** What keeps a method from its job is thrown, as a `BylawError`. */
+export type TemporalClient = {
+  /** Logs a run and queues it. `owner` is who may read it on a server. */
+  start(
+    input: string,
+    options?: Omit<RunOptions, "signal"> & { owner?: string },
+  ): Promise<{ id: string; thread: string }>;
+  /** Logs decisions, by call id, and queues the run again. With none, it only makes sure that the run is queued. */
+  decide(run: string, decisions?: Readonly<Record<string, Decision>>): Promise<void>;
+  cancel(run: string): Promise<Result>;
+  /** The run's stored events, up to its present pause or its end. The last is `run.ended`, unless `signal` fires. */
+  follow(run: string, options?: FollowOptions): AsyncIterable<RunEvent>;
+  /** Closes the connection. Runs go on, and the agent stays open. */
+  close(): Promise<void>;
+};
+
+export type FollowOptions = {
+  /** The least `seq` to yield. */
+  from?: number;
+  /** Stops following. The run goes on. */
+  signal?: AbortSignal;
+  /** Hears why no worker is getting on with the run, such as that there is none. */
+  onStall?: (reason: string) => void;
+};
+
+/** `agent` must be defined as it is on the workers, with the same store. No model or tool is called here. */
+export async function connect(agent: Agent<unknown>, options: TemporalOptions = {}): Promise<TemporalClient> {
+  const { runtime, server, taskQueue } = setUp(agent, options);
+  const { store } = runtime;
+  const dispatcher = await Dispatcher.connect(server);
+  return {
+    async start(input, { owner, ...given } = {}) {
+      const checked = checkRun(runtime, input, given);
+      const run = await onceReleased(() => runtime.submit(input, { ...checked, owner }));
+      await dispatcher.dispatch(run.id, taskQueue);
+      return run;
+    },
+    async decide(run, decisions = {}) {
+      checkResume(run, { decisions });
+      if (Object.keys(decisions).length === 0) await findRun(store, run);
+      else await onceReleased(() => runtime.decide(run, decisions));
+      await dispatcher.dispatch(run, taskQueue);
+    },
+    async cancel(run) {
+      const result = await cancelRun(store, run);
+      await dispatcher.dismiss(run);
+      return result;
+    },
+    follow(run, { from = 0, signal, onStall } = {}) {
+      let told: string | undefined;
+      const onQuiet = async (): Promise<void> => {
+        // Following needs only the store, so it outlasts a Temporal that cannot be asked.
+        const reason = onStall && (await dispatcher.diagnose(run).catch(() => undefined));
+        if (reason && reason !== told) onStall(reason);
+        told = reason;
+      };
+      return followRun(store, run, { from, signal, onQuiet });
+    },
+    close: () => dispatcher.close(),
+  };
+}
+
+/** A follower can read of a pause or an ending a moment before the worker lets go of the thread. */
+async function onceReleased<T>(write: () => Promise<T>): Promise<T> {
+  for (let wait = 10; ; wait *= 2) {
+    try {
+      return await write();
+    } catch (error) {
+      if (!(error instanceof BylawError && error.code === "thread_busy") || wait > 1000) throw error;
+      await setTimeout(wait);
+    }
+  }
+}

@@ -1,0 +1,52 @@
+// The workflow of one run. Temporal bundles this file for its sandbox, so it imports nothing of Bylaw's.
+// Workflows outlive releases: a change to the commands that it issues needs Temporal's `patched()`.
+import {
+  CancellationScope,
+  condition,
+  continueAsNew,
+  defineSignal,
+  isCancellation,
+  proxyActivities,
+  setHandler,
+  workflowInfo,
+} from "@temporalio/workflow";
+
+/** Where a run stands. `lapsesInMs` is the time until its first approval expires. */
+export type Standing = { status: string; lapsesInMs?: number };
+
+export type Activities = {
+  /** Takes the run to its next pause or its end. Fails, to be tried again, if it has to stop short of those. */
+  drive(run: string): Promise<Standing>;
+  cancel(run: string): Promise<void>;
+};
+
+const { drive, cancel } = proxyActivities<Activities>({
+  // A run's own limits bound it. What Temporal has to notice is a dead worker.
+  startToCloseTimeout: "365 days",
+  heartbeatTimeout: "15 seconds",
+  retry: { initialInterval: "1 second", maximumInterval: "15 seconds" },
+});
+
+export async function bylawRun(run: string): Promise<string> {
+  try {
+    return await attend(run);
+  } catch (error) {
+    if (isCancellation(error)) await CancellationScope.nonCancellable(() => cancel(run));
+    throw error;
+  }
+}
+
+async function attend(run: string): Promise<string> {
+  // The signal says only that the log has changed. The decisions themselves are in the log.
+  let changed = false;
+  setHandler(defineSignal("changed"), () => {
+    changed = true;
+  });
+  do {
+    changed = false;
+    const { status, lapsesInMs } = await drive(run);
+    if (status !== "paused") return status;
+    await (lapsesInMs === undefined ? condition(() => changed) : condition(() => changed, lapsesInMs));
+  } while (!workflowInfo().continueAsNewSuggested);
+  return continueAsNew<typeof bylawRun>(run);
+}
