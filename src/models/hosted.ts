@@ -1,6 +1,101 @@
-import type { HttpOptions } from "./http/options.ts";
+// The providers that take a key in a header, a row each.
+import { DefinitionError } from "../base/errors.ts";
+import { anthropicDialect } from "./anthropic/index.ts";
+import { chatDialect } from "./chat/index.ts";
+import type { Dialect } from "./http/dialect.ts";
+import { baseUrlFrom, fixedAuth, keyFrom, routeUrl } from "./http/environment.ts";
+import { httpModel } from "./http/model.ts";
+import { type HttpOptions, httpOptions } from "./http/options.ts";
+import * as known from "./profiles.ts";
 import type { Provider } from "./provider.ts";
+import { responsesDialect } from "./responses/index.ts";
+import { COMPATIBLE, type Profile, profileShape } from "./wire/profile.ts";
 
-export type HostedOptions = HttpOptions;
+export type HostedOptions = HttpOptions & {
+  /** Overrides what is known of the server and its model. */
+  profile?: Partial<Profile>;
+};
 
-export const hosted: Record<string, Provider<HostedOptions>> = {};
+type Protocol = {
+  route: string;
+  dialect(model: string, profile: Profile): Dialect;
+  headers(key: string | undefined): Record<string, string>;
+};
+
+const bearer: Protocol["headers"] = (key): Record<string, string> => (key ? { authorization: `Bearer ${key}` } : {});
+
+const CHAT: Protocol = { route: "/chat/completions", dialect: chatDialect, headers: bearer };
+const RESPONSES: Protocol = { route: "/responses", dialect: responsesDialect, headers: bearer };
+const MESSAGES: Protocol = {
+  route: "/v1/messages",
+  dialect: anthropicDialect,
+  headers: (key) => ({ "anthropic-version": "2023-06-01", ...(key && { "x-api-key": key }) }),
+};
+
+type Vendor = {
+  protocol: Protocol;
+  /** The start of the names of its variables. */
+  env: string;
+  baseUrl: string;
+  rows: known.Rows;
+  /** Where a server can be used with no key. */
+  keyless?: "anywhere" | "elsewhere";
+  /** For a model that is not the vendor's own, on another server. */
+  foreignRows?: known.Rows;
+};
+
+const OPENAI = { env: "OPENAI", baseUrl: "https://api.openai.com/v1" };
+
+export const hosted = {
+  openai: provider({ ...OPENAI, protocol: RESPONSES, rows: known.RESPONSES }),
+  "openai-chat": provider({
+    ...OPENAI,
+    protocol: CHAT,
+    rows: known.OPENAI,
+    keyless: "elsewhere",
+    foreignRows: known.UNKNOWN_SERVER,
+  }),
+  anthropic: provider({
+    protocol: MESSAGES,
+    env: "ANTHROPIC",
+    baseUrl: "https://api.anthropic.com",
+    rows: known.ANTHROPIC,
+  }),
+  ollama: provider({ ...chat("OLLAMA", "http://127.0.0.1:11434/v1", known.OLLAMA), keyless: "anywhere" }),
+  gemini: provider(chat("GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", known.GEMINI)),
+  deepseek: provider(chat("DEEPSEEK", "https://api.deepseek.com", known.DEEPSEEK)),
+  mistral: provider(chat("MISTRAL", "https://api.mistral.ai/v1", known.MISTRAL)),
+  groq: provider(chat("GROQ", "https://api.groq.com/openai/v1", known.GROQ)),
+  openrouter: provider(chat("OPENROUTER", "https://openrouter.ai/api/v1", known.OPENROUTER)),
+};
+
+function chat(env: string, baseUrl: string, rows: known.Rows): Vendor {
+  return { protocol: CHAT, env, baseUrl, rows };
+}
+
+function provider(vendor: Vendor): Provider<HostedOptions> {
+  const { protocol, keyless, foreignRows } = vendor;
+  const keyName = `${vendor.env}_API_KEY`;
+  return {
+    options: { ...httpOptions, profile: profileShape },
+    create(name, options, path) {
+      const url = routeUrl(
+        options.baseUrl ?? baseUrlFrom(`${vendor.env}_BASE_URL`, path) ?? vendor.baseUrl,
+        protocol.route,
+      );
+      const isElsewhere = url.origin !== new URL(vendor.baseUrl).origin;
+      const key = options.apiKey?.trim() || keyFrom(keyName, path);
+      const hasOwnAuth = Object.keys(options.headers ?? {}).some((header) => /^authorization$|api-key$/i.test(header));
+      if (!key && !hasOwnAuth && keyless !== "anywhere" && !(keyless && isElsewhere)) {
+        throw new DefinitionError([{ path, message: `${options.id} needs a key. Set ${keyName}, or give apiKey.` }]);
+      }
+      const rows = foreignRows && isElsewhere && !known.OPENAI_MODEL.test(name) ? foreignRows : vendor.rows;
+      const { contextWindow, ...traits } = known.traitsOf(rows, name);
+      const overrides = Object.entries(options.profile ?? {}).filter(([, value]) => value !== undefined);
+      const dialect = protocol.dialect(name, { ...COMPATIBLE, ...traits, ...Object.fromEntries(overrides) });
+      const auth = fixedAuth(protocol.headers(key), key);
+      const cures = { auth: `Check ${options.apiKey ? "the apiKey option" : keyName}.` };
+      return httpModel({ id: options.id, url, dialect, auth, contextWindow, cures }, options);
+    },
+  };
+}

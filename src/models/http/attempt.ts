@@ -1,7 +1,8 @@
 // One request and its response, under time and size limits.
 import { messageOf } from "../../base/errors.ts";
-import { isObject, tryParse } from "../../base/json.ts";
+import { isObject } from "../../base/json.ts";
 import { ModelError, type ModelRequest, type Reply } from "../model.ts";
+import { parseShallow } from "../wire/json.ts";
 import { bodyReader, type Classify } from "./body.ts";
 import type { Ask, Decoder, HttpRequest } from "./dialect.ts";
 import { DEFAULTS, type HttpOptions } from "./options.ts";
@@ -79,7 +80,8 @@ export class Attempt {
 
 export function refusal({ status, header }: Omit<HttpResponse, "read">, text: string, classify: Classify): ModelError {
   const moved = status < 400 ? `The server redirects to ${header("location")}. Set the base URL to match.` : undefined;
-  const error = classify(moved ?? tryParse(text) ?? text, status) ?? new ModelError("bad_request", `HTTP ${status}`);
+  const error =
+    classify(moved ?? parseShallow(text) ?? text, status) ?? new ModelError("bad_request", `HTTP ${status}`);
   const advice = header("x-should-retry");
   const retryable = advice === undefined || error.code === "quota" ? error.retryable : advice === "true";
   return new ModelError(error.code, error.message, { status, retryable, retryAfterMs: retryAfter(header) });

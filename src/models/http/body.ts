@@ -1,7 +1,8 @@
 // From the text of a response to a reply.
 import { createParser } from "eventsource-parser";
-import { isObject, type Json, type JsonObject, tryParse } from "../../base/json.ts";
+import { isObject, type Json, type JsonObject } from "../../base/json.ts";
 import type { ModelError, Reply } from "../model.ts";
+import { parseShallow } from "../wire/json.ts";
 import { badReply } from "./classify.ts";
 import type { Decoder } from "./dialect.ts";
 
@@ -39,7 +40,7 @@ function wholeReader(decoder: Decoder, classify: Classify): BodyReader {
       return false;
     },
     finish() {
-      decoder.whole(accept(tryParse(source), source, classify), source);
+      decoder.whole(accept(parseShallow(source), source, classify), source);
       return decoder.finish(true);
     },
   };
@@ -52,7 +53,7 @@ function streamReader(decoder: Decoder, classify: Classify, onContent: () => voi
     if (done || data === "" || name === "ping") return;
     done = data.startsWith("[DONE]");
     if (done) return;
-    const event = tryParse(data);
+    const event = parseShallow(data);
     const isBareError = name === "error" && !(isObject(event) && event.error);
     const progress = decoder.event(accept(isBareError ? { error: event ?? data } : event, data, classify), data);
     done = progress === "done";

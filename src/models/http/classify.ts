@@ -5,7 +5,8 @@ import { ModelError, type ModelErrorCode } from "../model.ts";
 
 const OVERFLOW = anyOf(
   /context[ _](length|window|size)/, // OpenAI, vLLM, llama.cpp, OpenRouter
-  /(prompt|input) is too long/, // Anthropic, Bedrock
+  /(prompt|input) (is )?too long/, // Anthropic, Bedrock, Ollama
+  /too_many_prompt_tokens/, // Perplexity
   /exceed context limit/, // Anthropic, counting max_tokens
   /input token count.{0,40}exceeds/, // Gemini
   /maximum prompt length/, // xAI

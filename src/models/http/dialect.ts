@@ -9,6 +9,8 @@ export type Dialect = {
   encode(request: ModelRequest, on: Emit): Encoded;
   /** The failure that a body or stream event reports, if any. By default `classify`. */
   classify?(body: Json, status: number): ModelError | undefined;
+  /** A dialect that leaves out what a refusal's message objects to, if that is something optional. */
+  relax?(refusal: string): Dialect | undefined;
 };
 
 export type Encoded = {

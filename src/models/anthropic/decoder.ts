@@ -1,0 +1,120 @@
+import type { JsonObject } from "../../base/json.ts";
+import type { Stop } from "../../log/events.ts";
+import { badReply, cutOff } from "../http/classify.ts";
+import type { Decoder, Progress } from "../http/dialect.ts";
+import type { Reply, Tokens } from "../model.ts";
+import { argumentsText, asCount, asFields, asList, asText, type Fields, withAllDigits } from "../wire/json.ts";
+import type { OpenCall, Prose, ReplyBuilder } from "../wire/reply.ts";
+
+const STOPS = new Map<string, Stop>([
+  ["max_tokens", "length"],
+  ["model_context_window_exceeded", "length"],
+  ["refusal", "refusal"],
+]);
+
+export class AnthropicDecoder implements Decoder {
+  readonly #reply: ReplyBuilder;
+  readonly #blocks = new Map<unknown, Prose | OpenCall>();
+  /** The input that each call opened with, which stands unless pieces of another follow. */
+  readonly #openingInputs = new Map<OpenCall, string>();
+  #uncached = 0;
+  #stopReason = "";
+  #explanation = "";
+
+  constructor(reply: ReplyBuilder) {
+    this.#reply = reply;
+  }
+
+  whole(body: JsonObject, source: string): void {
+    if (!Array.isArray(body.content)) throw badReply(`The reply has no content: ${source}`);
+    this.#readMessage(withAllDigits(body, source));
+  }
+
+  event(event: JsonObject, source: string): Progress {
+    switch (event.type) {
+      case "content_block_delta":
+        return this.#append(this.#blocks.get(event.index), asFields(event.delta));
+      case "content_block_start":
+        this.#open(event.index, asFields(withAllDigits(event, source).content_block));
+        return "content";
+      case "content_block_stop":
+        this.#close(event.index);
+        return "content";
+      case "message_start":
+        if (this.#blocks.size > 0) throw badReply("A second message began in the middle of the reply.");
+        this.#readMessage(asFields(withAllDigits(event, source).message));
+        return "nothing";
+      case "message_delta":
+        this.#readEnding(asFields(event.delta), asFields(event.usage));
+        return "nothing";
+      case "message_stop":
+        return "done";
+      default:
+        return "nothing";
+    }
+  }
+
+  finish(done: boolean): Reply {
+    const rawStop = this.#stopReason;
+    if (!done && !rawStop) throw cutOff();
+    if (rawStop === "schema_enforcement_failed") throw badReply("The server could not hold the reply to its schema.");
+    const stop = STOPS.get(rawStop) ?? "end";
+    return this.#reply.finish({ stop, rawStop, refusal: this.#explanation, promisesCalls: rawStop === "tool_use" });
+  }
+
+  usage(): Tokens {
+    return this.#reply.usage;
+  }
+
+  #readMessage(message: Fields): void {
+    this.#readEnding(message, asFields(message.usage));
+    for (const [index, block] of asList(message.content).entries()) {
+      this.#open(index, asFields(block));
+      this.#close(index);
+    }
+  }
+
+  #readEnding({ stop_reason, stop_details }: Fields, usage: Fields): void {
+    this.#stopReason = asText(stop_reason) || this.#stopReason;
+    this.#explanation = asText(asFields(stop_details).explanation) || this.#explanation;
+    this.#uncached = asCount(usage.input_tokens) || this.#uncached;
+    this.#reply.count({
+      output: asCount(usage.output_tokens),
+      cached: asCount(usage.cache_read_input_tokens),
+      cacheWrites: asCount(usage.cache_creation_input_tokens),
+    });
+    const { cached, cacheWrites = 0 } = this.#reply.usage;
+    this.#reply.count({ input: this.#uncached + cached + cacheWrites });
+  }
+
+  /** Blocks of other types, such as those of the server's own tools, are passed over. */
+  #open(index: unknown, block: Fields): void {
+    if (block.type === "tool_use") {
+      const call = this.#reply.openCall(asText(block.name), asText(block.id));
+      this.#openingInputs.set(call, argumentsText(block.input));
+      this.#blocks.set(index, call);
+    } else if (block.type === "redacted_thinking") {
+      this.#reply.open("reasoning").opaque = { redacted: asText(block.data) };
+    } else if (block.type === "text" || block.type === "thinking") {
+      const part = this.#reply.open(block.type === "text" ? "text" : "reasoning");
+      this.#blocks.set(index, part);
+      this.#append(part, block);
+    }
+  }
+
+  #append(part: Prose | OpenCall | undefined, { text, thinking, signature, partial_json }: Fields): Progress {
+    if (part?.type === "call") this.#reply.writeArguments(part, asText(partial_json));
+    else if (part) {
+      this.#reply.write(part, asText(part.type === "text" ? text : thinking));
+      if (asText(signature)) part.opaque = { signature: asText(part.opaque?.signature) + asText(signature) };
+    }
+    return "content";
+  }
+
+  #close(index: unknown): void {
+    const call = this.#blocks.get(index);
+    if (call?.type !== "call") return;
+    call.arguments ||= this.#openingInputs.get(call) ?? "";
+    this.#reply.closeCall(call);
+  }
+}

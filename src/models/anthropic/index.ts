@@ -1,0 +1,75 @@
+// Anthropic's Messages API.
+import type { JsonSchema } from "../../base/json.ts";
+import type { Dialect } from "../http/dialect.ts";
+import { historyEncoder } from "../wire/history.ts";
+import { type Fields, memoise, requestBody } from "../wire/json.ts";
+import { learn, type Profile } from "../wire/profile.ts";
+import { ReplyBuilder } from "../wire/reply.ts";
+import { type Fitted, fitSettings } from "../wire/settings.ts";
+import { closedSchema } from "../wire/strict.ts";
+import { toolsEncoder } from "../wire/tools.ts";
+import { anthropicWriter } from "./blocks.ts";
+import { AnthropicDecoder } from "./decoder.ts";
+import { canThinkOnBudget, thinkingOf } from "./thinking.ts";
+
+/** `max_tokens` is required, and thinking counts against it. */
+const DEFAULT_MAX_TOKENS = 32_000;
+
+export function anthropicDialect(model: string, profile: Profile): Dialect {
+  const encodeHistory = historyEncoder(profile, anthropicWriter);
+  const encodeOutput = memoise((output: JsonSchema) => (output.type === "object" ? closedSchema(output) : undefined));
+  // Strict tools share small limits on their number and size, past which the whole request fails.
+  const encodeTools = toolsEncoder({ ...profile, strictSchemas: false }, ({ name, description }, { schema }) => ({
+    name,
+    description,
+    input_schema: schema,
+  }));
+  const cacheControl = { "5m": { type: "ephemeral" }, "1h": { type: "ephemeral", ttl: "1h" }, off: undefined }[
+    profile.cache
+  ];
+
+  return {
+    encode(request, on) {
+      const { instructions, settings } = request;
+      const limit = Math.min(settings.maxTokens ?? DEFAULT_MAX_TOKENS, profile.maxOutputTokens ?? Infinity);
+      const canThink = profile.effortStyle !== "budget" || canThinkOnBudget(request.messages, limit);
+      const { effort, temperature, choice, output } = fitSettings(
+        request,
+        canThink ? profile : { ...profile, efforts: [] },
+        on,
+      );
+      const tools = encodeTools(request.tools);
+      const schema = output && encodeOutput(output);
+      const thinking = effort && thinkingOf(effort, profile, limit);
+      const config = {
+        ...(thinking?.type === "adaptive" && { effort }),
+        ...(schema && { format: { type: "json_schema", schema } }),
+      };
+      const fields = {
+        model,
+        stream: settings.stream !== false,
+        max_tokens: limit,
+        temperature,
+        thinking,
+        output_config: Object.keys(config).length > 0 ? config : undefined,
+        tool_choice: choice && toolChoice(choice),
+        // This mark follows the end of the conversation, and the one on `system` is shared by all conversations.
+        cache_control: cacheControl,
+        system: instructions.trim() ? [{ type: "text", text: instructions, cache_control: cacheControl }] : undefined,
+      };
+      return {
+        body: requestBody(fields, { tools: tools.json, messages: encodeHistory(request.messages) }, settings.extra),
+        decoder: (emit) => new AnthropicDecoder(new ReplyBuilder({ profile, tools }, emit)),
+      };
+    },
+    relax(refusal) {
+      const learnt = learn(profile, refusal);
+      return learnt && anthropicDialect(model, learnt);
+    },
+  };
+}
+
+function toolChoice(choice: NonNullable<Fitted["choice"]>): Fields {
+  if (typeof choice === "object") return { type: "tool", ...choice };
+  return { type: choice === "required" ? "any" : "none" };
+}

@@ -1,0 +1,26 @@
+import type { Message, Part } from "../../log/messages.ts";
+import { saysSomething } from "../wire/history.ts";
+import type { Fields } from "../wire/json.ts";
+import type { Effort, Profile } from "../wire/profile.ts";
+
+const BUDGETS = { minimal: 1024, low: 2048, medium: 8192, high: 16_384, xhigh: 24_576, max: 49_152 } as const;
+
+export function thinkingOf(effort: Effort, { effortStyle }: Profile, maxTokens: number): Fields {
+  if (effort === "none") return { type: "disabled" };
+  if (effortStyle !== "budget") return { type: "adaptive", display: "summarized" };
+  // A quarter of the tokens is left for the answer.
+  const affordable = Math.max(BUDGETS.minimal, Math.floor(maxTokens * 0.75));
+  return { type: "enabled", budget_tokens: Math.min(BUDGETS[effort], affordable) };
+}
+
+/** Thinking on a budget needs room, and a run of calls that is under way must have begun with it. */
+export function canThinkOnBudget(messages: readonly Message[], maxTokens: number): boolean {
+  const replies = messages.filter((message) => message.role === "assistant").filter(saysSomething);
+  const lastAnswer = replies.findLastIndex(({ parts }) => !parts.some((part) => part.type === "call"));
+  const opening = replies[lastAnswer + 1]?.parts;
+  return maxTokens > BUDGETS.minimal && (!opening || isSigned(opening[0]));
+}
+
+function isSigned(part: Part | undefined): boolean {
+  return part?.type === "reasoning" && Boolean(part.opaque?.signature ?? part.opaque?.redacted);
+}

@@ -1,0 +1,47 @@
+// Which call a streamed fragment belongs to. Servers repeat, omit and advance `index`, and repeat and omit `id`.
+import { badReply } from "../http/classify.ts";
+import type { OpenCall, ReplyBuilder } from "../wire/reply.ts";
+
+export type Fragment = { index: number | undefined; id: string; name: string; text: string };
+
+export class CallFragments {
+  readonly #reply: ReplyBuilder;
+  readonly #byIndex = new Map<number | undefined, OpenCall>();
+  readonly #byId = new Map<string, OpenCall>();
+
+  constructor(reply: ReplyBuilder) {
+    this.#reply = reply;
+  }
+
+  /** The fragment's call, opened if it is new. */
+  callOf(fragment: Fragment): OpenCall {
+    const { index, id, name } = fragment;
+    const call = (name ? this.#named(fragment) : this.#nameless(fragment)) ?? this.#reply.openCall(name, id);
+    call.name ||= name;
+    call.providerId ||= id;
+    this.#byIndex.set(index, call);
+    if (id) this.#byId.set(id, call);
+    return call;
+  }
+
+  /** A name opens a call, unless the server sends it with every fragment or after the id. */
+  #named({ index, id, name, text }: Fragment): OpenCall | undefined {
+    const call = index === undefined && id ? this.#byId.get(id) : this.#byIndex.get(index);
+    if (!call || differ(call.providerId, id) || differ(call.name, name)) return undefined;
+    return call.name && call.scan.closed && text.trim() !== "" ? undefined : call;
+  }
+
+  #nameless({ index, id }: Fragment): OpenCall | undefined {
+    const atIndex = index === undefined ? undefined : this.#byIndex.get(index);
+    if (atIndex && !differ(atIndex.providerId, id)) return atIndex;
+    // A new id with no name, in the middle of a call, is from a server that makes one up for each fragment.
+    if (id) return this.#byId.get(id) ?? (atIndex?.scan.closed ? undefined : atIndex);
+    const unfinished = this.#reply.calls.filter((call) => !call.scan.closed);
+    if (unfinished.length > 1) throw badReply("A piece of a call's arguments could belong to several calls.");
+    return unfinished[0] ?? (index === undefined ? this.#reply.calls.at(-1) : undefined);
+  }
+}
+
+function differ(known: string | undefined, given: string): boolean {
+  return Boolean(known && given) && known !== given;
+}

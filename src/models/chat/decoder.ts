@@ -1,0 +1,208 @@
+import { isObject, type JsonObject } from "../../base/json.ts";
+import type { Stop } from "../../log/events.ts";
+import { badReply, classify, cutOff } from "../http/classify.ts";
+import type { Decoder, Progress } from "../http/dialect.ts";
+import { ModelError, type Reply, type Tokens } from "../model.ts";
+import { argumentsText, asCount, asFields, asList, asText, type Fields, withAllDigits } from "../wire/json.ts";
+import type { Profile } from "../wire/profile.ts";
+import type { Prose, ReplyBuilder } from "../wire/reply.ts";
+import { CallFragments } from "./call-fragments.ts";
+import { ThinkSplitter } from "./think-tags.ts";
+
+const STOPS = new Map<string, Stop>([
+  ["length", "length"],
+  ["max_tokens", "length"],
+  ["max_output_tokens", "length"],
+  ["model_length", "length"],
+  ["content_filter", "filtered"],
+  ["sensitive", "filtered"],
+  ["refusal", "refusal"],
+]);
+const FAILURES = /^(error|abort|network_error|insufficient_system_resource|.*malformed_function_call)$/;
+
+/** Below this, an estimate of the prompt's size is too rough to accuse a server with. */
+const SMALLEST_WINDOW = 1000;
+
+export class ChatDecoder implements Decoder {
+  readonly #reply: ReplyBuilder;
+  readonly #leastTokens: number;
+  readonly #splitter: ThinkSplitter;
+  readonly #fragments: CallFragments;
+  readonly #prose: { text?: Prose; reasoning?: Prose } = {};
+  readonly #details: JsonObject[] = [];
+  #reasoningField: string | undefined;
+  #extraContent: JsonObject | undefined;
+  #refusal = "";
+  #finishReason = "";
+  #nativeReason = "";
+  #hasChoice = false;
+  #pieces = 0;
+
+  /** The prompt is known to hold at least `leastTokens`. */
+  constructor(reply: ReplyBuilder, profile: Profile, leastTokens: number) {
+    this.#reply = reply;
+    this.#leastTokens = leastTokens;
+    this.#splitter = new ThinkSplitter(profile.thinkTags, (type, text) => this.#write(type, text));
+    this.#fragments = new CallFragments(reply);
+  }
+
+  whole(body: JsonObject, source: string): void {
+    this.event(body, source);
+    if (!this.#hasChoice) throw badReply(`The reply has no choices: ${source}`);
+  }
+
+  event(event: JsonObject, source: string): Progress {
+    const usage = event.usage ?? asFields(event.x_groq).usage;
+    if (isObject(usage)) this.#count(usage);
+    const choice = firstChoice(event);
+    if (!choice) return "nothing";
+    this.#hasChoice = true;
+    const failure = choice.error && classify(choice as JsonObject, 200);
+    if (failure) throw failure;
+    this.#finishReason = asText(choice.finish_reason) || this.#finishReason;
+    this.#nativeReason = asText(choice.native_finish_reason) || this.#nativeReason;
+
+    const before = this.#pieces;
+    const message = messageOf(choice);
+    this.#readReasoning(message);
+    this.#readContent(message);
+    if (message.tool_calls || message.function_call) {
+      const hasParsedArguments = callsIn(message).some((call) => isObject(asFields(call.function).arguments));
+      const exact = hasParsedArguments ? messageOf(firstChoice(withAllDigits(event, source)) ?? {}) : message;
+      for (const call of callsIn(exact)) this.#readCall(call, !choice.delta);
+    }
+    return this.#pieces > before ? "content" : "nothing";
+  }
+
+  finish(done: boolean): Reply {
+    const rawStop = this.#finishReason;
+    if (!this.#hasChoice || !(done || rawStop)) throw cutOff();
+    if (FAILURES.test(rawStop.toLowerCase())) {
+      throw new ModelError("unavailable", `The server gave up on the reply: ${rawStop}.`, { retryable: true });
+    }
+    // OpenRouter reports arguments that were cut off as "tool_calls".
+    const stated = STOPS.get(rawStop.toLowerCase()) ?? STOPS.get(this.#nativeReason.toLowerCase()) ?? "end";
+    const stop = this.#refusal ? "refusal" : stated;
+    this.#splitter.end(stop === "end");
+    this.#keepOpaque();
+    this.#checkPromptSize();
+    const promisesCalls = rawStop === "tool_calls" || rawStop === "function_call";
+    return this.#reply.finish({ stop, rawStop, refusal: this.#refusal, promisesCalls });
+  }
+
+  usage(): Tokens {
+    return this.#reply.usage;
+  }
+
+  #write(type: Prose["type"], text: string): void {
+    if (text !== "") this.#reply.write(this.#part(type), text);
+  }
+
+  #part(type: Prose["type"]): Prose {
+    this.#prose[type] ??= this.#reply.open(type);
+    return this.#prose[type];
+  }
+
+  #readReasoning({ reasoning_content, reasoning, reasoning_details, extra_content }: Fields): void {
+    const text = asText(reasoning_content) || asText(reasoning);
+    if (text) {
+      this.#reasoningField = reasoning_content ? "reasoning_content" : "reasoning";
+      this.#think(text);
+    }
+    if (isObject(extra_content)) this.#extraContent = extra_content as JsonObject;
+    if (!reasoning_details) return;
+    for (const detail of asList(reasoning_details)) if (isObject(detail)) this.#readDetail(detail as JsonObject, !text);
+  }
+
+  /** OpenRouter streams a block in pieces, its signature last, and needs it back whole. */
+  #readDetail(detail: JsonObject, isUnshown: boolean): void {
+    const key = detail.type === "reasoning.summary" ? "summary" : "text";
+    this.#part("reasoning");
+    this.#think(isUnshown ? asText(detail[key]) : "");
+    const last = this.#details.at(-1);
+    if (last && last.type === detail.type && last.index === detail.index && !last.signature && !detail.data) {
+      Object.assign(last, detail, { [key]: asText(last[key]) + asText(detail[key]) });
+    } else this.#details.push({ ...detail });
+  }
+
+  #think(text: string): void {
+    this.#pieces++;
+    this.#splitter.presumeNothing();
+    this.#write("reasoning", text);
+  }
+
+  #readContent({ content, refusal }: Fields): void {
+    if (content || refusal) this.#pieces++;
+    if (refusal) this.#refusal += asText(refusal);
+    if (!Array.isArray(content)) {
+      if (content) this.#splitter.feed(asText(content));
+      return;
+    }
+    for (const { type, text, thinking } of content.map(asFields)) {
+      if (type !== "thinking") this.#splitter.feed(asText(text));
+      else
+        this.#think(
+          asText(thinking) +
+            asList(thinking)
+              .map((piece) => asText(asFields(piece).text))
+              .join(""),
+        );
+    }
+  }
+
+  #readCall(entry: Fields, isWhole: boolean): void {
+    const written = asFields(entry.function);
+    const id = asText(entry.id);
+    const name = asText(written.name);
+    const text = argumentsText(written.arguments);
+    if (!(id || name || text || entry.extra_content)) return;
+    this.#pieces++;
+    const call = isWhole
+      ? this.#reply.openCall(name, id)
+      : this.#fragments.callOf({ index: asCount(entry.index), id, name, text });
+    if (isObject(entry.extra_content)) call.opaque = { extraContent: entry.extra_content as JsonObject };
+    this.#reply.writeArguments(call, text);
+  }
+
+  #count(usage: Fields): void {
+    const details = asFields(usage.prompt_tokens_details);
+    this.#reply.count({
+      input: asCount(usage.prompt_tokens),
+      output: asCount(usage.completion_tokens),
+      cached: asCount(details.cached_tokens ?? usage.prompt_cache_hit_tokens ?? usage.cached_tokens),
+      cacheWrites: asCount(details.cache_write_tokens ?? usage.cache_creation_input_tokens),
+    });
+  }
+
+  #keepOpaque(): void {
+    if (this.#details.length > 0) this.#part("reasoning").opaque = { details: this.#details };
+    else if (this.#reasoningField) this.#part("reasoning").opaque = { field: this.#reasoningField };
+    // Gemini has put its signature on the message, but takes it back on the first call.
+    const [first] = this.#reply.calls;
+    if (first && this.#extraContent) first.opaque ??= { extraContent: this.#extraContent };
+  }
+
+  #checkPromptSize(): void {
+    const { input } = this.#reply.usage;
+    if (input === 0 || this.#leastTokens <= Math.max(input, SMALLEST_WINDOW)) return;
+    this.#reply.warn(
+      "prompt_truncated",
+      `The server read ${input} tokens of a prompt of about ${2 * this.#leastTokens}, so it seems to have dropped the rest. ` +
+        "Raise its context size (OLLAMA_CONTEXT_LENGTH for Ollama), and give the model that contextWindow.",
+    );
+  }
+}
+
+function firstChoice(event: Fields): Fields | undefined {
+  const choice = asList(event.choices)[0];
+  return isObject(choice) && !choice.index ? choice : undefined;
+}
+
+function messageOf(choice: Fields): Fields {
+  return asFields(choice.delta ?? choice.message);
+}
+
+function callsIn({ tool_calls, function_call }: Fields): Fields[] {
+  const calls = asList(tool_calls).map(asFields);
+  return calls.length === 0 && function_call ? [{ function: function_call }] : calls;
+}

@@ -1,0 +1,166 @@
+// What is known of each vendor and family of models. Every row whose pattern matches applies, in order.
+import type { Effort, Profile } from "./wire/profile.ts";
+
+export type Traits = Partial<Profile> & { contextWindow?: number };
+export type Rows = readonly (readonly [model: RegExp, traits: Traits])[];
+
+export function traitsOf(rows: Rows, model: string): Traits {
+  return Object.assign({}, ...rows.filter(([pattern]) => pattern.test(model)).map(([, traits]) => traits));
+}
+
+const ANY = /^/;
+const GRADED: readonly Effort[] = ["low", "medium", "high"];
+
+/** Names that are OpenAI's own, wherever they are served. */
+export const OPENAI_MODEL = /^(ft:)?(gpt-\d|chatgpt|o\d)/;
+
+// Where input has a lower limit than input and output together, the window given here is that limit.
+export const OPENAI: Rows = [
+  [
+    ANY,
+    {
+      pdfs: true,
+      efforts: ["none", ...GRADED, "xhigh"],
+      temperature: "withoutReasoning",
+      forcedChoice: "named",
+      forcedWithReasoning: true,
+      structuredOutput: "withTools",
+      strictSchemas: true,
+      maxTokensField: "max_completion_tokens",
+      sendReasoning: "never",
+      thinkTags: "keep",
+      mergeUserMessages: false,
+    },
+  ],
+  [/^(ft:)?(gpt-[34]|chatgpt)/, { reasons: "never", contextWindow: 128_000 }],
+  [/^(ft:)?gpt-(3|4$|4-)/, { structuredOutput: "never", pdfs: false }],
+  [/^(ft:)?gpt-3/, { images: false, contextWindow: 16_385 }],
+  [/^gpt-4(-0\d+)?$/, { images: false, contextWindow: 8192 }],
+  [/^(ft:)?gpt-4\.1/, { contextWindow: 1_000_000 }],
+  [/^o\d/, { reasons: "byDefault", efforts: GRADED, contextWindow: 200_000 }],
+  [/^o[13]-mini/, { images: false, pdfs: false }],
+  [/^gpt-5/, { contextWindow: 272_000 }],
+  [/^gpt-5(-|$)/, { reasons: "byDefault", efforts: ["minimal", ...GRADED] }],
+  [/^gpt-5\.1/, { efforts: ["none", ...GRADED] }],
+  [/^gpt-5\.[45]/, { effortWithTools: "unset" }],
+  [/^gpt-5\.[4-9](?!-mini|-nano)/, { contextWindow: 922_000 }],
+  [/^gpt-(5\.[5-9]|[6-9])/, { reasons: "byDefault" }],
+  [/^gpt-(5\.[6-9]|[6-9])/, { efforts: ["none", ...GRADED, "xhigh", "max"], effortWithTools: "none" }],
+  [/^gpt-[6-9]/, { contextWindow: 922_000 }],
+  [/^gpt-6(\.\d)?-astra|^gpt-6\.\d-sol/, { efforts: [...GRADED, "xhigh", "max"], effortWithTools: "unset" }],
+  [/^gpt-5.*-codex/, { reasons: "byDefault", efforts: GRADED }],
+  [/^gpt-5.*-pro/, { reasons: "byDefault", efforts: ["high"] }],
+  [/^gpt-5.*-chat/, { reasons: "never", temperature: "never", contextWindow: 128_000 }],
+];
+
+export const RESPONSES: Rows = [...OPENAI, [ANY, { callIds: "long", effortWithTools: "any" }]];
+
+const BUDGETED: readonly Effort[] = ["none", "minimal", ...GRADED, "xhigh", "max"];
+
+// A Claude that is not listed is taken to be as strict as the newest.
+export const ANTHROPIC: Rows = [
+  [ANY, { pdfs: true, callIds: "long", maxTemperature: 1, temperature: "withoutReasoning" }],
+  [ANY, { effortStyle: "budget", efforts: BUDGETED, forcedChoice: "named", structuredOutput: "never" }],
+  [
+    /claude/,
+    {
+      reasons: "byDefault",
+      effortStyle: "adaptive",
+      efforts: [...GRADED, "xhigh", "max"],
+      temperature: "never",
+      forcedChoice: "never",
+      structuredOutput: "withTools",
+      maxOutputTokens: 128_000,
+      contextWindow: 1_000_000,
+    },
+  ],
+  [
+    /claude-(opus|sonnet)-(4-[678]|5)(?!-?\d\b)/,
+    { efforts: ["none", ...GRADED, "xhigh", "max"], forcedChoice: "named", forcedWithReasoning: true },
+  ],
+  [/claude-\w+-4-6/, { reasons: "onRequest", efforts: ["none", ...GRADED, "max"], temperature: "withoutReasoning" }],
+  [/claude-opus-4-[78]/, { reasons: "onRequest" }],
+  [
+    /claude-(3|\w+-4(?!-[6-9]\b))/,
+    {
+      reasons: "onRequest",
+      effortStyle: "budget",
+      efforts: BUDGETED,
+      temperature: "withoutReasoning",
+      forcedChoice: "named",
+      maxOutputTokens: 64_000,
+      contextWindow: 200_000,
+    },
+  ],
+  [/claude-(3|\w+-4(?!-[5-9]\b))/, { structuredOutput: "never", maxOutputTokens: 32_000 }],
+  [/claude-3-(?!7)/, { reasons: "never", maxOutputTokens: 4096 }],
+  [/claude-3-5/, { maxOutputTokens: 8192 }],
+];
+
+/** llama.cpp, vLLM, LM Studio, proxies, and vendors without a row of their own. */
+export const UNKNOWN_SERVER: Rows = [
+  [ANY, { grammarSchemas: true, truncatesPrompts: true }],
+  [/kimi|moonshot/i, { callIds: "any", forcedChoice: "never" }],
+  [/mistral|ministral|devstral|codestral/i, { callIds: "nineCharacters" }],
+];
+
+export const OLLAMA: Rows = [
+  [ANY, { grammarSchemas: true, inlineRefs: true, truncatesPrompts: true, forcedChoice: "never" }],
+];
+
+export const GEMINI: Rows = [
+  [ANY, { reasons: "byDefault", efforts: GRADED, forcedChoice: "named", forcedWithReasoning: true, inlineRefs: true }],
+  [/gemini-/, { contextWindow: 1_000_000 }],
+  [/gemini-2\.5-flash/, { efforts: ["none", ...GRADED] }],
+  // Google's own value for a call that Gemini did not make.
+  [/gemini-(?![12])/, { standInSignature: "skip_thought_signature_validator" }],
+];
+
+export const DEEPSEEK: Rows = [
+  [
+    ANY,
+    {
+      images: false,
+      reasons: "byDefault",
+      effortStyle: "deepseek",
+      efforts: ["none", "low", "high", "max"],
+      sendReasoning: "reasoning_content",
+      forcedChoice: "named",
+      structuredOutput: "never",
+      contextWindow: 128_000,
+    },
+  ],
+  [/^deepseek-(v[4-9]|flash)/, { contextWindow: 1_000_000 }],
+];
+
+export const MISTRAL: Rows = [
+  [
+    ANY,
+    {
+      efforts: ["none", "high"],
+      maxTemperature: 1.5,
+      forcedChoice: "named",
+      callIds: "nineCharacters",
+      streamUsage: false,
+      sendReasoning: "never",
+      userAfterTool: false,
+      contextWindow: 128_000,
+    },
+  ],
+  [/^(mistral-(small|medium|large)-latest|codestral|devstral)/, { contextWindow: 256_000 }],
+];
+
+export const GROQ: Rows = [
+  [ANY, { efforts: [], forcedChoice: "named", forcedWithReasoning: true, structuredOutput: "never" }],
+  [ANY, { maxTokensField: "max_completion_tokens", sendReasoning: "never", contextWindow: 131_072 }],
+  [/gpt-oss/, { images: false, reasons: "byDefault", efforts: GRADED, structuredOutput: "withoutTools" }],
+  [/qwen/, { reasons: "byDefault", efforts: ["none"] }],
+];
+
+// OpenRouter fits settings to each model itself, but passes a forced choice on.
+export const OPENROUTER: Rows = [
+  [ANY, { pdfs: true, effortStyle: "openrouter", efforts: ["none", "minimal", ...GRADED, "xhigh"] }],
+  [/^(anthropic|deepseek|moonshotai)\//, { forcedChoice: "never" }],
+  [/^moonshotai\//, { callIds: "any" }],
+  [/^mistralai\//, { callIds: "nineCharacters", userAfterTool: false }],
+];

@@ -1,0 +1,59 @@
+// OpenAI's Responses API, with nothing stored on the server: each request holds the whole conversation.
+import type { Dialect } from "../http/dialect.ts";
+import { historyEncoder } from "../wire/history.ts";
+import { requestBody } from "../wire/json.ts";
+import { learn, type Profile } from "../wire/profile.ts";
+import { ReplyBuilder } from "../wire/reply.ts";
+import { fitSettings, warnOfChange } from "../wire/settings.ts";
+import { outputEncoder, toolsEncoder } from "../wire/tools.ts";
+import { ResponsesDecoder } from "./decoder.ts";
+import { responsesWriter } from "./items.ts";
+
+const FEWEST_OUTPUT_TOKENS = 16;
+
+export function responsesDialect(model: string, profile: Profile): Dialect {
+  const encodeHistory = historyEncoder(profile, responsesWriter);
+  const encodeOutput = outputEncoder(profile);
+  // Left out, `strict` would default to true.
+  const encodeTools = toolsEncoder(profile, ({ name, description }, { schema, strict }) => ({
+    type: "function",
+    name,
+    description,
+    parameters: schema,
+    strict,
+  }));
+
+  return {
+    encode(request, on) {
+      const { instructions, settings } = request;
+      const { effort, temperature, maxTokens, choice, output } = fitSettings(request, profile, on);
+      const tools = encodeTools(request.tools);
+      const answer = output && encodeOutput(output);
+      const outputTokens = maxTokens && Math.max(maxTokens, FEWEST_OUTPUT_TOKENS);
+      warnOfChange("maxTokens", maxTokens, outputTokens, on);
+      const fields = {
+        model,
+        stream: settings.stream !== false,
+        store: false,
+        include: profile.reasons === "never" ? undefined : ["reasoning.encrypted_content"],
+        instructions: instructions || undefined,
+        temperature,
+        max_output_tokens: outputTokens,
+        reasoning: effort && { effort },
+        tool_choice: typeof choice === "object" ? { type: "function", ...choice } : choice,
+        text: answer && {
+          format: { type: "json_schema", name: "answer", schema: answer.schema, strict: answer.strict },
+        },
+      };
+      const asked = { profile, tools, restoreAnswer: answer?.restore };
+      return {
+        body: requestBody(fields, { tools: tools.json, input: encodeHistory(request.messages) }, settings.extra),
+        decoder: (emit) => new ResponsesDecoder(new ReplyBuilder(asked, emit)),
+      };
+    },
+    relax(refusal) {
+      const learnt = learn(profile, refusal);
+      return learnt && responsesDialect(model, learnt);
+    },
+  };
+}

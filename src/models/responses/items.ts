@@ -1,0 +1,43 @@
+import type { Attachment, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
+import { dataUrl, isPdf, type Writer } from "../wire/history.ts";
+import { type Fields, toWire } from "../wire/json.ts";
+
+export const responsesWriter: Writer = {
+  reply(all) {
+    // A reasoning item is refused without the item that followed it.
+    const parts = all.slice(0, all.findLastIndex((part) => part.type !== "reasoning") + 1);
+    // An item's id ties it to its reasoning, so ids go back only if all of that does.
+    const reasoning = parts.filter((part) => part.type === "reasoning");
+    const keepsIds = reasoning.length > 0 && reasoning.every((part) => part.opaque?.encrypted);
+    return parts.flatMap((part) => itemOf(part, keepsIds ? part.opaque?.item : undefined));
+  },
+  input: (results, users) => [
+    ...results.map((result) => ({ type: "function_call_output", call_id: result.call, output: contentOf(result) })),
+    ...users.map((user) => ({ role: "user", content: contentOf(user) })),
+  ],
+};
+
+function itemOf(part: Part, id: unknown): Fields | [] {
+  if (part.type === "call") {
+    return { type: "function_call", id, call_id: part.id, name: part.name, arguments: toWire(part.args) };
+  }
+  const { phase, encrypted, summary = [], content } = part.opaque ?? {};
+  if (part.type === "text") {
+    if (!id) return { role: "assistant", content: part.text, phase };
+    const said = [{ type: "output_text", text: part.text, annotations: [] }];
+    return { type: "message", id, role: "assistant", status: "completed", content: said, phase };
+  }
+  // The server has kept nothing, so an id without the reasoning itself would not be found.
+  if (encrypted) return { type: "reasoning", id, summary, encrypted_content: encrypted };
+  return content ? { type: "reasoning", summary, content } : [];
+}
+
+function contentOf({ text, attachments }: UserMessage | ToolMessage): unknown {
+  return attachments?.length ? [{ type: "input_text", text }, ...attachments.map(attachmentPart)] : text;
+}
+
+function attachmentPart(attachment: Attachment): Fields {
+  const url = dataUrl(attachment);
+  if (!isPdf(attachment)) return { type: "input_image", image_url: url, detail: "auto" };
+  return { type: "input_file", filename: attachment.name ?? "document.pdf", file_data: url };
+}

@@ -1,0 +1,150 @@
+// What every dialect does to a conversation before it writes it in its own form.
+import type { AssistantMessage, Attachment, Message, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
+import { ModelError } from "../model.ts";
+import { toWire } from "./json.ts";
+import type { Profile } from "./profile.ts";
+
+/** Each function gives the items that stand for its messages. Ids and names are legal by then, and no text is blank. */
+export type Writer = {
+  reply(parts: readonly Part[]): unknown[];
+  /** All that comes between two replies. */
+  input(results: readonly ToolMessage[], users: readonly UserMessage[]): unknown[];
+};
+
+type Turn = {
+  messages: readonly Message[];
+  /** Ids depend on all that came earlier, so a turn is reused only after the same turn. */
+  after: Turn | undefined;
+  /** From Bylaw's ids to those on the wire, for the latest reply. */
+  ids: ReadonlyMap<string, string>;
+  json: string;
+};
+
+const LEGAL_ID: Record<Profile["callIds"], RegExp> = {
+  short: /^[\w-]{1,40}$/,
+  long: /^[\w-]{1,64}$/,
+  nineCharacters: /^[a-zA-Z0-9]{9}$/,
+  any: /^[!-~]+$/,
+};
+
+/** Gives a conversation's items as JSON, joined by commas. Only the turns that are new since last time are encoded. */
+export function historyEncoder(profile: Profile, writer: Writer): (messages: readonly Message[]) => string {
+  const cache = new WeakMap<Message, Turn>();
+
+  function encodeTurn(messages: readonly Message[], after: Turn | undefined, used: Set<string>): Turn {
+    const [first] = messages;
+    const ids = first?.role === "assistant" ? chooseIds(first, LEGAL_ID[profile.callIds], used) : undefined;
+    const items =
+      first?.role === "assistant" && ids
+        ? writer.reply(partsToSend(first, ids))
+        : writer.input(resultsIn(messages, after?.ids, profile), usersIn(messages, profile));
+    return { messages, after, ids: ids ?? NO_IDS, json: toWire(items).slice(1, -1) };
+  }
+
+  return (messages) => {
+    const used = new Set<string>();
+    let json = "";
+    let previous: Turn | undefined;
+    for (const group of groupTurns(messages)) {
+      const key = group.at(-1) as Message;
+      const known = cache.get(key);
+      const turn =
+        known && known.after === previous && isSame(known.messages, group) ? known : encodeTurn(group, previous, used);
+      if (turn !== known) cache.set(key, turn);
+      for (const id of turn.ids.values()) used.add(id);
+      json += previous ? `,${turn.json}` : turn.json;
+      previous = turn;
+    }
+    return json;
+  };
+}
+
+const NO_IDS: ReadonlyMap<string, string> = new Map();
+
+/** Each reply alone, and what lies between replies together. Providers refuse a reply that says nothing. */
+function groupTurns(messages: readonly Message[]): Message[][] {
+  const groups: Message[][] = [];
+  let input: Message[] | undefined;
+  for (const message of messages) {
+    if (message.role === "assistant") {
+      if (!saysSomething(message)) continue;
+      groups.push([message]);
+      input = undefined;
+    } else if (input) input.push(message);
+    else {
+      input = [message];
+      groups.push(input);
+    }
+  }
+  return groups;
+}
+
+export function saysSomething({ parts }: AssistantMessage): boolean {
+  return parts.some((part) => part.type === "call" || (part.type === "text" && !isBlank(part.text)));
+}
+
+function isSame(a: readonly Message[], b: readonly Message[]): boolean {
+  return a.length === b.length && a.every((message, i) => message === b[i]);
+}
+
+function isBlank(text: string): boolean {
+  return !/\S/.test(text);
+}
+
+/** The provider's own id where it can be used. The stand-in is legal everywhere, and depends only on earlier ids. */
+function chooseIds({ parts }: AssistantMessage, legal: RegExp, used: Set<string>): Map<string, string> {
+  const ids = new Map<string, string>();
+  for (const part of parts) {
+    if (part.type !== "call") continue;
+    let id = part.providerId ?? "";
+    for (let n = used.size; !legal.test(id) || used.has(id); n++) id = `call${n.toString(36).padStart(5, "0")}`;
+    used.add(id);
+    ids.set(part.id, id);
+  }
+  return ids;
+}
+
+function partsToSend({ parts }: AssistantMessage, ids: ReadonlyMap<string, string>): Part[] {
+  return parts.flatMap((part): Part | [] => {
+    if (part.type === "call") return { ...part, id: ids.get(part.id) ?? part.id, name: legalName(part.name) };
+    return part.type === "text" && isBlank(part.text) ? [] : part;
+  });
+}
+
+function legalName(name: string): string {
+  return name.slice(0, 64).replace(/[^\w-]/g, "_") || "unnamed";
+}
+
+function resultsIn(messages: readonly Message[], ids = NO_IDS, profile: Profile): ToolMessage[] {
+  return messages
+    .filter((message) => message.role === "tool")
+    .map((result) => ({ ...fill(result, "(no output)", profile), call: ids.get(result.call) ?? result.call }));
+}
+
+function usersIn(messages: readonly Message[], profile: Profile): UserMessage[] {
+  return messages.filter((message) => message.role === "user").map((user) => fill(user, "(no text)", profile));
+}
+
+function fill<M extends UserMessage | ToolMessage>(message: M, placeholder: string, profile: Profile): M {
+  for (const attachment of message.attachments ?? []) checkAttachment(attachment, profile);
+  if (!isBlank(message.text)) return message;
+  return { ...message, text: message.attachments?.length ? "(attached)" : placeholder };
+}
+
+function checkAttachment(attachment: Attachment, profile: Profile): void {
+  const { mediaType, name = "an attachment" } = attachment;
+  const kind = isPdf(attachment) ? "pdfs" : /^image\/(png|jpeg|gif|webp)$/.test(mediaType) ? "images" : undefined;
+  if (kind && profile[kind]) return;
+  const cure = kind
+    ? `Use a model that can or, if this one does, set profile.${kind} to true.`
+    : "Send a PNG, JPEG, GIF, WebP or PDF file.";
+  throw new ModelError("unsupported_input", `The model cannot read ${name} (${mediaType}). ${cure}`);
+}
+
+export function isPdf({ mediaType }: Attachment): boolean {
+  return mediaType === "application/pdf";
+}
+
+export function dataUrl({ mediaType, data }: Attachment): string {
+  return `data:${mediaType};base64,${data}`;
+}

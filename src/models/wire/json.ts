@@ -1,0 +1,85 @@
+// JSON as providers send and take it. A field of the wrong type reads as absent, so decoders cannot crash on it.
+import { deeperThan, findInexactInteger, isObject, type Json, parseExact, tryParse } from "../../base/json.ts";
+
+export type Fields = Readonly<Record<string, unknown>>;
+
+const NO_FIELDS: Fields = {};
+
+export const asFields = (value: unknown): Fields => (isObject(value) ? value : NO_FIELDS);
+export const asList = (value: unknown): readonly unknown[] => (Array.isArray(value) ? value : []);
+export const asText = (value: unknown): string => (typeof value === "string" ? value : "");
+export const asCount = (value: unknown): number | undefined =>
+  typeof value === "number" && Number.isSafeInteger(value) && value >= 0 ? value : undefined;
+
+/** JSON text in which half a character is replaced, since strict parsers refuse its escape. */
+export function toWire(value: unknown): string {
+  const json = JSON.stringify(value);
+  if (!json.includes("\\ud")) return json;
+  return json.replace(/\\(?:\\|ud[89a-f]..)/g, (sequence) => (sequence === "\\\\" ? sequence : "\ufffd"));
+}
+
+/** A request body. `lists` are lists of items that are JSON already, and `extra` overrides anything. */
+export function requestBody(fields: Fields, lists: Record<string, string | undefined>, extra: Fields = {}): string {
+  let body = toWire(merge(fields, extra)).slice(0, -1);
+  for (const [key, items] of Object.entries(lists)) {
+    if (items !== undefined && !(key in extra)) body += `,"${key}":[${items}]`;
+  }
+  return `${body}}`;
+}
+
+/** Objects merge, and `null` takes a field out. */
+function merge(base: Fields, extra: Fields): Fields {
+  const merged = { ...base };
+  for (const [key, value] of Object.entries(extra)) {
+    merged[key] = isObject(value) && isObject(base[key]) ? merge(base[key], value) : (value ?? undefined);
+  }
+  return merged;
+}
+
+/** `parsed`, the value of `source`, with a bigint for each integer that a double would round. */
+export function withAllDigits<T>(parsed: T, source: string): T {
+  return findInexactInteger(source) ? (restoreDigits(parsed, parseExact(source)) as T) : parsed;
+}
+
+function restoreDigits(rounded: unknown, exact: unknown): unknown {
+  if (typeof rounded === "number" && typeof exact === "string") return BigInt(exact);
+  if (Array.isArray(rounded)) return rounded.map((item, i) => restoreDigits(item, asList(exact)[i]));
+  if (!isObject(rounded)) return rounded;
+  return mapValues(rounded, (value, key) => restoreDigits(value, asFields(exact)[key]));
+}
+
+/** As `JSON.stringify`, but a bigint is written as a number. */
+export function writeAllDigits(value: unknown): string {
+  if (typeof value === "bigint") return value.toString();
+  if (Array.isArray(value)) return `[${value.map(writeAllDigits).join(",")}]`;
+  if (!isObject(value)) return JSON.stringify(value);
+  const members = Object.entries(value).map(([key, each]) => `${JSON.stringify(key)}:${writeAllDigits(each)}`);
+  return `{${members.join(",")}}`;
+}
+
+/** Arguments as text, though some servers send them parsed. */
+export function argumentsText(value: unknown): string {
+  return typeof value === "string" ? value : value === undefined || value === null ? "" : writeAllDigits(value);
+}
+
+export function mapValues(fields: Fields, change: (value: unknown, key: string) => unknown): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, change(value, key)]));
+}
+
+/** Deeper JSON is not looked into, since walking it could overflow the stack. */
+const MAX_DEPTH = 256;
+
+/** The value of a JSON text that is safe to walk, or `undefined`. */
+export function parseShallow(text: string): Json | undefined {
+  const value = tryParse(text);
+  return value !== undefined && text.length > 2 * MAX_DEPTH && deeperThan(value, MAX_DEPTH) ? undefined : value;
+}
+
+/** `compute`, run once for each object. */
+export function memoise<K extends object, V>(compute: (key: K) => V): (key: K) => V {
+  const results = new WeakMap<K, V>();
+  return (key) => {
+    if (!results.has(key)) results.set(key, compute(key));
+    return results.get(key) as V;
+  };
+}

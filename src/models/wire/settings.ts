@@ -1,0 +1,65 @@
+// A request's wishes, cut down to what its model takes.
+import type { JsonSchema } from "../../base/json.ts";
+import type { Emit } from "../http/dialect.ts";
+import type { ModelRequest } from "../model.ts";
+import { EFFORTS, type Effort, type Profile } from "./profile.ts";
+
+export type Fitted = {
+  effort?: Effort;
+  temperature?: number;
+  maxTokens?: number;
+  /** Absent where the model is free to choose. */
+  choice?: "none" | "required" | { name: string };
+  /** Present where the server may enforce it. */
+  output?: JsonSchema;
+};
+
+export function fitSettings(request: ModelRequest, profile: Profile, on: Emit): Fitted {
+  const { settings, tools, toolChoice } = request;
+  const effort = fitEffort(request, profile);
+  const isReasoning = effort ? effort !== "none" : profile.reasons === "byDefault";
+  const temperature =
+    profile.temperature === "always" || (profile.temperature === "withoutReasoning" && !isReasoning)
+      ? clamp(settings.temperature, profile.minTemperature, profile.maxTemperature)
+      : undefined;
+  const maxTokens = clamp(settings.maxTokens, 1, profile.maxOutputTokens ?? Infinity);
+  if (settings.reasoning !== "none" || isReasoning) warnOfChange("reasoning", settings.reasoning, effort, on);
+  warnOfChange("temperature", settings.temperature, temperature, on);
+  warnOfChange("maxTokens", settings.maxTokens, maxTokens, on);
+
+  const mayCall = tools.length > 0 && toolChoice !== "none";
+  const mayEnforce = profile.structuredOutput === "withTools" || (profile.structuredOutput !== "never" && !mayCall);
+  const choice = fitChoice(request, profile, isReasoning);
+  return { effort, temperature, maxTokens, choice, output: mayEnforce ? request.output : undefined };
+}
+
+export function warnOfChange<T>(setting: string, wanted: T | undefined, sent: T | undefined, on: Emit): void {
+  if (wanted === undefined || wanted === sent) return;
+  const [code, outcome] = sent === undefined ? ["setting_dropped", "left out"] : ["setting_clamped", `set to ${sent}`];
+  on({ type: "warning", code, message: `The model does not take ${setting} ${wanted} here, so it was ${outcome}.` });
+}
+
+function fitEffort(
+  { settings, tools }: ModelRequest,
+  { efforts, effortWithTools, reasons }: Profile,
+): Effort | undefined {
+  if (tools.length > 0 && effortWithTools !== "any") return effortWithTools === "none" ? "none" : undefined;
+  const wanted = settings.reasoning;
+  if (wanted === undefined || reasons === "never") return undefined;
+  const distance = (effort: Effort): number => Math.abs(EFFORTS.indexOf(effort) - EFFORTS.indexOf(wanted));
+  // A wish for a little reasoning is never rounded down to none.
+  const candidates = efforts.filter((effort) => effort !== "none" || wanted === "none");
+  return candidates.sort((a, b) => distance(a) - distance(b))[0];
+}
+
+function fitChoice({ tools, toolChoice }: ModelRequest, profile: Profile, isReasoning: boolean): Fitted["choice"] {
+  if (tools.length === 0 || toolChoice === "auto") return undefined;
+  if (toolChoice === "none") return "none";
+  if (profile.forcedChoice === "never" || (isReasoning && !profile.forcedWithReasoning)) return undefined;
+  const [name, ...others] = toolChoice === "required" ? [] : new Set(toolChoice.map((call) => call.name));
+  return name && others.length === 0 && profile.forcedChoice === "named" ? { name } : "required";
+}
+
+function clamp(value: number | undefined, least: number, most: number): number | undefined {
+  return value === undefined ? undefined : Math.min(Math.max(value, least), most);
+}

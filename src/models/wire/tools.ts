@@ -1,0 +1,48 @@
+// Tools and the answer's schema, fitted to a profile once and then reused.
+import type { JsonSchema } from "../../base/json.ts";
+import { ModelError, type ToolSpec } from "../model.ts";
+import { memoise, toWire } from "./json.ts";
+import type { Profile } from "./profile.ts";
+import { fitSchema, type Schema } from "./schema.ts";
+import { type Restore, strictSchema } from "./strict.ts";
+
+export type WireSchema = { schema: Schema; strict: boolean; restore?: Restore };
+
+export type WireTools = {
+  /** The items of the list, or nothing if there are none. */
+  json: string | undefined;
+  /** Every tool, by name. */
+  schemas: ReadonlyMap<string, WireSchema>;
+};
+
+export function toolsEncoder(
+  profile: Profile,
+  write: (tool: ToolSpec, input: WireSchema) => unknown,
+): (tools: readonly ToolSpec[]) => WireTools {
+  return memoise((tools) => {
+    const schemas = new Map<string, WireSchema>();
+    const items = tools.map((tool) => {
+      const input = wireSchema(tool.input, profile);
+      if (!input) throw new ModelError("bad_request", `The input of "${tool.name}" must be an object. Wrap it in one.`);
+      schemas.set(tool.name, input);
+      return write(tool, input);
+    });
+    return { json: toWire(items).slice(1, -1) || undefined, schemas };
+  });
+}
+
+/** Gives nothing for an answer that is not plainly an object, which only the instructions can then ask for. */
+export function outputEncoder(profile: Profile): (output: JsonSchema) => WireSchema | undefined {
+  return memoise((output) => (output.type === "object" && !isUnion(output) ? wireSchema(output, profile) : undefined));
+}
+
+function wireSchema(original: JsonSchema, profile: Profile): WireSchema | undefined {
+  const schema = fitSchema(original, profile);
+  if (!schema) return undefined;
+  const strict = profile.strictSchemas && !isUnion(original) ? strictSchema(schema) : undefined;
+  return strict ? { ...strict, strict: true } : { schema, strict: false };
+}
+
+function isUnion(schema: JsonSchema): boolean {
+  return "anyOf" in schema || "oneOf" in schema;
+}
