@@ -85,7 +85,8 @@ export type CallEnded = {
 /** What happened, before the journal adds when and in which run. */
 export type Fact =
   | RunStarted
-  | { type: "run.resumed" }
+  /** Repeats whose run it is, for listeners that did not hear it start. */
+  | ({ type: "run.resumed" } & Pick<RunStarted, "agent" | "parent">)
   | CallProposed
   | ModelReplied
   /** An unfinished reply was given up, and the calls proposed since the last reply leave the history. */

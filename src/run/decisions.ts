@@ -42,7 +42,8 @@ export function applyDecisions(journal: Journal, run: RunState, tools: Toolbox, 
 
   const end = (call: CallState, outcome: CallOutcome): void =>
     journal.record({ type: "call.ended", call: call.id, tool: call.tool, ...outcome });
-  if (!finished) journal.record({ type: "run.resumed" });
+  const { agent, parent } = run;
+  if (!finished) journal.record({ type: "run.resumed", ...(agent && { agent }), ...(parent && { parent }) });
   if (!finished && thread.midReply) journal.record({ type: "reply.dropped", reason: "The process stopped." });
   for (const call of cutOff) end(call, { outcome: "unknown", error: CUT_OFF });
 
