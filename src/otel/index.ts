@@ -1,9 +1,10 @@
 // bylaw/otel: runs as OpenTelemetry spans.
-import { type Context, context, type Tracer, trace } from "@opentelemetry/api";
+import { context, type Tracer, trace } from "@opentelemetry/api";
 import { throwFaults } from "../base/errors.ts";
 import { fields, flag, object } from "../base/shape.ts";
 import type { RunEvent } from "../log/events.ts";
-import { RunSpans } from "./run-spans.ts";
+import type { Result } from "../log/result.ts";
+import { type Opening, RunSpans } from "./run-spans.ts";
 
 export type TracingOptions = {
   /** Records inputs, answers, arguments, results, critiques and error messages, which may be private. */
@@ -14,22 +15,34 @@ export type TracingOptions = {
 
 const optionsShape = fields({ content: flag, tracer: object });
 
+/** The runs in progress that some `tracing()` hears. Each passes on its sub-agents' events. */
+const heard = new Set<string>();
+
 /** An `onEvent` that records each run under the span that was active when it began. Agents may share one. */
 export function tracing(options: TracingOptions = {}): (event: RunEvent) => void {
   throwFaults(optionsShape(options, []));
   const { content = false, tracer = trace.getTracer("bylaw") } = options;
-  const open = new Map<string, RunSpans>();
+  const begin = (event: Opening): RunSpans => new RunSpans(event, context.active(), { tracer, content });
+  /** A sub-agent's run has no spans here if its parent's tracing records it. */
+  const runs = new Map<string, RunSpans | undefined>();
 
-  function record(event: RunEvent, parent: Context): void {
-    let run = open.get(event.run);
-    if (!run && (event.type === "run.started" || event.type === "run.resumed" || event.type === "run.ended")) {
-      run = new RunSpans(event, parent, { tracer, content });
-      open.set(event.run, run);
+  return (event) => {
+    if (event.type === "run.started" || event.type === "run.resumed") {
+      runs.set(event.run, event.parent && heard.has(event.parent.run) ? undefined : begin(event));
+      heard.add(event.run);
+    } else if (event.type !== "run.ended") {
+      runs.get(event.run)?.record(event);
+    } else if (!runs.has(event.run) || wasTurnedAway(event.result)) {
+      begin(event).record(event);
+    } else {
+      runs.get(event.run)?.record(event);
+      runs.delete(event.run);
+      heard.delete(event.run);
     }
-    if (event.type === "call.event" && run) record(event.event, run.contextOf(event.call));
-    else run?.record(event);
-    if (event.type === "run.ended") open.delete(event.run);
-  }
+  };
+}
 
-  return (event) => record(event, context.active());
+/** Resuming a run that is in progress gives an ending with its id, but the run itself goes on. */
+function wasTurnedAway(result: Result): boolean {
+  return result.status === "failed" && result.error.code === "thread_busy" && result.calls.length === 0;
 }

@@ -17,6 +17,9 @@ import { finishReason, inputMessages, outputMessages, splitModel, usageAttribute
 type Event<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 type Options = { tracer: Tracer; content: boolean };
 
+/** A run that cannot begin, or that finished earlier, has only an ending. */
+export type Opening = Event<"run.started" | "run.resumed" | "run.ended">;
+
 export class RunSpans {
   readonly #options: Options;
   readonly #span: Span;
@@ -24,11 +27,12 @@ export class RunSpans {
   /** By call id, until the call ends or pauses. */
   readonly #calls = new Map<string, Span>();
   readonly #proposals = new Map<string, Event<"call.proposed">>();
+  /** By the id of the call that runs each. */
+  readonly #subAgents = new Map<string, RunSpans>();
+  readonly #didWork: boolean;
 
-  /** A run that cannot begin has only an ending. */
-  constructor(first: Event<"run.started" | "run.resumed" | "run.ended">, parent: Context, options: Options) {
-    const started = first.type === "run.started" ? first : undefined;
-    const agent = started?.agent;
+  constructor(first: Opening, parent: Context, options: Options) {
+    const agent = first.type === "run.ended" ? undefined : first.agent;
     const attributes = {
       "gen_ai.operation.name": "invoke_agent",
       "gen_ai.agent.name": agent,
@@ -37,14 +41,10 @@ export class RunSpans {
     };
     const name = agent ? `invoke_agent ${agent}` : "invoke_agent";
     this.#options = options;
+    this.#didWork = first.type !== "run.ended";
     this.#span = options.tracer.startSpan(name, { startTime: first.at, attributes }, parent);
     this.#context = trace.setSpan(parent, this.#span);
-    if (started) this.#span.setAttributes(this.#content(() => inputMessages(started.input)));
-  }
-
-  /** The parent of the sub-agent that `call` runs. */
-  contextOf(call: string): Context {
-    return trace.setSpan(this.#context, this.#calls.get(call) ?? this.#span);
+    if (first.type === "run.started") this.#span.setAttributes(this.#content(() => inputMessages(first.input)));
   }
 
   record(event: RunEvent): void {
@@ -61,6 +61,9 @@ export class RunSpans {
       case "call.paused":
       case "call.ended":
         this.#endCall(event);
+        break;
+      case "call.event":
+        this.#recordSubAgent(event);
         break;
       case "review":
         this.#reviewed(event);
@@ -84,6 +87,16 @@ export class RunSpans {
       case "run.ended":
         this.#end(event);
     }
+  }
+
+  #recordSubAgent({ call, event }: Event<"call.event">): void {
+    const mayOpen = event.type === "run.started" || event.type === "run.resumed" || event.type === "run.ended";
+    if (mayOpen && !this.#subAgents.has(call)) {
+      const parent = trace.setSpan(this.#context, this.#calls.get(call) ?? this.#span);
+      this.#subAgents.set(call, new RunSpans(event, parent, this.#options));
+    }
+    this.#subAgents.get(call)?.record(event);
+    if (event.type === "run.ended") this.#subAgents.delete(call);
   }
 
   #replied({ model, at, ms, usage, parts, stop }: Event<"model.replied">): void {
@@ -165,17 +178,24 @@ export class RunSpans {
   }
 
   #end({ result, at, seq }: Event<"run.ended">): void {
-    for (const call of this.#calls.values()) call.setAttribute("bylaw.call.outcome", "cancelled").end(at);
     const span = this.#span;
     span.setAttributes({ "gen_ai.conversation.id": result.thread, "bylaw.run.status": result.status });
     // Usage runs on across resumes, so only the last span of a run has it.
-    if (result.status !== "paused" && seq !== undefined) span.setAttributes(usageAttributes(result.usage));
+    if (this.#didWork && result.status !== "paused" && seq !== undefined)
+      span.setAttributes(usageAttributes(result.usage));
     if (result.status === "done") {
       span.setAttributes(this.#content(() => outputMessages([{ type: "text", text: result.text }], "end")));
     } else if (result.status !== "paused") {
       this.#fail(span, result.error.code, result.error.message);
     }
-    span.end(at);
+    this.#close(at);
+  }
+
+  /** A run that is cut off, by a failing store for instance, never reports the end of what it was doing. */
+  #close(at: number): void {
+    for (const subAgent of this.#subAgents.values()) subAgent.#close(at);
+    for (const call of this.#calls.values()) call.end(at);
+    this.#span.end(at);
   }
 
   #breach(breach: Breach | undefined): Attributes {
