@@ -1,0 +1,35 @@
+// Every route, behind the checks that it needs.
+import { Hono } from "hono";
+import { cors } from "hono/cors";
+import { abbreviate } from "../base/text.ts";
+import { authenticate, checkPlace, type Env } from "./access.ts";
+import { errorResponse, failureOf, refusal } from "./errors.ts";
+import { inspector } from "./inspector.ts";
+import { runApi } from "./runs/routes.ts";
+import type { Service } from "./service.ts";
+
+export function createApp(service: Service): Hono<Env> {
+  const { options, slots, report } = service;
+  const app = new Hono<Env>();
+  app.onError((error, c) => errorResponse(c, failureOf(error, report)));
+  app.notFound((c) => {
+    const message = `There is no route ${c.req.method} ${abbreviate(c.req.path, 100)}.`;
+    return errorResponse(c, refusal(404, "not_found", message));
+  });
+
+  // Load balancers ask under any name, and with no token.
+  app.get("/health", (c) => (slots.draining ? c.json({ status: "draining" }, 503) : c.json({ status: "ok" })));
+
+  app.use(checkPlace(options));
+  if (options.origins?.length) app.use(cors({ origin: [...options.origins], maxAge: 600 }));
+  const identify = authenticate(options);
+
+  app.use("/v1/*", identify);
+  // The gateway's routes go here: app.route("/v1", gateway(service));
+
+  app.use("/api/*", identify);
+  app.route("/api", runApi(service));
+
+  app.get("*", inspector());
+  return app;
+}

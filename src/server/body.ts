@@ -1,0 +1,54 @@
+// Reads a request's JSON within the server's limits.
+import type { Context } from "hono";
+import { messageOf } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
+import { refusal } from "./errors.ts";
+import type { ServerLimits } from "./options.ts";
+
+/** Throws a 413 for a body that is too large, and a 400 for one that is too deep or not JSON. */
+export async function readJson({ req }: Context, { bodyBytes, nesting }: ServerLimits): Promise<Json> {
+  const declared = req.header("content-length");
+  if (Number(declared) > bodyBytes) throw tooLarge(bodyBytes);
+  const bytes = await (declared ? req.arrayBuffer() : collect(req.raw, bodyBytes)).catch(() => {
+    throw refusal(400, "invalid_json", "The body was cut off.");
+  });
+  if (bytes.byteLength > bodyBytes) throw tooLarge(bodyBytes);
+  const text = new TextDecoder().decode(bytes);
+  if (nestsDeeper(text, nesting)) throw refusal(400, "body_too_deep", `The body nests over ${nesting} levels deep.`);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw refusal(400, "invalid_json", `The body must be JSON. ${messageOf(error)}`);
+  }
+}
+
+function tooLarge(bodyBytes: number): Error {
+  return refusal(413, "body_too_large", `The body is over the limit of ${bodyBytes} bytes.`);
+}
+
+/** A body of unknown length, up to the first chunk past `most` bytes. */
+async function collect({ body }: Request, most: number): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  // Cancelling would close the connection before the refusal is sent.
+  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > most) break;
+  }
+  return Buffer.concat(chunks);
+}
+
+/** Looks at the text, because parsing millions of levels would take seconds. */
+function nestsDeeper(json: string, levels: number): boolean {
+  let depth = 0;
+  let inString = false;
+  for (let i = 0; i < json.length && depth <= levels; i++) {
+    const char = json[i];
+    if (char === '"') inString = !inString;
+    else if (inString) i += char === "\\" ? 1 : 0;
+    else if (char === "[" || char === "{") depth++;
+    else if (char === "]" || char === "}") depth--;
+  }
+  return depth > levels;
+}

@@ -1,0 +1,2 @@
+export type { ServerOptions, Token } from "./options.ts";
+export { type Server, server } from "./server.ts";

@@ -1,0 +1,100 @@
+// The options of `server()`, and their checks.
+import { type Fault, throwFaults } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import * as shape from "../base/shape.ts";
+import { MAX_NESTING } from "../tools/arguments.ts";
+import type { Role } from "./api.ts";
+
+export type Token = {
+  /** The secret, which clients send as `Authorization: Bearer` or as `x-api-key`. */
+  token: string;
+  role: Role;
+  /** Owns a caller's runs, and signs an operator's decisions. Tokens that share a name are one identity. */
+  name?: string;
+  /** The `context` of this token's runs. A caller's is `{ caller: name }` by default, and no request changes it. */
+  context?: JsonObject;
+};
+
+export type ServerLimits = {
+  bodyBytes: number;
+  /** Levels of arrays and objects in a body. */
+  nesting: number;
+  /** Runs that this process drives at once, the gateway's included. */
+  runs: number;
+  /** Requests that stream a run's events, or wait for its result. */
+  followers: number;
+};
+
+export type ServerOptions = {
+  /** With none, only this machine is served, and everyone on it is an operator. */
+  tokens?: readonly Token[];
+  /** The names that the server answers to beside loopback's. By default any, if there are tokens. */
+  hosts?: readonly string[];
+  /** Other sites whose pages may call the server, such as `https://app.example.com`. */
+  origins?: readonly string[];
+  limits?: Partial<ServerLimits>;
+  /** In gateway traffic, which results mean failure. */
+  toolErrors?: RegExp;
+  /** Hears of failures that no client is told the cause of. By default they are process warnings. */
+  onError?: (error: unknown) => void;
+};
+
+export const DEFAULT_LIMITS: ServerLimits = {
+  bodyBytes: 16 * 2 ** 20,
+  nesting: MAX_NESTING,
+  runs: 1000,
+  followers: 2000,
+};
+
+const optionsShape = shape.fields({
+  tokens: shape.listOf(
+    shape.fields(
+      {
+        // Not `shape.kind`, which would quote the secret.
+        token: (value, path) =>
+          typeof value === "string" && /^[!-~]+$/.test(value)
+            ? []
+            : [{ path, message: "must be ASCII text with no spaces, such as `openssl rand -hex 24` prints." }],
+        role: shape.oneOf("caller", "operator"),
+        name: shape.kind(
+          "a name of up to 64 letters, digits and _ . @ -",
+          (value) => typeof value === "string" && /^[\w.@-]{1,64}$/.test(value),
+        ),
+        context: shape.object,
+      },
+      ["token", "role"],
+    ),
+  ),
+  hosts: shape.listOf(
+    shape.kind("a host name with no port", (value) => parsed(`http://${value}`)?.hostname === `${value}`.toLowerCase()),
+  ),
+  origins: shape.listOf(
+    shape.kind("an origin, such as https://app.example.com", (value) => parsed(`${value}`)?.origin === value),
+  ),
+  limits: shape.fields(Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((name) => [name, shape.wholeNumber(1)]))),
+  toolErrors: shape.kind("a regular expression", (value) => value instanceof RegExp),
+  onError: shape.callback,
+});
+
+export function checkOptions(options: ServerOptions): void {
+  throwFaults(optionsShape(options, []));
+  const { tokens = [], hosts = [] } = options;
+  const faults = tokens.flatMap(({ token }, i): Fault[] =>
+    tokens.findIndex((other) => other.token === token) < i
+      ? [{ path: ["tokens", i], message: "is the same as an earlier token. Give each its own secret." }]
+      : [],
+  );
+  if (hosts.length > 0 && tokens.length === 0) {
+    faults.push({ path: ["hosts"], message: "needs tokens, since a server with none is for this machine only." });
+  }
+  throwFaults(faults);
+}
+
+export function limitsOf({ limits = {} }: ServerOptions): ServerLimits {
+  const chosen = Object.entries(limits).filter(([, value]) => value !== undefined);
+  return { ...DEFAULT_LIMITS, ...Object.fromEntries(chosen) };
+}
+
+export function parsed(url: string): URL | undefined {
+  return URL.canParse(url) ? new URL(url) : undefined;
+}

@@ -1,0 +1,32 @@
+// An agent behind HTTP: puts the parts together, and takes them down.
+import type { Agent } from "../run/options.ts";
+import { runtimeOf } from "../run/runtime.ts";
+import { createApp } from "./app.ts";
+import { checkOptions, limitsOf, type ServerOptions } from "./options.ts";
+import { Slots } from "./slots.ts";
+
+export type Server = {
+  /** `env` is what @hono/node-server passes, from which the server learns the client's address. */
+  fetch(request: Request, env?: object): Promise<Response>;
+  /** Refuses new runs, and resolves once those in progress have stopped between steps, for the next server. */
+  drain(): Promise<void>;
+  /** Aborts whatever has not drained. The agent stays open. */
+  close(): Promise<void>;
+};
+
+/** The gateway, the Run API and the inspector for one agent. Throws a `DefinitionError` for faulty options. */
+export function server(agent: Agent<unknown>, options: ServerOptions = {}): Server {
+  checkOptions(options);
+  const limits = limitsOf(options);
+  const slots = new Slots(limits.runs);
+  const app = createApp({ runtime: runtimeOf(agent), options, limits, slots, report: options.onError ?? warn });
+  return {
+    fetch: async (request, env) => app.fetch(request, env),
+    drain: () => slots.drain(),
+    close: () => slots.abortAll(),
+  };
+}
+
+function warn(error: unknown): void {
+  process.emitWarning(error instanceof Error ? error : String(error));
+}

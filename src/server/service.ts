@@ -1,0 +1,13 @@
+// What the routes of one server share.
+import type { Runtime } from "../run/runtime.ts";
+import type { ServerLimits, ServerOptions } from "./options.ts";
+import type { Slots } from "./slots.ts";
+
+export type Service = {
+  readonly runtime: Runtime;
+  readonly options: ServerOptions;
+  readonly limits: ServerLimits;
+  readonly slots: Slots;
+  /** Tells the operator of a failure that no client is told the cause of. */
+  report(error: unknown): void;
+};

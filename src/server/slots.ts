@@ -1,0 +1,86 @@
+// The runs that this process is driving: how many there may be, who hears them, and how they stop.
+import { EventEmitter, setMaxListeners } from "node:events";
+import { newRunId } from "../base/hash.ts";
+import type { DriveOptions } from "../run/runtime.ts";
+import { refusal } from "./errors.ts";
+
+/** The id of a run that the gateway adopts. Such a run is tied to its request, and is never driven again. */
+export function newAdoptedId(): string {
+  return newRunId().replace("run_", ADOPTED);
+}
+
+export function isAdopted(id: string): boolean {
+  return id.startsWith(ADOPTED);
+}
+
+const ADOPTED = "gw_";
+
+type Slot = { controller: AbortController; done: Promise<unknown> };
+
+export class Slots {
+  /** Emits each event of a run under the run's id. */
+  readonly events = new EventEmitter().setMaxListeners(0);
+  readonly #size: number;
+  readonly #taken = new Map<string, Slot>();
+  readonly #drain = new AbortController();
+
+  constructor(size: number) {
+    this.#size = size;
+    setMaxListeners(0, this.#drain.signal);
+  }
+
+  get draining(): boolean {
+    return this.#drain.signal.aborted;
+  }
+
+  get full(): boolean {
+    return this.#taken.size >= this.#size;
+  }
+
+  has(id: string): boolean {
+    return this.#taken.has(id);
+  }
+
+  /**
+   * Holds a slot while `work` drives the run `id` with the options that it is handed. Throws at once, before any
+   * work: a 429 if no slot is free, a 503 if the server is draining. An adopted run gets no `drain`: it may finish.
+   */
+  drive<T>(
+    id: string,
+    work: (options: DriveOptions & Required<Omit<DriveOptions, "drain">>) => Promise<T>,
+  ): Promise<T> {
+    this.refuseIfDraining();
+    if (this.has(id)) throw refusal(409, "thread_busy", `${id} is running. Try again once it has paused.`);
+    if (this.full) throw refusal(429, "too_many_runs", `The server is at its limit of ${this.#size} runs at once.`);
+    const controller = new AbortController();
+    const done = work({
+      signal: controller.signal,
+      drain: isAdopted(id) ? undefined : this.#drain.signal,
+      listener: (event) => void this.events.emit(id, event),
+    }).finally(() => this.#taken.delete(id));
+    this.#taken.set(id, { controller, done });
+    return done;
+  }
+
+  refuseIfDraining(): void {
+    if (this.draining) throw refusal(503, "draining", "The server is shutting down.");
+  }
+
+  /** Aborts a run if it is driven here, and waits for it to end. */
+  async abort(id: string): Promise<void> {
+    const slot = this.#taken.get(id);
+    slot?.controller.abort();
+    await Promise.allSettled([slot?.done]);
+  }
+
+  /** Takes no more runs, and waits until each has stopped between steps or has ended. */
+  async drain(): Promise<void> {
+    this.#drain.abort();
+    await Promise.allSettled([...this.#taken.values()].map(({ done }) => done));
+  }
+
+  async abortAll(): Promise<void> {
+    this.#drain.abort();
+    await Promise.all([...this.#taken.keys()].map((id) => this.abort(id)));
+  }
+}
