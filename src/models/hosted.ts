@@ -47,7 +47,12 @@ type Vendor = {
 const OPENAI = { env: "OPENAI", baseUrl: "https://api.openai.com/v1" };
 
 export const hosted = {
-  openai: provider({ ...OPENAI, protocol: RESPONSES, rows: known.RESPONSES }),
+  openai: provider({
+    ...OPENAI,
+    protocol: RESPONSES,
+    rows: known.RESPONSES,
+    foreignRows: known.UNKNOWN_RESPONSES_SERVER,
+  }),
   "openai-chat": provider({
     ...OPENAI,
     protocol: CHAT,
@@ -61,7 +66,13 @@ export const hosted = {
     baseUrl: "https://api.anthropic.com",
     rows: known.ANTHROPIC,
   }),
-  ollama: provider({ ...chat("OLLAMA", "http://127.0.0.1:11434/v1", known.OLLAMA), keyless: "anywhere" }),
+  ollama: provider({
+    protocol: { ...CHAT, route: "/v1/chat/completions" },
+    env: "OLLAMA",
+    baseUrl: "http://127.0.0.1:11434",
+    rows: known.OLLAMA,
+    keyless: "anywhere",
+  }),
   gemini: provider(chat("GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", known.GEMINI)),
   deepseek: provider(chat("DEEPSEEK", "https://api.deepseek.com", known.DEEPSEEK)),
   mistral: provider(chat("MISTRAL", "https://api.mistral.ai/v1", known.MISTRAL)),

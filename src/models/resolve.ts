@@ -1,7 +1,7 @@
 // From what a user writes as `model` to a `Model`.
 import { DefinitionError, type Fault, type Path, throwFaults } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
-import { fields, kind, text } from "../base/shape.ts";
+import { fields, kind, oneOf, text } from "../base/shape.ts";
 import { didYouMean } from "../base/text.ts";
 import { aiSdkModel, checkAiSdkModel, isAiSdkModel } from "./ai-sdk/model.ts";
 import type { AiSdkModel } from "./ai-sdk/spec.ts";
@@ -9,10 +9,14 @@ import { type HostedOptions, hosted } from "./hosted.ts";
 import { type LocalOptions, local } from "./local/index.ts";
 import type { Model } from "./model.ts";
 import type { Provider } from "./provider.ts";
+import { qianfan, qianfanV1 } from "./qianfan/index.ts";
+import { withTextCalls } from "./text-calls/index.ts";
 
 export type ModelOptions = {
   /** `provider:id`. */
   id: string;
+  /** For a model with no tool calls of its own: it is told of the tools, and writes its calls as text. */
+  toolCalls?: "text";
 } & HostedOptions &
   LocalOptions;
 
@@ -20,6 +24,8 @@ export type ModelChoice = string | ModelOptions | Model | AiSdkModel;
 
 const PROVIDERS: Readonly<Record<string, Provider<ModelOptions>>> = {
   ...hosted,
+  qianfan,
+  "qianfan-v1": qianfanV1,
   local,
 };
 
@@ -34,7 +40,7 @@ export function checkModel(choice: unknown, path: Path): Fault[] {
   if (typeof choice.id !== "string") return [{ path, message: 'needs an "id", such as "openai:gpt-5.5".' }];
   const { provider } = parseId(choice.id);
   if (!provider) return checkId(choice.id, [...path, "id"]);
-  return fields({ id: text, ...provider.options })(choice, path);
+  return fields({ id: text, toolCalls: oneOf("text"), ...provider.options })(choice, path);
 }
 
 /** Reads keys and base URLs from the environment, and throws a `DefinitionError` if one is missing. */
@@ -42,10 +48,11 @@ export function resolveModel(choice: ModelChoice, path: Path): Model {
   throwFaults(checkModel(choice, path));
   if (isAiSdkModel(choice)) return aiSdkModel(choice);
   if (isModel(choice)) return choice;
-  const options = typeof choice === "string" ? { id: choice } : choice;
+  const options: ModelOptions = typeof choice === "string" ? { id: choice } : choice;
   const { provider, name } = parseId(options.id);
   if (!provider) throw new DefinitionError(checkId(options.id, path));
-  return provider.create(name, options, path);
+  const model = provider.create(name, options, path);
+  return options.toolCalls === "text" ? withTextCalls(model) : model;
 }
 
 function isModel(choice: unknown): choice is Model {

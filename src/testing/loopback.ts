@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { BylawError, throwFaults } from "../base/errors.ts";
 import { fields, oneOf } from "../base/shape.ts";
+import { v1Model } from "../models/qianfan/v1-models.ts";
 import { anthropic } from "./apis/anthropic.ts";
 import { API_KEY, type Api } from "./apis/api.ts";
 import { openaiChat, openaiResponses } from "./apis/openai.ts";
@@ -35,7 +36,7 @@ export type LoopbackModel = Provider | `${Provider}:${string}`;
 export type LoopbackOptions = {
   /** Which Qianfan credentials go in `env`. By default `"key"` for v2 and `"iam"` for v1. */
   auth?: QianfanAuth;
-  /** The script's calls are written as text. ERNIE-Functions-8K always does so. */
+  /** The script's calls are written as text. Qianfan v1 models without `functions` always do so. */
   toolCalls?: "text";
 };
 
@@ -62,7 +63,8 @@ export async function loopback(model: LoopbackModel, script: Script, options: Lo
   const { auth, ...modelOptions } = options;
   const api = APIS[provider as Provider](auth);
   const id = model.includes(":") ? model : `${model}:${api.defaultModel}`;
-  const textCalls = options.toolCalls === "text" || /^qianfan-v1:ernie-func/i.test(id);
+  const textCalls =
+    options.toolCalls === "text" || (provider === "qianfan-v1" && !v1Model(id.slice(provider.length + 1)).functions);
   const stage: Stage = { api, player: play(script), textCalls, requests: [], signIns: [] };
   const server = createServer((request, response) =>
     exchange(stage, request, response).catch(() => response.destroy()),

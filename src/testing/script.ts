@@ -1,5 +1,6 @@
 // A script says what a stand-in model replies. `scripted` and `loopback` both play one.
 import { setImmediate } from "node:timers/promises";
+import { untilAborted } from "../base/abort.ts";
 import { BylawError, describeFault } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import { amount, anything, fields, listOf, oneOf, text } from "../base/shape.ts";
@@ -85,16 +86,6 @@ async function resolveStep(script: Script, index: number, request: ModelRequest)
   const [fault] = replyShape(reply, ["steps", index]);
   if (fault) throw new BylawError("script", describeFault(fault));
   return reply;
-}
-
-function untilAborted<T>(work: T | Promise<T>, signal: AbortSignal): T | Promise<T> {
-  if (!(work instanceof Promise)) return work;
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }
 
 export function replyOf(step: ScriptedReply): Reply {

@@ -14,7 +14,11 @@ export type Signable = {
 };
 
 /** The headers that sign a request which is sent now. */
-export function signedHeaders(keys: IamKeys, method: string, url: URL): Record<string, string> {
+export function signedHeaders(
+  keys: IamKeys,
+  method: string,
+  url: URL,
+): Record<string, string> & { authorization: string } {
   const time = new Date().toISOString().replace(/\.\d+/, "");
   const headers = { "content-type": "application/json", "x-bce-date": time };
   // `fetch` sets the host header itself.

@@ -1,6 +1,7 @@
 // Gives tools to a model that has no calls of its own, by describing them and reading calls out of its text.
 import { type AssistantMessage, type Message, type ToolMessage, textOf } from "../../log/messages.ts";
 import type { Delta, Model, ModelRequest, Reply, ToolSpec } from "../model.ts";
+import { memoise } from "../wire/json.ts";
 import { ENGLISH, type Wording, writeGuide } from "./guide.ts";
 import { ProseFilter, readCalls, writeCall } from "./markup.ts";
 
@@ -53,14 +54,10 @@ async function generateCalls(
 }
 
 /** One copy a message, since models cache their encodings by identity. */
-const copies = new WeakMap<Message, Message>();
-
-function asText(message: Message): Message {
+const asText = memoise((message: Message): Message => {
   if (message.role === "user") return message;
-  const copy = copies.get(message) ?? (message.role === "tool" ? observation(message) : writtenReply(message));
-  copies.set(message, copy);
-  return copy;
-}
+  return message.role === "tool" ? observation(message) : writtenReply(message);
+});
 
 function observation({ name, text, isError, attachments }: ToolMessage): Message {
   return { role: "user", text: `Observation (${name}${isError ? ", failed" : ""}): ${text}`, attachments };

@@ -111,7 +111,7 @@ function partsToSend({ parts }: AssistantMessage, ids: ReadonlyMap<string, strin
   });
 }
 
-function legalName(name: string): string {
+export function legalName(name: string): string {
   return name.slice(0, 64).replace(/[^\w-]/g, "_") || "unnamed";
 }
 

@@ -12,7 +12,7 @@ import { checkSampling } from "./qianfan.ts";
 import { credentials, isSigned, type QianfanAuth, tokenEndpoints } from "./qianfan-auth.ts";
 
 const CHAT_PATH = "/rpc/2.0/ai_custom/v1/wenxinworkshop/chat/";
-const TAKES_FUNCTIONS = ["completions", "ernie-3.5-128k", "completions_pro"];
+const TAKES_FUNCTIONS = /^(completions|completions_pro|ernie-3\.5-.+)$/;
 
 export function qianfanV1(auth: QianfanAuth = "iam"): Api {
   const tokens = new Set([API_KEY]);
@@ -46,7 +46,7 @@ function checkAccess(incoming: Incoming, tokens: ReadonlySet<string>): void {
 
 function checkFunctions(body: Field, endpoint: string): void {
   const functions = body.at("functions").given;
-  if (!TAKES_FUNCTIONS.includes(endpoint)) functions?.refuse("is not supported by this model.");
+  if (!TAKES_FUNCTIONS.test(endpoint)) functions?.refuse("is not supported by this model.");
   if (!functions || endpoint === "completions_pro") body.at("tool_choice").given?.refuse("is not supported here.");
   if (functions) body.at("system").given?.refuse("cannot be used together with functions.", { code: "336104" });
   for (const definition of functions ? requireItems(functions) : []) {

@@ -1,0 +1,57 @@
+// Baidu's Qianfan: `qianfan:` is v2, and `qianfan-v1:` the older ERNIE API.
+import { chatDialect } from "../chat/index.ts";
+import { baseUrlFrom, routeUrl } from "../http/environment.ts";
+import { httpModel } from "../http/model.ts";
+import { type HttpOptions, httpOptions } from "../http/options.ts";
+import type { Provider } from "../provider.ts";
+import { CHINESE } from "../text-calls/guide.ts";
+import { withTextCalls } from "../text-calls/index.ts";
+import { COMPATIBLE, type Profile, profileShape } from "../wire/profile.ts";
+import { signInV1, signInV2 } from "./auth.ts";
+import { v1Dialect } from "./v1-dialect.ts";
+import { v1Model } from "./v1-models.ts";
+import { v2Dialect } from "./v2-dialect.ts";
+
+type Qianfan = Provider<HttpOptions & { profile?: Partial<Profile> }>;
+
+const options = { ...httpOptions, profile: profileShape };
+
+const V2: Profile = {
+  ...COMPATIBLE,
+  // A temperature of 0 is refused.
+  minTemperature: 0.01,
+  maxTemperature: 1,
+  efforts: [],
+  forcedChoice: "named",
+};
+
+const V1: Profile = { ...V2, images: false, reasons: "never", maxOutputTokens: 2048 };
+
+export const qianfan: Qianfan = {
+  options,
+  create(name, given, path) {
+    const base = given.baseUrl ?? baseUrlFrom("QIANFAN_V2_BASE_URL", path) ?? "https://qianfan.baidubce.com";
+    const { auth, cure } = signInV2(given.apiKey, path);
+    const dialect = v2Dialect(chatDialect(name, { ...V2, ...given.profile }));
+    return httpModel({ id: given.id, url: v2Url(base), dialect, auth, cures: { auth: cure } }, given);
+  },
+};
+
+/** `base` is an origin, the whole URL, or the `/v2` that Baidu gives to users of OpenAI's SDK. */
+function v2Url(base: string): URL {
+  const isVersioned = /\/(v2|chat\/completions)\/*$/.test(new URL(base).pathname);
+  return routeUrl(base, isVersioned ? "/chat/completions" : "/v2/chat/completions");
+}
+
+export const qianfanV1: Qianfan = {
+  options,
+  create(name, given, path) {
+    const base = given.baseUrl ?? baseUrlFrom("QIANFAN_BASE_URL", path) ?? "https://aip.baidubce.com";
+    const model = v1Model(name);
+    const url = routeUrl(base, `/rpc/2.0/ai_custom/v1/wenxinworkshop/chat/${model.endpoint}`);
+    const { auth, cure } = signInV1(given.apiKey, base, url, path);
+    const dialect = v1Dialect(model, { ...V1, forcedChoice: model.toolChoice ? "named" : "never", ...given.profile });
+    const api = { id: given.id, url, dialect, auth, contextWindow: model.tokens, cures: { auth: cure } };
+    return model.functions ? httpModel(api, given) : withTextCalls(httpModel(api, given), CHINESE);
+  },
+};

@@ -1,0 +1,77 @@
+// Qianfan's older API: strict turns, and one call in each, with no id.
+import { isObject, tryParse } from "../../base/json.ts";
+import { type Message, type Part, type ToolMessage, textOf } from "../../log/messages.ts";
+import type { Dialect } from "../http/dialect.ts";
+import { historyEncoder, legalName, type Writer } from "../wire/history.ts";
+import { type Fields, requestBody, toWire } from "../wire/json.ts";
+import type { Profile } from "../wire/profile.ts";
+import { fitSettings } from "../wire/settings.ts";
+import { toolsEncoder } from "../wire/tools.ts";
+import { V1Decoder } from "./v1-decoder.ts";
+import { classifyV1 } from "./v1-errors.ts";
+import type { V1Model } from "./v1-models.ts";
+
+export function v1Dialect(model: V1Model, profile: Profile): Dialect {
+  const encodeHistory = historyEncoder(profile, writer);
+  const encodeTools = toolsEncoder(profile, ({ name, description }, { schema }) => ({
+    name,
+    description: description || name,
+    parameters: { properties: {}, ...schema },
+  }));
+  return {
+    classify: classifyV1,
+    encode(request, on) {
+      const { instructions, tools, settings } = request;
+      const { temperature, maxTokens, choice, output } = fitSettings(request, profile, on);
+      // `system` has been refused beside `functions`, and a model that calls in text expects its tools in the question.
+      const [system, preface] = model.functions && tools.length === 0 ? [instructions, ""] : ["", instructions];
+      const fields = {
+        stream: settings.stream !== false,
+        system: system.trim() ? system : undefined,
+        temperature,
+        max_output_tokens: maxTokens && Math.max(maxTokens, 2),
+        tool_choice: typeof choice === "object" ? { type: "function", function: choice } : undefined,
+        response_format: output?.type === "object" ? "json_object" : undefined,
+      };
+      const opening: Message[] = preface.trim() ? [{ role: "user", text: preface }] : [];
+      const messages = encodeHistory([...opening, ...oneCallEach(request.messages)]);
+      return {
+        body: requestBody(fields, { functions: encodeTools(tools).json, messages }, settings.extra),
+        decoder: (emit) => new V1Decoder(emit),
+      };
+    },
+  };
+}
+
+/** Spreads a reply with several calls, which another model or a client made, over a turn for each. */
+function oneCallEach(messages: readonly Message[]): Message[] {
+  let later: Part[] = [];
+  return messages.flatMap((message): Message | Message[] => {
+    if (message.role === "assistant") {
+      later = message.parts.filter((part) => part.type === "call").slice(1);
+      return { role: "assistant", parts: message.parts.filter((part) => !later.includes(part)) };
+    }
+    const next = message.role === "tool" ? later.shift() : undefined;
+    return next ? [message, { role: "assistant", parts: [next] }] : message;
+  });
+}
+
+const writer: Writer = {
+  reply(parts) {
+    const call = parts.find((part) => part.type === "call");
+    const thoughts = parts.find((part) => part.type === "reasoning")?.text || undefined;
+    const written = call && { name: call.name, arguments: toWire(call.args), thoughts };
+    return [{ role: "assistant", content: textOf(parts), function_call: written }];
+  },
+  input([result], users) {
+    const said = users.map((user) => user.text).join("\n\n");
+    return [result ? resultMessage(result, said) : { role: "user", content: said }];
+  },
+};
+
+/** A result must be an object. No user turn may follow it, so what the user `said` next goes inside. */
+function resultMessage({ name, text, isError }: ToolMessage, said: string): Fields {
+  const isReady = !isError && !said && isObject(tryParse(text));
+  const content = isReady ? text : toWire({ [isError ? "error" : "result"]: text, user_adds: said || undefined });
+  return { role: "function", name: legalName(name), content };
+}
