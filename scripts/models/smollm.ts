@@ -11,9 +11,9 @@ import { messageOf } from "../../src/base/errors.ts";
 
 export const SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
-const CACHE = fileURLToPath(new URL("../../.cache/models", import.meta.url));
+const CACHE = process.env.BYLAW_MODELS_DIR || fileURLToPath(new URL("../../.cache/models", import.meta.url));
 const CONVERTER = fileURLToPath(new URL("convert.py", import.meta.url));
-export const SMOLLM_FILE = join(CACHE, "SmolLM2-135M-Instruct-Q8_0.gguf");
+const SMOLLM_FILE = join(CACHE, "SmolLM2-135M-Instruct-Q8_0.gguf");
 
 /** With the SHA-256 of each, since the tests expect this model's very answers. */
 const FILES = {
@@ -49,7 +49,7 @@ export async function obtainSmolLM(): Promise<string> {
 }
 
 async function download(name: string, sha256: string, folder: string): Promise<void> {
-  const hub = (process.env.HF_ENDPOINT ?? "https://huggingface.co").replace(/\/$/, "");
+  const hub = (process.env.HF_ENDPOINT || "https://huggingface.co").replace(/\/$/, "");
   if (name.endsWith(".safetensors")) console.error(`Downloading ${SMOLLM} (270 MB)`);
   const bytes = await reach(`download ${SMOLLM}`, async () => {
     const response = await fetch(`${hub}/${SMOLLM}/resolve/main/${name}`);

@@ -25,6 +25,7 @@ const [STRING, INTEGER] = [{ type: "string" }, { type: "integer" }];
 
 describe("an answer's schema", () => {
   const tree = object({ name: STRING, kids: { type: "array", items: { $ref: "#" } } }, ["name"]);
+  const many = Array.from({ length: 500 }, (_, i) => `k${i}`);
   const cases: [name: string, schema: JsonSchema, allowed: Json[], refused: Json[]][] = [
     [
       "optional properties",
@@ -52,6 +53,13 @@ describe("an answer's schema", () => {
     ["numbers", { type: "number" }, [0, -1.25, 1e-7, 1e21], ["1"]],
     ["lengths", { type: "string", minLength: 2, maxLength: 3 }, ["ab", "日本語", "a\n"], ["a", "abcd"]],
     ["huge limits", { type: "array", maxItems: 1e6, items: { ...STRING, maxLength: 1e6 } }, [[], ["a", "b"]], [[1]]],
+    ["nested limits", { type: "array", maxItems: 200, items: { ...STRING, maxLength: 200 } }, [["a", "b"]], [[1]]],
+    [
+      "hundreds of options",
+      object(Object.fromEntries(many.map((key) => [key, STRING]))),
+      [{ k3: "", k499: "" }],
+      [{ k: "" }],
+    ],
     ["counted items", { type: "array", items: INTEGER, minItems: 2, maxItems: 3 }, [[1, 2]], [[1], [1, 2, 3, 4]]],
     ["a tuple", { type: "array", prefixItems: [STRING, INTEGER], items: false, minItems: 2 }, [["a", 1]], [["a"], [1]]],
     ["a schema that holds itself", tree, [{ name: "a", kids: [{ name: "b", kids: [] }] }], [{ name: "a", kids: [{}] }]],

@@ -1,9 +1,9 @@
 // `local:` models: a GGUF file, run in this process by llama.cpp. Nothing is loaded before the first request.
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import { DefinitionError } from "../../base/errors.ts";
+import { DefinitionError, messageOf } from "../../base/errors.ts";
 import { wholeNumber } from "../../base/shape.ts";
-import type { Model, ModelRequest } from "../model.ts";
+import { type Model, ModelError, type ModelRequest } from "../model.ts";
 import type { Provider } from "../provider.ts";
 import { type Claim, claimEngine } from "./shared.ts";
 
@@ -33,7 +33,7 @@ function localModel(name: string, options: LocalOptions): Model {
     claim ??= claimEngine({ path, contextWindow, threads });
     return claim.queue((engine) => {
       actualWindow = engine.contextWindow;
-      return engine.generate(request, on);
+      return engine.generate(request, on).catch(explain);
     }, request.signal);
   };
 
@@ -49,6 +49,11 @@ function localModel(name: string, options: LocalOptions): Model {
       await held?.release();
     },
   };
+}
+
+/** A chat template may refuse a conversation, and llama.cpp a grammar. */
+function explain(error: unknown): never {
+  throw error instanceof ModelError ? error : new ModelError("bad_request", `The engine failed: ${messageOf(error)}`);
 }
 
 function threadsFromEnvironment(): number | undefined {
