@@ -24,6 +24,6 @@ export type History = {
   callsTo(tool: string): readonly CallRecord[];
   /** The input of each run of the thread. The runtime's own notes to the model are not among them. */
   readonly said: readonly string[];
-  /** The latest run. Its calls are those from `firstCall` on. */
-  readonly run: { readonly id: string; readonly input: string; readonly context?: Json; readonly firstCall: number };
+  /** The latest run, which began `at`. Its calls are those from `firstCall` on. */
+  readonly run: Readonly<{ id: string; input: string; context?: Json; firstCall: number; at: number }>;
 };

@@ -35,6 +35,7 @@ export type CallState = CallRecord & {
 
 export type RunState = Omit<RunStarted, "type"> & {
   id: string;
+  at: number;
   firstCall: number;
   steps: number;
   revisions: number;
@@ -118,7 +119,7 @@ export class Thread implements History {
     else this.#applyToRun(event);
   }
 
-  #startRun({ type: _type, ...start }: RunStarted & { run: string }): void {
+  #startRun({ type: _type, ...start }: RunStarted & { run: string; at: number }): void {
     const progress = { steps: 0, revisions: 0, usage: NO_USAGE, drafts: [] };
     this.runs.push({ ...start, ...progress, id: start.run, firstCall: this.calls.length, told: new Set() });
     this.said.push(start.input);

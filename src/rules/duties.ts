@@ -38,7 +38,7 @@ export function trackDuties(duties: readonly Duty[]): (history: History, now: nu
     let ledger = ledgers.get(history);
     if (ledger?.run !== run.id || calls[ledger.next - 1] !== ledger.last) {
       ledger = { run: run.id, next: run.firstCall, last: calls[run.firstCall - 1], debts: new Map() };
-      const start = { history, before: run.firstCall, now };
+      const start = { history, before: run.firstCall, now: run.at };
       for (const duty of duties) if (duty.after.length === 0) incur(ledger.debts, duty, start);
       ledgers.set(history, ledger);
     }
