@@ -161,6 +161,13 @@ describe("any AI SDK model", () => {
     expect(warnings(old.events)).toContainEqual(expect.stringContaining("no reasoning setting"));
   });
 
+  test("is sent a plain object schema and well-formed text", async () => {
+    const input = { anyOf: [tools.double.input, { type: "object", properties: { m: { type: "number" } } }] };
+    const halves = { double: { description: "Cuts an emoji in half", input, run: () => "👋".slice(0, 1) } };
+    const { server } = await play(anthropicV4, [{ calls: [double(1)] }, "Done."], { tools: halves });
+    server.assertDone();
+  });
+
   test("has a list price", async () => {
     const { result } = await play(anthropicV4, ["Done."], { prices: "auto" });
     expect(result.usage.cost).toBeGreaterThan(0);

@@ -1,7 +1,11 @@
 // A request as the options of `doStream` and `doGenerate`.
 import type { AssistantMessage, Attachment, CallPart, Message, Part, ToolMessage } from "../../log/messages.ts";
 import type { Emit } from "../http/dialect.ts";
-import type { ModelRequest } from "../model.ts";
+import type { ModelRequest, ToolSpec } from "../model.ts";
+import { legalName, saysSomething } from "../wire/history.ts";
+import { memoise } from "../wire/json.ts";
+import { COMPATIBLE } from "../wire/profile.ts";
+import { fitSchema } from "../wire/schema.ts";
 import type { AiSdkModel } from "./spec.ts";
 
 type Version = AiSdkModel["specificationVersion"];
@@ -21,7 +25,7 @@ export function encode(request: ModelRequest, version: Version, on: Emit): objec
   return {
     prompt: [...system, ...encodeMessages(messages, version)],
     ...(tools.length > 0 && {
-      tools: tools.map(({ name, description, input }) => ({ type: "function", name, description, inputSchema: input })),
+      tools: encodeTools(tools),
       toolChoice: { type: request.toolChoice === "none" ? "none" : "auto" },
     }),
     temperature: settings.temperature,
@@ -31,6 +35,10 @@ export function encode(request: ModelRequest, version: Version, on: Emit): objec
   };
 }
 
+const encodeTools = memoise((tools: readonly ToolSpec[]) =>
+  tools.map(({ input, ...tool }) => ({ type: "function", ...tool, inputSchema: fitSchema(input, COMPATIBLE) })),
+);
+
 function encodeMessages(messages: readonly Message[], version: Version): Turn[] {
   const ids = wireIds(messages);
   const turns: Turn[] = [];
@@ -38,30 +46,30 @@ function encodeMessages(messages: readonly Message[], version: Version): Turn[] 
   let resultFiles: object[] = [];
   messages.forEach((message, i) => {
     if (message.role === "assistant") {
-      turns.push({ role: "assistant", content: encodeReply(message, ids) });
+      if (saysSomething(message)) turns.push({ role: "assistant", content: encodeReply(message, ids) });
       return;
     }
     const files = (message.attachments ?? []).map((attachment) => encodeFile(attachment, version));
     if (message.role === "user") {
-      turns.push({ role: "user", content: [...files, { type: "text", text: nonBlank(message.text) }] });
+      turns.push({ role: "user", content: [...files, { type: "text", text: sendable(message.text) }] });
       return;
     }
     if (messages[i - 1]?.role !== "tool") turns.push({ role: "tool", content: [] });
     turns.at(-1)?.content.push(encodeResult(message, ids));
     if (files.length > 0) resultFiles.push({ type: "text", text: `Files in the result of ${message.name}:` }, ...files);
-    if (messages[i + 1]?.role !== "tool") {
+    if (resultFiles.length > 0 && messages[i + 1]?.role !== "tool") {
       turns.push({ role: "user", content: resultFiles });
       resultFiles = [];
     }
   });
-  return turns.filter((turn) => turn.content.length > 0);
+  return turns;
 }
 
 function encodeReply({ parts }: AssistantMessage, ids: Map<string, string>): object[] {
   return parts.flatMap((part): object[] => {
     const providerOptions = part.opaque?.aiSdk;
     if (part.type !== "call") {
-      return isBlank(part) ? [] : [{ type: part.type, text: part.text, providerOptions }];
+      return isBlank(part) ? [] : [{ type: part.type, text: part.text.toWellFormed(), providerOptions }];
     }
     const toolName = legalName(part.name);
     return [{ type: "tool-call", toolCallId: ids.get(part.id), toolName, input: part.args, providerOptions }];
@@ -74,7 +82,7 @@ function isBlank(part: Exclude<Part, CallPart>): boolean {
 }
 
 function encodeResult({ call, name, text, isError }: ToolMessage, ids: Map<string, string>): object {
-  const output = { type: isError ? "error-text" : "text", value: nonBlank(text) };
+  const output = { type: isError ? "error-text" : "text", value: sendable(text) };
   return { type: "tool-result", toolCallId: ids.get(call), toolName: legalName(name), output };
 }
 
@@ -99,10 +107,7 @@ function wireIds(messages: readonly Message[]): Map<string, string> {
   return ids;
 }
 
-function legalName(name: string): string {
-  return name.replace(/[^\w-]/g, "_").slice(0, 64) || "_";
-}
-
-function nonBlank(text: string): string {
-  return text.trim() ? text : "(empty)";
+/** Providers refuse blank text, and half of a surrogate pair. */
+function sendable(text: string): string {
+  return text.trim() ? text.toWellFormed() : "(empty)";
 }
