@@ -2,9 +2,10 @@
 import { resolve } from "node:path";
 import { BylawError, type Fault, throwFaults } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
-import { fields, flag, listOf, recordOf, type Shape, text, wholeNumber } from "../base/shape.ts";
+import { fields, listOf, recordOf, type Shape, text } from "../base/shape.ts";
 import { didYouMean } from "../base/text.ts";
 import type { Tools } from "../run/options.ts";
+import { toolOptions } from "../tools/mcp/options.ts";
 import type { Tool } from "../tools/tool.ts";
 import { FileError, readDataFile } from "./document.ts";
 import { importDefault, isModule, shortPath } from "./modules.ts";
@@ -23,12 +24,7 @@ const server: Shape = (value, path) => (isObject(value) && "url" in value ? http
 const KINDS = { module: text, mcp: server, schemas: text };
 const sourceFields = fields({
   ...KINDS,
-  readOnly: names,
-  idempotent: names,
-  only: names,
-  prefix: text,
-  trustHints: flag,
-  timeoutMs: wholeNumber(1),
+  ...toolOptions,
 });
 
 export const sourceShape: Shape = (value, path) => {

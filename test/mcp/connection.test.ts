@@ -52,6 +52,12 @@ describe("a server's process", () => {
     });
   });
 
+  test("that writes without end is stopped", async () => {
+    await expect(mcp({ command: "sh", args: ["-c", "tr '\\0' x < /dev/zero"] })).rejects.toThrow(
+      "more than 64 million",
+    );
+  });
+
   test("that cannot start says why", async () => {
     await expect(mcp({ command: pathOf("absent") })).rejects.toThrow("the command was not found");
     await expect(mcp({ ...stdioDepot, cwd: pathOf("absent") })).rejects.toThrow(/"cwd", .*absent, does not exist/);

@@ -6,7 +6,7 @@ const remote = async (options?: { stream: boolean }) => ({ url: (await httpDepot
 
 describe("the list of tools", () => {
   test("holds every page", async () => {
-    expect(Object.keys(await mcp(await remote()))).toHaveLength(10);
+    expect(Object.keys(await mcp(await remote()))).toHaveLength(9);
   });
 
   test("ends when a server repeats its cursor", async () => {
@@ -23,7 +23,7 @@ describe("the list of tools", () => {
     const probe = caller([], { tools });
     await probe.run();
     const specs = probe.model.requests[0]?.tools ?? [];
-    expect(new Set(specs.map(({ name }) => name)).size).toBe(20);
+    expect(new Set(specs.map(({ name }) => name)).size).toBe(18);
     for (const { name } of specs) expect(name).toMatch(/^[\w-]{1,64}$/);
 
     const listers = specs.filter(({ description }) => /^(depot|xxx)/.test(description));

@@ -36,7 +36,7 @@ const httpUrl: Shape = (value, path) => {
 };
 
 const names = listOf(text);
-const common = {
+export const toolOptions = {
   readOnly: names,
   idempotent: names,
   only: names,
@@ -44,8 +44,8 @@ const common = {
   trustHints: flag,
   timeoutMs: wholeNumber(1),
 };
-const command = fields({ command: text, args: listOf(text), env: recordOf(text), cwd: text, ...common });
-const remote = fields({ url: httpUrl, headers: recordOf(text), ...common });
+const command = fields({ command: text, args: listOf(text), env: recordOf(text), cwd: text, ...toolOptions });
+const remote = fields({ url: httpUrl, headers: recordOf(text), ...toolOptions });
 
 export function optionFaults(options: unknown): Fault[] {
   if (!isObject(options) || Boolean(options.command) === Boolean(options.url)) {

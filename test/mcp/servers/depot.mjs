@@ -23,7 +23,6 @@ export async function handle(depot, message, { send, drop }) {
     order: () => raw('{"content":[],"structuredContent":{"id":7301234567890123457,"count":2}}'),
     refuse: () => send(JSON.stringify({ jsonrpc: "2.0", id, error: { code: -32602, message: "No such shelf" } })),
     pid: () => reply(text(process.pid)),
-    seen: () => reply(text(JSON.stringify(depot.seen))),
     hang: () => progress(1),
     async crash() {
       progress(1);
