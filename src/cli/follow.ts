@@ -7,6 +7,7 @@ import { EXIT, exitCodeOf } from "./exit.ts";
 import { dotted, duration, plural, shellWords, tokens } from "./format.ts";
 import { LiveView } from "./live.ts";
 import { currentUser, describePending, describeResuming } from "./pending.ts";
+import type { RemoteOptions } from "./remote.ts";
 import { clearStatus } from "./status.ts";
 import { clean, err, json, oneLine, out } from "./terminal.ts";
 
@@ -85,11 +86,15 @@ async function askAll(
 }
 
 /** Says how the run ended and what can be done next, and gives the exit code. */
-export function conclude({ result, interrupted, ms }: Followed, db: string | undefined): number {
+export function conclude(
+  { result, interrupted, ms }: Followed,
+  db: string | undefined,
+  remote?: RemoteOptions,
+): number {
   const lines = [""];
   if (result.status === "paused") {
     lines.push(...result.pending.flatMap((each) => describePending(each, err)), "");
-    lines.push(...describeResuming(result.id, result.pending, db, err), "");
+    lines.push(...describeResuming(result.id, result.pending, db, err, remote), "");
   } else if (result.status !== "done") {
     lines.push(
       `${err.red(`✗ ${result.status}:`)} ${clean(result.error.message)} ${err.dim(`(${oneLine(result.error.code)})`)}`,

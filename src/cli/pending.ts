@@ -4,6 +4,7 @@ import type { Pending } from "../log/result.ts";
 import { dbArguments } from "./database.ts";
 import { dotted, duration } from "./format.ts";
 import { commandLine } from "./invocation.ts";
+import type { RemoteOptions } from "./remote.ts";
 import { json, type Output, oneLine } from "./terminal.ts";
 
 /** The arguments are shown whole: nobody should approve what they cannot see. */
@@ -25,11 +26,13 @@ export function describeResuming(
   pending: readonly Pending[],
   db: string | undefined,
   to: Output,
+  { temporal, taskQueue }: RemoteOptions = {},
 ): string[] {
+  const workers = temporal ? ["--temporal", temporal, ...(taskQueue ? ["--task-queue", taskQueue] : [])] : [];
   const offer = (purpose: string, kind: Pending["kind"], flag: string, value = ""): string[] => {
     const decisions = pending.filter((each) => each.kind === kind).flatMap(({ call }) => [flag, call + value]);
     if (decisions.length === 0) return [];
-    return [to.dim(purpose), `  ${commandLine(["resume", run, ...decisions, ...dbArguments(db)])}`];
+    return [to.dim(purpose), `  ${commandLine(["resume", run, ...decisions, ...dbArguments(db), ...workers])}`];
   };
   return [
     ...offer("To approve:", "approval", "--approve"),

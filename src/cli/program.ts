@@ -48,6 +48,8 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .addOption(threadOption())
     .option("--attach <file>", "send an image or a PDF with the input; repeatable", repeated)
     .addOption(dbOption())
+    .addOption(temporalOption("hand the run to the workers of this Temporal server, and follow it"))
+    .addOption(taskQueueOption())
     .option("--json", "print the whole result as JSON");
 
   command(
@@ -101,6 +103,8 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .option("--file <file>", "the agent file, if it is not where the run started from")
     .addOption(modelOption())
     .addOption(dbOption())
+    .addOption(temporalOption("hand the run to the workers of this Temporal server, and follow it"))
+    .addOption(taskQueueOption())
     .option("--json", "print the whole result as JSON");
 
   command(
@@ -134,6 +138,7 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     "cancel RUN",
   )
     .addOption(dbOption())
+    .addOption(temporalOption("also end the run's workflow on this Temporal server"))
     .option("--json", "print the whole result as JSON");
 
   command(
@@ -145,6 +150,18 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .option("--older-than <age>", "time since a thread's last event, in s, m, h, d or w", "30d")
     .addOption(dbOption())
     .option("--json", "print the number of runs deleted");
+
+  command(
+    "worker <file>",
+    "drive the runs that Temporal hands out, until SIGTERM",
+    async () => (await import("./commands/worker.ts")).worker,
+    "worker agent.yaml --db postgres://bylaw@db/runs --temporal temporal:7233",
+  )
+    .option("--temporal <address>", "the Temporal server (default: TEMPORAL_ADDRESS, else 127.0.0.1:7233)")
+    .addOption(taskQueueOption())
+    .option("--concurrency <count>", "runs driven at once (default: 100)", positiveInteger)
+    .addOption(modelOption())
+    .addOption(dbOption());
 
   return program;
 }
@@ -162,6 +179,15 @@ function examples(...lines: string[]): string {
 
 function dbOption(): Option {
   return new Option("--db <path-or-url>", "a SQLite file or a Postgres URL (default: .bylaw/runs.db)").env("BYLAW_DB");
+}
+
+/** The workers choose the model. */
+function temporalOption(description: string): Option {
+  return new Option("--temporal <address>", description).conflicts("model");
+}
+
+function taskQueueOption(): Option {
+  return new Option("--task-queue <name>", "Temporal's queue for this agent (default: bylaw-NAME, else bylaw)");
 }
 
 function modelOption(): Option {

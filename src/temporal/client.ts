@@ -4,7 +4,7 @@ import { BylawError } from "../base/errors.ts";
 import type { RunEvent } from "../log/events.ts";
 import type { Decision, Result } from "../log/result.ts";
 import { checkResume, checkRun } from "../run/agent.ts";
-import { cancelRun, findRun } from "../run/ending.ts";
+import { findRun } from "../run/ending.ts";
 import type { Agent, RunOptions } from "../run/options.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { followRun } from "./follow.ts";
@@ -53,11 +53,7 @@ export async function connect(agent: Agent<unknown>, options: TemporalOptions = 
       else await onceReleased(() => runtime.decide(run, decisions));
       await dispatcher.dispatch(run, taskQueue);
     },
-    async cancel(run) {
-      const result = await cancelRun(store, run);
-      await dispatcher.dismiss(run);
-      return result;
-    },
+    cancel: (run) => dispatcher.cancel(store, run),
     follow(run, { from = 0, signal, onStall } = {}) {
       let told: string | undefined;
       const onQuiet = async (): Promise<void> => {

@@ -1,5 +1,8 @@
 // Everything that a client says to Temporal. All that it ever sends is a run's id, which is also its workflow's.
 import type { Client } from "@temporalio/client";
+import type { Result } from "../log/result.ts";
+import { cancelRun } from "../run/ending.ts";
+import type { Store } from "../stores/store.ts";
 import { load, type Server, unavailable } from "./setup.ts";
 import type { bylawRun } from "./workflow.ts";
 
@@ -40,8 +43,9 @@ export class Dispatcher {
       });
   }
 
-  /** Lets the workflow of a run that has ended find that out, if it is still waiting. */
-  async dismiss(run: string): Promise<void> {
+  /** Ends the run in the log, which stops its worker. Then lets the workflow find out, if it has one that waits. */
+  async cancel(store: Store, run: string): Promise<Result> {
+    const result = await cancelRun(store, run);
     await this.#client.workflow
       .getHandle(run)
       .signal("changed")
@@ -49,6 +53,7 @@ export class Dispatcher {
         if (error.name === "WorkflowNotFoundError") return;
         throw unavailable(this.#server, error, `${run} has ended, but its workflow still waits. Cancel it again.`);
       });
+    return result;
   }
 
   /** Why no worker is getting on with an unfinished run, if Temporal knows. */

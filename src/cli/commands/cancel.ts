@@ -2,12 +2,14 @@ import { isUnfinished } from "../../log/summary.ts";
 import { cancelRun } from "../../run/ending.ts";
 import { findRun, withStore } from "../database.ts";
 import { EXIT } from "../exit.ts";
+import { cancelOnWorkers } from "../remote.ts";
 import { err, json, oneLine, out } from "../terminal.ts";
 
-export async function cancel(id: string, options: { db?: string; json?: boolean }): Promise<number> {
+export async function cancel(id: string, options: { db?: string; json?: boolean; temporal?: string }): Promise<number> {
   return withStore(options.db, async (store) => {
     const { status } = await findRun(store, id, options.db);
-    const result = await cancelRun(store, id);
+    const result =
+      options.temporal === undefined ? await cancelRun(store, id) : await cancelOnWorkers(store, id, options.temporal);
     if (options.json) out.line(json(result));
     if (isUnfinished(status) && result.status === "failed") {
       err.line(`${err.red("error:")} ${oneLine(result.error.message)}`);

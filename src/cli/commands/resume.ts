@@ -5,17 +5,19 @@ import { usageError } from "../exit.ts";
 import { conclude, follow } from "../follow.ts";
 import { parseJsonOption } from "../input.ts";
 import { currentUser } from "../pending.ts";
+import { type RemoteOptions, withRunner } from "../remote.ts";
 import { withSession } from "../session.ts";
 
 type Flag = "approve" | "edit" | "deny" | "result" | "error" | "retry";
-type Options = Partial<Record<Flag, string[]>> & {
-  reason?: string;
-  by?: string;
-  file?: string;
-  model?: string;
-  db?: string;
-  json?: boolean;
-};
+type Options = Partial<Record<Flag, string[]>> &
+  RemoteOptions & {
+    reason?: string;
+    by?: string;
+    file?: string;
+    model?: string;
+    db?: string;
+    json?: boolean;
+  };
 
 export async function resume(id: string, options: Options): Promise<number> {
   const decisions = readDecisions(options);
@@ -27,11 +29,10 @@ export async function resume(id: string, options: Options): Promise<number> {
   if (!path) throw usageError(`${id} was not started from an agent file. Name one with --file.`);
   const model = options.model ?? start?.source?.model;
   return withSession(path, { model, db: options.db ?? DEFAULT_DB }, async ({ agent }) => {
-    const followed = await follow(agent, (signal) => agent.resumeStream(id, { decisions, signal }), {
-      json: options.json,
-      earlier,
-    });
-    return conclude(followed, options.db);
+    const followed = await withRunner(agent, options, (runner) =>
+      follow(runner, (signal) => runner.resumeStream(id, { decisions, signal }), { json: options.json, earlier }),
+    );
+    return conclude(followed, options.db, options);
   });
 }
 

@@ -1,8 +1,9 @@
 import { conclude, follow } from "../follow.ts";
 import { parseJsonOption, readAttachment, readInput } from "../input.ts";
+import { type RemoteOptions, withRunner } from "../remote.ts";
 import { withSession } from "../session.ts";
 
-type Options = {
+type Options = RemoteOptions & {
   model?: string;
   principle?: string[];
   context?: string;
@@ -18,11 +19,9 @@ export async function run(path: string, argument: string | undefined, options: O
   const { thread, principle: principles } = options;
   return withSession(path, options, async ({ agent, db }) => {
     const input = await readInput(argument);
-    const followed = await follow(
-      agent,
-      (signal) => agent.stream(input, { thread, context, principles, attachments, signal }),
-      options,
+    const followed = await withRunner(agent, options, (runner) =>
+      follow(runner, (signal) => runner.stream(input, { thread, context, principles, attachments, signal }), options),
     );
-    return conclude(followed, db);
+    return conclude(followed, db, options);
   });
 }

@@ -1,0 +1,61 @@
+// `--temporal`: a run that workers drive, shown as if it ran here.
+import type { RunEvent } from "../log/events.ts";
+import type { Result } from "../log/result.ts";
+import { findRun } from "../run/ending.ts";
+import type { Agent } from "../run/options.ts";
+import { runtimeOf } from "../run/runtime.ts";
+import type { Store } from "../stores/store.ts";
+import { connect, type TemporalClient } from "../temporal/client.ts";
+import { Dispatcher } from "../temporal/dispatcher.ts";
+import { serverOf } from "../temporal/setup.ts";
+import { usageError } from "./exit.ts";
+import { clearStatus } from "./status.ts";
+import { err, oneLine } from "./terminal.ts";
+
+export type RemoteOptions = { temporal?: string; taskQueue?: string };
+
+export type Runner = Pick<Agent, "stream" | "resumeStream">;
+
+/** Lends `work` the agent itself or, with `--temporal`, a stand-in that hands its runs to workers. */
+export async function withRunner<T>(
+  agent: Agent,
+  { temporal: address, taskQueue }: RemoteOptions,
+  work: (runner: Runner) => Promise<T>,
+): Promise<T> {
+  if (address === undefined && taskQueue !== undefined) throw usageError("--task-queue goes with --temporal.");
+  if (address === undefined) return work(agent);
+  const client = await connect(agent, { address, taskQueue });
+  const { store } = runtimeOf(agent);
+  try {
+    return await work({
+      async *stream(input, { signal, ...options } = {}) {
+        const { id } = await client.start(input, options);
+        err.line(err.dim(`queued ${id}`));
+        yield* watch(client, id, 0, signal);
+      },
+      async *resumeStream(id, { decisions, signal } = {}) {
+        const seen = await store.read((await findRun(store, id)).thread);
+        await client.decide(id, decisions);
+        yield* watch(client, id, seen.length, signal);
+      },
+    });
+  } finally {
+    await client.close();
+  }
+}
+
+/** Ctrl-C ends the run, as it ends one that runs here. */
+async function* watch(client: TemporalClient, id: string, from: number, signal?: AbortSignal): AsyncIterable<RunEvent> {
+  const onStall = (reason: string): void => {
+    clearStatus();
+    err.line(`${err.yellow("!")} ${oneLine(reason)}`);
+  };
+  yield* client.follow(id, { from, signal, onStall });
+  if (signal?.aborted) yield { type: "run.ended", run: id, at: Date.now(), result: await client.cancel(id) };
+}
+
+/** Needs no agent, as `cancelRun` needs none. */
+export async function cancelOnWorkers(store: Store, id: string, address: string): Promise<Result> {
+  const dispatcher = await Dispatcher.connect(serverOf({ address }));
+  return dispatcher.cancel(store, id).finally(() => dispatcher.close());
+}
