@@ -135,7 +135,7 @@ function compileDuty(rule: WrittenDuty, path: Path, definition: Definition): Dut
       ([name, source]) => [name, expressions.compile(source, [...path, "with", name], bound).run] as const,
     ),
   ];
-  const required = [schemas[tool]?.input.required ?? []].flat();
+  const required = [(tools.has(tool) ? schemas[tool]?.input.required : []) ?? []].flat();
   const complete = Boolean(rule.args ?? rule.with) && required.every((key) => args.some(([name]) => name === key));
   return {
     id,

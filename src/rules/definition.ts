@@ -87,8 +87,14 @@ type Duty<Name, S> = Common<S> & {
   with?: Readonly<Record<string, Expression<S>>>;
 };
 
+/** Where the tools' names are known, a guard on one of them knows the type of its `args`. */
+type GuardOnOne<Tools> =
+  string extends NameOf<Tools>
+    ? Guard<string, Scope>
+    : { [Name in NameOf<Tools>]: Guard<Name, Scope<ArgsOf<Tools[Name]>, NameOf<Tools>>> }[NameOf<Tools>];
+
 export type Rule<Tools extends AnyTools = AnyTools> =
-  | { [Name in NameOf<Tools>]: Guard<Name, Scope<ArgsOf<Tools[Name]>, NameOf<Tools>>> }[NameOf<Tools>]
+  | GuardOnOne<Tools>
   | Guard<"*" | "$answer" | readonly (NameOf<Tools> | "$answer")[], Scope<JsonObject, NameOf<Tools>>>
   | Duty<NameOf<Tools>, Scope<JsonObject, NameOf<Tools>>>;
 

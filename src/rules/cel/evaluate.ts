@@ -16,15 +16,16 @@ const ERROR_STEPS = 500;
 
 export function compileNode(node: Node, locals: Locals = []): Program {
   const program = compileBare(node, locals);
-  if (!isRead(node)) return program;
+  if (!isRead(node, locals)) return program;
   const label = labelOf(node);
   return (frame) => frame.note(label, program(frame));
 }
 
 /** Whether the node is a value worth showing the operator: a variable, a helper's result, or a path into one. */
-function isRead(node: Node): boolean {
-  if (node.is === "member") return isRead(node.target);
-  return node.is === "name" || node.is === "has" || (node.is === "call" && Object.hasOwn(HELPERS, node.name));
+function isRead(node: Node, locals: Locals): boolean {
+  if (node.is === "member" || node.is === "has") return isRead(node.target, locals);
+  if (node.is === "name") return !locals.includes(node.name) && !Object.hasOwn(TYPE_NAMES, node.name);
+  return node.is === "call" && Object.hasOwn(HELPERS, node.name);
 }
 
 function labelOf(node: Node): string {
@@ -139,7 +140,12 @@ function compileLoop(node: NodeOf<"loop">, locals: Locals): Program {
       frame.locals[locals.length] = item;
       return !test || test(frame);
     };
-    if (node.macro === "all" || node.macro === "exists") return decide(node.macro === "exists", items, passes, frame);
+    if (node.macro === "all" || node.macro === "exists") {
+      const decisive = node.macro === "exists";
+      if (decide(decisive, items, passes, frame) !== decisive) return !decisive;
+      frame.note(node.variable, frame.locals[locals.length] as Value);
+      return decisive;
+    }
     const kept: Value[] = [];
     for (const item of items) if (passes(item)) kept.push(pick ? pick(frame) : item);
     return node.macro === "exists_one" ? kept.length === 1 : kept;

@@ -1,0 +1,150 @@
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { faultsOf } from "./support.ts";
+
+const run = () => null;
+const line = z.object({ sku: z.string(), count: z.number() });
+const tree = {
+  type: "object",
+  properties: { name: { type: "string" }, children: { type: "array", items: { $ref: "#" } } },
+};
+const tools = {
+  get_order: {
+    description: "",
+    input: z.object({ id: z.string() }),
+    output: z.object({ status: z.enum(["open", "paid"]), lines: z.array(line), note: z.string().nullable() }),
+    run,
+  },
+  refund: {
+    description: "",
+    input: z.object({ order: z.string(), amount: z.number(), how: z.enum(["cash", "card"]) }),
+    run,
+  },
+  loose: { description: "", input: z.looseObject({ tags: z.record(z.string(), line) }), run },
+  either: {
+    description: "",
+    input: z.object({ to: z.union([z.object({ a: z.number() }), z.object({ b: z.number() })]) }),
+    run,
+  },
+  walk: { description: "", input: tree, run },
+};
+
+const guard = (require: string, on: string | string[] = "refund") =>
+  faultsOf({ tools, rules: [{ id: "r", on, require }] });
+
+describe("a fault in an expression has its offset", () => {
+  // "§" marks the place.
+  test.each([
+    ["args.amount >§", "Syntax error. Unexpected token: end of the expression."],
+    ["args.amount §= 5", "Compare with =="],
+    ["(args.amount > 5§", 'Expected ")"'],
+    ["§arg.amount > 5", 'Did you mean "args"?'],
+    ["args.how == §voucher", "put it in quotes"],
+    ["args.§amout > 5", 'Did you mean "amount"?'],
+    ['args[§"amout"] > 5', 'Did you mean "amount"?'],
+    ["has(args.§amout)", 'Did you mean "amount"?'],
+    ['§caled("get_order")', 'Did you mean "called"?'],
+    ['args.order.§startWith("A")', 'Did you mean "startsWith"?'],
+    ["[1].§sum() > 0", "Write sum(x)"],
+    ["args.order.§length > 0", "is a string, so it has no field"],
+    ['called(§"get_ordr")', 'Did you mean "get_order"?'],
+    ['called(["get_order", §"refnd"])', 'Did you mean "refund"?'],
+    ['called("get_order", {§"idd": 1})', 'Did you mean "id"?'],
+    ['last("get_order").§statu == "paid"', 'Did you mean "status"?'],
+    ['last("get_order").status == §"payd"', 'Did you mean "paid"?'],
+    ['args.how in ["cash", §"crad"]', 'Did you mean "card"?'],
+    ['tool == §"refnd"', 'Did you mean "refund"?'],
+    ['results("get_order").all(o, o.lines.filter(l, l.count > 0).exists(l, l.§skew == ""))', 'Did you mean "sku"?'],
+    ['cel.bind(o, last("get_order"), o.lines[0].§cont > 0)', 'Did you mean "count"?'],
+    ['found("get_order", {§"skuu": "A"})', 'Did you mean "sku"?'],
+    ['find("get_order", {"sku": "A"}).§cont > 0', 'Did you mean "count"?'],
+    ['args.amount == §"5"', "Cannot compare a number with a string"],
+    ['age("get_order") < §60', 'duration("5m")'],
+    ['age("get_order") < duration(§"1 day")', "is not a duration"],
+    ['args.order.matches(§"(?=a)")', "regexp"],
+    ['§count("refund")', "must be a boolean"],
+    ["§called()", "takes 1 or 2 arguments"],
+    ["said(§args)", "needs a string or a number, not a map"],
+    ['§answer == ""', 'Only a guard on "$answer"'],
+    ["§constructor == 1", "Unknown variable"],
+    ["§toString()", "Unknown function"],
+    ["args.amount == §9007199254740993", "too large"],
+  ])("%s", (marked, message) => {
+    expect(guard(marked.replace("§", ""))).toEqual([
+      { path: ["rules", 0, "require"], offset: marked.indexOf("§"), message: expect.stringContaining(message) },
+    ]);
+  });
+});
+
+describe("no false alarm", () => {
+  test.each<[string, string | string[]]>([
+    ['args.anything.at.all && args.tags.whatever.sku == ""', "loose"],
+    ["has(args.to.a) ? args.to.a > 0 : args.to.b > 0", "either"],
+    ['args.children[0].children.all(c, c.name != "")', "walk"],
+    ['tool == "refund" ? args.amount > 0 : args.id != ""', ["refund", "get_order"]],
+    ["!has(args.amount) || args.amount < 5", "*"],
+    ['last("get_order").note == null || last("get_order").note.contains("x")', "refund"],
+    ['last("refund").anything && context.any.thing && dyn(args).added', "refund"],
+    ['last(["get_order", "refund"]).receipt != "" && find("walk", {"x": 1}).y', "refund"],
+    ['[1].all(args, args == 1) && args.exists(key, key == "order")', "refund"],
+    ['answer.total > 0 && called("refund")', "$answer"],
+  ])("%s", (require, on) => expect(guard(require, on)).toEqual([]));
+});
+
+describe("a fault in a rule has its path", () => {
+  const duty = { id: "d", after: "get_order", call: "refund" };
+  test.each<[object, (string | number)[], string]>([
+    [{ id: "r", on: "refund", requires: "true" }, ["requires"], 'Did you mean "require"?'],
+    [{ id: "r", on: "refnd", require: "args.amount > 0" }, ["on"], 'Did you mean "refund"?'],
+    [{ id: "r", on: ["refund", "$anser"], require: "true" }, ["on", 1], 'Did you mean "$answer"?'],
+    [{ id: "r", on: [], require: "true" }, ["on"], "must be a tool's name"],
+    [{ on: "refund", require: "true" }, [], '"id" is required'],
+    [{ id: "r", require: "true" }, [], '"on" is required'],
+    [{ id: "r", on: "refund" }, [], "exactly one of"],
+    [{ id: "r", on: "refund", require: "true", approve: true }, [], "exactly one of"],
+    [{ id: "r", on: "$answer", approve: true }, ["approve"], "cannot wait for approval"],
+    [{ id: "r", on: "refund", require: "true", expiresMs: 5 }, ["expiresMs"], 'only with "approve"'],
+    [{ id: "r", on: "refund", require: "true", after: "get_order" }, ["after"], "belongs to a duty"],
+    [{ id: "r", on: "refund", require: { a: 1 } }, ["require"], "must be an expression"],
+    [{ ...duty, mode: "warn" }, ["mode"], "belongs to a guard"],
+    [{ ...duty, call: "constructor" }, ["call"], "There is no tool"],
+    [{ ...duty, after: "get_ordr" }, ["after"], 'Did you mean "get_order"?'],
+    [{ ...duty, args: { amout: 1 } }, ["args", "amout"], 'Did you mean "amount"?'],
+    [{ ...duty, args: { how: "csah" } }, ["args", "how"], 'Did you mean "cash"?'],
+    [{ ...duty, args: { amount: 1 }, with: { amount: "1" } }, ["with", "amount"], 'in "args" too'],
+    [{ ...duty, with: { order: "trigger.args.idd" } }, ["with", "order"], 'Did you mean "id"?'],
+    [{ ...duty, with: { order: "args.id" } }, ["with", "order"], "trigger.args"],
+    [{ ...duty, each: "trigger.result.lines", with: { order: "item.skuu" } }, ["with", "order"], 'Did you mean "sku"?'],
+    [{ ...duty, each: "trigger.result" }, ["each"], "must be a list"],
+    [{ id: "d", call: "refund", when: "trigger.result" }, ["when"], 'Only a duty with "after"'],
+  ])("%j", (rule, path, message) => {
+    expect(faultsOf({ tools, rules: [rule] })).toMatchObject([
+      { path: ["rules", 0, ...path], message: expect.stringContaining(message) },
+    ]);
+  });
+
+  test("every fault is reported at once", () => {
+    const faults = faultsOf({
+      tools,
+      let: { order: 'last("get_order")', a: "b", b: "a + 1", args: "1", big: "args.amout > 5" },
+      rules: [
+        { id: "same", on: "refund", require: 'order.statu == "paid"', mesage: "" },
+        { id: "same", after: "refund", call: "get_order" },
+        { id: "back", after: "get_order", call: "refund" },
+        null,
+      ],
+      outputFrom: { total: "order.amount" },
+    });
+    expect(faults.map(({ path, message }) => `${path.join(".")}: ${message}`).sort()).toEqual([
+      'let.args: "args" already has a meaning in rules. Choose another name.',
+      'let.b: "a" is defined in terms of itself: a → b → a.',
+      'let.big: There is no field "amout" in args. Did you mean "amount"?',
+      'outputFrom.total: There is no field "amount" in order. It has status, lines, note.',
+      'rules.0.mesage: unknown option. Did you mean "message"?',
+      'rules.0.require: There is no field "statu" in order. Did you mean "status"?',
+      'rules.1.call: These duties never end: refund → get_order → refund. Give one of them a "when".',
+      'rules.1.id: Another rule has the id "same".',
+      "rules.3: must be an object, not null.",
+    ]);
+  });
+});
