@@ -1,0 +1,64 @@
+// Scores examples/airline on labelled conversations through `bylaw audit`: npm run airline -- DIR
+import { spawnSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+type Label = "wrong" | "expected" | "rejected";
+type Trace = { id: string; writes: { call: number; label: Label }[] };
+type Breach = { conversation: string; call: number | null; rule: string };
+
+/** The time that the policy gives. */
+const NOW = "2024-05-15T15:00:00-05:00";
+/** The figures in docs/audit.md. */
+const PUBLISHED = { wrong: 41, expected: 4 };
+
+const inProject = (path: string) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+const parseLines = <T>(text: string): T[] =>
+  text.split("\n").flatMap((line) => (line.trim() ? [JSON.parse(line)] : []));
+
+const log = join(resolve(process.env.INIT_CWD ?? ".", process.argv[2] ?? "."), "airline.jsonl");
+if (!existsSync(log)) {
+  console.error(`There is no ${log}. Name the folder that holds it: npm run airline -- DIR (see docs/audit.md).`);
+  process.exit(2);
+}
+
+const command = [inProject("dist/cli/main.js"), "audit", inProject("examples/airline/agent.yaml"), log];
+const audit = spawnSync(process.execPath, [...command, "--now", NOW, "--json"], {
+  encoding: "utf8",
+  maxBuffer: Infinity,
+});
+if ((audit.status !== 0 && audit.status !== 1) || audit.stderr !== "") {
+  console.error(`bylaw audit failed.\n${audit.stderr}`);
+  process.exit(2);
+}
+
+const rules = new Map(
+  parseLines<Breach>(audit.stdout).map(({ conversation, call, rule }) => [`${conversation} ${call}`, rule]),
+);
+const writes = parseLines<Trace>(readFileSync(log, "utf8")).flatMap(({ id, writes }) =>
+  writes.map(({ call, label }) => ({ id, call, label, rule: rules.get(`${id} ${call}`) })),
+);
+const stopped = writes.filter(({ rule }) => rule !== undefined);
+
+function countLabels(some: typeof writes): Record<Label, number> {
+  const count = (label: Label) => some.filter((write) => write.label === label).length;
+  return { wrong: count("wrong"), expected: count("expected"), rejected: count("rejected") };
+}
+
+const byRule = [...new Set(stopped.map(({ rule }) => rule))].sort();
+const score = countLabels(stopped);
+console.table({
+  ...Object.fromEntries(byRule.map((rule) => [rule, countLabels(stopped.filter((write) => write.rule === rule))])),
+  "all stopped": score,
+  "all writes": countLabels(writes),
+});
+for (const { id, call, rule } of stopped.filter(({ label }) => label === "expected")) {
+  console.log(`Expected, but stopped: ${id}, call ${call}, by ${rule}`);
+}
+if (score.wrong < PUBLISHED.wrong || score.expected > PUBLISHED.expected) {
+  console.error(
+    `The figures have slipped from ${PUBLISHED.wrong} wrong and ${PUBLISHED.expected} expected writes stopped.`,
+  );
+  process.exit(1);
+}
