@@ -9,7 +9,7 @@ import { type HttpOptions, httpOptions } from "./http/options.ts";
 import * as known from "./profiles.ts";
 import type { Provider } from "./provider.ts";
 import { responsesDialect } from "./responses/index.ts";
-import { COMPATIBLE, type Profile, profileShape } from "./wire/profile.ts";
+import { COMPATIBLE, overridden, type Profile, profileShape } from "./wire/profile.ts";
 
 export type HostedOptions = HttpOptions & {
   /** Overrides what is known of the server and its model. */
@@ -102,8 +102,7 @@ function provider(vendor: Vendor): Provider<HostedOptions> {
       }
       const rows = foreignRows && isElsewhere && !known.OPENAI_MODEL.test(name) ? foreignRows : vendor.rows;
       const { contextWindow, ...traits } = known.traitsOf(rows, name);
-      const overrides = Object.entries(options.profile ?? {}).filter(([, value]) => value !== undefined);
-      const dialect = protocol.dialect(name, { ...COMPATIBLE, ...traits, ...Object.fromEntries(overrides) });
+      const dialect = protocol.dialect(name, overridden({ ...COMPATIBLE, ...traits }, options.profile));
       const auth = fixedAuth(protocol.headers(key), key);
       const cures = { auth: `Check ${options.apiKey ? "the apiKey option" : keyName}.` };
       return httpModel({ id: options.id, url, dialect, auth, contextWindow, cures }, options);

@@ -86,6 +86,11 @@ export const COMPATIBLE: Profile = {
   cache: "5m",
 };
 
+/** `profile` with the fields that a user has set. */
+export function overridden(profile: Profile, overrides: Partial<Profile> = {}): Profile {
+  return { ...profile, ...Object.fromEntries(Object.entries(overrides).filter(([, value]) => value !== undefined)) };
+}
+
 export const profileShape: Shape = fields({
   images: flag,
   pdfs: flag,
