@@ -23,7 +23,10 @@ rules:
   # A hot reading starts both appliances, even if the model forgets one.
   - id: cool-with-both
     after: get_home_temperature
-    when: trigger.result.living_room > 25
+    when: >
+      trigger.result.living_room > 25 &&
+      !called("control_appliance", {"appliance": item, "status": "on"})
+    scope: run
     each: cooling
     call: control_appliance
     args: { status: "on" }

@@ -72,7 +72,7 @@ async function readModule(path: string, overrides: Overrides): Promise<AgentFile
   return {
     options,
     unset: [],
-    createAgent: async (more) => agent({ ...options, ...more }),
+    createAgent: async (more) => agent({ ...options, ...more }) as Agent,
     close: () => original.close(),
   };
 }
@@ -112,7 +112,7 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
       closingOnError(async () => {
         refuse(unset);
         const store = more.store ?? options.store ?? (location === undefined ? undefined : await openStore(location));
-        return agent({ ...options, ...more, store });
+        return agent({ ...options, ...more, store }) as Agent;
       }),
     close: () => closeTools(tools),
   };

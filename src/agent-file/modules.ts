@@ -1,13 +1,13 @@
 // Users' TypeScript and JavaScript, loaded with no build step.
 import { realpath } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { dirname, relative, sep } from "node:path";
+import { dirname, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Jiti } from "jiti";
 import { BylawError, messageOf } from "../base/errors.ts";
 import * as bylaw from "../index.ts";
 import { FileError } from "./document.ts";
-import { readText } from "./read.ts";
+import { readText, shortPath } from "./read.ts";
 
 export function isModule(path: string): boolean {
   return /\.[cm]?[jt]s$/.test(path);
@@ -71,10 +71,4 @@ function ownFrame(error: unknown, folder: string): { file: string; line: number 
 
 function faultAt(file: string, line: number, column: number, ...messages: string[]): FileError {
   return new FileError(messages.map((message) => ({ file: shortPath(file), line, column, message })));
-}
-
-/** Relative to the working folder, for a path inside it. */
-export function shortPath(path: string): string {
-  const short = relative(".", path);
-  return short.startsWith("..") ? path : short;
 }

@@ -1,4 +1,5 @@
 import { readFile } from "node:fs/promises";
+import { relative } from "node:path";
 import { BylawError, messageOf } from "../base/errors.ts";
 
 const REASONS: Readonly<Record<string, string>> = {
@@ -20,4 +21,10 @@ export async function readText(path: string): Promise<string> {
 export function unreadable(path: string, error: unknown): BylawError {
   const reason = REASONS[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error);
   return new BylawError("unreadable_file", `Cannot read ${path}: ${reason}`);
+}
+
+/** Relative to the working folder, for a path inside it. */
+export function shortPath(path: string): string {
+  const short = relative(".", path);
+  return short.startsWith("..") ? path : short;
 }

@@ -8,7 +8,8 @@ import type { Tools } from "../run/options.ts";
 import { toolOptions } from "../tools/mcp/options.ts";
 import type { Tool } from "../tools/tool.ts";
 import { FileError, readDataFile } from "./document.ts";
-import { importDefault, isModule, shortPath } from "./modules.ts";
+import { importDefault, isModule } from "./modules.ts";
+import { shortPath } from "./read.ts";
 
 type Selection = { readOnly?: string[]; idempotent?: string[]; only?: string[]; prefix?: string; timeoutMs?: number };
 type Server =

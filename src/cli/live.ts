@@ -16,7 +16,6 @@ export class LiveView {
   /** What each running call is doing. */
   readonly #running = new Map<string, string>();
   #text = "";
-  #replyEnded = false;
   #midLine = false;
   #hasProgress = false;
   #waitingFor = "thinking";
@@ -32,14 +31,11 @@ export class LiveView {
   }
 
   show(event: RunEvent): void {
+    const hasCalls = event.type === "model.replied" && event.parts.some((part) => part.type === "call");
+    if (hasCalls || (event.type === "call.proposed" && event.by === "model")) this.#setTextAside(event.run);
     if (event.type === "text.delta") this.#addText(event.text);
     else if (event.type === "text.reset") this.#withdrawText();
-    else if (event.type !== "reasoning.delta") this.#tell(event, 0);
-    if (event.type === "model.replied")
-      this.#endReply(
-        event.run,
-        event.parts.some((part) => part.type === "call"),
-      );
+    else this.#tell(event, 0);
     if (event.type === "run.ended") this.pause();
     else if (!this.#midLine) showStatus(this.#status(), this.#since);
   }
@@ -53,16 +49,14 @@ export class LiveView {
 
   /** Writes the answer, unless it has been streamed. */
   finish(result: Result): void {
-    if (result.status !== "done" || (this.#streams && this.#text.trim() === result.text.trim())) return;
+    if (result.status !== "done" || (this.#streams && this.#text.trim() !== "")) return;
     if (this.#streams && this.#hasProgress) out.line();
     out.line(clean(result.text).trimEnd());
   }
 
   #addText(text: string): void {
-    if (this.#replyEnded) this.#text = "";
-    this.#replyEnded = false;
-    const shown = this.#text.trim() === "" ? clean(text).trimStart() : clean(text);
-    this.#text += text;
+    const shown = this.#text === "" ? clean(text).trimStart() : clean(text);
+    this.#text += shown;
     if (!this.#streams || shown === "") return;
     clearStatus();
     if (this.#hasProgress) out.line();
@@ -76,11 +70,11 @@ export class LiveView {
     this.#text = "";
   }
 
-  #endReply(run: string, hasCalls: boolean): void {
-    const isAside = hasCalls && !this.#replyEnded && this.#text.trim() !== "";
-    if (isAside && !this.#streams) this.#print(this.#narrator(run, 0).quote(this.#text));
-    if (hasCalls) this.#text = "";
-    this.#replyEnded = true;
+  /** Text that comes beside calls is not the answer. */
+  #setTextAside(run: string): void {
+    if (this.#text.trim() !== "" && !this.#streams) this.#print(this.#narrator(run, 0).quote(this.#text));
+    this.#text = "";
+    this.pause();
   }
 
   #tell(event: RunEvent, depth: number): void {

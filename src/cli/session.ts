@@ -3,7 +3,7 @@ import { Console } from "node:console";
 import { Writable } from "node:stream";
 import { placeModel } from "../agent-file/format.ts";
 import { readAgentFile } from "../agent-file/load.ts";
-import { shortPath } from "../agent-file/modules.ts";
+import { shortPath } from "../agent-file/read.ts";
 import { isPostgresUrl, openStore } from "../agent-file/store.ts";
 import type { Agent } from "../run/options.ts";
 import { DEFAULT_DB } from "./database.ts";

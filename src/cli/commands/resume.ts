@@ -1,4 +1,4 @@
-import { shortPath } from "../../agent-file/modules.ts";
+import { shortPath } from "../../agent-file/read.ts";
 import type { Decision } from "../../log/result.ts";
 import { DEFAULT_DB, findRun, withStore } from "../database.ts";
 import { usageError } from "../exit.ts";

@@ -16,9 +16,9 @@ type Options = RemoteOptions & {
 export async function run(path: string, argument: string | undefined, options: Options): Promise<number> {
   const context = options.context === undefined ? undefined : parseJsonOption("--context", options.context);
   const attachments = options.attach && (await Promise.all(options.attach.map(readAttachment)));
+  const input = await readInput(argument);
   const { thread, principle: principles } = options;
   return withSession(path, options, async ({ agent, db }) => {
-    const input = await readInput(argument);
     const followed = await withRunner(agent, options, (runner) =>
       follow(runner, (signal) => runner.stream(input, { thread, context, principles, attachments, signal }), options),
     );

@@ -1,3 +1,4 @@
+import { shortPath } from "../../agent-file/read.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { textOf } from "../../log/messages.ts";
 import type { RunSummary } from "../../log/summary.ts";
@@ -37,7 +38,7 @@ export async function show(id: string, { db, json: asJson }: { db?: string; json
 function header(run: RunSummary, events: readonly LogEvent[]): string[] {
   const start = events.find((event) => event.type === "run.started");
   const facts = {
-    agent: dotted(run.agent, start?.source?.file),
+    agent: dotted(run.agent, start?.source && shortPath(start.source.file)),
     thread: run.thread,
     parent: run.parent,
     started: new Date(run.startedAt).toISOString(),
@@ -51,14 +52,24 @@ function header(run: RunSummary, events: readonly LogEvent[]): string[] {
 
 function timeline(events: readonly LogEvent[], startedAt: number): string[] {
   const narrator = new Narrator(out, MARGIN);
-  return events.flatMap((event) => {
-    const time = out.dim(
-      duration(event.at - startedAt)
-        .padStart(MARGIN - 2)
-        .padEnd(MARGIN),
-    );
+  return byStart(events).flatMap((event) => {
+    const time = out.dim(`${duration(Math.max(0, event.at - startedAt))}  `.padStart(MARGIN));
     return tell(event, narrator).map((line, i) => (i === 0 ? time : " ".repeat(MARGIN)) + line);
   });
+}
+
+/** A reply is logged when it ends, after the reads that it began. It reads better where it was asked for. */
+function byStart(events: readonly LogEvent[]): LogEvent[] {
+  const ordered: LogEvent[] = [];
+  let firstCall: number | undefined;
+  for (const event of events) {
+    if (event.type === "call.proposed" && event.by === "model") firstCall ??= ordered.length;
+    if (event.type === "model.replied")
+      ordered.splice(firstCall ?? ordered.length, 0, { ...event, at: event.at - event.ms });
+    else ordered.push(event);
+    if (event.type === "model.replied" || event.type === "reply.dropped") firstCall = undefined;
+  }
+  return ordered;
 }
 
 /** What a live run leaves unsaid, because the person watching knows it or sees it stream. */

@@ -1,0 +1,57 @@
+import { spawnSync } from "node:child_process";
+import { describe, expect, test } from "vitest";
+import { table, width } from "../../src/cli/terminal.ts";
+import { MAIN, paying, project } from "./support.ts";
+
+test("tables align wide characters and pass over colours", () => {
+  const lines = table([
+    ["客廳🙂", "|"],
+    ["\x1b[1mhall\x1b[22m", "|"],
+  ]);
+  expect(lines).toEqual(["客廳🙂  |", "\x1b[1mhall\x1b[22m    |"]);
+  expect(lines.map(width)).toEqual([9, 9]);
+});
+
+// util-linux's `script` gives a command a terminal. Other systems' take other arguments.
+const hasScript = spawnSync("script", ["--version"]).status === 0;
+
+describe.skipIf(!hasScript).concurrent("on a terminal", () => {
+  const [DOWN, ENTER, BACKSPACE, CTRL_C, CTRL_D] = ["\x1b[B", "\r", "\x7f", "\x03", "\x04"];
+
+  async function open(script: Parameters<typeof project>[0], args: string) {
+    const place = await project(script);
+    const line = `stty cols 100 rows 40; exec "${process.execPath}" "${MAIN}" ${args}`;
+    const { child, until, ended } = place.start("script", ["-qec", line, "/dev/null"]);
+    const after = async (text: string, keys: string) => {
+      await until(text);
+      child.stdin?.write(keys);
+    };
+    return { ...place, after, ended };
+  }
+
+  test("an approval can be edited in place", async () => {
+    const { after, ended } = await open([paying(60), "Paid less."], "run agent.yaml Pay");
+    await after("Decide later", DOWN + ENTER);
+    await after("as JSON", `${BACKSPACE.repeat(3)}40}${ENTER}`);
+    expect(await ended).toMatchObject({ code: 0, stdout: expect.stringMatching(/\{"paid":40\}.*Paid less\./s) });
+  });
+
+  test("Ctrl-C at an approval leaves the run paused", async () => {
+    const { after, ended, bylaw } = await open([paying(60)], "run agent.yaml Pay");
+    await after("Decide later", CTRL_C);
+    expect(await ended).toMatchObject({ code: 130, stdout: expect.stringContaining("--approve call_2") });
+    expect(JSON.parse((await bylaw("runs", "--json")).stdout)).toMatchObject([{ status: "paused" }]);
+  });
+
+  test("chat asks for approval between messages", async () => {
+    const { after, ended, server } = await open([paying(60), "Paid.", "Welcome."], "chat agent.yaml");
+    await after("›", `Pay 60.${ENTER}`);
+    await after("Decide later", ENTER);
+    await after("Paid.", "");
+    await after("›", `Thanks.${ENTER}`);
+    await after("Welcome.", "");
+    await after("›", CTRL_D);
+    expect((await ended).code).toBe(0);
+    expect(JSON.stringify(server.requests[2]?.body)).toMatch(/Pay 60\..*paid.*Thanks\./);
+  });
+});
