@@ -1,15 +1,11 @@
 import { mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import Sqlite from "better-sqlite3";
 import { sqlite } from "bylaw/sqlite";
 import { describe, expect, test } from "vitest";
 import { conformance } from "./support/conformance.ts";
 import { DONE, draft, ended, stamp, started, write } from "./support/events.ts";
+import { exec, sqlitePlace } from "./support/place.ts";
 import { scratch } from "./support/scratch.ts";
-
-function exec(path: string, sql: string): void {
-  new Sqlite(path).exec(sql).close();
-}
 
 async function filledStore(): Promise<string> {
   const path = scratch("runs.db");
@@ -20,8 +16,8 @@ async function filledStore(): Promise<string> {
 }
 
 conformance(() => {
-  const path = scratch("new/folder/runs.db");
-  return { store: sqlite(path), age: (ms) => exec(path, `UPDATE bylaw_threads SET held_until = held_until - ${ms}`) };
+  const { open, age } = sqlitePlace();
+  return { store: open(), age };
 });
 
 describe("refuses, and leaves as it was,", () => {
