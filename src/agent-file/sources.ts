@@ -63,7 +63,7 @@ async function importTools(path: string): Promise<Tools> {
   );
 }
 
-/** OpenAI's tool definitions, in the Chat Completions form or the flat one. With no `run`, they only declare. */
+/** OpenAI's tool definitions, in the Chat Completions form or the flat one. With no code, they only declare. */
 async function readSchemas(path: string): Promise<Tools> {
   const { value, locate } = await readDataFile(path);
   const tools = new Map<string, unknown>();
@@ -71,7 +71,7 @@ async function readSchemas(path: string): Promise<Tools> {
     const { name, description = "", parameters, input_schema } = definitionIn(entry);
     if (typeof name !== "string") return [{ path: at, message: 'must be a tool definition, with a "name".' }];
     if (tools.has(name)) return [{ path: at, message: `"${name}" is defined twice.` }];
-    tools.set(name, { description, input: parameters ?? input_schema });
+    tools.set(name, { description, input: parameters ?? input_schema, run: null });
     return [];
   };
   const wrapped = isObject(value) && "tools" in value;

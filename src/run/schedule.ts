@@ -102,7 +102,7 @@ export class Schedule {
     const earlier = this.#readsSinceEffect.filter((turn) => read === "everything" || read.has(turn.call.tool));
     if (this.#lastEffect) earlier.push(this.#lastEffect);
     // Neither a sub-agent nor a client's call can be taken back.
-    const startsEarly = !isEffect && (!tool || (tool.run !== undefined && !delegateOf(tool)));
+    const startsEarly = !isEffect && (!tool || (tool.run !== null && !delegateOf(tool)));
 
     const turn = { call, passed: this.#play(call, earlier, startsEarly) };
     this.#turns.push(turn);

@@ -7,11 +7,30 @@ const TYPES = ["object", "array", "string", "number", "integer", "boolean", "nul
 const SCHEMA_MAPS = ["properties", "patternProperties", "$defs", "definitions"];
 const SCHEMA_LISTS = ["anyOf", "oneOf", "allOf", "prefixItems"];
 const SCHEMA_VALUES = ["items", "additionalProperties", "not", "if", "then", "else", "contains"];
+const ROOT_KEYWORDS = [
+  "type",
+  "$ref",
+  "$schema",
+  "enum",
+  "const",
+  "required",
+  "description",
+  ...SCHEMA_MAPS,
+  ...SCHEMA_LISTS,
+  ...SCHEMA_VALUES,
+];
 
 /** The slips that people make in schemas. The validator passes over them, and would let any value through. */
 export function schemaFaults(schema: unknown, path: Path, root: unknown = schema): Fault[] {
   if (typeof schema === "boolean") return [];
   if (!isObject(schema)) return [{ path, message: 'must be a schema, such as { "type": "string" }.' }];
+  if ("~standard" in schema)
+    return [{ path, message: "mixes a library's schema into plain JSON Schema. Use one kind." }];
+  if (schema === root && Object.keys(schema).length > 0 && !ROOT_KEYWORDS.some((key) => key in schema)) {
+    return [
+      { path, message: 'must be a schema, such as z.object({ ... }) or { "type": "object", "properties": ... }.' },
+    ];
+  }
   const faults: Fault[] = [];
   const fault = (key: string, message: string): number => faults.push({ path: [...path, key], message });
 
@@ -20,6 +39,13 @@ export function schemaFaults(schema: unknown, path: Path, root: unknown = schema
   }
   for (const key of ["required", "enum", ...SCHEMA_LISTS]) {
     if (schema[key] !== undefined && !Array.isArray(schema[key])) fault(key, "must be a list.");
+  }
+  for (const key of Object.keys(schema).filter((each) => !ROOT_KEYWORDS.includes(each))) {
+    const cure = didYouMean(
+      key,
+      ["required", "properties"].filter((keyword) => !(keyword in schema)),
+    );
+    if (cure) faults.push({ path: [...path, key], atKey: true, message: `unknown keyword.${cure}` });
   }
   if (typeof schema.$ref === "string" && schema.$ref.startsWith("#/") && !follow(schema.$ref, root)) {
     fault("$ref", `"${schema.$ref}" points to nothing.`);

@@ -6,13 +6,15 @@ import * as shape from "../base/shape.ts";
 import { type CompiledSchema, compileSchema } from "./schema.ts";
 import type { Tool } from "./tool.ts";
 
+/** A tool with a schema and no code. Rules can name it, and a client of the gateway runs it. */
+export type DeclaredTool = Omit<Tool, "run"> & { run: null };
+
 export type ReadyTool = {
   /** What rules, results and people call it. */
   name: string;
   /** What the model calls it: the same, unless a provider would refuse that. */
   alias: string;
-  /** Without `run`, the tool is only declared, and a client of the gateway runs it. */
-  definition: Omit<Tool, "run"> & Partial<Pick<Tool, "run">>;
+  definition: Tool | DeclaredTool;
   input: CompiledSchema;
   output?: CompiledSchema;
   /** Changes when a paused call could come to mean something else. A new description does not count. */
@@ -30,10 +32,10 @@ const toolShape = shape.fields(
     readOnly: shape.flag,
     idempotent: shape.flag,
     timeoutMs: shape.wholeNumber(1),
-    run: shape.callback,
+    run: (value, path) => (value === null ? [] : shape.callback(value, path)),
     close: shape.callback,
   },
-  ["description"],
+  ["description", "run"],
 );
 
 const NO_INPUT: CompiledSchema = { json: { type: "object", properties: {} }, validate: async () => ({ value: {} }) };

@@ -1,0 +1,212 @@
+// Random agents meet a random, disobedient model. Each run is compared with a naive reference, which takes
+// calls strictly one by one and has each rule written out by hand.
+import { setImmediate as tick } from "node:timers/promises";
+import { agent } from "bylaw";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+
+const RUNS = 2500;
+const SEED = 20261225;
+
+const okCalls = (history, tool) => history.filter((call) => call.tool === tool && call.outcome === "ok");
+const started = (history, tool) => history.filter((call) => call.tool === tool && call.started);
+
+/** A missing look-up throws, as it does in a rule. */
+function last(history, tool, n = undefined) {
+  const call = okCalls(history, tool).findLast(({ args }) => n === undefined || args.n === n);
+  if (!call) throw new Error("missing");
+  return call.result;
+}
+
+const GUARDS = [
+  { on: "pay", require: 'called("peek")', holds: (h) => okCalls(h, "peek").length > 0 },
+  { on: "pay", require: 'last("peek").total + args.n <= 4', holds: (h, { n }) => last(h, "peek").total + n <= 4 },
+  {
+    on: "pay",
+    require: 'attempts("pay", {"n": args.n}) == 0',
+    holds: (h, { n }) => !started(h, "pay").some(({ args }) => args.n === n),
+  },
+  { on: "peek", require: 'args.n in last("list")', holds: (h, { n }) => last(h, "list").includes(n) },
+  { on: "peek", require: 'count("peek") < 3', holds: (h) => okCalls(h, "peek").length < 3 },
+  {
+    on: "list",
+    when: 'last("peek", {"n": args.n}).total > 0',
+    require: "false",
+    holds: (h, { n }) => !(last(h, "peek", n).total > 0),
+  },
+  { on: "reset", require: 'args.n == 0 || last("pay") > 1', holds: (h, { n }) => n === 0 || last(h, "pay") > 1 },
+  { on: "reset", require: 'last("pay").missing == null', holds: () => false },
+  {
+    on: "list",
+    require: ({ count }) => count(["peek", "pay"]) % 2 === 0,
+    holds: (h) => (okCalls(h, "peek").length + okCalls(h, "pay").length) % 2 === 0,
+  },
+];
+
+/** Reads see the effects before them, so any wrong order shows in a result. Every tool fails on 3. */
+function world() {
+  let total = 0;
+  const acts = {
+    list: (n) => [n, total % 3],
+    peek: (n) => ({ n, total }),
+    pay: (n) => (total += n),
+    reset: () => (total = 0),
+  };
+  const effects = [];
+  const act = (tool, n) => {
+    if (tool === "pay" || tool === "reset") effects.push([tool, n]);
+    if (n === 3) throw new Error("Failed");
+    return acts[tool](n);
+  };
+  return { act, effects };
+}
+
+const TOOLS = ["list", "peek", "pay", "reset"];
+const ticks = fc.integer({ min: 0, max: 2 });
+const anyCall = fc.record({
+  tool: fc.oneof({ weight: 12, arbitrary: fc.constantFrom(...TOOLS) }, fc.constant("invented")),
+  n: fc.oneof({ weight: 12, arbitrary: fc.integer({ min: 0, max: 3 }) }, fc.constant("wrong type")),
+  gap: ticks,
+});
+const anyReply = fc.record({
+  calls: fc.array(anyCall, { minLength: 1, maxLength: 6 }),
+  /** Calls of an attempt that fails in mid-stream. */
+  abandoned: fc.option(fc.array(anyCall, { maxLength: 4 }), { freq: 2 }),
+});
+const anyCase = fc.record({
+  guards: fc.shuffledSubarray(GUARDS, { maxLength: 4 }),
+  replies: fc.array(anyReply, { maxLength: 5 }),
+  /** The model repeats its last reply for ever. */
+  endless: fc.boolean(),
+  delays: fc.array(ticks, { minLength: 1, maxLength: 5 }),
+  needsApproval: fc.boolean(),
+  limits: fc.record({
+    steps: fc.integer({ min: 2, max: 8 }),
+    calls: fc.integer({ min: 4, max: 30 }),
+    concurrency: fc.integer({ min: 1, max: 6 }),
+  }),
+});
+
+const replyAt = ({ replies, endless }, step) => replies[step] ?? (endless ? replies.at(-1) : undefined);
+const personApproves = (args) => args.n !== 2;
+
+function reference(given) {
+  const { act, effects } = world();
+  const history = [];
+  const decide = (tool, args) => {
+    if (history.length >= given.limits.calls) return { outcome: "cancelled" };
+    if (!TOOLS.includes(tool) || typeof args.n !== "number") return { outcome: "invalid" };
+    for (const guard of given.guards.filter(({ on }) => on === tool)) {
+      try {
+        if (!guard.holds(history, args)) return { outcome: "denied" };
+      } catch {
+        return { outcome: "denied" };
+      }
+    }
+    if (given.needsApproval && tool === "pay" && !personApproves(args)) return { outcome: "denied" };
+    try {
+      return { started: true, outcome: "ok", result: act(tool, args.n) };
+    } catch {
+      return { started: true, outcome: "error" };
+    }
+  };
+  for (let step = 0; ; step++) {
+    const three = history.slice(-3);
+    const stuck =
+      three.length === 3 &&
+      three.every(
+        ({ tool, args, outcome }) => outcome !== "ok" && tool === three[0].tool && args.n === three[0].args.n,
+      );
+    if (history.length > given.limits.calls || stuck || step === given.limits.steps)
+      return { status: "limit", history, effects, step };
+    const reply = replyAt(given, step);
+    if (!reply) return { status: "done", history, effects, step: step + 1 };
+    for (const { tool, n } of reply.calls) history.push({ tool, args: { n }, ...decide(tool, { n }) });
+  }
+}
+
+async function wait(count) {
+  for (let i = 0; i < count; i++) await tick();
+}
+
+function disobedientModel(given, state) {
+  let step = 0;
+  const stream = async (calls, on) => {
+    const parts = calls.map(({ tool, n }) => ({ type: "call", name: tool, arguments: JSON.stringify({ n }) }));
+    for (const [i, call] of parts.entries()) {
+      on({ type: "call", call });
+      await wait(calls[i].gap);
+    }
+    return parts;
+  };
+  return {
+    id: "test:disobedient",
+    async generate(_, on) {
+      const reply = replyAt(given, step++);
+      state.streaming = true;
+      if (reply?.abandoned) {
+        await stream(reply.abandoned, on);
+        on({ type: "restart", reason: "Cut off" });
+      }
+      const parts = reply ? await stream(reply.calls, on) : [{ type: "text", text: "Done." }];
+      state.streaming = false;
+      return { parts, stop: "end", usage: { input: 1, output: 1, cached: 0 } };
+    },
+  };
+}
+
+async function play(given) {
+  const { act, effects } = world();
+  const state = { streaming: false, runs: 0, early: 0, earlyEffects: 0 };
+  const toolOf = (name) => {
+    const readOnly = name === "list" || name === "peek";
+    const run = async ({ n }) => {
+      if (state.streaming) state[readOnly ? "early" : "earlyEffects"]++;
+      await wait(given.delays[state.runs++ % given.delays.length]);
+      return act(name, n);
+    };
+    return [
+      name,
+      { description: name, input: { type: "object", properties: { n: { type: "integer" } } }, readOnly, run },
+    ];
+  };
+  const rules = given.guards.map(({ holds: _, ...rule }, i) => ({ id: `rule-${i}`, ...rule }));
+  if (given.needsApproval) rules.push({ id: "ask", on: "pay", approve: true });
+  const bot = agent({
+    model: disobedientModel(given, state),
+    tools: Object.fromEntries(TOOLS.map(toolOf)),
+    rules,
+    limits: given.limits,
+  });
+
+  let result = await bot.run("Go");
+  while (result.status === "paused") {
+    // The last is decided first, which must change nothing.
+    const { call, args } = result.pending.at(-1);
+    result = await bot.resume(result.id, {
+      decisions: { [call]: personApproves(args) ? { approve: true } : { deny: "No." } },
+    });
+  }
+  return { result, effects, state };
+}
+
+test("runs fail closed, act as if one by one, and stay within their limits", async () => {
+  const seen = { early: 0, ok: 0, denied: 0, invalid: 0, error: 0, cancelled: 0, done: 0, limit: 0 };
+  const essentials = ({ tool, args, outcome, result }) => ({ tool, args, outcome, result });
+  await fc.assert(
+    fc.asyncProperty(anyCase, async (given) => {
+      const expected = reference(given);
+      const { result, effects, state } = await play(given);
+
+      expect(result.calls.map(essentials)).toEqual(expected.history.map(essentials));
+      expect(effects).toEqual(expected.effects);
+      expect(state.earlyEffects).toBe(0);
+      expect([result.status, result.usage.requests]).toEqual([expected.status, expected.step]);
+
+      seen.early += state.early;
+      for (const kind of [result.status, ...result.calls.map(({ outcome }) => outcome)]) seen[kind]++;
+    }),
+    { numRuns: RUNS, seed: SEED },
+  );
+  for (const [kind, count] of Object.entries(seen)) expect(count, `cases of "${kind}"`).toBeGreaterThan(100);
+});
