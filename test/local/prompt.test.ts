@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Message } from "../../src/log/messages.ts";
+import type { Message, Part } from "../../src/log/messages.ts";
 import { ChatFormat, type Conversation, type Prompt } from "../../src/models/local/prompt.ts";
 
 const TURNS = "{{ bos_token }}{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}[assistant]";
@@ -14,7 +14,7 @@ const textOf = ({ pieces }: Prompt): string =>
   pieces.map((each) => ("text" in each ? each.text : each.markup)).join("");
 
 test("tools, calls and results are written into turns that alternate", () => {
-  const call = { type: "call", id: "c1", name: "add", args: { a: 1, b: [2, 3] } } as const;
+  const call: Part = { type: "call", id: "c1", name: "add", args: { a: 1, b: [2, 3] } };
   const messages: Message[] = [
     ...hello,
     { role: "assistant", parts: [{ type: "reasoning", text: "Hm" }, { type: "text", text: "Adding." }, call] },

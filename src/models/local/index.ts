@@ -1,9 +1,10 @@
 // `local:` models: a GGUF file, run in this process by llama.cpp. Nothing is loaded before the first request.
 import { homedir } from "node:os";
 import { resolve } from "node:path";
+import { untilAborted } from "../../base/abort.ts";
 import { DefinitionError, messageOf } from "../../base/errors.ts";
 import { wholeNumber } from "../../base/shape.ts";
-import { type Model, ModelError, type ModelRequest } from "../model.ts";
+import { type Model, ModelError } from "../model.ts";
 import type { Provider } from "../provider.ts";
 import { type Claim, claimEngine } from "./shared.ts";
 
@@ -42,7 +43,8 @@ function localModel(name: string, options: LocalOptions): Model {
     get contextWindow() {
       return actualWindow;
     },
-    generate: (request, on) => untilAborted(generate(request, on), request),
+    // An aborted request ends at once, though it may be waiting behind a long one or for the model to load.
+    generate: (request, on) => untilAborted(generate(request, on), request.signal),
     async close() {
       const held = claim;
       claim = undefined;
@@ -62,13 +64,4 @@ function threadsFromEnvironment(): number | undefined {
   if (/^[1-9]\d*$/.test(given)) return Number(given);
   const message = `BYLAW_THREADS must be a whole number, 1 or more, not ${JSON.stringify(given)}.`;
   throw new DefinitionError([{ path: [], message }]);
-}
-
-/** An aborted request ends at once, though it may be waiting behind a long one or for the model to load. */
-function untilAborted<T>(work: Promise<T>, { signal }: ModelRequest): Promise<T> {
-  return new Promise((fulfil, reject) => {
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener("abort", abort);
-    work.then(fulfil, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }
