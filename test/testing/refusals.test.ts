@@ -80,6 +80,7 @@ const REFUSALS: Partial<Record<LoopbackModel, Record<string, object>>> = {
     "input[1]: this result answers no call": { input: [user, output("a")] },
     "call_id: must match": { input: [user, item("a".repeat(65)), output("a".repeat(65))] },
     "required following item": { input: [user, { type: "reasoning", id: "rs_1", summary: [] }, user] },
+    "without its required following": { input: [user, { type: "reasoning", id: "rs_1", summary: [] }, said, user] },
     "send encrypted_content": {
       store: false,
       input: [user, { type: "reasoning", id: "rs_1", summary: [] }, said, user],

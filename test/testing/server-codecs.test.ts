@@ -36,6 +36,7 @@ test("a log is read past what a request would be refused for", () => {
 test.each([
   [[], "The body: must be an object."],
   [{ messages: [user] }, "model: is required, and must be a string."],
+  [{ model: "m", messages: [user, calls(...Array(1001).fill("a"))] }, "[1000]: over 1000 calls await a result."],
   [{ model: "m", messages: "Hi" }, "messages: must be a list."],
   [
     { model: "m", messages: [{ role: "user", content: [{ type: "text", text: 1 }] }] },
@@ -45,7 +46,7 @@ test.each([
     { model: "m", messages: [user], tool_choice: { function: { name: "x" } } },
     "tool_choice.function.name: names none of",
   ],
-])("a malformed body is refused by its field: %j", (body, message) => {
+])("a malformed body is refused by its field: %#", (body, message) => {
   expect(() => chatServer.decode(body)).toThrow(message);
 });
 

@@ -106,5 +106,5 @@ function check(...sources: string[]): string {
 }
 
 function missing(cure: string, path: Path): never {
-  throw new DefinitionError([{ path, message: `no key for Qianfan. ${cure}` }]);
+  throw new DefinitionError([{ path, message: `Qianfan needs a key. ${cure}` }]);
 }

@@ -1,18 +1,17 @@
 // Baidu's Qianfan: `qianfan:` is v2, and `qianfan-v1:` the older ERNIE API.
 import { chatDialect } from "../chat/index.ts";
+import type { HostedOptions } from "../hosted.ts";
 import { baseUrlFrom, routeUrl } from "../http/environment.ts";
 import { httpModel } from "../http/model.ts";
-import { type HttpOptions, httpOptions } from "../http/options.ts";
+import { httpOptions } from "../http/options.ts";
 import type { Provider } from "../provider.ts";
 import { CHINESE } from "../text-calls/guide.ts";
 import { withTextCalls } from "../text-calls/index.ts";
-import { COMPATIBLE, type Profile, profileShape } from "../wire/profile.ts";
+import { COMPATIBLE, overridden, type Profile, profileShape } from "../wire/profile.ts";
 import { signInV1, signInV2 } from "./auth.ts";
 import { v1Dialect } from "./v1-dialect.ts";
 import { v1Model } from "./v1-models.ts";
 import { v2Dialect } from "./v2-dialect.ts";
-
-type Qianfan = Provider<HttpOptions & { profile?: Partial<Profile> }>;
 
 const options = { ...httpOptions, profile: profileShape };
 
@@ -27,12 +26,12 @@ const V2: Profile = {
 
 const V1: Profile = { ...V2, images: false, reasons: "never", maxOutputTokens: 2048 };
 
-export const qianfan: Qianfan = {
+export const qianfan: Provider<HostedOptions> = {
   options,
   create(name, given, path) {
     const base = given.baseUrl ?? baseUrlFrom("QIANFAN_V2_BASE_URL", path) ?? "https://qianfan.baidubce.com";
     const { auth, cure } = signInV2(given.apiKey, path);
-    const dialect = v2Dialect(chatDialect(name, { ...V2, ...given.profile }));
+    const dialect = v2Dialect(chatDialect(name, overridden(V2, given.profile)));
     return httpModel({ id: given.id, url: v2Url(base), dialect, auth, cures: { auth: cure } }, given);
   },
 };
@@ -43,14 +42,15 @@ function v2Url(base: string): URL {
   return routeUrl(base, isVersioned ? "/chat/completions" : "/v2/chat/completions");
 }
 
-export const qianfanV1: Qianfan = {
+export const qianfanV1: Provider<HostedOptions> = {
   options,
   create(name, given, path) {
     const base = given.baseUrl ?? baseUrlFrom("QIANFAN_BASE_URL", path) ?? "https://aip.baidubce.com";
     const model = v1Model(name);
     const url = routeUrl(base, `/rpc/2.0/ai_custom/v1/wenxinworkshop/chat/${model.endpoint}`);
     const { auth, cure } = signInV1(given.apiKey, base, url, path);
-    const dialect = v1Dialect(model, { ...V1, forcedChoice: model.toolChoice ? "named" : "never", ...given.profile });
+    const profile = overridden({ ...V1, forcedChoice: model.toolChoice ? "named" : "never" }, given.profile);
+    const dialect = v1Dialect(model, profile);
     const api = { id: given.id, url, dialect, auth, contextWindow: model.tokens, cures: { auth: cure } };
     return model.functions ? httpModel(api, given) : withTextCalls(httpModel(api, given), CHINESE);
   },

@@ -1,6 +1,6 @@
 // Qianfan's older API: strict turns, and one call in each, with no id.
 import { isObject, tryParse } from "../../base/json.ts";
-import { type Message, type Part, type ToolMessage, textOf } from "../../log/messages.ts";
+import type { Message, Part, ToolMessage } from "../../log/messages.ts";
 import type { Dialect } from "../http/dialect.ts";
 import { historyEncoder, legalName, type Writer } from "../wire/history.ts";
 import { type Fields, requestBody, toWire } from "../wire/json.ts";
@@ -34,7 +34,7 @@ export function v1Dialect(model: V1Model, profile: Profile): Dialect {
         response_format: output?.type === "object" ? "json_object" : undefined,
       };
       const opening: Message[] = preface.trim() ? [{ role: "user", text: preface }] : [];
-      const messages = encodeHistory([...opening, ...oneCallEach(request.messages)]);
+      const messages = encodeHistory([...opening, ...inTurns(request.messages)]);
       return {
         body: requestBody(fields, { functions: encodeTools(tools).json, messages }, settings.extra),
         decoder: (emit) => new V1Decoder(emit),
@@ -43,25 +43,33 @@ export function v1Dialect(model: V1Model, profile: Profile): Dialect {
   };
 }
 
-/** Spreads a reply with several calls, which another model or a client made, over a turn for each. */
-function oneCallEach(messages: readonly Message[]): Message[] {
+/** Another model or a client may have made several calls in one reply, or several replies in a row. */
+function inTurns(messages: readonly Message[]): Message[] {
+  const turns: Message[] = [];
   let later: Part[] = [];
-  return messages.flatMap((message): Message | Message[] => {
+  for (const message of messages) {
     if (message.role === "assistant") {
       later = message.parts.filter((part) => part.type === "call").slice(1);
-      return { role: "assistant", parts: message.parts.filter((part) => !later.includes(part)) };
+      const parts = message.parts.filter((part) => !later.includes(part));
+      const previous = turns.at(-1);
+      if (previous?.role === "assistant") previous.parts = [...previous.parts, ...parts];
+      else turns.push({ role: "assistant", parts });
+      continue;
     }
-    const next = message.role === "tool" ? later.shift() : undefined;
-    return next ? [message, { role: "assistant", parts: [next] }] : message;
-  });
+    turns.push(message);
+    const next = later.shift();
+    if (next) turns.push({ role: "assistant", parts: [next] });
+  }
+  return turns;
 }
 
 const writer: Writer = {
   reply(parts) {
     const call = parts.find((part) => part.type === "call");
     const thoughts = parts.find((part) => part.type === "reasoning")?.text || undefined;
+    const content = parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n");
     const written = call && { name: call.name, arguments: toWire(call.args), thoughts };
-    return [{ role: "assistant", content: textOf(parts), function_call: written }];
+    return [{ role: "assistant", content, function_call: written }];
   },
   input([result], users) {
     const said = users.map((user) => user.text).join("\n\n");

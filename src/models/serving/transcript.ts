@@ -10,6 +10,9 @@ export type Content = { text: string; attachments?: Attachment[] };
 type Slot = { call: CallPart; source: Field; result?: ToolMessage };
 type ReplyTurn = { role: "assistant"; parts: Part[]; slots: Slot[] };
 
+/** Pairing searches the calls that wait, so a request may not pile them up. */
+const MOST_WAITING = 1000;
+
 export class Transcript {
   readonly #strict: boolean;
   readonly #instructions: string[] = [];
@@ -19,6 +22,7 @@ export class Transcript {
   /** The reply that parts are being added to. */
   #open: ReplyTurn | undefined;
   #calls = 0;
+  #results = 0;
 
   /** If `strict`, a flaw is refused. Otherwise it is passed over. */
   constructor(strict: boolean) {
@@ -57,6 +61,7 @@ export class Transcript {
     const { id, name, args, seal } = written;
     const call: CallPart = { type: "call", id: `c${++this.#calls}`, name, ...readArguments(args), ...sealed(seal) };
     if (id) call.providerId = id;
+    if (this.#calls - this.#results > MOST_WAITING) this.flaw(source, `over ${MOST_WAITING} calls await a result.`);
     const reply = this.#reply();
     const slot = { call, source };
     if (reply.slots.length === 0) this.#waiting.push([]);
@@ -113,6 +118,7 @@ export class Transcript {
     const index = this.#waiting.findLastIndex((slots) => slots.some(fits));
     const slots = this.#waiting[index];
     if (!slots) return undefined;
+    this.#results++;
     if (slots.length === 1) this.#waiting.splice(index, 1);
     return slots.splice(slots.findIndex(fits), 1)[0];
   }

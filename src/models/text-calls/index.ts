@@ -68,6 +68,6 @@ function writtenReply(message: AssistantMessage): Message {
   if (calls.length === 0) return message;
   const written = calls.map((call) => writeCall(call.name, call.unreadable ?? JSON.stringify(call.args)));
   const text = [textOf(message.parts).trim(), ...written].join("\n").trimStart();
-  const reasoning = message.parts.filter((part) => part.type === "reasoning");
-  return { role: "assistant", parts: [...reasoning, { type: "text", text }] };
+  // This is not quite the text that the model wrote, so its reasoning, which may be tied to that, is left out.
+  return { role: "assistant", parts: [{ type: "text", text }] };
 }

@@ -9,7 +9,7 @@ const ACTION = new RegExp(`${LEAD}Action\\*{0,2}[:：]`, "g");
 /** An ending that more text could turn into `ACTION`. */
 const UNFINISHED_ACTION = /(?:`{1,3}\w{0,12}\s{0,8})?\*{0,2}(?:A|Ac|Act|Acti|Actio|Action\*{0,2})?$/;
 /** Baidu's own prompt teaches a backslash and an `n` in place of the line break. */
-const INPUT = /(?:\\n)?\*{0,2}Action Input\*{0,2}[:：]\**\s*(?:```\w*\s*)?/;
+const INPUT = /(?:\\n)?\*{0,2}Action Input\*{0,2}[:：]\**(?:\s*(?:```\w*\s*)?(?=\{))?/;
 const OBSERVATION = /^\W{0,4}Observation\b/m;
 const LONGEST_NAME = 200;
 
@@ -26,7 +26,8 @@ export function readCalls(text: string, tools: readonly { name: string }[]): { p
     if (action.index < end) continue;
     // The model has made up a result, and whatever it calls next rests on that.
     if (calls.length > 0 && OBSERVATION.test(text.slice(end, action.index))) break;
-    const found = readCall(text, action.index + action[0].length, tools);
+    const startsLine = action.index === 0 || text[action.index - 1] === "\n";
+    const found = readCall(text, action.index + action[0].length, startsLine ? tools : []);
     if (!found) continue;
     if (calls.length === 0) prose = text.slice(0, action.index);
     calls.push(found.call);
@@ -35,7 +36,7 @@ export function readCalls(text: string, tools: readonly { name: string }[]): { p
   return { prose, calls };
 }
 
-/** "Action: buy milk" is prose. It takes an input, or a tool's very name, to make a call. */
+/** "Action: buy milk" is prose. It takes an input to make a call, or else the very name of one of `tools`. */
 function readCall(
   text: string,
   start: number,

@@ -2,7 +2,7 @@
 import { chatServer } from "../../models/chat/server/index.ts";
 import type { ClientRequest } from "../../models/server-codec.ts";
 import type { Field } from "../../models/serving/field.ts";
-import { requireItems, TOOL_NAME } from "../../models/serving/request.ts";
+import { TOOL_NAME } from "../../models/serving/request.ts";
 import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
 
 export type VendorRules = (incoming: Incoming, request: ClientRequest) => Accepted;
@@ -25,9 +25,7 @@ export function decodeChat(body: Field): ClientRequest {
   const request = chatServer.decode(body.value);
   if (request.tools.length === 0) body.at("tool_choice").given?.refuse("is only allowed when tools are given.");
   for (const message of body.at("messages").items()) {
-    const calls = message.at("tool_calls").given;
-    if (calls) requireItems(calls);
-    else if (!message.at("content").given && !message.at("function_call").given) {
+    if (!message.at("content").given && !message.at("tool_calls").items()[0] && !message.at("function_call").given) {
       message.at("content").refuse("is required, except beside tool calls.");
     }
     if (message.at("role").value === "tool") message.at("tool_call_id").text();

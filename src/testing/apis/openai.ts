@@ -2,7 +2,7 @@
 import { responsesServer } from "../../models/responses/server/index.ts";
 import type { ClientRequest } from "../../models/server-codec.ts";
 import type { Field } from "../../models/serving/field.ts";
-import { TOOL_NAME } from "../../models/serving/request.ts";
+import { requireItems, TOOL_NAME } from "../../models/serving/request.ts";
 import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { callsIn, chatApi } from "./chat.ts";
 import { checkOpenaiStrict, limit } from "./schemas.ts";
@@ -59,7 +59,8 @@ function checkReasoning(item: Field, next: Field | undefined, stored: boolean): 
     item.refuse("not found. Items are not kept when store is false: send encrypted_content.", { status: 404 });
   }
   const follows = next?.at("role").value ?? next?.at("type").value;
-  if (follows !== "assistant" && follows !== "function_call" && follows !== "reasoning") {
+  const isOutput = follows === "assistant" || follows === "function_call" || follows === "reasoning";
+  if (!isOutput || (item.at("id").given && !next?.at("id").given)) {
     item.refuse("was provided without its required following item.");
   }
 }
@@ -70,6 +71,10 @@ export const openaiChat: Api = chatApi("OPENAI", "gpt-4.1", ({ body }: Incoming,
     .items()
     .map((tool) => tool.at("function"));
   checkCommon(body, request, definitions, body.at("response_format"), body.at("response_format").at("json_schema"));
+  for (const message of body.at("messages").items()) {
+    if (message.at("tool_calls").given) requireItems(message.at("tool_calls"));
+  }
+  if (body.at("tool_choice").value === "any") body.at("tool_choice").oneOf("auto", "none", "required");
   for (const call of callsIn(body)) requireMatch(call.at("id"), /^.{1,40}$/s);
   const { version, reasons } = traitsOf(request);
   if (reasons) {

@@ -47,6 +47,7 @@ export function checkAnthropicStrict(body: Field, roots: readonly Field[]): void
   }
   for (const root of roots) checkReferences(root, root, new Set());
   const parameters = schemas.flatMap((schema) => members(schema.at("properties")));
+  for (const parameter of parameters) parameter.object();
   const isUnion = ({ value }: Field): boolean => isObject(value) && (Array.isArray(value.type) || "anyOf" in value);
   limit(body, schemas.flatMap(optionalKeys), 24, "optional parameters in strict schemas");
   limit(body, parameters.filter(isUnion), 16, "union parameters in strict schemas");

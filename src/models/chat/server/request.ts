@@ -53,6 +53,7 @@ export function decode(json: unknown): ClientRequest {
 }
 
 function readChoice(choice: Field, tools: readonly ToolSpec[]): ToolChoice {
+  if (choice.value === "any") return "required"; // Mistral's word for it.
   if (typeof choice.value !== "object") return choice.given?.oneOf("auto", "none", "required") ?? "auto";
   const allowed = choice.at("allowed_tools").given;
   if (allowed?.at("mode").oneOf("auto", "required") === "auto") return "auto";
