@@ -102,7 +102,7 @@ function select(tools: Tools, { only, readOnly = [], idempotent = [], prefix = "
   return Object.fromEntries(
     chosen.map(([name, tool]) => {
       const marks = marksOf(name);
-      // An unmarked tool keeps its identity, and so does whatever its prototype or a sub-agent holds.
+      // A copy would lose the methods of a tool that is an instance of a class.
       return [prefix + name, Object.keys(marks).length > 0 ? { ...tool, ...marks } : tool];
     }),
   );

@@ -1,4 +1,5 @@
 // Decisions asked for in place, on a terminal.
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { isCancel, select, text } from "@clack/prompts";
 import { type Json, parseExact, tryParse } from "../base/json.ts";
 import type { Decision, Pending } from "../log/result.ts";
@@ -11,6 +12,7 @@ export type Answer = Decision | "later" | "interrupted";
 const output = process.stderr;
 
 export async function ask(pending: Pending): Promise<Answer> {
+  await discardTypedAhead();
   err.line(`\n${describePending(pending, err).join("\n")}`);
   const choices = pending.kind === "approval" ? approvalChoices(pending) : outcomeChoices();
   const options = [...choices, { label: "Decide later", decide: async (): Promise<Answer> => "later" }];
@@ -22,6 +24,14 @@ export async function ask(pending: Pending): Promise<Answer> {
   const answer = isCancel(chosen) ? "interrupted" : await chosen.decide();
   err.line();
   return answer;
+}
+
+/** An Enter that was pressed before the question appeared is no answer to it. */
+async function discardTypedAhead(): Promise<void> {
+  process.stdin.setRawMode(true).resume();
+  await setTimeout(50);
+  await setImmediate();
+  process.stdin.setRawMode(false).pause();
 }
 
 type Choice = { label: string; decide(): Promise<Answer> };

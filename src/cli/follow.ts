@@ -23,7 +23,7 @@ export type FollowOptions = {
 export async function follow(
   agent: Pick<Agent, "resumeStream">,
   start: (signal: AbortSignal) => AsyncIterable<RunEvent>,
-  options: FollowOptions,
+  options: FollowOptions = {},
 ): Promise<Followed> {
   const view = new LiveView(options);
   view.recall(options.earlier ?? []);
@@ -95,17 +95,17 @@ export function conclude(
   if (result.status === "paused") {
     lines.push(...result.pending.flatMap((each) => describePending(each, err)), "");
     lines.push(...describeResuming(result.id, result.pending, db, err, remote), "");
+  } else if (interrupted) {
+    lines.push(`Interrupted. ${describeGoingOn(result.thread)}`);
   } else if (result.status !== "done") {
-    lines.push(
-      `${err.red(`✗ ${result.status}:`)} ${clean(result.error.message)} ${err.dim(`(${oneLine(result.error.code)})`)}`,
-    );
-    if (interrupted)
-      lines.push(`  To go on with this conversation, add --thread ${shellWords([oneLine(result.thread)])}`);
+    const { code, message } = result.error;
+    lines.push(`${err.red(`✗ ${result.status}:`)} ${clean(message)} ${err.dim(`(${oneLine(code)})`)}`);
   }
-  const { requests } = result.usage;
-  lines.push(
-    err.dim(dotted(result.status, result.id, plural(requests, "request"), tokens(result.usage), duration(ms))),
-  );
-  err.line(lines.join("\n"));
+  const spent = dotted(plural(result.usage.requests, "request"), tokens(result.usage), duration(ms));
+  err.line([...lines, err.dim(dotted(result.status, oneLine(result.id), spent))].join("\n"));
   return interrupted ? EXIT.interrupted : exitCodeOf(result);
+}
+
+export function describeGoingOn(thread: string): string {
+  return `To go on with this conversation, add --thread ${shellWords([oneLine(thread)])}`;
 }

@@ -20,13 +20,11 @@ await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((
 process.exit(code);
 
 async function main(): Promise<number> {
+  // A folder of that name is a Python environment.
+  if (statSync(".env", { throwIfNoEntry: false })?.isDirectory() === false) await loadDotenv(".env");
   let code: number = EXIT.done;
   const program = createProgram((exitCode) => {
     code = exitCode;
-  });
-  program.hook("preAction", async () => {
-    // A folder of that name is a Python environment.
-    if (statSync(".env", { throwIfNoEntry: false })?.isDirectory() === false) await loadDotenv(".env");
   });
   await program.parseAsync();
   return code;

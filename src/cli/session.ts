@@ -28,7 +28,9 @@ export async function withSession<T>(
   const db = options.db ?? (file.store && !isPostgresUrl(file.store) ? shortPath(file.store) : file.store);
   let agent: Agent | undefined;
   try {
-    const store = (db === undefined && file.options.store) || (await openStore(db ?? DEFAULT_DB));
+    const own = db === undefined ? file.options.store : undefined;
+    if (own) err.line(err.dim("Runs are kept in the module's own store. Other commands need its location as --db."));
+    const store = own ?? (await openStore(db ?? DEFAULT_DB));
     agent = await file.createAgent({ store, prices: file.options.prices ?? "auto" });
     return await work({ agent, db });
   } finally {

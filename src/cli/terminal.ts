@@ -88,7 +88,8 @@ export function fit(text: string, columns: number): string {
 
 /** The lines of `text`, each broken to at most `columns`. */
 export function wrap(text: string, columns: number): string[] {
-  return (columns === Infinity ? text : wrapAnsi(text, columns, { hard: true, trim: false })).split("\n");
+  const lines = text.split("\n");
+  return lines.flatMap((line) => (width(line) > columns ? wrapAnsi(line, columns, { hard: true }).split("\n") : line));
 }
 
 /** Lines whose cells align. `right` lists the columns of numbers. */

@@ -52,10 +52,14 @@ describe.concurrent("run", () => {
 
   test("reads .env as Windows saves it, and sends attachments", async () => {
     const { bylaw, server, folder, env } = await project(["A page."], { "agent.yaml": AGENT, "page.PDF": "%PDF-1.7" });
-    writeFileSync(join(folder, ".env"), `\ufeffOPENAI_API_KEY="${env.OPENAI_API_KEY}"\r\nOPENAI_BASE_URL=loses\r\n`);
+    writeFileSync(
+      join(folder, ".env"),
+      `\ufeffOPENAI_API_KEY="${env.OPENAI_API_KEY}"\r\nOPENAI_BASE_URL=loses\r\nBYLAW_DB=my.db\r\n`,
+    );
     env.OPENAI_API_KEY = undefined;
     expect(await bylaw("run", "agent.yaml", "What is it?", "--attach", "page.PDF")).toMatchObject({ code: 0 });
     expect(JSON.stringify(server.requests[0]?.body)).toContain(`application/pdf;base64,${btoa("%PDF-1.7")}`);
+    expect(existsSync(join(folder, "my.db"))).toBe(true);
   });
 
   test("Ctrl-C exits 130, and the thread can go on", async () => {

@@ -36,8 +36,9 @@ describe.skipIf(!hasScript).concurrent("on a terminal", () => {
     expect(await ended).toMatchObject({ code: 0, stdout: expect.stringMatching(/\{"paid":40\}.*Paid less\./s) });
   });
 
-  test("Ctrl-C at an approval leaves the run paused", async () => {
+  test("a stray Enter approves nothing, and Ctrl-C at an approval leaves the run paused", async () => {
     const { after, ended, bylaw } = await open([paying(60)], "run agent.yaml Pay");
+    await after("", ENTER);
     await after("Decide later", CTRL_C);
     expect(await ended).toMatchObject({ code: 130, stdout: expect.stringContaining("--approve call_2") });
     expect(JSON.parse((await bylaw("runs", "--json")).stdout)).toMatchObject([{ status: "paused" }]);

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { createInterface } from "node:readline";
 import { EXIT } from "../exit.ts";
-import { conclude, follow } from "../follow.ts";
-import { dotted, shellWords } from "../format.ts";
+import { conclude, describeGoingOn, follow } from "../follow.ts";
+import { dotted } from "../format.ts";
 import { parseJsonOption } from "../input.ts";
 import { withSession } from "../session.ts";
 import { err, oneLine } from "../terminal.ts";
@@ -14,24 +14,21 @@ export async function chat(path: string, options: Options): Promise<number> {
   const { thread = `chat-${randomUUID().slice(0, 8)}`, principle: principles } = options;
   const isTyped = process.stdin.isTTY;
   return withSession(path, options, async ({ agent, db }) => {
-    err.line(
-      `${err.bold(oneLine(path))}  ${err.dim(dotted(`thread ${oneLine(thread)}`, isTyped ? "Ctrl-C stops a reply" : "", isTyped ? "Ctrl-D leaves" : ""))}`,
-    );
-    for await (const input of isTyped
-      ? typedMessages()
-      : createInterface({ input: process.stdin })[Symbol.asyncIterator]()) {
+    const keys = isTyped ? "Ctrl-C stops a reply · Ctrl-D leaves" : "";
+    err.line(`${err.bold(oneLine(path))}  ${err.dim(dotted(`thread ${oneLine(thread)}`, keys))}`);
+    const messages = isTyped ? typedMessages() : createInterface({ input: process.stdin });
+    for await (const input of messages) {
       if (input.trim() === "/exit") break;
       if (input.trim() === "") continue;
-      const followed = await follow(
-        agent,
-        (signal) => agent.stream(input, { thread, context, principles, signal }),
-        {},
-      );
+      const start = (signal: AbortSignal) => agent.stream(input, { thread, context, principles, signal });
+      const followed = await follow(agent, start);
+      const { status } = followed.result;
+      if (isTyped && followed.interrupted && status === "aborted") continue;
       const code = conclude(followed, db);
       // A paused run holds the thread, and a script cannot see that a turn went wrong.
-      if (code !== EXIT.done && (!isTyped || followed.result.status === "paused")) return code;
+      if (code !== EXIT.done && (!isTyped || status === "paused")) return code;
     }
-    err.line(err.dim(`To go on with this conversation, add --thread ${shellWords([oneLine(thread)])}`));
+    err.line(err.dim(describeGoingOn(thread)));
     return EXIT.done;
   });
 }
