@@ -152,6 +152,30 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .option("--json", "print the number of runs deleted");
 
   command(
+    "serve <file>",
+    "serve the gateway, the Run API and the inspector, until SIGTERM",
+    async () => (await import("./commands/serve.ts")).serve,
+    "serve agent.yaml",
+    "serve agent.yaml --host 0.0.0.0 --operator-token ada:SECRET --caller-token shop:OTHER_SECRET",
+  )
+    .option("--port <number>", "the port; 0 takes any free one", port, 4800)
+    .option("--host <address>", "where to listen; anything but loopback needs tokens", "127.0.0.1")
+    .option("--operator-token <name:secret>", "may do everything; repeatable (env: BYLAW_OPERATOR_TOKENS)", repeated)
+    .option(
+      "--caller-token <name:secret>",
+      "may use only its own runs; repeatable (env: BYLAW_CALLER_TOKENS)",
+      repeated,
+    )
+    .option("--allow-host <name>", "answer only to these names and loopback's; repeatable", repeated)
+    .option("--allow-origin <origin>", "let this site's pages call the server; repeatable", repeated)
+    .option("--max-runs <count>", "runs driven at once (default: 1000)", positiveInteger)
+    .option("--max-body <bytes>", "the largest request body (default: 16777216)", positiveInteger)
+    .addOption(modelOption())
+    .addOption(dbOption())
+    .addOption(temporalOption("hand the Run API's runs to the workers of this Temporal server"))
+    .addOption(taskQueueOption());
+
+  command(
     "worker <file>",
     "drive the runs that Temporal hands out, until SIGTERM",
     async () => (await import("./commands/worker.ts")).worker,
@@ -208,6 +232,11 @@ function threadOption(): Option {
 
 function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
+}
+
+function port(value: string): number {
+  if (!/^\d+$/.test(value) || Number(value) > 65535) throw new InvalidArgumentError("Give a number from 0 to 65535.");
+  return Number(value);
 }
 
 function positiveInteger(value: string): number {

@@ -14,6 +14,8 @@ export type Session = {
   agent: Agent;
   /** What a later command needs as `--db`. */
   db: string | undefined;
+  /** Which results in gateway traffic mean failure. */
+  toolErrors: RegExp | undefined;
 };
 
 /** Runs are kept at `--db`, else in the agent's own store, else in the default file. */
@@ -32,7 +34,7 @@ export async function withSession<T>(
     if (own) err.line(err.dim("Runs are kept in the module's own store. Other commands need its location as --db."));
     const store = own ?? (await openStore(db ?? DEFAULT_DB));
     agent = await file.createAgent({ store, prices: file.options.prices ?? "auto" });
-    return await work({ agent, db });
+    return await work({ agent, db, toolErrors: file.toolErrors });
   } finally {
     await (agent ?? file).close();
   }

@@ -63,6 +63,11 @@ export class Runtime {
     return this.definition.options;
   }
 
+  /** In the order that they are tried. */
+  get modelIds(): { models: string[]; reviewers: string[] } {
+    return { models: this.#models.map(({ model }) => model.id), reviewers: this.#reviewers.map(({ id }) => id) };
+  }
+
   start(input: string, options: StartOptions & DriveOptions = {}, store = this.store): Promise<Result> {
     const { id = newRunId(), thread = id } = options;
     return this.#enter(store, id, async () => thread, this.#starting(input, thread, options), options);

@@ -22,6 +22,7 @@ export type StartRequest = {
   thread?: string;
   /** Only from an operator, since rules trust it. */
   context?: Json;
+  /** Only from an operator, since the reviewer obeys them. */
   principles?: string[];
   attachments?: Attachment[];
   /** Answer when the run has paused or ended (200). */

@@ -1,7 +1,9 @@
 // The options of `server()`, and their checks.
 import { type Fault, throwFaults } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import { isObject, type JsonObject } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
+import type { Decision, Result } from "../log/result.ts";
+import type { RunOptions } from "../run/options.ts";
 import { MAX_NESTING } from "../tools/arguments.ts";
 import type { Role } from "./api.ts";
 
@@ -25,6 +27,16 @@ export type ServerLimits = {
   followers: number;
 };
 
+/** What the server needs of `connect()` from "bylaw/temporal". */
+export type Workers = {
+  start(
+    input: string,
+    options: Omit<RunOptions, "signal"> & { thread: string; owner?: string },
+  ): Promise<{ id: string; thread: string }>;
+  decide(run: string, decisions: Readonly<Record<string, Decision>>): Promise<void>;
+  cancel(run: string): Promise<Result>;
+};
+
 export type ServerOptions = {
   /** With none, only this machine is served, and everyone on it is an operator. */
   tokens?: readonly Token[];
@@ -35,6 +47,10 @@ export type ServerOptions = {
   limits?: Partial<ServerLimits>;
   /** In gateway traffic, which results mean failure. */
   toolErrors?: RegExp;
+  /** Hands the Run API's runs to workers. The gateway's stay in this process. */
+  temporal?: Workers;
+  /** Hears the result each time that this process stops driving a run. It must not throw. */
+  onResult?: (result: Result) => void;
   /** Hears of failures that no client is told the cause of. By default they are process warnings. */
   onError?: (error: unknown) => void;
 };
@@ -73,6 +89,11 @@ const optionsShape = shape.fields({
   ),
   limits: shape.fields(Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((name) => [name, shape.wholeNumber(1)]))),
   toolErrors: shape.kind("a regular expression", (value) => value instanceof RegExp),
+  temporal: shape.kind(
+    'a client, from `await connect(agent)` of "bylaw/temporal"',
+    (value) => isObject(value) && typeof value.decide === "function",
+  ),
+  onResult: shape.callback,
   onError: shape.callback,
 });
 
@@ -84,6 +105,10 @@ export function checkOptions(options: ServerOptions): void {
       ? [{ path: ["tokens", i], message: "is the same as an earlier token. Give each its own secret." }]
       : [],
   );
+  for (const [i, { name, role }] of tokens.entries()) {
+    if (role === "operator" || !name || !tokens.some((other) => other.name === name && other.role !== role)) continue;
+    faults.push({ path: ["tokens", i], message: `"${name}" names both a caller and an operator. Rename one.` });
+  }
   if (hosts.length > 0 && tokens.length === 0) {
     faults.push({ path: ["hosts"], message: "needs tokens, since a server with none is for this machine only." });
   }

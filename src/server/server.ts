@@ -3,6 +3,8 @@ import type { Agent } from "../run/options.ts";
 import { runtimeOf } from "../run/runtime.ts";
 import { createApp } from "./app.ts";
 import { checkOptions, limitsOf, type ServerOptions } from "./options.ts";
+import { recover } from "./runs/recovery.ts";
+import type { Service } from "./service.ts";
 import { Slots } from "./slots.ts";
 
 export type Server = {
@@ -14,16 +16,29 @@ export type Server = {
   close(): Promise<void>;
 };
 
-/** The gateway, the Run API and the inspector for one agent. Throws a `DefinitionError` for faulty options. */
+/**
+ * The gateway, the Run API and the inspector for one agent. From now until it drains, it also picks up the agent's
+ * unfinished runs. Throws a `DefinitionError` for faulty options.
+ */
 export function server(agent: Agent<unknown>, options: ServerOptions = {}): Server {
   checkOptions(options);
   const limits = limitsOf(options);
-  const slots = new Slots(limits.runs);
-  const app = createApp({ runtime: runtimeOf(agent), options, limits, slots, report: options.onError ?? warn });
+  const slots = new Slots(limits.runs, options.onResult);
+  const report = options.onError ?? warn;
+  const service: Service = { runtime: runtimeOf(agent), options, limits, slots, feeds: new Set(), report };
+  const app = createApp(service);
+  const stopping = new AbortController();
+  const recovering = recover(service, stopping.signal);
+
+  const stop = async (runsStopped: Promise<void>): Promise<void> => {
+    stopping.abort();
+    await Promise.all([runsStopped, recovering]);
+    for (const feed of service.feeds) feed.close();
+  };
   return {
     fetch: async (request, env) => app.fetch(request, env),
-    drain: () => slots.drain(),
-    close: () => slots.abortAll(),
+    drain: () => stop(slots.drain()),
+    close: () => stop(slots.abortAll()),
   };
 }
 

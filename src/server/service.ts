@@ -8,6 +8,8 @@ export type Service = {
   readonly options: ServerOptions;
   readonly limits: ServerLimits;
   readonly slots: Slots;
+  /** The requests that are following a run. */
+  readonly feeds: Set<{ close(): void }>;
   /** Tells the operator of a failure that no client is told the cause of. */
   report(error: unknown): void;
 };

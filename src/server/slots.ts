@@ -1,6 +1,7 @@
 // The runs that this process is driving: how many there may be, who hears them, and how they stop.
 import { EventEmitter, setMaxListeners } from "node:events";
 import { newRunId } from "../base/hash.ts";
+import type { Result } from "../log/result.ts";
 import type { DriveOptions } from "../run/runtime.ts";
 import { refusal } from "./errors.ts";
 
@@ -21,11 +22,13 @@ export class Slots {
   /** Emits each event of a run under the run's id. */
   readonly events = new EventEmitter().setMaxListeners(0);
   readonly #size: number;
+  readonly #onResult: ((result: Result) => void) | undefined;
   readonly #taken = new Map<string, Slot>();
   readonly #drain = new AbortController();
 
-  constructor(size: number) {
+  constructor(size: number, onResult?: (result: Result) => void) {
     this.#size = size;
+    this.#onResult = onResult;
     setMaxListeners(0, this.#drain.signal);
   }
 
@@ -56,7 +59,10 @@ export class Slots {
     const done = work({
       signal: controller.signal,
       drain: isAdopted(id) ? undefined : this.#drain.signal,
-      listener: (event) => void this.events.emit(id, event),
+      listener: (event) => {
+        this.events.emit(id, event);
+        if (event.type === "run.ended") this.#onResult?.(event.result);
+      },
     }).finally(() => this.#taken.delete(id));
     this.#taken.set(id, { controller, done });
     return done;
@@ -68,9 +74,12 @@ export class Slots {
 
   /** Aborts a run if it is driven here, and waits for it to end. */
   async abort(id: string): Promise<void> {
-    const slot = this.#taken.get(id);
-    slot?.controller.abort();
-    await Promise.allSettled([slot?.done]);
+    this.#taken.get(id)?.controller.abort();
+    await this.freed(id);
+  }
+
+  async freed(id: string): Promise<void> {
+    await Promise.allSettled([this.#taken.get(id)?.done]);
   }
 
   /** Takes no more runs, and waits until each has stopped between steps or has ended. */

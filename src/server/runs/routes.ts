@@ -1,11 +1,123 @@
 // The Run API. api.ts has what each route takes and gives.
-import { Hono } from "hono";
-import type { Env } from "../access.ts";
-import type { Me } from "../api.ts";
+import { type Context, Hono } from "hono";
+import * as shape from "../../base/shape.ts";
+import { isUnfinished } from "../../log/summary.ts";
+import { type Env, requireOperator } from "../access.ts";
+import type { Me, StreamEvent } from "../api.ts";
+import { readJson } from "../body.ts";
 import type { Service } from "../service.ts";
+import { chatRoutes } from "./chat.ts";
+import { describeAgent } from "./describe.ts";
+import { Desk } from "./desk.ts";
+import type { Feed, Followed } from "./feed.ts";
+import { OPENAPI } from "./openapi.ts";
+import { checked, digits, MAX_PAGE, readDecide, readList, readStart } from "./requests.ts";
+import { ruleCounter } from "./rule-counts.ts";
+import { eventStream, type Frame } from "./sse.ts";
+import type { View } from "./view.ts";
 
-export function runApi(_service: Service): Hono<Env> {
+const afterShape = shape.fields({ after: digits(0, 2 ** 31 - 2) });
+const sampleShape = shape.fields({ runs: digits(1, MAX_PAGE) });
+
+export function runApi(service: Service): Hono<Env> {
+  const { runtime, limits, report } = service;
+  const countRules = ruleCounter(runtime);
   const api = new Hono<Env>();
+
+  const stream = (c: Context, view: View, feed: Feed, batches: AsyncIterable<StreamEvent[]>): Response =>
+    eventStream(c, { batches: framesOf(batches, view), close: feed.close, report });
+
+  api.use((c, next) => {
+    c.header("cache-control", "no-store");
+    c.header("x-content-type-options", "nosniff");
+    return next();
+  });
+
+  api.get("/openapi.json", (c) => c.json(OPENAPI));
+
   api.get("/me", (c) => c.json({ role: c.var.identity.role, name: c.var.identity.name } satisfies Me));
-  return api;
+
+  api.get("/agent", (c) => {
+    requireOperator(c.var.identity, "read the agent's definition");
+    return json(c, describeAgent(runtime));
+  });
+
+  api.get("/rules", async (c) => {
+    requireOperator(c.var.identity, "read how often rules fire");
+    const { runs = 200 } = checked<{ runs?: string }>(sampleShape, c.req.query());
+    return c.json(await countRules(Number(runs)));
+  });
+
+  api.get("/runs", async (c) => json(c, await new Desk(service, c).list(readList(c.req.query()))));
+
+  api.post("/runs", async (c) => {
+    const desk = new Desk(service, c);
+    const request = readStart(await readJson(c, limits));
+    if (!request.wait && !request.stream) return standing(c, desk, await desk.start(request), 202);
+    return desk.withFeed(async (feed) => {
+      const run = await desk.start(request, feed);
+      return request.stream ? stream(c, desk.view, feed, feed.follow(run, {})) : outcome(c, desk, feed, run);
+    });
+  });
+
+  api.get("/runs/:id", async (c) => {
+    const desk = new Desk(service, c);
+    return json(c, await desk.read(await desk.find(c.req.param("id")), { detail: true }));
+  });
+
+  api.get("/runs/:id/events", async (c) => {
+    const desk = new Desk(service, c);
+    // An EventSource keeps its URL when it reconnects, so the header is the later word.
+    const given = { after: c.req.header("last-event-id") || c.req.query("after") };
+    const from = Number(checked<typeof given>(afterShape, given).after ?? -1) + 1;
+    const run = await desk.find(c.req.param("id"));
+    if (!isUnfinished(run.status)) {
+      const left = await runtime.store.read(run.thread, from);
+      // This is what stops an EventSource from reconnecting.
+      if (!left.some((event) => event.run === run.id && desk.view.event(event))) return c.body(null, 204);
+    }
+    return desk.withFeed(async (feed) => stream(c, desk.view, feed, feed.follow(run, { from, throughPauses: true })));
+  });
+
+  api.post("/runs/:id/decisions", async (c) => {
+    requireOperator(c.var.identity, "decide calls");
+    const desk = new Desk(service, c);
+    const run = await desk.find(c.req.param("id"));
+    const request = readDecide(run.id, c.var.identity, await readJson(c, limits));
+    if (!request.wait) return desk.decide(run, request).then(() => standing(c, desk, run, 202));
+    return desk.withFeed((feed) => desk.decide(run, request).then(() => outcome(c, desk, feed, run)));
+  });
+
+  api.post("/runs/:id/cancel", async (c) => {
+    const desk = new Desk(service, c);
+    const run = await desk.find(c.req.param("id"));
+    await desk.cancel(run);
+    return standing(c, desk, run, 200);
+  });
+
+  return api.route("/chat", chatRoutes(service));
+}
+
+async function standing(c: Context, desk: Desk, run: Followed, status: 200 | 202): Promise<Response> {
+  return json(c, await desk.read(run), status);
+}
+
+/** Waits for the run to pause or end. If the server drains first, the run is still running, and the status 202. */
+async function outcome(c: Context, desk: Desk, feed: Feed, run: Followed): Promise<Response> {
+  for await (const _ of feed.follow(run, {}));
+  const found = await desk.read(run);
+  return json(c, found, found.result ? 200 : 202);
+}
+
+/** `c.json` without its types, which cannot follow a recursive `Json`. */
+function json(c: Context, value: unknown, status: 200 | 202 = 200): Response {
+  return c.body(JSON.stringify(value), status, { "content-type": "application/json" });
+}
+
+/** Events that a caller is not shown become a keep-alive, which says only that something happened. */
+async function* framesOf(batches: AsyncIterable<StreamEvent[]>, view: View): AsyncGenerator<Frame[], void> {
+  for await (const batch of batches) {
+    const shown = batch.flatMap((event) => view.event(event) ?? []);
+    yield shown.map((data) => ({ id: "seq" in data ? data.seq : undefined, data }));
+  }
 }

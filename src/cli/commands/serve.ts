@@ -1,0 +1,138 @@
+import { once } from "node:events";
+import { createServer, type Server as HttpServer } from "node:http";
+import { type AddressInfo, isIPv6 } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { BylawError, messageOf } from "../../base/errors.ts";
+import { abbreviate } from "../../base/text.ts";
+import type { Result } from "../../log/result.ts";
+import { isLoopback } from "../../server/access.ts";
+import { type Server, type ServerOptions, server, type Token } from "../../server/index.ts";
+import { checkOptions } from "../../server/options.ts";
+import { connect } from "../../temporal/client.ts";
+import { EXIT, usageError } from "../exit.ts";
+import { dotted, paintStatus, tokens as tokensUsed } from "../format.ts";
+import type { RemoteOptions } from "../remote.ts";
+import { withSession } from "../session.ts";
+import { err, oneLine, out } from "../terminal.ts";
+
+type Options = RemoteOptions & {
+  port: number;
+  host: string;
+  operatorToken?: string[];
+  callerToken?: string[];
+  allowHost?: string[];
+  allowOrigin?: string[];
+  maxRuns?: number;
+  maxBody?: number;
+  model?: string;
+  db?: string;
+};
+
+/** How long clients get to read what is left for them, once the runs have stopped. */
+const LINGER_MS = 5000;
+
+export async function serve(path: string, options: Options): Promise<number> {
+  const { temporal: address, taskQueue } = options;
+  if (address === undefined && taskQueue !== undefined) throw usageError("--task-queue goes with --temporal.");
+  const access = accessOptions(options);
+
+  return withSession(path, options, async ({ agent, toolErrors }) => {
+    const temporal = address === undefined ? undefined : await connect(agent, { address, taskQueue });
+    const http = createServer();
+    try {
+      // The port comes first, because a server starts picking up runs as soon as it is made.
+      const url = await listen(http, options);
+      const served = server(agent, { ...access, toolErrors, temporal, onResult: logResult, onError: logError });
+      http.on("request", getRequestListener(served.fetch, { overrideGlobalObjects: false }));
+      const stopped = stopOnSignal(http, served);
+      announce(url, access);
+      await stopped;
+      return EXIT.done;
+    } finally {
+      http.close();
+      await temporal?.close();
+    }
+  });
+}
+
+function accessOptions(options: Options): ServerOptions {
+  const { BYLAW_OPERATOR_TOKENS, BYLAW_CALLER_TOKENS } = process.env;
+  const tokens = [
+    ...readTokens("operator", options.operatorToken, BYLAW_OPERATOR_TOKENS),
+    ...readTokens("caller", options.callerToken, BYLAW_CALLER_TOKENS),
+  ];
+  if (tokens.length === 0 && !isLoopback(options.host)) {
+    const cure = "Set BYLAW_OPERATOR_TOKENS or BYLAW_CALLER_TOKENS to NAME:SECRET, with commas between several.";
+    throw usageError(`--host ${JSON.stringify(options.host)} lets other machines in, so it needs tokens. ${cure}`);
+  }
+  const limits = { runs: options.maxRuns, bodyBytes: options.maxBody };
+  const access = { tokens, hosts: options.allowHost, origins: options.allowOrigin, limits };
+  checkOptions(access);
+  return access;
+}
+
+/** Each is `NAME:SECRET`, or a secret alone. */
+function readTokens(role: Token["role"], flags: readonly string[] = [], variable = ""): Token[] {
+  const listed = variable.split(",").map((each) => each.trim());
+  return [...flags, ...listed.filter(Boolean)].map((written) => {
+    const [, name, token = written] = /^([\w.@-]{1,64}):(.*)$/s.exec(written) ?? [];
+    return { role, name, token };
+  });
+}
+
+/** Gives the URL. */
+async function listen(http: HttpServer, { host, port }: Options): Promise<string> {
+  try {
+    await once(http.listen(port, host), "listening");
+  } catch (error) {
+    throw usageError(
+      (error as NodeJS.ErrnoException).code === "EADDRINUSE"
+        ? `Port ${port} on ${host} is in use. Choose another with --port, or stop what is using it.`
+        : `Cannot listen on ${host}, port ${port} (${messageOf(error)}). Check --host and --port.`,
+    );
+  }
+  return `http://${isIPv6(host) ? `[${host}]` : host}:${(http.address() as AddressInfo).port}`;
+}
+
+function announce(url: string, { tokens = [] }: ServerOptions): void {
+  out.line(`Listening on ${url}`);
+  err.line(`  inspector  ${url}/\n  gateway    ${url}/v1\n  Run API    ${url}/api/openapi.json`);
+  if (tokens.length === 0) err.line(err.dim("There are no tokens, so everyone on this machine is an operator."));
+}
+
+/** Resolves once the server has drained. It listens until then, so that `/health` can say so. */
+async function stopOnSignal(http: HttpServer, served: Server): Promise<void> {
+  await new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => process.exit(EXIT.interrupted));
+  const drained = served.drain();
+  log("Draining: each run finishes its step. Signal again to stop at once.");
+  await drained;
+
+  const deadline = Date.now() + LINGER_MS;
+  const closing = setInterval(
+    () => (Date.now() < deadline ? http.closeIdleConnections() : http.closeAllConnections()),
+    20,
+  );
+  await once(http.close(), "close");
+  clearInterval(closing);
+}
+
+function logResult(result: Result): void {
+  if ("error" in result && result.error.code === "interrupted") {
+    log(`${result.id} is left for the next server`);
+    return;
+  }
+  const waiting = result.status === "paused" ? result.pending.map(({ call, tool }) => `${call} ${tool}`) : [];
+  const detail =
+    "error" in result ? `${abbreviate(result.error.message, 300)} (${result.error.code})` : waiting.join(", ");
+  log(dotted(`${result.id} ${paintStatus(result.status, err)}`, oneLine(detail), tokensUsed(result.usage)));
+}
+
+function logError(error: unknown): void {
+  const isDefect = error instanceof Error && !(error instanceof BylawError);
+  log(`${err.red("error:")} ${oneLine((isDefect && error.stack) || messageOf(error))}`);
+}
+
+function log(text: string): void {
+  err.line(`${err.dim(new Date().toISOString())} ${text}`);
+}

@@ -1,0 +1,75 @@
+// The routes that the AI SDK's `useChat` calls. A chat is a thread, so only its latest message is read.
+import { type Context, Hono } from "hono";
+import { isObject, type Json } from "../../base/json.ts";
+import type { Attachment } from "../../log/messages.ts";
+import { isUnfinished } from "../../log/summary.ts";
+import type { Env } from "../access.ts";
+import type { StartRequest } from "../api.ts";
+import { readJson } from "../body.ts";
+import { refusal } from "../errors.ts";
+import type { Service } from "../service.ts";
+import { Desk } from "./desk.ts";
+import type { Feed, Followed } from "./feed.ts";
+import { checked, threadShape } from "./requests.ts";
+import { eventStream, type Frame } from "./sse.ts";
+import { UiMessage } from "./ui-message.ts";
+
+export function chatRoutes(service: Service): Hono<Env> {
+  const { runtime, limits, report } = service;
+  const chat = new Hono<Env>();
+
+  /** The stream stays open while a call waits for a person, so that the answer arrives in the same message. */
+  const reply = (c: Context, { view }: Desk, feed: Feed, run: Followed, joinsLate: boolean): Response => {
+    async function* batches(): AsyncGenerator<Frame[], void> {
+      const message = new UiMessage(run.id);
+      for await (const events of feed.follow(run, { throughPauses: true })) {
+        for (const event of events) {
+          // The start of the text is gone, and the ending has all of it.
+          const shown = joinsLate && event.type === "text.delta" ? undefined : view.event(event);
+          if (shown) message.add(shown);
+        }
+        yield message.take().map((data) => ({ data }));
+      }
+      message.finish();
+      yield [...message.take(), "[DONE]"].map((data) => ({ data }));
+    }
+    c.header("x-vercel-ai-ui-message-stream", "v1");
+    return eventStream(c, { batches: batches(), close: feed.close, report });
+  };
+
+  chat.post("/", async (c) => {
+    const desk = new Desk(service, c);
+    const request = readChat(await readJson(c, limits));
+    return desk.withFeed(async (feed) => reply(c, desk, feed, await desk.start(request, feed), false));
+  });
+
+  chat.get("/:id/stream", async (c) => {
+    const desk = new Desk(service, c);
+    const [run] = await runtime.store.listRuns({ thread: desk.view.thread(c.req.param("id")), limit: 1 });
+    if (!run || !desk.view.sees(run) || !isUnfinished(run.status)) return c.body(null, 204);
+    return desk.withFeed(async (feed) => reply(c, desk, feed, run, true));
+  });
+
+  return chat;
+}
+
+/** Other fields are passed over, since apps add their own. */
+function readChat(body: Json): StartRequest {
+  const { id, messages, context } = isObject(body) ? body : ({} as Record<string, undefined>);
+  const thread = checked<string>((value) => threadShape(value, ["id"]), id);
+  const last = Array.isArray(messages) ? messages.at(-1) : undefined;
+  if (!isObject(last) || last.role !== "user" || !Array.isArray(last.parts)) {
+    throw refusal(400, "invalid_argument", 'messages: must end with one whose "role" is "user", with its "parts".');
+  }
+  const parts = last.parts.filter((part) => isObject(part));
+  const texts = parts.flatMap(({ type, text }) => (type === "text" && typeof text === "string" ? text : []));
+  const files = parts.filter(({ type }) => type === "file").map(attachmentOf);
+  return { input: texts.join("\n"), thread, context, attachments: files.length > 0 ? files : undefined };
+}
+
+/** The server fetches no URL that a client names. */
+function attachmentOf({ url, filename }: Record<string, Json>): Attachment {
+  const [head, mediaType] = (typeof url === "string" && /^data:([^;,]+);base64,/.exec(url)) || [];
+  if (!head || !mediaType) throw refusal(400, "invalid_argument", "messages: a file must be a base64 data: URL.");
+  return { mediaType, data: `${url}`.slice(head.length), name: typeof filename === "string" ? filename : undefined };
+}

@@ -1,0 +1,31 @@
+// The agent as an operator may read it. Models appear by id alone, since their options hold keys.
+import type { Json } from "../../base/json.ts";
+import type { Rule } from "../../rules/definition.ts";
+import type { Runtime } from "../../run/runtime.ts";
+import type { AgentInfo, RuleInfo } from "../api.ts";
+
+export function describeAgent({ options, definition, modelIds }: Runtime): AgentInfo {
+  return {
+    name: options.name,
+    instructions: options.instructions,
+    ...modelIds,
+    tools: [...definition.tools.values()].map(
+      ({ name, input, definition: { description, readOnly = false, run } }) => ({
+        name,
+        description,
+        input: input.json,
+        readOnly,
+        declaredOnly: run === undefined,
+      }),
+    ),
+    rules: (options.rules ?? []).map(describeRule),
+    principles: [...(options.principles ?? [])],
+  };
+}
+
+function describeRule(rule: Rule): RuleInfo {
+  const text = JSON.stringify(rule, (_key, value) => (typeof value === "function" ? String(value) : value));
+  const written: Record<string, Json> = JSON.parse(text);
+  const kind = (["require", "judge", "approve"] as const).find((key) => key in written) ?? "duty";
+  return { id: rule.id, kind, tools: [written.on ?? written.call].flat() as string[], written };
+}

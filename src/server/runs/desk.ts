@@ -1,0 +1,125 @@
+// The Run API's work for one request, under that request's identity.
+import type { Context } from "hono";
+import type { LogEvent } from "../../log/events.ts";
+import { type RunSummary, summarize } from "../../log/summary.ts";
+import { Thread } from "../../log/thread.ts";
+import { subRunId } from "../../run/delegate.ts";
+import { runIn } from "../../run/ending.ts";
+import type { Env, Identity } from "../access.ts";
+import type {
+  CallerRun,
+  CallerSummary,
+  DecideRequest,
+  ListQuery,
+  Run,
+  RunDetail,
+  RunList,
+  StartRequest,
+} from "../api.ts";
+import { refusal } from "../errors.ts";
+import type { Service } from "../service.ts";
+import { isAdopted } from "../slots.ts";
+import { belongsTo, driverOf } from "./driver.ts";
+import { Feed, type Followed } from "./feed.ts";
+import { runOptions } from "./requests.ts";
+import { assertSeen, type View, viewOf } from "./view.ts";
+
+export class Desk {
+  readonly view: View;
+  readonly #service: Service;
+  readonly #identity: Identity;
+  readonly #request: Request;
+
+  constructor(service: Service, c: Context<Env>) {
+    this.#service = service;
+    this.#identity = c.var.identity;
+    this.#request = c.req.raw;
+    this.view = viewOf(this.#identity, service.runtime.definition.tools);
+  }
+
+  async find(id: string): Promise<RunSummary> {
+    const run = await this.#service.runtime.store.findRun(id);
+    assertSeen(this.view, id, run);
+    return run;
+  }
+
+  async list({ thread, ...query }: ListQuery & { limit: number }): Promise<RunList<RunSummary | CallerSummary>> {
+    const { view } = this;
+    const owner = this.#identity.role === "caller" ? this.#identity.name : undefined;
+    const found = await this.#service.runtime.store.listRuns({
+      ...query,
+      owner,
+      thread: thread && view.thread(thread),
+    });
+    const next = found.length === query.limit ? found.at(-1)?.id : undefined;
+    return { runs: found.filter(view.sees).map(view.summary), next };
+  }
+
+  /** The run as it stands, all from one reading of its thread. `detail` adds what only operators see. */
+  async read({ id, thread: name }: Followed, { detail = false } = {}): Promise<Run | RunDetail | CallerRun> {
+    const logged = await this.#service.runtime.store.read(name);
+    const events = logged.filter((event) => event.run === id);
+    const summary = events.reduce(summarize, undefined);
+    assertSeen(this.view, id, summary);
+    const thread = new Thread(logged);
+    const state = runIn(thread, id);
+    const result = state.ending && this.view.result(thread.resultOf(state, state.ending));
+    const run = { ...this.view.summary(summary), result } as Run | CallerRun;
+    return detail && this.#identity.role === "operator"
+      ? { ...(run as Run), events, subRuns: await this.#subRuns(id, events) }
+      : run;
+  }
+
+  /** `feed` hears the run from its first event. */
+  async start(request: StartRequest, feed?: Feed): Promise<Followed> {
+    this.#service.slots.refuseIfDraining();
+    const options = runOptions(this.#service.runtime, this.#identity, this.view, request);
+    return driverOf(this.#service).start(request.input, options, feed?.listen);
+  }
+
+  async decide(run: RunSummary, { decisions }: DecideRequest): Promise<void> {
+    this.#service.slots.refuseIfDraining();
+    refuseSubRun(run, "Decide its calls on");
+    if (isAdopted(run.id)) {
+      throw refusal(409, "gateway_run", `${run.id} was made for one request to the gateway, so it cannot go on.`);
+    }
+    if (!(await belongsTo(this.#service.runtime, run))) {
+      throw refusal(409, "wrong_agent", `${run.id} is another agent's. Decide it where that agent is served.`);
+    }
+    await driverOf(this.#service).decide(run.id, decisions);
+  }
+
+  async cancel(run: RunSummary): Promise<void> {
+    refuseSubRun(run, "Cancel");
+    if (isAdopted(run.id)) await this.#service.slots.abort(run.id);
+    await driverOf(this.#service).cancel(run.id);
+  }
+
+  /** Lends `work` a feed, which stays open until it has been followed to its end or the client has gone. */
+  async withFeed<T>(work: (feed: Feed) => Promise<T>): Promise<T> {
+    const feed = new Feed(this.#service);
+    const { signal } = this.#request;
+    if (signal.aborted) feed.close();
+    signal.addEventListener("abort", feed.close);
+    try {
+      return await work(feed);
+    } catch (error) {
+      feed.close();
+      throw error;
+    }
+  }
+
+  async #subRuns(id: string, events: readonly LogEvent[]): Promise<Record<string, string>> {
+    const subRuns: Record<string, string> = {};
+    for (const event of events) {
+      if (event.type !== "call.started") continue;
+      const found = await this.#service.runtime.store.findRun(subRunId(id, event.call));
+      if (found) subRuns[event.call] = found.id;
+    }
+    return subRuns;
+  }
+}
+
+function refuseSubRun({ id, parent }: RunSummary, action: string): void {
+  if (parent !== undefined) throw refusal(409, "sub_run", `${id} is a sub-agent's run. ${action} ${parent}.`);
+}

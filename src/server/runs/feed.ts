@@ -1,0 +1,148 @@
+// One reader's view of one run. The store is the truth, and what is heard live only saves reading it. So a reader
+// that falls behind holds nothing up: its queue is dropped, and it catches up from the store.
+import type { LogEvent, RunEvent } from "../../log/events.ts";
+import { isUnfinished, type RunStatus } from "../../log/summary.ts";
+import type { StreamEvent } from "../api.ts";
+import { refusal } from "../errors.ts";
+import type { Service } from "../service.ts";
+
+const MAX_QUEUED = 1000;
+const FIRST_POLL_MS = 20;
+const LONGEST_POLL_MS = 1000;
+const KEEP_ALIVE_MS = 15_000;
+
+export type Followed = { id: string; thread: string; status?: RunStatus };
+
+export class Feed {
+  readonly #service: Service;
+  #id: string | undefined;
+  #queue: RunEvent[] = [];
+  /** The `seq` that comes next. */
+  #next = 0;
+  #status: RunStatus = "running";
+  /** The store has events that the queue does not. */
+  #isBehind = true;
+  /** Part of a reply's text was dropped, so the rest would mislead. */
+  #isMuted = false;
+  #wake: (() => void) | undefined;
+
+  /** Takes a place among the server's followers until `close`, or throws a 429. */
+  constructor(service: Service) {
+    const { feeds, limits } = service;
+    if (feeds.size >= limits.followers) {
+      throw refusal(429, "too_many_followers", `The server is at its limit of ${limits.followers} open streams.`);
+    }
+    this.#service = service;
+    feeds.add(this);
+  }
+
+  /** Hears the run from now on, ahead of `follow`. */
+  readonly listen = (id: string): void => {
+    if (this.#id !== undefined || !this.#service.feeds.has(this)) return;
+    this.#id = id;
+    this.#service.slots.events.on(id, this.#hear);
+  };
+
+  /** `follow` then yields what is left, and ends. */
+  readonly close = (): void => {
+    this.#service.feeds.delete(this);
+    if (this.#id !== undefined) this.#service.slots.events.off(this.#id, this.#hear);
+    this.#wake?.();
+  };
+
+  /**
+   * The run's events from `seq` `from` on, in batches, until it has ended or, without `throughPauses`, paused.
+   * The first batch comes at once. A later one that is empty marks a long silence.
+   */
+  async *follow(run: Followed, { from = 0, throughPauses = false }): AsyncGenerator<StreamEvent[], void> {
+    const { feeds, slots, runtime } = this.#service;
+    this.listen(run.id);
+    this.#next = from;
+    if (run.status && !isUnfinished(run.status)) this.#status = run.status;
+    let spokeAt = -Infinity;
+    let pollMs = FIRST_POLL_MS;
+    try {
+      while (true) {
+        let isLast = !feeds.has(this) || (slots.draining && !slots.has(run.id));
+        const isSilent = Date.now() - spokeAt >= KEEP_ALIVE_MS;
+        // The ending is never read if the run has been pruned, or if `from` is past it.
+        if (isSilent && spokeAt > 0) isLast ||= !isUnfinished((await runtime.store.findRun(run.id))?.status ?? "done");
+        const batch = await this.#take(run);
+        if (batch.length > 0 || isSilent) {
+          yield batch;
+          [spokeAt, pollMs] = [Date.now(), FIRST_POLL_MS];
+        }
+        if (isLast || !(this.#status === "running" || (throughPauses && this.#status === "paused"))) return;
+        await this.#sleep(pollMs);
+        pollMs = Math.min(pollMs * 2, LONGEST_POLL_MS);
+      }
+    } finally {
+      this.close();
+    }
+  }
+
+  readonly #hear = (event: RunEvent): void => {
+    if (event.type === "run.started") this.#isBehind = false;
+    if (this.#queue.length >= MAX_QUEUED) {
+      this.#queue = [{ type: "text.reset", run: event.run }];
+      this.#isBehind = this.#isMuted = true;
+    }
+    if (event.type === "model.replied" || event.type === "text.reset") this.#isMuted = false;
+    if (event.type === "text.delta" && this.#isMuted) return;
+
+    const last = this.#queue.at(-1);
+    const isDelta = event.type === "text.delta" || event.type === "reasoning.delta";
+    if (isDelta && last?.type === event.type) this.#queue.splice(-1, 1, { ...event, text: last.text + event.text });
+    else this.#queue.push(event);
+    this.#wake?.();
+  };
+
+  async #take(run: Followed): Promise<StreamEvent[]> {
+    const batch: StreamEvent[] = [];
+    const readUpTo = async (last: number): Promise<void> => {
+      const stored = await this.#service.runtime.store.read(run.thread, this.#next);
+      for (const event of stored) if (event.seq <= last) this.#admit(event, run, batch);
+    };
+
+    if (this.#isBehind || (this.#queue.length === 0 && !this.#service.slots.has(run.id))) {
+      this.#isBehind = false;
+      const reset = this.#queue.find(({ type }) => type === "text.reset");
+      if (reset) batch.push({ type: "text.reset", run: run.id });
+      await readUpTo(Infinity);
+      // What was heard before an event that has now been read would come out of order.
+      const overtaken = this.#queue.findLastIndex((event) => event === reset || seqOf(event) < this.#next);
+      this.#queue.splice(0, overtaken + 1);
+    }
+    for (const event of this.#queue.splice(0)) {
+      if (event.type === "run.ended") await readUpTo(seqOf(event));
+      else if (!("seq" in event)) batch.push(event);
+      else if (event.seq === this.#next) this.#admit(event, run, batch);
+      else if (event.seq > this.#next) await readUpTo(event.seq);
+    }
+    return batch;
+  }
+
+  #admit(event: LogEvent, run: Followed, batch: StreamEvent[]): void {
+    this.#next = event.seq + 1;
+    if (event.run !== run.id) return;
+    if (event.type === "run.resumed") this.#status = "running";
+    if (event.type === "run.ended") this.#status = event.ending.status;
+    batch.push(event);
+  }
+
+  async #sleep(ms: number): Promise<void> {
+    if (this.#queue.length > 0 || !this.#service.feeds.has(this)) return;
+    await new Promise<void>((resolve) => {
+      const timer = setTimeout(resolve, ms);
+      this.#wake = () => {
+        clearTimeout(timer);
+        resolve();
+      };
+    });
+    this.#wake = undefined;
+  }
+}
+
+function seqOf(event: RunEvent): number {
+  return ("seq" in event ? event.seq : undefined) ?? Infinity;
+}

@@ -1,0 +1,96 @@
+// Looks after the runs that no request will: those that a stopped process left, and approvals that have lapsed.
+import { setTimeout } from "node:timers/promises";
+import { BylawError, messageOf } from "../../base/errors.ts";
+import type { RunSummary } from "../../log/summary.ts";
+import { cancelRun } from "../../run/ending.ts";
+import { LEASE_MS, type Store } from "../../stores/store.ts";
+import type { Service } from "../service.ts";
+import { isAdopted } from "../slots.ts";
+import { belongsTo, driverOf } from "./driver.ts";
+
+const SWEEP_MS = 1000;
+const RETRY_MS = 60_000;
+const PAGE = 500;
+
+/** Sweeps the store now, and then about every second until `signal` fires. Never rejects. */
+export async function recover(service: Service, signal: AbortSignal): Promise<void> {
+  let notBefore = new Map<string, number>();
+  while (!signal.aborted) {
+    const began = Date.now();
+    let rest = SWEEP_MS;
+    try {
+      notBefore = await sweep(service, notBefore);
+    } catch (error) {
+      service.report(error);
+      rest = LEASE_MS;
+    }
+    // However many runs are unfinished, sweeping takes a small share of the time.
+    rest = Math.max(rest, Math.min(10 * (Date.now() - began), LEASE_MS));
+    await setTimeout(rest, undefined, { signal, ref: false }).catch(() => {});
+  }
+}
+
+/** Takes and gives the time before which each run is to be left alone. */
+async function sweep(service: Service, notBefore: ReadonlyMap<string, number>): Promise<Map<string, number>> {
+  const { runtime, slots, report } = service;
+  const next = new Map<string, number>();
+  for await (const run of unfinished(runtime.store)) {
+    if (slots.draining) break;
+    if (run.parent !== undefined || slots.has(run.id) || !needsTending(run)) continue;
+    let time = notBefore.get(run.id) ?? 0;
+    try {
+      if (time <= Date.now()) time = Date.now() + (await tend(service, run));
+    } catch (error) {
+      if (error instanceof BylawError && PASSING.has(error.code)) continue;
+      report(new BylawError("not_resumed", `${run.id} cannot go on. ${messageOf(error)}`, { cause: error }));
+      time = Date.now() + RETRY_MS;
+    }
+    next.set(run.id, time);
+  }
+  return next;
+}
+
+/** Someone else has the run, or there is no room for it yet. */
+const PASSING = new Set(["thread_busy", "too_many_runs", "draining"]);
+
+function needsTending({ id, status, pending = [] }: RunSummary): boolean {
+  return status === "running" || isAdopted(id) || pending.some(({ expiresAt = Infinity }) => expiresAt <= Date.now());
+}
+
+/** Gives the milliseconds for which the run can then be left alone. */
+async function tend(service: Service, run: RunSummary): Promise<number> {
+  const { runtime, options, slots } = service;
+  if (isAdopted(run.id)) {
+    await ensureUnheld(runtime.store, run);
+    await cancelRun(runtime.store, run.id);
+    return 0;
+  }
+  if (options.temporal) {
+    // Temporal sees to its own. This is for a run that was stored by a process that died before queueing it.
+    if (Date.now() - run.updatedAt < LEASE_MS) return 0;
+    if (await belongsTo(runtime, run)) await options.temporal.decide(run.id, {});
+    return RETRY_MS;
+  }
+  if (slots.full) return 0;
+  await ensureUnheld(runtime.store, run);
+  if (!(await belongsTo(runtime, run))) return Infinity;
+  // The list may be older than the run's last step.
+  const now = await runtime.store.findRun(run.id);
+  if (now && needsTending(now)) await driverOf(service).decide(run.id, {});
+  return 0;
+}
+
+/** Throws `thread_busy` while the run's holder lives. Resuming would too, but observers would hear of a failed run. */
+async function ensureUnheld(store: Store, run: RunSummary): Promise<void> {
+  await (await store.acquire(run.thread)).release();
+}
+
+async function* unfinished(store: Store): AsyncGenerator<RunSummary> {
+  for (const status of ["running", "paused"] as const) {
+    let page: RunSummary[] = [];
+    do {
+      page = await store.listRuns({ status, limit: PAGE, before: page.at(-1)?.id });
+      yield* page;
+    } while (page.length === PAGE);
+  }
+}

@@ -1,0 +1,65 @@
+// How often each rule has fired in the latest runs.
+import type { LogEvent } from "../../log/events.ts";
+import type { RunSummary } from "../../log/summary.ts";
+import type { Runtime } from "../../run/runtime.ts";
+import type { RuleCount, RuleStats } from "../api.ts";
+
+type Firing = { rule: string | undefined; as: Exclude<keyof RuleCount, "id"> };
+
+/** Gives a function that counts over so many runs. It reads a run's events again only if they may have changed. */
+export function ruleCounter({ store, options }: Runtime): (limit: number) => Promise<RuleStats> {
+  const { name, rules = [] } = options;
+  const warnOnly = new Set(rules.filter((rule) => "mode" in rule && rule.mode === "warn").map(({ id }) => id));
+  let known = new Map<string, Firing[]>();
+
+  return async (limit) => {
+    const runs = (await store.listRuns({ limit })).filter((run) => run.agent === name && run.parent === undefined);
+    const counts = new Map(rules.map(({ id }) => [id, { id, denied: 0, warned: 0, held: 0, owed: 0 }]));
+    const kept = new Map<string, Firing[]>();
+    for (const run of runs) {
+      const firings = known.get(versionOf(run)) ?? [...firingsIn(await store.read(run.thread), run.id, warnOnly)];
+      if (run.status !== "running") kept.set(versionOf(run), firings);
+      for (const { rule, as } of firings) {
+        const count = rule === undefined ? undefined : counts.get(rule);
+        if (count) count[as]++;
+      }
+    }
+    known = kept;
+    return { runs: runs.length, rules: [...counts.values()] };
+  };
+}
+
+function versionOf({ id, status, updatedAt }: RunSummary): string {
+  return `${id} ${status} ${updatedAt}`;
+}
+
+function* firingsIn(events: readonly LogEvent[], run: string, warnOnly: ReadonlySet<string>): Generator<Firing> {
+  const held = new Set<string>();
+  for (const event of events.filter((each) => each.run === run)) {
+    switch (event.type) {
+      case "call.ended":
+        yield { rule: event.breach?.rule, as: "denied" };
+        break;
+      case "review":
+        // A verdict on a call is counted when the call ends, and one that only warns by its warning.
+        if (!event.acceptable && !event.call && !warnOnly.has(event.rule ?? ""))
+          yield { rule: event.rule, as: "denied" };
+        break;
+      case "warning":
+        yield { rule: event.breach?.rule, as: "warned" };
+        break;
+      case "call.paused":
+        if (!held.has(event.call))
+          yield { rule: event.pending.find(({ call }) => call === event.call)?.rule, as: "held" };
+        held.add(event.call);
+        break;
+      case "call.proposed":
+        yield { rule: event.rule, as: "owed" };
+        break;
+      case "note":
+        // Each key is a JSON list that starts with the duty's id.
+        for (const key of event.owed ?? []) yield { rule: JSON.parse(key)[0], as: "owed" };
+        break;
+    }
+  }
+}

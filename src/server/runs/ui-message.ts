@@ -1,0 +1,129 @@
+// Writes a run as one assistant message of the AI SDK's UI message stream (version 1).
+import type { Json } from "../../base/json.ts";
+import type { Ending } from "../../log/result.ts";
+import type { CallerEnding, CallerEvent, StreamEvent } from "../api.ts";
+
+type Chunk = { type: string } & Record<string, unknown>;
+type Block = { type: "text" | "reasoning"; id: string; text: string };
+
+/** The client neither knows these tools nor runs them. */
+const SERVER_TOOL = { dynamic: true, providerExecuted: true };
+
+export class UiMessage {
+  #chunks: Chunk[];
+  #block: Block | undefined;
+  #blocks = 0;
+  /** Only an operator's events have arguments. */
+  readonly #args = new Map<string, Json>();
+  readonly #calls = new Map<string, "open" | "ended">();
+  #hasPaused = false;
+  #hasEnded = false;
+
+  /** The message's id is the run's. */
+  constructor(run: string) {
+    this.#chunks = [{ type: "start", messageId: run }];
+  }
+
+  /** The chunks since the last time. */
+  take(): Chunk[] {
+    return this.#chunks.splice(0);
+  }
+
+  add(event: StreamEvent | CallerEvent): void {
+    if ("args" in event) this.#args.set(event.call, event.args);
+    switch (event.type) {
+      case "text.delta":
+      case "reasoning.delta":
+        this.#write(event.type === "text.delta" ? "text" : "reasoning", event.text);
+        break;
+      case "text.reset":
+        this.#closeBlock({ withdrawn: true });
+        break;
+      case "call.started":
+      case "call.paused":
+        this.#openCall(event);
+        break;
+      case "call.ended":
+        this.#openCall(event);
+        this.#endCall(event.call, outputOf(event));
+        break;
+      case "run.resumed":
+        if (this.#hasPaused) this.#chunks.push({ type: "data-pending", id: "pending", data: [] });
+        break;
+      case "run.ended":
+        this.#end(event.ending);
+        break;
+    }
+  }
+
+  /** For a stream that stops, whether or not the run has. */
+  finish(): void {
+    this.#closeBlock();
+    if (this.#hasEnded) return;
+    this.#chunks.push({ type: "error", errorText: "The server is shutting down. Resume the stream to go on." });
+  }
+
+  #end(ending: Ending | CallerEnding): void {
+    if (ending.status === "paused") {
+      this.#hasPaused = true;
+      this.#chunks.push({ type: "data-pending", id: "pending", data: ending.pending });
+      return;
+    }
+    this.#hasEnded = true;
+    if (this.#hasPaused) this.#chunks.push({ type: "data-pending", id: "pending", data: [] });
+    for (const [call, state] of this.#calls) {
+      if (state === "open") this.#endCall(call, { type: "tool-output-error", errorText: "The call was dropped." });
+    }
+    if (ending.status === "done") this.#completeText(ending.text);
+    this.#closeBlock();
+    if (ending.status === "done") this.#chunks.push({ type: "finish", finishReason: "stop" });
+    else this.#chunks.push({ type: "error", errorText: `${ending.error.message} (${ending.error.code})` });
+  }
+
+  /** Text is only heard live, so some or all of the answer may not have been sent. */
+  #completeText(answer: string): void {
+    const sent = this.#block?.type === "text" ? this.#block.text : "";
+    if (answer.startsWith(sent)) {
+      this.#write("text", answer.slice(sent.length));
+      return;
+    }
+    this.#closeBlock({ withdrawn: true });
+    this.#write("text", answer);
+  }
+
+  #write(type: Block["type"], delta: string): void {
+    if (delta === "") return;
+    if (this.#block?.type !== type) {
+      this.#closeBlock();
+      this.#block = { type, id: `${type}-${++this.#blocks}`, text: "" };
+      this.#chunks.push({ type: `${type}-start`, id: this.#block.id });
+    }
+    this.#block.text += delta;
+    this.#chunks.push({ type: `${type}-delta`, id: this.#block.id, delta });
+  }
+
+  /** The protocol cannot take text back, so a part is marked instead. */
+  #closeBlock(bylaw?: { withdrawn: true }): void {
+    if (!this.#block) return;
+    this.#chunks.push({ type: `${this.#block.type}-end`, id: this.#block.id, providerMetadata: bylaw && { bylaw } });
+    this.#block = undefined;
+  }
+
+  #openCall({ call, tool }: { call: string; tool: string }): void {
+    this.#closeBlock();
+    this.#calls.set(call, "open");
+    const input = this.#args.get(call) ?? {};
+    this.#chunks.push({ type: "tool-input-available", toolCallId: call, toolName: tool, input, ...SERVER_TOOL });
+  }
+
+  #endCall(call: string, output: Chunk): void {
+    this.#calls.set(call, "ended");
+    this.#chunks.push({ ...output, toolCallId: call });
+  }
+}
+
+function outputOf({ outcome, result, error }: { outcome: string; result?: Json; error?: string }): Chunk {
+  if (outcome === "ok") return { type: "tool-output-available", output: result ?? null, ...SERVER_TOOL };
+  if (outcome === "denied") return { type: "tool-output-denied" };
+  return { type: "tool-output-error", errorText: error ?? `The call's outcome is "${outcome}".`, ...SERVER_TOOL };
+}

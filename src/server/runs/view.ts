@@ -1,0 +1,96 @@
+// What each role is shown. A caller's view names the fields that it keeps, so nothing added to the log leaks.
+import { abbreviate } from "../../base/text.ts";
+import type { Ending, Failure, Pending, Result } from "../../log/result.ts";
+import type { RunSummary } from "../../log/summary.ts";
+import type { Toolbox } from "../../tools/toolbox.ts";
+import type { Identity } from "../access.ts";
+import type { CallerEnding, CallerEvent, CallerPending, CallerResult, CallerSummary, StreamEvent } from "../api.ts";
+import { refusal } from "../errors.ts";
+
+export type View = {
+  /** The stored name of a thread that this identity names. */
+  thread(name: string): string;
+  sees(run: RunSummary): boolean;
+  summary(run: RunSummary): RunSummary | CallerSummary;
+  result(result: Result): Result | CallerResult;
+  event(event: StreamEvent): StreamEvent | CallerEvent | undefined;
+};
+
+export function viewOf(identity: Identity, tools: Toolbox): View {
+  return identity.role === "operator" ? OPERATOR : callerView(identity.name, tools);
+}
+
+/** Another's run gets the same answer as one that does not exist. */
+export function assertSeen(view: View, id: string, run: RunSummary | undefined): asserts run is RunSummary {
+  if (run && view.sees(run)) return;
+  throw refusal(404, "run_not_found", `There is no run ${JSON.stringify(abbreviate(id, 100))}.`);
+}
+
+const same = <T>(value: T): T => value;
+const OPERATOR: View = { thread: same, sees: () => true, summary: same, result: same, event: same };
+
+/** A caller's threads are stored under its name, so it cannot so much as name another's. */
+function callerView(caller: string, tools: Toolbox): View {
+  const prefix = `${caller}/`;
+  const own = (thread: string): string => (thread.startsWith(prefix) ? thread.slice(prefix.length) : thread);
+  return {
+    thread: (name) => prefix + name,
+    sees: (run) => run.owner === caller && run.parent === undefined,
+    summary: ({ id, thread, status, input, startedAt, updatedAt, usage, agent, pending, error }) => ({
+      ...{ id, thread: own(thread), status, input, startedAt, updatedAt, usage, agent },
+      pending: pending?.map(pendingOf),
+      error: error && errorOf(status as Failure["status"], error),
+    }),
+    result: (result) => ({
+      ...{ id: result.id, thread: own(result.thread), ...endingOf(result), usage: result.usage },
+      // The name of a tool that does not exist is only the model's text.
+      calls: result.calls.filter(({ tool }) => tools.has(tool)).map(({ id, tool, outcome }) => ({ id, tool, outcome })),
+    }),
+    event: (event) => ("tool" in event && !tools.has(event.tool) ? undefined : eventOf(event, own)),
+  };
+}
+
+function eventOf(event: StreamEvent, own: (thread: string) => string): CallerEvent | undefined {
+  const { run } = event;
+  if (event.type === "text.delta") return { type: event.type, run, text: event.text };
+  if (event.type === "text.reset") return { type: event.type, run };
+  if (!("seq" in event)) return undefined;
+  const stamp = { run, at: event.at, seq: event.seq };
+  switch (event.type) {
+    case "run.started":
+      return { type: event.type, ...stamp, thread: own(event.thread), input: event.input };
+    case "run.resumed":
+      return { type: event.type, ...stamp };
+    case "call.started":
+    case "call.paused":
+      return { type: event.type, ...stamp, call: event.call, tool: event.tool };
+    case "call.ended":
+      return { type: event.type, ...stamp, call: event.call, tool: event.tool, outcome: event.outcome };
+    case "run.ended":
+      return { type: event.type, ...stamp, ending: endingOf(event.ending), usage: event.usage };
+    default:
+      return undefined;
+  }
+}
+
+function endingOf(ending: Ending): CallerEnding {
+  if (ending.status === "done") return { status: ending.status, text: ending.text, output: ending.output };
+  if (ending.status === "paused") return { status: ending.status, pending: ending.pending.map(pendingOf) };
+  return { status: ending.status, error: errorOf(ending.status, ending.error) };
+}
+
+function pendingOf({ call, tool, kind, expiresAt }: Pending): CallerPending {
+  return { call, tool, kind, expiresAt };
+}
+
+const MESSAGES: Readonly<Record<Failure["status"], string>> = {
+  rejected: "The agent could give no answer that keeps its rules.",
+  limit: "The run reached one of the agent's limits.",
+  aborted: "The run was stopped.",
+  failed: "The run failed. An operator can see why.",
+};
+
+/** An error's own message may quote a draft, a critique, a tool or the provider. */
+function errorOf(status: Failure["status"], { code }: Failure["error"]): Failure["error"] {
+  return { code, message: MESSAGES[status] };
+}
