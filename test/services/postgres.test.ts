@@ -6,6 +6,7 @@ import { postgres } from "bylaw/postgres";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { conformance } from "../stores/support/conformance.ts";
 import { DONE, draft, ended, stamp, started, write } from "../stores/support/events.ts";
+import { postgresPlace } from "./support/place.ts";
 import { type PostgresServer, sql, startPostgres } from "./support/postgres.ts";
 import { freePort } from "./support/programs.ts";
 
@@ -22,8 +23,8 @@ function open(url: string) {
 }
 
 conformance(async () => {
-  const url = await server.createDatabase();
-  return { store: postgres(url), age: (ms) => sql(url, `UPDATE bylaw_threads SET held_until = held_until - ${ms}`) };
+  const { open, age } = await postgresPlace(server);
+  return { store: open(), age };
 });
 
 test("many stores can set up one empty database at once, beside an application's own tables", async () => {

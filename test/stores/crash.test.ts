@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { countBoundaries, crashAndRecover, type Moment, randomMoments } from "./support/crash.ts";
 import { sqlitePlace } from "./support/place.ts";
 
-const isWhole = import.meta.env.MODE === "whole";
+const isWhole = process.env.CRASH_TEST === "whole";
 const timeout = isWhole ? 3_600_000 : 180_000;
 
 function crash(moment: Moment): Promise<boolean> {
