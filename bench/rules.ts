@@ -1,6 +1,7 @@
 // What rules cost, in CPU time: tsx bench/rules.ts. It exits with 1 if a typical rule takes over 50 µs.
 import type { Json } from "../src/base/json.ts";
 import type { Fact } from "../src/log/events.ts";
+import type { CallRecord, History } from "../src/log/history.ts";
 import { Thread } from "../src/log/thread.ts";
 import { compileRules } from "../src/rules/compile.ts";
 import type { Scope } from "../src/rules/definition.ts";
@@ -30,23 +31,17 @@ function addCall(thread: Thread, tool: string, args: Json, result: Json): void {
 function listing(size: number): Thread {
   const thread = new Thread();
   record(thread, { type: "run.started", thread: "bench", input: "Please refund order 0, which came broken." });
-  addCall(
-    thread,
-    "list_orders",
-    {},
-    Array.from({ length: size }, (_, id) => id),
-  );
+  addCall(thread, "list_orders", {}, [...Array(size).keys()]);
   return thread;
 }
 
-/** The median of five rounds, after one to warm up. `prepare` is not timed. */
-function microseconds(prepare: () => () => void): number {
+/** The time of one `work`: the median of five rounds of `times`, after one round to warm up. */
+function microseconds(times: number, work: () => void): number {
   const rounds = Array.from({ length: 6 }, () => {
-    const work = prepare();
     const start = process.cpuUsage();
-    work();
+    for (let i = 0; i < times; i++) work();
     const { user, system } = process.cpuUsage(start);
-    return user + system;
+    return (user + system) / times;
   });
   return rounds.slice(1).sort((a, b) => a - b)[2] as number;
 }
@@ -66,15 +61,13 @@ const GUARDS = {
 };
 
 function costOfGuard(require: unknown): number {
-  const CHECKS = 5000;
   const rules = compileRules({ rules: [{ id: "rule", on: "refund", require }] }, TOOLS);
   const thread = listing(99);
   for (let id = 0; id < 99; id++) addCall(thread, "get_order", { id }, order(id));
   const call = { tool: "refund", args: { id: 0, amount: 20 }, position: 100 };
-  const work = () => {
-    for (let i = 0; i < CHECKS; i++) if (rules.check(thread, call, 0).denial) throw new Error(`Denied: ${require}`);
-  };
-  return microseconds(() => work) / CHECKS;
+  return microseconds(5000, () => {
+    if (rules.check(thread, call, 0).denial) throw new Error(`Denied: ${require}`);
+  });
 }
 
 const RUNS = {
@@ -89,29 +82,34 @@ const RUNS = {
   "guard that counts every call": { id: "r", on: "get_order", require: 'attempts("get_order", {"id": args.id}) == 0' },
 };
 
-/** Rules are asked about each call, and for what is owed, as the history grows. Growing it is subtracted. */
-function costOfRun(rule: object, calls: number): number {
-  const runs = 10_000 / calls;
-  const timeOf = (rules: object[]) => {
-    const rulebook = compileRules({ rules }, TOOLS);
-    return microseconds(() => {
-      const threads = Array.from({ length: runs }, () => listing(1));
-      return () => {
-        for (const thread of threads) {
-          for (let id = calls - 1; id >= 0; id--) {
-            const { denial } = rulebook.check(
-              thread,
-              { tool: "get_order", args: { id }, position: thread.calls.length },
-              0,
-            );
-            addCall(thread, "get_order", { id }, { id });
-            if (denial || rulebook.owed(thread, 0).length > 1) throw new Error("The run went wrong.");
-          }
-        }
-      };
-    });
+/** A history that grows by records made beforehand, so that only the rules are timed. */
+function growing({ calls: records, said, run }: Thread): History & { grow(): void } {
+  const calls: CallRecord[] = [];
+  const byTool = new Map(Object.keys(TOOLS).map((tool) => [tool, [] as CallRecord[]]));
+  const grow = () => {
+    const call = records[calls.length] as CallRecord;
+    calls.push(call);
+    byTool.get(call.tool)?.push(call);
   };
-  return (timeOf([rule]) - timeOf([])) / runs;
+  grow();
+  return { calls, said, run, grow, callsTo: (tool) => byTool.get(tool) ?? [] };
+}
+
+/** Each call is checked before it joins the history, and after it the rules are asked what is owed. */
+function costOfRun(rule: object, size: number): number {
+  const rules = compileRules({ rules: [rule] }, TOOLS);
+  const thread = listing(1);
+  for (let id = size - 1; id >= 0; id--) addCall(thread, "get_order", { id }, { id });
+  const runs = 20_000 / size;
+  const run = () => {
+    const history = growing(thread);
+    for (const call of thread.calls.slice(1)) {
+      if (rules.check(history, call, 0).denial) throw new Error("A call was denied.");
+      history.grow();
+      if (rules.owed(history, 0).length > 1) throw new Error("A duty was not settled.");
+    }
+  };
+  return microseconds(runs, run);
 }
 
 const round = (number: number) => Number(number.toPrecision(2));

@@ -198,13 +198,14 @@ rules:
 
   - id: grounds-for-compensation
     on: send_certificate
+    # With `called` in place of `results`, a denial would advise the model to change the reservation.
     require: >-
       called("get_flight_status") && compensable.exists(r,
         cel.bind(states, r.flights.map(f, {"flight_number": f.flight_number, "date": f.date})
                            .map(f, called("get_flight_status", f), last("get_flight_status", f)),
           ("cancelled" in states && args.amount == 100 * size(r.passengers))
           || ("delayed" in states && args.amount == 50 * size(r.passengers)
-              && called(["update_reservation_flights", "cancel_reservation"], {"reservation_id": r.reservation_id}))))
+              && results(["update_reservation_flights", "cancel_reservation"], {"reservation_id": r.reservation_id}) != [])))
     message: >-
       Compensation is $100 a passenger for a cancelled flight, or $50 a passenger for a delayed one once its
       reservation has been changed or cancelled. Nothing else is compensated.

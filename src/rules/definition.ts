@@ -87,21 +87,21 @@ type Duty<Name, S> = Common<S> & {
   with?: Readonly<Record<string, Expression<S>>>;
 };
 
-/** Where the tools' names are known, a guard on one of them knows the type of its `args`. */
-type GuardOnOne<Tools> =
-  string extends NameOf<Tools>
-    ? Guard<string, Scope>
-    : { [Name in NameOf<Tools>]: Guard<Name, Scope<ArgsOf<Tools[Name]>, NameOf<Tools>>> }[NameOf<Tools>];
+type Untyped<Tools> = Scope<JsonObject, NameOf<Tools>>;
 
+/** Where the tools' names are known, a guard on one of them knows the type of its `args`. */
 export type Rule<Tools extends AnyTools = AnyTools> =
-  | GuardOnOne<Tools>
-  | Guard<"*" | "$answer" | readonly (NameOf<Tools> | "$answer")[], Scope<JsonObject, NameOf<Tools>>>
-  | Duty<NameOf<Tools>, Scope<JsonObject, NameOf<Tools>>>;
+  string extends NameOf<Tools>
+    ? Guard<OneOrMore<string>, Scope> | Duty<string, Scope>
+    :
+        | { [Name in NameOf<Tools>]: Guard<Name, Scope<ArgsOf<Tools[Name]>, NameOf<Tools>>> }[NameOf<Tools>]
+        | Guard<"*" | "$answer" | readonly (NameOf<Tools> | "$answer")[], Untyped<Tools>>
+        | Duty<NameOf<Tools>, Untyped<Tools>>;
 
 export type RuleOptions<Tools extends AnyTools = AnyTools> = {
   rules?: readonly Rule<Tools>[];
   /** Names that any expression can use. Each is worked out only when it is read. */
-  let?: Readonly<Record<string, Expression<Scope<JsonObject, NameOf<Tools>>> | number | boolean>>;
+  let?: Readonly<Record<string, Expression<Untyped<Tools>> | number | boolean>>;
   /** The answer's fields, from this run's calls. Once nothing is owed and all resolve, the run is done. */
-  outputFrom?: Readonly<Record<string, Expression<Scope<JsonObject, NameOf<Tools>>>>>;
+  outputFrom?: Readonly<Record<string, Expression<Untyped<Tools>>>>;
 };

@@ -31,7 +31,7 @@ export class MissingLookup extends Error {
   }
 }
 
-export function describeMiss({ tools, args = {}, fields }: Miss): string {
+function describeMiss({ tools, args = {}, fields }: Miss): string {
   const names = tools.join(" or ");
   if (fields) return `${names} that returns ${JSON.stringify(preview(fields))}`;
   return Object.keys(args).length > 0 ? `${names} with ${JSON.stringify(preview(args))}` : names;

@@ -31,7 +31,7 @@ function scopeOf(frame: Frame): Scope {
           .slice(0, helper.params.length)
           .filter((arg, i) => i < helper.required || arg !== undefined);
         const args = present.map((arg) => fromFunction(arg, `An argument of ${name}()`));
-        const label = abbreviate(`${name}(${JSON.stringify(preview(args)).slice(1, -1)})`, 120);
+        const label = abbreviate(`${name}(${JSON.stringify(preview(args)).slice(1, -1)})`, 80);
         return toFunction(frame.note(label, invoke(name, helper, frame, args)));
       };
     },

@@ -3,9 +3,9 @@ import { messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
 import type { Breach } from "../log/events.ts";
 import { UnknownResult } from "./evidence.ts";
-import { describeMiss, Frame, type Miss, MissingLookup, type Moment, type Program, type Setting } from "./frame.ts";
+import { Frame, type Miss, MissingLookup, type Moment, type Program, type Setting } from "./frame.ts";
 import type { Verdict } from "./rulebook.ts";
-import { expect } from "./values.ts";
+import { expect, preview } from "./values.ts";
 
 /** `text` is the expression, and is absent for a function. */
 export type Condition = { run: Program; text?: string };
@@ -57,18 +57,15 @@ function examine(guard: Guard, moment: Moment): Breach | "passes" | "applies" {
     if (condition && !holds(condition, frame)) return "passes";
     condition = guard.require;
     if (!condition) return "applies";
-    frame.misses.length = 0;
     return holds(condition, frame)
       ? "passes"
-      : breach(guard, condition, frame, advise(helpfulMiss(condition, frame), frame));
+      : breach(guard, condition, frame, advise(helpfulMiss(guard, frame), frame));
   } catch (error) {
-    const advice =
-      error instanceof MissingLookup ? advise(error.miss, frame) : error instanceof UnknownResult && error.message;
-    return { ...breach(guard, condition, frame, advice), error: abbreviate(messageOf(error), 500) };
+    return { ...breach(guard, condition, frame, explain(error, frame)), error: abbreviate(messageOf(error), 500) };
   }
 }
 
-function breach(guard: Guard, condition: Condition | undefined, frame: Frame, advice?: string | false): Breach {
+function breach(guard: Guard, condition: Condition | undefined, frame: Frame, advice?: string): Breach {
   const required = guard.require?.text;
   const stated =
     guard.message ?? `The rule "${guard.id}" ${required ? `requires: ${required}` : "does not allow this"}.`;
@@ -76,25 +73,38 @@ function breach(guard: Guard, condition: Condition | undefined, frame: Frame, ad
   return { rule: guard.id, message, test: condition?.text ?? "(a function)", saw: frame.saw() };
 }
 
-/** The model must not see `context`, so a look-up that may hold part of it is named only by its tools. */
-function advise(miss: Miss | undefined, frame: Frame): string | undefined {
-  if (!miss || miss.tools.length === 0) return undefined;
-  if (frame.readContext) return `Call ${miss.tools.join(" or ")} first.`;
-  return miss.fields ? `First make a call of ${describeMiss(miss)}.` : `Call ${describeMiss(miss)} first.`;
+/** Other errors may quote any value, so they are for the operator alone. */
+function explain(error: unknown, frame: Frame): string | undefined {
+  if (error instanceof MissingLookup) return advise(error.miss, frame);
+  return error instanceof UnknownResult ? error.message : undefined;
+}
+
+/**
+ * Only the first of several tools is named, since a list for reading state also has the effects that return it.
+ * The model must not see `context`, so values are left out where they may have come from it.
+ */
+function advise(miss: Miss | undefined, { readContext }: Frame): string | undefined {
+  const tool = miss?.tools[0];
+  if (!miss || tool === undefined) return undefined;
+  const { args = {}, fields } = miss;
+  if (readContext || Object.keys(fields ?? args).length === 0) return `Call ${tool} first.`;
+  const values = JSON.stringify(preview(fields ?? args));
+  return fields ? `Call ${tool} first, for a result with ${values}.` : `Call ${tool} with ${values} first.`;
 }
 
 /**
  * The call whose absence made the condition false, found by supposing in turn that each was made. The rule may
  * equally forbid a call, as `!called("refund")` does, and the model must not be told to make that one.
  */
-function helpfulMiss(condition: Condition, failed: Frame): Miss | undefined {
+function helpfulMiss({ when, require }: Guard, failed: Frame): Miss | undefined {
   const { misses, moment, setting, meter } = failed;
   const suspects = new Set([misses.length - 1, 0, 1, 2].filter((i) => i in misses));
   const helps = (index: number): boolean => {
     const frame = new Frame(moment, setting, meter);
     frame.supposed = index;
     try {
-      return holds(condition, frame) || frame.misses.length > misses.length;
+      if (when && !holds(when, frame)) return true;
+      return !require || holds(require, frame) || frame.misses.length > misses.length;
     } catch (error) {
       return error instanceof MissingLookup;
     }

@@ -89,14 +89,19 @@ export function same(a: Value, b: Value, meter: Meter): boolean {
   return is("map", b) && keysOf(a, meter).length === keysOf(b, meter).length && matcher(b, meter)(a);
 }
 
-/** A test of whether a value has each of `fields`. */
+/** A test of whether a value has each of `fields`. It runs for every call or object that a look-up passes. */
 export function matcher(fields: ValueMap, meter: Meter): (value: Value) => boolean {
   const wanted = Object.entries(fields);
-  meter.spend(wanted.length);
+  const steps = wanted.reduce((sum, [, field]) => sum + (typeof field === "string" ? field.length / 16 : 0) + 1, 1);
   return (value) => {
-    meter.spend(1);
-    if (!is("map", value)) return wanted.length === 0;
-    return wanted.every(([key, field]) => Object.hasOwn(value, key) && same(value[key] as Value, field, meter));
+    meter.spend(steps);
+    if (!isObject(value)) return wanted.length === 0;
+    for (const [key, field] of wanted) {
+      const held = (value as ValueMap)[key] as Value;
+      if (held !== field && (typeof field !== "object" || !Object.hasOwn(value, key) || !same(held, field, meter)))
+        return false;
+    }
+    return true;
   };
 }
 

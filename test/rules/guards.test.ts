@@ -27,9 +27,9 @@ describe("a denial", () => {
 
   test.each([
     ['last("get").ok', "No. Call get first."],
-    ['called(["get", "put"], {"id": args.id})', 'No. Call get or put with {"id":7} first.'],
+    ['called(["get", "put"], {"id": args.id})', 'No. Call get with {"id":7} first.'],
     ['count("get") > 0', "No. Call get first."],
-    ['found("get", {"id": args.id})', 'No. First make a call of get that returns {"id":7}.'],
+    ['found("get", {"id": args.id})', 'No. Call get first, for a result with {"id":7}.'],
     ['called("get") && last("get").ok', "No. Call get first."],
     ['called("get") && called("put")', "No. Call get first."],
     ['!called("put") && called("get")', "No. Call get first."],

@@ -1,4 +1,13 @@
-import { type AgentOptions, agent, type Breach, DefinitionError, type Json, type RunOptions, type Tool } from "bylaw";
+import {
+  type AgentOptions,
+  agent,
+  type Breach,
+  DefinitionError,
+  type Json,
+  type RunOptions,
+  type Scope,
+  type Tool,
+} from "bylaw";
 import { type Step, scripted } from "bylaw/testing";
 
 type Options = Omit<AgentOptions, "model">;
@@ -39,7 +48,7 @@ export function play(options: Options, script: readonly Step[]) {
 }
 
 export type Situation = Pick<Options, "let"> & RunOptions & { args?: Json; before?: Proposed[]; input?: string };
-type Condition = NonNullable<Extract<NonNullable<Options["rules"]>[number], { on: string }>["require"]>;
+type Condition = string | ((scope: Scope) => boolean);
 
 /** The denial, if any, of a call of `act` under this one rule. */
 export async function denialOf(require: Condition, situation: Situation = {}): Promise<Breach | undefined> {

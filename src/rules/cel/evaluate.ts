@@ -29,7 +29,7 @@ function isRead(node: Node, locals: Locals): boolean {
 }
 
 function labelOf(node: Node): string {
-  return abbreviate(node.text.replace(/\s+/g, " "), 120);
+  return abbreviate(node.text.replace(/\s+/g, " "), 80);
 }
 
 function compileBare(node: Node, locals: Locals): Program {
