@@ -27,7 +27,6 @@ export const OPENAI: Rows = [
       structuredOutput: "withTools",
       strictSchemas: true,
       maxTokensField: "max_completion_tokens",
-      sendReasoning: "never",
       thinkTags: "keep",
       mergeUserMessages: false,
     },
@@ -54,6 +53,8 @@ export const OPENAI: Rows = [
 ];
 
 export const RESPONSES: Rows = [...OPENAI, [ANY, { callIds: "long", effortWithTools: "any" }]];
+
+export const UNKNOWN_RESPONSES_SERVER: Rows = [...RESPONSES, [ANY, { structuredOutput: "withoutTools" }]];
 
 const BUDGETED: readonly Effort[] = ["none", "minimal", ...GRADED, "xhigh", "max"];
 

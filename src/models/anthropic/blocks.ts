@@ -1,5 +1,6 @@
 import type { Attachment, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
-import { isPdf, type Writer } from "../wire/history.ts";
+import { isPdf } from "../wire/attachments.ts";
+import type { Writer } from "../wire/history.ts";
 import type { Fields } from "../wire/json.ts";
 
 /** The server joins neighbours of one role itself, so a message that was sent once never has to change. */

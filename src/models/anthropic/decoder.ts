@@ -32,8 +32,11 @@ export class AnthropicDecoder implements Decoder {
 
   event(event: JsonObject, source: string): Progress {
     switch (event.type) {
-      case "content_block_delta":
-        return this.#append(this.#blocks.get(event.index), asFields(event.delta));
+      case "content_block_delta": {
+        const delta = asFields(event.delta);
+        if (delta.text && !this.#blocks.has(event.index)) this.#open(event.index, { type: "text" });
+        return this.#append(this.#blocks.get(event.index), delta);
+      }
       case "content_block_start":
         this.#open(event.index, asFields(withAllDigits(event, source).content_block));
         return "content";
@@ -91,7 +94,8 @@ export class AnthropicDecoder implements Decoder {
   #open(index: unknown, block: Fields): void {
     if (block.type === "tool_use") {
       const call = this.#reply.openCall(asText(block.name), asText(block.id));
-      this.#openingInputs.set(call, argumentsText(block.input));
+      const input = argumentsText(block.input);
+      if (input !== "{}") this.#openingInputs.set(call, input);
       this.#blocks.set(index, call);
     } else if (block.type === "redacted_thinking") {
       this.#reply.open("reasoning").opaque = { redacted: asText(block.data) };

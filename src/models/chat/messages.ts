@@ -6,7 +6,8 @@ import {
   textOf,
   type UserMessage,
 } from "../../log/messages.ts";
-import { dataUrl, isPdf, type Writer } from "../wire/history.ts";
+import { dataUrl, isPdf } from "../wire/attachments.ts";
+import type { Writer } from "../wire/history.ts";
 import { asText, type Fields, toWire } from "../wire/json.ts";
 import type { Profile } from "../wire/profile.ts";
 

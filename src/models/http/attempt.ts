@@ -56,7 +56,7 @@ export class Attempt {
     return text;
   }
 
-  #read(request: HttpRequest, response: HttpResponse, take: (text: string) => boolean): Promise<void> {
+  async #read(request: HttpRequest, response: HttpResponse, take: (text: string) => boolean): Promise<void> {
     const { maxReplyChars = DEFAULTS.maxReplyChars } = this.#options;
     let chars = 0;
     const counted = (text: string): boolean => {
@@ -64,9 +64,11 @@ export class Attempt {
       if (chars <= maxReplyChars) return take(text);
       throw new ModelError("bad_reply", `The reply is over ${maxReplyChars} characters. Raise maxReplyChars.`);
     };
-    return response.read(counted).catch((error) => {
+    await response.read(counted).catch((error) => {
       throw this.#explain(error, `The connection to ${request.url.origin} broke during the reply`);
     });
+    // A body with no stated length seems to end normally when its connection is closed.
+    this.#limits.signal.throwIfAborted();
   }
 
   #explain(error: unknown, what: string): ModelError {

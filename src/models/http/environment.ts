@@ -20,11 +20,13 @@ export function baseUrlFrom(name: string, path: Path): string | undefined {
   throw new DefinitionError([{ path, message: `${name} must be a URL that starts with http:// or https://.` }]);
 }
 
-/** `base` with `route` added, unless it ends with that already. Its query is kept. */
+/** `base` with `route` added, less any of it that `base` ends with already, such as `/v1`. Its query is kept. */
 export function routeUrl(base: string, route: string): URL {
   const url = new URL(base);
   const prefix = url.pathname.replace(/\/+$/, "");
-  url.pathname = prefix.endsWith(route) ? prefix : prefix + route;
+  let shared = route;
+  while (!prefix.endsWith(shared)) shared = shared.slice(0, shared.lastIndexOf("/"));
+  url.pathname = prefix + route.slice(shared.length);
   return url;
 }
 

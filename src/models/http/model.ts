@@ -2,7 +2,7 @@
 import { type Model, ModelError, type ModelRequest, type Reply, type Tokens } from "../model.ts";
 import { Attempt } from "./attempt.ts";
 import { classify, sanitise } from "./classify.ts";
-import type { Auth, Credentials, Dialect, Emit, HttpRequest } from "./dialect.ts";
+import type { Auth, Credentials, Dialect, Emit, Encoded, HttpRequest } from "./dialect.ts";
 import type { HttpOptions } from "./options.ts";
 import { retrying } from "./retry.ts";
 import { fetchTransport, nodeTransport } from "./transport.ts";
@@ -23,8 +23,31 @@ export function httpModel(api: Api, options: HttpOptions): Model {
   const ownHeaders = Object.entries(options.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value.trim()]);
   const headers: Record<string, string> = Object.fromEntries(ownHeaders);
 
+  let proven = api.dialect;
+
+  /** A request that is refused for an optional part is sent without it. If that works, later ones are too. */
   async function generate(request: ModelRequest, on: Emit): Promise<Reply> {
-    const encoded = api.dialect.encode(request, on);
+    const first = proven;
+    let dialect = first;
+    let encoded = dialect.encode(request, on);
+    while (true) {
+      try {
+        const reply = await send(encoded, request, on);
+        if (dialect !== first) proven = dialect;
+        return reply;
+      } catch (error) {
+        if (!(error instanceof ModelError) || error.code !== "bad_request") throw error;
+        const relaxed = dialect.relax?.(error.message.slice(api.id.length));
+        const plainer = relaxed?.encode(request, on);
+        if (!relaxed || !plainer || plainer.body === encoded.body) throw error;
+        on({ type: "restart", reason: error.message });
+        on({ type: "warning", code: "request_relaxed", message: `${error.message} The request is sent without that.` });
+        [dialect, encoded] = [relaxed, plainer];
+      }
+    }
+  }
+
+  function send(encoded: Encoded, request: ModelRequest, on: Emit): Promise<Reply> {
     const plain: HttpRequest = { method: "POST", url: api.url, headers: BASE_HEADERS, body: encoded.body };
     let credentials: Credentials | undefined;
     const once = async (): Promise<Reply> => {

@@ -1,5 +1,6 @@
 import type { Attachment, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
-import { dataUrl, isPdf, type Writer } from "../wire/history.ts";
+import { dataUrl, isPdf } from "../wire/attachments.ts";
+import type { Writer } from "../wire/history.ts";
 import { type Fields, toWire } from "../wire/json.ts";
 
 export const responsesWriter: Writer = {

@@ -1,6 +1,6 @@
 // What every dialect does to a conversation before it writes it in its own form.
-import type { AssistantMessage, Attachment, Message, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
-import { ModelError } from "../model.ts";
+import type { AssistantMessage, Message, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
+import { refuseUnreadable, withoutUnreadable } from "./attachments.ts";
 import { toWire } from "./json.ts";
 import type { Profile } from "./profile.ts";
 
@@ -42,6 +42,7 @@ export function historyEncoder(profile: Profile, writer: Writer): (messages: rea
   }
 
   return (messages) => {
+    refuseUnreadable(messages, profile);
     const used = new Set<string>();
     let json = "";
     let previous: Turn | undefined;
@@ -126,25 +127,7 @@ function usersIn(messages: readonly Message[], profile: Profile): UserMessage[] 
 }
 
 function fill<M extends UserMessage | ToolMessage>(message: M, placeholder: string, profile: Profile): M {
-  for (const attachment of message.attachments ?? []) checkAttachment(attachment, profile);
-  if (!isBlank(message.text)) return message;
-  return { ...message, text: message.attachments?.length ? "(attached)" : placeholder };
-}
-
-function checkAttachment(attachment: Attachment, profile: Profile): void {
-  const { mediaType, name = "an attachment" } = attachment;
-  const kind = isPdf(attachment) ? "pdfs" : /^image\/(png|jpeg|gif|webp)$/.test(mediaType) ? "images" : undefined;
-  if (kind && profile[kind]) return;
-  const cure = kind
-    ? `Use a model that can or, if this one does, set profile.${kind} to true.`
-    : "Send a PNG, JPEG, GIF, WebP or PDF file.";
-  throw new ModelError("unsupported_input", `The model cannot read ${name} (${mediaType}). ${cure}`);
-}
-
-export function isPdf({ mediaType }: Attachment): boolean {
-  return mediaType === "application/pdf";
-}
-
-export function dataUrl({ mediaType, data }: Attachment): string {
-  return `data:${mediaType};base64,${data}`;
+  const readable = withoutUnreadable(message, profile);
+  if (!isBlank(readable.text)) return readable;
+  return { ...readable, text: readable.attachments?.length ? "(attached)" : placeholder };
 }

@@ -41,6 +41,9 @@ export class ReplyBuilder {
   readonly #on: Emit;
   /** Text that may yet be rewritten is reported only at the end. */
   readonly #holdsText: boolean;
+  #latestText: Prose | undefined;
+  /** Text came for a part after a later one had opened, so it was reported out of order. */
+  #isShuffled = false;
 
   constructor(asked: Asked, on: Emit) {
     this.#asked = asked;
@@ -51,12 +54,14 @@ export class ReplyBuilder {
   open(type: Prose["type"]): Prose {
     const part = { type, text: "" };
     this.#parts.push(part);
+    if (type === "text") this.#latestText = part;
     return part;
   }
 
   write(part: Prose, text: string): void {
     if (text === "") return;
     part.text += text;
+    this.#isShuffled ||= part.type === "text" && part !== this.#latestText;
     if (part.type === "reasoning" || !this.#holdsText) this.#on({ type: part.type, text });
   }
 
@@ -92,6 +97,9 @@ export class ReplyBuilder {
   }
 
   finish({ stop, rawStop, refusal, promisesCalls }: Ending): Reply {
+    // No arguments at all would read as none being needed, where the limit came before the first was written.
+    const last = this.calls.at(-1);
+    if (stop === "length" && last?.arguments.trim() === "") last.arguments = "{";
     let parts = this.#parts.flatMap((part): Reply["parts"] => {
       if (part.type === "call") return [this.#finished(part)];
       return part.text === "" && (part.type === "text" || !part.opaque) ? [] : [part];
@@ -101,7 +109,8 @@ export class ReplyBuilder {
       throw badReply(`The reply ended with "${rawStop}" but held no call.`);
     }
 
-    const text = this.#holdsText ? textOf(parts) : "";
+    if (this.#isShuffled) this.#on({ type: "restart", reason: "The reply's text came out of order." });
+    const text = this.#holdsText || this.#isShuffled ? textOf(parts) : "";
     if (text) this.#on({ type: "text", text });
     return { parts, stop, ...(rawStop && { rawStop }), ...(refusal && { refusal }), usage: this.usage };
   }
@@ -114,7 +123,13 @@ export class ReplyBuilder {
 
   #finished({ name, arguments: written, providerId, opaque }: OpenCall): ReplyCall {
     const args = this.#asked.tools.schemas.get(name)?.restore?.(written) ?? written;
-    return { type: "call", name, arguments: args, ...(providerId && { providerId }), ...(opaque && { opaque }) };
+    return {
+      type: "call",
+      name,
+      arguments: args || "{}",
+      ...(providerId && { providerId }),
+      ...(opaque && { opaque }),
+    };
   }
 
   /** A reply with no calls is an answer, unless its calls are in its text. */

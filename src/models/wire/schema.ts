@@ -63,7 +63,9 @@ function flatten(schema: JsonSchema, root: JsonSchema, within: readonly JsonSche
   if (within.includes(schema) || (schema.type !== undefined && !hasType(schema, "object"))) return undefined;
   const { $ref, allOf, anyOf, oneOf, ...own } = schema;
   const flattenEach = (list: readonly unknown[]): Schema[] =>
-    list.flatMap((each) => (isObject(each) && flatten(each, root, [...within, schema])) || []);
+    list
+      .map((each) => (isObject(each) ? flatten(each, root, [...within, schema]) : undefined))
+      .filter((flat) => flat !== undefined);
   const always = [own, ...flattenEach([lookUp($ref, root), ...asList(allOf)])];
   const either = flattenEach([...asList(anyOf), ...asList(oneOf)]);
   if ((anyOf ?? oneOf) && either.length === 0) return undefined;

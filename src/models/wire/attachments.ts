@@ -1,0 +1,53 @@
+import type { Attachment, Message, ToolMessage, UserMessage } from "../../log/messages.ts";
+import { ModelError } from "../model.ts";
+import type { Profile } from "./profile.ts";
+
+export function isPdf({ mediaType }: Attachment): boolean {
+  return mediaType === "application/pdf";
+}
+
+export function dataUrl({ mediaType, data }: Attachment): string {
+  return `data:${mediaType};base64,${data}`;
+}
+
+/** Throws if the model cannot read a file in what it is to reply to: the last results, or the user's last message. */
+export function refuseUnreadable(messages: readonly Message[], profile: Profile): void {
+  const lastNonResult = messages.findLastIndex((message) => message.role !== "tool");
+  const latest = messages.slice(Math.min(lastNonResult + 1, messages.length - 1));
+  const attachments = latest.flatMap((message) => (message.role === "assistant" ? [] : (message.attachments ?? [])));
+  const unreadable = attachments.find((attachment) => !isReadable(attachment, profile));
+  if (!unreadable) return;
+  const kind = kindOf(unreadable);
+  const cure = kind
+    ? `Use a model that can or, if this one does, set profile.${kind} to true.`
+    : "Send a PNG, JPEG, GIF, WebP or PDF file.";
+  throw new ModelError("unsupported_input", `The model cannot read ${describe(unreadable)}. ${cure}`);
+}
+
+/** An earlier file that the model cannot read gives way to a note, or the thread could never go on. */
+export function withoutUnreadable<M extends UserMessage | ToolMessage>(message: M, profile: Profile): M {
+  const { text, attachments = [] } = message;
+  const notes = attachments
+    .filter((attachment) => !isReadable(attachment, profile))
+    .map((attachment) => `\n[Left out, since you cannot read it: ${describe(attachment)}]`);
+  if (notes.length === 0) return message;
+  return {
+    ...message,
+    text: text + notes.join(""),
+    attachments: attachments.filter((each) => isReadable(each, profile)),
+  };
+}
+
+function kindOf(attachment: Attachment): "pdfs" | "images" | undefined {
+  if (isPdf(attachment)) return "pdfs";
+  return /^image\/(png|jpeg|gif|webp)$/.test(attachment.mediaType) ? "images" : undefined;
+}
+
+function isReadable(attachment: Attachment, profile: Profile): boolean {
+  const kind = kindOf(attachment);
+  return kind !== undefined && profile[kind];
+}
+
+function describe({ name = "an attachment", mediaType }: Attachment): string {
+  return `${name} (${mediaType})`;
+}
