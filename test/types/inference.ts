@@ -51,10 +51,10 @@ for await (const event of agent({ model: "openai:gpt-5.5" }).stream("Hi")) {
 // @ts-expect-error: no such tool
 agent({ model: "openai:gpt-5.5", tools: { pay }, rules: [{ id: "typo", on: "pya", require: "true" }] });
 
-// @ts-expect-error: no such argument
 agent({
   model: "openai:gpt-5.5",
   tools: { pay },
+  // @ts-expect-error: no such argument
   rules: [{ id: "typo", on: "pay", require: ({ args }) => args.amont > 1 }],
 });
 
