@@ -68,6 +68,7 @@ function explain({ code, message }: YAMLError): string {
   if (code === "TAG_RESOLVE_FAILED") return `YAML reads a leading "!" as a tag. ${QUOTE_IT}`;
   if (code === "BLOCK_AS_IMPLICIT_KEY")
     return `YAML reads ": " as the end of a key. Check the indentation, or quote the value.`;
+  if (code === "MULTILINE_IMPLICIT_KEY") return 'Expected "key: value" here, with a plain space after the colon.';
   if (code === "MULTIPLE_DOCS") return 'The file holds several documents. Remove this "---".';
   const sentence = `${message.replace(/\.$/, "")}.`;
   return code === "BAD_ALIAS" || code === "BAD_SCALAR_START" ? `${sentence} ${QUOTE_IT}` : sentence;

@@ -37,5 +37,7 @@ export function dbArguments(db: string | undefined): string[] {
 }
 
 export function withoutPassword(db: string): string {
-  return isPostgresUrl(db) ? db.replace(/^(\w+:\/\/[^:/@]*):.*@/, "$1@").replace(/(?<=[?&])password=[^&]*&?/, "") : db;
+  return isPostgresUrl(db)
+    ? db.replace(/^(\w+:\/\/[^:/@]*):[^/]*@/, "$1@").replace(/(?<=[?&])password=[^&]*&?/, "")
+    : db;
 }

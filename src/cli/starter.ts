@@ -31,6 +31,10 @@ tools:
 
 # These hold whatever the model does. To see them at work, ask for a refund of order 1043.
 rules:
+  - id: look-it-up
+    when: input.matches("[0-9]{4}")
+    call: get_order
+
   - id: refund-only-delivered
     on: refund_order
     require: 'last("get_order", {"id": args.id}).status == "delivered"'

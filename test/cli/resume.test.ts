@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { dbArguments } from "../../src/cli/database.ts";
 import { AGENT, MAIN, paying, project } from "./support.ts";
 
 async function paused() {
@@ -8,7 +9,7 @@ async function paused() {
   return { ...place, id: JSON.parse(stdout).id as string };
 }
 
-describe.concurrent("a paused run", () => {
+describe("a paused run", () => {
   test("prints the command that resumes it, which needs neither the file nor the model", async () => {
     const files = { "agent.yaml": AGENT.replace("openai:gpt-5.5", "anthropic:unreachable") };
     const { bylaw, shell } = await project([paying(60), "Paid."], files);
@@ -67,7 +68,7 @@ describe.concurrent("a paused run", () => {
   });
 });
 
-test.concurrent("an effect that a crash cut off waits for its outcome, and is not repeated", async () => {
+test("an effect that a crash cut off waits for its outcome, and is not repeated", async () => {
   const tools = `export default { send: { description: "Send", run() {
     console.log("sending");
     return new Promise((done) => setTimeout(done, 60_000));
@@ -83,4 +84,11 @@ test.concurrent("an effect that a crash cut off waits for its outcome, and is no
   const { stdout, stderr } = await bylaw("resume", id, "--result", 'call_1={"id": "a=b"}', "--json");
   expect(JSON.parse(stdout)).toMatchObject({ status: "done", calls: [{ result: { id: "a=b" } }] });
   expect(stderr).not.toContain("sending");
+});
+
+test.each([
+  ["postgres://ada:p%40ss@db:5432/runs", "postgres://ada@db:5432/runs"],
+  ["postgresql://db:5432/runs?password=secret&user=ada@db", "postgresql://db:5432/runs?user=ada@db"],
+])("a printed command leaves the password out of %s", (url, shown) => {
+  expect(dbArguments(url)).toEqual(["--db", shown]);
 });

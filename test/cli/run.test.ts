@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { AGENT, MAIN, paying, project } from "./support.ts";
 
-describe.concurrent("run", () => {
+describe("run", () => {
   test("only the answer goes to stdout, and each call and denial to stderr", async () => {
     const first = { ...paying(90), text: "Let me see.", usage: { input: 1000, output: 100 } };
     const { bylaw } = await project([first, "I cannot."]);
@@ -85,7 +85,7 @@ describe.concurrent("run", () => {
   });
 });
 
-describe.concurrent("wrong usage", () => {
+describe("wrong usage", () => {
   test.each([
     [["run", "agent.yml", "Hi."], "agent.yml: there is no such file"],
     [["run", "agent.yaml"], "There is no input"],
@@ -110,7 +110,7 @@ describe.concurrent("wrong usage", () => {
   });
 });
 
-describe.concurrent("check", () => {
+describe("check", () => {
   test("needs no key and no variable", async () => {
     const yaml = AGENT.replace("openai:gpt-5.5", `{ id: "anthropic:a", apiKey: "\${KEY}", baseUrl: "\${URL}" }`);
     const { code, stdout, stderr } = await (await project([], { "agent.yaml": yaml })).bylaw("check", "agent.yaml");
@@ -125,7 +125,7 @@ describe.concurrent("check", () => {
   });
 });
 
-describe.concurrent("init", () => {
+describe("init", () => {
   test("the commands that it prints give an answer, and it overwrites nothing", async () => {
     const { bylaw, shell, folder } = await project(
       [{ calls: [{ tool: "get_order", args: { id: 1042 } }] }, "Shipped."],

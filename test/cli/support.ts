@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { resolve } from "node:path";
+import { symlinkSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { loopback, type Script } from "bylaw/testing";
 import { afterAll } from "vitest";
 import { folderWith, TOOLS } from "../agent-file/support.ts";
@@ -22,6 +23,9 @@ rules:
 /** Reads the balance, then pays. */
 export const paying = (amount: number) => ({ calls: [{ tool: "balance" }, { tool: "pay", args: { amount } }] });
 
+/** One file for all projects, so that it is transpiled once. */
+const sharedTools = join(folderWith({ "tools.ts": TOOLS }), "tools.ts");
+
 const cleanups: (() => unknown)[] = [];
 afterAll(() => Promise.all(cleanups.map((cleanup) => cleanup())));
 
@@ -29,7 +33,8 @@ afterAll(() => Promise.all(cleanups.map((cleanup) => cleanup())));
 export async function project(script: Script = [], files: Record<string, string> = { "agent.yaml": AGENT }) {
   const server = await loopback("openai", script);
   cleanups.push(() => server.close());
-  const folder = folderWith("agent.yaml" in files ? { "tools.ts": TOOLS, ...files } : files);
+  const folder = folderWith(files);
+  if (files["agent.yaml"] && !files["tools.ts"]) symlinkSync(sharedTools, join(folder, "tools.ts"));
   const env: Record<string, string | undefined> = { PATH: process.env.PATH, ...server.env };
 
   function start(command: string, args: string[]): Running {

@@ -15,7 +15,7 @@ test("tables align wide characters and pass over colours", () => {
 // util-linux's `script` gives a command a terminal. Other systems' take other arguments.
 const hasScript = spawnSync("script", ["--version"]).status === 0;
 
-describe.skipIf(!hasScript).concurrent("on a terminal", () => {
+describe.skipIf(!hasScript)("on a terminal", () => {
   const [DOWN, ENTER, BACKSPACE, CTRL_C, CTRL_D] = ["\x1b[B", "\r", "\x7f", "\x03", "\x04"];
 
   async function open(script: Parameters<typeof project>[0], args: string) {
