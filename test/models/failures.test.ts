@@ -148,6 +148,12 @@ test("text from a failed attempt is taken back before the next", async () => {
   expect(events.filter((event) => event.type === "text.reset")).toHaveLength(1);
 });
 
+test("a reply of endless blocks is refused", async () => {
+  const server = await serve(claude.start() + claude.text(0, "").repeat(10_001) + claude.end());
+  const { result } = await watch({ model: modelAt(server, "anthropic:claude-sonnet-5-5") });
+  expect(result).toMatchObject({ error: { code: "bad_reply", message: expect.stringContaining("over 10000") } });
+});
+
 test("a short wait is observed", async () => {
   const times: number[] = [];
   const server = await serve((response: ServerResponse) => {

@@ -300,9 +300,14 @@ describe("attachments", () => {
 
   test("that were refused do not block the thread", async () => {
     const server = await serve(chat.says("Hi"));
-    const clerk = agent({ model: modelAt(server, "ollama:qwen3") });
+    const warnings: string[] = [];
+    const clerk = agent({
+      model: modelAt(server, "ollama:qwen3"),
+      onEvent: (event) => event.type === "warning" && warnings.push(event.code),
+    });
     await clerk.run("Look.", { thread: "t", attachments: [pdf] });
     expect(await clerk.run("Never mind.", { thread: "t" })).toMatchObject({ text: "Hi" });
     expect(server.requests[0]?.body.messages[0].content).toMatch(/^Look.\n\[Left out.*bill.pdf.*\n\nNever mind.$/);
+    expect(warnings).toEqual(["attachment_left_out"]);
   });
 });

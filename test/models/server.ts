@@ -103,7 +103,7 @@ export function modelAt(
   return { id, baseUrl: server.url, apiKey: "sk-test-secret", ...options };
 }
 
-export type Watched = { result: Result; events: RunEvent[]; shown: string; warnings: string[] };
+export type Watched = { result: Result<unknown>; events: RunEvent[]; shown: string; warnings: string[] };
 
 /** Runs an agent once. `shown` is what a user is left looking at. */
 export async function watch(options: AgentOptions, input = "Go.", runOptions?: RunOptions): Promise<Watched> {

@@ -58,7 +58,7 @@ export function anthropicDialect(model: string, profile: Profile): Dialect {
         system: instructions.trim() ? [{ type: "text", text: instructions, cache_control: cacheControl }] : undefined,
       };
       return {
-        body: requestBody(fields, { tools: tools.json, messages: encodeHistory(request.messages) }, settings.extra),
+        body: requestBody(fields, { tools: tools.json, messages: encodeHistory(request.messages, on) }, settings.extra),
         decoder: (emit) => new AnthropicDecoder(new ReplyBuilder({ profile, tools }, emit)),
       };
     },

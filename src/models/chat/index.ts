@@ -40,7 +40,7 @@ export function chatDialect(model: string, profile: Profile): Dialect {
         },
       };
       const system = instructions.trim() && `${toWire({ role: "system", content: instructions })},`;
-      const messages = system + encodeHistory(request.messages);
+      const messages = system + encodeHistory(request.messages, on);
       const asked = { profile, tools, restoreAnswer: answer?.restore };
       const leastTokens = profile.truncatesPrompts ? leastTokensIn(request) : 0;
       return {

@@ -34,7 +34,7 @@ export function v1Dialect(model: V1Model, profile: Profile): Dialect {
         response_format: output?.type === "object" ? "json_object" : undefined,
       };
       const opening: Message[] = preface.trim() ? [{ role: "user", text: preface }] : [];
-      const messages = encodeHistory([...opening, ...inTurns(request.messages)]);
+      const messages = encodeHistory([...opening, ...inTurns(request.messages)], on);
       return {
         body: requestBody(fields, { functions: encodeTools(tools).json, messages }, settings.extra),
         decoder: (emit) => new V1Decoder(emit),

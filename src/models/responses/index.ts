@@ -47,7 +47,7 @@ export function responsesDialect(model: string, profile: Profile): Dialect {
       };
       const asked = { profile, tools, restoreAnswer: answer?.restore };
       return {
-        body: requestBody(fields, { tools: tools.json, input: encodeHistory(request.messages) }, settings.extra),
+        body: requestBody(fields, { tools: tools.json, input: encodeHistory(request.messages, on) }, settings.extra),
         decoder: (emit) => new ResponsesDecoder(new ReplyBuilder(asked, emit)),
       };
     },

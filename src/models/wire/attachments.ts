@@ -1,4 +1,5 @@
 import type { Attachment, Message, ToolMessage, UserMessage } from "../../log/messages.ts";
+import type { Emit } from "../http/dialect.ts";
 import { ModelError } from "../model.ts";
 import type { Profile } from "./profile.ts";
 
@@ -10,18 +11,24 @@ export function dataUrl({ mediaType, data }: Attachment): string {
   return `data:${mediaType};base64,${data}`;
 }
 
-/** Throws if the model cannot read a file in what it is to reply to: the last results, or the user's last message. */
-export function refuseUnreadable(messages: readonly Message[], profile: Profile): void {
+/**
+ * Throws if the model cannot read a file in what it is to reply to: the last results, or the user's last message.
+ * For an earlier one, it warns.
+ */
+export function checkAttachments(messages: readonly Message[], profile: Profile, on: Emit): void {
   const lastNonResult = messages.findLastIndex((message) => message.role !== "tool");
-  const latest = messages.slice(Math.min(lastNonResult + 1, messages.length - 1));
-  const attachments = latest.flatMap((message) => (message.role === "assistant" ? [] : (message.attachments ?? [])));
-  const unreadable = attachments.find((attachment) => !isReadable(attachment, profile));
-  if (!unreadable) return;
-  const kind = kindOf(unreadable);
-  const cure = kind
-    ? `Use a model that can or, if this one does, set profile.${kind} to true.`
-    : "Send a PNG, JPEG, GIF, WebP or PDF file.";
-  throw new ModelError("unsupported_input", `The model cannot read ${describe(unreadable)}. ${cure}`);
+  const firstNew = Math.min(lastNonResult + 1, messages.length - 1);
+  for (const [i, message] of messages.entries()) {
+    const file = message.role !== "assistant" && message.attachments?.find((each) => !isReadable(each, profile));
+    if (!file) continue;
+    const kind = kindOf(file);
+    const cure = kind
+      ? `Use a model that can or, if this one does, set profile.${kind} to true.`
+      : "Send a PNG, JPEG, GIF, WebP or PDF file.";
+    const problem = `The model cannot read ${describe(file)}. ${cure}`;
+    if (i >= firstNew) throw new ModelError("unsupported_input", problem);
+    on({ type: "warning", code: "attachment_left_out", message: problem });
+  }
 }
 
 /** An earlier file that the model cannot read gives way to a note, or the thread could never go on. */

@@ -1,6 +1,7 @@
 // What every dialect does to a conversation before it writes it in its own form.
 import type { AssistantMessage, Message, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
-import { refuseUnreadable, withoutUnreadable } from "./attachments.ts";
+import type { Emit } from "../http/dialect.ts";
+import { checkAttachments, withoutUnreadable } from "./attachments.ts";
 import { toWire } from "./json.ts";
 import type { Profile } from "./profile.ts";
 
@@ -28,7 +29,7 @@ const LEGAL_ID: Record<Profile["callIds"], RegExp> = {
 };
 
 /** Gives a conversation's items as JSON, joined by commas. Only the turns that are new since last time are encoded. */
-export function historyEncoder(profile: Profile, writer: Writer): (messages: readonly Message[]) => string {
+export function historyEncoder(profile: Profile, writer: Writer): (messages: readonly Message[], on: Emit) => string {
   const cache = new WeakMap<Message, Turn>();
 
   function encodeTurn(messages: readonly Message[], after: Turn | undefined, used: Set<string>): Turn {
@@ -41,8 +42,8 @@ export function historyEncoder(profile: Profile, writer: Writer): (messages: rea
     return { messages, after, ids: ids ?? NO_IDS, json: toWire(items).slice(1, -1) };
   }
 
-  return (messages) => {
-    refuseUnreadable(messages, profile);
+  return (messages, on) => {
+    checkAttachments(messages, profile, on);
     const used = new Set<string>();
     let json = "";
     let previous: Turn | undefined;

@@ -3,7 +3,7 @@ import type { Stop } from "../../log/events.ts";
 import { type Opaque, type ReasoningPart, type TextPart, textOf } from "../../log/messages.ts";
 import { badReply } from "../http/classify.ts";
 import type { Emit } from "../http/dialect.ts";
-import type { Reply, ReplyCall, Tokens } from "../model.ts";
+import { ModelError, type Reply, type ReplyCall, type Tokens } from "../model.ts";
 import { BracketScan } from "./brackets.ts";
 import type { Profile } from "./profile.ts";
 import { hasCallMarkup, recoverCalls } from "./prose-calls.ts";
@@ -32,6 +32,8 @@ export type Ending = {
   promisesCalls?: boolean;
 };
 
+const MOST_PARTS = 10_000;
+
 export class ReplyBuilder {
   readonly usage: Tokens = { input: 0, output: 0, cached: 0 };
   readonly calls: OpenCall[] = [];
@@ -53,7 +55,7 @@ export class ReplyBuilder {
 
   open(type: Prose["type"]): Prose {
     const part = { type, text: "" };
-    this.#parts.push(part);
+    this.#add(part);
     if (type === "text") this.#latestText = part;
     return part;
   }
@@ -67,7 +69,7 @@ export class ReplyBuilder {
 
   openCall(name: string, providerId: string): OpenCall {
     const call: OpenCall = { type: "call", name, arguments: "", providerId, scan: new BracketScan() };
-    this.#parts.push(call);
+    this.#add(call);
     this.calls.push(call);
     return call;
   }
@@ -113,6 +115,14 @@ export class ReplyBuilder {
     const text = this.#holdsText || this.#isShuffled ? textOf(parts) : "";
     if (text) this.#on({ type: "text", text });
     return { parts, stop, ...(rawStop && { rawStop }), ...(refusal && { refusal }), usage: this.usage };
+  }
+
+  #add(part: Prose | OpenCall): void {
+    if (this.#parts.push(part) <= MOST_PARTS) return;
+    throw new ModelError(
+      "bad_reply",
+      `The reply has over ${MOST_PARTS} calls and blocks. Set maxTokens to end it sooner.`,
+    );
   }
 
   #announce(): void {
