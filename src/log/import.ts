@@ -16,18 +16,27 @@ export type ImportOptions = {
   start?: Partial<Extract<Fact, { type: "run.started" }>>;
 };
 
+/** Stands for messages whose own events are known. `answer` is the text that they end with. */
+export type Recorded = { role: "recorded"; facts: readonly (Fact & { at: number })[]; answer: string };
+
+/** The `prefix` of a reply whose request is not known, so that its reasoning is never sent again. */
+export const NO_PREFIX = "";
+
 /** Call ids must be unique. The last run is left unfinished, and so is a call that has no result. */
-export function* importEvents(messages: readonly Message[], options: ImportOptions): Generator<LogEvent> {
+export function* importEvents(messages: readonly (Message | Recorded)[], options: ImportOptions): Generator<LogEvent> {
   let seq = 0;
   let runs = 0;
   let run = "";
   for (const fact of importFacts(messages, options)) {
     if (fact.type === "run.started") run = options.runId(runs++);
-    yield { ...fact, run, at: options.at, seq: seq++ };
+    yield { at: options.at, ...fact, run, seq: seq++ };
   }
 }
 
-function* importFacts(messages: readonly Message[], { thread, start, isFailure }: ImportOptions): Generator<Fact> {
+function* importFacts(
+  messages: readonly (Message | Recorded)[],
+  { thread, start, isFailure }: ImportOptions,
+): Generator<Fact> {
   let answer = "";
   if (messages[0]?.role !== "user") yield { ...start, type: "run.started", thread, input: "" };
   for (const [index, message] of messages.entries()) {
@@ -46,18 +55,23 @@ function* importFacts(messages: readonly Message[], { thread, start, isFailure }
         stop: "end",
         usage: NO_USAGE,
         ms: 0,
-        prefix: "imported",
+        prefix: NO_PREFIX,
       };
       for (const { id, name, args } of calls) yield { type: "call.started", call: id, tool: name, args };
       answer = textOf(parts);
+    } else if (message.role === "recorded") {
+      yield* message.facts;
+      answer = message.answer;
     } else {
-      yield importResult(message, message.isError || (isFailure?.(message.text) ?? false));
+      yield importResult(message, isFailure);
     }
   }
 }
 
-function importResult({ call, name: tool, text, attachments }: ToolMessage, failed: boolean): Fact {
-  if (failed) return { type: "call.ended", call, tool, outcome: "error", error: text, text, attachments };
+export function importResult(message: ToolMessage, isFailure: ImportOptions["isFailure"]): Fact {
+  const { call, name: tool, text, attachments, isError } = message;
+  if (isError || isFailure?.(text))
+    return { type: "call.ended", call, tool, outcome: "error", error: text, text, attachments };
   const parsed = text === "" ? null : parseExact(text);
   return {
     type: "call.ended",

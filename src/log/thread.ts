@@ -37,6 +37,8 @@ export type RunState = Omit<RunStarted, "type"> & {
   id: string;
   at: number;
   firstCall: number;
+  /** Where limits and the result start counting: later than `firstCall` only in a run that was adopted. */
+  firstOwnCall: number;
   steps: number;
   revisions: number;
   usage: Usage;
@@ -57,7 +59,7 @@ export class Thread implements History {
   readonly said: string[] = [];
   readonly runs: RunState[] = [];
   readonly transcript: Transcript;
-  /** The number of events so far. */
+  /** The number of events in the log. */
   length = 0;
   readonly #byId = new Map<string, CallState>();
   readonly #byTool = new Map<string, CallState[]>();
@@ -109,7 +111,14 @@ export class Thread implements History {
   }
 
   resultOf(run: RunState, ending: Ending): Result {
-    return { id: run.id, thread: run.thread, ...ending, calls: this.callsOf(run).map(toCall), usage: run.usage };
+    const calls = this.callsOf(run).slice(run.firstOwnCall - run.firstCall);
+    return { id: run.id, thread: run.thread, ...ending, calls: calls.map(toCall), usage: run.usage };
+  }
+
+  /** All so far happened elsewhere. Rules and the model still read it, but the run and its log start afresh. */
+  adopt(start: Omit<RunStarted, "type"> & { id: string }): void {
+    Object.assign(this.run, start, { steps: 0, revisions: 0, usage: NO_USAGE, firstOwnCall: this.calls.length });
+    this.length = 1;
   }
 
   apply(event: LogEvent): void {
@@ -120,8 +129,9 @@ export class Thread implements History {
   }
 
   #startRun({ type: _type, ...start }: RunStarted & { run: string; at: number }): void {
-    const progress = { steps: 0, revisions: 0, usage: NO_USAGE, drafts: [] };
-    this.runs.push({ ...start, ...progress, id: start.run, firstCall: this.calls.length, told: new Set() });
+    const progress = { steps: 0, revisions: 0, usage: NO_USAGE, drafts: [], told: new Set<string>() };
+    const firstCall = this.calls.length;
+    this.runs.push({ ...start, ...progress, id: start.run, firstCall, firstOwnCall: firstCall });
     this.said.push(start.input);
     this.transcript.addUser(start.input, start.attachments);
   }

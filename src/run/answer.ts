@@ -73,7 +73,8 @@ async function examine(
   }
   const read = await readOutput(run, text, built?.value);
   if ("code" in read) return read;
-  const answer = built?.value ?? read.json ?? text;
+  // Guards read what they were written for, whatever form a client of the gateway asks for.
+  const answer = built?.value ?? (run.agent.options.output ? read.json : undefined) ?? text;
   const objection = (await applyGuards(run, answer, text)) ?? (await applyPrinciples(run, text));
   return objection ?? (read.output === undefined ? {} : { output: read.output });
 }

@@ -3,6 +3,7 @@ import { messageOf } from "../base/errors.ts";
 import { type Failure, failure } from "../log/result.ts";
 import { ModelError, type ModelRequest, type ToolChoice } from "../models/model.ts";
 import type { Owed } from "../rules/rulebook.ts";
+import { clientsChoice } from "./client.ts";
 import { compact, fitWindow } from "./compaction.ts";
 import { choiceFor } from "./duties.ts";
 import { IncomingReply } from "./reply.ts";
@@ -74,5 +75,5 @@ async function askOnce(run: Run, candidate: Candidate, owed: readonly Owed[]): P
 /** An answer in the wrong form is rewritten with tools off, which lets any server enforce the schema. */
 function toolChoiceOf(run: Run, owed: readonly Owed[]): ToolChoice {
   if (owed.length > 0) return choiceFor(run, owed);
-  return run.thread.run.turnedDown === "output" && run.agent.specs.length > 0 ? "none" : "auto";
+  return run.thread.run.turnedDown === "output" && run.agent.specs.length > 0 ? "none" : clientsChoice(run);
 }

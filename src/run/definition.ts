@@ -1,8 +1,9 @@
 // Checks the options of `agent()`, and derives all that does not depend on a key, a model or a store.
 import { collectFaults, DefinitionError, type Fault, type Path } from "../base/errors.ts";
+import { fingerprint } from "../base/hash.ts";
 import { isObject } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
-import type { ToolSpec } from "../models/model.ts";
+import type { ToolChoice, ToolSpec } from "../models/model.ts";
 import { type Prices, pricesShape } from "../models/prices.ts";
 import { checkModel } from "../models/resolve.ts";
 import { compileRules } from "../rules/compile.ts";
@@ -18,12 +19,16 @@ export type Definition = {
   tools: Toolbox;
   /** The tools as the model is offered them. */
   specs: readonly ToolSpec[];
+  /** A hash of `specs`. */
+  digest: string;
   /** Tools' names, by what the model calls them. */
   names: ReadonlyMap<string, string>;
   rules: Rulebook;
   output?: CompiledSchema;
   limits: Limits;
   prices?: Prices;
+  /** Set for a request to the gateway, whose client runs the tools that have no code. Such a run cannot pause. */
+  client?: { toolChoice: ToolChoice; parallelCalls: boolean };
 };
 
 const DEFAULT_LIMITS: Limits = {
@@ -107,19 +112,12 @@ export function define(given: unknown): Definition {
   const rules = collectFaults(faults, () => compileRules(options, Object.fromEntries(schemas)));
   if (faults.length > 0 || !tools || !rules) throw new DefinitionError(faults);
 
-  const ready = [...tools.values()];
   const chosen = Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined);
   const limits: Limits = { ...DEFAULT_LIMITS, ...Object.fromEntries(chosen) };
   return {
     options,
     instructions: [options.instructions, output && !rules.output && answerForm(output)].filter(Boolean).join("\n\n"),
-    tools,
-    specs: ready.map(({ alias, definition, input }) => ({
-      name: alias,
-      description: definition.description,
-      input: input.json,
-    })),
-    names: new Map(ready.map(({ alias, name }) => [alias, name])),
+    ...offer(tools),
     rules,
     output,
     limits,
@@ -127,6 +125,16 @@ export function define(given: unknown): Definition {
   };
 }
 
-function answerForm(output: CompiledSchema): string {
+export function offer(tools: Toolbox): Pick<Definition, "tools" | "specs" | "names" | "digest"> {
+  const ready = [...tools.values()];
+  const specs = ready.map(({ alias, definition, input }) => ({
+    name: alias,
+    description: definition.description,
+    input: input.json,
+  }));
+  return { tools, specs, names: new Map(ready.map(({ alias, name }) => [alias, name])), digest: fingerprint(specs) };
+}
+
+export function answerForm(output: CompiledSchema): string {
   return `Give your final answer as JSON alone, fitting this JSON Schema:\n${JSON.stringify(output.json)}`;
 }

@@ -16,11 +16,13 @@ export function owedCalls({ agent, thread }: Run): { byRuntime: Owed[]; byModel:
   const byModel: Owed[] = [];
   for (const owed of all) {
     const tried = (owed.complete && tries?.get(keyOf(owed))) || [];
-    const obstacle = owed.error ?? obstacleIn(tried);
+    const tool = agent.tools.get(owed.tool)?.definition;
+    const obstacle = owed.error ?? (tool ? obstacleIn(tried) : `The request does not declare ${owed.tool}.`);
     if (obstacle) return failure("rejected", "duty_failed", `The duty "${owed.rule}" cannot be met. ${obstacle}`);
     // A schema that transforms can leave a duty looking unsettled by the very call that it asked for.
     if (tried.at(-1)?.outcome === "ok") continue;
-    (owed.complete ? byRuntime : byModel).push(owed);
+    // A client runs only what a reply asks for, and providers that sign their replies reject an invented one.
+    (owed.complete && tool?.run ? byRuntime : byModel).push(owed);
   }
   return { byRuntime, byModel };
 }

@@ -1,6 +1,6 @@
 // The one writer of a thread. It holds the lease, stores events in batches, and shows none before it is stored.
 import { BylawError, messageOf } from "../base/errors.ts";
-import type { Fact, LogEvent, Passing, RunEvent } from "../log/events.ts";
+import type { Fact, LogEvent, Passing, RunEvent, RunStarted } from "../log/events.ts";
 import { type Failure, failure } from "../log/result.ts";
 import { Thread } from "../log/thread.ts";
 import { LEASE_MS, type Lease, type Store } from "../stores/store.ts";
@@ -63,10 +63,17 @@ export class Journal {
   }
 
   /** The thread has the fact at once, and the store soon. Facts recorded without a pause are stored together. */
-  record(fact: Fact, at = Date.now(), run = this.#run): void {
-    const event: LogEvent = { ...fact, run, at, seq: this.thread.length };
+  record(fact: Fact, at = Date.now()): void {
+    const event: LogEvent = { ...fact, run: this.#run, at, seq: this.thread.length };
     this.thread.apply(event);
     if (!this.halted) this.#enqueue(event);
+  }
+
+  /** Begins an empty thread within the last run of `past`, which is neither stored nor shown: `start` stands for it. */
+  adopt(past: Iterable<LogEvent>, start: Omit<RunStarted, "type">): void {
+    for (const event of past) this.thread.apply(event);
+    this.thread.adopt({ ...start, id: this.#run });
+    this.#enqueue({ type: "run.started", ...start, run: this.#run, at: Date.now(), seq: 0 });
   }
 
   /** Shows an event that is not stored. */

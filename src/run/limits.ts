@@ -10,10 +10,10 @@ export const MAX_FAILURES = 3;
 /** Whether the calls so far, with `more` to come, end the run. */
 export function callLimit({ agent, thread }: Run, more: number): Failure | undefined {
   const { calls } = agent.limits;
-  if (thread.calls.length - thread.run.firstCall + more > calls) {
+  if (thread.calls.length - thread.run.firstOwnCall + more > calls) {
     return failure("limit", "max_calls", `The run needs more than ${calls} calls (limits.calls).`);
   }
-  const latest = thread.calls.slice(Math.max(thread.run.firstCall, thread.calls.length - MAX_FAILURES));
+  const latest = thread.calls.slice(Math.max(thread.run.firstOwnCall, thread.calls.length - MAX_FAILURES));
   const [first] = latest;
   if (!first || latest.length < MAX_FAILURES || !latest.every((call) => failsLike(call, first))) return undefined;
   const rule = first.rule ? ` (rule "${first.rule}")` : "";

@@ -1,7 +1,9 @@
 // The one loop. Each pass reads what to do next from the thread, so a resumed run enters it like any other.
+
 import { type Ending, failure } from "../log/result.ts";
 import { weighAnswer } from "./answer.ts";
 import { ask } from "./ask.ts";
+import { cannotWait } from "./client.ts";
 import { makeOwedCalls, owedCalls, tellOfDuties } from "./duties.ts";
 import { callLimit, requestLimit } from "./limits.ts";
 import type { Run } from "./run.ts";
@@ -17,7 +19,7 @@ export async function loop(run: Run): Promise<Ending> {
   while (true) {
     const waiting = await schedule.finish();
     if (journal.signal.aborted) return ABORTED;
-    if (waiting) return waiting;
+    if (waiting) return waiting.status === "paused" && run.agent.client ? cannotWait(waiting.pending) : waiting;
 
     await journal.commit();
     if (run.drain?.aborted) journal.halt(DRAINED);

@@ -33,7 +33,8 @@ export class IncomingReply {
         if (this.#live) this.#show(delta.text);
         break;
       case "reasoning":
-        journal.pass({ type: "reasoning.delta", text: delta.text });
+        // Reasoning often holds the draft, which an operator may see and a client of the gateway may not.
+        if (this.#live || !this.#run.agent.client) journal.pass({ type: "reasoning.delta", text: delta.text });
         break;
       case "call":
         this.#propose(delta.call);

@@ -31,6 +31,12 @@ export type DriveOptions = {
 
 export type StartOptions = RunOptions & Pick<RunStarted, "source" | "owner" | "parent"> & { id?: string };
 
+/** A conversation that happened elsewhere, and the agent as it is to go on with it. */
+export type Adoption = Pick<RunStarted, "input" | "attachments" | "context" | "owner"> & {
+  past: Iterable<LogEvent>;
+  definition: Definition;
+};
+
 /** Logs what a process wants to add to a thread before driving it, or throws. Gives the run. */
 type Entry = (journal: Journal) => RunState;
 
@@ -48,15 +54,14 @@ export class Runtime {
   readonly #active = new Map<string, { journal: Journal; result: Promise<Result>; cancelled?: true }>();
 
   constructor(definition: Definition) {
-    const { options, instructions, specs, limits } = definition;
+    const { options, limits } = definition;
     const models = resolveModels(options.model, "model");
     this.definition = definition;
     this.store = options.store ?? memory();
     this.#reviewers = options.reviewer ? resolveModels(options.reviewer, "reviewer") : models;
     // No one result may take more than about a third of the smallest window.
     this.#resultChars = Math.min(limits.resultChars, ...models.map((model) => model.contextWindow ?? Infinity));
-    const request = fingerprint([instructions, specs, this.#resultChars]);
-    this.#models = models.map((model) => ({ model, prefix: fingerprint([model.id, model.endpoint, request]) }));
+    this.#models = this.#candidates(models, definition);
   }
 
   get options(): AgentOptions {
@@ -78,13 +83,13 @@ export class Runtime {
     return this.#enter(this.store, id, thread, this.#resuming(id, options.decisions ?? {}), options);
   }
 
-  /** Drives the last run of a conversation that happened elsewhere. `events` begin a new thread, named `id`. */
-  adopt(id: string, events: Iterable<LogEvent>, options: DriveOptions = {}): Promise<Result> {
+  /** Goes on with the last run of `past`, as a new run and thread named `id` that log only what happens from here. */
+  adopt(id: string, { past, definition, ...start }: Adoption, options: DriveOptions = {}): Promise<Result> {
     const entry: Entry = (journal) => {
-      for (const { run, at, ...fact } of events) journal.record(fact, at, run);
-      return runIn(journal.thread, id);
+      journal.adopt(past, { ...start, thread: id, agent: this.options.name });
+      return journal.thread.run;
     };
-    return this.#enter(this.store, id, async () => id, entry, options);
+    return this.#enter(this.store, id, async () => id, entry, options, definition);
   }
 
   /** Logs a run for `resume` to drive, here or elsewhere. Throws a `BylawError` where `start` would fail. */
@@ -132,6 +137,11 @@ export class Runtime {
     await Promise.all([...closers.values(), ...models, this.store].map(async (part) => part.close?.()));
   }
 
+  #candidates(models: readonly Model[], { instructions, digest }: Definition): Candidate[] {
+    const request = [instructions, digest, this.#resultChars];
+    return models.map((model) => ({ model, prefix: fingerprint([model.id, model.endpoint, request]) }));
+  }
+
   #starting(input: string, thread: string, options: StartOptions): Entry {
     const { context, principles, attachments, owner, parent, source = this.source } = options;
     const details = toJson({ context, principles, attachments, agent: this.options.name, source, owner, parent });
@@ -171,6 +181,7 @@ export class Runtime {
     locate: () => Promise<string>,
     entry: Entry,
     options: DriveOptions,
+    agent = this.definition,
   ): Promise<Result> {
     const listener = combine(options.listener, this.options.onEvent);
     let thread = id;
@@ -188,7 +199,7 @@ export class Runtime {
       return result;
     }
 
-    const driving = this.#drive(store, journal, run, options);
+    const driving = this.#drive(agent, store, journal, run, options);
     this.#active.set(id, { journal, result: driving });
     const result = await driving;
     const seq = journal.halted ? {} : { seq: journal.thread.length - 1 };
@@ -196,8 +207,13 @@ export class Runtime {
     return result;
   }
 
-  async #drive(store: Store, journal: Journal, state: RunState, { signal, drain }: DriveOptions): Promise<Result> {
-    const { definition: agent } = this;
+  async #drive(
+    agent: Definition,
+    store: Store,
+    journal: Journal,
+    state: RunState,
+    { signal, drain }: DriveOptions,
+  ): Promise<Result> {
     const { thread } = journal;
     const abort = (): void => journal.abort();
     if (signal) setMaxListeners(0, signal);
@@ -212,7 +228,13 @@ export class Runtime {
       thread,
       reviewer,
       drain,
-      models: this.#models,
+      models:
+        agent === this.definition
+          ? this.#models
+          : this.#candidates(
+              this.#models.map(({ model }) => model),
+              agent,
+            ),
       shown: false,
       warned: new Set(),
     };

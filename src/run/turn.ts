@@ -8,6 +8,7 @@ import { type CallOutcome, invoke } from "../tools/invoke.ts";
 import { unquote } from "../tools/json-schema.ts";
 import type { ToolContext } from "../tools/tool.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
+import { NO_APPROVER, outOfTurn } from "./client.ts";
 import { delegate, delegateOf } from "./delegate.ts";
 import { applyJudges, logWarnings } from "./guards.ts";
 import type { Run } from "./run.ts";
@@ -31,7 +32,7 @@ export async function takeTurn(stage: Stage, call: CallState): Promise<Pause | "
   if (signal.aborted) return undefined;
   if ("outcome" in valid) return end(valid);
   const { tool, args } = valid;
-  const shortcut = reasonNotToRun(run, call, valid);
+  const shortcut = reasonNotToRun(run, call, valid) ?? outOfTurn(run, call, tool);
   if (shortcut) return end(shortcut);
 
   // A sub-agent that is under way has passed its guards, and its own rules govern the rest.
@@ -40,10 +41,11 @@ export async function takeTurn(stage: Stage, call: CallState): Promise<Pause | "
   if (signal.aborted) return undefined;
   if (denial) return end(deny(call, tool, denial), now);
   if (!underWay && call.pending.length > 0) return undefined;
+  if (approval && run.agent.client) return end(deny(call, tool, { rule: approval.rule, message: NO_APPROVER }), now);
   if (approval && !isApproved(call, args)) return askApproval(call, valid, approval);
 
   const { readOnly } = tool.definition;
-  const intent = readOnly ? {} : { fingerprint: tool.fingerprint };
+  const intent = readOnly || !tool.definition.run ? {} : { fingerprint: tool.fingerprint };
   const decisions = call.forward;
   stage.record({ type: "call.started", call: call.id, tool: call.tool, args, ...intent }, now);
   if (!tool.definition.run) return "handed over";
@@ -82,7 +84,7 @@ export async function lookAhead({ run }: Stage, call: CallState): Promise<Pause 
 }
 
 async function validate({ agent, thread }: Run, call: CallState): Promise<Valid | CallOutcome> {
-  if (call.position - thread.run.firstCall >= agent.limits.calls) {
+  if (call.position - thread.run.firstOwnCall >= agent.limits.calls) {
     return { outcome: "cancelled", error: "The run has reached its limit of calls, so this one did not run." };
   }
   const tool = agent.tools.get(call.tool);
