@@ -4,6 +4,7 @@ import { cors } from "hono/cors";
 import { abbreviate } from "../base/text.ts";
 import { authenticate, checkPlace, type Env } from "./access.ts";
 import { errorResponse, failureOf, refusal } from "./errors.ts";
+import { gateway } from "./gateway/index.ts";
 import { inspector } from "./inspector.ts";
 import { runApi } from "./runs/routes.ts";
 import type { Service } from "./service.ts";
@@ -25,7 +26,7 @@ export function createApp(service: Service): Hono<Env> {
   const identify = authenticate(options);
 
   app.use("/v1/*", identify);
-  // The gateway's routes go here: app.route("/v1", gateway(service));
+  app.route("/v1", gateway(service));
 
   app.use("/api/*", identify);
   app.route("/api", runApi(service));

@@ -6,7 +6,11 @@ import { refusal } from "./errors.ts";
 import type { ServerLimits } from "./options.ts";
 
 /** Throws a 413 for a body that is too large, and a 400 for one that is too deep or not JSON. */
-export async function readJson({ req }: Context, { bodyBytes, nesting }: ServerLimits): Promise<Json> {
+export async function readJson(
+  { req }: Context,
+  { bodyBytes, nesting }: ServerLimits,
+  parse: (text: string) => Json = JSON.parse,
+): Promise<Json> {
   const declared = req.header("content-length");
   if (Number(declared) > bodyBytes) throw tooLarge(bodyBytes);
   const bytes = await (declared ? req.arrayBuffer() : collect(req.raw, bodyBytes)).catch(() => {
@@ -16,7 +20,7 @@ export async function readJson({ req }: Context, { bodyBytes, nesting }: ServerL
   const text = new TextDecoder().decode(bytes);
   if (nestsDeeper(text, nesting)) throw refusal(400, "body_too_deep", `The body nests over ${nesting} levels deep.`);
   try {
-    return JSON.parse(text);
+    return parse(text);
   } catch (error) {
     throw refusal(400, "invalid_json", `The body must be JSON. ${messageOf(error)}`);
   }

@@ -1,0 +1,50 @@
+// A run's ending in a provider's terms: a reason to stop where one is true, and otherwise an error.
+import type { Stop } from "../../log/events.ts";
+import type { Failure as RunFailure } from "../../log/result.ts";
+import type { Failure } from "../../models/server-codec.ts";
+import type { Role } from "../api.ts";
+
+export const STOPS: Readonly<Record<string, Stop>> = {
+  answer_cut_off: "length",
+  content_filtered: "filtered",
+  refused: "refusal",
+};
+
+/** SDKs send a request again after a 408, 409, 429 or 5xx, so endings that would only recur have none of those. */
+const BY_STATUS = {
+  rejected: { status: 422, message: "The agent could give no answer that keeps its rules." },
+  limit: { status: 422, message: "The run reached one of the agent's limits." },
+  aborted: { status: 499, message: "The run was stopped." },
+  failed: { status: 502, message: "The run failed." },
+} satisfies Record<RunFailure["status"], Failure>;
+
+/** Faults in the request itself, which the provider's own words describe best. */
+const REQUEST_FAULTS: Readonly<Record<string, string>> = {
+  bad_request: "bad_request",
+  unsupported_input: "unsupported_input",
+  context_overflow: "context_length_exceeded",
+};
+
+const STATUSES: Readonly<Record<string, number>> = { rate_limited: 429, timeout: 504, review_failed: 502 };
+
+/** Failures that may be gone on another try. */
+const PASSING = new Set(["rate_limited", "timeout", "unavailable", "network", "bad_reply", "review_failed"]);
+
+export function mayRetry({ code = "" }: Failure): boolean {
+  return PASSING.has(code);
+}
+
+/** The message of a rejection or a limit may quote a draft or a denial, and that of a failure may name a host. */
+export function errorOf({ id, status, error: { code, message } }: RunFailure & { id: string }, role: Role): Failure {
+  const fault = REQUEST_FAULTS[code];
+  if (fault) return { status: 400, code: fault, message };
+  const general = BY_STATUS[status];
+  const text = status === "failed" && role === "operator" ? message : general.message;
+  return { status: STATUSES[code] ?? general.status, code, message: `${text} (${code}, in run ${id})` };
+}
+
+export const RETRACTED: Failure = {
+  status: 502,
+  code: "stream_interrupted",
+  message: "The model's reply broke off after part of it had been sent. Send the request again.",
+};

@@ -1,0 +1,71 @@
+// One request, from its body to its response.
+import type { Context } from "hono";
+import { untilAborted } from "../../base/abort.ts";
+import { findInexactInteger, isObject, type Json, parseExact } from "../../base/json.ts";
+import { type ClientRequest, RequestError, type ServerCodec } from "../../models/server-codec.ts";
+import type { Definition } from "../../run/definition.ts";
+import type { Env } from "../access.ts";
+import { readJson } from "../body.ts";
+import { errorResponse, failureOf } from "../errors.ts";
+import type { Service } from "../service.ts";
+import { newAdoptedId } from "../slots.ts";
+import { converse, type Outcome } from "./converse.ts";
+import { Shown } from "./shown.ts";
+import { EventStream } from "./stream.ts";
+import type { Turns } from "./turns.ts";
+
+export type Gateway = Service & { define(request: ClientRequest): Definition; turns: Turns };
+
+const STREAM_HEADERS = {
+  "content-type": "text/event-stream; charset=utf-8",
+  "cache-control": "no-cache",
+  "transfer-encoding": "chunked",
+  "x-accel-buffering": "no",
+};
+
+export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gateway): Promise<Response> {
+  const request = codec.decode(await readJson(c, gateway.limits, parseBody));
+  if (request.messages.at(-1)?.role === "assistant") {
+    const message = "The last message must be the user's, or a tool's result. A reply cannot be begun for the model.";
+    throw new RequestError(message, { code: "unsupported" });
+  }
+  const definition = gateway.define(request);
+  const id = newAdoptedId();
+  const envelope = { request, id: id.slice(-16), created: Math.floor(Date.now() / 1000) };
+
+  const stop = new AbortController();
+  const abort = (): void => stop.abort();
+  let stream: EventStream | undefined;
+  const finished = gateway.slots.drive(id, async (slot) => {
+    for (const signal of [slot.signal, c.req.raw.signal]) {
+      if (signal.aborted) abort();
+      signal.addEventListener("abort", abort);
+    }
+    const events = request.stream ? new EventStream(codec.stream(envelope), abort) : undefined;
+    stream = events;
+    const shown = new Shown(request.output !== undefined, events && ((piece) => events.send(piece)));
+    const call = { id, envelope, definition, identity: c.var.identity, shown, stop, listener: slot.listener };
+    const outcome = await converse(gateway, call).catch(
+      (error): Outcome => ({ ending: failureOf(error, gateway.report), mayRetry: false }),
+    );
+    // The slot is held until the reader has all of it, which bounds what slow readers can make the server keep.
+    if (events) await untilAborted(events.end(outcome.ending), stop.signal).catch(() => {});
+    return outcome;
+  });
+
+  // Each SDK shows one of these as the request's id.
+  c.header("x-request-id", id);
+  c.header("request-id", id);
+  const first = await (stream ? Promise.race([stream.begun, finished]) : finished);
+  if (!("ending" in first)) return c.body(first, 200, STREAM_HEADERS);
+  if (!("status" in first.ending)) return c.json(codec.whole(first.ending, envelope) as object);
+  c.header("x-should-retry", String(first.mayRetry));
+  return errorResponse(c, first.ending);
+}
+
+/** Big integers in the conversation become strings of digits. In a schema, which needs numbers, they are only bounds. */
+function parseBody(text: string): Json {
+  const body: Json = JSON.parse(text);
+  const exact = findInexactInteger(text) && parseExact(text);
+  return isObject(body) && isObject(exact) ? { ...body, messages: exact.messages ?? null } : body;
+}

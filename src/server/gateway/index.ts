@@ -1,0 +1,31 @@
+// The providers' own APIs, answered by the agent. Each request is one run of the one loop.
+import { Hono } from "hono";
+import { anthropicServer } from "../../models/anthropic/server/index.ts";
+import { chatServer } from "../../models/chat/server/index.ts";
+import { responsesServer } from "../../models/responses/server/index.ts";
+import type { Env } from "../access.ts";
+import type { Service } from "../service.ts";
+import { definer } from "./definition.ts";
+import { exchange, type Gateway } from "./exchange.ts";
+import { Turns } from "./turns.ts";
+
+/** Throws a `DefinitionError` for a rule that cannot be kept at a gateway. */
+export function gateway(service: Service): Hono<Env> {
+  const { runtime } = service;
+  const shared: Gateway = { ...service, define: definer(runtime.definition), turns: new Turns(service) };
+  const app = new Hono<Env>();
+  app.post("/chat/completions", (c) => exchange(c, chatServer, shared));
+  app.post("/responses", (c) => exchange(c, responsesServer, shared));
+  app.post("/messages", (c) => exchange(c, anthropicServer, shared));
+
+  // OpenAI's fields and Anthropic's do not clash, so one list serves both.
+  const id = runtime.options.name ?? runtime.modelIds.models[0];
+  const since = new Date();
+  const model = {
+    ...{ id, object: "model", created: Math.floor(since.getTime() / 1000), owned_by: "bylaw" },
+    ...{ type: "model", display_name: id, created_at: since.toISOString() },
+  };
+  app.get("/models", (c) => c.json({ object: "list", data: [model], has_more: false, first_id: id, last_id: id }));
+  app.get("/models/:id{.+}", (c) => c.json({ ...model, id: c.req.param("id") }));
+  return app;
+}

@@ -1,0 +1,73 @@
+// Reads a client's history as steps, and finds the key under which each reply's turn would be remembered.
+import { fingerprint } from "../../base/hash.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { type Message, type Part, type ToolMessage, textOf, type UserMessage } from "../../log/messages.ts";
+
+export type ReplyStep = { role: "assistant"; parts: Part[]; results: ToolMessage[] };
+export type Step = UserMessage | ReplyStep;
+
+/** Tells which reply a call came from, and its place there. */
+export function callId(reply: string, index: number): string {
+  return `call_${reply}_${index}`;
+}
+
+export function readCallId(id = ""): { reply: string; index: number } | undefined {
+  const [, reply, index] = /^call_([0-9a-f]{16})_(\d+)$/.exec(id) ?? [];
+  return reply ? { reply, index: Number(index) } : undefined;
+}
+
+/** The reply that all these calls came from, if there is one. */
+function originOf(parts: readonly Part[]): string | undefined {
+  const origins = new Set(parts.flatMap((part) => (part.type === "call" ? [readCallId(part.providerId)?.reply] : [])));
+  return origins.size === 1 ? [...origins][0] : undefined;
+}
+
+/** A client may send each call of a reply back with its result, as a reply of its own. Those are joined again. */
+export function stepsOf(messages: readonly Message[]): Step[] {
+  const steps: Step[] = [];
+  let origin: string | undefined;
+  for (const message of messages) {
+    const last = steps.at(-1);
+    const reply = last?.role === "assistant" ? last : undefined;
+    if (message.role === "user") steps.push(message);
+    else if (message.role === "tool") reply?.results.push(message);
+    else {
+      const before = origin;
+      origin = originOf(message.parts);
+      if (reply && origin && origin === before) reply.parts.push(...message.parts);
+      else steps.push({ role: "assistant", parts: [...message.parts], results: [] });
+    }
+  }
+  return steps;
+}
+
+/**
+ * Follows one caller's conversation. A reply with call ids is known by those, whatever comes before it. Any other
+ * is known by all that was said since, so two conversations share a turn only if it had the same inputs in both.
+ */
+export class Trail {
+  /** A hash of the conversation so far. */
+  place: string;
+  readonly #caller: string;
+
+  constructor(caller: { name?: string; context?: JsonObject }, instructions: string) {
+    this.#caller = fingerprint([caller.name, caller.context]);
+    this.place = fingerprint([this.#caller, instructions]);
+  }
+
+  /** The key of the reply that comes next. Clients drop reasoning, and trim and split text, so those do not count. */
+  keyOf(parts: readonly Part[]): string {
+    const calls = parts.flatMap((part) => (part.type === "call" ? [[part.name, part.args]] : []));
+    const said = calls.length > 0 ? calls : textOf(parts).replace(/\s+/g, "");
+    return this.#caller + (originOf(parts) ?? fingerprint([this.place, said]));
+  }
+
+  /** Gives the step's key, if it is a reply, and a hash of what the client put in it. */
+  pass(step: Step): { key?: string; digest: string } {
+    const key = step.role === "assistant" ? this.keyOf(step.parts) : undefined;
+    const digest = fingerprint(step);
+    const input = step.role === "user" ? digest : step.results.map(({ text }) => text);
+    this.place = fingerprint([key ?? this.place, input]);
+    return { key, digest };
+  }
+}
