@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { setTimeout } from "node:timers/promises";
 import { inspect } from "node:util";
@@ -6,6 +7,7 @@ import { postgres } from "bylaw/postgres";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { conformance } from "../stores/support/conformance.ts";
 import { DONE, draft, ended, stamp, started, write } from "../stores/support/events.ts";
+import { expectFixtureResumes } from "../stores/support/fixture.ts";
 import { postgresPlace } from "./support/place.ts";
 import { type PostgresServer, sql, startPostgres } from "./support/postgres.ts";
 import { freePort } from "./support/programs.ts";
@@ -25,6 +27,12 @@ function open(url: string) {
 conformance(async () => {
   const { open, age } = await postgresPlace(server);
   return { store: open(), age };
+});
+
+test("runs stored in format 1 open and resume", async () => {
+  const url = await server.createDatabase();
+  await sql(url, readFileSync(new URL("../stores/fixtures/format-1.sql", import.meta.url), "utf8"));
+  await expectFixtureResumes(open(url));
 });
 
 test("many stores can set up one empty database at once, beside an application's own tables", async () => {

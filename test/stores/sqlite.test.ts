@@ -1,9 +1,10 @@
-import { mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { sqlite } from "bylaw/sqlite";
 import { describe, expect, test } from "vitest";
 import { conformance } from "./support/conformance.ts";
 import { DONE, draft, ended, stamp, started, write } from "./support/events.ts";
+import { expectFixtureResumes } from "./support/fixture.ts";
 import { exec, sqlitePlace } from "./support/place.ts";
 import { scratch } from "./support/scratch.ts";
 
@@ -18,6 +19,12 @@ async function filledStore(): Promise<string> {
 conformance(() => {
   const { open, age } = sqlitePlace();
   return { store: open(), age };
+});
+
+test("runs stored in format 1 open and resume", async () => {
+  const path = scratch("runs.db");
+  copyFileSync(new URL("fixtures/format-1.db", import.meta.url), path);
+  await expectFixtureResumes(sqlite(path));
 });
 
 describe("refuses, and leaves as it was,", () => {

@@ -31,7 +31,8 @@ export async function startPostgres(): Promise<PostgresServer> {
 
   const port = await freePort();
   const urlOf = (database: string) => `postgres://bylaw:${password}@127.0.0.1:${port}/${database}`;
-  const args = ["-D", "data", "-h", "127.0.0.1", "-p", String(port), "-k", ""];
+  // Only the server crashes here, never the machine, and syncing every file makes its recovery slow on a busy disk.
+  const args = ["-D", "data", "-h", "127.0.0.1", "-p", String(port), "-k", "", "-c", "fsync=off"];
   const probe = () => sql(urlOf("postgres"), "SELECT 1");
   const start = () => startDaemon(join(dirname(initdb), "postgres"), args, options, probe);
   let daemon = await start();
