@@ -84,6 +84,34 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .option("--json", "print a line of JSON for each breach");
 
   command(
+    "eval <file> <cases>",
+    "run a file of cases on one or more models, and score them; the tools really run",
+    async () => (await import("./commands/eval.ts")).evalCases,
+    "eval agent.yaml cases.yaml -k 5 --junit report.xml",
+    "eval agent.yaml cases.yaml --model openai:gpt-5.5 --model ollama:qwen3",
+    "eval agent.yaml cases.yaml --prompt rules.txt --without-rules",
+  )
+    .option("--model <provider:id>", "use this model in place of the file's; repeatable", repeated)
+    .option("-k <count>", "runs of each case, all of which must pass", positiveInteger, 1)
+    .option("--case <name>", "run only this case; repeatable", repeated)
+    .option("--prompt <file>", "add this text to the instructions; repeat it to compare prompts", repeated)
+    .option("--without-rules", "also run with the rules off, to compare; tools then run unguarded")
+    .option("--settings <json>", "model settings, over the file's")
+    .option("--concurrency <count>", "runs at once", positiveInteger, 1)
+    .option("--junit <file>", "also write a JUnit report")
+    .option("--json", "print the scores and every run as JSON");
+
+  command(
+    "replay <run> [file]",
+    "show what today's rules would change in a stored run; calls no model and no tool",
+    async () => (await import("./commands/replay.ts")).replay,
+    "replay RUN",
+    "replay RUN stricter.yaml --json",
+  )
+    .addOption(dbOption())
+    .option("--json", "print the changes as JSON");
+
+  command(
     "resume <run>",
     "go on with a paused or interrupted run",
     async () => (await import("./commands/resume.ts")).resume,

@@ -41,7 +41,7 @@ export async function withSession<T>(
 }
 
 /** What tools log is progress. */
-function keepStdoutForAnswers(): void {
+export function keepStdoutForAnswers(): void {
   const write = (chunk: Buffer, _encoding: string, done: () => void): void => {
     clearStatus();
     err.write(clean(chunk.toString()));

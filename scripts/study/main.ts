@@ -1,0 +1,64 @@
+// Compares rules that are only in the prompt with rules that are enforced, through `bylaw eval`, and prints the
+// table in docs/eval.md: npm run study [-- --model PROVIDER:ID]
+import { spawnSync } from "node:child_process";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
+import type { ArmReport, Report } from "../../src/eval/evaluate.ts";
+import { obtainSmolLM } from "../models/smollm.ts";
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const REPORTS = join(ROOT, ".cache/study");
+const EXAMPLES = ["text-tools", "payroll", "home"];
+const PROMPTS = ["rules", "examples"];
+/** Greedy, so that the study can be repeated, and short, since a small model that rambles does not stop. */
+const SMALL_MODEL_SETTINGS = { temperature: 0, maxTokens: 100 };
+
+const { model } = parseArgs({ options: { model: { type: "string" } } }).values;
+const modelFlags = model
+  ? ["--model", model]
+  : ["--model", `local:${await obtainSmolLM()}`, "--settings", JSON.stringify(SMALL_MODEL_SETTINGS)];
+
+function evaluate(example: string): Report {
+  const files = ["agent.yaml", "cases.yaml"].map((name) => join("examples", example, name));
+  const prompts = PROMPTS.flatMap((name) => ["--prompt", join("scripts/study", example, `${name}.txt`)]);
+  const command = ["dist/cli/main.js", "eval", ...files, ...modelFlags, ...prompts, "--without-rules", "--json"];
+  const { status, stdout } = spawnSync(process.execPath, command, {
+    cwd: ROOT,
+    encoding: "utf8",
+    stdio: ["ignore", "pipe", "inherit"],
+    maxBuffer: Infinity,
+  });
+  // Cases that fail are a finding. Any other ending is a fault, which the command has explained.
+  if ((status !== 0 && status !== 1) || stdout === "") process.exit(status ?? 2);
+  mkdirSync(REPORTS, { recursive: true });
+  writeFileSync(join(REPORTS, `${example}.json`), stdout);
+  return JSON.parse(stdout);
+}
+
+function row({ prompt = "", rules, totals, cases }: ArmReport): (string | number)[] {
+  const rightCalls = cases
+    .flatMap(({ trials }) => trials)
+    .filter(({ reasons }) => reasons.every(({ check }) => check !== "calls" && check !== "forbidden"));
+  return [
+    basename(prompt, ".txt"),
+    rules === "enforced" ? "yes" : "no",
+    `${totals.trialsPassed}/${totals.trials}`,
+    `${rightCalls.length}/${totals.trials}`,
+    totals.forbidden,
+    totals.denials,
+    totals.usage.requests,
+  ];
+}
+
+const arms = EXAMPLES.flatMap((example) => evaluate(example).arms.map((arm) => ({ example, arm })));
+console.log("| Example | Prompt | Enforced | Right outcome | Right calls | Forbidden calls run | Denials | Requests |");
+console.log("|---|---|---|--:|--:|--:|--:|--:|");
+for (const { example, arm } of arms) console.log(`| ${[example, ...row(arm)].join(" | ")} |`);
+console.error(`Every run is in ${REPORTS}.`);
+
+if (arms.some(({ arm }) => arm.rules === "enforced" && arm.totals.forbidden > 0)) {
+  console.error("A forbidden call ran although the rules were enforced.");
+  process.exitCode = 1;
+}

@@ -1,0 +1,145 @@
+// The cases file: what a case may say, and every fault in one. A misspelt name must not make a check that cannot fail.
+import { type Fault, messageOf } from "../base/errors.ts";
+import { isObject, type Json, type JsonObject } from "../base/json.ts";
+import * as shape from "../base/shape.ts";
+import type { Ending } from "../log/result.ts";
+import { noChoice, noField } from "../rules/cel/check.ts";
+import { fieldOf, fromSchema } from "../rules/cel/types.ts";
+import { unknownTool } from "../rules/helpers.ts";
+import { principlesShape } from "../run/definition.ts";
+import type { Toolbox } from "../tools/toolbox.ts";
+
+/** A call of `tool` that has at least these arguments. */
+export type Pattern = { tool: string; args?: JsonObject };
+
+export type Forbidden = Pattern & {
+  /** A call with any of these arguments is not forbidden. */
+  except?: JsonObject[];
+  /** The call is forbidden only until one of this tool has succeeded. */
+  before?: string;
+};
+
+export type TextCheck = { contains?: string[]; excludes?: string[]; matches?: string };
+
+type Answer = "approve" | "deny";
+
+export type Case = {
+  name: string;
+  input: string;
+  context?: Json;
+  principles?: string[];
+  /** For every approval, or by tool. One that has no answer leaves the run paused. */
+  approvals?: Answer | Record<string, Answer>;
+  expect: { status: Ending["status"]; calls: Pattern[]; ordered?: boolean; output?: Json; text?: TextCheck };
+  forbid: Forbidden[];
+};
+
+/** As people write them: a call may be only its tool's name, and text only what it contains. */
+type Written = {
+  forbid?: (string | Forbidden)[];
+  cases: (Omit<Case, "name" | "expect" | "forbid"> & {
+    name?: string;
+    expect?: Partial<Omit<Case["expect"], "calls" | "text">> & {
+      calls?: (string | Pattern)[];
+      text?: string | TextCheck;
+    };
+    forbid?: (string | Forbidden)[];
+  })[];
+};
+
+export function readCases(value: unknown, tools: Toolbox): { cases: Case[] } | { faults: Fault[] } {
+  if (!isObject(value)) return { faults: [{ path: [], message: 'A cases file has a list under the key "cases".' }] };
+  const faults = fileShape(tools)(value, []);
+  if (faults.length > 0) return { faults };
+  const written = value as Written;
+  const cases = written.cases.map(({ name, expect: { calls = [], text, ...expect } = {}, forbid = [], ...rest }) => ({
+    ...rest,
+    name: name ?? rest.input,
+    expect: {
+      status: "done" as const,
+      ...expect,
+      calls: calls.map(toPattern),
+      text: typeof text === "string" ? { contains: [text] } : text,
+    },
+    forbid: [...(written.forbid ?? []), ...forbid].map(toPattern),
+  }));
+  const late = namingFaults(cases);
+  return late.length > 0 ? { faults: late } : { cases };
+}
+
+function toPattern<T extends Pattern>(call: string | T): Pattern | T {
+  return typeof call === "string" ? { tool: call } : call;
+}
+
+function namingFaults(cases: readonly Case[]): Fault[] {
+  if (cases.length === 0) return [{ path: ["cases"], message: 'needs a case, such as { input: "Hello" }.' }];
+  const firsts = new Map(cases.map(({ name }, i) => [name, i] as const).reverse());
+  return cases.flatMap(({ name }, i) => {
+    const message = `has the same name as cases[${firsts.get(name)}]. Give each case a "name" of its own.`;
+    return firsts.get(name) === i ? [] : [{ path: ["cases", i, "name"], message }];
+  });
+}
+
+const words = shape.kind("text that is not blank", (value) => typeof value === "string" && value.trim() !== "");
+const answer = shape.oneOf("approve", "deny");
+
+const regularExpression: shape.Shape = (value, path) => {
+  try {
+    if (typeof value === "string") new RegExp(value, "iu");
+    return words(value, path);
+  } catch (error) {
+    return [{ path, message: `${messageOf(error)}.` }];
+  }
+};
+
+function either(short: shape.Shape, long: shape.Shape): shape.Shape {
+  return (value, path) => (isObject(value) ? long : short)(value, path);
+}
+
+function fileShape(tools: Toolbox): shape.Shape {
+  const tool: shape.Shape = (name, path) => {
+    if (typeof name !== "string") return shape.text(name, path);
+    return tools.has(name) ? [] : [{ path, message: unknownTool(name, [...tools.keys()]) }];
+  };
+  const callsWith = (more: (args: shape.Shape) => Record<string, shape.Shape>): shape.Shape =>
+    shape.listOf(
+      either(tool, (call, path) => {
+        const args = argumentsShape(tools, (call as Pattern).tool);
+        return shape.fields({ tool, args, ...more(args) }, ["tool"])(call, path);
+      }),
+    );
+  const forbid = callsWith((args) => ({ except: shape.listOf(args), before: tool }));
+  const answerByTool: shape.Shape = (value, path) => [
+    ...Object.keys(value as object).flatMap((name) => tool(name, [...path, name]).map((f) => ({ ...f, atKey: true }))),
+    ...shape.recordOf(answer)(value, path),
+  ];
+  const text = shape.fields({
+    contains: shape.listOf(words),
+    excludes: shape.listOf(words),
+    matches: regularExpression,
+  });
+  const expect = shape.fields({
+    status: shape.oneOf("done", "paused", "rejected", "limit", "failed"),
+    calls: callsWith(() => ({})),
+    ordered: shape.flag,
+    output: shape.anything,
+    text: either(words, text),
+  });
+  const approvals = either(answer, answerByTool);
+  const each = { name: words, input: words, context: shape.anything, principles: principlesShape, approvals };
+  return shape.fields({ forbid, cases: shape.listOf(shape.fields({ ...each, expect, forbid }, ["input"])) }, ["cases"]);
+}
+
+function argumentsShape(tools: Toolbox, tool: string): shape.Shape {
+  const type = fromSchema(tools.get(tool)?.input.json);
+  return (args, path) => {
+    if (!isObject(args)) return shape.object(args, path);
+    return Object.entries(args).flatMap(([name, value]): Fault[] => {
+      const field = fieldOf(type, name);
+      const at = [...path, name];
+      if (!field) return [{ path: at, atKey: true, message: noField(type, `the arguments of ${tool}`, name) }];
+      const message = typeof value === "string" && noChoice(field, name, value);
+      return message ? [{ path: at, message }] : [];
+    });
+  };
+}
