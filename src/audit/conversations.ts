@@ -14,6 +14,7 @@ export type Conversation = { id: string | number; messages: readonly Message[]; 
 export type Unreadable = { place: string; problem: string };
 
 const MAX_NESTING = 200;
+const ROLES: readonly unknown[] = ["system", "developer", "user", "assistant", "tool", "function"];
 const NO_CONVERSATION = 'This is no conversation. Give an object with "messages" or "input", or a list of messages.';
 
 /** A conversation with no `id` is named by its place. */
@@ -38,6 +39,9 @@ function readConversation(log: Json, place: string): Conversation | Unreadable {
   const body = Array.isArray(log) ? { messages: log } : isObject(log) ? log : {};
   const turns = turnsOf(body);
   if (!turns?.some(isTurn)) return { place, problem: NO_CONVERSATION };
+  // A codec passes over a turn that it does not know, which would make a log in another form look clean.
+  const stranger = turns.findIndex((turn) => isObject(turn) && "role" in turn && !ROLES.includes(turn.role));
+  if (stranger >= 0) return { place, problem: `messages[${stranger}].role: must be one of ${ROLES.join(", ")}.` };
   try {
     const { messages } = codecFor(turns).read(turns);
     if (messages.length === 0) return { place, problem: "This conversation has no message from a user or a model." };

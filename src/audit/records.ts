@@ -56,17 +56,19 @@ function parseWhole(lines: readonly Line[]): LogRecord[] {
   if (lines.length === 1 || lines.some(standsAlone)) return lines.map(parseLine);
   const unreadable = lines.find((line) => "problem" in line);
   if (unreadable) return [parseLine(unreadable)];
-  const { line = 1 } = lines[text.slice(0, offsetOfSlip(text)).split("\n").length - 1] ?? {};
-  return [{ line, problem: "This file is neither valid JSON nor JSON Lines." }];
+  const slip = describeSlip(text);
+  const offset = Number(/at position (\d+)/.exec(slip)?.[1] ?? 0);
+  const { line = 1 } = lines[text.slice(0, offset).split("\n").length - 1] ?? {};
+  return [{ line, problem: `This file is neither JSON Lines nor JSON: ${slip}` }];
 }
 
-/** Where `JSON.parse` gave up, if it says. */
-function offsetOfSlip(text: string): number {
+/** `JSON.parse` gives either the position or the text around it. */
+function describeSlip(text: string): string {
   try {
     JSON.parse(text);
-    return 0;
+    return "";
   } catch (error) {
-    return Number(/at position (\d+)/.exec(messageOf(error))?.[1] ?? 0);
+    return messageOf(error);
   }
 }
 

@@ -64,10 +64,18 @@ export class TooCostly extends Error {
 
 export class Meter {
   #left = MAX_STEPS;
+  #paid: Set<string> | undefined;
 
   spend(steps: number): void {
     this.#left -= steps;
     if (this.#left < 0) throw new TooCostly();
+  }
+
+  /** For work that is cached. It is charged whether or not the cache has it, so that verdicts never vary. */
+  spendOnce(key: string, steps: number): void {
+    this.#paid ??= new Set();
+    if (!this.#paid.has(key)) this.spend(steps);
+    this.#paid.add(key);
   }
 
   spendOnText(length: number): void {
@@ -107,7 +115,7 @@ export function matcher(fields: ValueMap, meter: Meter): (value: Value) => boole
 
 export function keysOf(map: ValueMap, meter: Meter): string[] {
   const keys = Object.keys(map);
-  meter.spend(keys.length);
+  meter.spend(keys.length * 4);
   return keys;
 }
 

@@ -33,6 +33,7 @@ describe("a log", () => {
     ["bare messages", pretty(chat.messages), ["log:1"]],
     ["bare messages on each line", jsonLines(chat.messages, responses.input), ["log:1", "log:2"]],
     ["a list of bare messages", pretty([chat.messages, 7]), ["log:1[0]", "log:1[1] is bad"]],
+    ["with a role of no dialect", LOG.replace('"assistant"', '"model"'), ["log:1 is bad", "responses", 3]],
     ["a bad first line", `{\n${LOG}`, ["log:1 is bad", ...IDS]],
     ["a first line that opens a list", `[{"role"\n${LOG}`, ["log:1 is bad", ...IDS]],
     ["a cut last line", `${LOG}\n{"id": "cut`, [...IDS, "log:5 is bad"]],

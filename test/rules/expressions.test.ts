@@ -76,6 +76,7 @@ describe("expressions", () => {
 
   test.each([
     "range(1e12).size() > 0",
+    'range(1e5).all(n, !"x".matches("(a{30}){30}" + string(n)))',
     "range(9000).all(a, range(9000).all(b, a + b >= 0)) || true",
     `cel.bind(s, "0123456789abcdef", ${"cel.bind(s, s + s, ".repeat(40)}size(s) > 0${")".repeat(41)}`,
     `${"cel.bind(a, [a, a], cel.bind(b, [b, b], ".repeat(40)}a == b${"))".repeat(40)}`,

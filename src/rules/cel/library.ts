@@ -15,8 +15,8 @@ const size = builtin({ takes: [["string", "list", "map"]], returns: "number" }, 
 });
 
 const matches = builtin({ takes: ["string", "string"], returns: "boolean" }, ({ meter }, text, source) => {
-  meter.spend(source.length);
   const pattern = compilePattern(source);
+  meter.spendOnce(source, 1000 + 100 * (source.length + pattern.programSize()));
   meter.spendOnText(text.length * pattern.programSize());
   return pattern.test(text);
 });
@@ -111,7 +111,8 @@ function textChange(change: (text: string) => string): Builtin {
 /** CEL counts in code points, and JavaScript in UTF-16 units. */
 function textSearch(search: (text: string, part: string) => number): Builtin {
   return builtin({ takes: ["string", "string"], returns: "number" }, (frame, text, part) => {
-    frame.meter.spendOnText(text.length);
+    // A backward search can compare the whole part at every place.
+    frame.meter.spendOnText(text.length * Math.ceil(part.length / 16));
     const at = search(text, part);
     return at < 0 ? at : charactersOf(frame, text.slice(0, at)).length;
   });

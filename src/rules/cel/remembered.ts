@@ -3,7 +3,7 @@ export function remembered<T>(make: (key: string) => T): (key: string) => T {
   const made = new Map<string, T>();
   return (key) => {
     const value = made.get(key) ?? make(key);
-    if (made.size >= 256) made.clear();
+    if (made.size >= 100) made.clear();
     made.set(key, value);
     return value;
   };

@@ -56,7 +56,7 @@ function timePart(unitMs: number, part: (date: Date) => number): Builtin {
 
 /** A date whose UTC fields are what a clock in `zone` shows. A zone is a name or an offset, such as "+05:30". */
 function wallClock({ meter }: Frame, date: Date, zone = "+00:00"): Date {
-  meter.spend(100);
+  meter.spend(200);
   const offset = /^[-+]/.test(zone) ? zone : (zoneFormat(zone).format(date).split("GMT")[1] ?? "");
   return new Date(date.getTime() - parseTimestamp(`1970-01-01T00:00${offset}`).getTime());
 }
