@@ -9,7 +9,7 @@ import { define, principlesShape } from "./definition.ts";
 import { DELEGATE, type Delegation } from "./delegate.ts";
 import type { Agent, AgentOptions, ResumeOptions, RunOptions, Tools } from "./options.ts";
 import { attachRuntime, Runtime } from "./runtime.ts";
-import { streamOf } from "./stream.ts";
+import { RunStream } from "./stream.ts";
 
 /** Throws a `DefinitionError` that lists every fault in the options. Keys and base URLs are read now. */
 export function agent<T extends Tools = Tools, Output extends Schema | undefined = undefined>(
@@ -22,14 +22,14 @@ export function agent<T extends Tools = Tools, Output extends Schema | undefined
     },
     stream(input, given = {}) {
       checkRun(runtime, input, given);
-      return streamOf((drive) => runtime.start(input, { ...given, ...drive }), given.signal);
+      return new RunStream((drive) => runtime.start(input, { ...given, ...drive }), given.signal);
     },
     async resume(id, given = {}) {
       return runtime.resume(id, checkResume(id, given));
     },
     resumeStream(id, given = {}) {
       checkResume(id, given);
-      return streamOf((drive) => runtime.resume(id, { ...given, ...drive }), given.signal);
+      return new RunStream((drive) => runtime.resume(id, { ...given, ...drive }), given.signal);
     },
     async cancel(id) {
       refuse(shape.text(id, ["run"]));

@@ -76,10 +76,10 @@ export class Journal {
     this.#enqueue({ type: "run.started", ...start, run: this.#run, at: Date.now(), seq: 0 });
   }
 
-  /** Shows an event that is not stored. */
+  /** Shows an event that is not stored. It takes the object over, since a copy for each token would be costly. */
   pass(passing: Passing): void {
     if (!this.#listener || this.halted) return;
-    const event = { ...passing, run: this.#run };
+    const event = Object.assign(passing, { run: this.#run });
     if (this.#queue.length === 0 && this.#writing === 0) this.#listener(event);
     else this.#enqueue(event);
   }

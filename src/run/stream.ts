@@ -1,39 +1,67 @@
 import type { RunEvent } from "../log/events.ts";
 import type { DriveOptions } from "./runtime.ts";
 
-/** A run's events as an iterable. The run starts with the first read, and is aborted if the reader leaves. */
-export async function* streamOf(
-  drive: (options: DriveOptions) => Promise<unknown>,
-  signal: AbortSignal | undefined,
-): AsyncGenerator<RunEvent> {
-  const left = new AbortController();
-  let queue: RunEvent[] = [];
-  let wake: (() => void) | undefined;
-  let settled = false;
-  const driving = drive({
-    signal: signal ? AbortSignal.any([signal, left.signal]) : left.signal,
-    listener(event) {
-      queue.push(event);
-      wake?.();
-    },
-  });
-  const finished = driving
-    .catch(() => {})
-    .then(() => {
-      settled = true;
-      wake?.();
-    });
+type Drive = (options: DriveOptions) => Promise<unknown>;
 
-  try {
-    while (queue.length > 0 || !settled) {
-      if (queue.length === 0) await new Promise<void>((resolve) => (wake = resolve));
-      const batch = queue;
-      [queue, wake] = [[], undefined];
-      for (const event of batch) yield event;
+/**
+ * A run's events as an iterable. The run starts with the first read, and is aborted if the reader leaves.
+ * It is not a generator, which would cost more for each token than parsing it does.
+ */
+export class RunStream implements AsyncIterableIterator<RunEvent> {
+  readonly #drive: Drive;
+  readonly #signal: AbortSignal | undefined;
+  readonly #left = new AbortController();
+  #driving: Promise<unknown> | undefined;
+  #settled = false;
+  #queue: RunEvent[] = [];
+  #read = 0;
+  #waiting: (() => void)[] = [];
+
+  constructor(drive: Drive, signal: AbortSignal | undefined) {
+    this.#drive = drive;
+    this.#signal = signal;
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  async next(): Promise<IteratorResult<RunEvent>> {
+    while (!this.#left.signal.aborted) {
+      const value = this.#queue[this.#read++];
+      if (value) return { done: false, value };
+      [this.#queue, this.#read] = [[], 0];
+      this.#driving ??= this.#start();
+      if (this.#settled) return this.#driving.then(() => DONE);
+      if (this.#queue.length === 0) await new Promise<void>((resolve) => this.#waiting.push(resolve));
     }
-    await driving;
-  } finally {
-    if (!settled) left.abort();
-    await finished;
+    return DONE;
+  }
+
+  async return(): Promise<IteratorResult<RunEvent>> {
+    this.#left.abort();
+    await this.#driving?.catch(() => {});
+    return DONE;
+  }
+
+  #start(): Promise<unknown> {
+    const signal = this.#signal ? AbortSignal.any([this.#signal, this.#left.signal]) : this.#left.signal;
+    const listener = (event: RunEvent): void => {
+      this.#queue.push(event);
+      if (this.#waiting.length > 0) this.#wake();
+    };
+    const settle = (): void => {
+      this.#settled = true;
+      this.#wake();
+    };
+    const driving = this.#drive({ signal, listener });
+    driving.then(settle, settle);
+    return driving;
+  }
+
+  #wake(): void {
+    for (const resolve of this.#waiting.splice(0)) resolve();
   }
 }
+
+const DONE = { done: true, value: undefined } as const;
