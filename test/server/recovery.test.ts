@@ -1,0 +1,96 @@
+import { type AgentOptions, agent } from "bylaw";
+import { scripted } from "bylaw/testing";
+import { expect, test } from "vitest";
+import { runtimeOf } from "../../src/run/runtime.ts";
+import { newAdoptedId } from "../../src/server/slots.ts";
+import { memory } from "../../src/stores/memory.ts";
+import { bank, gate, host, paying, serveBank } from "./support.ts";
+
+const LAPSING: Partial<AgentOptions> = { rules: [{ id: "large", on: "pay", approve: true, expiresMs: 1 }] };
+
+test("draining finishes the step, ends streams, refuses runs, and leaves the rest to the next server", async () => {
+  const store = memory();
+  const reply = gate(paying(10));
+  const first = await serveBank([reply.step], { store });
+  const waiting = first.post("/api/runs", { input: "Pay.", wait: true });
+  await reply.reached;
+  const id = `${(await store.listRuns())[0]?.id}`;
+  const stream = await first.events(`/api/runs/${id}/events`);
+
+  const draining = first.app.drain();
+  expect((await first.send("/health")).status).toBe(503);
+  expect((await first.post("/api/runs", { input: "One more" })).status).toBe(503);
+  reply.open();
+  await draining;
+  expect(await waiting).toMatchObject({ status: 202, body: { status: "running" } });
+  expect((await stream.rest()).at(-1)).toMatchObject({ type: "call.ended", tool: "pay" });
+
+  const second = await serveBank(["Paid."], { store });
+  await second.reaches(id, "done");
+  expect([first.paid, second.paid]).toEqual([[10], []]);
+});
+
+test("a run is picked up once its holder lets go, and observers hear of nothing before", async () => {
+  const heard: string[] = [];
+  const { agent: made } = bank(() => "Hello.", { onEvent: ({ type, run }) => heard.push(`${type} ${run}`) });
+  const runtime = runtimeOf(made);
+  const free = await runtime.submit("Free", { thread: "free" });
+  const held = await runtime.submit("Held", { thread: "held" });
+  const lease = await runtime.store.acquire("held");
+  const { reaches } = await host(made);
+  await reaches(free.id, "done");
+  expect(heard.join()).not.toContain(held.id);
+  await lease.release();
+  await reaches(held.id, "done");
+});
+
+test("more unfinished runs than slots are all picked up", async () => {
+  const { agent: made } = bank(() => "Hello.");
+  const runs = await Promise.all(["a", "b", "c"].map((thread) => runtimeOf(made).submit("Hi", { thread })));
+  const { reaches } = await host(made, { limits: { runs: 2 } });
+  for (const { id } of runs) await reaches(id, "done");
+});
+
+test("another agent's runs are neither picked up nor decided", async () => {
+  const store = memory();
+  const { agent: ours } = bank(["Hello."], { store, name: undefined });
+  const fromAnotherFile = runtimeOf(bank([], { store, name: undefined }).agent);
+  fromAnotherFile.source = { file: "/other/agent.yaml" };
+  const own = await runtimeOf(ours).submit("Ours", { thread: "ours" });
+  const others = [await fromAnotherFile.submit("Theirs"), await runtimeOf(bank([], { store }).agent).submit("Named")];
+  const { reaches, post, get } = await host(ours);
+  await reaches(own.id, "done");
+  for (const { id } of others) {
+    expect((await post(`/api/runs/${id}/decisions`, { decisions: {} })).body.error?.code).toBe("wrong_agent");
+    expect((await get(`/api/runs/${id}`)).body.events).toHaveLength(1);
+  }
+});
+
+test("an orphaned run of the gateway is closed, and no model is asked", async () => {
+  const { agent: made, model } = bank([]);
+  const { id } = await runtimeOf(made).submit("Hi", { id: newAdoptedId(), thread: "kept" });
+  expect((await (await host(made)).reaches(id, "aborted")).error?.code).toBe("cancelled");
+  expect(model.requests).toEqual([]);
+});
+
+test("an approval lapses by itself", async () => {
+  const { start, reaches, paid } = await serveBank([paying(60), "Nobody approved."], LAPSING);
+  const { result } = await reaches((await start()).id, "done");
+  expect([result?.calls[1]?.error, paid]).toEqual([expect.stringContaining("lapsed"), []]);
+});
+
+test("so does one inside a sub-agent", async () => {
+  const teller = bank([paying(60), "Nobody approved."], LAPSING).agent.asTool({ description: "Pays" });
+  const model = scripted([{ calls: [{ tool: "teller", args: { input: "Pay 60." } }] }, "It is not paid."]);
+  const { start, reaches } = await host(agent({ model, tools: { teller } }));
+  expect((await reaches((await start()).id, "done")).result).toMatchObject({ calls: [{ result: "Nobody approved." }] });
+});
+
+test("a run that cannot go on is reported, and left as it was", async () => {
+  const store = memory();
+  const { id } = await bank([paying(60)], { ...LAPSING, store }).agent.run("Pay.");
+  const { errors, get } = await serveBank([], { store, tools: {}, rules: [] });
+  await expect.poll(() => errors.length, { timeout: 30_000 }).toBe(1);
+  expect(`${errors.pop()}`).toContain(`${id} cannot go on. The tool pay is gone`);
+  expect((await get(`/api/runs/${id}`)).body.status).toBe("paused");
+});
