@@ -83,7 +83,8 @@ export class LiveView {
       return;
     }
     const narrator = this.#narrator(event.run, depth);
-    const lines = narrator.tell(event);
+    // Unless the request is tried again, the fallback or the ending that follows gives the reason.
+    const lines = event.type === "reply.dropped" && !event.retry ? [] : narrator.tell(event);
     const key = "call" in event ? `${event.run} ${event.call}` : "";
     if (event.type === "call.started") {
       this.#running.set(key, narrator.callText(event.call));

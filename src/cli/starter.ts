@@ -7,8 +7,8 @@ export const EMBEDDED = "hf:Qwen/Qwen3-0.6B-GGUF/Qwen3-0.6B-Q8_0.gguf";
 export const HOSTED = {
   ANTHROPIC_API_KEY: "anthropic:claude-sonnet-5-5",
   OPENAI_API_KEY: "openai:gpt-5.5",
-  QIANFAN_BEARER_TOKEN: "qianfan:ernie-4.5-turbo-128k",
-  QIANFAN_API_KEY: "qianfan:ernie-4.5-turbo-128k",
+  QIANFAN_BEARER_TOKEN: "qianfan:ernie-5.1",
+  QIANFAN_API_KEY: "qianfan:ernie-5.1",
   QIANFAN_ACCESS_KEY: "qianfan-v1:ERNIE-3.5-8K",
   QIANFAN_AK: "qianfan-v1:ERNIE-3.5-8K",
   GEMINI_API_KEY: "gemini:gemini-flash-latest",

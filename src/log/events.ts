@@ -90,7 +90,7 @@ export type Fact =
   | CallProposed
   | ModelReplied
   /** An unfinished reply was given up, and the calls proposed since the last reply leave the history. */
-  | { type: "reply.dropped"; reason: string; usage?: Usage }
+  | { type: "reply.dropped"; reason: string; usage?: Usage; retry?: true }
   /** The call passed its rules, which read this event's `at` as `now`. An effect starts once this is stored. */
   | { type: "call.started"; call: string; tool: string; args: Json; fingerprint?: string }
   /** The call waits for a person: for its own approval, or for decisions inside a sub-agent. */

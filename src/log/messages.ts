@@ -49,6 +49,9 @@ export type ToolMessage = {
  */
 export type Message = UserMessage | AssistantMessage | ToolMessage;
 
+/** Marks what the runtime says in the user's turn. */
+export const VOICE = "[Runtime]";
+
 export function textOf(parts: readonly { type: string; text?: string }[]): string {
   return parts.map((part) => (part.type === "text" ? part.text : "")).join("");
 }

@@ -9,11 +9,9 @@ import {
   resultText,
   type ToolMessage,
   type UserMessage,
+  VOICE,
 } from "./messages.ts";
 import type { CallState } from "./thread.ts";
-
-/** Marks what the runtime says in the user's turn. */
-const VOICE = "[Runtime]";
 
 export class Transcript {
   /** The `prefix` of the latest reply. */

@@ -57,7 +57,7 @@ export class IncomingReply {
     const refusal = refusalIn(reply);
     if (refusal) {
       this.#resetText();
-      this.#drop(refusal.error.message, usage);
+      this.#drop(refusal.error.message, { usage });
       return refusal;
     }
 
@@ -84,7 +84,8 @@ export class IncomingReply {
   async fail(error: unknown): Promise<void> {
     const tokens = error instanceof ModelError ? error.usage : undefined;
     if (!this.#run.journal.signal.aborted) this.#resetText();
-    this.#drop(messageOf(error), tokens && (await usageOf(this.#candidate.model, tokens, this.#run.agent.prices)));
+    const spent = tokens && { usage: await usageOf(this.#candidate.model, tokens, this.#run.agent.prices) };
+    this.#drop(messageOf(error), spent);
   }
 
   #show(text: string): void {
@@ -108,14 +109,14 @@ export class IncomingReply {
   }
 
   #dropCalls(reason: string): void {
-    this.#drop(reason);
+    this.#drop(reason, { retry: true });
     this.#schedule = new Schedule(this.#run);
     this.#calls = [];
   }
 
-  #drop(reason: string, usage?: Usage): void {
+  #drop(reason: string, details?: { usage: Usage } | { retry: true }): void {
     this.#schedule.drop();
-    this.#run.journal.record({ type: "reply.dropped", reason, ...(usage && { usage }) });
+    this.#run.journal.record({ type: "reply.dropped", reason, ...details });
   }
 }
 

@@ -75,6 +75,12 @@ describe("run", () => {
     expect(JSON.stringify(server.requests.at(-1)?.body)).toContain("paid");
   });
 
+  test("a model's failure is told once", async () => {
+    const { bylaw } = await project([{ error: "No such model." }]);
+    const { code, stderr } = await bylaw("run", "agent.yaml", "Hi.");
+    expect([code, stderr.match(/No such model/g)?.length]).toEqual([1, 1]);
+  });
+
   test("a reader that goes away does not cut the run off", async () => {
     const { start, bylaw } = await project([paying(5), "Paid."]);
     const { child, ended } = start(process.execPath, [MAIN, "run", "agent.yaml", "Pay 5."]);

@@ -65,3 +65,11 @@ test("a model that takes no images says so, or gives way to one that does", asyn
   expect((await agent({ model: blind.model }).run("Look", { attachments })).error.code).toBe("unsupported_input");
   expect((await agent({ model: [blind.model, scripted(["Seen."])] }).run("Look", { attachments })).text).toBe("Seen.");
 });
+
+test("an image that the model cannot read is an error even when a note about a duty follows it", async () => {
+  const blind = await serve("qianfan-v1", []);
+  const look = { description: "Look", input: { type: "object", required: ["at"] }, run: () => null };
+  const bot = agent({ model: blind.model, tools: { look }, rules: [{ id: "look-first", call: "look" }] });
+  const result = await bot.run("Look", { attachments: [{ mediaType: "image/png", data: "aW1hZ2U=" }] });
+  expect(result.error.code).toBe("unsupported_input");
+});

@@ -1,4 +1,4 @@
-import type { Attachment, Message, ToolMessage, UserMessage } from "../../log/messages.ts";
+import { type Attachment, type Message, type ToolMessage, type UserMessage, VOICE } from "../../log/messages.ts";
 import type { Emit } from "../http/dialect.ts";
 import { ModelError } from "../model.ts";
 import type { Profile } from "./profile.ts";
@@ -16,8 +16,9 @@ export function dataUrl({ mediaType, data }: Attachment): string {
  * For an earlier one, it warns.
  */
 export function checkAttachments(messages: readonly Message[], profile: Profile, on: Emit): void {
-  const lastNonResult = messages.findLastIndex((message) => message.role !== "tool");
-  const firstNew = Math.min(lastNonResult + 1, messages.length - 1);
+  const firstNew = messages.findLastIndex(
+    (message) => message.role === "assistant" || (message.role === "user" && !message.text.startsWith(VOICE)),
+  );
   for (const [i, message] of messages.entries()) {
     const file = message.role !== "assistant" && message.attachments?.find((each) => !isReadable(each, profile));
     if (!file) continue;
