@@ -5,9 +5,10 @@ import { textOf } from "../log/messages.ts";
 import { type Ending, failure } from "../log/result.ts";
 import { reviewAnswer } from "../review/reviewer.ts";
 import type { Owed } from "../rules/rulebook.ts";
+import { askForCall, mustCall } from "./client.ts";
 import { describeDuties } from "./duties.ts";
 import { applyJudges, logWarnings } from "./guards.ts";
-import { checksAnswers, principlesOf, type Run } from "./run.ts";
+import { checksAnswers, principlesOf, type Run, type Standing } from "./run.ts";
 
 /** Why a draft is not the answer. `feedback` is for the model; without it, a rewrite would not help. */
 type Objection = { code: string; message: string; reason: "reminder" | "output" | "critique"; feedback?: string };
@@ -30,7 +31,7 @@ export async function weighAnswer(run: Run, owed: readonly Owed[]): Promise<Endi
   else if (written.stop === "length") return CUT_OFF;
   else text = textOf(written.parts);
 
-  if (owed.length > 0 || checksAnswers(run)) journal.record({ type: "draft", text });
+  if (owed.length > 0 || checksAnswers(run) || mustCall(run)) journal.record({ type: "draft", text });
   const verdict = owed.length > 0 ? unmet(run, owed) : await examine(run, text, built);
   if (journal.signal.aborted) return undefined;
   if ("code" in verdict) return turnDown(run, verdict);
@@ -62,6 +63,10 @@ async function examine(
   text: string,
   built: { value: Json } | { missing: string } | undefined,
 ): Promise<{ output?: Json } | Objection> {
+  if (mustCall(run)) {
+    const message = "The model never made the call that tool_choice asks for.";
+    return { code: "duty_unmet", message, reason: "reminder", feedback: askForCall(run) };
+  }
   if (built && "missing" in built) {
     const feedback = `That answer was not accepted, since the answer is built from tools' results. ${built.missing}`;
     return {
@@ -80,7 +85,11 @@ async function examine(
 }
 
 /** `output` is the schema's own value, which a transform may have made into more than JSON. */
-async function readOutput(run: Run, text: string, built?: Json): Promise<{ json?: Json; output?: Json } | Objection> {
+export async function readOutput(
+  run: Standing,
+  text: string,
+  built?: Json,
+): Promise<{ json?: Json; output?: Json } | Objection> {
   if (!run.agent.output) return { output: built };
   const json = built ?? parseExact(unfence(text));
   const checked = json === undefined ? { problem: "It is not JSON." } : await run.agent.output.validate(json);

@@ -5,11 +5,11 @@ import type { CallState } from "../log/thread.ts";
 import type { ToolChoice } from "../models/model.ts";
 import type { Owed } from "../rules/rulebook.ts";
 import { MAX_FAILURES } from "./limits.ts";
-import type { Run } from "./run.ts";
+import type { Run, Standing } from "./run.ts";
 import { Schedule } from "./schedule.ts";
 
 /** What is owed now, or the ending if a duty can no longer be met. */
-export function owedCalls({ agent, thread }: Run): { byRuntime: Owed[]; byModel: Owed[] } | Failure {
+export function owedCalls({ agent, thread }: Standing): { byRuntime: Owed[]; byModel: Owed[] } | Failure {
   const all = agent.rules.owed(thread, Date.now());
   const tries = all.some((owed) => owed.complete) ? triesByDuty(thread.callsOf(thread.run)) : undefined;
   const byRuntime: Owed[] = [];

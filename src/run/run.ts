@@ -26,7 +26,10 @@ export type Run = {
   readonly warned: Set<string>;
 };
 
-export function principlesOf({ agent, thread }: Run): string[] {
+/** Enough for the decisions that do nothing, which a replay takes again. */
+export type Standing = Pick<Run, "agent" | "thread">;
+
+export function principlesOf({ agent, thread }: Standing): string[] {
   return [...(agent.options.principles ?? []), ...(thread.run.principles ?? [])];
 }
 

@@ -11,7 +11,7 @@ import type { ReadyTool } from "../tools/toolbox.ts";
 import { NO_APPROVER, outOfTurn } from "./client.ts";
 import { delegate, delegateOf } from "./delegate.ts";
 import { applyJudges, logWarnings } from "./guards.ts";
-import type { Run } from "./run.ts";
+import type { Run, Standing } from "./run.ts";
 
 /** Where a call plays. If its reply is dropped, `signal` fires and `record` goes deaf. */
 export type Stage = { run: Run; record(fact: Fact, at?: number): void; signal: AbortSignal };
@@ -83,7 +83,7 @@ export async function lookAhead({ run }: Stage, call: CallState): Promise<Pause 
   return denial && !mayChange ? undefined : askApproval(call, valid, approval);
 }
 
-async function validate({ agent, thread }: Run, call: CallState): Promise<Valid | CallOutcome> {
+export async function validate({ agent, thread }: Standing, call: CallState): Promise<Valid | CallOutcome> {
   if (call.position - thread.run.firstOwnCall >= agent.limits.calls) {
     return { outcome: "cancelled", error: "The run has reached its limit of calls, so this one did not run." };
   }
