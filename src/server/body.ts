@@ -1,15 +1,17 @@
 // Reads a request's JSON within the server's limits.
 import type { Context } from "hono";
 import { messageOf } from "../base/errors.ts";
-import type { Json } from "../base/json.ts";
+import { type Json, parseExact } from "../base/json.ts";
 import { refusal } from "./errors.ts";
 import type { ServerLimits } from "./options.ts";
+
+const UTF8 = new TextDecoder("utf-8", { fatal: true });
 
 /** Throws a 413 for a body that is too large, and a 400 for one that is too deep or not JSON. */
 export async function readJson(
   { req }: Context,
   { bodyBytes, nesting }: ServerLimits,
-  parse: (text: string) => Json = JSON.parse,
+  parse: (text: string) => Json = parseKeepingDigits,
 ): Promise<Json> {
   const declared = req.header("content-length");
   if (Number(declared) > bodyBytes) throw tooLarge(bodyBytes);
@@ -17,10 +19,19 @@ export async function readJson(
     throw refusal(400, "invalid_json", "The body was cut off.");
   });
   if (bytes.byteLength > bodyBytes) throw tooLarge(bodyBytes);
-  const text = new TextDecoder().decode(bytes);
+  const text = orRefuse(() => UTF8.decode(bytes));
   if (nestsDeeper(text, nesting)) throw refusal(400, "body_too_deep", `The body nests over ${nesting} levels deep.`);
+  return orRefuse(() => parse(text));
+}
+
+/** A 64-bit id in a decision or a context must not be rounded to another. `JSON.parse` words what is wrong. */
+function parseKeepingDigits(text: string): Json {
+  return parseExact(text) ?? JSON.parse(text);
+}
+
+function orRefuse<T>(read: () => T): T {
   try {
-    return parse(text);
+    return read();
   } catch (error) {
     throw refusal(400, "invalid_json", `The body must be JSON. ${messageOf(error)}`);
   }

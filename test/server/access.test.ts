@@ -3,8 +3,8 @@ import { type IncomingMessage, request } from "node:http";
 import { json } from "node:stream/consumers";
 import { agent } from "bylaw";
 import { server } from "bylaw/server";
-import { scripted } from "bylaw/testing";
-import { describe, expect, test } from "vitest";
+import { loopback, scripted } from "bylaw/testing";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { runtimeOf } from "../../src/run/runtime.ts";
 import type { ErrorBody, Me, RunList } from "../../src/server/api.ts";
 import { bank, gate, host, paying, serveBank, TOKENS, textIn } from "./support.ts";
@@ -217,6 +217,12 @@ describe("limits", () => {
     expect([await codeFor("{input"), await codeFor("")]).toEqual(["invalid_json", "invalid_json"]);
   });
 
+  test("a body in another encoding is refused, not garbled", async () => {
+    const body = Buffer.from('{"input":"café"}', "latin1");
+    const response = await (await serveBank([])).send("/api/runs", { method: "POST", body });
+    expect([response.status, await response.text()]).toEqual([400, expect.stringContaining("utf-8")]);
+  });
+
   test("a run past the limit is refused and not stored, until a slot is free", async () => {
     const busy = gate("One.");
     const { start, post, get, run, reaches } = await serveBank([busy.step, "Two."], {}, { limits: { runs: 1 } });
@@ -228,6 +234,15 @@ describe("limits", () => {
     await reaches(id, "done");
     expect((await run()).status).toBe("done");
   });
+});
+
+test("not even an operator is shown a key that the provider repeats", async () => {
+  const upstream = await loopback("openai", () => ({ error: { status: 401, message: `Bad key ${key}.` } }));
+  const key: string = `${upstream.model.apiKey}`;
+  onTestFinished(() => upstream.close());
+  const { run, get } = await serveBank([], { model: upstream.model });
+  const shown = JSON.stringify((await get(`/api/runs/${(await run()).id}`)).body);
+  expect([shown.includes("Bad key"), shown.includes(key)]).toEqual([true, false]);
 });
 
 test("the cause of the server's own failure goes to the operator alone", async () => {

@@ -99,6 +99,15 @@ describe("deciding and cancelling", () => {
     expect(paid).toEqual([55]);
   });
 
+  test("an integer that a double would round keeps its digits", async () => {
+    const { run, send, get } = await serveBank([paying(60), "Unpaid."]);
+    const { id } = await run();
+    const body = '{"decisions":{"call_2":{"approve":true,"args":{"amount":7301234567890123457}}},"wait":true}';
+    await send(`/api/runs/${id}/decisions`, { method: "POST", body });
+    const call = (await get(`/api/runs/${id}`)).body.result?.calls[1];
+    expect(call).toMatchObject({ outcome: "invalid", decision: { args: { amount: "7301234567890123457" } } });
+  });
+
   test("calls can be decided one straight after another", async () => {
     const calls = [...paying(60).calls, { tool: "pay", args: { amount: 70 } }];
     const { run, post, paid } = await serveBank([{ calls }, "Done."]);

@@ -45,7 +45,8 @@ const DRIVING = [400, 409, 413, 429, 503];
 
 export const OPENAPI = {
   openapi: "3.1.0",
-  info: { title: "Bylaw Run API", version: "1" },
+  info: { title: "Bylaw Run API", version: "1", license: { name: "MIT", identifier: "MIT" } },
+  servers: [{ url: "/" }],
   security: [{ bearer: [] }, { apiKey: [] }],
   paths: {
     "/api/runs": {
