@@ -2,8 +2,7 @@
 import { type Fault, throwFaults } from "../base/errors.ts";
 import { isObject, type JsonObject } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
-import type { Decision, Result } from "../log/result.ts";
-import type { RunOptions } from "../run/options.ts";
+import type { Result } from "../log/result.ts";
 import { MAX_NESTING } from "../tools/arguments.ts";
 import type { Role } from "./api.ts";
 
@@ -29,11 +28,8 @@ export type ServerLimits = {
 
 /** What the server needs of `connect()` from "bylaw/temporal". */
 export type Workers = {
-  start(
-    input: string,
-    options: Omit<RunOptions, "signal"> & { thread: string; owner?: string },
-  ): Promise<{ id: string; thread: string }>;
-  decide(run: string, decisions: Readonly<Record<string, Decision>>): Promise<void>;
+  /** With no decisions, this queues a stored run. */
+  decide(run: string): Promise<void>;
   cancel(run: string): Promise<Result>;
 };
 

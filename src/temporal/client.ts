@@ -1,11 +1,10 @@
 // Hands runs to workers. Each method writes to the log first, and then tells Temporal that the run has changed.
-import { setTimeout } from "node:timers/promises";
-import { BylawError } from "../base/errors.ts";
 import type { RunEvent } from "../log/events.ts";
 import type { Decision, Result } from "../log/result.ts";
 import { checkResume, checkRun } from "../run/agent.ts";
 import { findRun } from "../run/ending.ts";
 import type { Agent, RunOptions } from "../run/options.ts";
+import { onceReleased } from "../stores/released.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { followRun } from "./follow.ts";
 import { setUp, type TemporalOptions } from "./setup.ts";
@@ -66,16 +65,4 @@ export async function connect(agent: Agent<unknown>, options: TemporalOptions = 
     },
     close: () => dispatcher.close(),
   };
-}
-
-/** A follower can read of a pause or an ending a moment before the worker lets go of the thread. */
-async function onceReleased<T>(write: () => Promise<T>): Promise<T> {
-  for (let wait = 10; ; wait *= 2) {
-    try {
-      return await write();
-    } catch (error) {
-      if (!(error instanceof BylawError && error.code === "thread_busy") || wait > 1000) throw error;
-      await setTimeout(wait);
-    }
-  }
 }

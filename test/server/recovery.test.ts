@@ -94,3 +94,15 @@ test("a run that cannot go on is reported, and left as it was", async () => {
   expect(`${errors.pop()}`).toContain(`${id} cannot go on. The tool pay is gone`);
   expect((await get(`/api/runs/${id}`)).body.status).toBe("paused");
 });
+
+test("a run or a decision that is stored is accepted, though Temporal is away", async () => {
+  const away = () => Promise.reject(new Error("Temporal is away."));
+  const { agent: made, post, errors } = await serveBank([paying(60)], {}, { temporal: { decide: away, cancel: away } });
+  const { id } = await made.run("Pay.");
+  const answers = [
+    await post("/api/runs", { input: "Hi" }),
+    await post(`/api/runs/${id}/decisions`, { decisions: { call_2: { approve: true } } }),
+  ];
+  expect(answers).toMatchObject(Array(2).fill({ status: 202, body: { status: "running" } }));
+  expect(errors.splice(0)).toHaveLength(2);
+});

@@ -4,30 +4,48 @@ import { BylawError } from "../../base/errors.ts";
 import { newRunId } from "../../base/hash.ts";
 import type { Result } from "../../log/result.ts";
 import type { RunSummary } from "../../log/summary.ts";
-import type { DriveOptions, Runtime } from "../../run/runtime.ts";
+import type { Decisions } from "../../run/decisions.ts";
+import type { DriveOptions, Runtime, StartOptions } from "../../run/runtime.ts";
+import { onceReleased } from "../../stores/released.ts";
 import type { Workers } from "../options.ts";
 import type { Service } from "../service.ts";
 
+export type NewRun = Omit<StartOptions, "signal"> & { thread: string };
+
 /** `start` and `decide` resolve once what they were given is stored, and throw if it was not. */
-export type Driver = Omit<Workers, "start"> & {
+export type Driver = {
   /** `onId` is called before the run has any event, if its events can be heard in this process. */
-  start(...given: [...Parameters<Workers["start"]>, onId?: (id: string) => void]): ReturnType<Workers["start"]>;
+  start(input: string, given: NewRun, onId?: (id: string) => void): Promise<{ id: string; thread: string }>;
+  decide(id: string, decisions: Decisions): Promise<void>;
+  cancel(id: string): Promise<Result>;
 };
 
-/** How long a decision waits for a run that is acting on another. */
+/** How long a request waits for Temporal, or for a run that is acting on another decision. */
 const PATIENCE_MS = 5000;
 
 export function driverOf(service: Service): Driver {
-  const { runtime, slots, options, report } = service;
-  const { temporal } = options;
-  if (temporal) {
-    return {
-      start: (input, given) => temporal.start(input, given),
-      decide: (id, decisions) => temporal.decide(id, decisions),
-      cancel: (id) => temporal.cancel(id),
-    };
-  }
+  const { temporal } = service.options;
+  return temporal ? onWorkers(service, temporal) : inProcess(service);
+}
 
+function onWorkers({ runtime, report }: Service, workers: Workers): Driver {
+  // Recovery queues what this cannot. A client that was told of a failure would send the run again, and have two.
+  const queue = (id: string): Promise<void> => patiently(workers.decide(id).catch(report));
+  return {
+    async start(input, given) {
+      const run = await onceReleased(() => runtime.submit(input, given));
+      await queue(run.id);
+      return run;
+    },
+    async decide(id, decisions) {
+      if (Object.keys(decisions).length > 0) await onceReleased(() => runtime.decide(id, decisions));
+      await queue(id);
+    },
+    cancel: (id) => workers.cancel(id),
+  };
+}
+
+function inProcess({ runtime, slots, report }: Service): Driver {
   const launch = (id: string, work: (options: DriveOptions) => Promise<Result>): Promise<void> =>
     new Promise((resolve, reject) => {
       let isStored = false;
@@ -55,11 +73,15 @@ export function driverOf(service: Service): Driver {
       return { id, thread: given.thread };
     },
     async decide(id, decisions) {
-      if (slots.has(id)) await Promise.race([slots.freed(id), setTimeout(PATIENCE_MS, undefined, { ref: false })]);
+      if (slots.has(id)) await patiently(slots.freed(id));
       await launch(id, (drive) => runtime.resume(id, { ...drive, decisions }));
     },
     cancel: (id) => runtime.cancel(id),
   };
+}
+
+function patiently(work: Promise<void>): Promise<void> {
+  return Promise.race([work, setTimeout(PATIENCE_MS, undefined, { ref: false })]);
 }
 
 /** Agents may share a store. One with no name is known by its file. */

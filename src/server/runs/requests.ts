@@ -7,7 +7,7 @@ import type { Runtime } from "../../run/runtime.ts";
 import { type Identity, requireOperator } from "../access.ts";
 import type { DecideRequest, ListQuery, StartRequest } from "../api.ts";
 import { refusal } from "../errors.ts";
-import type { Workers } from "../options.ts";
+import type { NewRun } from "./driver.ts";
 import type { View } from "./view.ts";
 
 export const STATUSES = ["running", "paused", "done", "rejected", "limit", "aborted", "failed"] as const;
@@ -55,12 +55,7 @@ export function readStart(body: unknown): StartRequest {
 }
 
 /** The options of the run that `identity` asks for. */
-export function runOptions(
-  runtime: Runtime,
-  identity: Identity,
-  view: View,
-  request: StartRequest,
-): Parameters<Workers["start"]>[1] {
+export function runOptions(runtime: Runtime, identity: Identity, view: View, request: StartRequest): NewRun {
   const { input, context = identity.context, principles, attachments } = request;
   if (request.context !== undefined) requireOperator(identity, 'set "context", since rules trust it');
   if (principles !== undefined) requireOperator(identity, 'add "principles", since the reviewer obeys them');
