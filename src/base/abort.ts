@@ -1,3 +1,5 @@
+import { setMaxListeners } from "node:events";
+
 /** Waits for `work`, or rejects with the signal's reason as soon as it fires. The work itself goes on. */
 export function untilAborted<T>(work: T | Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
@@ -8,4 +10,15 @@ export function untilAborted<T>(work: T | Promise<T>, signal: AbortSignal): Prom
       .then(resolve, reject)
       .finally(() => signal.removeEventListener("abort", abort));
   });
+}
+
+/**
+ * Calls `listener` when `signal` fires, or now if it has, and gives a function that stops listening. Many runs may
+ * share one signal, to which `AbortSignal.any` would add a little memory for each.
+ */
+export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
+  if (signal) setMaxListeners(0, signal);
+  if (signal?.aborted) listener();
+  signal?.addEventListener("abort", listener);
+  return () => signal?.removeEventListener("abort", listener);
 }

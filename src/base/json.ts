@@ -14,6 +14,22 @@ export function toJson(value: unknown): Json {
   return JSON.parse(JSON.stringify(value, plainValue) ?? "null");
 }
 
+/** As `toJson`, but it stops with an error as soon as the copy is known to pass a limit. */
+export function toJsonWithin(value: unknown, limits: { chars: number; depth: number }): Json {
+  const holders: unknown[] = [];
+  let chars = 0;
+  function measured(this: unknown, key: string, member: unknown): unknown {
+    const plain = plainValue(key, member);
+    while (holders.length > 0 && holders.at(-1) !== this) holders.pop();
+    if (typeof plain === "object" && plain !== null) holders.push(plain);
+    chars += (Array.isArray(this) ? 1 : key.length) + (typeof plain === "string" ? plain.length : 1);
+    if (chars > limits.chars) throw new RangeError(`it is over ${limits.chars} characters long.`);
+    if (holders.length > limits.depth) throw new RangeError(`it nests more than ${limits.depth} levels deep.`);
+    return plain;
+  }
+  return JSON.parse(JSON.stringify(value, measured) ?? "null");
+}
+
 function plainValue(_key: string, value: unknown): unknown {
   if (typeof value === "bigint") return value.toString();
   if (value instanceof Map) return Object.fromEntries(value);

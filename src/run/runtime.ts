@@ -1,6 +1,6 @@
 // An agent from the inside: starts, resumes and ends runs. `agent()` is its public face; servers and workers
 // use the rest.
-import { setMaxListeners } from "node:events";
+import { onAbort } from "../base/abort.ts";
 import { BylawError } from "../base/errors.ts";
 import { fingerprint, newRunId } from "../base/hash.ts";
 import { toJson } from "../base/json.ts";
@@ -215,10 +215,7 @@ export class Runtime {
     { signal, drain }: DriveOptions,
   ): Promise<Result> {
     const { thread } = journal;
-    const abort = (): void => journal.abort();
-    if (signal) setMaxListeners(0, signal);
-    if (signal?.aborted) abort();
-    signal?.addEventListener("abort", abort);
+    const unlink = onAbort(signal, () => journal.abort());
     const { idleTimeoutMs } = agent.limits;
     const reviewer = { models: this.#reviewers, signal: journal.signal, idleTimeoutMs, prices: agent.prices };
     const run: Run = {
@@ -247,7 +244,7 @@ export class Runtime {
         if (!journal.halted) await endRun(store, journal, ending).catch((error) => journal.halt(storeFailure(error)));
       }
     } finally {
-      signal?.removeEventListener("abort", abort);
+      unlink();
       await journal.close({ disposable: isDisposable(state) });
       if (this.#active.get(state.id)?.journal === journal) this.#active.delete(state.id);
     }

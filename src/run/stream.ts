@@ -1,3 +1,4 @@
+import { onAbort } from "../base/abort.ts";
 import type { RunEvent } from "../log/events.ts";
 import type { DriveOptions } from "./runtime.ts";
 
@@ -10,7 +11,8 @@ type Drive = (options: DriveOptions) => Promise<unknown>;
 export class RunStream implements AsyncIterableIterator<RunEvent> {
   readonly #drive: Drive;
   readonly #signal: AbortSignal | undefined;
-  readonly #left = new AbortController();
+  readonly #controller = new AbortController();
+  #left = false;
   #driving: Promise<unknown> | undefined;
   #settled = false;
   #queue: RunEvent[] = [];
@@ -27,7 +29,7 @@ export class RunStream implements AsyncIterableIterator<RunEvent> {
   }
 
   async next(): Promise<IteratorResult<RunEvent>> {
-    while (!this.#left.signal.aborted) {
+    while (!this.#left) {
       const value = this.#queue[this.#read++];
       if (value) return { done: false, value };
       [this.#queue, this.#read] = [[], 0];
@@ -39,22 +41,24 @@ export class RunStream implements AsyncIterableIterator<RunEvent> {
   }
 
   async return(): Promise<IteratorResult<RunEvent>> {
-    this.#left.abort();
+    this.#left = true;
+    this.#controller.abort();
     await this.#driving?.catch(() => {});
     return DONE;
   }
 
   #start(): Promise<unknown> {
-    const signal = this.#signal ? AbortSignal.any([this.#signal, this.#left.signal]) : this.#left.signal;
+    const unlink = onAbort(this.#signal, () => this.#controller.abort());
     const listener = (event: RunEvent): void => {
       this.#queue.push(event);
       if (this.#waiting.length > 0) this.#wake();
     };
     const settle = (): void => {
+      unlink();
       this.#settled = true;
       this.#wake();
     };
-    const driving = this.#drive({ signal, listener });
+    const driving = this.#drive({ signal: this.#controller.signal, listener });
     driving.then(settle, settle);
     return driving;
   }

@@ -1,6 +1,6 @@
 // Runs one tool once, and says truthfully what came of it.
 import { messageOf } from "../base/errors.ts";
-import { deeperThan, type Json, parseExact, toJson } from "../base/json.ts";
+import { deeperThan, type Json, parseExact, toJsonWithin } from "../base/json.ts";
 import type { CallEnded } from "../log/events.ts";
 import { resultText } from "../log/messages.ts";
 import { MAX_NESTING } from "./arguments.ts";
@@ -64,11 +64,11 @@ function asToolResult(returned: unknown): ToolResult {
 }
 
 async function outcomeOf(tool: ReadyTool, { value, text, attachments, isError }: ToolResult): Promise<CallOutcome> {
-  const result = value === undefined ? readText(tool, text) : toJson(value);
+  checkLength(text ?? "");
+  const result =
+    value === undefined ? readText(tool, text) : toJsonWithin(value, { chars: MAX_RESULT_CHARS, depth: MAX_NESTING });
   const written = resultText(result);
-  if (Math.max(written.length, text?.length ?? 0) > MAX_RESULT_CHARS) {
-    throw new Error(`it is over ${MAX_RESULT_CHARS} characters long.`);
-  }
+  checkLength(written);
   if (deeperThan(result, MAX_NESTING)) throw new Error(`it nests more than ${MAX_NESTING} levels deep.`);
   const extras = attachments?.length ? { attachments } : {};
   if (isError) return { outcome: "error", error: text ?? written, ...(value !== undefined && { result }), ...extras };
@@ -76,6 +76,10 @@ async function outcomeOf(tool: ReadyTool, { value, text, attachments, isError }:
   const checked = await tool.output?.validate(result);
   if (checked && "problem" in checked) throw new Error(`it does not fit the tool's output schema. ${checked.problem}`);
   return { outcome: "ok", result, ...(text !== undefined && text !== written && { text }), ...extras };
+}
+
+function checkLength(text: string): void {
+  if (text.length > MAX_RESULT_CHARS) throw new Error(`it is over ${MAX_RESULT_CHARS} characters long.`);
 }
 
 /** Text that is JSON counts as its value, unless the tool says that it gives a string. */
