@@ -9,7 +9,7 @@ const alias = Object.entries(manifest.exports).map(([subpath, built]) => ({
 }));
 
 /** A suite that needs more than Node has a folder, and an npm script, of its own. */
-const special = ["services", "live", "browser"];
+const special = ["services", "live", "browser", "package"];
 
 export default defineConfig({
   resolve: { alias },

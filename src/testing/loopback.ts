@@ -14,7 +14,10 @@ import { deepseek, gemini, groq, mistral, ollama, openrouter } from "./apis/vend
 import { exchange, type LoopbackRequest, type Stage } from "./exchange.ts";
 import { play, type Script } from "./script.ts";
 
-const APIS = {
+type Vendor = "ollama" | "gemini" | "deepseek" | "mistral" | "groq" | "openrouter";
+type Provider = "openai" | "openai-chat" | "anthropic" | "qianfan" | "qianfan-v1" | Vendor;
+
+const APIS: Record<Provider, (auth?: QianfanAuth) => Api> = {
   openai: openaiResponses,
   "openai-chat": () => openaiChat,
   anthropic: () => anthropic,
@@ -26,9 +29,7 @@ const APIS = {
   mistral: () => mistral,
   groq: () => groq,
   openrouter: () => openrouter,
-} satisfies Record<string, (auth?: QianfanAuth) => Api>;
-
-type Provider = keyof typeof APIS;
+};
 
 /** A provider, or `provider:id` for the rules of one of its models. */
 export type LoopbackModel = Provider | `${Provider}:${string}`;
