@@ -42,7 +42,7 @@ export class Narrator {
       case "review": {
         const subject = dotted(event.call && this.#calls.get(event.call)?.tool, event.rule, event.principle ?? "");
         if (event.acceptable) return [`${green("✓")} accepted ${dim(oneLine(subject))}`.trimEnd()];
-        const why = event.breach ? this.#breach(event.breach) : this.#under(event.critique ?? event.error ?? "");
+        const why = event.breach ? this.breach(event.breach) : this.#under(event.critique ?? event.error ?? "");
         return [`${red(event.error ? "✗ not reviewed" : "✗ rejected")} ${oneLine(subject)}`.trimEnd(), ...why];
       }
       case "note":
@@ -89,17 +89,18 @@ export class Narrator {
       ];
     }
     if (event.breach)
-      return [head(red("✗"), red(`denied by ${oneLine(event.breach.rule)}`)), ...this.#breach(event.breach)];
+      return [head(red("✗"), red(`denied by ${oneLine(event.breach.rule)}`)), ...this.breach(event.breach)];
     const paint = event.outcome === "unknown" || event.outcome === "cancelled" ? yellow : red;
     const mark = paint(event.outcome === "unknown" ? "?" : "✗");
     return [head(mark, paint(event.outcome)), ...this.#under(abbreviate(event.error ?? "", VALUE_COLUMNS))];
   }
 
-  #breach(breach: Breach): string[] {
-    return [...this.#under(breach.message), ...this.#evidence(breach)];
+  /** What the model is told, then what the rule tested and saw. */
+  breach(breach: Partial<Breach>): string[] {
+    return [...this.#under(breach.message ?? ""), ...this.#evidence(breach)];
   }
 
-  #evidence({ test, saw = {}, error }: Breach): string[] {
+  #evidence({ test, saw = {}, error }: Partial<Breach>): string[] {
     const values = Object.entries(saw).map(([name, value]) => `saw   ${oneLine(name)} = ${valueText(value)}`);
     const lines = [test && `test  ${oneLine(test)}`, ...values, error && `error ${oneLine(error)}`];
     return lines.flatMap((line) => (line ? [this.#to.dim(`  ${this.#fit(line, 2)}`)] : []));
