@@ -1,4 +1,4 @@
-// How a SQLite store grows, and how quickly it resumes and lists. Run with: npx tsx bench/stores.ts
+// How a SQLite store grows, and how quickly it resumes and lists. Run with: npm run bench:stores
 import { randomBytes } from "node:crypto";
 import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
