@@ -54,7 +54,8 @@ export async function readDataFile(file: string): Promise<DataFile> {
   if (misread) throw new FileError([at(startOf(misread.node), misread.message)]);
   try {
     return {
-      value: document.toJS(),
+      // The library stops at 100 uses of an anchor, which a file of cases soon passes.
+      value: document.toJS({ maxAliasCount: 10_000 }),
       locate: (fault, message = describeFault(fault)) => at(offsetOf(fault, document, text), message),
     };
   } catch (error) {
