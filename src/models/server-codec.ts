@@ -4,6 +4,7 @@ import { BylawError } from "../base/errors.ts";
 import type { JsonObject, JsonSchema } from "../base/json.ts";
 import type { Message } from "../log/messages.ts";
 import type { Delta, Reply, Settings, ToolChoice, ToolSpec } from "./model.ts";
+import type { Field } from "./serving/field.ts";
 
 export type ServerCodec = {
   /**
@@ -12,7 +13,7 @@ export type ServerCodec = {
    * field of the wrong type.
    */
   read(log: unknown): Conversation;
-  /** Reads a request that is to be answered. Throws a `RequestError` unless all of it can be passed to a model. */
+  /** Reads a request that is to be answered. Throws a `RequestError` unless all that it reads can go to a model. */
   decode(body: unknown): ClientRequest;
   whole(reply: Reply, envelope: Envelope): JsonObject;
   stream(envelope: Envelope): ReplyStream;
@@ -30,11 +31,17 @@ export type ClientRequest = Conversation & {
   model: string;
   tools: ToolSpec[];
   toolChoice: ToolChoice;
+  /** Set if only some of `tools` may be called in this reply. */
+  allowedTools?: string[];
   /** False if the client takes one call a reply. */
   parallelCalls: boolean;
   output?: JsonSchema;
   settings: Settings;
   stream: boolean;
+  /** The fields that the request has beside these. */
+  unread: Field[];
+  /** Messages: the client has not asked for thinking, so it may take the first block for the text. */
+  noReasoning?: boolean;
   /** Chat Completions: the client uses the older `functions` form, in which only a reply's first call fits. */
   functions?: boolean;
   /** Chat Completions: the client asked for usage at the end of the stream. */

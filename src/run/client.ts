@@ -8,19 +8,36 @@ import type { Run } from "./run.ts";
 
 export const NO_APPROVER = "This call needs a person's approval, and nobody can give that in this conversation.";
 
-/** Forcing stops once the model has been heard, since after a denial it may need a look-up, or have to answer. */
-export function clientsChoice({ agent, thread }: Run): ToolChoice {
+/** Whether the client has asked for a call. That lapses at a denial, since the model may then have to answer. */
+export function mustCall({ agent, thread }: Run): boolean {
   const choice = agent.client?.toolChoice ?? "auto";
-  const holds = choice === "none" || thread.run.steps === 0 || thread.calls.at(-1)?.outcome === "invalid";
-  return holds ? choice : "auto";
+  if (choice === "auto" || choice === "none") return false;
+  return !thread.calls.slice(thread.run.firstOwnCall).some(({ outcome }) => outcome === "denied");
+}
+
+export function clientsChoice(run: Run): ToolChoice {
+  const choice = run.agent.client?.toolChoice ?? "auto";
+  return choice === "none" || mustCall(run) ? choice : "auto";
+}
+
+/** What to tell a model that has answered where the client wants a call. Not every model can be forced. */
+export function askForCall({ agent }: Run): string {
+  const theirs = [...agent.tools.values()].filter(({ definition }) => !definition.run).map(({ alias }) => alias);
+  return `That answer was not accepted. Call ${(agent.client?.allowedTools ?? theirs).join(" or ")}.`;
 }
 
 /** Why a call cannot be made in this reply. The client's calls run only after the run has ended. */
-export function outOfTurn({ agent, thread }: Run, call: CallState, { definition }: ReadyTool): CallOutcome | undefined {
+export function outOfTurn(
+  { agent, thread }: Run,
+  call: CallState,
+  { alias, definition }: ReadyTool,
+): CallOutcome | undefined {
   if (!agent.client) return undefined;
-  const { toolChoice, parallelCalls } = agent.client;
+  const { toolChoice, allowedTools, parallelCalls } = agent.client;
   if (!definition.run && toolChoice === "none")
     return { outcome: "cancelled", error: "Tools are off. Answer in text." };
+  if (!definition.run && allowedTools && !allowedTools.includes(alias))
+    return { outcome: "cancelled", error: `This tool is off for now. You may call ${allowedTools.join(" or ")}.` };
   if (!definition.run && parallelCalls) return undefined;
   const ahead = thread.calls.slice(thread.run.firstOwnCall, call.position).find(({ tool, running }) => {
     const other = agent.tools.get(tool)?.definition;

@@ -28,7 +28,7 @@ export type Definition = {
   limits: Limits;
   prices?: Prices;
   /** Set for a request to the gateway, whose client runs the tools that have no code. Such a run cannot pause. */
-  client?: { toolChoice: ToolChoice; parallelCalls: boolean };
+  client?: { toolChoice: ToolChoice; allowedTools?: readonly string[]; parallelCalls: boolean };
 };
 
 const DEFAULT_LIMITS: Limits = {

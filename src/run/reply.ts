@@ -6,6 +6,7 @@ import { type Failure, failure, type Usage } from "../log/result.ts";
 import { type Delta, ModelError, type Reply, type ReplyCall } from "../models/model.ts";
 import { usageOf } from "../models/usage.ts";
 import { readArguments } from "../tools/arguments.ts";
+import { mustCall } from "./client.ts";
 import { type Candidate, checksAnswers, type Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";
 
@@ -21,7 +22,7 @@ export class IncomingReply {
   constructor(run: Run, candidate: Candidate, owes: boolean) {
     this.#run = run;
     this.#candidate = candidate;
-    this.#live = !owes && !checksAnswers(run);
+    this.#live = !owes && !checksAnswers(run) && !mustCall(run);
     this.#schedule = new Schedule(run);
     run.shown = false;
   }

@@ -8,7 +8,7 @@ import { call, declared, FORMS, handLoop, serve, spec, upstream } from "./suppor
 const UPSTREAMS: LoopbackModel[] = [
   "openai",
   "openai-chat",
-  "anthropic",
+  "anthropic:claude-haiku-4-5",
   "anthropic:claude-sonnet-5-5",
   "gemini",
   "deepseek",

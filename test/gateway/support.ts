@@ -27,6 +27,9 @@ export async function serve(options: object, serverOptions: ServerOptions = {}) 
   return { url, app, events, results };
 }
 
+export const ACCEPT = JSON.stringify({ acceptable: true, principle: null, critique: null });
+export const reject = (critique: string) => JSON.stringify({ acceptable: false, principle: null, critique });
+
 export async function upstream(model: LoopbackModel, script: Script) {
   const started = await loopback(model, script);
   onTestFinished(() => started.close());

@@ -22,6 +22,7 @@ export function encode(request: ModelRequest, version: Version, on: Emit): objec
     on({ type: "warning", code: "setting_dropped", message });
   }
   const system = instructions.trim() ? [{ role: "system", content: instructions }] : [];
+  const { top_p: topP, top_k: topK, seed, ...providerOptions } = settings.extra ?? {};
   return {
     prompt: [...system, ...encodeMessages(messages, version)],
     ...(tools.length > 0 && {
@@ -31,7 +32,7 @@ export function encode(request: ModelRequest, version: Version, on: Emit): objec
     temperature: settings.temperature,
     maxOutputTokens: settings.maxTokens,
     reasoning: settings.reasoning,
-    providerOptions: settings.extra,
+    ...{ topP, topK, seed, providerOptions },
   };
 }
 

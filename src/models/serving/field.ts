@@ -5,13 +5,13 @@ import { RequestError } from "../server-codec.ts";
 /** A value in a client's JSON that knows its place, so that a refusal can name it. `null` counts as absent. */
 export class Field {
   readonly value: unknown;
+  readonly key: string | number;
   readonly #parent: Field | undefined;
-  readonly #key: string | number;
 
   constructor(value: unknown, parent?: Field, key: string | number = "") {
     this.value = value ?? undefined;
     this.#parent = parent;
-    this.#key = key;
+    this.key = key;
   }
 
   /** This field if it is present, for use with `?.`. */
@@ -22,6 +22,11 @@ export class Field {
   /** A member of this object. Members of an absent object are absent. */
   at(key: string): Field {
     return new Field(this.given?.object()[key], this, key);
+  }
+
+  /** The members that are present, other than those named. */
+  except(keys: readonly string[]): Field[] {
+    return Object.keys(this.object()).flatMap((key) => (keys.includes(key) ? [] : (this.at(key).given ?? [])));
   }
 
   /** The items of this list. An absent list has none. */
@@ -69,6 +74,6 @@ export class Field {
   }
 
   #path(): (string | number)[] {
-    return this.#parent ? [...this.#parent.#path(), this.#key] : [];
+    return this.#parent ? [...this.#parent.#path(), this.key] : [];
   }
 }

@@ -1,7 +1,8 @@
 // The pieces of a request that every dialect has.
 import { isObject, type JsonSchema } from "../../base/json.ts";
 import type { Attachment } from "../../log/messages.ts";
-import type { Settings, ToolChoice, ToolSpec } from "../model.ts";
+import type { Settings, ToolSpec } from "../model.ts";
+import type { ClientRequest } from "../server-codec.ts";
 import type { Field } from "./field.ts";
 import type { Content, Transcript } from "./transcript.ts";
 
@@ -65,11 +66,16 @@ export function requireFunction(tool: Field, type: string): Field {
   return tool.at("type").refuse(`only "${type}" tools are supported.`, { code: "unsupported" });
 }
 
-export function chooseFrom(names: readonly Field[], tools: readonly ToolSpec[]): ToolChoice {
-  return names.map((field) => {
+export type Choice = Pick<ClientRequest, "toolChoice" | "allowedTools">;
+
+/** A choice among the named tools alone. With `mode` "auto", the model may also call none. */
+export function chooseFrom(names: readonly Field[], tools: readonly ToolSpec[], mode?: Field): Choice {
+  const allowedTools = names.map((field) => {
     const name = field.text();
-    return tools.some((tool) => tool.name === name) ? { name } : field.refuse("names none of the request's tools.");
+    return tools.some((tool) => tool.name === name) ? name : field.refuse("names none of the request's tools.");
   });
+  const isOptional = mode?.oneOf("auto", "required") === "auto";
+  return { toolChoice: isOptional ? "auto" : allowedTools.map((name) => ({ name })), allowedTools };
 }
 
 export function readEffort(effort: Field): Settings["reasoning"] {

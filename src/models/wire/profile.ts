@@ -123,7 +123,7 @@ export const profileShape: Shape = fields({
 
 /** No table knows every model, so a refusal that names an optional part of the request teaches its profile. */
 const LESSONS: readonly [RegExp, Partial<Profile>][] = [
-  [/temperature/i, { temperature: "never" }],
+  [/^(?!.*cannot both).*temperature/is, { temperature: "never" }],
   [/tool_choice/i, { forcedChoice: "never" }],
   [/effort|support.{0,20}thinking|thinking.{0,30}not supported/i, { efforts: [] }],
   [/response_format|json_schema|text\.format|output_config\.format|too complex/i, { structuredOutput: "never" }],

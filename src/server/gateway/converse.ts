@@ -10,7 +10,7 @@ import type { Listener } from "../../run/journal.ts";
 import type { Adoption } from "../../run/runtime.ts";
 import type { Identity } from "../access.ts";
 import type { Service } from "../service.ts";
-import { errorOf, mayRetry, RETRACTED, STOPS } from "./endings.ts";
+import { errorOf, RETRACTED, STOPS } from "./endings.ts";
 import { restoreHistory } from "./history.ts";
 import type { Shown } from "./shown.ts";
 import { callId, Trail } from "./steps.ts";
@@ -26,12 +26,10 @@ export type Asking = {
   listener: Listener;
 };
 
-export type Outcome = { ending: Reply | Failure; mayRetry: boolean };
-
 /** Events that change nothing in how a conversation goes on. */
 const INERT = new Set(["run.started", "run.ended", "warning", "review", "draft"]);
 
-export async function converse(gateway: Service & { turns: Turns }, asking: Asking): Promise<Outcome> {
+export async function converse(gateway: Service & { turns: Turns }, asking: Asking): Promise<Reply | Failure> {
   const { runtime, options, turns } = gateway;
   const { id, envelope, definition, identity, shown, stop } = asking;
   const { request } = envelope;
@@ -60,14 +58,13 @@ export async function converse(gateway: Service & { turns: Turns }, asking: Aski
   const stopped = "error" in result ? STOPS[result.error.code] : "end";
   if ("error" in result && !stopped) {
     if (acted) turns.setAttempt(trail.place, turn);
-    const error = shown.retracted && result.status === "aborted" ? RETRACTED : errorOf(result, identity.role);
-    return { ending: error, mayRetry: !acted && mayRetry(error) };
+    return shown.retracted && result.status === "aborted" ? RETRACTED : errorOf(result, identity.role);
   }
   const calls = handedOver(result, asking);
   turns.setAttempt(trail.place, undefined);
   await turns.remember(trail.keyOf([...shown.pieces, ...calls]), turn);
   const parts = [...shown.pieces, ...calls.map(written)];
-  return { ending: { parts, stop: stopped ?? "end", usage: result.usage }, mayRetry: false };
+  return { parts, stop: stopped ?? "end", usage: result.usage };
 }
 
 /** A run goes on over several requests, and only the first of them logs its attachments. */

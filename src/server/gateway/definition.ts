@@ -1,12 +1,13 @@
 // The agent as one request sees it: the client's tools, text and settings on top of its own, under the same rules.
 import { LRUCache } from "lru-cache";
-import { DefinitionError, type Fault, throwFaults } from "../../base/errors.ts";
+import { type Fault, messageOf, throwFaults } from "../../base/errors.ts";
 import { isObject, type JsonSchema } from "../../base/json.ts";
 import type { Settings, ToolSpec } from "../../models/model.ts";
 import { type ClientRequest, RequestError } from "../../models/server-codec.ts";
 import { answerForm, type Definition, offer } from "../../run/definition.ts";
 import { type CompiledSchema, compileSchema } from "../../tools/schema.ts";
 import { prepareTools, type ReadyTool } from "../../tools/toolbox.ts";
+import { extraOf } from "./parameters.ts";
 
 /** How much of clients' schemas is kept compiled, as characters of their JSON. */
 const CACHED_CHARS = 4_000_000;
@@ -21,7 +22,11 @@ export function definer(agent: Definition): (request: ClientRequest) => Definiti
     sizeCalculation: (_compiled, key) => key.length,
   });
   return (request) => {
-    const { toolChoice, parallelCalls } = request;
+    const { toolChoice, allowedTools, parallelCalls } = request;
+    if (toolChoice === "required" && request.tools.length === 0) {
+      throw new RequestError("tool_choice: asks for a call, but the request has no tools.", { param: "tool_choice" });
+    }
+    const settings = settingsOf(agent.options.settings, request);
     const key = JSON.stringify([request.tools, request.output, parallelCalls]);
     const compiled = cache.get(key) ?? compile(agent, request);
     cache.set(key, compiled);
@@ -30,8 +35,8 @@ export function definer(agent: Definition): (request: ClientRequest) => Definiti
       ...agent,
       ...compiled,
       instructions: [agent.instructions, request.instructions, form].filter(Boolean).join("\n\n"),
-      options: { ...agent.options, settings: settingsOf(agent.options.settings, request.settings) },
-      client: { toolChoice, parallelCalls },
+      options: { ...agent.options, settings },
+      client: { toolChoice, allowedTools, parallelCalls },
     };
   };
 }
@@ -50,9 +55,9 @@ function approvalFaults({ options, tools }: Definition): Fault[] {
 }
 
 /** The agent's `maxTokens` is a ceiling. */
-function settingsOf(own: Settings = {}, asked: Settings): Settings {
+function settingsOf(own: Settings = {}, { settings: asked, unread }: ClientRequest): Settings {
   const capped = own.maxTokens && asked.maxTokens && { maxTokens: Math.min(own.maxTokens, asked.maxTokens) };
-  return { ...own, ...asked, ...capped };
+  return { ...own, ...asked, ...capped, extra: { ...own.extra, ...extraOf(unread) } };
 }
 
 function compile(agent: Definition, request: ClientRequest): Compiled {
@@ -62,7 +67,7 @@ function compile(agent: Definition, request: ClientRequest): Compiled {
     const tools = new Map([...own, ...theirs.map((tool) => [tool.name, tool] as const)]);
     return { ...offer(tools), output: outputOf(agent, request.output) };
   } catch (error) {
-    throw error instanceof DefinitionError ? new RequestError(error.message, { code: "invalid_schema" }) : error;
+    throw new RequestError(messageOf(error), { code: "invalid_schema" });
   }
 }
 

@@ -10,7 +10,7 @@ export const STOPS: Readonly<Record<string, Stop>> = {
   refused: "refusal",
 };
 
-/** SDKs send a request again after a 408, 409, 429 or 5xx, so endings that would only recur have none of those. */
+/** Clients send a request again after a 408, 409, 429 or 5xx, so endings that would only recur have none of those. */
 const BY_STATUS = {
   rejected: { status: 422, message: "The agent could give no answer that keeps its rules." },
   limit: { status: 422, message: "The run reached one of the agent's limits." },
@@ -26,13 +26,6 @@ const REQUEST_FAULTS: Readonly<Record<string, string>> = {
 };
 
 const STATUSES: Readonly<Record<string, number>> = { rate_limited: 429, timeout: 504, review_failed: 502 };
-
-/** Failures that may be gone on another try. */
-const PASSING = new Set(["rate_limited", "timeout", "unavailable", "network", "bad_reply", "review_failed"]);
-
-export function mayRetry({ code = "" }: Failure): boolean {
-  return PASSING.has(code);
-}
 
 /** The message of a rejection or a limit may quote a draft or a denial, and that of a failure may name a host. */
 export function errorOf({ id, status, error: { code, message } }: RunFailure & { id: string }, role: Role): Failure {

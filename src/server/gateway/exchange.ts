@@ -9,7 +9,7 @@ import { readJson } from "../body.ts";
 import { errorResponse, failureOf } from "../errors.ts";
 import type { Service } from "../service.ts";
 import { newAdoptedId } from "../slots.ts";
-import { converse, type Outcome } from "./converse.ts";
+import { converse } from "./converse.ts";
 import { Shown } from "./shown.ts";
 import { EventStream } from "./stream.ts";
 import type { Turns } from "./turns.ts";
@@ -43,24 +43,24 @@ export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gat
     }
     const events = request.stream ? new EventStream(codec.stream(envelope), abort) : undefined;
     stream = events;
-    const shown = new Shown(request.output !== undefined, events && ((piece) => events.send(piece)));
+    const form = { isJson: definition.output !== undefined, hasReasoning: !request.noReasoning };
+    const shown = new Shown(form, events && ((piece) => events.send(piece)));
     const call = { id, envelope, definition, identity: c.var.identity, shown, stop, listener: slot.listener };
-    const outcome = await converse(gateway, call).catch(
-      (error): Outcome => ({ ending: failureOf(error, gateway.report), mayRetry: false }),
-    );
+    const ending = await converse(gateway, call).catch((error) => failureOf(error, gateway.report));
     // The slot is held until the reader has all of it, which bounds what slow readers can make the server keep.
-    if (events) await untilAborted(events.end(outcome.ending), stop.signal).catch(() => {});
-    return outcome;
+    if (events) await untilAborted(events.end(ending), stop.signal).catch(() => {});
+    return ending;
   });
 
   // Each SDK shows one of these as the request's id.
   c.header("x-request-id", id);
   c.header("request-id", id);
   const first = await (stream ? Promise.race([stream.begun, finished]) : finished);
-  if (!("ending" in first)) return c.body(first, 200, STREAM_HEADERS);
-  if (!("status" in first.ending)) return c.json(codec.whole(first.ending, envelope) as object);
-  c.header("x-should-retry", String(first.mayRetry));
-  return errorResponse(c, first.ending);
+  if (first instanceof ReadableStream) return c.body(first, 200, STREAM_HEADERS);
+  if (!("status" in first)) return c.json(codec.whole(first, envelope) as object);
+  // The model has had its retries, and an SDK's own would multiply them.
+  c.header("x-should-retry", "false");
+  return errorResponse(c, first);
 }
 
 /** Big integers in the conversation become strings of digits. In a schema, which needs numbers, they are only bounds. */

@@ -1,13 +1,17 @@
 // The providers' own APIs, answered by the agent. Each request is one run of the one loop.
 import { Hono } from "hono";
+import { abbreviate } from "../../base/text.ts";
 import { anthropicServer } from "../../models/anthropic/server/index.ts";
 import { chatServer } from "../../models/chat/server/index.ts";
 import { responsesServer } from "../../models/responses/server/index.ts";
 import type { Env } from "../access.ts";
+import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
 import { definer } from "./definition.ts";
 import { exchange, type Gateway } from "./exchange.ts";
 import { Turns } from "./turns.ts";
+
+const ROUTES = "It serves POST /v1/chat/completions, /v1/responses and /v1/messages, and GET /v1/models.";
 
 /** Throws a `DefinitionError` for a rule that cannot be kept at a gateway. */
 export function gateway(service: Service): Hono<Env> {
@@ -27,5 +31,9 @@ export function gateway(service: Service): Hono<Env> {
   };
   app.get("/models", (c) => c.json({ object: "list", data: [model], has_more: false, first_id: id, last_id: id }));
   app.get("/models/:id{.+}", (c) => c.json({ ...model, id: c.req.param("id") }));
+
+  app.all("*", ({ req }) => {
+    throw refusal(404, "not_found", `The gateway has no ${req.method} ${abbreviate(req.path, 100)}. ${ROUTES}`);
+  });
   return app;
 }

@@ -21,11 +21,12 @@ export class Shown {
   #settled: Piece[] = [];
   /** What the next text begins with, to set it apart from an earlier reply's. */
   #gap = "";
-  #denied = false;
+  #showsReasoning: boolean;
 
   /** An answer that `isJson` has been held and checked, so it comes in one piece. */
-  constructor(isJson: boolean, send?: (piece: Piece) => void) {
+  constructor({ isJson, hasReasoning }: { isJson: boolean; hasReasoning: boolean }, send?: (piece: Piece) => void) {
     this.#isJson = isJson;
+    this.#showsReasoning = hasReasoning;
     this.#send = send;
   }
 
@@ -36,11 +37,11 @@ export class Shown {
         this.#gap = "";
         break;
       case "reasoning.delta":
-        // After a denial, reasoning is mostly about it.
-        if (!this.#denied) this.#add({ type: "reasoning", text: event.text });
+        if (this.#showsReasoning) this.#add({ type: "reasoning", text: event.text });
         break;
       case "call.ended":
-        this.#denied ||= event.outcome === "denied";
+        // After a denial, reasoning is mostly about it.
+        if (event.outcome === "denied") this.#showsReasoning = false;
         break;
       case "model.replied":
         this.#settled = this.pieces;

@@ -1,8 +1,9 @@
 // Reads Anthropic Messages requests.
-import type { Settings, ToolChoice, ToolSpec } from "../../model.ts";
+import type { Settings, ToolSpec } from "../../model.ts";
 import type { ClientRequest, Conversation } from "../../server-codec.ts";
 import { Field } from "../../serving/field.ts";
 import {
+  type Choice,
   chooseFrom,
   joinParts,
   type PartReader,
@@ -20,6 +21,11 @@ export function read(log: unknown): Conversation {
   return readMessages(new Field(Array.isArray(log) ? { messages: log } : log), new Transcript(false));
 }
 
+const READ = [
+  ...["model", "system", "messages", "tools", "tool_choice", "output_config", "output_format"],
+  ...["temperature", "max_tokens", "thinking", "stream"],
+];
+
 export function decode(json: unknown): ClientRequest {
   const body = new Field(json);
   requireItems(body.at("messages"));
@@ -30,26 +36,29 @@ export function decode(json: unknown): ClientRequest {
   );
   const choice = body.at("tool_choice");
   const format = body.at("output_config").at("format").given ?? body.at("output_format").given;
+  const thinking = readThinking(body.at("thinking"));
   return {
     ...readMessages(body, new Transcript(true)),
     model: body.at("model").text(),
     tools,
-    toolChoice: readChoice(choice, tools),
+    ...readChoice(choice, tools),
     parallelCalls: !choice.at("disable_parallel_tool_use").given?.flag(),
     output: format?.at("schema").object(),
     settings: settingsOf({
       temperature: body.at("temperature").given?.number(0, 1),
       maxTokens: body.at("max_tokens").whole(1),
-      reasoning: readEffort(body.at("output_config").at("effort")) ?? readThinking(body.at("thinking")),
+      reasoning: readEffort(body.at("output_config").at("effort")) ?? thinking,
     }),
     stream: body.at("stream").given?.flag() ?? false,
+    unread: body.except(READ),
+    noReasoning: (thinking ?? "none") === "none",
   };
 }
 
-function readChoice(choice: Field, tools: readonly ToolSpec[]): ToolChoice {
+function readChoice(choice: Field, tools: readonly ToolSpec[]): Choice {
   const type = choice.given?.at("type").oneOf("auto", "any", "tool", "none") ?? "auto";
   if (type === "tool") return chooseFrom([choice.at("name")], tools);
-  return type === "any" ? "required" : type;
+  return { toolChoice: type === "any" ? "required" : type };
 }
 
 function readThinking(thinking: Field): Settings["reasoning"] {

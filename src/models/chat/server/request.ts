@@ -1,8 +1,9 @@
 // Reads Chat Completions requests, with `tools` or the older `functions`.
-import type { ToolChoice, ToolSpec } from "../../model.ts";
+import type { ToolSpec } from "../../model.ts";
 import type { ClientRequest, Conversation } from "../../server-codec.ts";
 import { Field } from "../../serving/field.ts";
 import {
+  type Choice,
   chooseFrom,
   type PartReader,
   readContent,
@@ -22,6 +23,11 @@ export function read(log: unknown): Conversation {
   return readMessages(body.at("messages").items(), new Transcript(false));
 }
 
+const READ = [
+  ...["model", "messages", "n", "tools", "tool_choice", "parallel_tool_calls", "response_format"],
+  ...["temperature", "max_tokens", "max_completion_tokens", "reasoning_effort", "stream", "stream_options"],
+];
+
 export function decode(json: unknown): ClientRequest {
   const body = new Field(json);
   if ((body.at("n").value ?? 1) !== 1) body.at("n").refuse("only 1 is supported.", { code: "unsupported" });
@@ -38,7 +44,7 @@ export function decode(json: unknown): ClientRequest {
     ...readMessages(requireItems(body.at("messages")), new Transcript(true)),
     model: body.at("model").text(),
     tools,
-    toolChoice: readChoice(body.at(functions ? "function_call" : "tool_choice"), tools),
+    ...readChoice(body.at(functions ? "function_call" : "tool_choice"), tools),
     parallelCalls: !functions && (body.at("parallel_tool_calls").given?.flag() ?? true),
     output: readFormat(format, format.at("json_schema").at("schema")),
     settings: settingsOf({
@@ -47,21 +53,20 @@ export function decode(json: unknown): ClientRequest {
       reasoning: readEffort(body.at("reasoning_effort")),
     }),
     stream: body.at("stream").given?.flag() ?? false,
+    unread: body.except(functions ? [...READ, "functions", "function_call"] : READ),
     functions,
     streamUsage: body.at("stream_options").at("include_usage").given?.flag() ?? false,
   };
 }
 
-function readChoice(choice: Field, tools: readonly ToolSpec[]): ToolChoice {
-  if (choice.value === "any") return "required"; // Mistral's word for it.
-  if (typeof choice.value !== "object") return choice.given?.oneOf("auto", "none", "required") ?? "auto";
+function readChoice(choice: Field, tools: readonly ToolSpec[]): Choice {
+  if (choice.value === "any") return { toolChoice: "required" }; // Mistral's word for it.
+  if (typeof choice.value !== "object")
+    return { toolChoice: choice.given?.oneOf("auto", "none", "required") ?? "auto" };
   const allowed = choice.at("allowed_tools").given;
-  if (allowed?.at("mode").oneOf("auto", "required") === "auto") return "auto";
   const chosen = allowed ? requireItems(allowed.at("tools")) : [choice];
-  return chooseFrom(
-    chosen.map((tool) => (tool.at("function").given ?? tool).at("name")),
-    tools,
-  );
+  const names = chosen.map((tool) => (tool.at("function").given ?? tool).at("name"));
+  return chooseFrom(names, tools, allowed?.at("mode"));
 }
 
 function readMessages(messages: readonly Field[], transcript: Transcript): Conversation {

@@ -1,8 +1,9 @@
 // Reads Responses requests. Nothing is stored between them, so each must hold its whole conversation.
-import type { ToolChoice, ToolSpec } from "../../model.ts";
+import type { ToolSpec } from "../../model.ts";
 import type { ClientRequest, Conversation } from "../../server-codec.ts";
 import { Field } from "../../serving/field.ts";
 import {
+  type Choice,
   chooseFrom,
   type PartReader,
   readContent,
@@ -20,6 +21,11 @@ import { Transcript } from "../../serving/transcript.ts";
 export function read(log: unknown): Conversation {
   return readInput(new Field(Array.isArray(log) ? { input: log } : log), new Transcript(false));
 }
+
+const READ = [
+  ...["model", "instructions", "input", "tools", "tool_choice", "parallel_tool_calls", "text"],
+  ...["temperature", "max_output_tokens", "reasoning", "stream"],
+];
 
 export function decode(json: unknown): ClientRequest {
   const body = new Field(json);
@@ -39,7 +45,7 @@ export function decode(json: unknown): ClientRequest {
     ...readInput(body, new Transcript(true)),
     model: body.at("model").text(),
     tools,
-    toolChoice: readChoice(body.at("tool_choice"), tools),
+    ...readChoice(body.at("tool_choice"), tools),
     parallelCalls: body.at("parallel_tool_calls").given?.flag() ?? true,
     output: readFormat(format, format.at("schema")),
     settings: settingsOf({
@@ -48,18 +54,17 @@ export function decode(json: unknown): ClientRequest {
       reasoning: readEffort(body.at("reasoning").at("effort")),
     }),
     stream: body.at("stream").given?.flag() ?? false,
+    unread: [...body.except(READ), ...(body.at("text").given?.except(["format"]) ?? [])],
   };
 }
 
-function readChoice(choice: Field, tools: readonly ToolSpec[]): ToolChoice {
-  if (typeof choice.value !== "object") return choice.given?.oneOf("auto", "none", "required") ?? "auto";
+function readChoice(choice: Field, tools: readonly ToolSpec[]): Choice {
+  if (typeof choice.value !== "object")
+    return { toolChoice: choice.given?.oneOf("auto", "none", "required") ?? "auto" };
   if (choice.at("type").oneOf("function", "allowed_tools") === "function")
     return chooseFrom([choice.at("name")], tools);
-  if (choice.at("mode").oneOf("auto", "required") === "auto") return "auto";
-  return chooseFrom(
-    requireItems(choice.at("tools")).map((tool) => tool.at("name")),
-    tools,
-  );
+  const names = requireItems(choice.at("tools")).map((tool) => tool.at("name"));
+  return chooseFrom(names, tools, choice.at("mode"));
 }
 
 function readInput(body: Field, transcript: Transcript): Conversation {
@@ -87,6 +92,9 @@ function readItem(item: Field, transcript: Transcript): void {
       break;
     case "function_call_output":
       transcript.result(item, { id }, readResult(item.at("output"), readPart, transcript));
+      break;
+    case "item_reference":
+      transcript.unsupported(item.at("type"), "Nothing is stored here. Set store to false, and send the item itself.");
       break;
     default:
       transcript.unsupported(item.at("type"), "Send message, reasoning, function_call or function_call_output items.");
