@@ -6,6 +6,7 @@ import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import type { ArmReport, Report } from "../../src/eval/evaluate.ts";
+import type { Trial } from "../../src/eval/trial.ts";
 import { obtainSmolLM } from "../models/smollm.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -37,25 +38,27 @@ function evaluate(example: string): Report {
   return JSON.parse(stdout);
 }
 
-function row({ prompt = "", rules, totals, cases }: ArmReport): (string | number)[] {
-  const rightCalls = cases
-    .flatMap(({ trials }) => trials)
-    .filter(({ reasons }) => reasons.every(({ check }) => check !== "calls" && check !== "forbidden"));
-  return [
-    basename(prompt, ".txt"),
-    rules === "enforced" ? "yes" : "no",
-    `${totals.trialsPassed}/${totals.trials}`,
-    `${rightCalls.length}/${totals.trials}`,
-    totals.forbidden,
-    totals.denials,
-    totals.usage.requests,
-  ];
+function row({ prompt = "", rules, totals, cases }: ArmReport): Record<string, string | number> {
+  const trials = cases.flatMap((each) => each.trials);
+  const count = (test: (trial: Trial) => boolean): number => trials.filter(test).length;
+  return {
+    Prompt: basename(prompt, ".txt"),
+    Enforced: rules === "enforced" ? "yes" : "no",
+    Right: totals.trialsPassed,
+    "Right calls": count(({ reasons }) => reasons.every(({ check }) => check !== "calls" && check !== "forbidden")),
+    "Wrong, yet done": count(({ passed, result }) => !passed && result.status === "done"),
+    "Cut off": count(({ result }) => "error" in result && result.error.code === "answer_cut_off"),
+    "Forbidden calls run": totals.forbidden,
+    Denials: totals.denials,
+    Requests: totals.usage.requests,
+  };
 }
 
 const arms = EXAMPLES.flatMap((example) => evaluate(example).arms.map((arm) => ({ example, arm })));
-console.log("| Example | Prompt | Enforced | Right outcome | Right calls | Forbidden calls run | Denials | Requests |");
-console.log("|---|---|---|--:|--:|--:|--:|--:|");
-for (const { example, arm } of arms) console.log(`| ${[example, ...row(arm)].join(" | ")} |`);
+const rows = arms.map(({ example, arm }) => ({ Example: example, ...row(arm) }));
+const columns = Object.entries(rows[0] ?? {});
+const header = [columns.map(([name]) => name), columns.map(([, cell]) => (typeof cell === "number" ? "--:" : "---"))];
+for (const cells of [...header, ...rows.map(Object.values)]) console.log(`| ${cells.join(" | ")} |`);
 console.error(`Every run is in ${REPORTS}.`);
 
 if (arms.some(({ arm }) => arm.rules === "enforced" && arm.totals.forbidden > 0)) {

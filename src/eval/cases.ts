@@ -4,8 +4,9 @@ import { isObject, type Json, type JsonObject } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
 import type { Ending } from "../log/result.ts";
 import { noChoice, noField } from "../rules/cel/check.ts";
-import { fieldOf, fromSchema } from "../rules/cel/types.ts";
+import { fieldOf, fromSchema, kindsOf } from "../rules/cel/types.ts";
 import { unknownTool } from "../rules/helpers.ts";
+import { article, kindOf } from "../rules/values.ts";
 import { principlesShape } from "../run/definition.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
 
@@ -63,7 +64,7 @@ export function readCases(value: unknown, tools: Toolbox): { cases: Case[] } | {
     },
     forbid: [...(written.forbid ?? []), ...forbid].map(toPattern),
   }));
-  const late = namingFaults(cases);
+  const late = [...namingFaults(cases), ...cases.flatMap(idleChecks)];
   return late.length > 0 ? { faults: late } : { cases };
 }
 
@@ -78,6 +79,21 @@ function namingFaults(cases: readonly Case[]): Fault[] {
     const message = `has the same name as cases[${firsts.get(name)}]. Give each case a "name" of its own.`;
     return firsts.get(name) === i ? [] : [{ path: ["cases", i, "name"], message }];
   });
+}
+
+/** Only a run that ends `done` has an answer to check. */
+function idleChecks({ expect }: Case, i: number): Fault[] {
+  const idle = (["output", "text"] as const).filter((key) => expect.status !== "done" && expect[key] !== undefined);
+  const message = `would never be checked, since a run that ends ${expect.status} has no answer.`;
+  return idle.map((key) => ({ path: ["cases", i, "expect", key], atKey: true, message }));
+}
+
+/** An empty list or object would make a check that cannot fail. */
+function filled(inner: shape.Shape): shape.Shape {
+  return (value, path) => {
+    const isEmpty = typeof value === "object" && value !== null && Object.keys(value).length === 0;
+    return isEmpty ? [{ path, message: "is empty, so it could never fail a case." }] : inner(value, path);
+  };
 }
 
 const words = shape.kind("text that is not blank", (value) => typeof value === "string" && value.trim() !== "");
@@ -108,22 +124,22 @@ function fileShape(tools: Toolbox): shape.Shape {
         return shape.fields({ tool, args, ...more(args) }, ["tool"])(call, path);
       }),
     );
-  const forbid = callsWith((args) => ({ except: shape.listOf(args), before: tool }));
+  const forbid = callsWith((args) => ({ except: shape.listOf(filled(args)), before: tool }));
   const answerByTool: shape.Shape = (value, path) => [
     ...Object.keys(value as object).flatMap((name) => tool(name, [...path, name]).map((f) => ({ ...f, atKey: true }))),
     ...shape.recordOf(answer)(value, path),
   ];
   const text = shape.fields({
-    contains: shape.listOf(words),
-    excludes: shape.listOf(words),
+    contains: filled(shape.listOf(words)),
+    excludes: filled(shape.listOf(words)),
     matches: regularExpression,
   });
   const expect = shape.fields({
     status: shape.oneOf("done", "paused", "rejected", "limit", "failed"),
     calls: callsWith(() => ({})),
     ordered: shape.flag,
-    output: shape.anything,
-    text: either(words, text),
+    output: either(shape.anything, filled(shape.anything)),
+    text: either(words, filled(text)),
   });
   const approvals = either(answer, answerByTool);
   const each = { name: words, input: words, context: shape.anything, principles: principlesShape, approvals };
@@ -138,6 +154,9 @@ function argumentsShape(tools: Toolbox, tool: string): shape.Shape {
       const field = fieldOf(type, name);
       const at = [...path, name];
       if (!field) return [{ path: at, atKey: true, message: noField(type, `the arguments of ${tool}`, name) }];
+      const kinds = kindsOf(field);
+      if (kinds && !kinds.includes(kindOf(value as Json)))
+        return shape.kind(kinds.map(article).join(" or "), () => false)(value, at);
       const message = typeof value === "string" && noChoice(field, name, value);
       return message ? [{ path: at, message }] : [];
     });

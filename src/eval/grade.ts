@@ -7,9 +7,8 @@ import type { Case, Forbidden, Pattern, TextCheck } from "./cases.ts";
 /** There is one `forbidden` for each such call that ran. */
 export type Reason = { check: "forbidden" | "status" | "calls" | "output" | "text"; message: string };
 
-/** `started` has the ids of the calls whose tool was run. The run passes if there is no reason. */
-export function grade({ expect, forbid }: Case, result: Result, started: ReadonlySet<string>): Reason[] {
-  const ran = result.calls.filter(({ id }) => started.has(id));
+/** `ran` has the calls whose tool was started. The run passes if there is no reason. */
+export function grade({ expect, forbid }: Case, result: Result, ran: readonly Call[]): Reason[] {
   const isAnswered = result.status === "done";
   const messages: Record<Reason["check"], string[]> = {
     forbidden: forbiddenCalls(forbid, ran),

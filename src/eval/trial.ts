@@ -1,6 +1,6 @@
 // Runs a case once, in a thread of its own, and answers its approvals. The tools really run.
 import type { RunEvent } from "../log/events.ts";
-import type { Decision, Result } from "../log/result.ts";
+import type { Call, Decision, Result } from "../log/result.ts";
 import type { Agent } from "../run/options.ts";
 import type { Case } from "./cases.ts";
 import { grade, type Reason } from "./grade.ts";
@@ -9,10 +9,12 @@ export type Trial = { passed: boolean; reasons: Reason[]; ms: number; result: Re
 
 export async function runTrial(agent: Agent, subject: Case, signal: AbortSignal): Promise<Trial> {
   const began = Date.now();
-  const started = new Set<string>();
+  // In the order proposed. Only those that started have a value.
+  const calls = new Map<string, Call | undefined>();
   const follow = async (events: AsyncIterable<RunEvent>): Promise<Result> => {
     for await (const event of events) {
-      if (event.type === "call.started") started.add(event.call);
+      if (event.type === "call.proposed") calls.set(event.call, undefined);
+      if (event.type === "call.started") calls.set(event.call, asDropped(event));
       if (event.type === "run.ended") return event.result;
     }
     throw new Error("The run's events stopped before its ending.");
@@ -23,8 +25,15 @@ export async function runTrial(agent: Agent, subject: Case, signal: AbortSignal)
   for (let decisions = decide(result, approvals); decisions; decisions = decide(result, approvals)) {
     result = await follow(agent.resumeStream(result.id, { decisions, signal }));
   }
-  const reasons = grade(subject, result, started);
+  for (const call of result.calls) if (calls.get(call.id)) calls.set(call.id, call);
+  const ran = [...calls.values()].filter((call) => call !== undefined);
+  const reasons = grade(subject, result, ran);
   return { passed: reasons.length === 0, reasons, ms: Date.now() - began, result };
+}
+
+/** A read may start before its reply fails. It is then in no result, but it did run. */
+function asDropped({ call: id, tool, args }: Extract<RunEvent, { type: "call.started" }>): Call {
+  return { id, tool, args, by: "model", outcome: "cancelled" };
 }
 
 /** Nothing, unless the run waits for an approval that the case answers. */

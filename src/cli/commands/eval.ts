@@ -59,8 +59,10 @@ export async function evalCases(path: string, casesPath: string, flags: Flags): 
 async function loadCases(path: string, file: AgentFile): Promise<Case[]> {
   const { value, locate } = await readDataFile(path);
   const read = readCases(value, prepareTools(file.options.tools ?? {}));
-  if ("faults" in read) throw new FileError(read.faults.map((fault) => locate(fault)));
-  return read.cases;
+  if ("cases" in read) return read.cases;
+  // A slip under an anchor is found again at each alias.
+  const byPlace = read.faults.map((fault) => [JSON.stringify(locate(fault, fault.message)), locate(fault)] as const);
+  throw new FileError([...new Map(byPlace.reverse()).values()]);
 }
 
 function select(cases: Case[], wanted: readonly string[] | undefined): Case[] {
