@@ -65,7 +65,10 @@ test("takes tokens from flags and the environment, and logs a model's text as te
   expect(stderr).not.toMatch(/secret|[^\P{Cc}\n]/u);
 });
 
-test("will not listen beyond loopback without tokens", async () => {
-  const { code, stderr } = await (await project()).bylaw("serve", "agent.yaml", "--host", "0.0.0.0");
-  expect([code, stderr]).toEqual([2, expect.stringContaining("needs tokens")]);
+test.each([
+  ["--host", "0.0.0.0", "needs tokens"],
+  ["--allow-origin", "app.example", "--allow-origin: must be an origin"],
+])("will not start with %s %s", async (flag, value, message) => {
+  const { code, stderr } = await (await project()).bylaw("serve", "agent.yaml", "--port", "0", flag, value);
+  expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);
 });

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { runtimeOf } from "../../src/run/runtime.ts";
+import { LEASE_MS } from "../../src/stores/store.ts";
 import { client, logged } from "../server/support.ts";
 import { clerk, effects, entries, letGo, plan } from "../stores/support/clerk.mjs";
 import { AGENT_FILE, bylaw, type Command } from "./support/cli.ts";
@@ -70,7 +71,11 @@ test("with Temporal, a run that was stored and never queued is queued", async ()
   const { ledger, open, serve, worker } = await deploy({ withTemporal: true });
   const agent = clerk({ store: open(), ledger });
   onTestFinished(() => agent.close());
-  const { id } = await runtimeOf(agent).submit(plan([["send", { to: "A" }]]));
+  // A server leaves a new run to whoever stored it, for as long as a lease.
+  vi.setSystemTime(Date.now() - LEASE_MS);
+  const { id } = await runtimeOf(agent)
+    .submit(plan([["send", { to: "A" }]]))
+    .finally(() => vi.useRealTimers());
   const [served] = await Promise.all([serve(), worker()]);
   await served.reaches(id, "done");
   expect(effects(ledger)).toEqual(["send A"]);
@@ -90,4 +95,11 @@ test("of two servers on Postgres, one follows the other's run, and takes it over
   const all = logged([...untilPause, ...(await stream.rest())]);
   expect((await other.get(`/api/runs/${id}`)).body).toMatchObject({ status: "done", events: all });
   expect(effects(ledger)).toEqual(["hold A"]);
+});
+
+test("a server that cannot use its database says so, and does not listen", async () => {
+  const db = `${await postgres.createDatabase()}_absent`;
+  const started = bylaw(["serve", AGENT_FILE, "--port", "0", "--db", db], "");
+  onTestFinished(() => void started.process.kill("SIGKILL"));
+  expect(await started.ended).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("does not exist") });
 });

@@ -2,9 +2,10 @@ import { once } from "node:events";
 import { createServer, type Server as HttpServer } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
-import { BylawError, messageOf } from "../../base/errors.ts";
+import { BylawError, collectFaults, type Fault, messageOf } from "../../base/errors.ts";
 import { abbreviate } from "../../base/text.ts";
 import type { Result } from "../../log/result.ts";
+import { runtimeOf } from "../../run/runtime.ts";
 import { isLoopback } from "../../server/access.ts";
 import { type Server, type ServerOptions, server, type Token } from "../../server/index.ts";
 import { checkOptions } from "../../server/options.ts";
@@ -28,6 +29,9 @@ type Options = RemoteOptions & {
   db?: string;
 };
 
+/** The server's options, as the command line names them. */
+const WRITTEN_AS: Record<string, string> = { tokens: "token", hosts: "--allow-host", origins: "--allow-origin" };
+
 /** How long clients get to read what is left for them, once the runs have stopped. */
 const LINGER_MS = 5000;
 
@@ -37,6 +41,8 @@ export async function serve(path: string, options: Options): Promise<number> {
   const access = accessOptions(options);
 
   return withSession(path, options, async ({ agent, toolErrors }) => {
+    // Postgres connects on first use, and a server that cannot use its store must not pass for healthy.
+    await runtimeOf(agent).store.listRuns({ limit: 1 });
     const temporal = address === undefined ? undefined : await connect(agent, { address, taskQueue });
     const http = createServer();
     try {
@@ -67,7 +73,10 @@ function accessOptions(options: Options): ServerOptions {
   }
   const limits = { runs: options.maxRuns, bodyBytes: options.maxBody };
   const access = { tokens, hosts: options.allowHost, origins: options.allowOrigin, limits };
-  checkOptions(access);
+  const faults: Fault[] = [];
+  collectFaults(faults, () => checkOptions(access));
+  const lines = faults.map(({ path: [option], message }) => `${WRITTEN_AS[`${option}`]}: ${message}`);
+  if (lines.length > 0) throw usageError(lines.join("\n"));
   return access;
 }
 

@@ -68,7 +68,7 @@ async function tend(service: Service, run: RunSummary): Promise<number> {
   if (options.temporal) {
     // Temporal sees to its own. This is for a run that was stored, and could not then be queued.
     if (Date.now() - run.updatedAt < LEASE_MS) return 0;
-    if (await belongsTo(runtime, run)) await options.temporal.decide(run.id);
+    if (await belongsTo(runtime, run)) await driverOf(service).decide(run.id, {});
     return RETRY_MS;
   }
   if (slots.full) return 0;
