@@ -112,6 +112,26 @@ test("a newer format is refused", async () => {
   expect(await sql(url, "SELECT * FROM bylaw_threads")).toEqual([]);
 });
 
+test.each([
+  ["disk_full", "store_full"],
+  ["data_corrupted", "store_corrupt"],
+])("an append that meets %s fails with %s, and stores nothing", async (condition, code) => {
+  const url = await server.createDatabase();
+  const store = open(url);
+  const lease = await store.acquire("t");
+  await sql(
+    url,
+    `CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ${condition}; END';
+     CREATE TRIGGER fail BEFORE INSERT ON bylaw_runs FOR EACH ROW EXECUTE FUNCTION fail()`,
+  );
+  const events = stamp([started("t"), draft("a")]);
+  await expect(lease.append(events)).rejects.toMatchObject({ code });
+  expect(await store.read("t")).toEqual([]);
+  await sql(url, "DROP TRIGGER fail ON bylaw_runs");
+  await lease.append(events);
+  expect(await store.read("t")).toEqual(events);
+});
+
 test("another program's table of the same name is refused, and none is added", async () => {
   const url = await server.createDatabase();
   await sql(url, "CREATE TABLE bylaw_runs (id int)");

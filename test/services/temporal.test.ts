@@ -192,11 +192,15 @@ describe("workers", () => {
     const starting = Promise.all(names.map((to) => client.start(plan(...steps.map((tool) => [[tool, { to }]])))));
     const count = (tool: string) => entries(ledger, "effect").filter((entry) => entry.tool === tool).length;
     // Runs gather in `hold`, so the kill is sure to catch some inside an effect, and others on their way to it.
-    await until(() => entries(ledger, "effect").some(({ tool, pid }) => tool === "hold" && pid === victim.process.pid));
+    const isCaught = ({ tool, pid }: { tool: string; pid: number }) => tool === "hold" && pid === victim.process.pid;
+    await until(() => entries(ledger, "effect").filter(isCaught).length >= 5);
     victim.process.kill("SIGKILL");
     letGo(ledger);
     await until(() => count("receipt") >= 60);
-    await postgres.restart();
+    let beforeCrash = 0;
+    await postgres.restart(async () => {
+      beforeCrash = count("receipt");
+    });
 
     const results: Result[] = [];
     for (const { id } of await starting) results.push(await resultOf(client, id));
@@ -211,8 +215,9 @@ describe("workers", () => {
       }
     }
     const paused = results.filter(({ status }) => status === "paused").length;
-    expect(paused).toBeGreaterThan(0);
+    expect(paused).toBeGreaterThanOrEqual(5);
     expect(paused).toBeLessThanOrEqual(20);
     await annotate(`${200 - paused} done, ${paused} paused on an unknown outcome`);
+    await annotate(`${200 - beforeCrash} had not reached their last effect when Postgres crashed`);
   });
 });

@@ -64,6 +64,13 @@ export function acrossProcesses(create: () => Place | Promise<Place>): void {
     expect(denial).toMatchObject({ isError: true, text: expect.stringMatching(/person denied.*Not B/is) });
   });
 
+  test("a NUL and half an emoji in a call and its result reach another process as they were", async () => {
+    const to = `x\0y ${"ok🚚".slice(0, 3)}`;
+    const { id: run } = await here().agent.run(plan([["send", { to }]], [["pay", { to }]]));
+    const done = await elsewhere({ run, decisions: { call_2: { approve: true } } }).result;
+    expect(done).toMatchObject({ status: "done", calls: Array(3).fill({ args: { to }, result: { to } }) });
+  });
+
   test("a pause in the second of two sub-agents with one name resumes there, in another process", async () => {
     const input = plan([
       ["first_deputy", { input: plan([["send", { to: "A" }]]) }],
