@@ -20,6 +20,9 @@ export const pricesShape: Shape = (value, path) => (isObject(value) ? priceRecor
 
 const FREE_PROVIDERS = ["local", "ollama"];
 
+/** Kept, since `import()` resolves its path again on every call. */
+let priceList: Promise<typeof import("@pydantic/genai-prices")> | undefined;
+
 /** The cost of one request in US dollars, or `undefined` if the model has no known price. */
 export async function costOf(prices: Prices, model: string, usage: Tokens): Promise<number | undefined> {
   const { output, cached, cacheWrites = 0 } = usage;
@@ -35,7 +38,8 @@ export async function costOf(prices: Prices, model: string, usage: Tokens): Prom
   const [providerId = "", ...id] = model.split(":");
   if (FREE_PROVIDERS.includes(providerId)) return 0;
   // The package's prices are those that it was published with: it fetches only if `updatePrices` is called.
-  const { calcPrice } = await import("@pydantic/genai-prices");
+  priceList ??= import("@pydantic/genai-prices");
+  const { calcPrice } = await priceList;
   const tokens = {
     input_tokens: fresh + cached + cacheWrites,
     cache_read_tokens: cached,
