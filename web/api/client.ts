@@ -1,0 +1,107 @@
+// Requests to the Run API, and what they teach about the connection.
+import { EventSourceParserStream } from "eventsource-parser/stream";
+import type { ErrorBody, StreamEvent } from "../../src/server/api.ts";
+import { Cell } from "../cell.ts";
+
+const TOKEN_KEY = "bylaw.token";
+/** The server speaks at least every 15 s, so a longer silence is a dead connection. */
+const SILENCE_MS = 40_000;
+
+export const isOnline = new Cell(true);
+export const needsToken = new Cell(false);
+
+/** `status` is 0 if no answer came. */
+export class ApiError extends Error {
+  readonly status: number;
+  readonly code: string;
+
+  constructor(status: number, { code, message }: ErrorBody["error"]) {
+    super(message);
+    this.status = status;
+    this.code = code;
+  }
+}
+
+/** Whether asking again would get the same refusal. */
+export function isLasting(error: unknown): boolean {
+  return error instanceof ApiError && error.status >= 400 && error.status < 500 && error.status !== 429;
+}
+
+/** The token lasts as long as the tab, and is sent in a header only. */
+export function setToken(token: string | undefined): void {
+  if (token === undefined) sessionStorage.removeItem(TOKEN_KEY);
+  else sessionStorage.setItem(TOKEN_KEY, token);
+  needsToken.set(token === undefined);
+}
+
+export function runPath(id: string): string {
+  return `runs/${encodeURIComponent(id)}`;
+}
+
+type Options = { body?: object; signal?: AbortSignal; token?: string };
+
+/** A POST if there is a `body`. Throws an `ApiError`. */
+export async function request<T>(path: string, options: Options = {}): Promise<T> {
+  const signal = unless(options.signal, AbortSignal.timeout(SILENCE_MS));
+  return (await send(path, { ...options, signal })).json();
+}
+
+/** Resolves once the server has accepted the request. The events end in an error if the connection is lost. */
+export async function stream(path: string, options: Options): Promise<AsyncGenerator<StreamEvent, void>> {
+  const dead = new AbortController();
+  const { body } = await send(path, { ...options, signal: unless(options.signal, dead.signal) });
+  return eventsIn(body, () => dead.abort());
+}
+
+async function* eventsIn(body: Response["body"], hangUp: () => void): AsyncGenerator<StreamEvent, void> {
+  if (!body) return;
+  let watchdog: number | undefined;
+  const heard = (): void => {
+    clearTimeout(watchdog);
+    watchdog = setTimeout(hangUp, SILENCE_MS);
+  };
+  const parser = new EventSourceParserStream({ onComment: heard });
+  const reader = body.pipeThrough(new TextDecoderStream()).pipeThrough(parser).getReader();
+  try {
+    while (true) {
+      heard();
+      const { done, value } = await reader.read();
+      if (done) return;
+      yield JSON.parse(value.data);
+    }
+  } finally {
+    clearTimeout(watchdog);
+    hangUp();
+  }
+}
+
+async function send(path: string, { body, signal, token }: Options): Promise<Response> {
+  const bearer = token ?? sessionStorage.getItem(TOKEN_KEY);
+  const response = await fetch(`api/${path}`, {
+    method: body ? "POST" : "GET",
+    headers: {
+      ...(bearer && { authorization: `Bearer ${bearer}` }),
+      ...(body && { "content-type": "application/json" }),
+    },
+    body: body && JSON.stringify(body),
+    signal,
+  }).catch((error: Error) => {
+    throw error.name === "AbortError" ? error : unreachable();
+  });
+  // Anything else in place of an error body is from a proxy whose server is down.
+  const refusal: Partial<ErrorBody> | undefined = response.ok ? undefined : await response.json().catch(() => ({}));
+  if (refusal && !refusal.error) throw unreachable();
+  isOnline.set(true);
+  if (response.status === 401) setToken(undefined);
+  if (refusal?.error) throw new ApiError(response.status, refusal.error);
+  return response;
+}
+
+function unreachable(): ApiError {
+  isOnline.set(false);
+  return new ApiError(0, { code: "unreachable", message: "The server cannot be reached." });
+}
+
+function unless(given: AbortSignal | undefined, own: AbortSignal): AbortSignal {
+  return given ? AbortSignal.any([given, own]) : own;
+}

@@ -1,0 +1,112 @@
+// The frame around every page.
+import type { VNode } from "preact";
+import { useErrorBoundary, useRef } from "preact/hooks";
+import { messageOf } from "../src/base/errors.ts";
+import type { AgentInfo, Me } from "../src/server/api.ts";
+import { Agent } from "./api/agent.ts";
+import { isOnline, needsToken, setToken } from "./api/client.ts";
+import { type Loaded, usePoll } from "./api/poll.ts";
+import { useCell } from "./cell.ts";
+import { Chat } from "./chat/page.tsx";
+import { Inbox, useWaiting, type Waiting } from "./decide/inbox.tsx";
+import { href, type Route, route } from "./route.ts";
+import { Rules } from "./rules/page.tsx";
+import { Runs } from "./runs/page.tsx";
+import { SignIn } from "./sign-in.tsx";
+import { toggleTheme } from "./theme.ts";
+import { Icon } from "./ui/icon.tsx";
+import { Badge, Empty, Unloaded } from "./ui/parts.tsx";
+
+const PAGES = [
+  ["runs", "Runs"],
+  ["inbox", "Inbox"],
+  ["rules", "Rules"],
+  ["chat", "Chat"],
+] as const;
+
+const once = (): boolean => true;
+
+export function App(): VNode {
+  return useCell(needsToken) ? <SignIn /> : <Session />;
+}
+
+function Session(): VNode {
+  const { data: me, error } = usePoll<Me>("me", { until: once });
+  return me ? (
+    <Frame me={me} />
+  ) : (
+    <main class="gate">
+      <Unloaded error={error} />
+    </main>
+  );
+}
+
+function Frame({ me }: { me: Me }): VNode {
+  const current = useCell(route);
+  const online = useCell(isOnline);
+  // A server that comes back may serve another definition.
+  const { data: agent } = usePoll<AgentInfo>("agent", { until: once, version: online });
+  const waiting = useWaiting();
+  const main = useRef<HTMLElement>(null);
+
+  return (
+    <Agent.Provider value={agent}>
+      <header class="top">
+        <button type="button" class="button skip" onClick={() => main.current?.focus()}>
+          Skip to content
+        </button>
+        <div class="brand">
+          <img src="icon.svg" alt="" width="22" height="22" />
+          <strong>Bylaw</strong>
+          {agent?.name && <span class="ellipsis">{agent.name}</span>}
+        </div>
+        <nav aria-label="Main">
+          {PAGES.map(([page, label]) => (
+            <a key={page} href={href(page)} aria-current={page === current.page ? "page" : undefined}>
+              <Icon name={page} />
+              {label}
+              {page === "inbox" && waiting.data && waiting.data.questions > 0 && (
+                <span class="tally">{`${waiting.data.questions}${waiting.data.isPartial ? "+" : ""}`}</span>
+              )}
+            </a>
+          ))}
+        </nav>
+        <div class="actions">
+          <span role="status" aria-label="Connection">
+            {online ? <span class="live">Live</span> : <Badge label="Reconnecting" tone="warn" icon="running" />}
+          </span>
+          <button type="button" class="button square quiet" title="Switch between light and dark" onClick={toggleTheme}>
+            <Icon name="theme" />
+          </button>
+          {me.name && (
+            <button
+              type="button"
+              class="button square quiet"
+              title={`Sign out ${me.name}`}
+              onClick={() => setToken(undefined)}
+            >
+              <Icon name="leave" />
+            </button>
+          )}
+        </div>
+      </header>
+      <main tabIndex={-1} ref={main} key={current.page}>
+        <Page {...current} waiting={waiting} />
+      </main>
+    </Agent.Provider>
+  );
+}
+
+function Page({ page, query, waiting }: Route & { waiting: Loaded<Waiting> }): VNode {
+  const [error] = useErrorBoundary(reportError);
+  if (error) return <Unloaded error={`This page could not be drawn. ${messageOf(error)}`} />;
+  if (page === "runs") return <Runs query={query} />;
+  if (page === "inbox") return <Inbox waiting={waiting} />;
+  if (page === "rules") return <Rules query={query} />;
+  if (page === "chat") return <Chat query={query} />;
+  return (
+    <Empty icon="unknown" title="There is no such page">
+      <a href={href("runs")}>Go to the runs</a>.
+    </Empty>
+  );
+}

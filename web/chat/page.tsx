@@ -1,0 +1,105 @@
+// A place to try the agent. A conversation is a thread on the server, so nothing of it is kept here.
+import type { VNode } from "preact";
+import { useContext, useEffect, useRef, useState } from "preact/hooks";
+import type { Json } from "../../src/base/json.ts";
+import { isUnfinished } from "../../src/log/summary.ts";
+import type { RunList, RunSummary } from "../../src/server/api.ts";
+import { Agent } from "../api/agent.ts";
+import { startRun } from "../api/follow.ts";
+import { refresh, usePoll } from "../api/poll.ts";
+import { href, type Query, replaceRoute, withQuery } from "../route.ts";
+import { Entry } from "../runs/list.tsx";
+import { Icon } from "../ui/icon.tsx";
+import { walkRows } from "../ui/keys.ts";
+import { Empty, Unloaded, useTitle } from "../ui/parts.tsx";
+import { Composer } from "./composer.tsx";
+import { Turn } from "./turn.tsx";
+import "./chat.css";
+
+/** Starts the name of each thread that is begun here. */
+const PREFIX = "inspector-";
+const MOST_TURNS = "30";
+
+export function Chat({ query }: { query: Query }): VNode | null {
+  useTitle("Chat");
+  const { thread } = query;
+  useEffect(() => {
+    if (thread) return;
+    const suffix = [...crypto.getRandomValues(new Uint32Array(2))].map((part) => part.toString(36)).join("");
+    replaceRoute(href("chat", { thread: PREFIX + suffix }));
+  }, [thread]);
+  return (
+    <div class="split chat">
+      <Threads open={thread} />
+      {thread && <Conversation key={thread} thread={thread} />}
+    </div>
+  );
+}
+
+function Threads({ open }: { open: string | undefined }): VNode {
+  const { data, error } = usePoll<RunList>(withQuery("runs", { search: PREFIX, limit: "200" }));
+  // Each thread stands as its latest run, under its first words.
+  const threads = new Map<string, RunSummary>();
+  for (const run of data?.runs ?? []) {
+    if (run.thread.startsWith(PREFIX))
+      threads.set(run.thread, { ...(threads.get(run.thread) ?? run), input: run.input });
+  }
+  return (
+    <section class="split-side" aria-label="Conversations" onKeyDown={walkRows}>
+      <div class="filters">
+        <a class="button" href={href("chat")} data-row>
+          <Icon name="plus" />
+          New conversation
+        </a>
+      </div>
+      <div class="entries">
+        {!data && <Unloaded error={error} />}
+        <ul>
+          {[...threads].map(([thread, run]) => (
+            <li key={thread}>
+              <Entry run={run} target={href("chat", { thread })} isCurrent={thread === open} />
+            </li>
+          ))}
+        </ul>
+      </div>
+    </section>
+  );
+}
+
+function Conversation({ thread }: { thread: string }): VNode {
+  const agent = useContext(Agent);
+  const { data, error } = usePoll<RunList>(withQuery("runs", { thread, limit: MOST_TURNS }));
+  const [started, setStarted] = useState<RunSummary>();
+  const log = useRef<HTMLDivElement>(null);
+  const turns = data?.runs.toReversed() ?? [];
+  // The run that was just started is shown before the list has it.
+  if (started && !turns.some(({ id }) => id === started.id)) turns.push(started);
+  const latest = turns.at(-1);
+
+  async function send(input: string, context: Json | undefined): Promise<void> {
+    setStarted(await startRun({ input, thread, context }));
+    log.current?.scrollTo({ top: 0 });
+    refresh();
+  }
+
+  return (
+    <div class="conversation">
+      <h1 class="unseen">Chat</h1>
+      <div class="log" ref={log}>
+        <div class="turns" role="log" aria-label="Conversation">
+          {!data && <Unloaded error={error} />}
+          {data && turns.length === 0 && (
+            <Empty icon="chat" title={`Try ${agent?.name ?? "the agent"}`}>
+              Each message starts a real run, with the agent's own tools and rules.
+            </Empty>
+          )}
+          {data?.next && <a href={href("runs", { thread })}>Earlier runs of this thread</a>}
+          {turns.map(({ id }) => (
+            <Turn key={id} id={id} />
+          ))}
+        </div>
+      </div>
+      <Composer send={send} waitsFor={latest && isUnfinished(latest.status) ? latest.status : undefined} />
+    </div>
+  );
+}

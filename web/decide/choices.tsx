@@ -1,0 +1,127 @@
+// The buttons and forms with which a person answers an open question.
+import type { VNode } from "preact";
+import { useContext, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Decision, Pending } from "../../src/server/api.ts";
+import { Agent } from "../api/agent.ts";
+import { spelt } from "../ui/text.tsx";
+import { readTypedJson } from "../ui/typed-json.ts";
+import { readArguments } from "./send.ts";
+import { useSteady } from "./steady.ts";
+
+const FORMS = {
+  edit: { open: "Edit arguments", label: "Arguments to run with, as JSON", submit: "Approve with these", isCode: true },
+  deny: { open: "Deny", label: "Reason, which the model is told (optional)", submit: "Deny the call", isCode: false },
+  result: { open: "It succeeded", label: "The tool's result, as JSON", submit: "Record the result", isCode: true },
+  error: { open: "It failed", label: "The error, which the model is told", submit: "Record the error", isCode: false },
+};
+
+type FormName = keyof typeof FORMS;
+
+type Props = {
+  pending: Pending;
+  isBusy: boolean;
+  /** Only part of the arguments is on the page. */
+  isClipped: boolean;
+  mayRetry: boolean;
+  /** `read` throws if what was typed will not do. */
+  decide(read: () => Decision | Promise<Decision>): void;
+};
+
+export function Choices({ pending, isBusy, isClipped, mayRetry, decide }: Props): VNode {
+  const [form, setForm] = useState<FormName>();
+  const [typed, setTyped] = useState<Partial<Record<FormName, string>>>({});
+  const root = useRef<HTMLDivElement>(null);
+  const lastForm = useRef<FormName>(undefined);
+  const { looksSteady, isSteady } = useSteady(root);
+  const tools = useContext(Agent)?.tools;
+  const fieldId = useId();
+
+  useLayoutEffect(() => {
+    root.current?.querySelector<HTMLElement>(form ? "textarea" : `[name="${lastForm.current}"]`)?.focus();
+    lastForm.current = form;
+  }, [form]);
+
+  async function read(name: FormName, text: string): Promise<Decision> {
+    if (name === "deny") return { deny: text.trim() };
+    if (name === "result") return { result: readTypedJson(text, "The result") };
+    if (name === "error") return { error: text.trim() || "A person reported that the call failed." };
+    // A sub-agent's tool may share a name with one of this agent's.
+    const tool = pending.call.includes("/") ? undefined : tools?.find((each) => each.name === pending.tool);
+    return { approve: true, args: await readArguments(text, tool) };
+  }
+
+  if (form) {
+    const { label, submit, isCode } = FORMS[form];
+    const text = typed[form] ?? (form === "edit" ? spelt(pending.args) : "");
+    return (
+      <div class="choices-form" ref={root}>
+        <label class="label" for={fieldId}>
+          {label}
+        </label>
+        <textarea
+          id={fieldId}
+          class={isCode ? "code" : undefined}
+          rows={Math.min(16, Math.max(2, text.split("\n").length))}
+          spellcheck={!isCode}
+          autocapitalize={isCode ? "off" : undefined}
+          value={text}
+          onInput={(event) => setTyped({ ...typed, [form]: event.currentTarget.value })}
+          onKeyDown={(event) => event.key === "Escape" && setForm(undefined)}
+        />
+        <div class="actions">
+          <button
+            type="button"
+            class={`button ${form === "deny" ? "danger" : "primary"}`}
+            aria-disabled={isBusy}
+            onClick={() => decide(() => read(form, text))}
+          >
+            {submit}
+          </button>
+          <button type="button" class="button" onClick={() => setForm(undefined)}>
+            Back
+          </button>
+        </div>
+      </div>
+    );
+  }
+
+  const opens = (name: FormName): VNode => (
+    <button
+      type="button"
+      class="button"
+      name={name}
+      disabled={name === "edit" && isClipped}
+      onClick={() => setForm(name)}
+    >
+      {FORMS[name].open}
+    </button>
+  );
+  const runs = (label: string, decision: Decision, look: string): VNode => (
+    <button
+      type="button"
+      class={look}
+      disabled={isClipped}
+      aria-disabled={isBusy || !looksSteady}
+      onClick={() => isSteady() && decide(() => decision)}
+    >
+      {label}
+    </button>
+  );
+  return (
+    <div class="actions" ref={root}>
+      {pending.kind === "approval" ? (
+        <>
+          {runs("Approve", { approve: true }, "button primary")}
+          {opens("edit")}
+          {opens("deny")}
+        </>
+      ) : (
+        <>
+          {opens("result")}
+          {opens("error")}
+          {mayRetry && runs("Run it again", { retry: true }, "button")}
+        </>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,96 @@
+// Every run that waits for a person, longest first.
+import type { VNode } from "preact";
+import { useMemo, useRef, useState } from "preact/hooks";
+import type { RunDetail, RunList, RunSummary } from "../../src/server/api.ts";
+import { runPath } from "../api/client.ts";
+import { type Loaded, usePoll } from "../api/poll.ts";
+import { href } from "../route.ts";
+import { Timeline } from "../run/timeline.ts";
+import { count } from "../ui/format.ts";
+import { Icon } from "../ui/icon.tsx";
+import { Empty, Unloaded, useTitle } from "../ui/parts.tsx";
+import { Inline } from "../ui/text.tsx";
+import { Ago } from "../ui/time.tsx";
+import { Question } from "./question.tsx";
+import "./decide.css";
+
+const MOST_RUNS = 500;
+const PAGE = 20;
+
+/** `isPartial` says that older runs wait too. */
+export type Waiting = { runs: RunSummary[]; questions: number; isPartial: boolean };
+
+export function useWaiting(): Loaded<Waiting> {
+  const { data, error } = usePoll<RunList>(`runs?status=paused&limit=${MOST_RUNS}`);
+  if (!data) return { error };
+  // A sub-agent's questions are its parent's too.
+  const runs = data.runs.filter((run) => !run.parent).reverse();
+  const questions = runs.reduce((sum, run) => sum + (run.pending?.length ?? 0), 0);
+  return { data: { runs, questions, isPartial: data.next !== undefined } };
+}
+
+export function Inbox({ waiting: { data, error } }: { waiting: Loaded<Waiting> }): VNode {
+  useTitle("Inbox");
+  const [room, setRoom] = useState(PAGE);
+  // A run keeps its place once it is listed, so that the page does not move and what came of a decision can be read.
+  const listed = useRef(new Set<string>()).current;
+  const paused = new Map(data?.runs.map((run) => [run.id, run]));
+  for (const id of paused.keys()) if (listed.size < room) listed.add(id);
+  const unlisted = [...paused.keys()].filter((id) => !listed.has(id)).length;
+
+  return (
+    <div class="page">
+      <header class="page-head">
+        <div>
+          <h1>Inbox</h1>
+          <p class="muted">Calls that need approval, and calls whose outcome is not known.</p>
+        </div>
+      </header>
+      {!data && <Unloaded error={error} />}
+      {data?.isPartial && (
+        <p class="muted">These are the latest {MOST_RUNS} paused runs. Older ones follow as you decide.</p>
+      )}
+      {data && listed.size === 0 && (
+        <Empty icon="inbox" title="Nothing is waiting">
+          When a rule holds a call for approval, it appears here.
+        </Empty>
+      )}
+      {[...listed].map((id) => (
+        <WaitingRun key={id} id={id} pausedAt={paused.get(id)?.updatedAt} />
+      ))}
+      {unlisted > 0 && (
+        <button type="button" class="button" onClick={() => setRoom(room + PAGE)}>
+          Show more ({count(unlisted, "run")} left)
+        </button>
+      )}
+    </div>
+  );
+}
+
+function WaitingRun({ id, pausedAt }: { id: string; pausedAt: number | undefined }): VNode {
+  const until = ({ status }: RunDetail): boolean => status !== "running";
+  const { data: run, error } = usePoll(runPath(id), { until, version: pausedAt });
+  const asks = useMemo(() => new Timeline(run?.events ?? []).asks, [run]);
+  const shown = useRef(new Set<string>()).current;
+  for (const ask of asks) if (ask.isOpen) shown.add(ask.id);
+  if (!run) return <Unloaded error={error} />;
+  return (
+    <section class="waiting">
+      <header>
+        <h2>
+          <a href={href("runs", { run: id })}>
+            <span class="ellipsis">
+              <Inline text={run.input || id} />
+            </span>
+            <Icon name="next" />
+          </a>
+        </h2>
+        <span class="muted">
+          {run.owner && `${run.owner} · `}
+          <Ago at={run.startedAt} />
+        </span>
+      </header>
+      {asks.map((ask) => shown.has(ask.id) && <Question key={ask.id} run={run} ask={ask} />)}
+    </section>
+  );
+}

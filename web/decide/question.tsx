@@ -1,0 +1,136 @@
+// An approval or an unknown outcome: what is asked, and then what was decided.
+import type { VNode } from "preact";
+import { useMemo, useRef, useState } from "preact/hooks";
+import { isUnfinished } from "../../src/log/summary.ts";
+import type { Decision, RunSummary } from "../../src/server/api.ts";
+import { refresh } from "../api/poll.ts";
+import type { Ask } from "../run/timeline.ts";
+import { useAction } from "../ui/action.ts";
+import { Diff } from "../ui/diff.tsx";
+import { count, duration } from "../ui/format.ts";
+import { Icon } from "../ui/icon.tsx";
+import { Badge, Field, type Look, Problem } from "../ui/parts.tsx";
+import { Data, FIRST_CHARS, hasInvisible, Inline, Prose, pretty, spelt } from "../ui/text.tsx";
+import { useNow } from "../ui/time.tsx";
+import { Choices } from "./choices.tsx";
+import { sendDecision } from "./send.ts";
+
+type Props = {
+  run: RunSummary;
+  ask: Ask;
+  /** The run may have changed. */
+  onDecided?(): void;
+};
+
+/** Key it by `ask.id`, so that nothing typed for one question is sent for another. */
+export function Question({ run, ask, onDecided }: Props): VNode {
+  const { tool, args, kind, rule, message, expiresAt, call } = ask.pending;
+  const { isBusy, error, attempt } = useAction();
+  const [isSent, setSent] = useState(false);
+  const [isWhole, setWhole] = useState(false);
+  const card = useRef<HTMLElement>(null);
+  const text = useMemo(() => pretty(args), [args]);
+  const msLeft = (expiresAt ?? Infinity) - useNow(ask.isOpen && expiresAt ? 1000 : undefined);
+  const isClipped = text.length > FIRST_CHARS && !isWhole;
+  const look = lookOf(ask);
+
+  const decide = (read: () => Decision | Promise<Decision>): void =>
+    attempt(async () => {
+      const decision = await read();
+      // The button that has the focus is about to go.
+      card.current?.focus({ preventScroll: true });
+      try {
+        await sendDecision(run.id, ask, decision);
+        setSent(true);
+      } finally {
+        refresh();
+        onDecided?.();
+      }
+    });
+
+  return (
+    <article class="question" data-tone={look.tone} aria-label={`Decision on ${tool}`} tabIndex={-1} ref={card}>
+      <header>
+        <span role="status">
+          <Badge {...look} />
+        </span>
+        <code class="name">
+          <Inline text={tool} />
+        </code>
+        <span class="muted">
+          {call.includes("/") && "in a sub-agent "}
+          {rule && (
+            <>
+              held by <code>{rule}</code>
+            </>
+          )}
+        </span>
+        {ask.isOpen && expiresAt && (
+          <span class="muted expiry">
+            <Icon name="clock" />
+            {msLeft > 0 ? `Lapses in ${duration(Math.ceil(msLeft / 1000) * 1000)}` : "Lapsed"}
+          </span>
+        )}
+      </header>
+      {message && <Prose text={message} />}
+      {kind === "unknown" && ask.isOpen && (
+        <p class="muted">It may or may not have taken effect. Find out before you run it again.</p>
+      )}
+      <Data value={args} isWhole={isWhole} />
+      {hasInvisible(text) && (
+        <p class="caution" data-tone="warn">
+          <Icon name="warning" />
+          These arguments hold invisible characters, shown as escapes.
+        </p>
+      )}
+      {ask.decision && <Given decision={ask.decision} ask={ask} />}
+      <Problem message={error} />
+      {ask.isOpen && isClipped && (
+        <div class="actions">
+          <button type="button" class="button" onClick={() => setWhole(true)}>
+            Show all {count(text.length, "character")}
+          </button>
+          <span class="muted">The call can run only once all of it is shown.</span>
+        </div>
+      )}
+      {ask.isOpen && !isSent && !run.parent && (
+        <Choices {...{ isBusy, isClipped, decide }} pending={ask.pending} mayRetry={isUnfinished(run.status)} />
+      )}
+      {ask.isOpen && isSent && <p class="muted">Your decision is on its way to the run.</p>}
+      {ask.isOpen && run.parent && <p class="muted">A sub-agent's calls are decided on the run that started it.</p>}
+    </article>
+  );
+}
+
+function lookOf({ pending, isOpen, decision }: Ask): Look {
+  if (isOpen && pending.kind === "approval") return { label: "Needs approval", tone: "warn", icon: "paused" };
+  if (isOpen) return { label: "Outcome unknown", tone: "warn", icon: "unknown" };
+  if (!decision) return { label: "Closed with no decision", tone: "neutral", icon: "stopped" };
+  const by = decision.by ? ` by ${decision.by}` : "";
+  if ("approve" in decision) {
+    return { label: `${decision.args ? "Edited and approved" : "Approved"}${by}`, tone: "good", icon: "done" };
+  }
+  if ("deny" in decision) return { label: `Denied${by}`, tone: "bad", icon: "denied" };
+  if ("result" in decision) return { label: `Result recorded${by}`, tone: "good", icon: "done" };
+  if ("error" in decision) return { label: `Error recorded${by}`, tone: "bad", icon: "failed" };
+  return { label: `Retried${by}`, tone: "neutral", icon: "branch" };
+}
+
+/** What the person gave with their decision. */
+function Given({ decision, ask }: { decision: Decision; ask: Ask }): VNode | null {
+  if ("approve" in decision && decision.args) {
+    return (
+      <Field label="Edited to">
+        <div class="data">
+          <Diff before={spelt(ask.pending.args)} after={spelt(decision.args)} />
+        </div>
+      </Field>
+    );
+  }
+  const reason = "deny" in decision ? decision.deny : "error" in decision ? decision.error : "";
+  return reason ? (
+    <Field label="Reason">
+      <Prose text={reason} />
+    </Field>
+  ) : null;
+}

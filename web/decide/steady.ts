@@ -1,0 +1,28 @@
+import type { RefObject } from "preact";
+import { useEffect, useState } from "preact/hooks";
+
+const SAMPLE_MS = 100;
+const STEADY_MS = 500;
+
+/**
+ * Whether an element has kept its place in the page for long enough to have been aimed at. Pages here are live, so
+ * without this a click that was meant for one call could land on another that has just slid under the pointer.
+ */
+export function useSteady(element: RefObject<HTMLElement | null>): { looksSteady: boolean; isSteady(): boolean } {
+  const [seen] = useState({ place: Number.NaN, since: 0 });
+  const [looksSteady, setLooksSteady] = useState(false);
+
+  function isSteady(): boolean {
+    const place = element.current?.offsetTop ?? Number.NaN;
+    if (place !== seen.place) Object.assign(seen, { place, since: performance.now() });
+    const steady = performance.now() - seen.since >= STEADY_MS;
+    setLooksSteady(steady);
+    return steady;
+  }
+
+  useEffect(() => {
+    const timer = setInterval(isSteady, SAMPLE_MS);
+    return () => clearInterval(timer);
+  }, []);
+  return { looksSteady, isSteady };
+}

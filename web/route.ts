@@ -1,0 +1,31 @@
+// All that a link can point at is in the URL's fragment, so the server has one page to serve.
+import { Cell } from "./cell.ts";
+
+export type Query = Readonly<Record<string, string | undefined>>;
+
+/** `#/page?query`. */
+export type Route = { page: string; query: Query };
+
+export const route = new Cell(current());
+addEventListener("hashchange", () => route.set(current()));
+
+function current(): Route {
+  const [, page, query] = /^#\/([^?]*)\??(.*)/.exec(location.hash) ?? [];
+  return { page: page || "runs", query: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+/** `path` with those parameters that have a value. */
+export function withQuery(path: string, query: Query = {}): string {
+  const given = Object.entries(query).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+export function href(page: "runs" | "inbox" | "rules" | "chat", query?: Query): string {
+  return withQuery(`#/${page}`, query);
+}
+
+/** Goes to `target`, and leaves no step for the Back button. */
+export function replaceRoute(target: string): void {
+  history.replaceState(null, "", target);
+  route.set(current());
+}

@@ -1,0 +1,141 @@
+// A run's steps, each with a bar for when it ran.
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { compact, count, dollars, duration } from "../ui/format.ts";
+import { Icon } from "../ui/icon.tsx";
+import { walkRows } from "../ui/keys.ts";
+import { Badge } from "../ui/parts.tsx";
+import { Inline } from "../ui/text.tsx";
+import { Details, type Scene } from "./details.tsx";
+import { type Headline, headlineOf, isNotable } from "./headline.tsx";
+import type { Span, Step, Timeline } from "./timeline.ts";
+
+/** How many of the latest steps are drawn, and how many more on each request. */
+const PAGE = 200;
+
+type Props = Scene & {
+  timeline: Timeline;
+  /** The run's clock, which is the width of the waterfall. */
+  total: number;
+  /** The `seq` of a step that a link points at. */
+  target?: number;
+};
+
+export function Waterfall({ timeline, total, target, ...scene }: Props): VNode {
+  const [isFiltered, setFiltered] = useState(false);
+  const [room, setRoom] = useState(PAGE);
+  const notable = timeline.steps.filter(isNotable);
+  const steps = isFiltered ? notable : timeline.steps;
+  const linked = steps.findIndex(({ seq }) => seq === target);
+  const hidden = Math.max(0, Math.min(steps.length - room, linked < 0 ? Infinity : linked));
+
+  return (
+    <section class="waterfall" aria-label="Timeline" onKeyDown={walkRows}>
+      <header class="step-line">
+        <div class="step-what">
+          <h2>Timeline</h2>
+          <span class="muted">{count(timeline.steps.length, "step")}</span>
+          {notable.length > 0 && (
+            <button type="button" class="chip" aria-pressed={isFiltered} onClick={() => setFiltered(!isFiltered)}>
+              {count(notable.length)} notable
+            </button>
+          )}
+        </div>
+        <div class="axis" aria-hidden="true">
+          <span>0</span>
+          <span>{duration(total / 2)}</span>
+          <span>{duration(total)}</span>
+        </div>
+        <span class="figure">Time</span>
+        <span class="figure optional">Tokens</span>
+        <span class="figure optional">Cost</span>
+      </header>
+      {hidden > 0 && (
+        <button type="button" class="earlier" onClick={() => setRoom(steps.length - hidden + PAGE)}>
+          Show earlier steps ({count(hidden)} left)
+        </button>
+      )}
+      <ol>
+        {steps.slice(hidden).map((step) => (
+          <Row key={step.seq} step={step} total={total} isTarget={step.seq === target} {...scene} />
+        ))}
+        {timeline.isAsking && (
+          <li class="step-line">
+            <Line headline={awaited(timeline)} span={{ start: timeline.askedAt }} total={total} />
+          </li>
+        )}
+      </ol>
+    </section>
+  );
+}
+
+function awaited({ steps }: Timeline): Headline {
+  const last = steps.at(-1);
+  const isReview = last?.kind === "draft" && !last.verdict;
+  return { icon: "running", tone: isReview ? "review" : "model", name: isReview ? "Reviewer" : "Model" };
+}
+
+function Row({ step, total, isTarget, ...scene }: Scene & { step: Step; total: number; isTarget: boolean }): VNode {
+  const [choice, setChoice] = useState<boolean>();
+  const toggle = useRef<HTMLButtonElement>(null);
+  // A row that opened to ask a question stays open to show the answer.
+  const hasAsked = useRef(false);
+  hasAsked.current ||= step.kind === "call" && step.asks.some((ask) => ask.isOpen);
+  const isExplained =
+    step.kind === "call" ? step.ended?.breach !== undefined : step.kind === "draft" && isNotable(step);
+  const isOpen = choice ?? (isTarget || isExplained || hasAsked.current);
+  const { usage } = step;
+
+  useEffect(() => {
+    if (!isTarget) return;
+    setChoice(true);
+    toggle.current?.focus();
+  }, [isTarget]);
+
+  return (
+    <li>
+      <button
+        type="button"
+        class="step-line"
+        data-row
+        aria-expanded={isOpen}
+        onClick={() => setChoice(!isOpen)}
+        ref={toggle}
+      >
+        <Line headline={headlineOf(step)} span={step.span} total={total} />
+        <span class="figure optional">{usage && compact(usage.input + usage.output)}</span>
+        <span class="figure optional">{usage?.cost !== undefined && dollars(usage.cost)}</span>
+      </button>
+      {isOpen && <Details step={step} {...scene} />}
+    </li>
+  );
+}
+
+function Line({ headline, span, total }: { headline: Headline; span: Span; total: number }): VNode {
+  const { start, end = total } = span;
+  const percent = (ms: number): string => `${(100 * ms) / Math.max(1, total)}%`;
+  return (
+    <>
+      <Summary {...headline} />
+      <span class="track" data-tone={headline.tone}>
+        <span class="bar" style={{ "--start": percent(start), "--length": percent(end - start) }} />
+      </span>
+      <span class="figure">{end > start && duration(end - start)}</span>
+    </>
+  );
+}
+
+export function Summary({ icon, tone, name, gist, flag }: Headline): VNode {
+  return (
+    <span class="step-what">
+      <span class="step-icon" data-tone={tone}>
+        <Icon name={icon} />
+      </span>
+      <span class="step-name">
+        <Inline text={name} length={80} />
+      </span>
+      {flag && <Badge {...flag} />}
+      <span class="step-gist">{gist}</span>
+    </span>
+  );
+}

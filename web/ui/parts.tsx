@@ -1,0 +1,81 @@
+// The small pieces that every page uses.
+import type { ComponentChildren, VNode } from "preact";
+import { useEffect } from "preact/hooks";
+import type { RunStatus } from "../../src/server/api.ts";
+import { Icon, type IconName } from "./icon.tsx";
+import { Inline } from "./text.tsx";
+
+export type Tone = "neutral" | "good" | "bad" | "warn" | "model" | "tool" | "review";
+export type Look = { label: string; tone: Tone; icon: IconName };
+
+export const STATUSES: Readonly<Record<RunStatus, Look>> = {
+  running: { label: "Running", tone: "model", icon: "running" },
+  paused: { label: "Paused", tone: "warn", icon: "paused" },
+  done: { label: "Done", tone: "good", icon: "done" },
+  rejected: { label: "Rejected", tone: "bad", icon: "denied" },
+  limit: { label: "Hit a limit", tone: "bad", icon: "warning" },
+  aborted: { label: "Aborted", tone: "neutral", icon: "stopped" },
+  failed: { label: "Failed", tone: "bad", icon: "failed" },
+};
+
+export function Badge({ label, tone, icon }: Omit<Look, "icon"> & { icon?: IconName }): VNode {
+  return (
+    <span class="badge" data-tone={tone}>
+      {icon && <Icon name={icon} />}
+      {label}
+    </span>
+  );
+}
+
+export function Field({ label, children }: { label: string; children: ComponentChildren }): VNode {
+  return (
+    <div class="field">
+      <div class="label">{label}</div>
+      {children}
+    </div>
+  );
+}
+
+export function Empty({
+  icon,
+  title,
+  children,
+}: {
+  icon: IconName;
+  title: string;
+  children: ComponentChildren;
+}): VNode {
+  return (
+    <div class="empty">
+      <Icon name={icon} />
+      <strong>{title}</strong>
+      <p>{children}</p>
+    </div>
+  );
+}
+
+export function Problem({ message }: { message: string | undefined }): VNode | null {
+  if (!message) return null;
+  return (
+    <p class="problem" role="alert" data-tone="bad">
+      <Icon name="warning" />
+      <Inline text={message} length={2000} />
+    </p>
+  );
+}
+
+/** Stands in for what has not been read: why it could not be, or that it is on its way. */
+export function Unloaded({ error }: { error: string | undefined }): VNode {
+  return (
+    <div class="unloaded">
+      <Problem message={error} />
+      {!error && <div class="skeleton" role="status" aria-label="Loading" />}
+    </div>
+  );
+}
+
+export function useTitle(title: string): void {
+  useEffect(() => {
+    document.title = `${title} · Bylaw`;
+  }, [title]);
+}
