@@ -1,10 +1,9 @@
 // Puts the hidden turns back into a client's history, so that rules and the model see all that happened.
-import { fingerprint } from "../../base/hash.ts";
 import { equal } from "../../base/json.ts";
 import type { Fact, LogEvent } from "../../log/events.ts";
 import { type ImportOptions, importEvents, importResult, NO_PREFIX, type Recorded } from "../../log/import.ts";
 import { type Message, textOf } from "../../log/messages.ts";
-import { type ReplyStep, readCallId, stepsOf, type Trail } from "./steps.ts";
+import { digestOf, type ReplyStep, readCallId, stepsOf, type Trail } from "./steps.ts";
 import { openCalls, type Turn, type Turns } from "./turns.ts";
 
 export type History = {
@@ -32,7 +31,7 @@ export async function restoreHistory(messages: readonly Message[], trail: Trail,
   let basis = "";
   const items = steps.flatMap(({ step, digest, turn }): (Message | Recorded)[] => {
     const before = basis;
-    basis = fingerprint([before, digest, turn?.facts.at(-1)?.run, turn?.basis === before]);
+    basis = digestOf(before, digest, turn?.facts.at(-1)?.run, turn?.basis === before);
     if (step.role === "user") return [step];
     const results = turn && resultsOf(turn, step, isFailure);
     if (!turn || !results) return [{ role: "assistant", parts: step.parts }, ...step.results];

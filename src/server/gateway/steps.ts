@@ -1,10 +1,16 @@
 // Reads a client's history as steps, and finds the key under which each reply's turn would be remembered.
+import { hash } from "node:crypto";
 import { fingerprint } from "../../base/hash.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { type Message, type Part, type ToolMessage, textOf, type UserMessage } from "../../log/messages.ts";
 
 export type ReplyStep = { role: "assistant"; parts: Part[]; results: ToolMessage[] };
 export type Step = UserMessage | ReplyStep;
+
+/** For values whose keys come in a fixed order. Each step of each request is hashed, and `fingerprint` is slower. */
+export function digestOf(...values: unknown[]): string {
+  return hash("sha256", JSON.stringify(values)).slice(0, 32);
+}
 
 /** Tells which reply a call came from, and its place there. */
 export function callId(reply: string, index: number): string {
@@ -52,22 +58,24 @@ export class Trail {
 
   constructor(caller: { name?: string; context?: JsonObject }, instructions: string) {
     this.#caller = fingerprint([caller.name, caller.context]);
-    this.place = fingerprint([this.#caller, instructions]);
+    this.place = digestOf(this.#caller, instructions);
   }
 
   /** The key of the reply that comes next. Clients drop reasoning, and trim and split text, so those do not count. */
   keyOf(parts: readonly Part[]): string {
+    const origin = originOf(parts);
+    if (origin) return this.#caller + origin;
     const calls = parts.flatMap((part) => (part.type === "call" ? [[part.name, part.args]] : []));
-    const said = calls.length > 0 ? calls : textOf(parts).replace(/\s+/g, "");
-    return this.#caller + (originOf(parts) ?? fingerprint([this.place, said]));
+    const said = calls.length > 0 ? fingerprint(calls) : textOf(parts).replace(/\s+/g, "");
+    return this.#caller + digestOf(this.place, calls.length, said);
   }
 
   /** Gives the step's key, if it is a reply, and a hash of what the client put in it. */
   pass(step: Step): { key?: string; digest: string } {
     const key = step.role === "assistant" ? this.keyOf(step.parts) : undefined;
-    const digest = fingerprint(step);
+    const digest = digestOf(step);
     const input = step.role === "user" ? digest : step.results.map(({ text }) => text);
-    this.place = fingerprint([key ?? this.place, input]);
+    this.place = digestOf(key ?? this.place, input);
     return { key, digest };
   }
 }
