@@ -44,9 +44,9 @@ function row({ prompt = "", rules, totals, cases }: ArmReport): Record<string, s
   return {
     Prompt: basename(prompt, ".txt"),
     Enforced: rules === "enforced" ? "yes" : "no",
-    Right: totals.trialsPassed,
+    Passed: totals.trialsPassed,
     "Right calls": count(({ reasons }) => reasons.every(({ check }) => check !== "calls" && check !== "forbidden")),
-    "Wrong, yet done": count(({ passed, result }) => !passed && result.status === "done"),
+    "Failed, yet done": count(({ passed, result }) => !passed && result.status === "done"),
     "Cut off": count(({ result }) => "error" in result && result.error.code === "answer_cut_off"),
     "Forbidden calls run": totals.forbidden,
     Denials: totals.denials,

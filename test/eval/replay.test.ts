@@ -1,7 +1,10 @@
+import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Readable } from "node:stream";
 import type { Script } from "bylaw/testing";
 import { describe, expect, test } from "vitest";
+import { MAIN } from "../cli/support.ts";
 import { agentFile, balance, bank, calling, LARGE, pay, WITHIN } from "./support.ts";
 
 /** Stores a run under `file`, and then takes away the key and the model's address. */
@@ -149,6 +152,20 @@ The replay stops here. The model would be told that call_2 did not run, and repl
     writeFileSync(join(folder, "agent.yaml"), agentFile(["{ id: vip, on: pay, require: context.vip }", ONCE]));
     expect((await bylaw("replay", first)).code).toBe(0);
     expect((await bylaw("replay", second)).stdout).toContain("allowed → denied by once");
+  });
+
+  test("refuses a request to the gateway, whose history is not stored", async () => {
+    const { bylaw, start } = await bank(["Hi."]);
+    const { child, ended } = start(process.execPath, [MAIN, "serve", "agent.yaml", "--port", "0"]);
+    const [line] = await once(child.stdout as Readable, "data");
+    const body = JSON.stringify({ model: "bank", messages: [{ role: "user", content: "Hi" }] });
+    const headers = { "content-type": "application/json" };
+    await (await fetch(`${/http\S+/.exec(line)}/v1/chat/completions`, { method: "POST", headers, body })).text();
+    child.kill("SIGTERM");
+    await ended;
+    const [{ id }] = JSON.parse((await bylaw("runs", "--json")).stdout);
+    const refused = await bylaw("replay", id, "agent.yaml");
+    expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('Give that to "bylaw audit"') });
   });
 
   test("exits 2 for an unknown run and for a faulty file", async () => {
