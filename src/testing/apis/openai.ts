@@ -60,9 +60,9 @@ function checkReasoning(item: Field, next: Field | undefined, stored: boolean): 
   }
   const follows = next?.at("role").value ?? next?.at("type").value;
   const isOutput = follows === "assistant" || follows === "function_call" || follows === "reasoning";
-  if (!isOutput || (item.at("id").given && !next?.at("id").given)) {
-    item.refuse("was provided without its required following item.");
-  }
+  // Only a message is known to need its id here: the AI SDK sends calls without theirs.
+  const isNameless = follows === "assistant" && item.at("id").given && !next?.at("id").given;
+  if (!isOutput || isNameless) item.refuse("was provided without its required following item.");
 }
 
 export const openaiChat: Api = chatApi("OPENAI", "gpt-4.1", ({ body }: Incoming, request): Accepted => {
