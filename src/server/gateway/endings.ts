@@ -18,22 +18,23 @@ const BY_STATUS = {
   failed: { status: 502, message: "The run failed." },
 } satisfies Record<RunFailure["status"], Failure>;
 
-/** Faults in the request itself, which the provider's own words describe best. */
-const REQUEST_FAULTS: Readonly<Record<string, string>> = {
-  bad_request: "bad_request",
-  unsupported_input: "unsupported_input",
-  context_overflow: "context_length_exceeded",
+/** Faults in the request itself. Clients tell an overflow by this code, or by these words. */
+const REQUEST_FAULTS: Readonly<Record<string, Failure>> = {
+  bad_request: { status: 400, message: "The model's provider refused the request. An operator can see why." },
+  unsupported_input: { status: 400, message: "The model cannot read a file or a field of the request." },
+  context_overflow: { status: 400, code: "context_length_exceeded", message: "The prompt is too long for the model." },
 };
 
 const STATUSES: Readonly<Record<string, number>> = { rate_limited: 429, timeout: 504, review_failed: 502 };
 
-/** The message of a rejection or a limit may quote a draft or a denial, and that of a failure may name a host. */
+/**
+ * The message of a rejection or a limit may quote a draft or a denial, so no client gets it. Only an operator gets
+ * that of a failure, since a provider's words may name a host or repeat the request, hidden turns included.
+ */
 export function errorOf({ id, status, error: { code, message } }: RunFailure & { id: string }, role: Role): Failure {
-  const fault = REQUEST_FAULTS[code];
-  if (fault) return { status: 400, code: fault, message };
-  const general = BY_STATUS[status];
+  const general = REQUEST_FAULTS[code] ?? BY_STATUS[status];
   const text = status === "failed" && role === "operator" ? message : general.message;
-  return { status: STATUSES[code] ?? general.status, code, message: `${text} (${code}, in run ${id})` };
+  return { code, ...general, status: STATUSES[code] ?? general.status, message: `${text} (${code}, in run ${id})` };
 }
 
 export const RETRACTED: Failure = {
