@@ -181,6 +181,26 @@ test.each([
   expect(model.requests).toEqual([]);
 });
 
+test("a thread is refused with the code on which Anthropic's tool runner goes on without one", async () => {
+  const { url } = await serve({ model: scripted([]) });
+  const response = await post(`${url}/v1/messages?beta=true`, { ...MESSAGES?.body, thread: { type: "create" } });
+  expect(response.status).toBe(400);
+  expect(await response.json()).toMatchObject({ error: { details: { error_code: "thread_unsupported_request" } } });
+});
+
+test("Responses events have the fields that the SDK's types require, though there is nothing to put in them", async () => {
+  const { url } = await serve({ model: scripted(["Hello."]) });
+  const { responses } = new OpenAI({ baseURL: `${url}/v1`, apiKey: "unused" });
+  const events: Record<string, unknown> = {};
+  for await (const event of await responses.create({ model: "m", input: "Hi", stream: true }))
+    events[event.type] = event;
+  expect(events).toMatchObject({
+    "response.output_text.delta": { logprobs: [] },
+    "response.output_text.done": { logprobs: [] },
+    "response.completed": { response: { usage: { input_tokens_details: { cache_write_tokens: 0 } } } },
+  });
+});
+
 test.each(FORMS)("$name says that an answer was cut off, and counts the hidden requests", async (form) => {
   const usage = { input: 100, output: 7, cached: 40 };
   const model = scripted([

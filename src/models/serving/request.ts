@@ -46,6 +46,12 @@ export function requireItems(list: Field): Field[] {
   return items.length > 0 ? items : list.refuse("is required, and must not be empty.");
 }
 
+/** Refuses the fields that ask the server to hold the conversation. */
+export function refuseStored(body: Field, ...keys: readonly string[]): void {
+  const problem = "conversations are not held here. Send the whole conversation with each request.";
+  for (const key of keys) body.at(key).given?.refuse(problem, { code: "unsupported" });
+}
+
 export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
 
 export function readTools(definitions: readonly Field[], schemaKey: string): ToolSpec[] {

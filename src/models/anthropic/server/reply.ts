@@ -55,9 +55,11 @@ const ERROR_TYPES: Readonly<Record<number, string>> = {
   529: "overloaded_error",
 };
 
-export function error({ status, message }: Failure): JsonObject & { type: string } {
+export function error({ status, message, param }: Failure): JsonObject & { type: string } {
   const type = ERROR_TYPES[status] ?? (status >= 500 ? "api_error" : "invalid_request_error");
-  return { type: "error", error: { type, message } };
+  // The SDK's tool runner asks for a thread unbidden, and on this code goes on without one.
+  const details = param === "thread" && { details: { error_code: "thread_unsupported_request" } };
+  return { type: "error", error: { type, message, ...details } };
 }
 
 function emptyBlock(block: Block, index: number, envelope: Envelope): JsonObject {

@@ -11,6 +11,7 @@ import {
   readEffort,
   readResult,
   readTools,
+  refuseStored,
   requireFunction,
   requireItems,
   settingsOf,
@@ -28,6 +29,7 @@ const READ = [
 
 export function decode(json: unknown): ClientRequest {
   const body = new Field(json);
+  refuseStored(body, "thread");
   requireItems(body.at("messages"));
   const definitions = body.at("tools").items();
   const tools = readTools(

@@ -36,13 +36,14 @@ export function stream(envelope: Envelope): ReplyStream {
       if (block.type === "call") return added;
       return added + within(block, index, `${EVENTS[block.type].part}.added`, { part: partOf(block) });
     },
-    append: (block, delta, index) => within(block, index, `${EVENTS[block.type].text}.delta`, { delta }),
+    append: (block, delta, index) =>
+      within(block, index, `${EVENTS[block.type].text}.delta`, { delta, ...logprobsOf(block) }),
     close(block, index) {
       const done = `${EVENTS[block.type].text}.done`;
       const events =
         block.type === "call"
           ? within(block, index, done, { name: block.name, arguments: block.arguments })
-          : within(block, index, done, { text: block.text }) +
+          : within(block, index, done, { text: block.text, ...logprobsOf(block) }) +
             within(block, index, `${EVENTS[block.type].part}.done`, { part: partOf(block) });
       return events + itemDone(finishedItem(block, index, envelope));
     },
@@ -68,6 +69,11 @@ const EVENTS = {
 };
 const POSITION = { text: { content_index: 0 }, reasoning: { summary_index: 0 }, call: {} };
 const ID_PREFIX = { text: "msg", reasoning: "rs", call: "fc" };
+
+/** There are none, but the published types require the list in each event of text. */
+function logprobsOf({ type }: Block): JsonObject {
+  return type === "text" ? { logprobs: [] } : {};
+}
 
 function itemId(type: Block["type"], index: number, envelope: Envelope): string {
   return `${ID_PREFIX[type]}_${envelope.id}_${index}`;
@@ -121,10 +127,10 @@ function responseOf({ id, created, request }: Envelope, output: JsonObject[], st
   };
 }
 
-function usageOf({ input, output, cached }: Tokens): JsonObject {
+function usageOf({ input, output, cached, cacheWrites = 0 }: Tokens): JsonObject {
   return {
     input_tokens: input,
-    input_tokens_details: { cached_tokens: cached },
+    input_tokens_details: { cached_tokens: cached, cache_write_tokens: cacheWrites },
     output_tokens: output,
     output_tokens_details: { reasoning_tokens: 0 },
     total_tokens: input + output,

@@ -12,6 +12,7 @@ import {
   readFormat,
   readResult,
   readTools,
+  refuseStored,
   requireFunction,
   requireItems,
   settingsOf,
@@ -29,11 +30,7 @@ const READ = [
 
 export function decode(json: unknown): ClientRequest {
   const body = new Field(json);
-  for (const key of ["previous_response_id", "conversation"]) {
-    body
-      .at(key)
-      .given?.refuse("nothing is stored here. Send the whole conversation in input.", { code: "unsupported" });
-  }
+  refuseStored(body, "previous_response_id", "conversation");
   if (typeof body.at("input").value !== "string") requireItems(body.at("input"));
   const definitions = body.at("tools").items();
   const tools = readTools(
