@@ -98,6 +98,19 @@ test("the agent's own effect waits for a client's call that comes before it", as
   expect(order).toEqual(["refund", "notify"]);
 });
 
+test("a call that never had its turn is not handed over unchecked", async () => {
+  const hang = { description: "Never ends", timeoutMs: 1, run: () => new Promise(() => {}) };
+  const { url } = await serve({
+    model: scripted([{ calls: [call("hang"), call("refund", { order: 1 })] }]),
+    tools: { hang, ...declared(refund) },
+    rules: [{ id: "never", on: "refund", require: "false" }],
+  });
+  await expect(handLoop(CLIENTS.chat({ url, tools }), "Refund me.", {})).rejects.toMatchObject({
+    status: 502,
+    code: "outcome_unknown",
+  });
+});
+
 test("a result that matches toolErrors satisfies no rule", async () => {
   const model = scripted([{ calls: [call("balance")] }, refunds(1), "I could not check."]);
   const rules = [{ id: "checked", on: "refund", require: 'called("balance")' }];

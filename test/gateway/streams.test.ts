@@ -40,6 +40,25 @@ test.each(ENDPOINTS)("$path sends no part of a barred answer, however it is spli
   }
 });
 
+test.each([
+  ["/v1/chat/completions", { tools: [{ type: "function", function: { name: "pay" } }] }],
+  ["/v1/chat/completions", { functions: [{ name: "pay" }] }],
+  ["/v1/responses", { tools: [{ type: "function", name: "pay" }] }],
+  ["/v1/messages", { tools: [{ name: "pay" }] }],
+])("%s streams no byte of a denied call, or of its denial: %j", async (path, offer) => {
+  const pay = (to: string) => call("pay", { to });
+  const model = await upstream("openai-chat", [
+    { calls: [pay("Moriarty")] },
+    { calls: [pay("Moriarty"), pay("Watson")] },
+  ]);
+  const rules = [{ id: "friends", on: "pay", require: 'args.to == "Watson"', message: "Not Moriarty." }];
+  const { url } = await serve({ model: model.model, tools: declared(spec("pay", { to: { type: "string" } })), rules });
+  const body = { ...ENDPOINTS.find((each) => each.path === path)?.body, ...offer, stream: true };
+  const sent = await (await post(url + path, body)).text();
+  expect(sent).toContain("Watson");
+  expect(sent).not.toContain("Mor");
+});
+
 test("every form of client reads the same text across a hidden turn", async () => {
   const steps = [{ text: "One moment.", calls: [call("wipe")] }, "I may not do that. 🚚"];
   const model = await upstream(

@@ -24,7 +24,7 @@ export class Turns {
   /** By key. `null` says that the store has no such turn either. */
   readonly #recent = new LRUCache<string, string>({ maxSize: TURN_CHARS, sizeCalculation });
   readonly #attempts = new LRUCache<string, string>({ maxSize: ATTEMPT_CHARS, sizeCalculation, ttl: RETRY_MS });
-  /** Only if the agent has tools of its own, since any other turn can be forgotten without harm to a rule. */
+  /** Only if the agent has tools of its own, since the client's history has every other call that ran. */
   readonly #store: Store | undefined;
   readonly #report: Service["report"];
 
