@@ -55,6 +55,13 @@ export function formatPath(path: Path): string {
   return path.map((key, i) => (typeof key === "number" ? `[${key}]` : i === 0 ? key : `.${key}`)).join("");
 }
 
+/** Never throws, whatever was thrown. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  try {
+    if (typeof error !== "object" || error === null) return String(error);
+    if ("message" in error && typeof error.message === "string" && error.message !== "") return error.message;
+    return error instanceof Error ? String(error) : JSON.stringify(error);
+  } catch {
+    return "An error that cannot be written out.";
+  }
 }

@@ -14,6 +14,15 @@ export function toJson(value: unknown): Json {
   return JSON.parse(JSON.stringify(value, plainValue) ?? "null");
 }
 
+/** As `toJson`, but it gives `undefined` where that throws. */
+export function tryToJson(value: unknown): Json | undefined {
+  try {
+    return toJson(value);
+  } catch {
+    return undefined;
+  }
+}
+
 /** As `toJson`, but it stops with an error as soon as the copy is known to pass a limit. */
 export function toJsonWithin(value: unknown, limits: { chars: number; depth: number }): Json {
   const holders: unknown[] = [];
@@ -50,6 +59,9 @@ export function hasFields(value: Json | undefined, fields: JsonObject): boolean 
   for (const key in fields) if (!Object.hasOwn(value, key) || !equal(value[key], fields[key])) return false;
   return true;
 }
+
+/** Past this, code that walks a value could run out of stack. */
+export const MAX_NESTING = 100;
 
 /** Whether arrays and objects nest more than `levels` deep. */
 export function deeperThan(value: Json, levels: number): boolean {

@@ -1,6 +1,6 @@
 // Checks on options that people write. They report every fault with its place, and suggest a spelling.
-import type { Fault, Path } from "./errors.ts";
-import { isObject } from "./json.ts";
+import { type Fault, messageOf, type Path } from "./errors.ts";
+import { deeperThan, isObject, MAX_NESTING, toJson } from "./json.ts";
 import { abbreviate, didYouMean } from "./text.ts";
 
 export type Shape = (value: unknown, path: Path) => Fault[];
@@ -14,8 +14,19 @@ export const anything: Shape = () => [];
 export const text = kind("text", (value) => typeof value === "string");
 export const flag = kind("true or false", (value) => typeof value === "boolean");
 export const callback = kind("a function", (value) => typeof value === "function");
-export const object = kind("an object", isObject);
+export const object = kind("an object", isRecord);
 export const amount = kind("a number, 0 or more", (value) => typeof value === "number" && value >= 0);
+
+/** Anything that can be stored as JSON. */
+export const json: Shape = (value, path) => {
+  if (typeof value === "function" || typeof value === "symbol")
+    return [{ path, message: `must be JSON, not ${show(value)}.` }];
+  try {
+    return deeperThan(toJson(value), MAX_NESTING) ? [{ path, message: `nests over ${MAX_NESTING} levels deep.` }] : [];
+  } catch (error) {
+    return [{ path, message: `must be JSON. ${messageOf(error)}` }];
+  }
+};
 
 export function wholeNumber(least: number): Shape {
   const isWhole = (value: unknown): value is number => Number.isInteger(value) || value === Infinity;
@@ -35,14 +46,14 @@ export function listOf(item: Shape): Shape {
 
 export function recordOf(item: Shape): Shape {
   return (value, path) =>
-    isObject(value) ? Object.entries(value).flatMap(([key, each]) => item(each, [...path, key])) : object(value, path);
+    isRecord(value) ? Object.entries(value).flatMap(([key, each]) => item(each, [...path, key])) : object(value, path);
 }
 
 /** An object with only these keys. A key set to `undefined` counts as absent. */
 export function fields(known: Readonly<Record<string, Shape>>, required: readonly string[] = []): Shape {
   const names = Object.keys(known);
   return (value, path) => {
-    if (!isObject(value)) return object(value, path);
+    if (!isRecord(value)) return object(value, path);
     const faults = Object.entries(value).flatMap(([key, each]): Fault[] => {
       if (each === undefined) return [];
       if (Object.hasOwn(known, key)) return (known[key] as Shape)(each, [...path, key]);
@@ -54,9 +65,30 @@ export function fields(known: Readonly<Record<string, Shape>>, required: readonl
   };
 }
 
+/** An object with all of these keys, and any others. */
+export function withFields(required: Readonly<Record<string, Shape>>): Shape {
+  const shapes = Object.entries(required);
+  return (value, path) => {
+    if (!isRecord(value)) return object(value, path);
+    return shapes.flatMap(([key, shape]) =>
+      value[key] === undefined ? [{ path, message: `"${key}" is required.` }] : shape(value[key], [...path, key]),
+    );
+  };
+}
+
+/** A Map, or a promise that was not awaited, has no keys of its own and would pass for an empty object. */
+function isRecord(value: unknown): value is Record<string, unknown> {
+  return isObject(value) && ["Object", "Module"].includes(classOf(value));
+}
+
+function classOf(value: object): string {
+  return Object.prototype.toString.call(value).slice("[object ".length, -1);
+}
+
 function show(value: unknown): string {
   if (Array.isArray(value)) return "a list";
-  if (isObject(value)) return "an object";
+  if (isRecord(value)) return "an object";
+  if (isObject(value)) return `${/^[AEIO]/.test(classOf(value)) ? "an" : "a"} ${classOf(value)}`;
   if (typeof value === "function") return "a function";
   return typeof value === "string" ? JSON.stringify(abbreviate(value, 40)) : String(value);
 }

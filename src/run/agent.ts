@@ -1,8 +1,7 @@
 // The public face of a runtime: it checks what callers pass, and offers only what is promised.
-import { BylawError, describeFault, type Fault, messageOf } from "../base/errors.ts";
-import { deeperThan, type Json, toJson } from "../base/json.ts";
+import { BylawError, describeFault, type Fault } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
-import { MAX_NESTING } from "../tools/arguments.ts";
 import type { Infer, Schema, Tool } from "../tools/tool.ts";
 import { decisionShape } from "./decisions.ts";
 import { define, principlesShape } from "./definition.ts";
@@ -58,15 +57,7 @@ const runShape = shape.fields({
     "a name of 1 to 500 characters",
     (value) => typeof value === "string" && /^.{1,500}$/s.test(value),
   ),
-  context: (value, path) => {
-    try {
-      return deeperThan(toJson(value), MAX_NESTING)
-        ? [{ path, message: `nests over ${MAX_NESTING} levels deep.` }]
-        : [];
-    } catch (error) {
-      return [{ path, message: `must be JSON. ${messageOf(error)}` }];
-    }
-  },
+  context: shape.json,
   principles: principlesShape,
   attachments: shape.listOf(attachmentShape),
   signal: signalShape,

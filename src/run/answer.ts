@@ -1,10 +1,11 @@
 // Decides whether the run has an answer, and holds it to duties, the output schema, guards and principles.
-import { type Json, parseExact } from "../base/json.ts";
+import { deeperThan, type Json, MAX_NESTING, parseExact, tryToJson } from "../base/json.ts";
 import { unfence } from "../base/text.ts";
 import { textOf } from "../log/messages.ts";
 import { type Ending, failure } from "../log/result.ts";
 import { reviewAnswer } from "../review/reviewer.ts";
 import type { Owed } from "../rules/rulebook.ts";
+import type { CompiledSchema } from "../tools/schema.ts";
 import { askForCall, mustCall } from "./client.ts";
 import { describeDuties } from "./duties.ts";
 import { applyJudges, logWarnings } from "./guards.ts";
@@ -92,11 +93,19 @@ export async function readOutput(
 ): Promise<{ json?: Json; output?: Json } | Objection> {
   if (!run.agent.output) return { output: built };
   const json = built ?? parseExact(unfence(text));
-  const checked = json === undefined ? { problem: "It is not JSON." } : await run.agent.output.validate(json);
+  const checked = await fit(run.agent.output, json);
   if ("value" in checked) return { json, output: checked.value as Json };
   const message = `The answer does not fit the output schema. ${checked.problem}`;
   const feedback = built ? undefined : `${message} Reply with the JSON alone.`;
   return { code: "invalid_output", message, reason: "output", feedback };
+}
+
+async function fit(schema: CompiledSchema, json: Json | undefined): ReturnType<CompiledSchema["validate"]> {
+  if (json === undefined) return { problem: "It is not JSON." };
+  if (deeperThan(json, MAX_NESTING)) return { problem: `It nests more than ${MAX_NESTING} levels deep.` };
+  const checked = await schema.validate(json);
+  const isStorable = "problem" in checked || tryToJson(checked.value) !== undefined;
+  return isStorable ? checked : { problem: "The schema made a value with no JSON form." };
 }
 
 async function applyGuards(run: Run, answer: Json, text: string): Promise<Objection | undefined> {

@@ -12,10 +12,11 @@ import type { Journal } from "./journal.ts";
 export type Decisions = Readonly<Record<string, Decision>>;
 
 const isTrue = shape.kind("true", (value) => value === true);
+const argsShape: shape.Shape = (value, path) => [...shape.object(value, path), ...shape.json(value, path)].slice(0, 1);
 const FORMS: Record<string, Record<string, shape.Shape>> = {
-  approve: { approve: isTrue, args: shape.object },
+  approve: { approve: isTrue, args: argsShape },
   deny: { deny: shape.text },
-  result: { result: shape.anything },
+  result: { result: shape.json },
   error: { error: shape.text },
   retry: { retry: isTrue },
 };
@@ -37,7 +38,10 @@ export function applyDecisions(journal: Journal, run: RunState, tools: Toolbox, 
   const calls = thread.callsOf(run);
   const cutOff = calls.filter((call) => call.running && !mayRunAgain(call, tools));
   const pending = [...thread.pendingOf(run), ...cutOff.map(asUnknown)];
-  for (const [id, decision] of Object.entries(decisions)) checkDecision(thread, run, pending, id, decision);
+  for (const [id, decision] of Object.entries(decisions)) {
+    checkDecision(thread, run, pending, id, decision);
+    if ("retry" in decision && !id.includes("/")) checkRetry(thread.call(id), tools);
+  }
   if (!finished) for (const call of calls) checkToolUnchanged(call, tools, decisions[call.id]);
 
   const end = (call: CallState, outcome: CallOutcome): void =>
@@ -102,6 +106,14 @@ function checkDecision(
   if (finished && "retry" in decision) {
     throw new BylawError("invalid_decision", `${run.id} has ended, so ${id} can only be given a result or an error.`);
   }
+}
+
+/** A sub-agent's call is unknown only once its run has ended, and a run is never driven past its ending. */
+function checkRetry(call: CallState, tools: Toolbox): void {
+  const tool = tools.get(call.tool)?.definition;
+  if (!tool || !delegateOf(tool)) return;
+  const message = `The agent behind ${call.id} has ended, so the call can only be given a result or an error.`;
+  throw new BylawError("invalid_decision", message);
 }
 
 /** A decision that closes the call runs nothing, so it stands whatever has become of the tool. */

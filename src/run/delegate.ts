@@ -1,8 +1,8 @@
 // An agent as a tool. Its run is a thread of its own in the parent's store, under an id made from the parent's
 // call, so that the parent finds it again after a pause or a restart.
-import { type Json, toJson } from "../base/json.ts";
+import { deeperThan, type Json, MAX_NESTING, parseExact, toJson } from "../base/json.ts";
 import type { RunEvent } from "../log/events.ts";
-import type { Decision, Result } from "../log/result.ts";
+import type { Decision, Pending, Result, Usage } from "../log/result.ts";
 import type { CallState } from "../log/thread.ts";
 import type { Store } from "../stores/store.ts";
 import type { CallOutcome } from "../tools/invoke.ts";
@@ -55,19 +55,33 @@ export async function delegate(
       journal.pass({ type: "call.event", call: call.id, event });
     },
   });
-  const { usage } = result;
-
-  if (result.status === "done") return { outcome: "ok", result: toJson(result.output ?? result.text), usage };
-  if (result.status === "paused") {
-    const pending = result.pending.map((each) => ({ ...each, call: `${call.id}/${each.call}` }));
+  const pause = (inner: readonly Pending[], usage: Usage): Pause => {
+    const pending = inner.map((each) => ({ ...each, call: `${call.id}/${each.call}` }));
     return { type: "call.paused", call: call.id, tool: call.tool, pending, fingerprint: tool.fingerprint, usage };
-  }
-  if (!stored) {
-    journal.halt({ status: result.status, error: result.error });
-    return undefined;
-  }
+  };
+
+  if (result.status === "paused") return pause(result.pending, result.usage);
+  if (result.status === "done" || stored) return outcomeOfSubRun(result);
+  // If the sub-agent took no decision, the parent waits for the same ones again.
+  const left = await store.findRun(result.id).catch(() => undefined);
+  if (left?.pending) journal.record(pause(left.pending, left.usage));
+  journal.halt({ status: result.status, error: result.error });
+  return undefined;
+}
+
+/** What a sub-agent's finished run means for the call that started it. */
+export function outcomeOfSubRun(result: Exclude<Result, { status: "paused" }>): CallOutcome {
+  const { usage } = result;
+  if (result.status === "done") return { outcome: "ok", ...answerOf(result), usage };
   const done = result.calls.filter(({ outcome }) => outcome === "ok").map((each) => each.tool);
   const doneText = done.length > 0 ? ` Before that it had called: ${done.join(", ")}.` : "";
   const outcome = result.calls.some((each) => each.outcome === "unknown") ? "unknown" : "error";
   return { outcome, error: `The agent ended ${result.status}: ${result.error.message}${doneText}`, usage };
+}
+
+/** Text that is JSON counts as its value, as any tool's does. */
+function answerOf({ text, output }: { text: string; output?: Json }): Pick<CallOutcome, "result" | "text"> {
+  if (output !== undefined) return { result: toJson(output) };
+  const parsed = parseExact(text);
+  return parsed === undefined || deeperThan(parsed, MAX_NESTING) ? { result: text } : { result: parsed, text };
 }

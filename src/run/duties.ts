@@ -4,6 +4,8 @@ import { type Failure, failure } from "../log/result.ts";
 import type { CallState } from "../log/thread.ts";
 import type { ToolChoice } from "../models/model.ts";
 import type { Owed } from "../rules/rulebook.ts";
+import { failedAfterActing } from "../tools/invoke.ts";
+import type { Tool } from "../tools/tool.ts";
 import { MAX_FAILURES } from "./limits.ts";
 import type { Run, Standing } from "./run.ts";
 import { Schedule } from "./schedule.ts";
@@ -17,7 +19,7 @@ export function owedCalls({ agent, thread }: Standing): { byRuntime: Owed[]; byM
   for (const owed of all) {
     const tried = (owed.complete && tries?.get(keyOf(owed))) || [];
     const tool = agent.tools.get(owed.tool)?.definition;
-    const obstacle = owed.error ?? (tool ? obstacleIn(tried) : `The request does not declare ${owed.tool}.`);
+    const obstacle = owed.error ?? (tool ? obstacleIn(tried, tool) : `The request does not declare ${owed.tool}.`);
     if (obstacle) return failure("rejected", "duty_failed", `The duty "${owed.rule}" cannot be met. ${obstacle}`);
     // A schema that transforms can leave a duty looking unsettled by the very call that it asked for.
     if (tried.at(-1)?.outcome === "ok") continue;
@@ -36,12 +38,13 @@ function triesByDuty(calls: readonly CallState[]): Map<string, CallState[]> {
   return tries;
 }
 
-function obstacleIn(tried: readonly CallState[]): string | undefined {
+function obstacleIn(tried: readonly CallState[], tool: Pick<Tool, "readOnly" | "idempotent">): string | undefined {
   const last = tried.at(-1);
   if (!last) return undefined;
   if (last.edited !== undefined) return `A person changed the arguments of its call of ${last.tool}.`;
   if (last.outcome === "ok") return undefined;
   if (last.outcome !== "error") return `Its call of ${last.tool} was ${last.outcome}: ${last.error}`;
+  if (failedAfterActing(last) && !tool.readOnly && !tool.idempotent) return `${last.tool}: ${last.error}`;
   return tried.length < MAX_FAILURES ? undefined : `${last.tool} failed ${tried.length} times: ${last.error}`;
 }
 

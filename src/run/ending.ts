@@ -3,9 +3,10 @@ import { BylawError } from "../base/errors.ts";
 import { toJson } from "../base/json.ts";
 import { type Ending, failure, type Result } from "../log/result.ts";
 import { isUnfinished, type RunSummary } from "../log/summary.ts";
-import { type RunState, Thread } from "../log/thread.ts";
+import { type CallState, type RunState, Thread } from "../log/thread.ts";
 import type { Store } from "../stores/store.ts";
-import { subRunId } from "./delegate.ts";
+import type { CallOutcome } from "../tools/invoke.ts";
+import { outcomeOfSubRun, subRunId } from "./delegate.ts";
 import { Journal } from "./journal.ts";
 
 export const CANCELLED = failure("aborted", "cancelled", "The run was cancelled.");
@@ -17,16 +18,20 @@ export async function endRun(store: Store, journal: Journal, ending: Ending): Pr
     for (const call of thread.callsOf(thread.run).filter(({ outcome }) => outcome === "pending")) {
       const subRun = call.started ? await store.findRun(subRunId(thread.run.id, call.id)) : undefined;
       const inner = subRun && (await cancelRun(store, subRun.id));
-      const mayHaveActed = inner
-        ? inner.calls.some(({ outcome }) => outcome === "unknown")
-        : call.running && call.fingerprint !== undefined;
-      const outcome = mayHaveActed ? "unknown" : "cancelled";
-      const error = `The run ended ${call.started ? "while the tool was running" : "before this call ran"}.`;
-      journal.record({ type: "call.ended", call: call.id, tool: call.tool, outcome, error, usage: inner?.usage });
+      journal.record({ type: "call.ended", call: call.id, tool: call.tool, ...cutShort(call, inner) });
     }
   }
   const stored = ending.status === "done" && "output" in ending ? { ...ending, output: toJson(ending.output) } : ending;
   journal.record({ type: "run.ended", ending: stored, usage: thread.run.usage });
+}
+
+/** What came of a call that its run's ending overtook. `inner` is its sub-agent's run, if it had begun one. */
+function cutShort(call: CallState, inner: Result | undefined): CallOutcome {
+  const gotSomewhere = inner?.calls.some(({ outcome }) => outcome === "ok" || outcome === "unknown");
+  if (inner && inner.status !== "paused" && gotSomewhere) return outcomeOfSubRun(inner);
+  const mayHaveActed = !inner && call.running && call.fingerprint !== undefined;
+  const error = `The run ended ${call.started ? "while the tool was running" : "before this call ran"}.`;
+  return { outcome: mayHaveActed ? "unknown" : "cancelled", error, usage: inner?.usage };
 }
 
 /** Needs no agent. It takes the lease from any holder, who can then neither write nor start an effect. */

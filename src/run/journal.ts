@@ -62,6 +62,13 @@ export class Journal {
     this.abort();
   }
 
+  /** For an error that nothing expects. What is stored stays true, so the run can be resumed or cancelled. */
+  crash(error: unknown): Failure {
+    const reason = failure("failed", "internal_error", `The run stopped on an unexpected error: ${messageOf(error)}`);
+    this.halt(reason);
+    return reason;
+  }
+
   /** The thread has the fact at once, and the store soon. Facts recorded without a pause are stored together. */
   record(fact: Fact, at = Date.now()): void {
     const event: LogEvent = { ...fact, run: this.#run, at, seq: this.thread.length };

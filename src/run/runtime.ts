@@ -4,11 +4,10 @@ import { onAbort } from "../base/abort.ts";
 import { BylawError } from "../base/errors.ts";
 import { fingerprint, newRunId } from "../base/hash.ts";
 import { toJson } from "../base/json.ts";
-import type { LogEvent, RunEvent, RunStarted } from "../log/events.ts";
+import type { LogEvent, RunStarted } from "../log/events.ts";
 import { type Failure, NO_USAGE, type Result } from "../log/result.ts";
 import type { RunState } from "../log/thread.ts";
 import type { Model } from "../models/model.ts";
-import { type ModelChoice, resolveModel } from "../models/resolve.ts";
 import { memory } from "../stores/memory.ts";
 import type { Store } from "../stores/store.ts";
 import { applyDecisions, type Decisions } from "./decisions.ts";
@@ -17,6 +16,8 @@ import type { Delegation } from "./delegate.ts";
 import { CANCELLED, cancelRun, endRun, findRun, hasFinished, isDisposable, runIn, storedResult } from "./ending.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
 import { ABORTED, loop } from "./loop.ts";
+import { resolveModels } from "./models.ts";
+import { combine } from "./observer.ts";
 import type { AgentOptions, ResumeOptions, RunOptions } from "./options.ts";
 import type { Candidate, Run } from "./run.ts";
 
@@ -40,6 +41,16 @@ export type Adoption = Pick<RunStarted, "input" | "attachments" | "context" | "o
 /** Logs what a process wants to add to a thread before driving it, or throws. Gives the run. */
 type Entry = (journal: Journal) => RunState;
 
+/** `locate` gives the run's thread. */
+type Visit = [
+  store: Store,
+  id: string,
+  locate: () => Promise<string>,
+  entry: Entry,
+  options: DriveOptions,
+  agent?: Definition,
+];
+
 /** Errors that are the caller's own mistake. Any other that keeps a run from going on is a `failed` result. */
 const THROWN = new Set(["run_not_found", "invalid_decision"]);
 
@@ -49,15 +60,20 @@ export class Runtime {
   /** What each run logs as its `source`, unless it names its own. */
   source: RunStarted["source"];
   readonly #models: readonly Candidate[];
+  readonly #writers: readonly Model[];
   readonly #reviewers: readonly Model[];
   readonly #resultChars: number;
   readonly #active = new Map<string, { journal: Journal; result: Promise<Result>; cancelled?: true }>();
+  /** Every run in progress, with those that have yet to get their thread. */
+  readonly #entered = new Set<Promise<Result>>();
+  #closing = false;
 
   constructor(definition: Definition) {
     const { options, limits } = definition;
     const models = resolveModels(options.model, "model");
     this.definition = definition;
     this.store = options.store ?? memory();
+    this.#writers = models;
     this.#reviewers = options.reviewer ? resolveModels(options.reviewer, "reviewer") : models;
     // No one result may take more than about a third of the smallest window.
     this.#resultChars = Math.min(limits.resultChars, ...models.map((model) => model.contextWindow ?? Infinity));
@@ -70,7 +86,7 @@ export class Runtime {
 
   /** In the order that they are tried. */
   get modelIds(): { models: string[]; reviewers: string[] } {
-    return { models: this.#models.map(({ model }) => model.id), reviewers: this.#reviewers.map(({ id }) => id) };
+    return { models: this.#writers.map(({ id }) => id), reviewers: this.#reviewers.map(({ id }) => id) };
   }
 
   start(input: string, options: StartOptions & DriveOptions = {}, store = this.store): Promise<Result> {
@@ -128,12 +144,13 @@ export class Runtime {
   }
 
   async close(): Promise<void> {
-    const active = [...this.#active.values()];
-    for (const { journal } of active) journal.abort();
-    await Promise.allSettled(active.map(({ result }) => result));
+    this.#closing = true;
+    for (const { journal } of this.#active.values()) journal.abort();
+    await Promise.allSettled(this.#entered);
+    this.#closing = false;
     const tools = [...this.definition.tools.values()].map(({ definition }) => definition);
     const closers = new Map(tools.map((tool) => [tool.close, tool]));
-    const models = new Set([...this.#models.map(({ model }) => model), ...this.#reviewers]);
+    const models = new Set([...this.#writers, ...this.#reviewers]);
     await Promise.all([...closers.values(), ...models, this.store].map(async (part) => part.close?.()));
   }
 
@@ -174,15 +191,14 @@ export class Runtime {
     if (journal.halted) throw new BylawError(journal.halted.error.code, journal.halted.error.message);
   }
 
+  #enter(...visit: Visit): Promise<Result> {
+    const result = this.#visit(...visit).finally(() => this.#entered.delete(result));
+    this.#entered.add(result);
+    return result;
+  }
+
   /** Takes the thread, makes the entry, drives the run, and tells listeners of the result exactly once. */
-  async #enter(
-    store: Store,
-    id: string,
-    locate: () => Promise<string>,
-    entry: Entry,
-    options: DriveOptions,
-    agent = this.definition,
-  ): Promise<Result> {
+  async #visit(...[store, id, locate, entry, options, agent = this.definition]: Visit): Promise<Result> {
     const listener = combine(options.listener, this.options.onEvent);
     let thread = id;
     let journal: Journal | undefined;
@@ -216,6 +232,7 @@ export class Runtime {
   ): Promise<Result> {
     const { thread } = journal;
     const unlink = onAbort(signal, () => journal.abort());
+    if (this.#closing) journal.abort();
     const { idleTimeoutMs } = agent.limits;
     const reviewer = { models: this.#reviewers, signal: journal.signal, idleTimeoutMs, prices: agent.prices };
     const run: Run = {
@@ -225,13 +242,7 @@ export class Runtime {
       thread,
       reviewer,
       drain,
-      models:
-        agent === this.definition
-          ? this.#models
-          : this.#candidates(
-              this.#models.map(({ model }) => model),
-              agent,
-            ),
+      models: agent === this.definition ? this.#models : this.#candidates(this.#writers, agent),
       shown: false,
       warned: new Set(),
     };
@@ -239,7 +250,7 @@ export class Runtime {
     let ending = state.ending;
     try {
       if (!ending) {
-        ending = await loop(run);
+        ending = await loop(run).catch((error) => journal.crash(error));
         if (ending === ABORTED && this.#active.get(state.id)?.cancelled) ending = CANCELLED;
         if (!journal.halted) await endRun(store, journal, ending).catch((error) => journal.halt(storeFailure(error)));
       }
@@ -258,24 +269,6 @@ async function endedElsewhere(store: Store, run: RunState, halted: Failure): Pro
   if (halted.error.code !== "lease_lost") return undefined;
   const result = await storedResult(store, run.thread, run.id).catch(() => undefined);
   return result?.status === "aborted" ? result : undefined;
-}
-
-function resolveModels(choices: ModelChoice | readonly ModelChoice[], option: string): Model[] {
-  if (!Array.isArray(choices)) return [resolveModel(choices as ModelChoice, [option])];
-  return choices.map((choice, i) => resolveModel(choice, [option, i]));
-}
-
-/** An observer that throws must not leave a run half-written, so its error is raised outside the run. */
-function combine(listener: Listener | undefined, observer: Listener | undefined): Listener | undefined {
-  if (!observer) return listener;
-  return (event: RunEvent) => {
-    listener?.(event);
-    try {
-      observer(event);
-    } catch (error) {
-      process.emitWarning(error instanceof Error ? error : String(error));
-    }
-  };
 }
 
 const runtimes = new WeakMap<object, Runtime>();

@@ -121,6 +121,10 @@ export class Schedule {
       const outcome = inTurn ? await takeTurn(stage, call) : await lookAhead(stage, call);
       if (outcome && outcome !== "handed over") this.#pauses.push(outcome);
       return inTurn && (outcome === "handed over" || !isOpen(call));
+    } catch (error) {
+      // While the reply streams, nobody awaits this turn.
+      this.#run.journal.crash(error);
+      return false;
     } finally {
       const next = this.#waitingForSlot.shift();
       if (next) next();

@@ -1,5 +1,5 @@
 // Takes one call through its schema, its guards, a person's approval and the tool, in that order.
-import { equal, type Json, toJson } from "../base/json.ts";
+import { equal, type Json, toJson, tryToJson } from "../base/json.ts";
 import type { Breach, Fact } from "../log/events.ts";
 import type { CallState } from "../log/thread.ts";
 import { reviewCall } from "../review/reviewer.ts";
@@ -46,11 +46,12 @@ export async function takeTurn(stage: Stage, call: CallState): Promise<Pause | "
 
   const { readOnly } = tool.definition;
   const intent = readOnly || !tool.definition.run ? {} : { fingerprint: tool.fingerprint };
-  const decisions = call.forward;
+  const { forward: decisions, running: wasInterrupted } = call;
   stage.record({ type: "call.started", call: call.id, tool: call.tool, args, ...intent }, now);
   if (!tool.definition.run) return "handed over";
   if (!readOnly) await run.journal.commitIntent();
-  if (run.journal.halted) return undefined;
+  // An earlier try may have acted, which the run's ending will say.
+  if (run.journal.halted || (signal.aborted && wasInterrupted)) return undefined;
   if (signal.aborted) return end({ outcome: "cancelled", error: "The run was stopped before the tool started." });
 
   const subAgent = delegateOf(tool.definition);
@@ -100,11 +101,14 @@ export async function validate({ agent, thread }: Standing, call: CallState): Pr
   // Arguments that were logged as final stay so, even where the schema would now choose another default.
   if (call.args !== call.proposal.args && call.edited === undefined) {
     const again = await tool.input.validate(call.args);
-    if ("value" in again && equal(toJson(again.value), call.args)) return { tool, args: call.args, value: again.value };
+    if ("value" in again && equal(tryToJson(again.value), call.args))
+      return { tool, args: call.args, value: again.value };
   }
   const checked = await tool.input.validate(unquote(call.edited ?? call.proposal.args, tool.input.json));
   if ("problem" in checked) return { outcome: "invalid", error: checked.problem };
-  return { tool, args: toJson(checked.value), value: checked.value };
+  const args = tryToJson(checked.value);
+  if (args === undefined) return { outcome: "invalid", error: "The tool's schema made a value with no JSON form." };
+  return { tool, args, value: checked.value };
 }
 
 function reasonNotToRun({ thread }: Run, call: CallState, { tool, args }: Valid): CallOutcome | undefined {

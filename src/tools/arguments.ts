@@ -1,8 +1,7 @@
 // Reads the arguments that a model wrote. Nothing is repaired: a guess could act on the wrong thing.
-import { deeperThan, findInexactInteger, isObject, type JsonObject, tryParse } from "../base/json.ts";
+import { deeperThan, findInexactInteger, isObject, type JsonObject, MAX_NESTING, tryParse } from "../base/json.ts";
 
 export const MAX_ARGUMENT_CHARS = 4_000_000;
-export const MAX_NESTING = 100;
 
 export type ReadArguments = { args: JsonObject; problem?: string };
 

@@ -1,9 +1,9 @@
 // Runs one tool once, and says truthfully what came of it.
-import { messageOf } from "../base/errors.ts";
-import { deeperThan, type Json, parseExact, toJsonWithin } from "../base/json.ts";
+import { describeFault, messageOf } from "../base/errors.ts";
+import { deeperThan, type Json, MAX_NESTING, parseExact, toJsonWithin } from "../base/json.ts";
+import * as shape from "../base/shape.ts";
 import type { CallEnded } from "../log/events.ts";
 import { resultText } from "../log/messages.ts";
-import { MAX_NESTING } from "./arguments.ts";
 import { type Tool, type ToolContext, ToolResult, UnknownOutcome } from "./tool.ts";
 import type { ReadyTool } from "./toolbox.ts";
 
@@ -53,12 +53,28 @@ async function attempt(tool: ReadyTool, args: unknown, ctx: ToolContext): Promis
   try {
     return await outcomeOf(tool, asToolResult(returned));
   } catch (error) {
-    return { outcome: "error", error: `The tool ran, but its result cannot be used: ${messageOf(error)}` };
+    return { outcome: "error", error: `${UNUSABLE} ${messageOf(error)}` };
   }
 }
 
+const UNUSABLE = "The tool ran, but its result cannot be used:";
+
+/** Whether a call failed only after its tool had done its work. */
+export function failedAfterActing({ error }: { error?: string }): boolean {
+  return error?.startsWith(UNUSABLE) === true;
+}
+
+const partsShape = shape.fields({
+  text: shape.text,
+  attachments: shape.listOf(shape.withFields({ mediaType: shape.text, data: shape.text })),
+});
+
 function asToolResult(returned: unknown): ToolResult {
-  if (returned instanceof ToolResult) return returned;
+  if (returned instanceof ToolResult) {
+    const [fault] = partsShape({ text: returned.text, attachments: returned.attachments }, []);
+    if (fault) throw new Error(describeFault(fault));
+    return returned;
+  }
   if (returned === undefined) return new ToolResult({ value: null, text: "Done. The tool returns nothing." });
   return new ToolResult(typeof returned === "string" ? { text: returned } : { value: returned });
 }

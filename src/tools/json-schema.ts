@@ -1,6 +1,14 @@
 // What Bylaw itself needs to know about JSON Schema. Validation is the library's.
 import type { Fault, Path } from "../base/errors.ts";
-import { isObject, type Json, type JsonObject, type JsonSchema, parseExact } from "../base/json.ts";
+import {
+  deeperThan,
+  isObject,
+  type Json,
+  type JsonObject,
+  type JsonSchema,
+  MAX_NESTING,
+  parseExact,
+} from "../base/json.ts";
 import { didYouMean } from "../base/text.ts";
 
 const TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
@@ -76,7 +84,7 @@ export function unquote(value: Json, root: JsonSchema): Json {
     const types = forms.flatMap(typesOf);
     if (types.includes("string") || !(types.includes("array") || types.includes("object"))) return each;
     const decoded = parseExact(each);
-    return typeof decoded === "object" && decoded !== null ? decoded : each;
+    return typeof decoded === "object" && decoded !== null && !deeperThan(decoded, MAX_NESTING) ? decoded : each;
   });
 }
 

@@ -56,8 +56,10 @@ function plain(schema: unknown, path: Path): CompiledSchema {
   return {
     json,
     async validate(value) {
-      const { valid, errors } = validator.validate(value);
-      if (valid) return { value: toJson(withDefaults(value, json)) };
+      // The copy is what is checked, since 1e999 is a number before it is copied and null after.
+      const copy = toJson(value);
+      const { valid, errors } = validator.validate(copy);
+      if (valid) return { value: withDefaults(copy, json) };
       return {
         problem: listProblems(causes(errors).map(({ instanceLocation, error }) => [place(instanceLocation), error])),
       };

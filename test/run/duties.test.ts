@@ -104,3 +104,11 @@ test("more owed calls than the limit allows end the run before any is made", asy
   const result = await agent({ model: scripted([calls(call("list"))]), tools, rules: [fetchAll] }).run("Go");
   expect([result.error.code, tools.detail.ran.length]).toEqual(["max_calls", 0]);
 });
+
+test("an owed effect that acted is not made again because its result is unusable", async () => {
+  const send = spy(() => "sent", { output: { type: "object" } });
+  const rules = [{ id: "notify", call: "send", args: {} }];
+  const result = await agent({ model: scripted([]), tools: { send }, rules }).run("Go");
+  expect(result.error).toEqual({ code: "duty_failed", message: expect.stringContaining("output schema") });
+  expect(send.ran).toHaveLength(1);
+});

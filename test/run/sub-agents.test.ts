@@ -7,6 +7,11 @@ import { call, calls, collect, never, ofType, outcomes, shownText, spy, temporar
 const described = { description: "A clerk" };
 const approval = { id: "ask", on: "pay", approve: true };
 
+function bossOf(clerk, options = {}) {
+  const model = scripted(({ messages }) => (messages.length === 1 ? calls(call("clerk", { input: "x" })) : "Done."));
+  return agent({ model, tools: { clerk: clerk.asTool(described) }, ...options });
+}
+
 test("a sub-agent keeps its own rules, and its events and usage reach the parent", async () => {
   const pay = spy();
   const model = scripted([calls(call("pay", { amount: 900 })), "Too much."]);
@@ -109,4 +114,44 @@ test("cancelling a paused parent cancels its sub-agent", async () => {
   onTestFinished(() => boss.close());
   expect(outcomes(await boss.cancel((await boss.run("Go")).id))).toEqual(["cancelled"]);
   expect((await store.listRuns()).map(({ status }) => status)).toEqual(["aborted", "aborted"]);
+});
+
+test("cancelling a paused parent does not hide what its sub-agent had done", async () => {
+  const model = scripted([calls(call("book"), call("pay"))]);
+  const clerk = agent({ model, tools: { book: spy(), pay: spy() }, rules: [approval] });
+  const boss = bossOf(clerk);
+  const result = await boss.cancel((await boss.run("Go")).id);
+  expect(result.calls).toMatchObject([{ outcome: "error", error: expect.stringContaining("had called: book.") }]);
+});
+
+test("a sub-agent's answer that is JSON counts as its value, as any tool's text does", async () => {
+  const result = await bossOf(agent({ model: scripted(['{ "left": 7 }']) })).run("Go");
+  expect(result.calls[0].result).toEqual({ left: 7 });
+});
+
+test("a sub-agent that has ended on an unknown outcome is not run again", async () => {
+  const pay = spy(() => {
+    clerk.close();
+    return never();
+  });
+  const clerk = agent({ model: scripted(() => calls(call("pay"))), tools: { pay } });
+  const boss = bossOf(clerk);
+  const { id, pending } = await boss.run("Go");
+  expect(pending).toMatchObject([{ call: "call_1", kind: "unknown" }]);
+  await expect(boss.resume(id, { decisions: { call_1: { retry: true } } })).rejects.toThrow("a result or an error");
+  expect((await boss.resume(id, { decisions: { call_1: { result: "Paid." } } })).status).toBe("done");
+  expect(pay.ran).toHaveLength(1);
+});
+
+test("a decision that met a sub-agent's changed tool can be given again", async () => {
+  const store = sqlite(temporaryDb());
+  onTestFinished(() => store.close());
+  const model = scripted([calls(call("pay")), "Paid."]);
+  const open = (pay) => bossOf(agent({ model, tools: { pay }, rules: [approval] }), { store });
+  const [pay, changed] = [spy(), spy(undefined, { input: { type: "object", required: ["to"] } })];
+  const { id } = await open(pay).run("Go");
+  const decisions = { "call_1/call_1": { approve: true } };
+  expect((await open(changed).resume(id, { decisions })).error.code).toBe("definition_changed");
+  expect((await open(pay).resume(id, { decisions })).status).toBe("done");
+  expect([pay.ran.length, changed.ran.length]).toEqual([1, 0]);
 });
