@@ -1,9 +1,8 @@
 // The options of `server()`, and their checks.
 import { type Fault, throwFaults } from "../base/errors.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { isObject, type JsonObject, MAX_NESTING } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
 import type { Result } from "../log/result.ts";
-import { MAX_NESTING } from "../tools/arguments.ts";
 import type { Role } from "./api.ts";
 
 export type Token = {
