@@ -24,9 +24,11 @@ export function agent<T extends Tools = Tools, Output extends Schema | undefined
       return new RunStream((drive) => runtime.start(input, { ...given, ...drive }), given.signal);
     },
     async resume(id, given = {}) {
+      checkRunnable(runtime);
       return runtime.resume(id, checkResume(id, given));
     },
     resumeStream(id, given = {}) {
+      checkRunnable(runtime);
       checkResume(id, given);
       return new RunStream((drive) => runtime.resume(id, { ...given, ...drive }), given.signal);
     },
@@ -68,12 +70,16 @@ const resumeShape = shape.fields({ decisions: shape.recordOf(decisionShape), sig
 /** Throws `invalid_argument`, or gives the options back. */
 export function checkRun(runtime: Runtime, input: unknown, options: unknown): RunOptions {
   refuse([...shape.text(input, ["input"]), ...runShape(options, [])]);
+  checkRunnable(runtime);
+  return options as RunOptions;
+}
+
+function checkRunnable(runtime: Runtime): void {
   for (const { name, definition } of runtime.definition.tools.values()) {
     if (definition.run) continue;
     const message = `The tool ${name} has no "run" function. A tool with only a schema serves check, audit and the gateway.`;
     throw new BylawError("invalid_definition", message);
   }
-  return options as RunOptions;
 }
 
 /** Throws `invalid_argument`, or gives the options back. */
@@ -88,7 +94,7 @@ function refuse(faults: readonly Fault[]): void {
 
 function asTool(runtime: Runtime, options: Parameters<Agent["asTool"]>[0]): Tool<{ input: string }> {
   refuse(shape.fields({ description: shape.text, readOnly: shape.flag }, ["description"])(options, []));
-  checkRun(runtime, "", {});
+  checkRunnable(runtime);
   const task = { type: "string", description: "The whole task. The agent sees nothing else of this conversation." };
   const tool = {
     ...options,

@@ -114,7 +114,7 @@ test.each([
 ])("a fault that nothing expects %s ends the stream once, and the run can be resumed", async (_, field) => {
   const look = read();
   const model = scripted(({ messages }) => (messages.at(-1).role === "user" ? calls(call("look")) : "Done."));
-  const rules = field === "run" ? [{ id: "first", call: "look" }] : [];
+  const rules = field === "run" ? [{ id: "first", call: "look", args: {} }] : [];
   const bot = agent({ model, tools: { look }, rules });
   const stream = bot.stream("Go");
   const sound = { value: look[field] };

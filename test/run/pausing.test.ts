@@ -3,7 +3,7 @@ import { sqlite } from "bylaw/sqlite";
 import { scripted } from "bylaw/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { call, calls, lastMessage, never, outcomes, read, spy, temporaryDb } from "./support.ts";
+import { call, calls, gate, lastMessage, never, outcomes, read, spy, temporaryDb } from "./support.ts";
 
 const approval = { id: "ask", on: "pay", approve: true };
 const yes = { approve: true };
@@ -227,4 +227,45 @@ describe("an unknown outcome", () => {
     expect(after.slice(0, before.length)).toEqual(before);
     expect(after.at(-2).text).toContain('{"paid":true}');
   });
+});
+
+test("a tool that outlasts the lease keeps its thread, and is not started again", async () => {
+  vi.useFakeTimers({ toFake: ["Date", "setInterval", "clearInterval"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const [begun, finish] = [gate(), gate()];
+  const pay = spy(
+    (_, { key }) => {
+      begun.open(key.split(".")[0]);
+      return finish.opened;
+    },
+    { idempotent: true },
+  );
+  const bot = agent({ model: scripted([calls(call("pay")), "Paid."]), tools: { pay } });
+  const running = bot.run("Pay");
+  const id = await begun.opened;
+  await vi.advanceTimersByTimeAsync(60_000);
+  expect((await bot.resume(id)).error.code).toBe("thread_busy");
+  finish.open();
+  expect([(await running).text, pay.ran.length]).toEqual(["Paid.", 1]);
+});
+
+test("an agent whose tool has lost its code resumes nothing", async () => {
+  const open = restartable({ model: scripted([calls(call("pay"))]), tools: { pay: spy() }, rules: [approval] });
+  const { id } = await open().run("Pay");
+  const resuming = open({ tools: { pay: { ...spy(), run: null } } }).resume(id, { decisions: { call_1: yes } });
+  await expect(resuming).rejects.toThrow('The tool pay has no "run" function.');
+});
+
+test("changed instructions are logged once, and earlier reasoning is not sent again", async () => {
+  const model = scripted([{ reasoning: "Hmm", text: "One." }, "Two.", "Three.", "Four."]);
+  const warnings = [];
+  const open = restartable({ model, onEvent: ({ type, code }) => type === "warning" && warnings.push(code) });
+  for (const instructions of ["Old", "Old", "New", "New"]) await open({ instructions }).run("Go", { thread: "t" });
+  expect(model.requests.map(({ messages }) => JSON.stringify(messages).includes("Hmm"))).toEqual([
+    false,
+    true,
+    false,
+    false,
+  ]);
+  expect(warnings).toEqual(["prefix_changed"]);
 });
