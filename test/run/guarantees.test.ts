@@ -1,14 +1,22 @@
 // Random agents meet a random, disobedient model. Each run is compared with a naive reference, which takes
 // calls strictly one by one and has each rule written out by hand.
 import { setImmediate as tick } from "node:timers/promises";
-import { agent } from "bylaw";
+import { agent, UnknownOutcome } from "bylaw";
+import { scripted } from "bylaw/testing";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { memory } from "../../src/stores/memory.ts";
+import { spy } from "./support.ts";
 
 const RUNS = 2500;
 const SEED = 20261225;
 
-const okCalls = (history, tool) => history.filter((call) => call.tool === tool && call.outcome === "ok");
+function okCalls(history, tool) {
+  const all = history.filter((call) => call.tool === tool);
+  if (all.some(({ outcome }) => outcome === "unknown")) throw new Error("unknown");
+  return all.filter(({ outcome }) => outcome === "ok");
+}
+
 const started = (history, tool) => history.filter((call) => call.tool === tool && call.started);
 
 /** A missing look-up throws, as it does in a rule. */
@@ -80,9 +88,16 @@ const anyCase = fc.record({
   endless: fc.boolean(),
   delays: fc.array(ticks, { minLength: 1, maxLength: 5 }),
   needsApproval: fc.boolean(),
+  /** Paying 1 works, but cannot tell, so a person has to give its result. */
+  losesReceipts: fc.boolean(),
+  /** An earlier run of the thread left a payment unknown. */
+  startsInDoubt: fc.integer({ min: 0, max: 3 }).map((n) => n === 0),
+  /** No answer is accepted before a successful `list`. */
+  guardsAnswer: fc.boolean(),
   limits: fc.record({
     steps: fc.integer({ min: 2, max: 8 }),
     calls: fc.integer({ min: 4, max: 30 }),
+    revisions: fc.integer({ min: 0, max: 2 }),
     concurrency: fc.integer({ min: 1, max: 6 }),
   }),
 });
@@ -92,13 +107,15 @@ const personApproves = (args) => args.n !== 2;
 
 function reference(given) {
   const { act, effects } = world();
+  const earlier = given.startsInDoubt ? [{ tool: "pay", args: { n: 0 }, started: true, outcome: "unknown" }] : [];
   const history = [];
+  let revisions = 0;
   const decide = (tool, args) => {
     if (history.length >= given.limits.calls) return { outcome: "cancelled" };
     if (!TOOLS.includes(tool) || typeof args.n !== "number") return { outcome: "invalid" };
     for (const guard of given.guards.filter(({ on }) => on === tool)) {
       try {
-        if (!guard.holds(history, args)) return { outcome: "denied" };
+        if (!guard.holds([...earlier, ...history], args)) return { outcome: "denied" };
       } catch {
         return { outcome: "denied" };
       }
@@ -120,8 +137,10 @@ function reference(given) {
     if (history.length > given.limits.calls || stuck || step === given.limits.steps)
       return { status: "limit", history, effects, step };
     const reply = replyAt(given, step);
-    if (!reply) return { status: "done", history, effects, step: step + 1 };
-    for (const { tool, n } of reply.calls) history.push({ tool, args: { n }, ...decide(tool, { n }) });
+    if (reply) for (const { tool, n } of reply.calls) history.push({ tool, args: { n }, ...decide(tool, { n }) });
+    else if (!given.guardsAnswer || okCalls(history, "list").length > 0)
+      return { status: "done", history, effects, step: step + 1 };
+    else if (revisions++ === given.limits.revisions) return { status: "rejected", history, effects, step: step + 1 };
   }
 }
 
@@ -155,15 +174,27 @@ function disobedientModel(given, state) {
   };
 }
 
+async function leaveInDoubt(store, thread) {
+  const pay = spy(() => Promise.reject(new UnknownOutcome()));
+  const bot = agent({ model: scripted([{ calls: [{ tool: "pay", args: { n: 0 } }] }]), tools: { pay }, store });
+  await bot.cancel((await bot.run("Pay", { thread })).id);
+}
+
 async function play(given) {
   const { act, effects } = world();
-  const state = { streaming: false, runs: 0, early: 0, earlyEffects: 0 };
+  const state = { streaming: false, runs: 0, early: 0, earlyEffects: 0, mostAtOnce: 0, lost: [] };
+  const running = new Set<AbortSignal>();
   const toolOf = (name) => {
     const readOnly = name === "list" || name === "peek";
-    const run = async ({ n }) => {
+    const run = async ({ n }, { signal }) => {
       if (state.streaming) state[readOnly ? "early" : "earlyEffects"]++;
+      state.mostAtOnce = Math.max(state.mostAtOnce, [...running.add(signal)].filter((each) => !each.aborted).length);
       await wait(given.delays[state.runs++ % given.delays.length]);
-      return act(name, n);
+      running.delete(signal);
+      const result = act(name, n);
+      if (!given.losesReceipts || name !== "pay" || n !== 1) return result;
+      state.lost.push(result);
+      throw new UnknownOutcome();
     };
     return [
       name,
@@ -172,26 +203,41 @@ async function play(given) {
   };
   const rules = given.guards.map(({ holds: _, ...rule }, i) => ({ id: `rule-${i}`, ...rule }));
   if (given.needsApproval) rules.push({ id: "ask", on: "pay", approve: true });
+  if (given.guardsAnswer) rules.push({ id: "list-first", on: "$answer", require: 'called("list")' });
+  const store = memory();
+  if (given.startsInDoubt) await leaveInDoubt(store, "t");
   const bot = agent({
+    store,
     model: disobedientModel(given, state),
     tools: Object.fromEntries(TOOLS.map(toolOf)),
     rules,
     limits: given.limits,
   });
 
-  let result = await bot.run("Go");
+  let result = await bot.run("Go", { thread: "t" });
   while (result.status === "paused") {
     // The last is decided first, which must change nothing.
-    const { call, args } = result.pending.at(-1);
-    result = await bot.resume(result.id, {
-      decisions: { [call]: personApproves(args) ? { approve: true } : { deny: "No." } },
-    });
+    const { call: id, args, kind } = result.pending.at(-1);
+    const verdict = personApproves(args) ? { approve: true } : { deny: "No." };
+    const decision = kind === "unknown" ? { result: state.lost.at(-1) } : verdict;
+    result = await bot.resume(result.id, { decisions: { [id]: decision } });
   }
   return { result, effects, state };
 }
 
-test("runs fail closed, act as if one by one, and stay within their limits", async () => {
-  const seen = { early: 0, ok: 0, denied: 0, invalid: 0, error: 0, cancelled: 0, done: 0, limit: 0 };
+test("runs fail closed, act as if one by one, and stay within their limits", { timeout: 300_000 }, async () => {
+  const seen = {
+    early: 0,
+    lost: 0,
+    ok: 0,
+    denied: 0,
+    invalid: 0,
+    error: 0,
+    cancelled: 0,
+    done: 0,
+    limit: 0,
+    rejected: 0,
+  };
   const essentials = ({ tool, args, outcome, result }) => ({ tool, args, outcome, result });
   await fc.assert(
     fc.asyncProperty(anyCase, async (given) => {
@@ -201,9 +247,11 @@ test("runs fail closed, act as if one by one, and stay within their limits", asy
       expect(result.calls.map(essentials)).toEqual(expected.history.map(essentials));
       expect(effects).toEqual(expected.effects);
       expect(state.earlyEffects).toBe(0);
+      expect(state.mostAtOnce).toBeLessThanOrEqual(given.limits.concurrency);
       expect([result.status, result.usage.requests]).toEqual([expected.status, expected.step]);
 
       seen.early += state.early;
+      seen.lost += state.lost.length;
       for (const kind of [result.status, ...result.calls.map(({ outcome }) => outcome)]) seen[kind]++;
     }),
     { numRuns: RUNS, seed: SEED },
