@@ -15,7 +15,7 @@ export function describeAgent({ options, definition, modelIds }: Runtime): Agent
         description,
         input: input.json,
         readOnly,
-        declaredOnly: run === undefined,
+        declaredOnly: !run,
       }),
     ),
     rules: (options.rules ?? []).map(describeRule),
