@@ -55,6 +55,8 @@ test("takes tokens from flags and the environment, and logs a model's text as te
     { role: "caller" },
   ]);
 
+  expect((await fetch(`${served.url}/health`)).headers.get("keep-alive")).toBe("timeout=95");
+
   const busy = await place.bylaw("serve", "agent.yaml", "--host", "127.0.0.2", "--port", new URL(served.url).port);
   expect([busy.code, busy.stderr]).toEqual([2, expect.stringMatching(/^error: Port \d+ on 127.0.0.2 is in use.*\n$/)]);
 

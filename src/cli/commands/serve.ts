@@ -35,6 +35,9 @@ const WRITTEN_AS: Record<string, string> = { tokens: "token", hosts: "--allow-ho
 /** How long clients get to read what is left for them, once the runs have stopped. */
 const LINGER_MS = 5000;
 
+/** Longer than SDKs and load balancers keep an idle connection, or they would send on one that is being closed. */
+const KEEP_ALIVE_MS = 95_000;
+
 export async function serve(path: string, options: Options): Promise<number> {
   const { temporal: address, taskQueue } = options;
   if (address === undefined && taskQueue !== undefined) throw usageError("--task-queue goes with --temporal.");
@@ -44,7 +47,7 @@ export async function serve(path: string, options: Options): Promise<number> {
     // Postgres connects on first use, and a server that cannot use its store must not pass for healthy.
     await runtimeOf(agent).store.listRuns({ limit: 1 });
     const temporal = address === undefined ? undefined : await connect(agent, { address, taskQueue });
-    const http = createServer();
+    const http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS });
     try {
       // The port comes first, because a server starts picking up runs as soon as it is made.
       const url = await listen(http, options);
