@@ -14,8 +14,12 @@ export function duration(ms: number): string {
   return ms < 172_800_000 ? `${Math.floor(ms / 3_600_000)} h` : `${Math.floor(ms / 86_400_000)} days`;
 }
 
+/** Kept, since a server logs a cost for each request, and `toLocaleString` with options builds one every time. */
+let twoDigits: Intl.NumberFormat | undefined;
+
 export function dollars(cost: number): string {
-  return `$${cost >= 1 ? cost.toFixed(2) : cost.toLocaleString("en", { maximumSignificantDigits: 2 })}`;
+  twoDigits ??= new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+  return `$${cost >= 1 ? cost.toFixed(2) : twoDigits.format(cost)}`;
 }
 
 /** Such as "1,200 in (800 cached), 35 out · $0.0021". Empty if nothing was counted. */
