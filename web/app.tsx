@@ -1,6 +1,6 @@
 // The frame around every page.
 import type { VNode } from "preact";
-import { useErrorBoundary, useRef } from "preact/hooks";
+import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
 import { messageOf } from "../src/base/errors.ts";
 import type { AgentInfo, Me } from "../src/server/api.ts";
 import { Agent } from "./api/agent.ts";
@@ -98,7 +98,8 @@ function Frame({ me }: { me: Me }): VNode {
 }
 
 function Page({ page, query, waiting }: Route & { waiting: Loaded<Waiting> }): VNode {
-  const [error] = useErrorBoundary(reportError);
+  const [error, forget] = useErrorBoundary(reportError);
+  useEffect(() => forget, [query]);
   if (error) return <Unloaded error={`This page could not be drawn. ${messageOf(error)}`} />;
   if (page === "runs") return <Runs query={query} />;
   if (page === "inbox") return <Inbox waiting={waiting} />;

@@ -7,7 +7,8 @@ export type Query = Readonly<Record<string, string | undefined>>;
 export type Route = { page: string; query: Query };
 
 export const route = new Cell(current());
-addEventListener("hashchange", () => route.set(current()));
+// Unlike `hashchange`, this also fires for a link to where the page already is.
+addEventListener("popstate", () => route.set(current()));
 
 function current(): Route {
   const [, page, query] = /^#\/([^?]*)\??(.*)/.exec(location.hash) ?? [];

@@ -38,6 +38,11 @@ export function runPath(id: string): string {
   return `runs/${encodeURIComponent(id)}`;
 }
 
+/** Whether a run answered one request to the gateway. */
+export function isGatewayRun(id: string): boolean {
+  return id.startsWith("gw_");
+}
+
 type Options = { body?: object; signal?: AbortSignal; token?: string };
 
 /** A POST if there is a `body`. Throws an `ApiError`. */

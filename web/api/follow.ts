@@ -1,9 +1,10 @@
 // One run, kept up to date from its stream of events.
 import { useMemo, useState } from "preact/hooks";
+import { messageOf } from "../../src/base/errors.ts";
 import { isUnfinished, summarize } from "../../src/log/summary.ts";
 import type { RunDetail, StartRequest, StreamEvent } from "../../src/server/api.ts";
 import { Cell, useCell } from "../cell.ts";
-import { request, runPath, stream } from "./client.ts";
+import { isLasting, request, runPath, stream } from "./client.ts";
 import { type Loaded, refresh, useRepeat } from "./poll.ts";
 
 /** What has streamed since the latest reply, and is not in the log. */
@@ -34,7 +35,10 @@ export function useRun(id: string): Loaded<Followed> & { reload(): void } {
   const [reloads, setReloads] = useState(0);
   useRepeat(
     (signal) => follow(id, signal, (data) => signal.aborted || state.set({ data })),
-    (error) => state.set({ ...state.value, error }),
+    (error) => {
+      // The frame says when the connection is lost. Saying it here too would move the run's buttons.
+      if (!state.value.data || isLasting(error)) state.set({ ...state.value, error: messageOf(error) });
+    },
     [reloads],
   );
   return { ...useCell(state), reload: () => setReloads((count) => count + 1) };

@@ -22,7 +22,7 @@ export function refresh(): void {
  */
 export function useRepeat(
   work: (signal: AbortSignal) => Promise<"again" | "done">,
-  onError: (message: string) => void,
+  onError: (error: unknown) => void,
   inputs: readonly unknown[],
 ): void {
   const visible = useCell(isVisible);
@@ -32,7 +32,7 @@ export function useRepeat(
     let timer: number | undefined;
     const attempt = async (): Promise<void> => {
       const next = await work(stop.signal).catch((error: unknown) => {
-        if (!stop.signal.aborted) onError(messageOf(error));
+        if (!stop.signal.aborted) onError(error);
         return isLasting(error) ? "done" : "again";
       });
       if (next === "again" && !stop.signal.aborted) timer = setTimeout(attempt, POLL_MS);
@@ -63,7 +63,8 @@ export function usePoll<T>(path: string, { until, version }: Options<T> = {}): L
       setState({ path, data });
       return until?.(data) ? "done" : "again";
     },
-    (error) => setState((before) => ({ path, error, data: before.path === path ? before.data : undefined })),
+    (error) =>
+      setState((before) => ({ path, error: messageOf(error), data: before.path === path ? before.data : undefined })),
     [path, version, useCell(changes)],
   );
   return { ...state, isStale: state.path !== path };

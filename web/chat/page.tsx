@@ -20,14 +20,23 @@ import "./chat.css";
 const PREFIX = "inspector-";
 const MOST_TURNS = "30";
 
-export function Chat({ query }: { query: Query }): VNode | null {
+export function Chat({ query }: { query: Query }): VNode {
   useTitle("Chat");
+  const declared = useContext(Agent)?.tools.find((tool) => tool.declaredOnly);
   const { thread } = query;
   useEffect(() => {
     if (thread) return;
     const suffix = [...crypto.getRandomValues(new Uint32Array(2))].map((part) => part.toString(36)).join("");
     replaceRoute(href("chat", { thread: PREFIX + suffix }));
   }, [thread]);
+  if (declared) {
+    return (
+      <Empty icon="chat" title="This agent answers only through the gateway">
+        Its tool <code>{declared.name}</code> has no code here, so a client has to run it. Point one at this server's{" "}
+        <code>/v1</code>, and its requests appear under <a href={href("runs")}>Runs</a>.
+      </Empty>
+    );
+  }
   return (
     <div class="split chat">
       <Threads open={thread} />
@@ -67,7 +76,6 @@ function Threads({ open }: { open: string | undefined }): VNode {
 }
 
 function Conversation({ thread }: { thread: string }): VNode {
-  const agent = useContext(Agent);
   const { data, error } = usePoll<RunList>(withQuery("runs", { thread, limit: MOST_TURNS }));
   const [started, setStarted] = useState<RunSummary>();
   const log = useRef<HTMLDivElement>(null);
@@ -89,7 +97,7 @@ function Conversation({ thread }: { thread: string }): VNode {
         <div class="turns" role="log" aria-label="Conversation">
           {!data && <Unloaded error={error} />}
           {data && turns.length === 0 && (
-            <Empty icon="chat" title={`Try ${agent?.name ?? "the agent"}`}>
+            <Empty icon="chat" title="Try the agent">
               Each message starts a real run, with the agent's own tools and rules.
             </Empty>
           )}

@@ -11,7 +11,7 @@ import { headlineOf, isNotable } from "../run/headline.tsx";
 import { type Step, Timeline } from "../run/timeline.ts";
 import { Summary } from "../run/waterfall.tsx";
 import { compact, duration } from "../ui/format.ts";
-import { Unloaded } from "../ui/parts.tsx";
+import { Problem, Unloaded } from "../ui/parts.tsx";
 import { Prose } from "../ui/text.tsx";
 
 /** The rest are in the run's timeline. */
@@ -39,6 +39,7 @@ export function Turn({ id }: { id: string }): VNode {
       ))}
       {answer && <Prose text={answer} />}
       {timeline.isAsking && !answer && <Summary icon="running" tone="model" name="Working" />}
+      <Problem message={error} />
       <Failure ending={ending} />
       <div class="actions">
         <p class="meta">

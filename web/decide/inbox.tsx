@@ -8,7 +8,7 @@ import { href } from "../route.ts";
 import { Timeline } from "../run/timeline.ts";
 import { count } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
-import { Empty, Unloaded, useTitle } from "../ui/parts.tsx";
+import { Empty, Problem, Unloaded, useTitle } from "../ui/parts.tsx";
 import { Inline } from "../ui/text.tsx";
 import { Ago } from "../ui/time.tsx";
 import { Question } from "./question.tsx";
@@ -91,6 +91,7 @@ function WaitingRun({ id, pausedAt }: { id: string; pausedAt: number | undefined
         </span>
       </header>
       {asks.map((ask) => shown.has(ask.id) && <Question key={ask.id} run={run} ask={ask} />)}
+      <Problem message={error} />
     </section>
   );
 }

@@ -4,6 +4,7 @@ import { useMemo, useRef, useState } from "preact/hooks";
 import { isUnfinished } from "../../src/log/summary.ts";
 import type { Decision, RunSummary } from "../../src/server/api.ts";
 import { refresh } from "../api/poll.ts";
+import { href } from "../route.ts";
 import type { Ask } from "../run/timeline.ts";
 import { useAction } from "../ui/action.ts";
 import { Diff } from "../ui/diff.tsx";
@@ -58,7 +59,7 @@ export function Question({ run, ask, onDecided }: Props): VNode {
           <Inline text={tool} />
         </code>
         <span class="muted">
-          {call.includes("/") && "in a sub-agent "}
+          {call.includes("/") && `in a sub-agent${rule ? ", " : ""}`}
           {rule && (
             <>
               held by <code>{rule}</code>
@@ -97,7 +98,11 @@ export function Question({ run, ask, onDecided }: Props): VNode {
         <Choices {...{ isBusy, isClipped, decide }} pending={ask.pending} mayRetry={isUnfinished(run.status)} />
       )}
       {ask.isOpen && isSent && <p class="muted">Your decision is on its way to the run.</p>}
-      {ask.isOpen && run.parent && <p class="muted">A sub-agent's calls are decided on the run that started it.</p>}
+      {ask.isOpen && run.parent && (
+        <p class="muted">
+          A sub-agent's calls are decided on <a href={href("runs", { run: run.parent })}>the run that started it</a>.
+        </p>
+      )}
     </article>
   );
 }

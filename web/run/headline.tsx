@@ -68,7 +68,7 @@ export function headlineOf(step: Step): Headline {
   }
 }
 
-function ofCall({ proposal, args, ended, asks, isRunning }: CallStep): Headline {
+function ofCall({ proposal, args, ended, asks, isRunning, isHandedOver }: CallStep): Headline {
   const isBare = isObject(args) && Object.keys(args).length === 0;
   const line = { name: proposal.tool, gist: !isBare && <InlineData value={args} length={120} /> };
   if (ended && ended.outcome !== "ok") {
@@ -80,6 +80,7 @@ function ofCall({ proposal, args, ended, asks, isRunning }: CallStep): Headline 
     return { ...line, icon: "paused", tone: "warn", flag: { label: "Waiting", tone: "warn" } };
   let flag: Flag | undefined;
   if (proposal.by === "runtime") flag = { label: "Duty", tone: "neutral" };
+  if (isHandedOver) flag = { label: "Sent to the client", tone: "neutral" };
   if (asks.some(({ decision }) => decision && "approve" in decision)) flag = { label: "Approved", tone: "good" };
   return { ...line, icon: isRunning ? "running" : "tool", tone: "tool", flag };
 }

@@ -10,7 +10,7 @@ export type Logged<Type extends LogEvent["type"]> = Extract<LogEvent, { type: Ty
 export type Span = { start: number; end?: number };
 
 /** One question to a person. A call that asks again, or with other arguments, asks a new one with a new `id`. */
-export type Ask = { id: string; pending: Pending; at: number; isOpen: boolean; decision?: Decision };
+export type Ask = { id: string; pending: Pending; isOpen: boolean; decision?: Decision };
 
 /** `seq` is that of the step's first event. */
 type Base = { seq: number; at: number; span: Span; usage?: Usage };
@@ -20,6 +20,8 @@ export type CallStep = Base & {
   proposal: CallProposed;
   args: Json;
   isRunning: boolean;
+  /** It passed its rules, and went to a client of the gateway to be run. */
+  isHandedOver?: boolean;
   ended?: CallEnded;
   asks: Ask[];
 };
@@ -173,6 +175,11 @@ export class Timeline {
 
   #end({ ending }: Logged<"run.ended">): void {
     this.ending = ending;
+    for (const call of this.#calls.values()) {
+      if (!call.isRunning) continue;
+      const span = { ...call.span, end: this.elapsed };
+      Object.assign(call, { isRunning: false, isHandedOver: ending.status === "done", span });
+    }
     const draft = this.#draft;
     if (!draft) return;
     if (ending.status === "rejected") draft.verdict ??= "rejected";
@@ -208,15 +215,20 @@ export class Timeline {
   }
 
   /** The call now waits for these, and for nothing else. */
-  #wait(call: CallStep, { seq, at }: LogEvent, waiting: readonly Pending[]): void {
+  #wait(call: CallStep, { seq }: LogEvent, waiting: readonly Pending[]): void {
     for (const ask of call.asks) ask.isOpen &&= waiting.some((pending) => isSame(pending, ask.pending));
     for (const pending of waiting) {
       if (call.asks.some((ask) => ask.isOpen && isSame(pending, ask.pending))) continue;
-      const ask = { id: `${seq}:${pending.call}`, pending, at, isOpen: true };
+      const ask = { id: `${seq}:${pending.call}`, pending, isOpen: true };
       call.asks.push(ask);
       this.asks.push(ask);
     }
   }
+}
+
+/** Whether a step has a question for a person that is still open. */
+export function isWaiting(step: Step): boolean {
+  return step.kind === "call" && step.asks.some((ask) => ask.isOpen);
 }
 
 function isSame(a: Pending, b: Pending): boolean {

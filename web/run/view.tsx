@@ -1,15 +1,17 @@
 // One run: what was asked, what it cost, what happened and how it ended.
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef } from "preact/hooks";
+import { isGatewayRun } from "../api/client.ts";
 import { useRun } from "../api/follow.ts";
 import { href } from "../route.ts";
 import { compact, count, dollars, duration, moment } from "../ui/format.ts";
-import { Badge, Field, STATUSES, type Tone, Unloaded } from "../ui/parts.tsx";
+import { Icon } from "../ui/icon.tsx";
+import { Badge, Field, Problem, STATUSES, type Tone, Unloaded } from "../ui/parts.tsx";
 import { Data, Inline, Prose } from "../ui/text.tsx";
 import { useNow } from "../ui/time.tsx";
 import { Attachments, Passage, type Scene } from "./details.tsx";
 import { Cancel, Failure } from "./ending.tsx";
-import { coverage, type Step, Timeline } from "./timeline.ts";
+import { coverage, isWaiting, type Step, Timeline } from "./timeline.ts";
 import { Waterfall } from "./waterfall.tsx";
 import "./run.css";
 
@@ -17,10 +19,10 @@ const TITLE_CHARS = 200;
 
 export function RunView({ id, step }: { id: string; step?: number }): VNode {
   const { data: run, error, reload } = useRun(id);
-  return run ? <Loaded run={run} reload={reload} step={step} /> : <Unloaded error={error} />;
+  return run ? <Loaded run={run} reload={reload} step={step} error={error} /> : <Unloaded error={error} />;
 }
 
-function Loaded({ step, ...scene }: Scene & { step?: number }): VNode {
+function Loaded({ step, error, ...scene }: Scene & { step?: number; error?: string }): VNode {
   const { run } = scene;
   const timeline = useMemo(() => new Timeline(run.events), [run.events]);
   const { start, ending } = timeline;
@@ -48,12 +50,11 @@ function Loaded({ step, ...scene }: Scene & { step?: number }): VNode {
           <span>{moment(run.startedAt)}</span>
           {run.agent && <span>{run.agent}</span>}
           {run.owner && <span>for {run.owner}</span>}
-          <a href={href("runs", { thread: run.thread, run: run.id })}>
-            Thread <Inline text={run.thread} length={60} />
-          </a>
-          {run.parent && <a href={href("runs", { run: run.parent })}>Parent run</a>}
+          <Origin run={run} />
         </p>
       </header>
+      <Problem message={error} />
+      <Waits run={run} timeline={timeline} />
       <Totals timeline={timeline} total={total} />
       {start && start.input.length > TITLE_CHARS && <Passage label="Input" text={start.input} />}
       <Attachments list={start?.attachments} />
@@ -76,6 +77,30 @@ function Loaded({ step, ...scene }: Scene & { step?: number }): VNode {
   );
 }
 
+function Origin({ run: { id, thread, parent } }: Pick<Scene, "run">): VNode {
+  if (parent) return <a href={href("runs", { run: parent })}>Parent run</a>;
+  if (isGatewayRun(id)) return <span>One request to the gateway, whose client keeps the history</span>;
+  return (
+    <a href={href("runs", { thread, run: id })}>
+      {thread === id ? "Its thread" : <Inline text={`Thread ${thread}`} length={70} />}
+    </a>
+  );
+}
+
+/** The way to the first open question, which in a long run is far down the page. */
+function Waits({ run, timeline }: Pick<Scene, "run"> & { timeline: Timeline }): VNode | null {
+  const step = timeline.steps.find(isWaiting);
+  if (!step) return null;
+  const open = timeline.asks.filter((ask) => ask.isOpen).length;
+  return (
+    <a class="waits" data-tone="warn" href={href("runs", { run: run.id, step: String(step.seq) })}>
+      <Icon name="paused" />
+      Waiting for {count(open, "decision")}
+      <Icon name="next" />
+    </a>
+  );
+}
+
 function Totals({ timeline, total }: { timeline: Timeline; total: number }): VNode {
   const { steps, usage } = timeline;
   const of = (...kinds: Step["kind"][]): Step[] => steps.filter(({ kind }) => kinds.includes(kind));
@@ -87,7 +112,9 @@ function Totals({ timeline, total }: { timeline: Timeline; total: number }): VNo
       ),
     );
   const waited = steps.reduce((sum, step) => sum + (step.kind === "wait" ? step.ms : 0), 0);
-  const [replies, calls, reviews] = [of("model"), of("call"), of("draft", "judge")];
+  const dropped = steps.filter((step) => step.kind === "notice" && step.event.type === "reply.dropped");
+  const [replies, calls, reviews] = [[...of("model"), ...dropped], of("call"), of("draft", "judge")];
+  const unpriced = usage.input + usage.output > 0 ? "no price known" : "no tokens counted";
   return (
     <dl class="totals">
       <Total label="Duration" value={duration(total)} note={waited > 0 ? `+ ${duration(waited)} paused` : "of work"} />
@@ -102,7 +129,7 @@ function Totals({ timeline, total }: { timeline: Timeline; total: number }): VNo
       <Total
         label="Cost"
         value={usage.cost === undefined ? "–" : dollars(usage.cost)}
-        note={usage.cost === undefined ? "no price known" : `${compact(usage.cached)} tokens cached`}
+        note={usage.cost === undefined ? unpriced : `${compact(usage.cached)} tokens cached`}
       />
     </dl>
   );

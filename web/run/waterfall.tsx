@@ -1,6 +1,7 @@
 // A run's steps, each with a bar for when it ran.
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import { route } from "../route.ts";
 import { compact, count, dollars, duration } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { walkRows } from "../ui/keys.ts";
@@ -8,7 +9,7 @@ import { Badge } from "../ui/parts.tsx";
 import { Inline } from "../ui/text.tsx";
 import { Details, type Scene } from "./details.tsx";
 import { type Headline, headlineOf, isNotable } from "./headline.tsx";
-import type { Span, Step, Timeline } from "./timeline.ts";
+import { isWaiting, type Span, type Step, type Timeline } from "./timeline.ts";
 
 /** How many of the latest steps are drawn, and how many more on each request. */
 const PAGE = 200;
@@ -80,7 +81,7 @@ function Row({ step, total, isTarget, ...scene }: Scene & { step: Step; total: n
   const toggle = useRef<HTMLButtonElement>(null);
   // A row that opened to ask a question stays open to show the answer.
   const hasAsked = useRef(false);
-  hasAsked.current ||= step.kind === "call" && step.asks.some((ask) => ask.isOpen);
+  hasAsked.current ||= isWaiting(step);
   const isExplained =
     step.kind === "call" ? step.ended?.breach !== undefined : step.kind === "draft" && isNotable(step);
   const isOpen = choice ?? (isTarget || isExplained || hasAsked.current);
@@ -89,8 +90,9 @@ function Row({ step, total, isTarget, ...scene }: Scene & { step: Step; total: n
   useEffect(() => {
     if (!isTarget) return;
     setChoice(true);
-    toggle.current?.focus();
-  }, [isTarget]);
+    toggle.current?.focus({ preventScroll: true });
+    toggle.current?.scrollIntoView();
+  }, [isTarget, route.value]);
 
   return (
     <li>

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import type { RunList, RunSummary } from "../../src/server/api.ts";
+import { isGatewayRun } from "../api/client.ts";
 import { usePoll } from "../api/poll.ts";
 import { href, type Query, replaceRoute, withQuery } from "../route.ts";
 import { compact, dollars } from "../ui/format.ts";
@@ -105,6 +106,7 @@ function Nothing({ isFiltered }: { isFiltered: boolean }): VNode {
 export function Entry({ run, target, isCurrent }: { run: RunSummary; target: string; isCurrent: boolean }): VNode {
   const { label, tone, icon } = STATUSES[run.status];
   const { input, output, cost } = run.usage;
+  const origin = run.parent ? "Sub-agent" : isGatewayRun(run.id) && "Gateway";
   return (
     <a class="entry" href={target} aria-current={isCurrent} data-row>
       <span class="entry-icon" data-tone={tone}>
@@ -115,8 +117,8 @@ export function Entry({ run, target, isCurrent }: { run: RunSummary; target: str
       </span>
       <span class="meta">
         <span>{label}</span>
-        {run.parent && <span>Sub-agent</span>}
-        {!run.parent && input + output > 0 && <span>{compact(input + output)} tokens</span>}
+        {origin && <span>{origin}</span>}
+        {!origin && input + output > 0 && <span>{compact(input + output)} tokens</span>}
         {cost !== undefined && <span>{dollars(cost)}</span>}
         <Ago at={run.startedAt} />
       </span>
