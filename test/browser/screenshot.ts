@@ -55,7 +55,7 @@ const served = await listen(agent);
 const browser = await launch();
 try {
   const page = await browser.newPage({
-    viewport: { width: 1360, height: 1130 },
+    viewport: { width: 1360, height: 1147 },
     deviceScaleFactor: 1.5,
     locale: "en-GB",
   });

@@ -6,6 +6,7 @@ import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { type Agent, type AgentOptions, agent, type Json, tool, UnknownOutcome } from "bylaw";
 import { type ServerOptions, server } from "bylaw/server";
+import { sqlite } from "bylaw/sqlite";
 import { type Script, scripted } from "bylaw/testing";
 import { z } from "zod";
 
@@ -24,6 +25,7 @@ export function shop(script: Script, { tools, ...options }: Partial<AgentOptions
   const made = agent({
     name: "support",
     model: scripted(script),
+    store: sqlite(":memory:"),
     prices: { "scripted:model": { input: 3, output: 15 } },
     tools: {
       get_order: tool({

@@ -1,0 +1,117 @@
+import { expect } from "vitest";
+import { lookUp, refund, shop } from "./shop.ts";
+import { answer, button, eventually, question, serve, shows, status, step, test } from "./support.ts";
+
+const LARGE = { calls: [lookUp, refund(200)] };
+const EMAIL = { calls: [{ tool: "send_email", args: { subject: "Invoice" } }] };
+
+test("edited arguments are checked in the page, and then run", async ({ page }) => {
+  const { agent, refunded } = shop([LARGE, "Refunded."]);
+  await agent.run("Refund me.");
+  await page.goto(`${(await serve(agent)).url}#/inbox`);
+  await button(page, "Edit arguments").click();
+  const submit = async (text: string) => {
+    await page.getByLabel("Arguments to run with").fill(text);
+    await button(page, "Approve with these").click();
+  };
+
+  await submit("{amount: 150}");
+  await shows(page.getByRole("alert"), "The arguments must be JSON.");
+  await submit('{"order": "A-1042", "amount": "150"}');
+  await shows(page.getByRole("alert"), "The arguments do not fit the tool.");
+  await submit('{"order": "A-1042", "amount": 150}');
+  await shows(question(page, "refund"), "Edited and approved");
+  await shows(page.getByRole("deletion"), "200");
+  await shows(page.getByRole("insertion"), "150");
+  await eventually(() => refunded).toEqual([{ order: "A-1042", amount: 150 }]);
+});
+
+test("a denial's reason reaches the model, and nothing runs", async ({ page }) => {
+  const { agent, refunded } = shop([LARGE, ({ messages }) => `I was told: ${JSON.stringify(messages.at(-1))}`]);
+  const { id } = await agent.run("Refund me.");
+  await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
+  await button(page, "Deny").click();
+  await page.getByLabel("Reason").fill("Ask for a photo first.");
+  await button(page, "Deny the call").click();
+  await shows(answer(page), "Ask for a photo first.");
+  await step(page, /refund Denied/).waitFor();
+  expect(refunded).toEqual([]);
+});
+
+test("an unknown outcome can be retried, and is then asked about afresh", async ({ page }) => {
+  const { agent, emails } = shop([EMAIL, ({ messages }) => JSON.stringify(messages.at(-1))]);
+  await agent.run("Email me.");
+  await page.goto(`${(await serve(agent)).url}#/inbox`);
+  const asked = question(page, "send_email");
+  await shows(asked, "Outcome unknown send_email The mail server did not answer.");
+  await button(page, "Run it again").click();
+  await shows(asked.nth(1), "Outcome unknown");
+  await shows(asked.first(), "Retried");
+
+  await button(page, "It succeeded").click();
+  await page.getByLabel("The tool's result").fill('"sent as m-7"');
+  await button(page, "Record the result").click();
+  await shows(asked.nth(1), "Result recorded");
+  await page.getByRole("link", { name: "Email me." }).click();
+  await shows(answer(page), "sent as m-7");
+  expect(emails).toHaveLength(2);
+});
+
+test("an unknown outcome can be recorded as a failure", async ({ page }) => {
+  const { agent } = shop([EMAIL, ({ messages }) => JSON.stringify(messages.at(-1))]);
+  const { id } = await agent.run("Email me.");
+  await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
+  await button(page, "It failed").click();
+  await page.getByLabel("The error").fill("It bounced.");
+  await button(page, "Record the error").click();
+  await shows(answer(page), "It bounced.");
+});
+
+test("a decision that comes second is not sent", async ({ page }) => {
+  const { agent, refunded } = shop([LARGE, "Not refunded."]);
+  const { id } = await agent.run("Refund me.");
+  await page.goto(`${(await serve(agent)).url}#/inbox`);
+  await question(page, "refund").waitFor();
+  // The page hears nothing of the other decision.
+  await page.route(/status=paused/, () => {});
+  await agent.resume(id, { decisions: { call_2: { deny: "No.", by: "olga" } } });
+  await button(page, "Approve").click();
+  await shows(page.getByRole("alert"), "olga decided this first, so your decision was not sent.");
+  expect(refunded).toEqual([]);
+});
+
+test("a sub-agent's call is decided on the run that started it", async ({ page }) => {
+  const teller = shop([LARGE, "Refunded."], { name: "teller" });
+  const tools = { teller: teller.agent.asTool({ description: "Refunds" }) };
+  const { agent } = shop([{ calls: [{ tool: "teller", args: { input: "Refund 200." } }] }, "All done."], { tools });
+  const { id } = await agent.run("Refund me.");
+  await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
+  await page.getByRole("link", { name: "Open the sub-agent's run" }).click();
+  await shows(page.getByRole("heading", { level: 1 }), "Refund 200.");
+  expect(await button(page, "Approve").count()).toBe(0);
+
+  await page.getByRole("link", { name: "the run that started it" }).click();
+  await shows(question(page, "refund"), "in a sub-agent, held by large-refund");
+  await button(page, "Approve").click();
+  await shows(answer(page), "All done.");
+  expect(teller.refunded).toHaveLength(1);
+});
+
+test("the page says so when the store has dropped a run", async ({ page }) => {
+  // With no store of its own, an agent forgets a finished run whose thread has no name.
+  const { agent } = shop([LARGE, "Refunded."], { store: undefined });
+  const { id } = await agent.run("Refund me.");
+  await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
+  await button(page, "Approve").click();
+  await shows(page.getByRole("alert"), `There is no run "${id}".`);
+});
+
+test("cancelling asks first, and closes the question", async ({ page }) => {
+  const { agent } = shop([LARGE]);
+  const { id } = await agent.run("Refund me.");
+  await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
+  await button(page, "Cancel run").click();
+  await button(page, "Cancel it for good").click();
+  await shows(status(page), "Aborted");
+  await shows(question(page, "refund"), "Closed with no decision");
+});
