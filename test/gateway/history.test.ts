@@ -1,8 +1,8 @@
 // The client's history lacks the hidden turns, and clients edit it. The upstreams here refuse stale reasoning.
 import { sqlite } from "bylaw/sqlite";
-import { type LoopbackModel, type Script, scripted } from "bylaw/testing";
+import { type LoopbackModel, type Script, type Step, scripted } from "bylaw/testing";
 import fc from "fast-check";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { CLIENTS, call, declared, FORMS, handLoop, serve, spec, upstream } from "./support.ts";
 
 const tools = [spec("pay", { amount: { type: "number" } })];
@@ -131,3 +131,29 @@ describe("an effect of the agent's own", () => {
     expect(JSON.stringify(model.requests[2]?.messages)).not.toContain("seat 12");
   });
 });
+
+test.each(["chat", "responses", "messages"] as const)(
+  "a look-up ages, even on a server that never saw it (%s)",
+  async (api) => {
+    vi.useFakeTimers({ toFake: ["Date"] });
+    onTestFinished(() => void vi.useRealTimers());
+    const both = [spec("balance", {}), ...tools];
+    const start = async (...script: Step[]) => {
+      const fresh = { id: "fresh", on: "pay", require: 'age("balance") < duration("5m")' };
+      const { url } = await serve({ model: scripted(script), tools: declared(...both), rules: [fresh] });
+      return CLIENTS[api]({ url, tools: both });
+    };
+    const first = await start({ calls: [call("balance", {})] });
+    first.say("Pay.");
+    first.answer((await first.ask()).calls.map((asked) => [asked, "100"]));
+
+    const callsAfter = async (minutes: number) => {
+      vi.advanceTimersByTime(minutes * 60_000);
+      const later = await start(pay(5), "That look-up is stale.");
+      later.history.push(...first.history);
+      return (await later.ask()).calls.map(({ name }) => name);
+    };
+    expect(await callsAfter(4)).toEqual(["pay"]);
+    expect(await callsAfter(2)).toEqual([]);
+  },
+);

@@ -82,7 +82,7 @@ function handedOver({ calls }: Result, { envelope, definition }: Asking): CallPa
       id,
       name: definition.tools.get(tool)?.alias ?? tool,
       args: args as JsonObject,
-      providerId: envelope.request.functions ? undefined : callId(envelope.id, index),
+      providerId: envelope.request.functions ? undefined : callId({ reply: envelope.id, index, at: Date.now() }),
     }));
 }
 

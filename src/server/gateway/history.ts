@@ -34,7 +34,7 @@ export async function restoreHistory(messages: readonly Message[], trail: Trail,
     basis = digestOf(before, digest, turn?.facts.at(-1)?.run, turn?.basis === before);
     if (step.role === "user") return [step];
     const results = turn && resultsOf(turn, step, isFailure);
-    if (!turn || !results) return [{ role: "assistant", parts: step.parts }, ...step.results];
+    if (!turn || !results) return asTheClientTellsIt(step, isFailure);
     return [{ role: "recorded", facts: [...factsAfter(before, turn), ...results], answer: textOf(step.parts) }];
   });
 
@@ -46,6 +46,18 @@ export async function restoreHistory(messages: readonly Message[], trail: Trail,
     event.type === "call.proposed" ? { ...event, tool: names.get(event.tool) ?? event.tool } : event,
   );
   return { events: named, turn: { facts, basis } };
+}
+
+function asTheClientTellsIt({ parts, results }: ReplyStep, isFailure: Sources["isFailure"]): (Message | Recorded)[] {
+  const ids = new Map(parts.flatMap((part) => (part.type === "call" ? [[part.id, part.providerId]] : [])));
+  const facts = results.map((result) => ({
+    ...importResult(result, isFailure),
+    at: readCallId(ids.get(result.call))?.at ?? Date.now(),
+  }));
+  return [
+    { role: "assistant", parts },
+    { role: "recorded", facts, answer: textOf(parts) },
+  ];
 }
 
 /** After any other conversation than its own, a turn loses its reasoning, and its summary of earlier messages. */

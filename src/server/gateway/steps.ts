@@ -12,14 +12,17 @@ export function digestOf(...values: unknown[]): string {
   return hash("sha256", JSON.stringify(values)).slice(0, 32);
 }
 
-/** Tells which reply a call came from, and its place there. */
-export function callId(reply: string, index: number): string {
-  return `call_${reply}_${index}`;
+/** Which reply a call came from, its place there, and when it was handed over. */
+type Origin = { reply: string; index: number; at: number };
+
+/** A history has no times, so the id carries one: `age()` then holds on a server that never saw the call. */
+export function callId({ reply, index, at }: Origin): string {
+  return `call_${reply}_${index}_${at.toString(36)}`;
 }
 
-export function readCallId(id = ""): { reply: string; index: number } | undefined {
-  const [, reply, index] = /^call_([0-9a-f]{16})_(\d+)$/.exec(id) ?? [];
-  return reply ? { reply, index: Number(index) } : undefined;
+export function readCallId(id = ""): Origin | undefined {
+  const [, reply, index, at] = /^call_([0-9a-f]{16})_(\d+)_([0-9a-z]{1,9})$/.exec(id) ?? [];
+  return reply && at ? { reply, index: Number(index), at: Number.parseInt(at, 36) } : undefined;
 }
 
 /** The reply that all these calls came from, if there is one. */
