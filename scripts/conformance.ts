@@ -72,6 +72,7 @@ async function ask(recording: Recording, baseUrl: string): Promise<Outcome> {
   let streamed = "";
   const { parts, usage } = await model.generate(request, (delta) => {
     if (delta.type === "text") streamed += delta.text;
+    if (delta.type === "restart") streamed = "";
   });
   if (streamed !== textOf(parts)) throw new Error("The streamed text is not the reply's text.");
   const toolCalls = parts

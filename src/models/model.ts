@@ -60,6 +60,8 @@ export type Tokens = {
   /** Read from the cache. */
   cached: number;
   cacheWrites?: number;
+  /** Reasoning that the vendor charges for as output, but leaves out of `output`. */
+  hiddenOutput?: number;
 };
 
 export type Reply = {

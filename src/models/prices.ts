@@ -25,7 +25,8 @@ let priceList: Promise<typeof import("@pydantic/genai-prices")> | undefined;
 
 /** The cost of one request in US dollars, or `undefined` if the model has no known price. */
 export async function costOf(prices: Prices, model: string, usage: Tokens): Promise<number | undefined> {
-  const { output, cached, cacheWrites = 0 } = usage;
+  const { cached, cacheWrites = 0, hiddenOutput = 0 } = usage;
+  const output = usage.output + hiddenOutput;
   // Some servers leave cached tokens out of their input count.
   const fresh = Math.max(0, usage.input - cached - cacheWrites);
 

@@ -1,5 +1,5 @@
 // What is known of each vendor and family of models. Every row whose pattern matches applies, in order.
-import type { Effort, Profile } from "./wire/profile.ts";
+import { type Effort, NO_SIGNATURE, type Profile } from "./wire/profile.ts";
 
 export type Traits = Partial<Profile> & { contextWindow?: number };
 export type Rows = readonly (readonly [model: RegExp, traits: Traits])[];
@@ -102,7 +102,7 @@ export const ANTHROPIC: Rows = [
 export const UNKNOWN_SERVER: Rows = [
   [ANY, { grammarSchemas: true, truncatesPrompts: true }],
   [/kimi|moonshot/i, { callIds: "any", forcedChoice: "never" }],
-  [/mistral|ministral|devstral|codestral/i, { callIds: "nineCharacters" }],
+  [/(mis|mix|pix|minis|magis|devs|codes)tral/i, { callIds: "nineCharacters", userAfterTool: false }],
 ];
 
 export const OLLAMA: Rows = [
@@ -113,8 +113,7 @@ export const GEMINI: Rows = [
   [ANY, { reasons: "byDefault", efforts: GRADED, forcedChoice: "named", forcedWithReasoning: true, inlineRefs: true }],
   [/gemini-/, { contextWindow: 1_000_000 }],
   [/gemini-2\.5-flash/, { efforts: ["none", ...GRADED] }],
-  // Google's own value for a call that Gemini did not make.
-  [/gemini-(?![12])/, { standInSignature: "skip_thought_signature_validator" }],
+  [/gemini-(?![12])/, { standInSignature: NO_SIGNATURE }],
 ];
 
 export const DEEPSEEK: Rows = [

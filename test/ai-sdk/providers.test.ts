@@ -193,12 +193,15 @@ describe("any AI SDK model", () => {
   }
   const call = { type: "tool-call", toolCallId: "1", toolName: "double", input: '{"n":1}' };
   const usage = { inputTokens: {}, outputTokens: {} };
+  const unenforced = { unified: "other", raw: "schema_enforcement_failed" };
 
   test.concurrent.for([
     ["timeout", streaming([call], "hang")],
     ["network", streaming([call], "stop")],
     ["network", streaming([call, { type: "finish", finishReason: { unified: "other" }, usage }], "stop")],
-  ] as const)("whose reply never ends fails with %s, and has no effect", async ([code, model], { expect }) => {
+    ["bad_reply", streaming([{ type: "finish", finishReason: { unified: "tool-calls" }, usage }], "stop")],
+    ["bad_reply", streaming([call, { type: "finish", finishReason: unenforced, usage }], "stop")],
+  ] as const)("whose reply never ends properly fails with %s, and has no effect", async ([code, model], { expect }) => {
     const result = await agent({ model, tools, limits: { idleTimeoutMs: 50 } }).run("Go.");
     expect(result).toMatchObject({ status: "failed", error: { code }, calls: [] });
   });

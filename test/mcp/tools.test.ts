@@ -45,7 +45,9 @@ describe("a result", () => {
     const result = { isError: true, content: [text("depot shut")], structuredContent: { count: 0 } };
     const rules = [{ id: "ask-first", on: "pid", require: 'called("answer")' }];
     const tools = await mcp(await remote());
-    const { calls } = await caller([{ tool: "answer", args: { result } }, { tool: "pid" }], { tools, rules }).run();
+    const { run, events } = caller([{ tool: "answer", args: { result } }, { tool: "pid" }], { tools, rules });
+    const { calls } = await run();
+    expect(events.find((event) => event.type === "call.ended")).toMatchObject({ result: { count: 0 } });
     expect(calls).toMatchObject([{ outcome: "error", error: "depot shut" }, { outcome: "denied" }]);
   });
 

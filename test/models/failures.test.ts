@@ -165,6 +165,15 @@ test("a short wait is observed", async () => {
   expect(Number(times[1]) - Number(times[0])).toBeGreaterThan(650);
 });
 
+test.each([
+  ["seconds", () => "2", /wait of 2 s/],
+  ["a date", () => new Date(Date.now() + 600_000).toUTCString(), /wait of (5\d\d|600) s/],
+])("a wait may be given as %s", async (_, after, words) => {
+  const server = await serve(refuse(429, { message: "Later" }, { "retry-after": after() }));
+  const { result } = await watch({ model: modelAt(server, undefined, { retries: 0 }) });
+  expect(result).toMatchObject({ error: { message: expect.stringMatching(words) } });
+});
+
 test("an abort ends a wait", async () => {
   const server = await serve(refuse(429, { message: "Later" }, { "retry-after": "60" }));
   const { result } = await watch({ model: modelAt(server) }, "Go.", { signal: AbortSignal.timeout(200) });
@@ -200,4 +209,13 @@ test("a refusal that names something which was not sent is final", async () => {
   const server = await serve(refuse(400, { message: "'temperature' is not supported" }));
   expect((await watch({ model: modelAt(server) })).result).toMatchObject({ error: { code: "bad_request" } });
   expect(server.requests).toHaveLength(1);
+});
+
+test.each([
+  ["The `reasoning_content` in the thinking mode must be passed back to the API.", '"reasoning_content":""'],
+  ["Function call is missing a thought_signature in functionCall parts.", "skip_thought_signature_validator"],
+])("a server that says %j is given that", async (message, field) => {
+  const server = await serve(chat.calls("stock", "{}"), refuse(400, { message }), chat.says("Seven."));
+  expect((await watch({ model: modelAt(server), tools: { stock } })).shown).toBe("Seven.");
+  expect(server.requests.map(({ text }) => text.includes(field))).toEqual([false, false, true]);
 });

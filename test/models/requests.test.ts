@@ -87,9 +87,27 @@ describe("the order of roles", () => {
     ]);
   });
 
-  test("never has the user straight after a result for Mistral", async () => {
-    const messages = await afterFailure("mistral:mistral-small-latest", chat.calls("stock", "{}"));
-    expect(messages.at(-1)).toMatchObject({ role: "tool", content: "7\n\n[The user adds:]\nTwo" });
+  test.each(["mistral:mistral-small-latest", "openai-chat:Magistral-Small"])(
+    "never has the user straight after a result for %s",
+    async (id) => {
+      const messages = await afterFailure(id, chat.calls("stock", "{}"));
+      expect(messages.at(-1)).toMatchObject({ role: "tool", content: "7\n\n[The user adds:]\nTwo" });
+    },
+  );
+
+  test("has a critique as the user's turn, and no forced choice asks for the verdict", async () => {
+    const verdict = (critique: string | null): string =>
+      claude.says(JSON.stringify({ acceptable: !critique, principle: null, critique }));
+    const [writer, judge] = [await serve(chat.says("Seven.")), await serve(verdict("Add totals"), verdict(null))];
+    const principles = ["Give totals."];
+    await watch({ model: modelAt(writer), instructions: "Count.", principles, reviewer: modelAt(judge, CLAUDE) });
+    expect(writer.requests[1]?.body.messages).toMatchObject([
+      { role: "system" },
+      { role: "user" },
+      { role: "assistant" },
+      { role: "user", content: expect.stringContaining("Add totals") },
+    ]);
+    expect(judge.requests.map(({ body }) => body.tool_choice)).toEqual([undefined, undefined]);
   });
 });
 

@@ -110,6 +110,14 @@ test("a union at the root is flattened for the wire and enforced here", async ()
   expect(result.calls).toMatchObject([{ outcome: "invalid" }]);
 });
 
+test("a tool whose input can never be an object is named, and nothing is sent", async () => {
+  const server = await serve(claude.says("Hi"));
+  const tools = toolOf({ anyOf: [text, { type: "integer" }] });
+  const { result } = await watch({ model: modelAt(server, CLAUDE), tools });
+  expect(result).toMatchObject({ error: { message: expect.stringContaining('"find" must be an object') } });
+  expect(server.requests).toEqual([]);
+});
+
 describe("definitions", () => {
   const ref = { $ref: "#/$defs/Crate" };
   const crate = { type: "object", properties: { inside: { type: "array", items: ref } }, required: ["inside"] };

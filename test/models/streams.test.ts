@@ -126,6 +126,28 @@ describe("fragments of calls", () => {
     expect(await argumentsOf(cut, "anthropic:claude-sonnet-5-5")).toEqual(["invalid"]);
   });
 
+  test.each(["length", "tool_calls"])(
+    "that are cut off and end in %s are logged, and replayed as JSON",
+    async (end) => {
+      const args = '{"title":"plan","body":"Step on';
+      const server = await serve(chat.call({ index: 0, id: "a", name, args }) + chat.end(end), chat.says("Sorry."));
+      const { result, events } = await watch({ model: modelAt(server), tools: { echo } });
+      expect(result.calls).toMatchObject([{ outcome: "invalid" }]);
+      expect(events.find((event) => event.type === "model.replied")).toMatchObject({ parts: [{ unreadable: args }] });
+      expect(server.requests[1]?.body.messages.slice(1)).toMatchObject([
+        { tool_calls: [{ function: { arguments: "{}" } }] },
+        { content: expect.stringContaining("cut off") },
+      ]);
+    },
+  );
+
+  test("have a quoted list decoded before the rules read it", async () => {
+    const server = await serve(chat.calls(name, '{"skus":"[4,9]"}'), chat.says("No."));
+    const tools = { echo: { ...echo, input: { type: "object", properties: { skus: { type: "array" } } } } };
+    const rules = [{ id: "two", on: name, require: "args.skus == [4, 9]" }];
+    expect((await watch({ model: modelAt(server), tools, rules })).result.calls).toMatchObject([{ outcome: "ok" }]);
+  });
+
   test("never reach a tool with a large integer rounded, though the server sent them parsed", async () => {
     const whole = '{"content":[{"type":"tool_use","id":"a","name":"echo","input":{"n":7301234567890123457}}]}';
     const server = await serve(whole, claude.says("Done."));
@@ -217,6 +239,11 @@ describe("the end of a reply", () => {
     expect([result.status, shown]).toEqual(["done", "4"]);
   });
 
+  test("is not an answer when Anthropic only pauses", async () => {
+    const server = await serve(claude.start() + claude.text(0, "Searching.") + claude.end("pause_turn"));
+    expect((await watch({ model: modelAt(server, "anthropic:claude-sonnet-5-5") })).result.status).toBe("limit");
+  });
+
   test.each([
     ["openai-chat:local", chat.text("Part") + chat.end("content_filter"), "content_filtered"],
     ["openai-chat:local", chat.delta({ refusal: "No." }) + chat.end(), "refused"],
@@ -252,6 +279,42 @@ test("text that streams out of order is shown in order in the end", async () => 
   });
   const stream = sse(delta(0, "One"), delta(1, " three"), delta(0, " two"), { type: "response.completed" });
   expect((await watch({ model: modelAt(await serve(stream), "openai:gpt-5.5") })).shown).toBe("One two three");
+});
+
+test("a finished item's text counts over the pieces that streamed", async () => {
+  const stream = sse({ type: "response.output_text.delta", output_index: 0, delta: "One three" });
+  const server = await serve(stream + responses.says("One two three"));
+  const { result, shown } = await watch({ model: modelAt(server, "openai:gpt-5.5") });
+  expect([result, shown]).toMatchObject([{ text: "One two three" }, "One two three"]);
+});
+
+const both = (delta: string, message: string): object => ({
+  choices: [{ delta: { content: delta }, message: { content: message } }],
+});
+
+test.each([
+  ["a whole reply has an empty delta", "openai-chat:local", both("", "Hi")],
+  ["each chunk has the message so far", "openai-chat:local", sse(both("H", "H"), both("i", "Hi")) + chat.end()],
+  ["the last event is response.done", "openai:gpt-5.5", responses.says("Hi").replace(".completed", ".done")],
+])("the text is read once though %s", async (_, id, body) => {
+  expect((await watch({ model: modelAt(await serve(body), id) })).result).toMatchObject({ text: "Hi" });
+});
+
+test("usage is found inside a choice", async () => {
+  const last = sse({ choices: [{ finish_reason: "stop", usage: { prompt_tokens: 8, completion_tokens: 2 } }] });
+  const { result } = await watch({ model: modelAt(await serve(chat.text("Hi") + last)) });
+  expect(result.usage).toMatchObject({ input: 8, output: 2 });
+});
+
+test.each([
+  [912, 902],
+  [12, 2],
+  [undefined, 2],
+])("10 tokens in and 2 out, with a total of %s, are charged as %i of output", async (total_tokens, cost) => {
+  const usage = { prompt_tokens: 10, completion_tokens: 2, total_tokens };
+  const model = modelAt(await serve(sse({ choices: [], usage }) + chat.says("Hi")), "gemini:flash");
+  const { result } = await watch({ model, prices: { "gemini:flash": { input: 0, output: 1e6 } } });
+  expect(result.usage).toMatchObject({ output: 2, cost });
 });
 
 test("running totals of tokens are not added up", async () => {

@@ -88,6 +88,11 @@ test.each([
   expect((await ask(answering(ERNIE, body))).parts).toEqual([{ type: "call", name: "stock", arguments: '{"sku":1}' }]);
 });
 
+test("a reply that promises a call and has none is a bad one", async () => {
+  const empty = answering(ERNIE, { result: "", finish_reason: "function_call" });
+  await expect(ask(empty)).rejects.toMatchObject({ code: "bad_reply", retryable: true });
+});
+
 test("a stream is complete only at is_end, whatever its finish_reason", async () => {
   const cut = answering(ERNIE, [{ result: "Half", finish_reason: "normal", is_end: false }]);
   await expect(ask(cut)).rejects.toMatchObject({ code: "network", retryable: true });

@@ -2,7 +2,7 @@
 import { toJson } from "../../base/json.ts";
 import type { Stop } from "../../log/events.ts";
 import type { Opaque, ReasoningPart, TextPart } from "../../log/messages.ts";
-import { badReply, cutOff } from "../http/classify.ts";
+import { badReply, cutOff, missingCall } from "../http/classify.ts";
 import type { Emit } from "../http/dialect.ts";
 import type { Reply, ReplyCall, Tokens } from "../model.ts";
 import type { BlockPart, Callable, Finish, Metadata, StreamPart, ToolCall, Warning } from "./spec.ts";
@@ -103,7 +103,10 @@ function opaqueOf(metadata: Metadata): Opaque {
 
 function replyOf(parts: Reply["parts"], { finishReason, usage }: Finish): Reply {
   const { unified, raw } = finishReason;
-  if (unified === "error") throw badReply(`The model stopped with an error (${raw ?? "no reason given"}).`);
+  if (unified === "error" || raw === "schema_enforcement_failed") {
+    throw badReply(`The model stopped with an error (${raw ?? "no reason given"}).`);
+  }
+  if (unified === "tool-calls" && !parts.some((part) => part.type === "call")) throw missingCall(raw ?? unified);
   return { parts, stop: stopOf(unified, raw), rawStop: raw, usage: tokensOf(usage) };
 }
 

@@ -9,6 +9,7 @@ import type { OpenCall, Prose, ReplyBuilder } from "../wire/reply.ts";
 const STOPS = new Map<string, Stop>([
   ["max_tokens", "length"],
   ["model_context_window_exceeded", "length"],
+  ["pause_turn", "length"], // The server's own tools ran out of turns, so what there is is not the answer.
   ["refusal", "refusal"],
 ]);
 

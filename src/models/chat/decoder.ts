@@ -1,8 +1,8 @@
 import { isObject, type JsonObject } from "../../base/json.ts";
 import type { Stop } from "../../log/events.ts";
-import { badReply, classify, cutOff } from "../http/classify.ts";
+import { badReply, classify, cutOff, unfinished } from "../http/classify.ts";
 import type { Decoder, Progress } from "../http/dialect.ts";
-import { ModelError, type Reply, type Tokens } from "../model.ts";
+import type { Reply, Tokens } from "../model.ts";
 import { argumentsText, asCount, asFields, asList, asText, type Fields, withAllDigits } from "../wire/json.ts";
 import type { Profile } from "../wire/profile.ts";
 import type { Prose, ReplyBuilder } from "../wire/reply.ts";
@@ -35,6 +35,7 @@ export class ChatDecoder implements Decoder {
   #refusal = "";
   #finishReason = "";
   #nativeReason = "";
+  #isWhole = false;
   #hasChoice = false;
   #pieces = 0;
 
@@ -47,14 +48,15 @@ export class ChatDecoder implements Decoder {
   }
 
   whole(body: JsonObject, source: string): void {
+    this.#isWhole = true;
     this.event(body, source);
     if (!this.#hasChoice) throw badReply(`The reply has no choices: ${source}`);
   }
 
   event(event: JsonObject, source: string): Progress {
-    const usage = event.usage ?? asFields(event.x_groq).usage;
-    if (isObject(usage)) this.#count(usage);
     const choice = firstChoice(event);
+    const usage = event.usage ?? choice?.usage ?? asFields(event.x_groq).usage;
+    if (isObject(usage)) this.#count(usage);
     if (!choice) return "nothing";
     this.#hasChoice = true;
     const failure = choice.error && classify(choice as JsonObject, 200);
@@ -63,13 +65,13 @@ export class ChatDecoder implements Decoder {
     this.#nativeReason = asText(choice.native_finish_reason) || this.#nativeReason;
 
     const before = this.#pieces;
-    const message = messageOf(choice);
+    const message = this.#messageOf(choice);
     this.#readReasoning(message);
     this.#readContent(message);
     if (message.tool_calls || message.function_call) {
       const hasParsedArguments = callsIn(message).some((call) => isObject(asFields(call.function).arguments));
-      const exact = hasParsedArguments ? messageOf(firstChoice(withAllDigits(event, source)) ?? {}) : message;
-      for (const call of callsIn(exact)) this.#readCall(call, !choice.delta);
+      const exact = hasParsedArguments ? this.#messageOf(firstChoice(withAllDigits(event, source)) ?? {}) : message;
+      for (const call of callsIn(exact)) this.#readCall(call, message !== choice.delta);
     }
     return this.#pieces > before ? "content" : "nothing";
   }
@@ -77,9 +79,7 @@ export class ChatDecoder implements Decoder {
   finish(done: boolean): Reply {
     const rawStop = this.#finishReason;
     if (!this.#hasChoice || !(done || rawStop)) throw cutOff();
-    if (FAILURES.test(rawStop.toLowerCase())) {
-      throw new ModelError("unavailable", `The server gave up on the reply: ${rawStop}.`, { retryable: true });
-    }
+    if (FAILURES.test(rawStop.toLowerCase())) throw unfinished(rawStop);
     // OpenRouter reports arguments that were cut off as "tool_calls".
     const stated = STOPS.get(rawStop.toLowerCase()) ?? STOPS.get(this.#nativeReason.toLowerCase()) ?? "end";
     const stop = this.#refusal ? "refusal" : stated;
@@ -92,6 +92,11 @@ export class ChatDecoder implements Decoder {
 
   usage(): Tokens {
     return this.#reply.usage;
+  }
+
+  /** Some servers send both: an empty delta in a whole reply, and the message so far in each chunk. */
+  #messageOf({ delta, message }: Fields): Fields {
+    return asFields(this.#isWhole ? (message ?? delta) : (delta ?? message));
   }
 
   #write(type: Prose["type"], text: string): void {
@@ -166,9 +171,12 @@ export class ChatDecoder implements Decoder {
 
   #count(usage: Fields): void {
     const details = asFields(usage.prompt_tokens_details);
+    const input = asCount(usage.prompt_tokens);
+    const output = asCount(usage.completion_tokens);
     this.#reply.count({
-      input: asCount(usage.prompt_tokens),
-      output: asCount(usage.completion_tokens),
+      input,
+      output,
+      hiddenOutput: input && asCount(Number(usage.total_tokens) - input - (output ?? 0)),
       cached: asCount(details.cached_tokens ?? usage.prompt_cache_hit_tokens ?? usage.cached_tokens),
       cacheWrites: asCount(details.cache_write_tokens ?? usage.cache_creation_input_tokens),
     });
@@ -196,10 +204,6 @@ export class ChatDecoder implements Decoder {
 function firstChoice(event: Fields): Fields | undefined {
   const choice = asList(event.choices)[0];
   return isObject(choice) && !choice.index ? choice : undefined;
-}
-
-function messageOf(choice: Fields): Fields {
-  return asFields(choice.delta ?? choice.message);
 }
 
 function callsIn({ tool_calls, function_call }: Fields): Fields[] {

@@ -23,6 +23,15 @@ const QUOTA = anyOf(
 /** The server checked the model's own call and refused it. Another sample may pass. */
 const BAD_GENERATION = /tool_use_failed|output_parse_failed|json_validate_failed/;
 
+/** A signature is bound to what came before it, and encrypted reasoning to the account that made it. */
+const STALE_REASONING = anyOf(
+  /invalid `?signature`? in `?thinking|bound to a different conversation/, // Anthropic
+  /invalid `?data`? in `?redacted_thinking|thinking`? blocks .{0,40}cannot be modified/, // Anthropic
+  /invalid_encrypted_content|encrypted content .{0,200}could not be (verified|decrypted)/, // Responses
+  /'reasoning' was provided without|without its required 'reasoning' item/, // Responses
+  /corrupted thought signature|thought signature is not valid/, // Gemini
+);
+
 /** The status that an error inside a 200 would have had. Any other is taken for a server's fault. */
 const IMPLIED_STATUS: readonly [RegExp, number][] = [
   [/rate[ _]limit|too[ _]many[ _]requests/i, 429],
@@ -85,8 +94,23 @@ function anyOf(...patterns: RegExp[]): RegExp {
   return new RegExp(patterns.map((pattern) => pattern.source).join("|"), "i");
 }
 
+/** Whether a request was refused for the earlier reasoning in it, and so may pass without any. */
+export function refusesReasoning(error: ModelError): boolean {
+  return error.code === "bad_request" && STALE_REASONING.test(error.message);
+}
+
 export function badReply(message: string): ModelError {
   return new ModelError("bad_reply", message, { retryable: true });
+}
+
+/** The server says, in a 200, that it did not finish. */
+export function unfinished(rawStop: string): ModelError {
+  const message = `The server left the reply unfinished: ${rawStop}.`;
+  return new ModelError("unavailable", message, { retryable: true, status: 200 });
+}
+
+export function missingCall(rawStop: string): ModelError {
+  return badReply(`The reply ended with "${rawStop}" but held no call.`);
 }
 
 export function cutOff(): ModelError {

@@ -41,7 +41,7 @@ export function httpModel(api: Api, options: HttpOptions): Model {
         const plainer = relaxed?.encode(request, on);
         if (!relaxed || !plainer || plainer.body === encoded.body) throw error;
         on({ type: "restart", reason: error.message });
-        on({ type: "warning", code: "request_relaxed", message: `${error.message} The request is sent without that.` });
+        on({ type: "warning", code: "request_relaxed", message: `${error.message} The request is changed to suit.` });
         [dialect, encoded] = [relaxed, plainer];
       }
     }

@@ -1,6 +1,6 @@
 // Reads v1 replies. A whole reply has the same fields as a chunk.
 import { isObject, type JsonObject, tryParse } from "../../base/json.ts";
-import { badReply, cutOff } from "../http/classify.ts";
+import { badReply, cutOff, missingCall } from "../http/classify.ts";
 import type { Decoder, Emit, Progress } from "../http/dialect.ts";
 import type { Reply, ReplyCall, Tokens } from "../model.ts";
 import { argumentsText, asCount, asText } from "../wire/json.ts";
@@ -53,7 +53,9 @@ export class V1Decoder implements Decoder {
     if (this.#call.name) parts.push(this.#call);
     const cutShort = this.#truncated || this.#reason === "length";
     const stop = this.#reason === "content_filter" ? "filtered" : cutShort ? "length" : "end";
-    return this.#safety.apply({ parts, stop, rawStop: this.#reason, usage: this.#usage });
+    const reply = this.#safety.apply({ parts, stop, rawStop: this.#reason, usage: this.#usage });
+    if (reply.stop === "end" && this.#reason === "function_call" && !this.#call.name) throw missingCall(this.#reason);
+    return reply;
   }
 
   usage(): Tokens {

@@ -1,9 +1,9 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { Stop } from "../../log/events.ts";
 import type { Opaque } from "../../log/messages.ts";
-import { badReply, classify, cutOff } from "../http/classify.ts";
+import { badReply, classify, cutOff, unfinished } from "../http/classify.ts";
 import type { Decoder, Progress } from "../http/dialect.ts";
-import { ModelError, type Reply, type Tokens } from "../model.ts";
+import type { Reply, Tokens } from "../model.ts";
 import { argumentsText, asCount, asFields, asList, asText, type Fields } from "../wire/json.ts";
 import type { OpenCall, Prose, ReplyBuilder } from "../wire/reply.ts";
 
@@ -52,6 +52,7 @@ export class ResponsesDecoder implements Decoder {
         return "content";
       }
       case "response.completed":
+      case "response.done":
       case "response.incomplete":
       case "response.failed":
         this.#end({ status: event.type.slice("response.".length), ...asFields(event.response) });
@@ -111,8 +112,7 @@ export class ResponsesDecoder implements Decoder {
       if (item.status !== "incomplete") this.#reply.closeCall(part);
       return;
     }
-    const text = joined(item.content, "text", "") || joined(item.summary, "text", "\n\n");
-    if (text.startsWith(part.text)) this.#reply.write(part, text.slice(part.text.length));
+    this.#reply.settle(part, joined(item.content, "text", "") || joined(item.summary, "text", "\n\n"));
     this.#refusal += joined(item.content, "refusal", "");
   }
 
@@ -127,9 +127,8 @@ export class ResponsesDecoder implements Decoder {
     });
     const failure = classify(response as JsonObject, 200);
     if (failure) throw failure;
-    if (/^(failed|cancelled|queued|in_progress)$/.test(asText(response.status))) {
-      throw new ModelError("unavailable", `The server left the reply ${response.status}.`, { retryable: true });
-    }
+    const status = asText(response.status);
+    if (/^(failed|cancelled|queued|in_progress)$/.test(status)) throw unfinished(status);
     // The closing output may be empty, or may hold items that the stream never finished.
     const matched = { text: 0, reasoning: 0, call: 0 };
     for (const item of asList(response.output).map(asFields)) {

@@ -121,7 +121,10 @@ export const profileShape: Shape = fields({
   cache: oneOf("5m", "1h", "off"),
 } satisfies Record<keyof Profile, Shape>);
 
-/** No table knows every model, so a refusal that names an optional part of the request teaches its profile. */
+/** Google's own value for a call that Gemini did not make. */
+export const NO_SIGNATURE = "skip_thought_signature_validator";
+
+/** No table knows every model, so a refusal that names an optional part, or a missing one, teaches its profile. */
 const LESSONS: readonly [RegExp, Partial<Profile>][] = [
   [/^(?!.*cannot both).*temperature/is, { temperature: "never" }],
   [/tool_choice/i, { forcedChoice: "never" }],
@@ -131,6 +134,11 @@ const LESSONS: readonly [RegExp, Partial<Profile>][] = [
   [/max_completion_tokens'? instead/i, { maxTokensField: "max_completion_tokens" }],
   [/stream_options/i, { streamUsage: false }],
   [/cache_control/i, { cache: "off" }],
+  [
+    /reasoning_content.{0,60}(passed back|missing)|missing.{0,20}reasoning_content/i,
+    { sendReasoning: "reasoning_content" },
+  ],
+  [/missing.{0,20}thought_signature/i, { standInSignature: NO_SIGNATURE }],
 ];
 
 export function learn(profile: Profile, refusal: string): Profile | undefined {

@@ -1,7 +1,7 @@
 // Puts a reply together from its pieces, in any dialect, and reports them as they come.
 import type { Stop } from "../../log/events.ts";
 import { type Opaque, type ReasoningPart, type TextPart, textOf } from "../../log/messages.ts";
-import { badReply } from "../http/classify.ts";
+import { missingCall } from "../http/classify.ts";
 import type { Emit } from "../http/dialect.ts";
 import { ModelError, type Reply, type ReplyCall, type Tokens } from "../model.ts";
 import { BracketScan } from "./brackets.ts";
@@ -44,8 +44,8 @@ export class ReplyBuilder {
   /** Text that may yet be rewritten is reported only at the end. */
   readonly #holdsText: boolean;
   #latestText: Prose | undefined;
-  /** Text came for a part after a later one had opened, so it was reported out of order. */
-  #isShuffled = false;
+  /** The text that was reported is not the reply's: it came out of order, or was replaced. */
+  #isMisreported = false;
 
   constructor(asked: Asked, on: Emit) {
     this.#asked = asked;
@@ -63,8 +63,17 @@ export class ReplyBuilder {
   write(part: Prose, text: string): void {
     if (text === "") return;
     part.text += text;
-    this.#isShuffled ||= part.type === "text" && part !== this.#latestText;
+    this.#isMisreported ||= part.type === "text" && part !== this.#latestText;
     if (part.type === "reasoning" || !this.#holdsText) this.#on({ type: part.type, text });
+  }
+
+  /** For a dialect that repeats a finished part in full, which then counts over its pieces. */
+  settle(part: Prose, text: string): void {
+    if (text.startsWith(part.text)) this.write(part, text.slice(part.text.length));
+    else if (part.type === "text" && text !== "") {
+      part.text = text;
+      this.#isMisreported = true;
+    }
   }
 
   openCall(name: string, providerId: string): OpenCall {
@@ -88,7 +97,7 @@ export class ReplyBuilder {
 
   /** The latest count of each kind wins, since providers report running totals. */
   count(counts: Partial<Tokens>): void {
-    for (const key of ["input", "output", "cached", "cacheWrites"] as const) {
+    for (const key of ["input", "output", "cached", "cacheWrites", "hiddenOutput"] as const) {
       const tokens = counts[key];
       if (tokens) this.usage[key] = tokens;
     }
@@ -107,12 +116,11 @@ export class ReplyBuilder {
       return part.text === "" && (part.type === "text" || !part.opaque) ? [] : [part];
     });
     if (this.calls.length === 0 && stop === "end") parts = this.#withoutCalls(parts);
-    if (promisesCalls && stop === "end" && !parts.some((part) => part.type === "call")) {
-      throw badReply(`The reply ended with "${rawStop}" but held no call.`);
-    }
+    if (promisesCalls && stop === "end" && !parts.some((part) => part.type === "call")) throw missingCall(rawStop);
 
-    if (this.#isShuffled) this.#on({ type: "restart", reason: "The reply's text came out of order." });
-    const text = this.#holdsText || this.#isShuffled ? textOf(parts) : "";
+    if (this.#isMisreported)
+      this.#on({ type: "restart", reason: "The finished reply has other text than it streamed." });
+    const text = this.#holdsText || this.#isMisreported ? textOf(parts) : "";
     if (text) this.#on({ type: "text", text });
     return { parts, stop, ...(rawStop && { rawStop }), ...(refusal && { refusal }), usage: this.usage };
   }
