@@ -64,6 +64,9 @@ export type ModelReplied = {
   prefix: string;
 };
 
+/** A request that ended with no reply to use. `ms` includes its retries. */
+type FailedRequest = { model: string; code: string; ms: number };
+
 export type CallEnded = {
   type: "call.ended";
   call: string;
@@ -90,7 +93,7 @@ export type Fact =
   | CallProposed
   | ModelReplied
   /** An unfinished reply was given up, and the calls proposed since the last reply leave the history. */
-  | { type: "reply.dropped"; reason: string; usage?: Usage; retry?: true }
+  | { type: "reply.dropped"; reason: string; usage?: Usage; retry?: true; request?: FailedRequest }
   /** The call passed its rules, which read this event's `at` as `now`. An effect starts once this is stored. */
   | { type: "call.started"; call: string; tool: string; args: Json; fingerprint?: string }
   /** The call waits for a person: for its own approval, or for decisions inside a sub-agent. */

@@ -169,6 +169,9 @@ export class Thread implements History {
       case "history.compacted":
         transcript.compact(event.messages, event.summary);
         break;
+      case "warning":
+        if (event.code === "reasoning_refused") transcript.dropReasoning();
+        break;
       case "run.resumed":
         run.ending = undefined;
         break;

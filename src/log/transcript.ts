@@ -36,6 +36,15 @@ export class Transcript {
     return (prefix === this.prefix ? this.#settled : this.#settled.map(withoutReasoning)).concat(this.#rendered);
   }
 
+  sendsReasoning(prefix: string): boolean {
+    return this.messages(prefix).some((message) => withoutReasoning(message) !== message);
+  }
+
+  /** For good, since what is signed from now on is bound to a conversation without it. */
+  dropReasoning(): void {
+    this.#settled = this.#settled.map(withoutReasoning);
+  }
+
   addUser(text: string, attachments?: readonly Attachment[]): void {
     this.#add(attachments?.length ? { role: "user", text, attachments } : { role: "user", text });
   }
@@ -49,7 +58,7 @@ export class Transcript {
   }
 
   addReply(reply: ModelReplied, calls: readonly CallState[]): void {
-    if (reply.prefix !== this.prefix) this.#settled = this.#settled.map(withoutReasoning);
+    if (reply.prefix !== this.prefix) this.dropReasoning();
     this.#settled.push(...(this.#rendered ?? this.#renderFresh()), { role: "assistant", parts: reply.parts });
     this.prefix = reply.prefix;
     this.measured = { messages: this.#settled.length, tokens: reply.usage.input + reply.usage.output };

@@ -27,6 +27,8 @@ export class RunSpans {
   /** By call id, until the call ends or pauses. */
   readonly #calls = new Map<string, Span>();
   readonly #proposals = new Map<string, Event<"call.proposed">>();
+  /** The calls of a reply that has yet to end. */
+  readonly #provisional = new Set<string>();
   /** By the id of the call that runs each. */
   readonly #subAgents = new Map<string, RunSpans>();
   readonly #didWork: boolean;
@@ -54,6 +56,7 @@ export class RunSpans {
         break;
       case "call.proposed":
         this.#proposals.set(event.call, event);
+        if (event.by === "model") this.#provisional.add(event.call);
         break;
       case "call.started":
         this.#callSpan(event, event.args);
@@ -81,6 +84,8 @@ export class RunSpans {
         this.#addEvent(event, { "bylaw.reason": event.reason });
         break;
       case "reply.dropped":
+        this.#dropped(event);
+        break;
       case "history.compacted":
         this.#addEvent(event, usageAttributes(event.usage));
         break;
@@ -101,13 +106,28 @@ export class RunSpans {
 
   #replied({ model, at, ms, usage, parts, stop }: Event<"model.replied">): void {
     this.#span.setAttribute("gen_ai.provider.name", splitModel(model).provider);
-    this.#chat(
-      { model, at, ms, usage },
-      {
-        "gen_ai.response.finish_reasons": [finishReason(stop, parts)],
-        ...this.#content(() => outputMessages(parts, stop)),
-      },
-    );
+    this.#provisional.clear();
+    const attributes = {
+      "gen_ai.response.finish_reasons": [finishReason(stop, parts)],
+      ...this.#content(() => outputMessages(parts, stop)),
+    };
+    this.#chat({ model, at, ms, usage }, attributes).end(at);
+  }
+
+  /** The reads that the reply had started go with it, and the next attempt uses their ids again. */
+  #dropped(event: Event<"reply.dropped">): void {
+    const { at, request, usage, reason } = event;
+    this.#addEvent(event, usageAttributes(usage));
+    for (const call of this.#provisional) {
+      this.#calls.get(call)?.setAttribute("bylaw.call.outcome", "cancelled").end(at);
+      this.#calls.delete(call);
+      this.#proposals.delete(call);
+    }
+    this.#provisional.clear();
+    if (!request) return;
+    const span = this.#chat({ ...request, at, usage });
+    this.#fail(span, request.code, reason);
+    span.end(at);
   }
 
   #reviewed(review: Event<"review">): void {
@@ -123,11 +143,11 @@ export class RunSpans {
       })),
     };
     this.#addEvent({ type: "gen_ai.evaluation.result", at }, verdict);
-    if (model) this.#chat({ model, at, ms, usage }, { "bylaw.review": true });
+    if (model) this.#chat({ model, at, ms, usage }, { "bylaw.review": true }).end(at);
   }
 
   /** A request is logged once it is over, so its span is made afterwards. */
-  #chat(request: { model: string; at: number; ms: number; usage?: Usage }, more: Attributes): void {
+  #chat(request: { model: string; at: number; ms: number; usage?: Usage }, more?: Attributes): Span {
     const { provider, model } = splitModel(request.model);
     const attributes = {
       "gen_ai.operation.name": "chat",
@@ -137,7 +157,7 @@ export class RunSpans {
       ...more,
     };
     const options = { kind: SpanKind.CLIENT, startTime: request.at - request.ms, attributes };
-    this.#options.tracer.startSpan(`chat ${model}`, options, this.#context).end(request.at);
+    return this.#options.tracer.startSpan(`chat ${model}`, options, this.#context);
   }
 
   /** A call that never starts, such as a denied one, gets a span of no length. */

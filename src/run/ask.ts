@@ -1,6 +1,7 @@
 // Gets one reply: from the model in use, after compacting if need be, or from the next in the list.
 import { messageOf } from "../base/errors.ts";
 import { type Failure, failure } from "../log/result.ts";
+import { refusesReasoning } from "../models/http/classify.ts";
 import { ModelError, type ModelRequest, type ToolChoice } from "../models/model.ts";
 import type { Owed } from "../rules/rulebook.ts";
 import { clientsChoice } from "./client.ts";
@@ -39,12 +40,18 @@ async function askWithinWindow(run: Run, candidate: Candidate, owed: readonly Ow
     run.journal.record({ type: "warning", code: "prefix_changed", message });
   }
   await fitWindow(run, candidate.model);
-  for (let shrinks = 0; ; shrinks++) {
+  for (let shrinks = 0; ; ) {
     try {
       return await askOnce(run, candidate, owed);
     } catch (error) {
-      const overflowed = error instanceof ModelError && error.code === "context_overflow";
-      if (!overflowed || shrinks === MAX_SHRINKS || !(await compact(run, candidate.model))) throw error;
+      if (!(error instanceof ModelError)) throw error;
+      if (refusesReasoning(error) && run.thread.transcript.sendsReasoning(candidate.prefix)) {
+        const message = `Earlier reasoning was refused, and is not sent again. ${error.message}`;
+        run.journal.record({ type: "warning", code: "reasoning_refused", message });
+        continue;
+      }
+      const overflowed = error.code === "context_overflow";
+      if (!overflowed || shrinks++ === MAX_SHRINKS || !(await compact(run, candidate.model))) throw error;
     }
   }
 }

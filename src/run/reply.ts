@@ -1,14 +1,17 @@
 // Follows one reply as it streams: shows what may be shown, and hands each finished call to the schedule.
 import { messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
+import type { Fact } from "../log/events.ts";
 import { type CallPart, textOf } from "../log/messages.ts";
-import { type Failure, failure, type Usage } from "../log/result.ts";
+import { type Failure, failure } from "../log/result.ts";
 import { type Delta, ModelError, type Reply, type ReplyCall } from "../models/model.ts";
 import { usageOf } from "../models/usage.ts";
 import { readArguments } from "../tools/arguments.ts";
 import { mustCall } from "./client.ts";
 import { type Candidate, checksAnswers, type Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";
+
+type Dropped = Omit<Extract<Fact, { type: "reply.dropped" }>, "type" | "reason">;
 
 export class IncomingReply {
   readonly #run: Run;
@@ -58,7 +61,7 @@ export class IncomingReply {
     const refusal = refusalIn(reply);
     if (refusal) {
       this.#resetText();
-      this.#drop(refusal.error.message, { usage });
+      this.#drop(refusal.error.message, { usage, ...this.#failed(refusal.error.code) });
       return refusal;
     }
 
@@ -84,9 +87,15 @@ export class IncomingReply {
 
   async fail(error: unknown): Promise<void> {
     const tokens = error instanceof ModelError ? error.usage : undefined;
-    if (!this.#run.journal.signal.aborted) this.#resetText();
+    const { aborted } = this.#run.journal.signal;
+    if (!aborted) this.#resetText();
     const spent = tokens && { usage: await usageOf(this.#candidate.model, tokens, this.#run.agent.prices) };
-    this.#drop(messageOf(error), spent);
+    const code = aborted ? "aborted" : error instanceof ModelError ? error.code : "model_failed";
+    this.#drop(messageOf(error), { ...spent, ...this.#failed(code) });
+  }
+
+  #failed(code: string): Dropped {
+    return { request: { model: this.#candidate.model.id, code, ms: Date.now() - this.#began } };
   }
 
   #show(text: string): void {
@@ -115,7 +124,7 @@ export class IncomingReply {
     this.#calls = [];
   }
 
-  #drop(reason: string, details?: { usage: Usage } | { retry: true }): void {
+  #drop(reason: string, details: Dropped): void {
     this.#schedule.drop();
     this.#run.journal.record({ type: "reply.dropped", reason, ...details });
   }

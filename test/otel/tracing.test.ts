@@ -184,6 +184,32 @@ test.each<[string, Script, Partial<AgentOptions>]>([
   ]);
 });
 
+test("a request that fails is an error, though the next model answers", async () => {
+  const { traced, spans } = setUp();
+  const down = scripted([{ error: { status: 503, message: "PRIVATE outage" } }], { id: "openai:down" });
+  const prude = scripted([{ text: "No.", stop: "refusal" }], { id: "openai:prude" });
+  await traced([], { model: [down, scripted(["Done."], { id: "openai:up" })] }).run("Go.");
+  await traced([], { model: prude }).run("Go.");
+  const chats = spans().filter((span) => span.kind === SpanKind.CLIENT);
+  expect(chats.map(({ name, status, attributes }) => [name, status, attributes["error.type"]])).toEqual([
+    ["chat down", { code: SpanStatusCode.ERROR }, "unavailable"],
+    ["chat up", { code: SpanStatusCode.UNSET }, undefined],
+    ["chat prude", { code: SpanStatusCode.ERROR }, "refused"],
+  ]);
+});
+
+test("a read that goes with its failed reply lends its span to no later call", async () => {
+  const { traced, spans } = setUp();
+  const wait = { description: "Wait", readOnly: true, run: () => new Promise(() => {}) };
+  const model = [scripted([{ ...call("wait"), error: "Down" }]), scripted([call("pay"), "Done."])];
+  await traced([], { model, tools: { ...tools, wait } }).run("Go.");
+  const calls = spans().filter((span) => span.name.startsWith("execute_tool"));
+  expect(calls.map(({ name, attributes }) => [name, attributes["bylaw.call.outcome"]])).toEqual([
+    ["execute_tool wait", "cancelled"],
+    ["execute_tool pay", "ok"],
+  ]);
+});
+
 test("a run that is left in mid-call, and one that found it busy, each end their own spans", async () => {
   const { traced, spans } = setUp();
   const clerk = traced([call("wait")], { tools: { wait: { description: "Wait", run: () => new Promise(() => {}) } } });
