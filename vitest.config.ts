@@ -14,6 +14,8 @@ const special = ["services", "live", "browser", "package"];
 export default defineConfig({
   resolve: { alias },
   test: {
+    // By default one core is left free, which on two doubles the time.
+    maxWorkers: "100%",
     testTimeout: 60_000,
     hookTimeout: 120_000,
     projects: [
