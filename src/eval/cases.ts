@@ -3,8 +3,8 @@ import { type Fault, messageOf } from "../base/errors.ts";
 import { isObject, type Json, type JsonObject } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
 import type { Ending } from "../log/result.ts";
-import { noChoice, noField } from "../rules/cel/check.ts";
-import { fieldOf, fromSchema, kindsOf } from "../rules/cel/types.ts";
+import { neverEqual, noField } from "../rules/cel/misfit.ts";
+import { fieldOf, fromSchema, kindsOf, ofLiteral } from "../rules/cel/types.ts";
 import { unknownTool } from "../rules/helpers.ts";
 import { article, kindOf } from "../rules/values.ts";
 import { principlesShape } from "../run/definition.ts";
@@ -157,8 +157,7 @@ function argumentsShape(tools: Toolbox, tool: string): shape.Shape {
       const kinds = kindsOf(field);
       if (kinds && !kinds.includes(kindOf(value as Json)))
         return shape.kind(kinds.map(article).join(" or "), () => false)(value, at);
-      const message = typeof value === "string" && noChoice(field, name, value);
-      return message ? [{ path: at, message }] : [];
+      return neverEqual(field, name, ofLiteral(value as Json)).map(({ message }) => ({ path: at, message }));
     });
   };
 }

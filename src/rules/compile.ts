@@ -2,8 +2,9 @@
 import { type Fault, messageOf, type Path, throwFaults } from "../base/errors.ts";
 import { type JsonObject, type JsonSchema, toJson } from "../base/json.ts";
 import type { History } from "../log/history.ts";
-import { noChoice, noField, type ToolTypes } from "./cel/check.ts";
-import { ANY, fieldOf, fromSchema, itemsOf, mapOf, oneOf, type Type, union } from "./cel/types.ts";
+import type { ToolTypes } from "./cel/check.ts";
+import { neverEqual, noField } from "./cel/misfit.ts";
+import { ANY, fieldOf, fromSchema, itemsOf, mapOf, ofKind, ofLiteral, oneOf, type Type, union } from "./cel/types.ts";
 import { type Duty, trackDuties } from "./duties.ts";
 import { type Bound, Expressions, mergeReads, type Reads, type Source } from "./expressions.ts";
 import { Frame, type Program, type Setting } from "./frame.ts";
@@ -14,16 +15,17 @@ import { asJson } from "./values.ts";
 import { readWritten, type Written, type WrittenDuty, type WrittenGuard } from "./written.ts";
 
 type Schemas = Readonly<Record<string, { input: JsonSchema; output?: JsonSchema }>>;
-type Definition = { schemas: Schemas; tools: ToolTypes; expressions: Expressions; faults: Fault[] };
+type Definition = { schemas: Schemas; tools: ToolTypes; answer: Type; expressions: Expressions; faults: Fault[] };
 type PlacedGuard = Guard & { on: readonly string[]; reads: Reads };
 
 const ANSWER = "$answer";
 const EVERY_TOOL = "*";
 
-/** Throws a `DefinitionError` that lists every fault. */
+/** Throws a `DefinitionError` that lists every fault. `answerSchema` is the JSON form of `output`, if known. */
 export function compileRules(
-  options: { rules?: unknown; let?: unknown; outputFrom?: unknown },
+  options: { rules?: unknown; let?: unknown; outputFrom?: unknown; output?: unknown },
   schemas: Schemas,
+  answerSchema?: JsonSchema,
 ): Rulebook {
   const faults: Fault[] = [];
   const written = readWritten(options, faults);
@@ -33,8 +35,13 @@ export function compileRules(
       { args: fromSchema(input), result: fromSchema(output) },
     ]),
   );
-  const expressions = new Expressions(written.lets, boundAnywhere(written, tools), tools, faults);
-  const definition = { schemas, tools, expressions, faults };
+  const answer = written.outputFrom
+    ? mapOf(Object.fromEntries(Object.keys(written.outputFrom).map((name) => [name, ANY])))
+    : options.output
+      ? fromSchema(answerSchema)
+      : ofKind("string");
+  const expressions = new Expressions(written.lets, { ...boundAnywhere(written, tools), answer }, tools, faults);
+  const definition = { schemas, tools, answer, expressions, faults };
   const guards = written.guards.map(([rule, path]) => compileGuard(rule, path, definition));
   const duties = written.duties.map(([rule, path]) => compileDuty(rule, path, definition));
   const output = written.outputFrom && compileOutput(written.outputFrom, definition);
@@ -63,11 +70,11 @@ function listed(names: string | readonly string[] | undefined): readonly string[
   return typeof names === "string" ? [names] : (names ?? []);
 }
 
-function boundInGuard(on: readonly string[], tools: ToolTypes): Bound {
+function boundInGuard(on: readonly string[], tools: ToolTypes, answer = ANY): Bound {
   const named = on.includes(EVERY_TOOL) ? [...tools.keys()] : on.filter((name) => name !== ANSWER);
   const call = { args: union(named.map((name) => tools.get(name)?.args ?? ANY)), tool: oneOf([...tools.keys()]) };
   if (!on.includes(ANSWER)) return call;
-  return named.length > 0 ? { ...call, answer: ANY } : { answer: ANY };
+  return named.length > 0 ? { ...call, answer } : { answer };
 }
 
 function triggerType(after: readonly string[], tools: ToolTypes): Type {
@@ -77,7 +84,7 @@ function triggerType(after: readonly string[], tools: ToolTypes): Type {
 function boundAnywhere({ guards, duties }: Written, tools: ToolTypes): Bound {
   const on = guards.flatMap(([rule]) => listed(rule.on)).filter((name) => name !== ANSWER);
   const after = duties.flatMap(([rule]) => listed(rule.after));
-  return { ...boundInGuard(on, tools), trigger: triggerType(after, tools), answer: ANY, item: ANY };
+  return { ...boundInGuard(on, tools), trigger: triggerType(after, tools), item: ANY };
 }
 
 function checkTools(names: string | string[] | undefined, path: Path, known: readonly string[], faults: Fault[]): void {
@@ -88,7 +95,7 @@ function checkTools(names: string | string[] | undefined, path: Path, known: rea
 }
 
 function settingOf(scope: string | undefined, { expressions, tools }: Definition): Setting {
-  return { lets: expressions.lets, tools: new Set(tools.keys()), runOnly: scope === "run" };
+  return { lets: expressions.lets, tools, runOnly: scope === "run" };
 }
 
 function compileCondition(
@@ -106,7 +113,7 @@ function compileGuard(rule: WrittenGuard, path: Path, definition: Definition): P
   const { tools, faults } = definition;
   checkTools(rule.on, [...path, "on"], [...tools.keys(), EVERY_TOOL, ANSWER], faults);
   const on = listed(rule.on);
-  const bound = boundInGuard(on, tools);
+  const bound = boundInGuard(on, tools, definition.answer);
   const when = compileCondition(rule.when, [...path, "when"], bound, definition);
   const require = compileCondition(rule.require, [...path, "require"], bound, definition);
   const { id = "", judge, approve, expiresMs, message } = rule;
@@ -118,23 +125,17 @@ function compileGuard(rule: WrittenGuard, path: Path, definition: Definition): P
 function compileDuty(rule: WrittenDuty, path: Path, definition: Definition): Duty {
   const { schemas, tools, expressions, faults } = definition;
   for (const key of ["call", "after"] as const) checkTools(rule[key], [...path, key], [...tools.keys()], faults);
-  faults.push(...argumentFaults(rule, path, tools));
   const { id = "", call: tool = "", message } = rule;
   const after = listed(rule.after);
   const bound: Bound = after.length > 0 ? { trigger: triggerType(after, tools) } : {};
   const each = Array.isArray(rule.each)
-    ? { run: constant(rule.each), type: ANY }
+    ? { run: constant(rule.each), type: ofLiteral(toJson(rule.each)) }
     : rule.each === undefined
       ? undefined
       : expressions.compile(rule.each, [...path, "each"], bound, "list");
   if (each) bound.item = itemsOf(each.type);
   const when = compileCondition(rule.when, [...path, "when"], bound, definition);
-  const args = [
-    ...Object.entries(toJson(rule.args ?? {}) as JsonObject).map(([name, value]) => [name, constant(value)] as const),
-    ...Object.entries(rule.with ?? {}).map(
-      ([name, source]) => [name, expressions.compile(source, [...path, "with", name], bound).run] as const,
-    ),
-  ];
+  const args = compileArguments(rule, path, bound, definition);
   const required = [(tools.has(tool) ? schemas[tool]?.input.required : []) ?? []].flat();
   const complete = Boolean(rule.args ?? rule.with) && required.every((key) => args.some(([name]) => name === key));
   return {
@@ -155,20 +156,27 @@ function constant(value: unknown): Program {
   return () => copy;
 }
 
-function argumentFaults(rule: WrittenDuty, path: Path, tools: ToolTypes): Fault[] {
-  const type = tools.get(rule.call ?? "")?.args ?? ANY;
-  return (["args", "with"] as const).flatMap((key) =>
-    Object.entries(rule[key] ?? {}).flatMap(([name, value]): Fault[] => {
-      const at = [...path, key, name];
-      const field = fieldOf(type, name);
-      if (!field) return [{ path: at, atKey: true, message: noField(type, `the arguments of ${rule.call}`, name) }];
-      if (key === "with") {
-        return Object.hasOwn(rule.args ?? {}, name) ? [{ path: at, atKey: true, message: 'is in "args" too.' }] : [];
-      }
-      const message = typeof value === "string" && noChoice(field, name, value);
-      return message ? [{ path: at, message }] : [];
-    }),
-  );
+function compileArguments(rule: WrittenDuty, path: Path, bound: Bound, definition: Definition): Duty["args"] {
+  const { tools, expressions, faults } = definition;
+  const taken = tools.get(rule.call ?? "")?.args ?? ANY;
+  const admit = (key: "args" | "with", name: string, given: Type): void => {
+    const at = [...path, key, name];
+    const field = fieldOf(taken, name);
+    if (field) faults.push(...neverEqual(field, name, given).map(({ message }) => ({ path: at, message })));
+    else faults.push({ path: at, atKey: true, message: noField(taken, `the arguments of ${rule.call}`, name) });
+  };
+  const literal = Object.entries(toJson(rule.args ?? {}) as JsonObject).map(([name, value]) => {
+    admit("args", name, ofLiteral(value));
+    return [name, constant(value)] as const;
+  });
+  const computed = Object.entries(rule.with ?? {}).map(([name, source]) => {
+    const at = [...path, "with", name];
+    const { run, type } = expressions.compile(source, at, bound);
+    if (Object.hasOwn(rule.args ?? {}, name)) faults.push({ path: at, atKey: true, message: 'is in "args" too.' });
+    else admit("with", name, type);
+    return [name, run] as const;
+  });
+  return [...literal, ...computed];
 }
 
 /** A cycle through a `when` or an `each` can end, as paging through a list does, so only the others are faults. */

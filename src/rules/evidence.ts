@@ -64,7 +64,7 @@ export class Evidence {
     this.#meter.spendOnText(text.length);
     const token = fold(text).trim();
     const inputs = foldedInputs(this.#history).slice(this.#runOnly ? -1 : 0);
-    return token !== "" && inputs.some((input) => hasToken(input, token, this.#meter));
+    return inputs.some((input) => hasToken(input, token, this.#meter));
   }
 
   #latest(tools: readonly string[], test: (call: CallRecord) => boolean): CallRecord | undefined {

@@ -1,6 +1,7 @@
 // One evaluation of one rule: what it can read, and a record of what it did read.
 import type { JsonObject } from "../base/json.ts";
 import type { History } from "../log/history.ts";
+import type { ToolTypes } from "./cel/check.ts";
 import { Evidence } from "./evidence.ts";
 import { Meter, preview, type Value, type ValueMap } from "./values.ts";
 
@@ -17,7 +18,7 @@ export type Moment = { history: History; before: number; now: number } & {
 };
 
 /** What a rule brings to each of its evaluations. */
-export type Setting = { lets: ReadonlyMap<string, Program>; tools: ReadonlySet<string>; runOnly: boolean };
+export type Setting = { lets: ReadonlyMap<string, Program>; tools: ToolTypes; runOnly: boolean };
 
 /** A look-up that found nothing: no call with these `args`, or no object with these `fields`. */
 export type Miss = { tools: readonly string[]; args?: ValueMap; fields?: ValueMap };

@@ -1,9 +1,11 @@
 // A TypeScript function in place of an expression. It sees frozen copies, so it cannot change the history.
-import { toJson } from "../base/json.ts";
+import { isObject, toJson } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
+import { noField } from "./cel/misfit.ts";
+import { ANY, fieldOf, union } from "./cel/types.ts";
 import type { Scope } from "./definition.ts";
 import { type Frame, type Program, VARIABLES } from "./frame.ts";
-import { HELPERS, invoke } from "./helpers.ts";
+import { HELPERS, invoke, LOOKUPS } from "./helpers.ts";
 import { Duration, is, preview, type Value } from "./values.ts";
 
 export function compileFunction(fn: (scope: Scope) => unknown): Program {
@@ -31,11 +33,31 @@ function scopeOf(frame: Frame): Scope {
           .slice(0, helper.params.length)
           .filter((arg, i) => i < helper.required || arg !== undefined);
         const args = present.map((arg) => fromFunction(arg, `An argument of ${name}()`));
+        if (Object.hasOwn(LOOKUPS, name) && name !== "find" && name !== "found") checkMatch(frame, args);
         const label = abbreviate(`${name}(${JSON.stringify(preview(args)).slice(1, -1)})`, 80);
         return toFunction(frame.note(label, invoke(name, helper, frame, args)));
       };
     },
   });
+}
+
+/** A misspelt argument would match no call. A transform may add one that the schema lacks, but calls then have it. */
+function checkMatch({ setting, moment }: Frame, [named = [], match = {}]: Value[]): void {
+  const tools = (is("list", named) ? named : [named]).map(String);
+  const taken = union(tools.map((tool) => setting.tools.get(tool)?.args ?? ANY));
+  for (const name of is("map", match) ? Object.keys(match) : []) {
+    if (fieldOf(taken, name)) continue;
+    const has = ({ args }: { args?: Value }) => isObject(args) && Object.hasOwn(args, name);
+    if (
+      tools.some(
+        (tool) =>
+          (tool === moment.tool && has(moment)) ||
+          moment.history.callsTo(tool).some((call) => call.started && has(call)),
+      )
+    )
+      continue;
+    throw new Error(noField(taken, `the arguments of ${tools.join(" or ")}`, name));
+  }
 }
 
 /** JSON would drop an `undefined` field, and a match without it would match more, so it is an error. */

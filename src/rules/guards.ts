@@ -68,7 +68,7 @@ function examine(guard: Guard, moment: Moment): Breach | "passes" | "applies" {
 function breach(guard: Guard, condition: Condition | undefined, frame: Frame, advice?: string): Breach {
   const required = guard.require?.text;
   const stated =
-    guard.message ?? `The rule "${guard.id}" ${required ? `requires: ${required}` : "does not allow this"}.`;
+    guard.message || `The rule "${guard.id}" ${required ? `requires: ${required}` : "does not allow this"}.`;
   const message = advice ? `${stated.trimEnd()} ${advice}` : stated;
   return { rule: guard.id, message, test: condition?.text ?? "(a function)", saw: frame.saw() };
 }

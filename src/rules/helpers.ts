@@ -58,7 +58,7 @@ function names(frame: Frame, tools: string | readonly Value[]): string[] {
   frame.meter.spend(list.length);
   return list.map((tool) => {
     const name = expect("string", tool, "A tool's name");
-    if (!frame.setting.tools.has(name)) throw new Error(unknownTool(name, frame.setting.tools));
+    if (!frame.setting.tools.has(name)) throw new Error(unknownTool(name, frame.setting.tools.keys()));
     return name;
   });
 }

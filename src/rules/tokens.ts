@@ -15,8 +15,11 @@ const INSIDE = [
   String.raw`(?<=\d:)\d`,
 ].join("|");
 
+/** What may not touch a path or a URL, since it would then be part of a longer one: "/tmp|/a", "~|/a". */
+const IN_PATH = String.raw`(?:${LETTER}|[/\\~])`;
+
 /** Built on first use: Unicode classes and the dictionary of words are slow to load. */
-let patterns: { inside: RegExp; unspaced: RegExp } | undefined;
+let patterns: Record<"inside" | "unspaced" | "meaningful" | "pathBefore" | "pathAfter", RegExp> | undefined;
 let words: Intl.Segmenter | undefined;
 
 /** The form in which texts are compared: no case, and no full-width or decomposed letters. */
@@ -24,19 +27,35 @@ export function fold(text: string): string {
   return text.normalize("NFKC").toLowerCase().replaceAll("ς", "σ");
 }
 
-/** Both texts are folded, and `token` is not empty. */
+/** Both texts are folded. Punctuation alone is no token. */
 export function hasToken(text: string, token: string, meter: Meter): boolean {
+  const { meaningful, pathBefore, pathAfter } = patternsOf();
+  if (!meaningful.test(token)) return false;
+  const isPath = /[/\\]/.test(token);
   meter.spendOnText(text.length);
   for (let at = text.indexOf(token); at >= 0; at = text.indexOf(token, at + 1)) {
     meter.spendOnText(token.length);
-    if (isEdge(text, at, meter) && isEdge(text, at + token.length, meter)) return true;
+    const end = at + token.length;
+    [pathBefore.lastIndex, pathAfter.lastIndex] = [at, end];
+    if (isPath && (pathBefore.test(text) || pathAfter.test(text))) continue;
+    if (isEdge(text, at, meter) && isEdge(text, end, meter)) return true;
   }
   return false;
 }
 
+function patternsOf(): NonNullable<typeof patterns> {
+  patterns ??= {
+    inside: new RegExp(INSIDE, "uy"),
+    unspaced: new RegExp(`(?<=${UNSPACED})${UNSPACED}`, "uy"),
+    meaningful: /[\p{L}\p{N}\p{So}\p{Sc}]/u,
+    pathBefore: new RegExp(String.raw`(?<=${IN_PATH}|\.)`, "uy"),
+    pathAfter: new RegExp(String.raw`\.*${IN_PATH}`, "uy"),
+  };
+  return patterns;
+}
+
 function isEdge(text: string, at: number, meter: Meter): boolean {
-  patterns ??= { inside: new RegExp(INSIDE, "uy"), unspaced: new RegExp(`(?<=${UNSPACED})${UNSPACED}`, "uy") };
-  const { inside, unspaced } = patterns;
+  const { inside, unspaced } = patternsOf();
   inside.lastIndex = unspaced.lastIndex = at;
   if (inside.test(text)) return false;
   if (!unspaced.test(text)) return true;

@@ -109,7 +109,7 @@ export function define(given: unknown): Definition {
     const tool = tools?.get(name);
     return [name, { input: tool?.input.json ?? {}, output: tool?.output?.json }] as const;
   });
-  const rules = collectFaults(faults, () => compileRules(options, Object.fromEntries(schemas)));
+  const rules = collectFaults(faults, () => compileRules(options, Object.fromEntries(schemas), output?.json));
   if (faults.length > 0 || !tools || !rules) throw new DefinitionError(faults);
 
   const chosen = Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined);

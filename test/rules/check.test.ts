@@ -1,6 +1,7 @@
+import type { Scope } from "bylaw";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { faultsOf } from "./support.ts";
+import { calls, faultsOf, play } from "./support.ts";
 
 const run = () => null;
 const line = z.object({ sku: z.string(), count: z.number() });
@@ -26,6 +27,7 @@ const tools = {
     input: z.object({ to: z.union([z.object({ a: z.number() }), z.object({ b: z.number() })]) }),
     run,
   },
+  ship: { description: "", input: z.object({ to: line, ways: z.array(z.enum(["air", "sea"])) }), run },
   walk: { description: "", input: tree, run },
 };
 
@@ -58,6 +60,22 @@ describe("a fault in an expression has its offset", () => {
     ['cel.bind(o, last("get_order"), o.lines[0].§cont > 0)', 'Did you mean "count"?'],
     ['found("get_order", {§"skuu": "A"})', 'Did you mean "sku"?'],
     ['find("get_order", {"sku": "A"}).§cont > 0', 'Did you mean "count"?'],
+    ['!(§"amout" in args)', 'Did you mean "amount"?'],
+    ['!(args.amount in [§"5"])', "Cannot compare a number with a string"],
+    ['!(§"payd" in results("get_order").map(o, o.status))', 'Did you mean "paid"?'],
+    ['cel.bind(barred, ["crad"], !(args.how in §barred))', 'Did you mean "card"?'],
+    ['attempts("refund", §{"order": args.amount}) == 0', "order is a string"],
+    ['cel.bind(same, {"ordr": args.order}, attempts("refund", §same) == 0)', 'Did you mean "order"?'],
+    ['[args.order].all(order, attempts("refund", {§order: order}) == 0)', 'Put the key in quotes: "order"'],
+    ['!called("ship", {"to": {§"skuu": "A", "count": 1}})', 'Did you mean "sku"?'],
+    ['!called("ship", §{"to": {"sku": "A"}})', 'to always has "count" too'],
+    ['!called("ship", {"ways": [§"aire"]})', 'Did you mean "air"?'],
+    ['type(args.amount) != §"int"', 'is never "int"'],
+    ['now.getHours(§"Europe/Pariss") < 17', "is not a time zone"],
+    ["args.amount < 1000 §// 2", 'no "//" comments'],
+    ['args.order != "\\"" §// why && args.amount < 5', 'no "//" comments'],
+    ["args.amount > 1 §and true", "Write &&"],
+    ["args.order != §None", "Write null"],
     ['args.amount == §"5"', "Cannot compare a number with a string"],
     ['age("get_order") < §60', 'duration("5m")'],
     ['age("get_order") < duration(§"1 day")', "is not a duration"],
@@ -87,8 +105,34 @@ describe("no false alarm", () => {
     ['last("refund").anything && context.any.thing && dyn(args).added', "refund"],
     ['last(["get_order", "refund"]).receipt != "" && find("walk", {"x": 1}).y', "refund"],
     ['[1].all(args, args == 1) && args.exists(key, key == "order")', "refund"],
-    ['answer.total > 0 && called("refund")', "$answer"],
+    ['answer.contains("http://a") && answer != r"\\d" + \'//\' && called("refund")', "$answer"],
+    ['(has(args.how) ? args.how : "none") == args.how && args.how < "d"', "refund"],
+    ['cel.bind(mode, "lax", mode == "strict" || mode in ["off"]) && "x" in context', "refund"],
+    ['called("ship", {"to": {"sku": args.order, "count": 1}, "ways": []}) && called("refund", args)', "refund"],
+    ['{string(tool): 1}.refund == 1 && {"cash": 1}[args.how] > 0 && type(args.amount) == int', "refund"],
+    ['now.getHours("UTC") + now.getHours("-03:30") + now.getHours("Africa/Monrovia") > 0', "refund"],
   ])("%s", (require, on) => expect(guard(require, on)).toEqual([]));
+});
+
+test.each([
+  [{ output: z.object({ total: z.number() }) }, 'Did you mean "total"?'],
+  [{ outputFrom: { total: 'last("refund")' } }, 'Did you mean "total"?'],
+  [{}, "answer is a string"],
+])("the answer's fields are checked: %#", (options, message) => {
+  const rules = [{ id: "r", on: "$answer", require: "!has(answer.totl)" }];
+  expect(faultsOf({ tools, rules, ...options })).toMatchObject([{ message: expect.stringContaining(message) }]);
+});
+
+test("a function's misspelt match denies, and a field that a transform adds does not", async () => {
+  const input = z.object({ order: z.string() }).transform(({ order }) => ({ order, key: order.toLowerCase() }));
+  const outcomesWith = async (field: string) => {
+    const require = ({ attempts }: Scope) => attempts("refund", { [field]: "a" }) === 0;
+    const options = { tools: { refund: { description: "", input, run } }, rules: [{ id: "r", on: "refund", require }] };
+    const { agent, denials } = play(options, [calls(["refund", { order: "A" }], ["refund", { order: "A" }]), "Done."]);
+    return [...(await agent.run("Go.")).calls.map((call) => call.outcome), denials[0]?.error];
+  };
+  expect(await outcomesWith("ordr")).toEqual(["denied", "denied", expect.stringContaining('Did you mean "order"?')]);
+  expect(await outcomesWith("key")).toEqual(["ok", "denied", undefined]);
 });
 
 describe("a fault in a rule has its path", () => {
@@ -111,6 +155,9 @@ describe("a fault in a rule has its path", () => {
     [{ ...duty, after: "get_ordr" }, ["after"], 'Did you mean "get_order"?'],
     [{ ...duty, args: { amout: 1 } }, ["args", "amout"], 'Did you mean "amount"?'],
     [{ ...duty, args: { how: "csah" } }, ["args", "how"], 'Did you mean "cash"?'],
+    [{ ...duty, args: { amount: "item" } }, ["args", "amount"], "amount is a number"],
+    [{ ...duty, with: { order: "2024-11-15" } }, ["with", "order"], "order is a string"],
+    [{ ...duty, each: ["cash", "crad"], with: { how: "item" } }, ["with", "how"], 'Did you mean "card"?'],
     [{ ...duty, args: { amount: 1 }, with: { amount: "1" } }, ["with", "amount"], 'in "args" too'],
     [{ ...duty, with: { order: "trigger.args.idd" } }, ["with", "order"], 'Did you mean "id"?'],
     [{ ...duty, with: { order: "args.id" } }, ["with", "order"], "trigger.args"],

@@ -4,8 +4,9 @@ import { didYouMean } from "../../base/text.ts";
 import { type Builtin, LOOKUPS, unknownTool, wrongKind } from "../helpers.ts";
 import { article, type Kind } from "../values.ts";
 import { builtinFor, compilePattern, FUNCTIONS, METHODS, TYPE_NAMES } from "./library.ts";
+import { inWhatIsWritten, type Misfit, neverEqual, neverKeys, neverMatches, noField, otherKind } from "./misfit.ts";
 import { MACROS, type Node, type NodeOf } from "./syntax.ts";
-import { parseDuration, parseTimestamp } from "./time.ts";
+import { checkZone, parseDuration, parseTimestamp, TIME_METHODS } from "./time.ts";
 import * as types from "./types.ts";
 import { ANY, ofKind, type Type } from "./types.ts";
 
@@ -26,11 +27,12 @@ export type Surroundings = {
 type Place = Surroundings & { locals?: ReadonlyMap<string, Type> };
 
 const BOOLEAN = ofKind("boolean");
+const FROM_PYTHON = new Map(Object.entries({ True: " Write true.", False: " Write false.", None: " Write null." }));
 
 export function check(node: Node, place: Place): Type {
   switch (node.is) {
     case "literal":
-      return ofKind(node.value === null ? "null" : (typeof node.value as Kind));
+      return types.ofLiteral(node.value);
     case "name":
       return checkName(node, place);
     case "member":
@@ -41,10 +43,9 @@ export function check(node: Node, place: Place): Type {
     case "call":
       return checkCall(node, place);
     case "list":
-      return types.listOf(types.union(node.items.map((item) => check(item, place))));
+      return types.written(types.listOf(types.union(node.items.map((item) => check(item, place)))));
     case "map":
-      for (const part of node.entries.flat()) check(part, place);
-      return ofKind("map");
+      return checkMap(node, place);
     case "loop":
       return checkLoop(node, place);
     case "bind":
@@ -69,16 +70,10 @@ export function check(node: Node, place: Place): Type {
 /** Checks a node that must be of one of these kinds. */
 export function checkAs(wanted: readonly Kind[], node: Node, place: Place): Type {
   const type = check(node, place);
-  const given = misfit(type, wanted);
+  const given = otherKind(type, wanted);
   if (!given) return type;
   place.fault(`This must be ${wanted.map(article).join(" or ")}, but it is ${article(given)}.`, node.at);
   return ANY;
-}
-
-/** The kind that the value is, if it cannot be any of those wanted. */
-function misfit(type: Type, wanted: readonly Kind[] | undefined): Kind | undefined {
-  const kinds = types.kindsOf(type);
-  return wanted && kinds && !kinds.some((kind) => wanted.includes(kind)) ? kinds[0] : undefined;
 }
 
 function withLocal(place: Place, name: string, type: Type): Place {
@@ -90,7 +85,9 @@ function checkName({ name, at }: NodeOf<"name">, place: Place): Type {
   if (typeof found === "object") return found;
   if (Object.hasOwn(TYPE_NAMES, name)) return ofKind("string");
   const cure =
-    didYouMean(name, [...(place.locals?.keys() ?? []), ...place.names]) || " If it is text, put it in quotes.";
+    FROM_PYTHON.get(name) ||
+    didYouMean(name, [...(place.locals?.keys() ?? []), ...place.names]) ||
+    " If it is text, put it in quotes.";
   place.fault(found ?? `Unknown variable "${name}".${cure}`, at);
   return ANY;
 }
@@ -103,34 +100,40 @@ function checkMember({ target, key }: NodeOf<"member" | "has">, place: Place): T
   const type = check(target, place);
   check(key, place);
   const name = textOf(key);
-  return name === undefined ? types.partsOf(type) : checkField(type, target.text, name, key.at, place);
-}
-
-function checkField(type: Type, owner: string, name: string, at: number, place: Place): Type {
+  if (name === undefined) return types.partsOf(type);
   const field = types.fieldOf(type, name);
-  if (!field) place.fault(noField(type, owner, name), at);
+  if (!field) place.fault(noField(type, target.text, name), key.at);
   return field ?? ANY;
 }
 
-export function noField(type: Type, owner: string, name: string): string {
-  const kind = misfit(type, ["map"]);
-  if (kind) return `${owner} is ${article(kind)}, so it has no field "${name}".`;
-  const names = types.fieldNames(type);
-  const cure = didYouMean(name, names) || (names.length > 0 ? ` It has ${names.join(", ")}.` : "");
-  return `There is no field "${name}" in ${owner}.${cure}`;
+function checkMap({ entries }: NodeOf<"map">, place: Place): Type {
+  const fields = entries.flatMap(([key, value]) => {
+    // As JavaScript, `{id: id}` looks right. As CEL, its key is the value of `id`, and it would match nothing.
+    if (key.is !== "name") check(key, place);
+    else
+      place.fault(
+        `Put the key in quotes: "${key.name}". For the value of ${key.name}, write string(${key.name}).`,
+        key.at,
+      );
+    const [name, type] = [textOf(key), check(value, place)];
+    return name === undefined ? [] : [[name, type] as const];
+  });
+  return fields.length < entries.length ? ofKind("map") : types.written(types.mapOf(Object.fromEntries(fields)));
 }
 
-/** Why a value of this type can never be this string, if so. A misspelt choice would quietly be unequal. */
-export function noChoice(type: Type, owner: string, text: string): string | undefined {
-  const choices = types.choicesOf(type);
-  if (!choices || choices.includes(text)) return undefined;
-  return `${owner} is never "${text}".${didYouMean(text, choices) || ` It is one of ${choices.join(", ")}.`}`;
+function report(misfits: readonly Misfit[], node: Node, place: Place): void {
+  for (const { message, culprit } of misfits) {
+    const written = culprit === undefined ? undefined : leavesOf(node).find((leaf) => textOf(leaf) === culprit);
+    place.fault(message, (written ?? node).at);
+  }
 }
 
-function checkChoice(type: Type, owner: string, node: Node, place: Place): void {
-  const text = textOf(node);
-  const problem = text === undefined ? undefined : noChoice(type, owner, text);
-  if (problem) place.fault(problem, node.at);
+function leavesOf(node: Node): Node[] {
+  return node.is === "list"
+    ? node.items.flatMap(leavesOf)
+    : node.is === "map"
+      ? node.entries.flat().flatMap(leavesOf)
+      : [node];
 }
 
 function checkLoop(node: NodeOf<"loop">, place: Place): Type {
@@ -141,30 +144,34 @@ function checkLoop(node: NodeOf<"loop">, place: Place): Type {
   return node.macro === "filter" ? types.listOf(item) : BOOLEAN;
 }
 
-function checkBinary({ operator, left, right }: NodeOf<"binary">, place: Place): Type {
+function checkBinary(node: NodeOf<"binary">, place: Place): Type {
+  const { operator, left, right } = node;
+  if (operator === "in") return checkIn(node, place);
   if (operator === "*" || operator === "/" || operator === "%") {
     for (const side of [left, right]) checkAs(["number"], side, place);
     return ofKind("number");
   }
-  const a = check(left, place);
-  if (operator === "in") {
-    checkAs(["list", "map"], right, place);
-    if (right.is === "list") for (const item of right.items) checkChoice(a, left.text, item, place);
-    return BOOLEAN;
-  }
-  const b = check(right, place);
+  const [a, b] = [check(left, place), check(right, place)];
   if (operator === "+" || operator === "-") {
     const isNumeric = [a, b].some((type) => types.kindsOf(type)?.join() === "number");
     return isNumeric ? ofKind("number") : ANY;
   }
-  const kinds = types.kindsOf(a);
-  const other = misfit(b, kinds);
-  if (kinds?.[0] && other && other !== "null" && kinds[0] !== "null") {
-    const cure = [other, ...kinds].includes("duration") ? ' Write a duration as duration("5m").' : "";
-    place.fault(`Cannot compare ${article(kinds[0])} with ${article(other)}.${cure}`, right.at);
-  } else if (operator === "==" || operator === "!=") {
-    checkChoice(a, left.text, right, place);
-    checkChoice(b, right.text, left, place);
+  const clash = otherKind(b, types.kindsOf(a));
+  const isEquality = operator === "==" || operator === "!=";
+  if (clash || isEquality) report(neverEqual(a, left.text, b), right, place);
+  if (!clash && isEquality) report(inWhatIsWritten(b, right.text, a), left, place);
+  return BOOLEAN;
+}
+
+function checkIn({ left, right }: NodeOf<"binary">, place: Place): Type {
+  const [sought, within] = [check(left, place), checkAs(["list", "map"], right, place)];
+  const kinds = types.kindsOf(within)?.filter((kind) => kind !== "null");
+  if (kinds?.join() === "map") report(neverKeys(within, right.text, sought), left, place);
+  if (kinds?.join() === "list") {
+    const item = types.itemsOf(within.filter(({ kind }) => kind === "list"));
+    const inList = neverEqual(sought, left.text, item);
+    report(inList, right, place);
+    if (inList.length === 0) report(inWhatIsWritten(item, `An item of ${right.text}`, sought), left, place);
   }
   return BOOLEAN;
 }
@@ -178,14 +185,16 @@ function checkCall(node: NodeOf<"call">, place: Place): Type {
   if (problem || !builtin) return ANY;
   args.forEach((arg, i) => {
     const wanted = builtin.params[i];
-    const kind = misfit(given[i] ?? ANY, wanted);
+    const kind = otherKind(given[i] ?? ANY, wanted);
     if (wanted && kind) place.fault(wrongKind(name, wanted, kind), arg.at);
   });
   if (name === "seen") place.reads();
   if (name === "matches") checkText(args[1], compilePattern, place);
   if (name === "duration") checkText(args[0], parseDuration, place);
   if (name === "timestamp") checkText(args[0], parseTimestamp, place);
-  return (Object.hasOwn(LOOKUPS, name) && checkLookup(node, place)) || ofKind(builtin.returns);
+  if (Object.hasOwn(TIME_METHODS, name)) checkText(args[1], checkZone, place);
+  if (name === "type") return types.oneOf([...new Set(Object.values(TYPE_NAMES)), "timestamp", "duration"]);
+  return (Object.hasOwn(LOOKUPS, name) && checkLookup(node, given[1] ?? ANY, place)) || ofKind(builtin.returns);
 }
 
 function unknownFunction({ name, method }: NodeOf<"call">): string {
@@ -212,17 +221,14 @@ function checkText(node: Node | undefined, read: (text: string) => unknown, plac
 }
 
 /** Gives the look-up's type, where the tools' schemas say more than its signature. */
-function checkLookup({ name, args: [first, match] }: NodeOf<"call">, place: Place): Type | undefined {
+function checkLookup({ name, args: [first, match] }: NodeOf<"call">, fields: Type, place: Place): Type | undefined {
   const named = first?.is === "list" ? first.items : first ? [first] : [];
   const tools = named.map((node) => checkTool(node, place));
   const result = types.union(tools.map((tool) => tool?.result ?? ANY));
   const isFind = name === "find" || name === "found";
   const matched = types.union(isFind ? [types.mapsWithin(result)] : tools.map((tool) => tool?.args ?? ANY));
   const owner = `the ${isFind ? "results" : "arguments"} of ${named.map(textOf).join(" or ")}`;
-  for (const [key, value] of match?.is === "map" ? match.entries : []) {
-    const field = textOf(key);
-    if (field !== undefined) checkChoice(checkField(matched, owner, field, key.at, place), field, value, place);
-  }
+  if (match) report(neverMatches(matched, owner, fields), match, place);
   if (name === "results") return types.listOf(result);
   return name === "last" ? result : name === "find" ? matched : undefined;
 }

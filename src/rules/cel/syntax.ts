@@ -36,6 +36,11 @@ export class SyntaxFault extends Error {
   }
 }
 
+const STRING = /("""|'''|"|')(?:\\.|[^\\])*?\1/gs;
+
+/** CEL has them, but YAML joins the lines of an expression, and `n // 2` is division elsewhere. */
+const NO_COMMENTS = 'Rules have no "//" comments, since one could hide the rest of the rule. To divide, write "/".';
+
 let parser: Cel.Environment | undefined;
 
 /** Throws a `SyntaxFault`. */
@@ -44,10 +49,14 @@ export function parse(source: string): Node {
     const { Environment }: typeof Cel = createRequire(import.meta.url)("@marcbachmann/cel-js");
     parser = new Environment({ limits: { maxAstNodes: 2000 } });
   }
+  const code = source.replace(STRING, (text) => " ".repeat(text.length));
+  if (code.includes("//")) throw new SyntaxFault(NO_COMMENTS, code.indexOf("//"));
   let ast: Cel.ASTNode;
   try {
     ast = parser.parse(source).ast;
   } catch (error) {
+    const word = /(?<![.\w])(and|or|not)\b/i.exec(code);
+    if (word) throw new SyntaxFault(`Syntax error. Write &&, || and ! for "and", "or" and "not".`, word.index);
     const { summary, range } = error as Cel.ParseError;
     throw new SyntaxFault(`Syntax error. ${explain(summary)}.`, Math.min(range?.start ?? 0, source.length));
   }

@@ -57,8 +57,21 @@ function timePart(unitMs: number, part: (date: Date) => number): Builtin {
 /** A date whose UTC fields are what a clock in `zone` shows. A zone is a name or an offset, such as "+05:30". */
 function wallClock({ meter }: Frame, date: Date, zone = "+00:00"): Date {
   meter.spend(200);
-  const offset = /^[-+]/.test(zone) ? zone : (zoneFormat(zone).format(date).split("GMT")[1] ?? "");
-  return new Date(date.getTime() - parseTimestamp(`1970-01-01T00:00${offset}`).getTime());
+  return new Date(date.getTime() + offsetIn(zone, date));
+}
+
+export function checkZone(zone: string): void {
+  offsetIn(zone, new Date());
+}
+
+/** In milliseconds ahead of UTC. */
+function offsetIn(zone: string, date: Date): number {
+  try {
+    const offset = /^[-+]/.test(zone) ? zone : (zoneFormat(zone).format(date).split("GMT")[1] ?? "");
+    return -parseTimestamp(`1970-01-01T00:00${offset}`).getTime();
+  } catch {
+    throw unreadable(zone, 'a time zone such as "Europe/Paris" or "+05:30"');
+  }
 }
 
 const zoneFormat = remembered((timeZone) => new Intl.DateTimeFormat("en", { timeZone, timeZoneName: "longOffset" }));

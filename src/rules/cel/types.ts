@@ -1,6 +1,6 @@
 // What is known of a value before it exists. Wherever a schema leaves room for doubt, anything goes.
-import { isObject, type JsonSchema } from "../../base/json.ts";
-import type { Kind } from "../values.ts";
+import { isObject, type Json, type JsonSchema } from "../../base/json.ts";
+import { type Kind, kindOf } from "../values.ts";
 
 /** The value fits at least one of these. Parts are lazy, since a schema may refer to itself. */
 export type Type = readonly Variant[];
@@ -10,7 +10,11 @@ type Variant = {
   kind?: Kind;
   /** The only values that a string can have. */
   choices?: readonly unknown[];
+  /** Whether an author wrote the value out, and what they wrote if it is a string. */
+  isWritten?: boolean;
+  text?: string;
   fields?: ReadonlyMap<string, () => Type>;
+  required?: readonly unknown[];
   /** A list's items, or a map's values besides `fields`. A map without it has only `fields`. */
   rest?: () => Type;
 };
@@ -31,6 +35,17 @@ export function mapOf(fields: Readonly<Record<string, Type>>): Type {
 
 export function oneOf(choices: readonly string[]): Type {
   return [{ kind: "string", choices }];
+}
+
+/** The same type, as that of a list or a map that an author wrote out. */
+export function written(type: Type): Type {
+  return type.map((variant) => ({ ...variant, isWritten: true }));
+}
+
+export function ofLiteral(value: Json): Type {
+  if (Array.isArray(value)) return written(listOf(union(value.map(ofLiteral))));
+  if (!isObject(value)) return written([{ kind: kindOf(value), text: typeof value === "string" ? value : undefined }]);
+  return written(mapOf(Object.fromEntries(Object.entries(value).map(([key, each]) => [key, ofLiteral(each as Json)]))));
 }
 
 export function union(types: readonly Type[]): Type {
@@ -80,9 +95,10 @@ function mapVariant(schema: JsonSchema, root: unknown): Variant {
   const { properties, additionalProperties: others, patternProperties, unevaluatedProperties } = schema;
   const listed = Object.entries(isObject(properties) ? properties : {});
   const fields = new Map(listed.map(([name, each]) => [name, () => fromSchema(each, root)]));
-  if (patternProperties || unevaluatedProperties) return { kind: "map", fields, rest: () => ANY };
+  const required = Array.isArray(schema.required) ? schema.required : [];
+  if (patternProperties || unevaluatedProperties) return { kind: "map", fields, required, rest: () => ANY };
   const isOpen = others === undefined ? listed.length === 0 : others !== false;
-  return { kind: "map", fields, rest: isOpen ? () => fromSchema(others, root) : undefined };
+  return { kind: "map", fields, required, rest: isOpen ? () => fromSchema(others, root) : undefined };
 }
 
 /** The type of a field, or `undefined` if no variant can have it. */
@@ -96,6 +112,17 @@ export function fieldOf(type: Type, name: string): Type | undefined {
 
 export function fieldNames(type: Type): string[] {
   return [...new Set(type.flatMap(({ fields }) => [...(fields?.keys() ?? [])]))];
+}
+
+/** The fields that the value has whenever it is a map. */
+export function requiredOf(type: Type): string[] {
+  const maps = type.filter(({ kind }) => kind === undefined || kind === "map");
+  return fieldNames(type).filter((name) => maps.every(({ required }) => required?.includes(name)));
+}
+
+/** The strings that an author wrote for the value. */
+export function textsOf(type: Type): string[] {
+  return [...new Set(type.flatMap(({ text }) => text ?? []))];
 }
 
 /** The type of a list's items, or of any of a map's values. */
