@@ -1,7 +1,7 @@
-import { parseEnv } from "node:util";
 import { readText } from "../agent-file/read.ts";
 
-/** Variables that are already set win. `process.loadEnvFile` would take a byte order mark for part of a name. */
+/** Variables that are already set win. Node 20's own parser loses the variable after an indented or blank-looking line. */
 export async function loadDotenv(path: string): Promise<void> {
-  for (const [name, value] of Object.entries(parseEnv(await readText(path)))) process.env[name] ??= value;
+  const { parse } = await import("dotenv");
+  for (const [name, value] of Object.entries(parse(await readText(path)))) process.env[name] ??= value;
 }
