@@ -47,6 +47,8 @@ export async function readDataFile(file: string): Promise<DataFile> {
     const { line, col } = lineCounter.linePos(offset);
     return { file, line: Math.max(line, 1), column: Math.max(col, 1), message };
   };
+  if (/^\s*```/.test(text)) throw new FileError([at(text.indexOf("`"), "Remove the Markdown fence around the file.")]);
+  if (/^\s*\/\//.test(text)) throw new FileError([at(text.indexOf("/"), 'A comment starts with "#", not "//".')]);
   // One slip makes a cascade of errors, so only the first is worth reading.
   const [slip] = [...document.errors, ...document.warnings].sort((a, b) => a.pos[0] - b.pos[0]);
   if (slip) throw new FileError([at(slip.pos[0], explain(slip))]);

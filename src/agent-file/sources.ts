@@ -63,16 +63,24 @@ async function importTools(path: string): Promise<Tools> {
   );
 }
 
-/** OpenAI's tool definitions, in the Chat Completions form or the flat one. With no code, they only declare. */
+/** Tool definitions as OpenAI, Anthropic or MCP write them. With no code, they only declare. */
 async function readSchemas(path: string): Promise<Tools> {
   const { value, locate } = await readDataFile(path);
   const tools = new Map<string, unknown>();
   const declare: Shape = (entry, at): Fault[] => {
-    const { name, description = "", parameters, input_schema } = definitionIn(entry);
+    const definition = definitionIn(entry);
+    const { name, description, parameters, input_schema, inputSchema, outputSchema: output } = definition;
     if (typeof name !== "string") return [{ path: at, message: 'must be a tool definition, with a "name".' }];
     if (tools.has(name)) return [{ path: at, message: `"${name}" is defined twice.` }];
-    tools.set(name, { description, input: parameters ?? input_schema, run: null });
-    return [];
+    const input = parameters ?? input_schema ?? inputSchema;
+    tools.set(name, { description: description ?? "", input, output, run: null });
+    // A schema under another key would leave the tool with none, and rules on its arguments unchecked.
+    const stray = Object.entries(definition).find(
+      ([key, each]) => !/^output/.test(key) && isObject(each) && each.properties,
+    );
+    return input === undefined && stray
+      ? [{ path: at, message: `has a schema under "${stray[0]}". Write "parameters".` }]
+      : [];
   };
   const wrapped = isObject(value) && "tools" in value;
   const faults = wrapped ? listOf(declare)(value.tools, ["tools"]) : listOf(declare)(value, []);

@@ -8,6 +8,7 @@ import { textOf } from "../log/messages.ts";
 import { Thread } from "../log/thread.ts";
 import { type Review, type Reviewer, reviewAnswer, reviewCall } from "../review/reviewer.ts";
 import type { Owed, Rulebook, Verdict } from "../rules/rulebook.ts";
+import { unquote } from "../tools/json-schema.ts";
 import type { ReadyTool, Toolbox } from "../tools/toolbox.ts";
 import type { Conversation } from "./conversations.ts";
 
@@ -17,7 +18,7 @@ export type AuditOptions = {
   /** The time of every call and verdict, since logs carry none. */
   now: number;
   toolErrors?: RegExp;
-  /** Whether answers are JSON, as they are for an agent with an `output` schema. */
+  /** Whether answers are JSON, as they are for an agent with `output` or `outputFrom`. */
   structured: boolean;
   /** Without one, `judge` rules are passed over. */
   reviewer?: Reviewer;
@@ -69,7 +70,8 @@ class Replay {
   async #asRun(event: LogEvent): Promise<LogEvent> {
     if (event.type === "call.proposed") return { ...event, tool: this.#toolCalled(event.tool)?.name ?? event.tool };
     if (event.type !== "call.started") return event;
-    const checked = await this.#toolCalled(event.tool)?.input.validate(event.args);
+    const input = this.#toolCalled(event.tool)?.input;
+    const checked = await input?.validate(unquote(event.args, input.json));
     if (checked && "value" in checked) return { ...event, args: toJson(checked.value) };
     this.#audit.invalid++;
     return event;

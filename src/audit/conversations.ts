@@ -16,6 +16,8 @@ export type Unreadable = { place: string; problem: string };
 const MAX_NESTING = 200;
 const ROLES: readonly unknown[] = ["system", "developer", "user", "assistant", "tool", "function"];
 const NO_CONVERSATION = 'This is no conversation. Give an object with "messages" or "input", or a list of messages.';
+const FOREIGN_CALLS =
+  "This has calls in another form. Convert it to Chat Completions, Responses or Anthropic Messages.";
 
 /** A conversation with no `id` is named by its place. */
 export async function* readConversations(
@@ -45,12 +47,32 @@ function readConversation(log: Json, place: string): Conversation | Unreadable {
   try {
     const { messages } = codecFor(turns).read(turns);
     if (messages.length === 0) return { place, problem: "This conversation has no message from a user or a model." };
+    const read = messages.flatMap((message) => (message.role === "assistant" ? message.parts : []));
+    if (read.filter(({ type }) => type === "call").length < countCalls(turns)) return { place, problem: FOREIGN_CALLS };
     const { id, context } = body;
     return { id: typeof id === "string" || typeof id === "number" ? id : place, messages, context };
   } catch (error) {
     if (!(error instanceof BylawError)) throw error;
     return { place, problem: error.message };
   }
+}
+
+const CALL_TYPE = /^(tool_use|tool_call|function_call|custom_tool_call|dynamic-tool|tool-(?!result$|approval-).+)$/;
+
+/** The calls that the AI SDK, Bedrock, Gemini and others would see here. One that is not read would look clean. */
+function countCalls(turns: readonly Json[]): number {
+  const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+  const isCall = (part: unknown) =>
+    isObject(part) && (CALL_TYPE.test(String(part.type)) || Boolean(part.toolUse ?? part.functionCall));
+  const counts = turns.map((turn) => {
+    if (!isObject(turn) || turn.role !== "assistant") return Number(isCall(turn));
+    // Some libraries keep a message's calls in two forms at once.
+    const inParts = [turn.content, turn.parts].map((parts) => listIn(parts).filter(isCall));
+    return Math.max(
+      ...[...inParts, turn.tool_calls, turn.toolCalls, turn.toolInvocations].map((all) => listIn(all).length),
+    );
+  });
+  return counts.reduce((sum, count) => sum + count, 0);
 }
 
 /** A Responses log may have the last reply beside the request, as `output`. */

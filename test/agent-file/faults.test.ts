@@ -64,6 +64,12 @@ test.each([
     "single quotes",
   ],
   ["a number that would be rounded", `${MODEL}let: { account: ‸7301234567890123457 }`, "Put it in quotes"],
+  ["a Markdown fence", `‸\`\`\`yaml\n${MODEL}\`\`\``, "Markdown fence"],
+  [
+    "a comment that folding would stretch over the next line",
+    `${HEAD}rules:\n  - id: a\n    on: pay\n    require: >-\n      args.amount > 0 ‸// no refunds\n      && args.amount < 5`,
+    'no "//" comments',
+  ],
   ["an alias with no anchor", `${MODEL}instructions: ‸*bold`, "quote it"],
   ["an alias inside its anchor", `${MODEL}output: &a { items: ‸*a }`, "own anchor"],
   ["an unset variable", `${MODEL}instructions: "Hi \\" ‸\${UNSET_HERE}"`, "UNSET_HERE is not set"],
@@ -138,6 +144,16 @@ test("a fault among schemas is placed in their file", async () => {
     "a.json": '[\n  { "name": "a" },\n  { "name": "a" }\n]',
   };
   expect(await faultsIn(files)).toEqual(['a.json:3:3: [1]: "a" is defined twice.']);
+});
+
+test("a schema is read under MCP's key, and is not lost under a misspelt one", async () => {
+  const faultsWith = (key: string) =>
+    faultsIn({
+      "agent.yaml": `${MODEL}tools: [{ schemas: a.json }]\nrules: [{ id: a, on: a, require: has(args.idd) }]`,
+      "a.json": JSON.stringify({ tools: [{ name: "a", [key]: { type: "object", properties: { id: {} } } }] }),
+    });
+  expect(await faultsWith("inputSchema")).toEqual([expect.stringContaining('Did you mean "id"?')]);
+  expect(await faultsWith("paramters")).toEqual([expect.stringContaining('has a schema under "paramters"')]);
 });
 
 test("a file that is not UTF-8 is refused, not misread", async () => {

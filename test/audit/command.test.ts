@@ -40,6 +40,16 @@ describe.concurrent("bylaw audit", () => {
     expect(ended).toMatchObject({ code: 1, stderr: "" });
   });
 
+  test("with --json, what a module logs and the count of unknown tools go to stderr", async () => {
+    const module =
+      'console.log("loaded"); export default { refund: { description: "", input: { type: "object" }, run() {} } };';
+    const rules = [{ id: "never", on: "refund", require: false }];
+    const given = { ...files(rules, jsonLines(chat), { tools: [{ module: "tools.ts" }] }), "tools.ts": module };
+    const ended = await (await project([], given)).bylaw("audit", "agent.yaml", "log.jsonl", "--json");
+    expect(brief(ended)).toEqual(["2 refund never", "3 refund never"]);
+    expect(ended.stderr).toBe("loaded\n2 calls named an unknown tool or failed its schema.\n");
+  });
+
   test("prints examples and a table, with nothing from a log that a terminal would obey", async () => {
     const rules = [
       { id: "small", on: "refund", require: "args.amount < 50", message: "Too much." },

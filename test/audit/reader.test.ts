@@ -34,6 +34,16 @@ describe("a log", () => {
     ["bare messages on each line", jsonLines(chat.messages, responses.input), ["log:1", "log:2"]],
     ["a list of bare messages", pretty([chat.messages, 7]), ["log:1[0]", "log:1[1] is bad"]],
     ["with a role of no dialect", LOG.replace('"assistant"', '"model"'), ["log:1 is bad", "responses", 3]],
+    ...[
+      { content: [{ type: "tool-call", toolName: "refund", input: {} }] },
+      { content: [{ toolUse: { name: "refund", input: {} } }] },
+      { parts: [{ type: "tool-refund", input: {} }] },
+      { content: "", toolCalls: [{ function: { name: "refund", arguments: "{}" } }] },
+    ].map((reply): [string, string, unknown[]] => [
+      `with calls of no dialect: ${JSON.stringify(reply)}`,
+      jsonLines([...chat.messages, { role: "assistant", ...reply }]) + LOG,
+      ["log:1 is bad", ...IDS],
+    ]),
     ["a bad first line", `{\n${LOG}`, ["log:1 is bad", ...IDS]],
     ["a first line that opens a list", `[{"role"\n${LOG}`, ["log:1 is bad", ...IDS]],
     ["a cut last line", `${LOG}\n{"id": "cut`, [...IDS, "log:5 is bad"]],

@@ -13,11 +13,13 @@ import type { AgentOptions } from "../../run/options.ts";
 import { prepareTools } from "../../tools/toolbox.ts";
 import { EXIT, usageError } from "../exit.ts";
 import { plural } from "../format.ts";
+import { keepStdoutForAnswers } from "../session.ts";
 import { err, fit, json, oneLine, out, table } from "../terminal.ts";
 
 type Flags = { now?: string; json?: boolean; judge?: boolean };
 
 export async function audit(path: string, logs: string[], flags: Flags): Promise<number> {
+  keepStdoutForAnswers();
   const now = flags.now === undefined ? Date.now() : readNow(flags.now);
   const file = await readAgentFile(path, { purpose: flags.judge ? "run" : "rules" });
   await file.close();
@@ -29,7 +31,8 @@ export async function audit(path: string, logs: string[], flags: Flags): Promise
   const rulebook = compileRules(options, Object.fromEntries(schemas));
   const judged = rules.filter((rule) => "judge" in rule).map(({ id }) => id);
   const reviewer = flags.judge && judged.length > 0 ? reviewerOf(options) : undefined;
-  const how = { rulebook, toolbox, now, toolErrors, structured: options.output !== undefined, reviewer };
+  const structured = (options.output ?? options.outputFrom) !== undefined;
+  const how = { rulebook, toolbox, now, toolErrors, structured, reviewer };
 
   const tally = new Tally(rules.map(({ id }) => id));
   let problems: number;
@@ -39,6 +42,10 @@ export async function audit(path: string, logs: string[], flags: Flags): Promise
     await Promise.all(reviewer?.models.map((model) => model.close?.()) ?? []);
   }
   if (!flags.json && tally.conversations > 0) printReport(tally, reviewer ? [] : judged);
+  if (tally.invalid > 0) {
+    const to = flags.json ? err : out;
+    to.line(to.dim(`${plural(tally.invalid, "call")} named an unknown tool or failed its schema.`));
+  }
   return problems > 0 ? EXIT.usage : tally.breaches > 0 ? EXIT.failed : EXIT.done;
 }
 
@@ -105,11 +112,10 @@ function printReport(tally: Tally, skipped: readonly string[]): void {
   });
   for (const line of table([["rule", "breaches", "conversations"].map(out.dim), ...rows], [1, 2])) out.line(line);
   out.line();
-  const { breaches, withBreaches, conversations, calls, invalid } = tally;
+  const { breaches, withBreaches, conversations, calls } = tally;
   const read = `${plural(conversations, "conversation")} (${plural(calls, "call")})`;
   if (breaches === 0) out.line(`${out.green("✓")} No breaches in ${read}.`);
   else out.line(`${out.red("✗")} ${breaches} ${breaches === 1 ? "breach" : "breaches"} in ${withBreaches} of ${read}.`);
-  if (invalid > 0) out.line(out.dim(`${plural(invalid, "call")} named an unknown tool or failed its schema.`));
 }
 
 function describeExample({ conversation, call, tool, message, saw = {}, error }: Example): string[] {
