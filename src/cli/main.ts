@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { statSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
 import { CommanderError } from "commander";
 import { BylawError } from "../base/errors.ts";
 import { loadDotenv } from "./dotenv.ts";
@@ -7,17 +8,20 @@ import { EXIT, exitCodeFor } from "./exit.ts";
 import { createProgram } from "./program.ts";
 import { clean, err } from "./terminal.ts";
 
-// A reader that has had enough, such as `head`, must not cut a run off in the middle of an effect.
+// A reader that has had enough, such as `head`, or a full disk, must not cut a run off in the middle of an effect.
+let lostOutput: Error | undefined;
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE") throw error;
+    if (error.code !== "EPIPE" && stream === process.stdout) lostOutput ??= error;
   });
 }
 
 const code = await main().catch(report);
 // Tools may hold timers or sockets, so leave as soon as the output is out.
 await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
-process.exit(code);
+await setImmediate();
+if (lostOutput) err.line(`${err.red("error:")} The output could not be written: ${lostOutput.message}`);
+process.exit(lostOutput ? code || EXIT.failed : code);
 
 async function main(): Promise<number> {
   // A folder of that name is a Python environment.

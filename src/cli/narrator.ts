@@ -33,8 +33,12 @@ export class Narrator {
       case "call.started":
         this.#calls.set(event.call, { ...this.#calls.get(event.call), ...event, startedAt: event.at });
         return [];
-      case "call.decided":
-        return [`${yellow("●")} ${oneLine(event.call)} ${this.#fit(describeDecision(event.decision), 12)}`];
+      case "call.decided": {
+        const { call, decision } = event;
+        const known = this.#calls.get(call);
+        if (known && "approve" in decision) this.#calls.set(call, { ...known, args: decision.args ?? known.args });
+        return [`${yellow("●")} ${oneLine(call)} ${this.#fit(describeDecision(decision), 12)}`];
+      }
       case "call.ended":
         return this.#ended(event);
       case "draft":

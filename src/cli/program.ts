@@ -11,6 +11,12 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .description("Run tool-calling agents whose rules hold, whatever the model does.")
     .version(version)
     .exitOverride()
+    .configureOutput({
+      outputError: (text, write) =>
+        write(
+          text.includes("too many arguments") ? `${text.trimEnd()} Put quotes around one that has spaces.\n` : text,
+        ),
+    })
     .addHelpText(
       "after",
       `${examples("init my-agent", 'run agent.yaml "Where is order 1042?"', "help run")}\n${EXIT_CODES}`,

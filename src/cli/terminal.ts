@@ -60,11 +60,16 @@ export function oneLine(text: string): string {
   return clean(text).replace(/\s+/g, " ").trim();
 }
 
-/** JSON that is safe on a terminal and loses nothing: what `JSON.stringify` leaves raw is escaped too. */
+/** Also what takes no room on a screen, but for the joiners and selectors that emoji and Persian are written with. */
+const UNSEEN = new RegExp(
+  String.raw`${CONTROLS.source}|(?!\u200c|\u200d|\ufe0f)\p{Default_Ignorable_Code_Point}`,
+  "gu",
+);
+
+/** JSON that is safe on a terminal and hides nothing: what `JSON.stringify` leaves raw is escaped too. */
 export function json(value: unknown, indent?: number): string {
-  return JSON.stringify(value, null, indent).replace(
-    CONTROLS,
-    (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  return JSON.stringify(value, null, indent).replace(UNSEEN, (character) =>
+    character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
   );
 }
 

@@ -33,6 +33,12 @@ describe("a paused run", () => {
     expect(await shell(command)).toMatchObject({ code: 1, stderr: expect.stringContaining("no longer waits") });
   });
 
+  test("shows the edited arguments when those are denied", async () => {
+    const { bylaw, id } = await paused();
+    const { stderr } = await bylaw("resume", id, "--edit", 'call_2={"amount": 9999}');
+    expect(stderr).toContain('pay {"amount":9999}  denied by within-balance');
+  });
+
   test("takes edited arguments, and its timeline says who decided", async () => {
     const { bylaw, id } = await paused();
     const { stdout } = await bylaw("resume", id, "--edit", 'call_2={"amount": 40}', "--by", "grace", "--json");

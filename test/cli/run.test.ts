@@ -50,11 +50,28 @@ describe("run", () => {
     expect(printed.map(({ stdout, stderr }) => stdout + stderr).join("")).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
   });
 
+  test("shows what is invisible in a call that waits for approval", async () => {
+    const { bylaw } = await project(
+      [{ calls: [{ tool: "pay", args: { amount: 60, memo: "a\u200b\u{e0041}👩‍🔬" } }] }],
+      {
+        "agent.yaml": AGENT.replace(/.*within-balance.*\n/, "").replace("when: args.amount > 50, ", ""),
+        "tools.ts": 'export default { pay: { description: "", input: { type: "object" }, run() {} } };',
+      },
+    );
+    expect((await bylaw("run", "agent.yaml", "Pay.")).stderr).toContain('"a\\u200b\\udb40\\udc41👩‍🔬"');
+  });
+
+  test.runIf(existsSync("/dev/full"))("an answer that cannot be written is a failure, in one line", async () => {
+    const { shell } = await project(["Hello."]);
+    const { code, stderr } = await shell(`"${process.execPath}" "${MAIN}" run agent.yaml Hi >/dev/full`);
+    expect([code, stderr.split("\n").at(-2)]).toEqual([1, expect.stringContaining("could not be written: ENOSPC")]);
+  });
+
   test("reads .env as Windows saves it, and sends attachments", async () => {
     const { bylaw, server, folder, env } = await project(["A page."], { "agent.yaml": AGENT, "page.PDF": "%PDF-1.7" });
     writeFileSync(
       join(folder, ".env"),
-      `\ufeffOPENAI_API_KEY="${env.OPENAI_API_KEY}"\r\nOPENAI_BASE_URL=loses\r\nBYLAW_DB=my.db\r\n`,
+      `\ufeffOPENAI_BASE_URL=loses\r\n \r\nOPENAI_API_KEY="${env.OPENAI_API_KEY}"\r\n  # Runs\r\n\tBYLAW_DB=my.db\r\n`,
     );
     env.OPENAI_API_KEY = undefined;
     expect(await bylaw("run", "agent.yaml", "What is it?", "--attach", "page.PDF")).toMatchObject({ code: 0 });

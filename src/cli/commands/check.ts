@@ -1,9 +1,11 @@
 import { readAgentFile } from "../../agent-file/load.ts";
 import { EXIT } from "../exit.ts";
 import { plural } from "../format.ts";
+import { keepStdoutForAnswers } from "../session.ts";
 import { clean, err, out } from "../terminal.ts";
 
 export async function check(path: string): Promise<number> {
+  keepStdoutForAnswers();
   const file = await readAgentFile(path, { purpose: "check" });
   await file.close();
   for (const { file: name, line, column, message } of file.unset) {

@@ -3,7 +3,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { placeModel } from "../../agent-file/format.ts";
-import { throwFaults } from "../../base/errors.ts";
+import { messageOf, throwFaults } from "../../base/errors.ts";
 import { checkModel } from "../../models/resolve.ts";
 import { EXIT, usageError } from "../exit.ts";
 import { shellWords } from "../format.ts";
@@ -48,7 +48,9 @@ async function writeProject(folder: string, model: string): Promise<void> {
       `${join(folder, taken)} already exists, so nothing was written. Name a new folder: bylaw init my-agent`,
     );
 
-  await mkdir(folder, { recursive: true });
+  await mkdir(folder, { recursive: true }).catch((error: unknown) => {
+    throw usageError(`Cannot make the folder ${folder}: ${messageOf(error)}`);
+  });
   const files = { ...essential, ".gitignore": GITIGNORE, [schema]: await readFile(join(PACKAGE, SCHEMA), "utf8") };
   for (const [name, text] of Object.entries(files).filter(([name]) => !exists(name))) {
     await writeFile(join(folder, name), text, { flag: "wx" });
