@@ -11,7 +11,7 @@ type Breach = { conversation: string; call: number | null; rule: string };
 /** The time that the policy gives. */
 const NOW = "2024-05-15T15:00:00-05:00";
 /** The figures in docs/audit.md. */
-const PUBLISHED = { wrong: 41, expected: 4 };
+const PUBLISHED = { wrong: 27, expected: 3 };
 
 const inProject = (path: string) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 const parseLines = <T>(text: string): T[] =>
@@ -28,7 +28,8 @@ const audit = spawnSync(process.execPath, [...command, "--now", NOW, "--json"], 
   encoding: "utf8",
   maxBuffer: Infinity,
 });
-if ((audit.status !== 0 && audit.status !== 1) || audit.stderr !== "") {
+// A crash exits with 1 too, but says more than the count of invalid calls.
+if ((audit.status !== 0 && audit.status !== 1) || !/^(.*failed its schema\.\n)?$/.test(audit.stderr)) {
   console.error(`bylaw audit failed.\n${audit.stderr}`);
   process.exit(2);
 }

@@ -151,10 +151,8 @@ rules:
 
   - id: bags-are-only-added
     on: update_reservation_baggages
-    require: >-
-      args.total_baggages > reservation.total_baggages
-      || (args.total_baggages == reservation.total_baggages && args.nonfree_baggages != reservation.nonfree_baggages)
-    message: A change of baggage must add bags or correct their charge. Bags cannot be removed.
+    require: args.total_baggages >= reservation.total_baggages
+    message: Checked bags can be added, but not removed.
 
   - id: bag-allowance
     on: [book_reservation, update_reservation_baggages]
