@@ -48,22 +48,25 @@ async function latency(): Promise<void> {
     "a checked call, after 1 look-up": () => bodyOf({ pieces: 0, order: 0 }, false, 1),
     "a checked call, after 20 look-ups": () => bodyOf({ pieces: 0, order: 0 }, false, 20),
   };
+  const timed = async (base: string, name: string, body: string): Promise<number> => {
+    const began = performance.now();
+    const reply = await text(await send(base, body));
+    if (!reply.includes(name.includes("call") ? '"refund"' : "word ")) throw new Error(`Not ${name}: ${reply}`);
+    return performance.now() - began;
+  };
+  // Code that runs once a request is optimised only after a few thousand of them.
+  for (let i = 0; i < WARM_UPS; i++) {
+    for (const [name, next] of Object.entries(cases))
+      for (const base of [direct, gateway]) await timed(base, name, next());
+  }
   const rows: Record<string, object> = {};
   for (const [name, next] of Object.entries(cases)) {
-    const expected = name.includes("call") ? '"refund"' : "word ";
-    const timed = async (base: string, body: string): Promise<number> => {
-      const began = performance.now();
-      const reply = await text(await send(base, body));
-      if (!reply.includes(expected)) throw new Error(`Not ${name}: ${reply}`);
-      return performance.now() - began;
-    };
-    for (let i = 0; i < WARM_UPS; i++) for (const base of [direct, gateway]) await timed(base, next());
     const [plain, through]: [number[], number[]] = [[], []];
     const before = await probe();
     for (let i = 0; i < SAMPLES; i++) {
       const body = next();
-      plain.push(await timed(direct, body));
-      through.push(await timed(gateway, body));
+      plain.push(await timed(direct, name, body));
+      through.push(await timed(gateway, name, body));
     }
     rows[name] = rounded({
       direct: quantile(plain, 0.5),
