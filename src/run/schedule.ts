@@ -9,16 +9,18 @@ import { delegateOf } from "./delegate.ts";
 import type { Run } from "./run.ts";
 import { lookAhead, type Pause, type Stage, takeTurn } from "./turn.ts";
 
-/** `passed` says whether later calls may go on. */
-type Turn = { call: CallState; passed: Promise<boolean> };
+/** Says whether later calls may go on. */
+type Passed = Promise<boolean>;
+type Turn = { call: CallState; passed: Passed };
 
 export class Schedule {
   readonly #run: Run;
   readonly #stage: Stage;
   readonly #turns: Turn[] = [];
   readonly #pauses: Pause[] = [];
-  #lastEffect: Turn | undefined;
-  #readsSinceEffect: Turn[] = [];
+  #lastEffect: Passed | undefined;
+  /** By tool, one promise for all its calls, so that a call waits on as many promises as there are tools. */
+  readonly #readsSinceEffect = new Map<string, Passed>();
   /** Settles when the reply has been logged, or dropped. */
   readonly #opened: Promise<void>;
   #open: () => void = () => {};
@@ -99,21 +101,27 @@ export class Schedule {
     const tool = tools.get(call.tool)?.definition;
     const isEffect = tool !== undefined && !tool.readOnly;
     const read = isEffect ? "everything" : rules.reads(call.tool);
-    const earlier = this.#readsSinceEffect.filter((turn) => read === "everything" || read.has(turn.call.tool));
+    const reads = this.#readsSinceEffect;
+    const earlier = read === "everything" ? [...reads.values()] : [...read].flatMap((name) => reads.get(name) ?? []);
     if (this.#lastEffect) earlier.push(this.#lastEffect);
     // Neither a sub-agent nor a client's call can be taken back.
     const startsEarly = !isEffect && (!tool || (tool.run !== null && !delegateOf(tool)));
 
-    const turn = { call, passed: this.#play(call, earlier, startsEarly) };
-    this.#turns.push(turn);
-    if (isEffect) [this.#lastEffect, this.#readsSinceEffect] = [turn, []];
-    else this.#readsSinceEffect.push(turn);
+    const passed = this.#play(call, earlier, startsEarly);
+    this.#turns.push({ call, passed });
+    if (isEffect) {
+      this.#lastEffect = passed;
+      reads.clear();
+    } else {
+      const others = reads.get(call.tool);
+      reads.set(call.tool, others ? allOf([others, passed]) : passed);
+    }
   }
 
-  async #play(call: CallState, earlier: readonly Turn[], startsEarly: boolean): Promise<boolean> {
+  async #play(call: CallState, earlier: readonly Passed[], startsEarly: boolean): Passed {
     const stage = this.#stage;
     if (!startsEarly) await this.#opened;
-    const inTurn = (await Promise.all(earlier.map((turn) => turn.passed))).every(Boolean);
+    const inTurn = await allOf(earlier);
     if (this.#freeSlots > 0) this.#freeSlots--;
     else await new Promise<void>((resolve) => this.#waitingForSlot.push(resolve));
     try {
@@ -131,6 +139,10 @@ export class Schedule {
       else this.#freeSlots++;
     }
   }
+}
+
+async function allOf(turns: readonly Passed[]): Passed {
+  return (await Promise.all(turns)).every(Boolean);
 }
 
 function isOpen(call: CallState): boolean {
