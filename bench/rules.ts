@@ -1,10 +1,10 @@
-// What rules cost, in CPU time: tsx bench/rules.ts. It exits with 1 if a typical rule takes over 50 µs.
-import type { Json } from "../src/base/json.ts";
-import type { Fact } from "../src/log/events.ts";
-import type { CallRecord, History } from "../src/log/history.ts";
-import { Thread } from "../src/log/thread.ts";
-import { compileRules } from "../src/rules/compile.ts";
-import type { Scope } from "../src/rules/definition.ts";
+// What rules cost, in CPU time: npm run bench:rules. It exits with 1 if a typical rule takes over 50 µs.
+import type { Json } from "../dist/base/json.js";
+import type { Fact } from "../dist/log/events.js";
+import type { CallRecord, History } from "../dist/log/history.js";
+import { Thread } from "../dist/log/thread.js";
+import { compileRules } from "../dist/rules/compile.js";
+import type { Scope } from "../dist/rules/definition.js";
 
 const BUDGET_MICROSECONDS = 50;
 const TOOLS = { list_orders: { input: {} }, get_order: { input: {} }, refund: { input: {} } };

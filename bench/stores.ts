@@ -3,11 +3,11 @@ import { randomBytes } from "node:crypto";
 import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { NO_USAGE } from "../src/log/result.ts";
-import type { Model } from "../src/models/model.ts";
-import { agent } from "../src/run/agent.ts";
-import { sqlite } from "../src/stores/sqlite/index.ts";
-import type { RunQuery, Store } from "../src/stores/store.ts";
+import { NO_USAGE } from "../dist/log/result.js";
+import type { Model } from "../dist/models/model.js";
+import { agent } from "../dist/run/agent.js";
+import { sqlite } from "../dist/stores/sqlite/index.js";
+import type { RunQuery, Store } from "../dist/stores/store.js";
 
 const folder = mkdtempSync(join(tmpdir(), "bylaw-bench-"));
 try {

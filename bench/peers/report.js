@@ -28,7 +28,7 @@ export function table(rows) {
 }
 
 export function chart(rows) {
-  const [left, span, pitch, top] = [290, 400, 28, 44];
+  const [left, span, pitch, top] = [320, 400, 28, 44];
   const bottom = top + rows.length * pitch;
   const bars = rows.map((row, i) => {
     const [y, width] = [top + i * pitch, Math.max(2, Math.round(span * shareOf(row)))];
@@ -37,7 +37,7 @@ export function chart(rows) {
 <rect x="${left}" y="${y}" width="${width}" height="19" rx="3" fill="#3b5bdb"/>
 <text x="${left + width + 6}" y="${y + 14}" font-weight="600">${shareOf(row).toPrecision(2)}</text>`;
   });
-  return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 ${bottom + 8}" width="720" font-family="system-ui, sans-serif" font-size="13" fill="#1f2430">
+  return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 750 ${bottom + 8}" width="750" font-family="system-ui, sans-serif" font-size="13" fill="#1f2430">
 <title>Bylaw's cost as a share of the best peer's</title>
 <rect width="100%" height="100%" rx="8" fill="#fff"/>
 <text x="${left}" y="26" font-weight="600">Bylaw, as a share of the best peer (less is better)</text>
