@@ -86,7 +86,9 @@ test("an effect that a crash cut off waits for its outcome, and is not repeated"
   crashing.child.kill("SIGKILL");
   await crashing.ended;
   const [{ id }] = JSON.parse((await bylaw("runs", "--json")).stdout);
+  expect((await bylaw("show", id)).stdout).toContain("→ send  no result yet (call_1)");
   expect(await bylaw("resume", id)).toMatchObject({ code: 3, stderr: expect.stringContaining("--result call_1=null") });
+  expect((await bylaw("show", id)).stdout).not.toContain("no result yet");
   const { stdout, stderr } = await bylaw("resume", id, "--result", 'call_1={"id": "a=b"}', "--json");
   expect(JSON.parse(stdout)).toMatchObject({ status: "done", calls: [{ result: { id: "a=b" } }] });
   expect(stderr).not.toContain("sending");

@@ -52,10 +52,25 @@ function header(run: RunSummary, events: readonly LogEvent[]): string[] {
 
 function timeline(events: readonly LogEvent[], startedAt: number): string[] {
   const narrator = new Narrator(out, MARGIN);
+  const open = openStarts(events);
   return byStart(events).flatMap((event) => {
     const time = out.dim(`${duration(Math.max(0, event.at - startedAt))}  `.padStart(MARGIN));
-    return tell(event, narrator).map((line, i) => (i === 0 ? time : " ".repeat(MARGIN)) + line);
+    const lines = tell(event, narrator);
+    if (event.type === "call.started" && open.get(event.call) === event.seq) {
+      lines.push(`→ ${narrator.callText(event.call)}  ${out.yellow(`no result yet (${oneLine(event.call)})`)}`);
+    }
+    return lines.map((line, i) => (i === 0 ? time : " ".repeat(MARGIN)) + line);
   });
+}
+
+/** The `seq` at which each call began that is still running, or that a crash cut off. Others are told as they end. */
+function openStarts(events: readonly LogEvent[]): Map<string, number> {
+  const open = new Map<string, number>();
+  for (const event of events) {
+    if (event.type === "call.started") open.set(event.call, event.seq);
+    if (event.type === "call.ended" || event.type === "call.paused") open.delete(event.call);
+  }
+  return open;
 }
 
 /** A reply is logged when it ends, after the reads that it began. It reads better where it was asked for. */
