@@ -78,6 +78,23 @@ test("says what is wrong with a path that cannot be a file", () => {
   expect(() => sqlite("")).toThrow(/needs the path/);
 });
 
+test.each(["postgres://", "postgresql+psycopg://", "mysql://", "sqlite://"])(
+  "takes no %s URL for a path, and does not repeat its password",
+  (scheme) => {
+    const open = () => sqlite(`${scheme}ada:secret@127.0.0.1/runs`);
+    expect(open).toThrow(`A ${scheme} URL is not a file.`);
+    expect(open).not.toThrow("secret");
+  },
+);
+
+test("names the files beside a store that it may only read", async () => {
+  const path = await filledStore();
+  // A write version above 2 makes SQLite treat the file as read-only, which no file mode does for root.
+  writeFileSync(path, readFileSync(path).fill(3, 18, 19));
+  const error = { code: "store_unavailable", message: expect.stringMatching(/readonly.*-wal and -shm/) };
+  await expect(async () => sqlite(path).acquire("t")).rejects.toMatchObject(error);
+});
+
 test("stores none of an append that fails part of the way through", async () => {
   const path = scratch("runs.db");
   const store = sqlite(path);

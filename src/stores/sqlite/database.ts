@@ -104,5 +104,9 @@ function explain(error: unknown, path: string): BylawError {
   if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) return corrupt(path, detail);
   if (/^SQLITE_(FULL|IOERR_(WRITE|SHMSIZE))/.test(code)) return failure("store_full", "Free some space on its disk.");
   if (/^SQLITE_BUSY/.test(code)) return failure("store_unavailable", "Another process has it locked: try again.");
+  if (/^SQLITE_READONLY/.test(code)) {
+    // Opening a read-only file leaves those two behind, read-only too, and they outlast a chmod of the file alone.
+    return failure("store_unavailable", "Let this user write it, its folder, and any -wal and -shm files beside it.");
+  }
   return failure("store_unavailable", "It must be a file that this user can write, in a folder that they can write.");
 }
