@@ -4,7 +4,6 @@ import { messageOf } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { anything, fields, listOf, type Shape, text } from "../base/shape.ts";
 import { type Source, sourceShape } from "./sources.ts";
-import { isPostgresUrl } from "./store.ts";
 
 export type FileOptions = { tools?: Source[]; store?: string; toolErrors?: string; [option: string]: unknown };
 
@@ -52,5 +51,5 @@ export function placeModel(id: string, folder: string): string {
 }
 
 export function placeStore(location: string, folder: string): string {
-  return isPostgresUrl(location) ? location : resolve(folder, location);
+  return location.includes("://") ? location : resolve(folder, location);
 }

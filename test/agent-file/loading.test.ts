@@ -151,3 +151,8 @@ export default agent({
   const { result } = await runWith({ "agent.ts": source }, [{ tool: "pay", args: { amount: 10 } }]);
   expect(result).toMatchObject({ status: "done", calls: [{ outcome: "denied", rule: "small" }] });
 });
+
+test("a store at a URL of another database is refused, and not taken for a path", async () => {
+  const folder = folderWith({ "agent.yaml": "model: ollama:qwen3\nstore: mysql://ada:secret@127.0.0.1/runs" });
+  await expect(loadAgent(join(folder, "agent.yaml"))).rejects.toThrow("A mysql:// URL is not a file.");
+});
