@@ -1,6 +1,6 @@
 // What rules cost, in CPU time: npm run bench:rules. It exits with 1 if a typical rule takes over 50 µs.
 import type { Json } from "../dist/base/json.js";
-import type { Fact } from "../dist/log/events.js";
+import type { EventBody } from "../dist/log/events.js";
 import type { CallRecord, History } from "../dist/log/history.js";
 import { Thread } from "../dist/log/thread.js";
 import { compileRules } from "../dist/rules/compile.js";
@@ -16,7 +16,7 @@ const order = (id: number): Json => ({
   lines: [1, 2, 3].map((n) => ({ sku: `S${id}-${n}`, n })),
 });
 
-function record(thread: Thread, fact: Fact): void {
+function record(thread: Thread, fact: EventBody): void {
   thread.apply({ ...fact, run: "run", at: 0, seq: thread.length });
 }
 

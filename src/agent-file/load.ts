@@ -9,9 +9,9 @@ import { runtimeOf } from "../run/runtime.ts";
 import type { FileFault } from "./document.ts";
 import { placeModels, placeStore } from "./format.ts";
 import { importDefault, isModule } from "./modules.ts";
+import { type ParsedFile, parseAgentFile } from "./parse.ts";
 import { openStore } from "./store.ts";
 import { closeTools, loadTools } from "./toolset.ts";
-import { readWritten, type Written } from "./written.ts";
 
 type Overrides = Partial<AgentOptions>;
 
@@ -79,14 +79,13 @@ async function readModule(path: string, overrides: Overrides): Promise<AgentFile
 
 async function readData(path: string, overrides: Overrides, purpose: Purpose): Promise<AgentFile> {
   const folder = dirname(path);
-  const written = await readWritten(path, Object.keys(overrides));
-  const { unset, refuse } = written;
+  const parsed = await parseAgentFile(path, Object.keys(overrides));
+  const { unset, refuse } = parsed;
   if (purpose === "run") refuse(unset);
-  const { tools: sources = [], store, toolErrors, ...rest } = written.options;
+  const { tools: sources = [], store, toolErrors, ...rest } = parsed.options;
   const { tools, faults, placeAtSource } = await loadTools(sources, folder);
   // Without their tools, rules would only report names as unknown.
-  if (faults.length > 0)
-    refuse([...written.unknownKeys, ...faults, ...unset.filter(({ path }) => path[0] === "tools")]);
+  if (faults.length > 0) refuse([...parsed.unknownKeys, ...faults, ...unset.filter(({ path }) => path[0] === "tools")]);
 
   const options = { ...placeModels(rest, folder), tools, ...overrides } as AgentOptions;
   const location = store === undefined ? undefined : placeStore(store, folder);
@@ -100,14 +99,14 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
     }
   };
   await closingOnError(async () => {
-    const found = checkDefinition(options).filter((fault) => !isExcused(fault, written, purpose));
-    refuse([...written.unknownKeys, ...found.map(placeAtSource)]);
+    const found = checkDefinition(options).filter((fault) => !isExcused(fault, parsed, purpose));
+    refuse([...parsed.unknownKeys, ...found.map(placeAtSource)]);
   });
   return {
     options,
     store: location,
     toolErrors: toolErrors === undefined ? undefined : new RegExp(toolErrors),
-    unset: unset.map(written.locate),
+    unset: unset.map(parsed.locate),
     createAgent: (more = {}) =>
       closingOnError(async () => {
         refuse(unset);
@@ -119,7 +118,7 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
 }
 
 /** A value that waits for its variable cannot be judged yet. */
-function isExcused({ path, message }: Fault, { unset }: Written, purpose: Purpose): boolean {
+function isExcused({ path, message }: Fault, { unset }: ParsedFile, purpose: Purpose): boolean {
   if (path.length === 0) return purpose === "rules" && message.startsWith('"model"');
   return unset.some((variable) => formatPath(variable.path) === formatPath(path));
 }

@@ -2,10 +2,10 @@
 import { BylawError } from "../base/errors.ts";
 import { deeperThan, isObject, type Json, type JsonObject } from "../base/json.ts";
 import type { Message } from "../log/messages.ts";
-import { anthropicServer } from "../models/anthropic/server/index.ts";
-import { chatServer } from "../models/chat/server/index.ts";
-import { responsesServer } from "../models/responses/server/index.ts";
-import type { ServerCodec } from "../models/server-codec.ts";
+import { anthropicServer } from "../models/server/anthropic/index.ts";
+import { chatServer } from "../models/server/chat/index.ts";
+import type { ServerCodec } from "../models/server/codec.ts";
+import { responsesServer } from "../models/server/responses/index.ts";
 import { readRecords } from "./records.ts";
 
 export type Conversation = { id: string | number; messages: readonly Message[]; context?: Json };

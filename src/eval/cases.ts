@@ -3,7 +3,7 @@ import { type Fault, messageOf } from "../base/errors.ts";
 import { isObject, type Json, type JsonObject } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
 import type { Ending } from "../log/result.ts";
-import { neverEqual, noField } from "../rules/cel/misfit.ts";
+import { neverEqual, noField } from "../rules/cel/type-errors.ts";
 import { fieldOf, fromSchema, kindsOf, ofLiteral } from "../rules/cel/types.ts";
 import { unknownTool } from "../rules/helpers.ts";
 import { article, kindOf } from "../rules/values.ts";

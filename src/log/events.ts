@@ -35,6 +35,8 @@ export type RunStarted = {
   owner?: string;
   /** The call that started this run, if it is a sub-agent's. */
   parent?: { run: string; call: string };
+  /** A `gateway` run answers one request and is never resumed. Other runs have no kind. */
+  kind?: "gateway";
 };
 
 /** A call joins the history. The model's are provisional until their `model.replied`. */
@@ -67,6 +69,26 @@ export type ModelReplied = {
 /** A request that ended with no reply to use. `ms` includes its retries. */
 type FailedRequest = { model: string; code: string; ms: number };
 
+/**
+ * - `failed`: the tool threw or reported a failure.
+ * - `unusable_result`: an effect ran to its end, but what it returned cannot be used.
+ * - `partial`: a sub-agent failed after it had started an effect.
+ */
+export type ErrorKind = "failed" | "unusable_result" | "partial";
+
+/** The calls that a duty owes for one trigger. Once logged, they no longer follow edits to the duty. */
+export type DutyOwed = {
+  type: "duty.owed";
+  rule: string;
+  /** The id of the call that triggered the duty. Absent for a duty that is owed from the start of the run. */
+  trigger?: string;
+  tool: string;
+  /** For each owed call, the arguments that the duty fixes. */
+  calls: JsonObject[];
+  /** Whether those include every required argument, so that the runtime can make the calls itself. */
+  complete: boolean;
+};
+
 export type CallEnded = {
   type: "call.ended";
   call: string;
@@ -77,6 +99,8 @@ export type CallEnded = {
   text?: string;
   attachments?: readonly Attachment[];
   error?: string;
+  /** Set when the outcome is `error`. */
+  errorKind?: ErrorKind;
   /** Why the call was denied. Its rules read this event's `at` as `now`. */
   breach?: Breach;
   /** The runtime's own call whose result this repeats. Nothing ran. */
@@ -86,10 +110,13 @@ export type CallEnded = {
 };
 
 /** What happened, before the journal adds when and in which run. */
-export type Fact =
+export type EventBody =
   | RunStarted
   /** Repeats whose run it is, for listeners that did not hear it start. */
   | ({ type: "run.resumed" } & Pick<RunStarted, "agent" | "parent">)
+  /** A conversation that happened elsewhere. The run continues its last turn, and rules read all of it. */
+  | { type: "history.imported"; events: readonly LogEvent[] }
+  | DutyOwed
   | CallProposed
   | ModelReplied
   /** An unfinished reply was given up, and the calls proposed since the last reply leave the history. */
@@ -120,10 +147,10 @@ export type Fact =
 type Stamp = { run: string; at: number };
 
 /** `seq` is the event's place in its thread, from 0. */
-export type LogEvent = Fact & Stamp & { seq: number };
+export type LogEvent = EventBody & Stamp & { seq: number };
 
 /** Streamed, and never stored. */
-export type Passing =
+export type LiveEvent =
   | { type: "text.delta"; text: string }
   | { type: "text.reset" }
   | { type: "reasoning.delta"; text: string }
@@ -140,4 +167,4 @@ export type RunEnded<Output = Json> = Stamp & {
 
 /** What `stream()` yields. */
 export type RunEvent<Output = Json> =
-  Exclude<LogEvent, { type: "run.ended" }> | (Passing & { run: string }) | RunEnded<Output>;
+  Exclude<LogEvent, { type: "run.ended" }> | (LiveEvent & { run: string }) | RunEnded<Output>;

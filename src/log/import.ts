@@ -1,6 +1,6 @@
 // Turns a conversation that happened elsewhere into events, so that rules read it as they read Bylaw's own.
 import { parseExact } from "../base/json.ts";
-import type { Fact, LogEvent } from "./events.ts";
+import type { EventBody, LogEvent } from "./events.ts";
 import { type Message, type ToolMessage, textOf } from "./messages.ts";
 import { NO_USAGE } from "./result.ts";
 
@@ -13,11 +13,11 @@ export type ImportOptions = {
   /** Whether a result's text means that the call failed. */
   isFailure?(text: string): boolean;
   /** More to say of each run. */
-  start?: Partial<Extract<Fact, { type: "run.started" }>>;
+  start?: Partial<Extract<EventBody, { type: "run.started" }>>;
 };
 
 /** Stands for messages whose own events are known. `answer` is the text that they end with. */
-export type Recorded = { role: "recorded"; facts: readonly (Fact & { at: number })[]; answer: string };
+export type Recorded = { role: "recorded"; facts: readonly (EventBody & { at: number })[]; answer: string };
 
 /** The `prefix` of a reply whose request is not known, so that its reasoning is never sent again. */
 export const NO_PREFIX = "";
@@ -36,7 +36,7 @@ export function* importEvents(messages: readonly (Message | Recorded)[], options
 function* importFacts(
   messages: readonly (Message | Recorded)[],
   { thread, start, isFailure }: ImportOptions,
-): Generator<Fact> {
+): Generator<EventBody> {
   let answer = "";
   if (messages[0]?.role !== "user") yield { ...start, type: "run.started", thread, input: "" };
   for (const [index, message] of messages.entries()) {
@@ -68,7 +68,7 @@ function* importFacts(
   }
 }
 
-export function importResult(message: ToolMessage, isFailure: ImportOptions["isFailure"]): Fact {
+export function importResult(message: ToolMessage, isFailure: ImportOptions["isFailure"]): EventBody {
   const { call, name: tool, text, attachments, isError } = message;
   if (isError || isFailure?.(text))
     return { type: "call.ended", call, tool, outcome: "error", error: text, text, attachments };

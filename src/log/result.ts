@@ -26,7 +26,10 @@ export type Pending = {
   tool: string;
   args: Json;
   kind: "approval" | "unknown";
+  /** The first of `rules`. */
   rule?: string;
+  /** Every `approve` rule that holds the call. One approval meets them all. */
+  rules?: string[];
   /** The rule's message, or why the outcome is unknown. */
   message?: string;
   /** When an approval lapses into a denial, in milliseconds since 1970. */
@@ -48,7 +51,10 @@ export type Failure = {
 };
 
 export type Ending<Output = Json> =
-  { status: "done"; text: string; output?: Output } | { status: "paused"; pending: Pending[] } | Failure;
+  /** `handedOver` has the ids of the calls that the run left for a client of the gateway to make. */
+  | { status: "done"; text: string; output?: Output; handedOver?: string[] }
+  | { status: "paused"; pending: Pending[] }
+  | Failure;
 
 export type Result<Output = Json> = { id: string; thread: string; calls: Call[]; usage: Usage } & Ending<Output>;
 

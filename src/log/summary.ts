@@ -20,6 +20,11 @@ export type RunSummary = {
   owner?: string;
   /** The run that this one is a sub-agent of. */
   parent?: string;
+  kind?: "gateway";
+  /** For a gateway run: a hash of its request, by which a retry finds it. */
+  request?: string;
+  /** For a gateway run: the failed run that it goes on from. */
+  retries?: string;
   pending?: Pending[];
   error?: Failure["error"];
 };

@@ -1,7 +1,7 @@
 // Folds a thread's events into its present state. Nothing else changes that state, so a resumed run sees
 // exactly what the interrupted one saw.
 import type { Json } from "../base/json.ts";
-import type { CallEnded, CallProposed, Fact, LogEvent, ModelReplied, RunStarted } from "./events.ts";
+import type { CallEnded, CallProposed, EventBody, LogEvent, ModelReplied, RunStarted } from "./events.ts";
 import type { CallRecord, History } from "./history.ts";
 import {
   addUsage,
@@ -136,7 +136,7 @@ export class Thread implements History {
     this.transcript.addUser(start.input, start.attachments);
   }
 
-  #applyToRun(event: Fact): void {
+  #applyToRun(event: EventBody): void {
     const { run, transcript } = this;
     if (event.type !== "run.ended" && "usage" in event && event.usage) run.usage = addUsage(run.usage, event.usage);
     switch (event.type) {

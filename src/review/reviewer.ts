@@ -9,7 +9,7 @@ import type { Thread } from "../log/thread.ts";
 import type { Model, ModelRequest } from "../models/model.ts";
 import type { Prices } from "../models/prices.ts";
 import { usageOf } from "../models/usage.ts";
-import { asMarkedData, conversationOf } from "./dossier.ts";
+import { asMarkedData, conversationOf } from "./reviewer-input.ts";
 import { readVerdict, VERDICT_SCHEMA } from "./verdict.ts";
 
 export type Reviewer = {

@@ -2,17 +2,28 @@
 import { type Fault, messageOf, type Path, throwFaults } from "../base/errors.ts";
 import { type JsonObject, type JsonSchema, toJson } from "../base/json.ts";
 import type { History } from "../log/history.ts";
-import type { ToolTypes } from "./cel/check.ts";
-import { neverEqual, noField } from "./cel/misfit.ts";
-import { ANY, fieldOf, fromSchema, itemsOf, mapOf, ofKind, ofLiteral, oneOf, type Type, union } from "./cel/types.ts";
+import { neverEqual, noField } from "./cel/type-errors.ts";
+import {
+  ANY,
+  fieldOf,
+  fromSchema,
+  itemsOf,
+  mapOf,
+  ofKind,
+  ofLiteral,
+  oneOf,
+  type ToolTypes,
+  type Type,
+  union,
+} from "./cel/types.ts";
 import { type Duty, trackDuties } from "./duties.ts";
 import { type Bound, Expressions, mergeReads, type Reads, type Source } from "./expressions.ts";
 import { Frame, type Program, type Setting } from "./frame.ts";
 import { type Condition, type Guard, verdictOf } from "./guards.ts";
 import { unknownTool } from "./helpers.ts";
+import { type DutySource, type GuardSource, type ParsedRules, parseRules } from "./parse.ts";
 import type { Rulebook } from "./rulebook.ts";
 import { asJson } from "./values.ts";
-import { readWritten, type Written, type WrittenDuty, type WrittenGuard } from "./written.ts";
 
 type Schemas = Readonly<Record<string, { input: JsonSchema; output?: JsonSchema }>>;
 type Definition = { schemas: Schemas; tools: ToolTypes; answer: Type; expressions: Expressions; faults: Fault[] };
@@ -28,24 +39,24 @@ export function compileRules(
   answerSchema?: JsonSchema,
 ): Rulebook {
   const faults: Fault[] = [];
-  const written = readWritten(options, faults);
+  const parsed = parseRules(options, faults);
   const tools: ToolTypes = new Map(
     Object.entries(schemas).map(([name, { input, output }]) => [
       name,
       { args: fromSchema(input), result: fromSchema(output) },
     ]),
   );
-  const answer = written.outputFrom
-    ? mapOf(Object.fromEntries(Object.keys(written.outputFrom).map((name) => [name, ANY])))
+  const answer = parsed.outputFrom
+    ? mapOf(Object.fromEntries(Object.keys(parsed.outputFrom).map((name) => [name, ANY])))
     : options.output
       ? fromSchema(answerSchema)
       : ofKind("string");
-  const expressions = new Expressions(written.lets, { ...boundAnywhere(written, tools), answer }, tools, faults);
+  const expressions = new Expressions(parsed.lets, { ...boundAnywhere(parsed, tools), answer }, tools, faults);
   const definition = { schemas, tools, answer, expressions, faults };
-  const guards = written.guards.map(([rule, path]) => compileGuard(rule, path, definition));
-  const duties = written.duties.map(([rule, path]) => compileDuty(rule, path, definition));
-  const output = written.outputFrom && compileOutput(written.outputFrom, definition);
-  throwFaults([...faults, ...cycleFaults(written.duties)]);
+  const guards = parsed.guards.map(([rule, path]) => compileGuard(rule, path, definition));
+  const duties = parsed.duties.map(([rule, path]) => compileDuty(rule, path, definition));
+  const output = parsed.outputFrom && compileOutput(parsed.outputFrom, definition);
+  throwFaults([...faults, ...cycleFaults(parsed.duties)]);
 
   const rank = (guard: Guard) => (guard.require ? 0 : guard.approve ? 2 : 1);
   guards.sort((a, b) => rank(a) - rank(b));
@@ -81,7 +92,7 @@ function triggerType(after: readonly string[], tools: ToolTypes): Type {
   return union(after.map((name) => mapOf(tools.get(name) ?? { args: ANY, result: ANY })));
 }
 
-function boundAnywhere({ guards, duties }: Written, tools: ToolTypes): Bound {
+function boundAnywhere({ guards, duties }: ParsedRules, tools: ToolTypes): Bound {
   const on = guards.flatMap(([rule]) => listed(rule.on)).filter((name) => name !== ANSWER);
   const after = duties.flatMap(([rule]) => listed(rule.after));
   return { ...boundInGuard(on, tools), trigger: triggerType(after, tools), item: ANY };
@@ -109,7 +120,7 @@ function compileCondition(
   return { ...expressions.compile(source, path, bound, "boolean"), text };
 }
 
-function compileGuard(rule: WrittenGuard, path: Path, definition: Definition): PlacedGuard {
+function compileGuard(rule: GuardSource, path: Path, definition: Definition): PlacedGuard {
   const { tools, faults } = definition;
   checkTools(rule.on, [...path, "on"], [...tools.keys(), EVERY_TOOL, ANSWER], faults);
   const on = listed(rule.on);
@@ -122,7 +133,7 @@ function compileGuard(rule: WrittenGuard, path: Path, definition: Definition): P
   return { id, on, reads, setting, when, require, judge, approve, expiresMs, message, warnOnly: rule.mode === "warn" };
 }
 
-function compileDuty(rule: WrittenDuty, path: Path, definition: Definition): Duty {
+function compileDuty(rule: DutySource, path: Path, definition: Definition): Duty {
   const { schemas, tools, expressions, faults } = definition;
   for (const key of ["call", "after"] as const) checkTools(rule[key], [...path, key], [...tools.keys()], faults);
   const { id = "", call: tool = "", message } = rule;
@@ -156,7 +167,7 @@ function constant(value: unknown): Program {
   return () => copy;
 }
 
-function compileArguments(rule: WrittenDuty, path: Path, bound: Bound, definition: Definition): Duty["args"] {
+function compileArguments(rule: DutySource, path: Path, bound: Bound, definition: Definition): Duty["args"] {
   const { tools, expressions, faults } = definition;
   const taken = tools.get(rule.call ?? "")?.args ?? ANY;
   const admit = (key: "args" | "with", name: string, given: Type): void => {
@@ -180,7 +191,7 @@ function compileArguments(rule: WrittenDuty, path: Path, bound: Bound, definitio
 }
 
 /** A cycle through a `when` or an `each` can end, as paging through a list does, so only the others are faults. */
-function cycleFaults(duties: Written["duties"]): Fault[] {
+function cycleFaults(duties: ParsedRules["duties"]): Fault[] {
   const always = duties.filter(([rule]) => rule.when === undefined && rule.each === undefined);
   const reported = new Set<string>();
   return always.flatMap(([{ call, after }, path]) => {

@@ -1,9 +1,9 @@
 // Turns the expressions and functions of one definition into programs, and gathers their faults.
 import type { Fault, Path } from "../base/errors.ts";
-import { check, checkAs, type Surroundings, type ToolTypes } from "./cel/check.ts";
+import { check, checkAs, type Surroundings } from "./cel/check.ts";
 import { compileNode } from "./cel/evaluate.ts";
 import { type Node, parse, SyntaxFault } from "./cel/syntax.ts";
-import { ANY, ofKind, type Type } from "./cel/types.ts";
+import { ANY, ofKind, type ToolTypes, type Type } from "./cel/types.ts";
 import type { Scope } from "./definition.ts";
 import { type BOUND, type Program, VARIABLES } from "./frame.ts";
 import { compileFunction } from "./functions.ts";

@@ -1,7 +1,7 @@
 // One evaluation of one rule: what it can read, and a record of what it did read.
 import type { JsonObject } from "../base/json.ts";
 import type { History } from "../log/history.ts";
-import type { ToolTypes } from "./cel/check.ts";
+import type { ToolTypes } from "./cel/types.ts";
 import { Evidence } from "./evidence.ts";
 import { Meter, preview, type Value, type ValueMap } from "./values.ts";
 

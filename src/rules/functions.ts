@@ -1,7 +1,7 @@
 // A TypeScript function in place of an expression. It sees frozen copies, so it cannot change the history.
 import { isObject, toJson } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
-import { noField } from "./cel/misfit.ts";
+import { noField } from "./cel/type-errors.ts";
 import { ANY, fieldOf, union } from "./cel/types.ts";
 import type { Scope } from "./definition.ts";
 import { type Frame, type Program, VARIABLES } from "./frame.ts";

@@ -1,6 +1,6 @@
 // The one writer of a thread. It holds the lease, stores events in batches, and shows none before it is stored.
 import { BylawError, messageOf } from "../base/errors.ts";
-import type { Fact, LogEvent, Passing, RunEvent, RunStarted } from "../log/events.ts";
+import type { EventBody, LiveEvent, LogEvent, RunEvent, RunStarted } from "../log/events.ts";
 import { type Failure, failure } from "../log/result.ts";
 import { Thread } from "../log/thread.ts";
 import { LEASE_MS, type Lease, type Store } from "../stores/store.ts";
@@ -9,7 +9,7 @@ export type Listener = (event: RunEvent) => void;
 
 type Opening = { thread: string; run: string; resultChars?: number; force?: boolean; listener?: Listener };
 
-type Entry = LogEvent | (Passing & { run: string });
+type Entry = LogEvent | (LiveEvent & { run: string });
 
 const RENEW_MS = LEASE_MS / 5;
 
@@ -70,7 +70,7 @@ export class Journal {
   }
 
   /** The thread has the fact at once, and the store soon. Facts recorded without a pause are stored together. */
-  record(fact: Fact, at = Date.now()): void {
+  record(fact: EventBody, at = Date.now()): void {
     const event: LogEvent = { ...fact, run: this.#run, at, seq: this.thread.length };
     this.thread.apply(event);
     if (!this.halted) this.#enqueue(event);
@@ -84,7 +84,7 @@ export class Journal {
   }
 
   /** Shows an event that is not stored. It takes the object over, since a copy for each token would be costly. */
-  pass(passing: Passing): void {
+  pass(passing: LiveEvent): void {
     if (!this.#listener || this.halted) return;
     const event = Object.assign(passing, { run: this.#run });
     if (this.#queue.length === 0 && this.#writing === 0) this.#listener(event);

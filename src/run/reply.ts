@@ -1,7 +1,7 @@
 // Follows one reply as it streams: shows what may be shown, and hands each finished call to the schedule.
 import { messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
-import type { Fact } from "../log/events.ts";
+import type { EventBody } from "../log/events.ts";
 import { type CallPart, textOf } from "../log/messages.ts";
 import { type Failure, failure } from "../log/result.ts";
 import { type Delta, ModelError, type Reply, type ReplyCall } from "../models/model.ts";
@@ -11,7 +11,7 @@ import { mustCall } from "./client.ts";
 import { type Candidate, checksAnswers, type Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";
 
-type Dropped = Omit<Extract<Fact, { type: "reply.dropped" }>, "type" | "reason">;
+type Dropped = Omit<Extract<EventBody, { type: "reply.dropped" }>, "type" | "reason">;
 
 export class IncomingReply {
   readonly #run: Run;

@@ -1,7 +1,7 @@
 // Runs one reply's calls as if one by one. A call waits only for the earlier ones that could change what
 // comes of it: a read for effects and for the calls that its rules read, an effect for everything.
 import { setMaxListeners } from "node:events";
-import type { CallProposed, Fact } from "../log/events.ts";
+import type { CallProposed, EventBody } from "../log/events.ts";
 import { textOf } from "../log/messages.ts";
 import type { Ending } from "../log/result.ts";
 import type { CallState } from "../log/thread.ts";
@@ -46,7 +46,7 @@ export class Schedule {
     this.#opened = new Promise((resolve) => {
       this.#open = resolve;
     });
-    const record = (fact: Fact, at?: number): void => {
+    const record = (fact: EventBody, at?: number): void => {
       if (!this.#dropped) run.journal.record(fact, at);
     };
     this.#stage = { run, record, signal: this.#controller.signal };

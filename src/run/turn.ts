@@ -1,6 +1,6 @@
 // Takes one call through its schema, its guards, a person's approval and the tool, in that order.
 import { equal, type Json, toJson, tryToJson } from "../base/json.ts";
-import type { Breach, Fact } from "../log/events.ts";
+import type { Breach, EventBody } from "../log/events.ts";
 import type { CallState } from "../log/thread.ts";
 import { reviewCall } from "../review/reviewer.ts";
 import type { Verdict } from "../rules/rulebook.ts";
@@ -14,9 +14,9 @@ import { applyJudges, logWarnings } from "./guards.ts";
 import type { Run, Standing } from "./run.ts";
 
 /** Where a call plays. If its reply is dropped, `signal` fires and `record` goes deaf. */
-export type Stage = { run: Run; record(fact: Fact, at?: number): void; signal: AbortSignal };
+export type Stage = { run: Run; record(fact: EventBody, at?: number): void; signal: AbortSignal };
 
-export type Pause = Extract<Fact, { type: "call.paused" }>;
+export type Pause = Extract<EventBody, { type: "call.paused" }>;
 
 /** `args` is what rules, people and the log see; `value` is what the tool gets. */
 export type Valid = { tool: ReadyTool; args: Json; value: unknown };

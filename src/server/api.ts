@@ -1,6 +1,6 @@
 // What the Run API takes and gives. Types only, so that a browser can import them. openapi.ts says the same in JSON.
 import type { Json, JsonSchema } from "../base/json.ts";
-import type { LogEvent, Passing } from "../log/events.ts";
+import type { LiveEvent, LogEvent } from "../log/events.ts";
 import type { Attachment } from "../log/messages.ts";
 import type { Call, Decision, Failure, Pending, Result, Usage } from "../log/result.ts";
 import type { RunStatus, RunSummary } from "../log/summary.ts";
@@ -54,9 +54,9 @@ export type RunDetail = Run & {
  * `GET /api/runs/{id}/events`: the `data` of each server-sent event, which has no event name. A logged event is as
  * in `RunDetail`, and its `seq` is the SSE `id`: send the last as `Last-Event-ID`, or as `?after=`, to go on from
  * there. The stream stays open through a pause, and closes once the run has ended or the server drains. The status
- * is 204 if nothing is left. Passing events are live only, so text may lack its start: the ending has all of it.
+ * is 204 if nothing is left. Unlogged events are live only, so text may lack its start: the ending has all of it.
  */
-export type StreamEvent = LogEvent | (Passing & { run: string });
+export type StreamEvent = LogEvent | (LiveEvent & { run: string });
 
 /** `GET /api/agent`, for an operator. */
 export type AgentInfo = {

@@ -3,9 +3,9 @@ import type { Context } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { BylawError } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
-import { anthropicServer } from "../models/anthropic/server/index.ts";
-import { type Failure, RequestError } from "../models/server-codec.ts";
-import { openaiError } from "../models/serving/openai-error.ts";
+import { anthropicServer } from "../models/server/anthropic/index.ts";
+import { type Failure, RequestError } from "../models/server/codec.ts";
+import { openaiError } from "../models/server/openai-error.ts";
 
 /** The runtime's errors that are about the request. Any other is the server's own. */
 const STATUSES: Readonly<Record<string, number>> = {

@@ -6,7 +6,7 @@ import type { Json } from "../base/json.ts";
 import { amount, anything, fields, listOf, oneOf, text } from "../base/shape.ts";
 import type { Stop } from "../log/events.ts";
 import type { ModelRequest, Reply, ReplyCall, Tokens } from "../models/model.ts";
-import type { ReplyDelta } from "../models/server-codec.ts";
+import type { ReplyDelta } from "../models/server/codec.ts";
 
 export type ScriptedCall = {
   tool: string;

@@ -2,9 +2,9 @@
 import { isObject, tryParse } from "../base/json.ts";
 import { textOf } from "../log/messages.ts";
 import type { Reply, ToolSpec } from "../models/model.ts";
-import type { ClientRequest } from "../models/server-codec.ts";
-import { Field } from "../models/serving/field.ts";
-import { Transcript } from "../models/serving/transcript.ts";
+import type { ClientRequest } from "../models/server/codec.ts";
+import { Field } from "../models/server/field.ts";
+import { Transcript } from "../models/server/transcript.ts";
 import { CHINESE, ENGLISH } from "../models/text-calls/guide.ts";
 import { readCalls, writeCall } from "../models/text-calls/markup.ts";
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { anthropicServer } from "../../src/models/anthropic/server/index.ts";
-import { chatServer } from "../../src/models/chat/server/index.ts";
 import type { Reply } from "../../src/models/model.ts";
-import { responsesServer } from "../../src/models/responses/server/index.ts";
+import { anthropicServer } from "../../src/models/server/anthropic/index.ts";
+import { chatServer } from "../../src/models/server/chat/index.ts";
+import { responsesServer } from "../../src/models/server/responses/index.ts";
 import { stock } from "./support.ts";
 
 const user = { role: "user", content: "Hi" };

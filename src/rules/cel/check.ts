@@ -4,13 +4,19 @@ import { didYouMean } from "../../base/text.ts";
 import { type Builtin, LOOKUPS, unknownTool, wrongKind } from "../helpers.ts";
 import { article, type Kind } from "../values.ts";
 import { builtinFor, compilePattern, FUNCTIONS, METHODS, TYPE_NAMES } from "./library.ts";
-import { inWhatIsWritten, type Misfit, neverEqual, neverKeys, neverMatches, noField, otherKind } from "./misfit.ts";
 import { MACROS, type Node, type NodeOf } from "./syntax.ts";
 import { checkZone, parseDuration, parseTimestamp, TIME_METHODS } from "./time.ts";
+import {
+  inWhatIsWritten,
+  type Misfit,
+  neverEqual,
+  neverKeys,
+  neverMatches,
+  noField,
+  otherKind,
+} from "./type-errors.ts";
 import * as types from "./types.ts";
-import { ANY, ofKind, type Type } from "./types.ts";
-
-export type ToolTypes = ReadonlyMap<string, { args: Type; result: Type }>;
+import { ANY, ofKind, type ToolTypes, type Type } from "./types.ts";
 
 /** What an expression can refer to, and where to report on it. */
 export type Surroundings = {

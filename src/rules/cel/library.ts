@@ -4,8 +4,8 @@ import type { RE2JS } from "re2js";
 import type { Frame } from "../frame.ts";
 import { type Builtin, builtin, HELPERS } from "../helpers.ts";
 import { expect, formatTime, is, type Kind, keysOf, kindOf, unreadable } from "../values.ts";
+import { remembered } from "./memoize.ts";
 import { finite, timestampAt } from "./operators.ts";
-import { remembered } from "./remembered.ts";
 import { parseDuration, parseTimestamp, TIME_METHODS } from "./time.ts";
 
 const size = builtin({ takes: [["string", "list", "map"]], returns: "number" }, ({ meter }, value) => {

@@ -2,7 +2,7 @@
 import type { Frame } from "../frame.ts";
 import { type Builtin, builtin } from "../helpers.ts";
 import { Duration, unreadable } from "../values.ts";
-import { remembered } from "./remembered.ts";
+import { remembered } from "./memoize.ts";
 
 export const TIME_METHODS: Readonly<Record<string, Builtin>> = {
   getFullYear: datePart((date) => date.getUTCFullYear()),

@@ -4,7 +4,7 @@ import type { LogEvent, RunEvent } from "../../log/events.ts";
 import type { CallPart } from "../../log/messages.ts";
 import type { Result } from "../../log/result.ts";
 import type { Reply, ReplyCall } from "../../models/model.ts";
-import type { ClientRequest, Envelope, Failure } from "../../models/server-codec.ts";
+import type { ClientRequest, Envelope, Failure } from "../../models/server/codec.ts";
 import type { Definition } from "../../run/definition.ts";
 import type { Listener } from "../../run/journal.ts";
 import type { Adoption } from "../../run/runtime.ts";

@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { type Fault, messageOf, throwFaults } from "../../base/errors.ts";
 import { isObject, type JsonSchema } from "../../base/json.ts";
 import type { Settings, ToolSpec } from "../../models/model.ts";
-import { type ClientRequest, RequestError } from "../../models/server-codec.ts";
+import { type ClientRequest, RequestError } from "../../models/server/codec.ts";
 import { answerForm, type Definition, offer } from "../../run/definition.ts";
 import { type CompiledSchema, compileSchema } from "../../tools/schema.ts";
 import { prepareTools, type ReadyTool } from "../../tools/toolbox.ts";

@@ -1,7 +1,7 @@
 // A run's ending in a provider's terms: a reason to stop where one is true, and otherwise an error.
 import type { Stop } from "../../log/events.ts";
 import type { Failure as RunFailure } from "../../log/result.ts";
-import type { Failure } from "../../models/server-codec.ts";
+import type { Failure } from "../../models/server/codec.ts";
 import type { Role } from "../api.ts";
 
 export const STOPS: Readonly<Record<string, Stop>> = {

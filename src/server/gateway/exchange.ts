@@ -2,7 +2,7 @@
 import type { Context } from "hono";
 import { untilAborted } from "../../base/abort.ts";
 import { findInexactInteger, isObject, type Json, parseExact } from "../../base/json.ts";
-import { type ClientRequest, RequestError, type ServerCodec } from "../../models/server-codec.ts";
+import { type ClientRequest, RequestError, type ServerCodec } from "../../models/server/codec.ts";
 import type { Definition } from "../../run/definition.ts";
 import type { Env } from "../access.ts";
 import { readJson } from "../body.ts";

@@ -1,6 +1,6 @@
 // Puts the hidden turns back into a client's history, so that rules and the model see all that happened.
 import { equal } from "../../base/json.ts";
-import type { Fact, LogEvent } from "../../log/events.ts";
+import type { EventBody, LogEvent } from "../../log/events.ts";
 import { type ImportOptions, importEvents, importResult, NO_PREFIX, type Recorded } from "../../log/import.ts";
 import { type Message, textOf } from "../../log/messages.ts";
 import { digestOf, type ReplyStep, readCallId, stepsOf, type Trail } from "./steps.ts";
@@ -79,7 +79,7 @@ function resultsOf(turn: Turn, step: ReplyStep, isFailure: Sources["isFailure"])
   if (sent.size < calls.length || [...sent.keys()].some((index) => index >= handed.length)) return undefined;
 
   const results = new Map(step.results.map((result) => [result.call, result]));
-  const facts = handed.flatMap(({ call, tool, args }, index): Fact[] => {
+  const facts = handed.flatMap(({ call, tool, args }, index): EventBody[] => {
     const made = sent.get(index);
     const result = made && results.get(made.id);
     if (!result) return [{ type: "call.ended", call, tool, outcome: "cancelled", error: "The client did not run it." }];

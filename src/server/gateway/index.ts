@@ -1,9 +1,9 @@
 // The providers' own APIs, answered by the agent. Each request is one run of the one loop.
 import { Hono } from "hono";
 import { abbreviate } from "../../base/text.ts";
-import { anthropicServer } from "../../models/anthropic/server/index.ts";
-import { chatServer } from "../../models/chat/server/index.ts";
-import { responsesServer } from "../../models/responses/server/index.ts";
+import { anthropicServer } from "../../models/server/anthropic/index.ts";
+import { chatServer } from "../../models/server/chat/index.ts";
+import { responsesServer } from "../../models/server/responses/index.ts";
 import type { Env } from "../access.ts";
 import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";

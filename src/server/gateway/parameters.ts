@@ -1,6 +1,6 @@
 // The fields of a request that no codec reads. Each is passed on, is known not to matter, or is refused.
 import { equal, type Json, type JsonObject } from "../../base/json.ts";
-import type { Field } from "../../models/serving/field.ts";
+import type { Field } from "../../models/server/field.ts";
 
 /** These concern billing, caching and the provider's own records, and not what the reply says. */
 const IGNORED = new Set([

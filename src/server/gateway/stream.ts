@@ -2,7 +2,7 @@
 // slow reader costs no more than the text itself.
 import type { UnderlyingSource } from "node:stream/web";
 import type { Reply } from "../../models/model.ts";
-import type { Failure, ReplyStream } from "../../models/server-codec.ts";
+import type { Failure, ReplyStream } from "../../models/server/codec.ts";
 import { append, type Piece } from "./shown.ts";
 
 /** Proxies close a connection that says nothing, and an answer under review says nothing for long. */

@@ -8,9 +8,9 @@ import type { StartRequest } from "../api.ts";
 import { readJson } from "../body.ts";
 import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
-import { Desk } from "./desk.ts";
 import type { Feed, Followed } from "./feed.ts";
 import { checked, threadShape } from "./requests.ts";
+import { RunService } from "./run-service.ts";
 import { eventStream, type Frame } from "./sse.ts";
 import { UiMessage } from "./ui-message.ts";
 
@@ -19,7 +19,7 @@ export function chatRoutes(service: Service): Hono<Env> {
   const chat = new Hono<Env>();
 
   /** The stream stays open while a call waits for a person, so that the answer arrives in the same message. */
-  const reply = (c: Context, { view }: Desk, feed: Feed, run: Followed, joinsLate: boolean): Response => {
+  const reply = (c: Context, { view }: RunService, feed: Feed, run: Followed, joinsLate: boolean): Response => {
     async function* batches(): AsyncGenerator<Frame[], void> {
       const message = new UiMessage(run.id);
       for await (const events of feed.follow(run, { throughPauses: true })) {
@@ -38,16 +38,16 @@ export function chatRoutes(service: Service): Hono<Env> {
   };
 
   chat.post("/", async (c) => {
-    const desk = new Desk(service, c);
+    const runs = new RunService(service, c);
     const request = readChat(await readJson(c, limits));
-    return desk.withFeed(async (feed) => reply(c, desk, feed, await desk.start(request, feed), false));
+    return runs.withFeed(async (feed) => reply(c, runs, feed, await runs.start(request, feed), false));
   });
 
   chat.get("/:id/stream", async (c) => {
-    const desk = new Desk(service, c);
-    const [run] = await runtime.store.listRuns({ thread: desk.view.thread(c.req.param("id")), limit: 1 });
-    if (!run || !desk.view.sees(run) || !isUnfinished(run.status)) return c.body(null, 204);
-    return desk.withFeed(async (feed) => reply(c, desk, feed, run, true));
+    const runs = new RunService(service, c);
+    const [run] = await runtime.store.listRuns({ thread: runs.view.thread(c.req.param("id")), limit: 1 });
+    if (!run || !runs.view.sees(run) || !isUnfinished(run.status)) return c.body(null, 204);
+    return runs.withFeed(async (feed) => reply(c, runs, feed, run, true));
   });
 
   return chat;

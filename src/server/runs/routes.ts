@@ -8,11 +8,11 @@ import { readJson } from "../body.ts";
 import type { Service } from "../service.ts";
 import { chatRoutes } from "./chat.ts";
 import { describeAgent } from "./describe.ts";
-import { Desk } from "./desk.ts";
 import type { Feed, Followed } from "./feed.ts";
 import { OPENAPI } from "./openapi.ts";
 import { checked, digits, MAX_PAGE, readDecide, readList, readStart } from "./requests.ts";
 import { ruleCounter } from "./rule-counts.ts";
+import { RunService } from "./run-service.ts";
 import { eventStream, type Frame } from "./sse.ts";
 import type { View } from "./view.ts";
 
@@ -48,64 +48,64 @@ export function runApi(service: Service): Hono<Env> {
     return c.json(await countRules(Number(runs)));
   });
 
-  api.get("/runs", async (c) => json(c, await new Desk(service, c).list(readList(c.req.query()))));
+  api.get("/runs", async (c) => json(c, await new RunService(service, c).list(readList(c.req.query()))));
 
   api.post("/runs", async (c) => {
-    const desk = new Desk(service, c);
+    const runs = new RunService(service, c);
     const request = readStart(await readJson(c, limits));
-    if (!request.wait && !request.stream) return standing(c, desk, await desk.start(request), 202);
-    return desk.withFeed(async (feed) => {
-      const run = await desk.start(request, feed);
-      return request.stream ? stream(c, desk.view, feed, feed.follow(run, {})) : outcome(c, desk, feed, run);
+    if (!request.wait && !request.stream) return standing(c, runs, await runs.start(request), 202);
+    return runs.withFeed(async (feed) => {
+      const run = await runs.start(request, feed);
+      return request.stream ? stream(c, runs.view, feed, feed.follow(run, {})) : outcome(c, runs, feed, run);
     });
   });
 
   api.get("/runs/:id", async (c) => {
-    const desk = new Desk(service, c);
-    return json(c, await desk.read(await desk.find(c.req.param("id")), { detail: true }));
+    const runs = new RunService(service, c);
+    return json(c, await runs.read(await runs.find(c.req.param("id")), { detail: true }));
   });
 
   api.get("/runs/:id/events", async (c) => {
-    const desk = new Desk(service, c);
+    const runs = new RunService(service, c);
     // An EventSource keeps its URL when it reconnects, so the header is the later word.
     const given = { after: c.req.header("last-event-id") || c.req.query("after") };
     const from = Number(checked<typeof given>(afterShape, given).after ?? -1) + 1;
-    const run = await desk.find(c.req.param("id"));
+    const run = await runs.find(c.req.param("id"));
     if (!isUnfinished(run.status)) {
       const left = await runtime.store.read(run.thread, from);
       // This is what stops an EventSource from reconnecting.
-      if (!left.some((event) => event.run === run.id && desk.view.event(event))) return c.body(null, 204);
+      if (!left.some((event) => event.run === run.id && runs.view.event(event))) return c.body(null, 204);
     }
-    return desk.withFeed(async (feed) => stream(c, desk.view, feed, feed.follow(run, { from, throughPauses: true })));
+    return runs.withFeed(async (feed) => stream(c, runs.view, feed, feed.follow(run, { from, throughPauses: true })));
   });
 
   api.post("/runs/:id/decisions", async (c) => {
     requireOperator(c.var.identity, "decide calls");
-    const desk = new Desk(service, c);
-    const run = await desk.find(c.req.param("id"));
+    const runs = new RunService(service, c);
+    const run = await runs.find(c.req.param("id"));
     const request = readDecide(run.id, c.var.identity, await readJson(c, limits));
-    if (!request.wait) return desk.decide(run, request).then(() => standing(c, desk, run, 202));
-    return desk.withFeed((feed) => desk.decide(run, request).then(() => outcome(c, desk, feed, run)));
+    if (!request.wait) return runs.decide(run, request).then(() => standing(c, runs, run, 202));
+    return runs.withFeed((feed) => runs.decide(run, request).then(() => outcome(c, runs, feed, run)));
   });
 
   api.post("/runs/:id/cancel", async (c) => {
-    const desk = new Desk(service, c);
-    const run = await desk.find(c.req.param("id"));
-    await desk.cancel(run);
-    return standing(c, desk, run, 200);
+    const runs = new RunService(service, c);
+    const run = await runs.find(c.req.param("id"));
+    await runs.cancel(run);
+    return standing(c, runs, run, 200);
   });
 
   return api.route("/chat", chatRoutes(service));
 }
 
-async function standing(c: Context, desk: Desk, run: Followed, status: 200 | 202): Promise<Response> {
-  return json(c, await desk.read(run), status);
+async function standing(c: Context, runs: RunService, run: Followed, status: 200 | 202): Promise<Response> {
+  return json(c, await runs.read(run), status);
 }
 
 /** Waits for the run to pause or end. If the server drains first, the run is still running, and the status 202. */
-async function outcome(c: Context, desk: Desk, feed: Feed, run: Followed): Promise<Response> {
+async function outcome(c: Context, runs: RunService, feed: Feed, run: Followed): Promise<Response> {
   for await (const _ of feed.follow(run, {}));
-  const found = await desk.read(run);
+  const found = await runs.read(run);
   return json(c, found, found.result ? 200 : 202);
 }
 

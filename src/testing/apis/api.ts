@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { JsonObject } from "../../base/json.ts";
 import type { Reply } from "../../models/model.ts";
-import { type Envelope, RequestError, type ServerCodec } from "../../models/server-codec.ts";
-import type { Field } from "../../models/serving/field.ts";
+import { type Envelope, RequestError, type ServerCodec } from "../../models/server/codec.ts";
+import type { Field } from "../../models/server/field.ts";
 
 export const API_KEY = "loopback-api-key";
 

@@ -1,8 +1,8 @@
 // The rules that every Chat Completions server has.
-import { chatServer } from "../../models/chat/server/index.ts";
-import type { ClientRequest } from "../../models/server-codec.ts";
-import type { Field } from "../../models/serving/field.ts";
-import { TOOL_NAME } from "../../models/serving/request.ts";
+import { chatServer } from "../../models/server/chat/index.ts";
+import type { ClientRequest } from "../../models/server/codec.ts";
+import type { Field } from "../../models/server/field.ts";
+import { TOOL_NAME } from "../../models/server/request.ts";
 import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
 
 export type VendorRules = (incoming: Incoming, request: ClientRequest) => Accepted;

@@ -1,8 +1,9 @@
 // OpenAI's own servers: Responses, and its rules for Chat Completions.
-import { responsesServer } from "../../models/responses/server/index.ts";
-import type { ClientRequest } from "../../models/server-codec.ts";
-import type { Field } from "../../models/serving/field.ts";
-import { requireItems, TOOL_NAME } from "../../models/serving/request.ts";
+
+import type { ClientRequest } from "../../models/server/codec.ts";
+import type { Field } from "../../models/server/field.ts";
+import { requireItems, TOOL_NAME } from "../../models/server/request.ts";
+import { responsesServer } from "../../models/server/responses/index.ts";
 import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { callsIn, chatApi } from "./chat.ts";
 import { checkOpenaiStrict, limit } from "./schemas.ts";

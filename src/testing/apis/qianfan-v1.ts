@@ -1,12 +1,12 @@
 // Qianfan's older API. No gateway serves it, so its server's codec is here with its rules.
 import { isObject, type JsonObject, tryParse } from "../../base/json.ts";
 import { textOf } from "../../log/messages.ts";
-import { chatServer } from "../../models/chat/server/index.ts";
 import type { Reply } from "../../models/model.ts";
-import { type ClientRequest, type Envelope, type Failure, RequestError } from "../../models/server-codec.ts";
-import { dataEvent, streamBlocks } from "../../models/serving/blocks.ts";
-import { Field } from "../../models/serving/field.ts";
-import { requireItems } from "../../models/serving/request.ts";
+import { dataEvent, streamBlocks } from "../../models/server/blocks.ts";
+import { chatServer } from "../../models/server/chat/index.ts";
+import { type ClientRequest, type Envelope, type Failure, RequestError } from "../../models/server/codec.ts";
+import { Field } from "../../models/server/field.ts";
+import { requireItems } from "../../models/server/request.ts";
 import { API_KEY, type Api, type Incoming, refuseBlank } from "./api.ts";
 import { checkSampling } from "./qianfan.ts";
 import { credentials, isSigned, type QianfanAuth, tokenEndpoints } from "./qianfan-auth.ts";

@@ -1,6 +1,6 @@
-import { chatServer } from "../../models/chat/server/index.ts";
-import { RequestError } from "../../models/server-codec.ts";
-import type { Field } from "../../models/serving/field.ts";
+import { chatServer } from "../../models/server/chat/index.ts";
+import { RequestError } from "../../models/server/codec.ts";
+import type { Field } from "../../models/server/field.ts";
 import { API_KEY, type Api, refuseBlank, requireMatch, requireRoute } from "./api.ts";
 import { decodeChat } from "./chat.ts";
 import { credentials, type QianfanAuth, tokenEndpoints } from "./qianfan-auth.ts";

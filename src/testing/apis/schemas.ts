@@ -1,6 +1,6 @@
 // The limits on schemas that a provider is asked to enforce.
 import { isObject } from "../../base/json.ts";
-import type { Field } from "../../models/serving/field.ts";
+import type { Field } from "../../models/server/field.ts";
 
 /** `depth` counts the objects around a schema. */
 type Node = { schema: Field; depth: number };

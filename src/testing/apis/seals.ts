@@ -1,7 +1,7 @@
 // Stand-ins for signatures and encrypted reasoning. One holds only at the server and model that made it.
 import { createHash } from "node:crypto";
 import type { Part } from "../../log/messages.ts";
-import { type ClientRequest, type Envelope, RequestError } from "../../models/server-codec.ts";
+import { type ClientRequest, type Envelope, RequestError } from "../../models/server/codec.ts";
 import type { Incoming } from "./api.ts";
 
 export function digest(...values: unknown[]): string {

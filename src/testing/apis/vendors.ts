@@ -1,10 +1,10 @@
 // Servers that speak Chat Completions, each with the rules that it adds.
 import { Validator } from "@cfworker/json-schema";
 import { tryParse } from "../../base/json.ts";
-import { chatServer } from "../../models/chat/server/index.ts";
 import type { Reply, ReplyCall, ToolSpec } from "../../models/model.ts";
-import { RequestError } from "../../models/server-codec.ts";
-import { openaiError } from "../../models/serving/openai-error.ts";
+import { chatServer } from "../../models/server/chat/index.ts";
+import { RequestError } from "../../models/server/codec.ts";
+import { openaiError } from "../../models/server/openai-error.ts";
 import { type Api, requireMatch } from "./api.ts";
 import { callsIn, chatApi } from "./chat.ts";
 import { digest, sealReasoning } from "./seals.ts";

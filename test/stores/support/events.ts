@@ -1,5 +1,5 @@
 // Logs written directly, for testing stores without an agent.
-import type { Fact, LogEvent, RunStarted } from "../../../src/log/events.ts";
+import type { EventBody, LogEvent, RunStarted } from "../../../src/log/events.ts";
 import { type Ending, NO_USAGE } from "../../../src/log/result.ts";
 import type { Store } from "../../../src/stores/store.ts";
 
@@ -9,24 +9,24 @@ export const PAUSED: Ending = {
   pending: [{ call: "c1", tool: "pay", args: { to: "A" }, kind: "approval" }],
 };
 
-export function started(thread: string, more: Partial<RunStarted> = {}): Fact {
+export function started(thread: string, more: Partial<RunStarted> = {}): EventBody {
   return { type: "run.started", thread, input: "Hello", ...more };
 }
 
-export function ended(ending: Ending): Fact {
+export function ended(ending: Ending): EventBody {
   return { type: "run.ended", ending, usage: NO_USAGE };
 }
 
-export function draft(text: string): Fact {
+export function draft(text: string): EventBody {
   return { type: "draft", text };
 }
 
-export function stamp(facts: readonly Fact[], { run = "r1", from = 0, at = 1000 } = {}): LogEvent[] {
+export function stamp(facts: readonly EventBody[], { run = "r1", from = 0, at = 1000 } = {}): LogEvent[] {
   return facts.map((fact, i) => ({ ...fact, run, at, seq: from + i }));
 }
 
 /** Adds to a thread as a run would: takes the lease, appends and lets go. */
-export async function write(store: Store, thread: string, run: string, facts: readonly Fact[], at = 1000) {
+export async function write(store: Store, thread: string, run: string, facts: readonly EventBody[], at = 1000) {
   const lease = await store.acquire(thread);
   const events = stamp(facts, { run, at, from: (await store.read(thread)).length });
   await lease.append(events);

@@ -5,7 +5,7 @@ import { FileError, type FileFault, readDataFile } from "./document.ts";
 import { expandEnvironment } from "./environment.ts";
 import { type FileOptions, fileShape } from "./format.ts";
 
-export type Written = {
+export type ParsedFile = {
   /** Those that only files have are of the right form. The others have yet to be checked. */
   options: FileOptions;
   /** They are left out of `options`, so that the rest can still be checked. */
@@ -17,7 +17,7 @@ export type Written = {
 };
 
 /** The `replaced` options are passed over, and so are their variables. */
-export async function readWritten(path: string, replaced: readonly string[]): Promise<Written> {
+export async function parseAgentFile(path: string, replaced: readonly string[]): Promise<ParsedFile> {
   const data = await readDataFile(path);
   if (!isObject(data.value)) {
     const message = 'An agent file is a mapping of options, such as "model: openai:gpt-5.5".';

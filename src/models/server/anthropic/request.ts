@@ -1,7 +1,7 @@
 // Reads Anthropic Messages requests.
 import type { Settings, ToolSpec } from "../../model.ts";
-import type { ClientRequest, Conversation } from "../../server-codec.ts";
-import { Field } from "../../serving/field.ts";
+import type { ClientRequest, Conversation } from "../codec.ts";
+import { Field } from "../field.ts";
 import {
   type Choice,
   chooseFrom,
@@ -15,8 +15,8 @@ import {
   requireFunction,
   requireItems,
   settingsOf,
-} from "../../serving/request.ts";
-import { Transcript } from "../../serving/transcript.ts";
+} from "../request.ts";
+import { Transcript } from "../transcript.ts";
 
 export function read(log: unknown): Conversation {
   return readMessages(new Field(Array.isArray(log) ? { messages: log } : log), new Transcript(false));

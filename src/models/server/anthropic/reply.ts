@@ -1,8 +1,8 @@
 // Writes Anthropic Messages replies.
 import { isObject, type JsonObject, tryParse } from "../../../base/json.ts";
 import type { Reply, Tokens } from "../../model.ts";
-import type { Envelope, Failure, ReplyStream } from "../../server-codec.ts";
-import { type Block, blocksOf, hasCalls, namedEvent, streamBlocks } from "../../serving/blocks.ts";
+import { type Block, blocksOf, hasCalls, namedEvent, streamBlocks } from "../blocks.ts";
+import type { Envelope, Failure, ReplyStream } from "../codec.ts";
 
 export function whole(reply: Reply, envelope: Envelope): JsonObject {
   const content = blocksOf(reply).map((block, index): JsonObject => {

@@ -1,10 +1,10 @@
 // The server's side of a dialect: requests in, replies out. Pure, so that the gateway, `audit` and the
 // loopback server can share it.
-import { BylawError } from "../base/errors.ts";
-import type { JsonObject, JsonSchema } from "../base/json.ts";
-import type { Message } from "../log/messages.ts";
-import type { Delta, Reply, Settings, ToolChoice, ToolSpec } from "./model.ts";
-import type { Field } from "./serving/field.ts";
+import { BylawError } from "../../base/errors.ts";
+import type { JsonObject, JsonSchema } from "../../base/json.ts";
+import type { Message } from "../../log/messages.ts";
+import type { Delta, Reply, Settings, ToolChoice, ToolSpec } from "../model.ts";
+import type { Field } from "./field.ts";
 
 export type ServerCodec = {
   /**

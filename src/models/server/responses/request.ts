@@ -1,7 +1,7 @@
 // Reads Responses requests. Nothing is stored between them, so each must hold its whole conversation.
 import type { ToolSpec } from "../../model.ts";
-import type { ClientRequest, Conversation } from "../../server-codec.ts";
-import { Field } from "../../serving/field.ts";
+import type { ClientRequest, Conversation } from "../codec.ts";
+import { Field } from "../field.ts";
 import {
   type Choice,
   chooseFrom,
@@ -16,8 +16,8 @@ import {
   requireFunction,
   requireItems,
   settingsOf,
-} from "../../serving/request.ts";
-import { Transcript } from "../../serving/transcript.ts";
+} from "../request.ts";
+import { Transcript } from "../transcript.ts";
 
 export function read(log: unknown): Conversation {
   return readInput(new Field(Array.isArray(log) ? { input: log } : log), new Transcript(false));

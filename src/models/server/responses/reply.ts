@@ -1,9 +1,9 @@
 // Writes Responses replies.
 import type { JsonObject } from "../../../base/json.ts";
 import type { Reply, Tokens } from "../../model.ts";
-import type { Envelope, ReplyStream } from "../../server-codec.ts";
-import { type Block, blocksOf, namedEvent, streamBlocks } from "../../serving/blocks.ts";
-import { openaiError } from "../../serving/openai-error.ts";
+import { type Block, blocksOf, namedEvent, streamBlocks } from "../blocks.ts";
+import type { Envelope, ReplyStream } from "../codec.ts";
+import { openaiError } from "../openai-error.ts";
 
 export function whole(reply: Reply, envelope: Envelope): JsonObject {
   const output = blocksOf(reply).map((block, index) => finishedItem(block, index, envelope));

@@ -2,9 +2,9 @@
 import type { JsonObject } from "../../../base/json.ts";
 import { textOf } from "../../../log/messages.ts";
 import type { Reply, ReplyCall, Tokens } from "../../model.ts";
-import type { Envelope, ReplyStream } from "../../server-codec.ts";
-import { type Block, dataEvent, hasCalls, streamBlocks } from "../../serving/blocks.ts";
-import { openaiError } from "../../serving/openai-error.ts";
+import { type Block, dataEvent, hasCalls, streamBlocks } from "../blocks.ts";
+import type { Envelope, ReplyStream } from "../codec.ts";
+import { openaiError } from "../openai-error.ts";
 
 export function whole(reply: Reply, envelope: Envelope): JsonObject {
   const calls = reply.parts.filter((part) => part.type === "call");

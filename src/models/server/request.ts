@@ -2,7 +2,7 @@
 import { isObject, type JsonSchema } from "../../base/json.ts";
 import type { Attachment } from "../../log/messages.ts";
 import type { Settings, ToolSpec } from "../model.ts";
-import type { ClientRequest } from "../server-codec.ts";
+import type { ClientRequest } from "./codec.ts";
 import type { Field } from "./field.ts";
 import type { Content, Transcript } from "./transcript.ts";
 

@@ -1,5 +1,5 @@
-import type { ServerCodec } from "../../server-codec.ts";
-import { openaiError } from "../../serving/openai-error.ts";
+import type { ServerCodec } from "../codec.ts";
+import { openaiError } from "../openai-error.ts";
 import { stream, whole } from "./reply.ts";
 import { decode, read } from "./request.ts";
 

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../base/json.ts";
-import type { Failure } from "../server-codec.ts";
+import type { Failure } from "./codec.ts";
 
 /** The error body that Chat Completions and Responses share. */
 export function openaiError({ status, message, code, param }: Failure): { error: JsonObject } {

@@ -2,7 +2,7 @@
 import { isObject, type JsonObject, parseExact } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
 import type { Attachment, CallPart, Message, Opaque, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
-import type { Conversation } from "../server-codec.ts";
+import type { Conversation } from "./codec.ts";
 import type { Field } from "./field.ts";
 
 export type Content = { text: string; attachments?: Attachment[] };

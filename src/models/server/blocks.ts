@@ -1,7 +1,7 @@
 // Deltas carry no boundaries, but clients expect blocks, each opened, filled and closed before the next.
 import type { JsonObject } from "../../base/json.ts";
 import type { Reply } from "../model.ts";
-import type { Failure, ReplyStream } from "../server-codec.ts";
+import type { Failure, ReplyStream } from "./codec.ts";
 
 export type Block = Reply["parts"][number];
 

@@ -1,4 +1,4 @@
-import type { ServerCodec } from "../../server-codec.ts";
+import type { ServerCodec } from "../codec.ts";
 import { error, stream, whole } from "./reply.ts";
 import { decode, read } from "./request.ts";
 

@@ -7,7 +7,7 @@ import type { Source } from "./expressions.ts";
 
 type Common = { id?: string; when?: Source; message?: string; scope?: "thread" | "run" };
 
-export type WrittenGuard = Common & {
+export type GuardSource = Common & {
   on?: string | string[];
   require?: Source;
   judge?: string;
@@ -16,7 +16,7 @@ export type WrittenGuard = Common & {
   mode?: "enforce" | "warn";
 };
 
-export type WrittenDuty = Common & {
+export type DutySource = Common & {
   call?: string;
   after?: string | string[];
   each?: Source | Json[];
@@ -25,9 +25,9 @@ export type WrittenDuty = Common & {
 };
 
 /** Only the parts that have the right form, so that the rest can still be checked. */
-export type Written = {
-  guards: [rule: WrittenGuard, path: Path][];
-  duties: [rule: WrittenDuty, path: Path][];
+export type ParsedRules = {
+  guards: [rule: GuardSource, path: Path][];
+  duties: [rule: DutySource, path: Path][];
   lets: Record<string, Source>;
   outputFrom?: Record<string, Source>;
 };
@@ -59,13 +59,13 @@ const DUTY = {
 };
 const ACTIONS = ["require", "judge", "approve"];
 
-export function readWritten(
+export function parseRules(
   options: { rules?: unknown; let?: unknown; outputFrom?: unknown },
   faults: Fault[],
-): Written {
+): ParsedRules {
   const { rules = [], let: lets = {}, outputFrom } = options;
-  const written: Written = { guards: [], duties: [], lets: readSources(lets, "let", faults) };
-  if (outputFrom !== undefined) written.outputFrom = readSources(outputFrom, "outputFrom", faults);
+  const parsed: ParsedRules = { guards: [], duties: [], lets: readSources(lets, "let", faults) };
+  if (outputFrom !== undefined) parsed.outputFrom = readSources(outputFrom, "outputFrom", faults);
   if (isObject(outputFrom) && Object.keys(outputFrom).length === 0) {
     faults.push({ path: ["outputFrom"], message: "needs at least one field." });
   }
@@ -80,13 +80,13 @@ export function readWritten(
     ids.add(rule.id);
     const has = (key: string) => rule[key] !== undefined;
     if (!has("on") && ["call", "after", "each", "with"].some(has)) {
-      written.duties.push([soundPart(rule, DUTY, "call", path, faults), path]);
+      parsed.duties.push([soundPart(rule, DUTY, "call", path, faults), path]);
     } else {
-      written.guards.push([soundPart(rule, GUARD, "on", path, faults), path]);
+      parsed.guards.push([soundPart(rule, GUARD, "on", path, faults), path]);
       faults.push(...actionFaults(rule, path));
     }
   }
-  return written;
+  return parsed;
 }
 
 function readSources(sources: unknown, key: string, faults: Fault[]): Record<string, Source> {

@@ -24,7 +24,7 @@ import { Feed, type Followed } from "./feed.ts";
 import { runOptions } from "./requests.ts";
 import { assertSeen, type View, viewOf } from "./view.ts";
 
-export class Desk {
+export class RunService {
   readonly view: View;
   readonly #service: Service;
   readonly #identity: Identity;
