@@ -9,8 +9,9 @@ import { readJson } from "../body.ts";
 import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
 import type { Feed, Followed } from "./feed.ts";
-import { checked, threadShape } from "./requests.ts";
+import { checked } from "./requests.ts";
 import { RunService } from "./run-service.ts";
+import { threadName } from "./schemas.ts";
 import { eventStream, type Frame } from "./sse.ts";
 import { UiMessage } from "./ui-message.ts";
 
@@ -24,7 +25,7 @@ export function chatRoutes(service: Service): Hono<Env> {
       const message = new UiMessage(run.id);
       for await (const events of feed.follow(run, { throughPauses: true })) {
         for (const event of events) {
-          // The start of the text is gone, and the ending has all of it.
+          // A client that joins late has missed the start of the text, so it gets all of it from the ending.
           const shown = joinsLate && event.type === "text.delta" ? undefined : view.event(event);
           if (shown) message.add(shown);
         }
@@ -53,10 +54,10 @@ export function chatRoutes(service: Service): Hono<Env> {
   return chat;
 }
 
-/** Other fields are passed over, since apps add their own. */
+/** Other fields are ignored, since apps add their own. */
 function readChat(body: Json): StartRequest {
   const { id, messages, context } = isObject(body) ? body : ({} as Record<string, undefined>);
-  const thread = checked<string>((value) => threadShape(value, ["id"]), id);
+  const thread = checked(threadName, id, ["id"]);
   const last = Array.isArray(messages) ? messages.at(-1) : undefined;
   if (!isObject(last) || last.role !== "user" || !Array.isArray(last.parts)) {
     throw refusal(400, "invalid_argument", 'messages: must end with one whose "role" is "user", with its "parts".');
@@ -67,7 +68,7 @@ function readChat(body: Json): StartRequest {
   return { input: texts.join("\n"), thread, context, attachments: files.length > 0 ? files : undefined };
 }
 
-/** The server fetches no URL that a client names. */
+/** Only `data:` URLs are accepted: the server never fetches a URL for a client. */
 function attachmentOf({ url, filename }: Record<string, Json>): Attachment {
   const [head, mediaType] = (typeof url === "string" && /^data:([^;,]+);base64,/.exec(url)) || [];
   if (!head || !mediaType) throw refusal(400, "invalid_argument", "messages: a file must be a base64 data: URL.");

@@ -1,7 +1,7 @@
-// The OpenAPI document of the Run API. The gateway's routes are described by their providers' own.
+// The OpenAPI document of the Run API. The gateway's routes are documented by the providers whose APIs it copies.
 import type { JsonSchema } from "../../base/json.ts";
-import { MAX_PAGE, STATUSES } from "./requests.ts";
-import { integer, oneOf, ref, SCHEMAS, text } from "./schemas.ts";
+import type { Untyped } from "./schema-builder.ts";
+import * as schemas from "./schemas.ts";
 
 const REFUSALS: Readonly<Record<number, string>> = {
   400: "The request is faulty, or nests too deep.",
@@ -15,137 +15,94 @@ const REFUSALS: Readonly<Record<number, string>> = {
   503: "The server is draining.",
 };
 
-type Operation = { summary: string; parameters?: object[]; body?: string; gives: object; refuses?: number[] };
+type Response = { description: string; content?: object };
+type Route = { gives: Record<number, Response>; refuses?: number[]; body?: Untyped; query?: Untyped; header?: object };
 
-function operation(operationId: string, { summary, parameters, body, gives, refuses = [] }: Operation): object {
-  const refusals = [401, 403, 500, ...refuses].map((status) => [status, json("Error", REFUSALS[status])]);
-  const requestBody = body && { required: true, content: { "application/json": { schema: ref(body) } } };
-  return { operationId, summary, parameters, requestBody, responses: { ...gives, ...Object.fromEntries(refusals) } };
+const paths: Record<string, Record<string, object>> = {};
+
+function route(methodAndPath: string, operationId: string, summary: string, details: Route): void {
+  const [method = "", path = ""] = methodAndPath.split(" ");
+  const { gives, refuses = [], body, query, header } = details;
+  const id = path.includes("{id}") && { name: "id", in: "path", required: true, schema: { type: "string" } };
+  const inQuery = Object.entries((query?.json.properties ?? {}) as Record<string, JsonSchema>).map(
+    ([name, { description, ...schema }]) => ({ name, in: "query", schema, description }),
+  );
+  const parameters = id || query ? [id, header, ...inQuery].filter(Boolean) : undefined;
+  const requestBody = body && { required: true, content: json(body).content };
+  const refusals = [401, 403, 500, ...refuses].map((status) => [status, json(schemas.errorBody, REFUSALS[status])]);
+  const responses = { ...gives, ...Object.fromEntries(refusals) };
+  paths[path] = { ...paths[path], [method]: { operationId, summary, parameters, requestBody, responses } };
 }
 
-function json(schema: string, description = schema): { description: string; content: object } {
-  return { description, content: { "application/json": { schema: ref(schema) } } };
+/** By default a response is described by its component's name. */
+function json({ json: schema }: Pick<Untyped, "json">, description = `${schema.$ref}`.replace(/.*\//, "")): Response {
+  return { description, content: { "application/json": { schema } } };
 }
 
-function events(description: string, schema: JsonSchema): { description: string; content: object } {
+function events(description: string, schema: JsonSchema): Response {
   return { description: `Server-sent events. ${description}`, content: { "text/event-stream": { schema } } };
 }
 
-function query(name: string, schema: JsonSchema, description: string): object {
-  return { name, in: "query", schema, description };
-}
-
-const id = { name: "id", in: "path", required: true, schema: text };
-const count = { ...integer, minimum: 1, maximum: MAX_PAGE };
-const runEvents = events("The data of each is an Event.", ref("Event"));
+const runEvents = events("The data of each is an Event.", schemas.event.json);
 const uiMessage = events("They are the AI SDK's UI message stream.", { type: "object" });
-const waited = json("Run", "With `wait`: the run has paused or ended.");
-const accepted = json("Run", "It is stored, and the run goes on.");
-const DRIVING = [400, 409, 413, 429, 503];
+const waited = json(schemas.run, "With `wait`: the run has paused or ended.");
+const accepted = json(schemas.run, "It is stored, and the run goes on.");
+const run = { 200: json(schemas.run) };
+const START_REFUSALS = [400, 409, 413, 429, 503];
+
+route("post /api/runs", "startRun", "Start a run, which outlives the request", {
+  body: schemas.startRequest,
+  gives: { 200: { ...waited, content: { ...waited.content, ...runEvents.content } }, 202: accepted },
+  refuses: START_REFUSALS,
+});
+route("get /api/runs", "listRuns", "List runs, newest first", {
+  query: schemas.listQuery,
+  gives: { 200: json(schemas.runList) },
+  refuses: [400],
+});
+route("get /api/runs/{id}", "readRun", "Read a run", { gives: run, refuses: [404] });
+route("get /api/runs/{id}/events", "followRun", "Follow a run's events, through its pauses, to its end", {
+  header: { name: "Last-Event-ID", in: "header", schema: { type: "integer" }, description: "Go on after this event." },
+  query: schemas.eventsQuery,
+  gives: { 200: runEvents, 204: { description: "The run has ended, and nothing is left." } },
+  refuses: [400, 404, 429],
+});
+route("post /api/runs/{id}/decisions", "decide", "Settle approvals and unknown outcomes, and resume (operators)", {
+  body: schemas.decideRequest,
+  gives: { 200: waited, 202: accepted },
+  refuses: [404, ...START_REFUSALS],
+});
+route("post /api/runs/{id}/cancel", "cancelRun", "End an unfinished run", { gives: run, refuses: [404, 409] });
+route("post /api/chat", "chat", "Answer the latest message of a `useChat` conversation", {
+  body: schemas.chatRequest,
+  gives: { 200: uiMessage },
+  refuses: START_REFUSALS,
+});
+route("get /api/chat/{id}/stream", "resumeChat", "Join the answer that a `useChat` conversation is waiting for", {
+  gives: { 200: uiMessage, 204: { description: "No answer is awaited." } },
+  refuses: [429],
+});
+route("get /api/agent", "readAgent", "Describe the agent (operators)", { gives: { 200: json(schemas.agentInfo) } });
+route("get /api/rules", "countRules", "Count how often each rule has fired (operators)", {
+  query: schemas.rulesQuery,
+  gives: { 200: json(schemas.ruleStats) },
+  refuses: [400],
+});
+route("get /api/me", "readMe", "Name the token's role", { gives: { 200: json(schemas.me) } });
+route("get /api/openapi.json", "readOpenApi", "This document", {
+  gives: { 200: json({ json: { type: "object" } }, "OpenAPI 3.1") },
+});
+
+const securitySchemes = {
+  bearer: { type: "http", scheme: "bearer" },
+  apiKey: { type: "apiKey", in: "header", name: "x-api-key" },
+};
 
 export const OPENAPI = {
   openapi: "3.1.0",
   info: { title: "Bylaw Run API", version: "1", license: { name: "MIT", identifier: "MIT" } },
   servers: [{ url: "/" }],
   security: [{ bearer: [] }, { apiKey: [] }],
-  paths: {
-    "/api/runs": {
-      post: operation("startRun", {
-        summary: "Start a run, which outlives the request",
-        body: "StartRequest",
-        gives: { 200: { ...waited, content: { ...waited.content, ...runEvents.content } }, 202: accepted },
-        refuses: DRIVING,
-      }),
-      get: operation("listRuns", {
-        summary: "List runs, newest first",
-        parameters: [
-          query("search", text, "Text in the id, the thread or the start of the input."),
-          query("status", oneOf(...STATUSES), "Only runs in this state."),
-          query("thread", text, "Only this thread's runs."),
-          query("limit", { ...count, default: 100 }, "The most runs on a page."),
-          query("before", text, "The `next` of the page before."),
-        ],
-        gives: { 200: json("RunList") },
-        refuses: [400],
-      }),
-    },
-    "/api/runs/{id}": {
-      get: operation("readRun", {
-        summary: "Read a run",
-        parameters: [id],
-        gives: { 200: json("Run") },
-        refuses: [404],
-      }),
-    },
-    "/api/runs/{id}/events": {
-      get: operation("followRun", {
-        summary: "Follow a run's events, through its pauses, to its end",
-        parameters: [
-          id,
-          { name: "Last-Event-ID", in: "header", schema: integer, description: "Go on after this event." },
-          query("after", integer, "The same, where the header is not sent."),
-        ],
-        gives: { 200: runEvents, 204: { description: "The run has ended, and nothing is left." } },
-        refuses: [400, 404, 429],
-      }),
-    },
-    "/api/runs/{id}/decisions": {
-      post: operation("decide", {
-        summary: "Settle approvals and unknown outcomes, and go on with the run (operators)",
-        parameters: [id],
-        body: "DecideRequest",
-        gives: { 200: waited, 202: accepted },
-        refuses: [404, ...DRIVING],
-      }),
-    },
-    "/api/runs/{id}/cancel": {
-      post: operation("cancelRun", {
-        summary: "End an unfinished run",
-        parameters: [id],
-        gives: { 200: json("Run") },
-        refuses: [404, 409],
-      }),
-    },
-    "/api/chat": {
-      post: operation("chat", {
-        summary: "Answer the latest message of a `useChat` conversation",
-        body: "ChatRequest",
-        gives: { 200: uiMessage },
-        refuses: DRIVING,
-      }),
-    },
-    "/api/chat/{id}/stream": {
-      get: operation("resumeChat", {
-        summary: "Join the answer that a `useChat` conversation is waiting for",
-        parameters: [id],
-        gives: { 200: uiMessage, 204: { description: "No answer is awaited." } },
-        refuses: [429],
-      }),
-    },
-    "/api/agent": {
-      get: operation("readAgent", { summary: "Describe the agent (operators)", gives: { 200: json("Agent") } }),
-    },
-    "/api/rules": {
-      get: operation("countRules", {
-        summary: "Count how often each rule has fired (operators)",
-        parameters: [query("runs", { ...count, default: 200 }, "Over this many of the latest runs.")],
-        gives: { 200: json("RuleStats") },
-        refuses: [400],
-      }),
-    },
-    "/api/me": { get: operation("readMe", { summary: "Name the token's role", gives: { 200: json("Me") } }) },
-    "/api/openapi.json": {
-      get: operation("readOpenApi", {
-        summary: "This document",
-        gives: { 200: { description: "OpenAPI 3.1", content: { "application/json": { schema: { type: "object" } } } } },
-      }),
-    },
-  },
-  components: {
-    securitySchemes: {
-      bearer: { type: "http", scheme: "bearer" },
-      apiKey: { type: "apiKey", in: "header", name: "x-api-key" },
-    },
-    schemas: SCHEMAS,
-  },
+  paths,
+  components: { securitySchemes, schemas: schemas.COMPONENTS },
 };

@@ -1,6 +1,5 @@
-// The Run API. api.ts has what each route takes and gives.
+// The Run API. openapi.ts says what each route takes and gives.
 import { type Context, Hono } from "hono";
-import * as shape from "../../base/shape.ts";
 import { isUnfinished } from "../../log/summary.ts";
 import { type Env, requireOperator } from "../access.ts";
 import type { Me, StreamEvent } from "../api.ts";
@@ -10,14 +9,12 @@ import { chatRoutes } from "./chat.ts";
 import { describeAgent } from "./describe.ts";
 import type { Feed, Followed } from "./feed.ts";
 import { OPENAPI } from "./openapi.ts";
-import { checked, digits, MAX_PAGE, readDecide, readList, readStart } from "./requests.ts";
+import { checked, readDecide, readList, readStart } from "./requests.ts";
 import { ruleCounter } from "./rule-counts.ts";
 import { RunService } from "./run-service.ts";
+import { DEFAULTS, eventsQuery, rulesQuery } from "./schemas.ts";
 import { eventStream, type Frame } from "./sse.ts";
 import type { View } from "./view.ts";
-
-const afterShape = shape.fields({ after: digits(0, 2 ** 31 - 2) });
-const sampleShape = shape.fields({ runs: digits(1, MAX_PAGE) });
 
 export function runApi(service: Service): Hono<Env> {
   const { runtime, limits, report } = service;
@@ -44,7 +41,7 @@ export function runApi(service: Service): Hono<Env> {
 
   api.get("/rules", async (c) => {
     requireOperator(c.var.identity, "read how often rules fire");
-    const { runs = 200 } = checked<{ runs?: string }>(sampleShape, c.req.query());
+    const { runs = DEFAULTS.runs } = checked(rulesQuery, c.req.query());
     return c.json(await countRules(Number(runs)));
   });
 
@@ -53,10 +50,10 @@ export function runApi(service: Service): Hono<Env> {
   api.post("/runs", async (c) => {
     const runs = new RunService(service, c);
     const request = readStart(await readJson(c, limits));
-    if (!request.wait && !request.stream) return standing(c, runs, await runs.start(request), 202);
+    if (!request.wait && !request.stream) return currentState(c, runs, await runs.start(request), 202);
     return runs.withFeed(async (feed) => {
       const run = await runs.start(request, feed);
-      return request.stream ? stream(c, runs.view, feed, feed.follow(run, {})) : outcome(c, runs, feed, run);
+      return request.stream ? stream(c, runs.view, feed, feed.follow(run, {})) : finalState(c, runs, feed, run);
     });
   });
 
@@ -67,9 +64,9 @@ export function runApi(service: Service): Hono<Env> {
 
   api.get("/runs/:id/events", async (c) => {
     const runs = new RunService(service, c);
-    // An EventSource keeps its URL when it reconnects, so the header is the later word.
+    // An EventSource keeps its URL when it reconnects, so the header is more recent than the query.
     const given = { after: c.req.header("last-event-id") || c.req.query("after") };
-    const from = Number(checked<typeof given>(afterShape, given).after ?? -1) + 1;
+    const from = Number(checked(eventsQuery, given).after ?? -1) + 1;
     const run = await runs.find(c.req.param("id"));
     if (!isUnfinished(run.status)) {
       const left = await runtime.store.read(run.thread, from);
@@ -84,26 +81,26 @@ export function runApi(service: Service): Hono<Env> {
     const runs = new RunService(service, c);
     const run = await runs.find(c.req.param("id"));
     const request = readDecide(run.id, c.var.identity, await readJson(c, limits));
-    if (!request.wait) return runs.decide(run, request).then(() => standing(c, runs, run, 202));
-    return runs.withFeed((feed) => runs.decide(run, request).then(() => outcome(c, runs, feed, run)));
+    if (!request.wait) return runs.decide(run, request).then(() => currentState(c, runs, run, 202));
+    return runs.withFeed((feed) => runs.decide(run, request).then(() => finalState(c, runs, feed, run)));
   });
 
   api.post("/runs/:id/cancel", async (c) => {
     const runs = new RunService(service, c);
     const run = await runs.find(c.req.param("id"));
     await runs.cancel(run);
-    return standing(c, runs, run, 200);
+    return currentState(c, runs, run, 200);
   });
 
   return api.route("/chat", chatRoutes(service));
 }
 
-async function standing(c: Context, runs: RunService, run: Followed, status: 200 | 202): Promise<Response> {
+async function currentState(c: Context, runs: RunService, run: Followed, status: 200 | 202): Promise<Response> {
   return json(c, await runs.read(run), status);
 }
 
 /** Waits for the run to pause or end. If the server drains first, the run is still running, and the status 202. */
-async function outcome(c: Context, runs: RunService, feed: Feed, run: Followed): Promise<Response> {
+async function finalState(c: Context, runs: RunService, feed: Feed, run: Followed): Promise<Response> {
   for await (const _ of feed.follow(run, {}));
   const found = await runs.read(run);
   return json(c, found, found.result ? 200 : 202);
@@ -114,7 +111,7 @@ function json(c: Context, value: unknown, status: 200 | 202 = 200): Response {
   return c.body(JSON.stringify(value), status, { "content-type": "application/json" });
 }
 
-/** Events that a caller is not shown become a keep-alive, which says only that something happened. */
+/** A batch with nothing that the caller may see is sent as a keep-alive. */
 async function* framesOf(batches: AsyncIterable<StreamEvent[]>, view: View): AsyncGenerator<Frame[], void> {
   for await (const batch of batches) {
     const shown = batch.flatMap((event) => view.event(event) ?? []);

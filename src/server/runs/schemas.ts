@@ -1,140 +1,194 @@
-// The types of api.ts as JSON Schema. Objects are closed, so that a test of real responses finds what is missing here.
-import type { JsonSchema } from "../../base/json.ts";
-import { STATUSES } from "./requests.ts";
+// The Run API's schemas: the source of its types (api.ts), its request checks (requests.ts) and its OpenAPI document.
+// Objects are closed, so that a test of real responses finds any field that is missing here.
+import type { Json, JsonSchema } from "../../base/json.ts";
+import * as shape from "../../base/shape.ts";
+import type { LogEvent } from "../../log/events.ts";
+import type { Attachment } from "../../log/messages.ts";
+import type { Call, Decision, Ending, Failure, Pending, Result, Usage } from "../../log/result.ts";
+import type { RunSummary } from "../../log/summary.ts";
+import type { Infer, Schema, SchemasFor, Untyped } from "./schema-builder.ts";
+import { about, custom, fields, fieldsOf, listOf, oneOf, optional, recordOf } from "./schema-builder.ts";
 
-export const text = { type: "string" };
-export const integer = { type: "integer" };
-const flag = { type: "boolean" };
-const object = { type: "object" };
-const time = { ...integer, description: "Milliseconds since 1970." };
+export const COMPONENTS: Record<string, JsonSchema> = {};
 
-export function ref(name: string): JsonSchema {
-  return { $ref: `#/components/schemas/${name}` };
+/** Adds a schema to the OpenAPI document's components, and returns a reference to it. */
+function named<T>(name: string, schema: Schema<T>): Schema<T> {
+  COMPONENTS[name] = schema.json;
+  return { ...schema, json: { $ref: `#/components/schemas/${name}` } };
 }
 
-export function oneOf(...choices: readonly string[]): JsonSchema {
-  return { ...text, enum: choices };
+/** A field that callers may not send, or are not shown. */
+const forOperators = <T>(schema: Schema<T>): Schema<T> => ({ ...about("Only for operators.", schema), optional: true });
+/** The runtime checks this field itself, as it does for a run that is started in code. */
+const checkedByRuntime = <T>(schema: Schema<T>): Schema<T> => ({ ...schema, check: shape.anything });
+const withOtherFields = <T>({ json }: Untyped): Schema<T> => custom({ ...json, additionalProperties: true });
+
+/** A whole number in a query or a header. It passes the check as text. */
+function digits(minimum: number, maximum: number, fallback?: number): Schema<number | undefined> {
+  const fits = (value: unknown) => /^\d+$/.test(`${value}`) && minimum <= Number(value) && Number(value) <= maximum;
+  const check = shape.kind(`a whole number from ${minimum} to ${maximum}`, fits);
+  return optional(custom<number>({ type: "integer", minimum, maximum, default: fallback }, check));
 }
 
-function list(items: JsonSchema): JsonSchema {
-  return { type: "array", items };
-}
+const text = custom<string>({ type: "string" }, shape.text);
+const flag = custom<boolean>({ type: "boolean" }, shape.flag);
+const integer = custom<number>({ type: "integer" });
+const time = about("Milliseconds since 1970.", integer);
+const json = custom<Json>({});
+const object = <T>(): Schema<T> => custom({ type: "object" });
+const yes = custom<true>({ const: true });
+const ENDINGS = ["paused", "done", "rejected", "limit", "aborted", "failed"] as const;
+const status = oneOf("running", ...ENDINGS);
 
-function about(description: string, schema: JsonSchema = {}): JsonSchema {
-  return { ...schema, description };
-}
+/** Short enough to be stored with a caller's name in front. */
+export const threadName = custom<string>(
+  { type: "string", minLength: 1, maxLength: 400 },
+  shape.kind("a name of 1 to 400 characters", (name) => typeof name === "string" && name !== "" && name.length <= 400),
+);
+const context = optional(forOperators(json));
+const wait = optional(about("Answer once the run has paused or ended.", flag));
+const attachment = fieldsOf<Attachment>({ mediaType: text, data: about("Base64.", text), name: optional(text) });
+const start = fields({
+  input: text,
+  thread: optional(about("Runs that name the same thread share a conversation.", threadName)),
+  context,
+  principles: optional(forOperators(checkedByRuntime(listOf(text)))),
+  attachments: optional(checkedByRuntime(listOf(attachment))),
+  wait,
+  stream: optional(about("Answer with the run's events, until it pauses or ends.", flag)),
+});
 
-/** A name that ends in `?` is optional. */
-function fields(known: Record<string, JsonSchema>, { open = false } = {}): JsonSchema {
-  return {
-    type: "object",
-    properties: Object.fromEntries(Object.entries(known).map(([name, schema]) => [name.replace("?", ""), schema])),
-    required: Object.keys(known).filter((name) => !name.endsWith("?")),
-    additionalProperties: open,
-  };
-}
+type DecisionWith<Key extends string> = Extract<Decision, Record<Key, unknown>>;
+const by = optional(about("Who decided. A server with tokens puts the token's name here.", text));
+const choices = [
+  fieldsOf<DecisionWith<"approve">>({ approve: yes, args: optional(object<Json>()), by }),
+  fieldsOf<DecisionWith<"deny">>({ deny: text, by }),
+  fieldsOf<DecisionWith<"result">>({ result: json, by }),
+  fieldsOf<DecisionWith<"error">>({ error: text, by }),
+  fieldsOf<DecisionWith<"retry">>({ retry: yes, by }),
+];
+type Choice = Infer<(typeof choices)[number]>;
+const decision: Schema<Decision> = named("Decision", custom<Choice>({ oneOf: choices.map((each) => each.json) }));
+const decisions = about("By call id.", recordOf(checkedByRuntime(decision)));
 
-function forOperators(schema: JsonSchema = {}): JsonSchema {
-  return about("Only for operators.", schema);
-}
+export const startRequest = named("StartRequest", start);
+export const decideRequest = named("DecideRequest", fields({ decisions, wait }));
+const chat = fields({ id: threadName, messages: listOf(object()), context });
+export const chatRequest = named("ChatRequest", withOtherFields(chat));
 
-const problem = fields({ code: text, message: text });
-const by = { "by?": about("Who decided. A server with tokens puts the token's name here.", text) };
-const wait = { "wait?": about("Answer once the run has paused or ended.", flag) };
+export const DEFAULTS = { limit: 100, runs: 200 };
+export const listQuery = fields({
+  search: optional(about("Text in the id, the thread or the start of the input.", text)),
+  status: optional(about("Only runs in this state.", status)),
+  thread: optional(about("Only this thread's runs.", text)),
+  limit: about("The most runs on a page.", digits(1, 1000, DEFAULTS.limit)),
+  before: optional(about("The `next` of the page before.", text)),
+});
+export const eventsQuery = fields({ after: about("The same, where the header is not sent.", digits(0, 2 ** 31 - 2)) });
+export const rulesQuery = fields({ runs: about("Over this many of the latest runs.", digits(1, 1000, DEFAULTS.runs)) });
 
-const summary = {
+const cost = optional(about("In US dollars.", custom<number>({ type: "number" })));
+const counts = fieldsOf<Usage>({ requests: integer, input: integer, output: integer, cached: integer, cost });
+const usage = named("Usage", counts);
+const error = optional(fieldsOf<Failure["error"]>({ code: custom(text.json), message: text }));
+const operatorText = optional(forOperators(text));
+
+const waitingCall = fieldsOf<Pending>({
+  call: text,
+  tool: text,
+  kind: oneOf("approval", "unknown"),
+  expiresAt: optional(time),
+  args: forOperators(json),
+  rule: operatorText,
+  rules: optional(forOperators(listOf(text))),
+  message: operatorText,
+});
+const pending = optional(listOf(named("Pending", waitingCall)));
+
+const call = fieldsOf<Call>({
+  id: text,
+  tool: text,
+  outcome: oneOf("ok", "error", "invalid", "denied", "pending", "cancelled", "unknown"),
+  args: forOperators(json),
+  result: optional(forOperators(json)),
+  error: operatorText,
+  by: forOperators(oneOf("model", "runtime")),
+  rule: operatorText,
+  decision: optional(forOperators(decision)),
+});
+
+const ending: SchemasFor<Ending> = {
+  status: oneOf(...ENDINGS),
+  text: optional(about("The answer, when done.", text)),
+  output: optional(about("The answer's value, where the agent has an output schema.", json)),
+  handedOver: optional(forOperators(listOf(text))),
+  pending,
+  error,
+};
+const result = fieldsOf<Result>({ id: text, thread: text, ...ending, calls: listOf(named("Call", call)), usage });
+
+const commonEventFields = fields({
+  type: about("Each type has further fields of its own.", text),
+  run: text,
+  seq: optional(about("A logged event's place in its thread, and its SSE id.", integer)),
+  at: optional(time),
+  text: optional(text),
+  ending: optional(about("In `run.ended`.", named("Ending", fields(ending)))),
+});
+export const event = named("Event", withOtherFields<LogEvent>(commonEventFields));
+
+const summary: SchemasFor<RunSummary> = {
   id: text,
   thread: text,
-  status: oneOf(...STATUSES),
+  status,
   input: about("The start of the input.", text),
   startedAt: time,
   updatedAt: time,
-  usage: ref("Usage"),
-  "agent?": text,
-  "owner?": forOperators(text),
-  "parent?": forOperators(text),
-  "pending?": list(ref("Pending")),
-  "error?": problem,
+  usage,
+  agent: optional(text),
+  owner: operatorText,
+  parent: operatorText,
+  kind: optional(forOperators(oneOf("gateway"))),
+  request: operatorText,
+  retries: operatorText,
+  pending,
+  error,
 };
+const next = optional(about("The next page's `before`.", text));
+export const runList = named("RunList", fields({ runs: listOf(named("RunSummary", fields(summary))), next }));
 
-const ending = {
-  status: oneOf(...STATUSES.filter((status) => status !== "running")),
-  "text?": about("The answer, when done.", text),
-  "output?": about("The answer's value, where the agent has an output schema."),
-  "pending?": list(ref("Pending")),
-  "error?": problem,
+const detail = {
+  result: optional(about("Absent while the run is running.", named("Result", result))),
+  events: optional(about("Only when an operator reads the run.", listOf(event))),
+  subRuns: optional(about("With `events`: sub-agents' runs, by call id.", recordOf(text))),
 };
+export const run = named("Run", fields({ ...summary, ...detail }));
 
-export const SCHEMAS: Record<string, JsonSchema> = {
-  Error: fields({ error: problem }),
-  Me: fields({ role: oneOf("caller", "operator"), "name?": text }),
-  Usage: fields({
-    ...{ requests: integer, input: integer, output: integer, cached: integer },
-    "cost?": about("In US dollars.", { type: "number" }),
-  }),
-  StartRequest: fields({
-    input: text,
-    "thread?": about("Runs that name the same thread share a conversation.", { ...text, minLength: 1, maxLength: 400 }),
-    "context?": forOperators(),
-    "principles?": forOperators(list(text)),
-    "attachments?": list(fields({ mediaType: text, data: about("Base64.", text), "name?": text })),
-    ...wait,
-    "stream?": about("Answer with the run's events, until it pauses or ends.", flag),
-  }),
-  Decision: {
-    oneOf: [
-      fields({ approve: { const: true }, "args?": object, ...by }),
-      fields({ deny: text, ...by }),
-      fields({ result: {}, ...by }),
-      fields({ error: text, ...by }),
-      fields({ retry: { const: true }, ...by }),
-    ],
-  },
-  DecideRequest: fields({
-    decisions: about("By call id.", { ...object, additionalProperties: ref("Decision") }),
-    ...wait,
-  }),
-  ChatRequest: fields({ id: text, messages: list(object), "context?": forOperators() }, { open: true }),
-  Pending: fields({
-    ...{ call: text, tool: text, kind: oneOf("approval", "unknown"), "expiresAt?": time },
-    ...{ "args?": forOperators(), "rule?": forOperators(text), "message?": forOperators(text) },
-  }),
-  Call: fields({
-    ...{ id: text, tool: text, outcome: oneOf("ok", "error", "invalid", "denied", "pending", "cancelled", "unknown") },
-    ...{ "args?": forOperators(), "result?": forOperators(), "error?": forOperators(text) },
-    ...{ "by?": forOperators(oneOf("model", "runtime")), "rule?": forOperators(text) },
-    "decision?": forOperators(ref("Decision")),
-  }),
-  Ending: fields(ending),
-  Result: fields({ id: text, thread: text, ...ending, calls: list(ref("Call")), usage: ref("Usage") }),
-  Event: fields(
-    {
-      type: about("Each type has further fields of its own.", text),
-      run: text,
-      "seq?": about("A logged event's place in its thread, and its SSE id.", integer),
-      "at?": time,
-      "text?": text,
-      "ending?": about("In `run.ended`.", ref("Ending")),
-    },
-    { open: true },
-  ),
-  RunSummary: fields(summary),
-  RunList: fields({ runs: list(ref("RunSummary")), "next?": about("The next page's `before`.", text) }),
-  Run: fields({
-    ...summary,
-    "result?": about("Absent while the run is running.", ref("Result")),
-    "events?": about("Only when an operator reads the run.", list(ref("Event"))),
-    "subRuns?": about("With `events`: sub-agents' runs, by call id.", { ...object, additionalProperties: text }),
-  }),
-  Agent: fields({
-    ...{ "name?": text, "instructions?": text, models: list(text), reviewers: list(text), principles: list(text) },
-    tools: list(fields({ name: text, description: text, input: object, readOnly: flag, declaredOnly: flag })),
-    rules: list(
-      fields({ id: text, kind: oneOf("require", "judge", "approve", "duty"), tools: list(text), written: object }),
-    ),
-  }),
-  RuleStats: fields({
-    runs: integer,
-    rules: list(fields({ id: text, denied: integer, warned: integer, held: integer, owed: integer })),
-  }),
-};
+const declaredOnly = about("The tool has no code here, so a client of the gateway runs it.", flag);
+const rule = fields({
+  id: text,
+  kind: oneOf("require", "judge", "approve", "duty"),
+  tools: about("What a guard is on, or what a duty calls.", listOf(text)),
+  written: about("The rule as it was written, with a function as its source text.", object<Record<string, Json>>()),
+});
+const agent = fields({
+  name: optional(text),
+  instructions: optional(text),
+  models: about("Ids, in the order that they are tried.", listOf(text)),
+  reviewers: listOf(text),
+  principles: listOf(text),
+  tools: listOf(fields({ name: text, description: text, input: object<JsonSchema>(), readOnly: flag, declaredOnly })),
+  rules: listOf(rule),
+});
+const ruleCount = fields({
+  id: text,
+  denied: about("Calls and answers turned down. For `approve`: those that a person denied, or let lapse.", integer),
+  warned: about("Breaches that `mode: warn` let through.", integer),
+  held: about("Calls held for approval.", integer),
+  owed: about("Calls that the runtime made for a duty, or told the model to make.", integer),
+});
+
+export const agentInfo = named("Agent", agent);
+export const ruleStats = named("RuleStats", fields({ runs: integer, rules: listOf(ruleCount) }));
+export const me = named("Me", fields({ role: oneOf("caller", "operator"), name: optional(text) }));
+export const errorBody = named("Error", fields({ error: fields({ code: text, message: text }) }));

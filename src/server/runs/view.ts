@@ -1,4 +1,4 @@
-// What each role is shown. A caller's view names the fields that it keeps, so nothing added to the log leaks.
+// What each role is shown. A caller's view lists the fields it keeps, so a field added to the log cannot leak.
 import { abbreviate } from "../../base/text.ts";
 import type { Ending, Failure, Pending, Result } from "../../log/result.ts";
 import type { RunSummary } from "../../log/summary.ts";
@@ -8,7 +8,7 @@ import type { CallerEnding, CallerEvent, CallerPending, CallerResult, CallerSumm
 import { refusal } from "../errors.ts";
 
 export type View = {
-  /** The stored name of a thread that this identity names. */
+  /** The name under which this identity's thread is stored. */
   thread(name: string): string;
   sees(run: RunSummary): boolean;
   summary(run: RunSummary): RunSummary | CallerSummary;
@@ -20,7 +20,7 @@ export function viewOf(identity: Identity, tools: Toolbox): View {
   return identity.role === "operator" ? OPERATOR : callerView(identity.name, tools);
 }
 
-/** Another's run gets the same answer as one that does not exist. */
+/** Another caller's run gets the same 404 as a run that does not exist. */
 export function assertSeen(view: View, id: string, run: RunSummary | undefined): asserts run is RunSummary {
   if (run && view.sees(run)) return;
   throw refusal(404, "run_not_found", `There is no run ${JSON.stringify(abbreviate(id, 100))}.`);
@@ -29,7 +29,7 @@ export function assertSeen(view: View, id: string, run: RunSummary | undefined):
 const same = <T>(value: T): T => value;
 const OPERATOR: View = { thread: same, sees: () => true, summary: same, result: same, event: same };
 
-/** A caller's threads are stored under its name, so it cannot so much as name another's. */
+/** A caller's threads are stored under its name, so it cannot refer to another caller's thread. */
 function callerView(caller: string, tools: Toolbox): View {
   const prefix = `${caller}/`;
   const own = (thread: string): string => (thread.startsWith(prefix) ? thread.slice(prefix.length) : thread);
@@ -43,7 +43,7 @@ function callerView(caller: string, tools: Toolbox): View {
     }),
     result: (result) => ({
       ...{ id: result.id, thread: own(result.thread), ...endingOf(result), usage: result.usage },
-      // The name of a tool that does not exist is only the model's text.
+      // The name of an unknown tool is unchecked text from the model, so such calls are hidden.
       calls: result.calls.filter(({ tool }) => tools.has(tool)).map(({ id, tool, outcome }) => ({ id, tool, outcome })),
     }),
     event: (event) => ("tool" in event && !tools.has(event.tool) ? undefined : eventOf(event, own)),
