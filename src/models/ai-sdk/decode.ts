@@ -5,12 +5,14 @@ import type { Opaque, ReasoningPart, TextPart } from "../../log/messages.ts";
 import { badReply, cutOff, missingCall } from "../http/classify.ts";
 import type { Emit } from "../http/dialect.ts";
 import type { Reply, ReplyCall, Tokens } from "../model.ts";
+import { SeenCalls, withoutRepeatedArguments } from "../wire/repeats.ts";
 import type { BlockPart, Callable, Finish, Metadata, StreamPart, ToolCall, Warning } from "./spec.ts";
 
 export function decodeWhole(result: Awaited<ReturnType<Callable["doGenerate"]>>, on: Emit): Reply {
   warn(result.warnings ?? [], on);
+  const seen = new SeenCalls();
   const parts = result.content.flatMap((part): Reply["parts"] => {
-    if (part.type === "tool-call") return part.providerExecuted ? [] : [callOf(part)];
+    if (part.type === "tool-call") return part.providerExecuted ? [] : [callOf(part)].filter((call) => seen.add(call));
     if (part.type !== "text" && part.type !== "reasoning") return [];
     return [{ type: part.type, text: part.text, opaque: part.providerMetadata && opaqueOf(part.providerMetadata) }];
   });
@@ -23,6 +25,7 @@ export class StreamDecoder {
   readonly #on: Emit;
   readonly #parts: Reply["parts"] = [];
   readonly #open = new Map<string, { part: TextPart | ReasoningPart; metadata: Metadata }>();
+  readonly #seen = new SeenCalls();
   #finish: Finish | undefined;
 
   constructor(on: Emit) {
@@ -68,6 +71,7 @@ export class StreamDecoder {
   }
 
   #addCall(call: ReplyCall): void {
+    if (!this.#seen.add(call)) return;
     this.#parts.push(call);
     this.#on({ type: "call", call });
   }
@@ -94,7 +98,8 @@ export class StreamDecoder {
 
 /** Every call is marked, which tells the encoder that its id is this model's own. */
 function callOf({ toolName, input, toolCallId, providerMetadata = {} }: ToolCall): ReplyCall {
-  return { type: "call", name: toolName, arguments: input, providerId: toolCallId, opaque: opaqueOf(providerMetadata) };
+  const args = withoutRepeatedArguments(input);
+  return { type: "call", name: toolName, arguments: args, providerId: toolCallId, opaque: opaqueOf(providerMetadata) };
 }
 
 function opaqueOf(metadata: Metadata): Opaque {

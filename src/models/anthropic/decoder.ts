@@ -39,7 +39,7 @@ export class AnthropicDecoder implements Decoder {
         return this.#append(this.#blocks.get(event.index), delta);
       }
       case "content_block_start":
-        this.#open(event.index, asFields(withAllDigits(event, source).content_block));
+        this.#open(event.index, asFields(withAllDigits(event, source).content_block), asCount(event.index));
         return "content";
       case "content_block_stop":
         this.#close(event.index);
@@ -92,9 +92,9 @@ export class AnthropicDecoder implements Decoder {
   }
 
   /** Blocks of other types, such as those of the server's own tools, are passed over. */
-  #open(index: unknown, block: Fields): void {
+  #open(index: unknown, block: Fields, statedIndex?: number): void {
     if (block.type === "tool_use") {
-      const call = this.#reply.openCall(asText(block.name), asText(block.id));
+      const call = this.#reply.openCall(asText(block.name), asText(block.id), statedIndex);
       const input = argumentsText(block.input);
       if (input !== "{}") this.#openingInputs.set(call, input);
       this.#blocks.set(index, call);

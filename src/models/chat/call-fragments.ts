@@ -8,6 +8,9 @@ export class CallFragments {
   readonly #reply: ReplyBuilder;
   readonly #byIndex = new Map<number | undefined, OpenCall>();
   readonly #byId = new Map<string, OpenCall>();
+  /** Finished calls whose name has come again. Further arguments for one belong to a new call, or to a repeat. */
+  readonly #namedAgain = new Set<OpenCall>();
+  #latest: OpenCall | undefined;
 
   constructor(reply: ReplyBuilder) {
     this.#reply = reply;
@@ -15,20 +18,23 @@ export class CallFragments {
 
   /** The fragment's call, opened if it is new. */
   callOf(fragment: Fragment): OpenCall {
-    const { index, id, name } = fragment;
-    const call = (name ? this.#named(fragment) : this.#nameless(fragment)) ?? this.#reply.openCall(name, id);
+    const { index, id, name, text } = fragment;
+    let call = (name ? this.#named(fragment) : this.#nameless(fragment)) ?? this.#reply.openCall(name, id, index);
+    if (name && call.name && call.scan.closed) this.#namedAgain.add(call);
+    const isNext = this.#namedAgain.has(call) && text.trim() !== "";
+    if (isNext) call = this.#reply.openCall(call.name, id || (call.providerId ?? ""), index);
     call.name ||= name;
     call.providerId ||= id;
     this.#byIndex.set(index, call);
     if (id) this.#byId.set(id, call);
+    this.#latest = call;
     return call;
   }
 
   /** A name opens a call, unless the server sends it with every fragment or after the id. */
-  #named({ index, id, name, text }: Fragment): OpenCall | undefined {
+  #named({ index, id, name }: Fragment): OpenCall | undefined {
     const call = index === undefined && id ? this.#byId.get(id) : this.#byIndex.get(index);
-    if (!call || differ(call.providerId, id) || differ(call.name, name)) return undefined;
-    return call.name && call.scan.closed && text.trim() !== "" ? undefined : call;
+    return call && !differ(call.providerId, id) && !differ(call.name, name) ? call : undefined;
   }
 
   #nameless({ index, id }: Fragment): OpenCall | undefined {
@@ -38,7 +44,7 @@ export class CallFragments {
     if (id) return this.#byId.get(id) ?? (atIndex?.scan.closed ? undefined : atIndex);
     const unfinished = this.#reply.calls.filter((call) => !call.scan.closed);
     if (unfinished.length > 1) throw badReply("A piece of a call's arguments could belong to several calls.");
-    return unfinished[0] ?? (index === undefined ? this.#reply.calls.at(-1) : undefined);
+    return unfinished[0] ?? (index === undefined ? this.#latest : undefined);
   }
 }
 

@@ -162,9 +162,8 @@ export class ChatDecoder implements Decoder {
     const text = argumentsText(written.arguments);
     if (!(id || name || text || entry.extra_content)) return;
     this.#pieces++;
-    const call = isWhole
-      ? this.#reply.openCall(name, id)
-      : this.#fragments.callOf({ index: asCount(entry.index), id, name, text });
+    const index = asCount(entry.index);
+    const call = isWhole ? this.#reply.openCall(name, id, index) : this.#fragments.callOf({ index, id, name, text });
     if (isObject(entry.extra_content)) call.opaque = { extraContent: entry.extra_content as JsonObject };
     this.#reply.writeArguments(call, text);
   }
@@ -208,5 +207,5 @@ function firstChoice(event: Fields): Fields | undefined {
 
 function callsIn({ tool_calls, function_call }: Fields): Fields[] {
   const calls = asList(tool_calls).map(asFields);
-  return calls.length === 0 && function_call ? [{ function: function_call }] : calls;
+  return calls.length === 0 && function_call ? [{ index: 0, function: function_call }] : calls;
 }

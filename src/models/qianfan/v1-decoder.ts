@@ -1,9 +1,10 @@
 // Reads v1 replies. A whole reply has the same fields as a chunk.
-import { isObject, type JsonObject, tryParse } from "../../base/json.ts";
+import { isObject, type JsonObject } from "../../base/json.ts";
 import { badReply, cutOff, missingCall } from "../http/classify.ts";
 import type { Decoder, Emit, Progress } from "../http/dialect.ts";
 import type { Reply, ReplyCall, Tokens } from "../model.ts";
 import { argumentsText, asCount, asText } from "../wire/json.ts";
+import { withoutRepeatedArguments } from "../wire/repeats.ts";
 import { Safety } from "./safety.ts";
 
 export class V1Decoder implements Decoder {
@@ -50,7 +51,7 @@ export class V1Decoder implements Decoder {
     const parts: Reply["parts"] = [];
     if (this.#thoughts) parts.push({ type: "reasoning", text: this.#thoughts });
     if (this.#text) parts.push({ type: "text", text: this.#text });
-    if (this.#call.name) parts.push(this.#call);
+    if (this.#call.name) parts.push({ ...this.#call, arguments: withoutRepeatedArguments(this.#call.arguments) });
     const cutShort = this.#truncated || this.#reason === "length";
     const stop = this.#reason === "content_filter" ? "filtered" : cutShort ? "length" : "end";
     const reply = this.#safety.apply({ parts, stop, rawStop: this.#reason, usage: this.#usage });
@@ -64,11 +65,9 @@ export class V1Decoder implements Decoder {
 
   /** Nothing documents how a call is split over chunks, so it may come in fragments or be repeated whole. */
   #addToCall(piece: JsonObject): void {
-    const call = this.#call;
     const thoughts = asText(piece.thoughts);
-    const text = argumentsText(piece.arguments);
-    call.name ||= asText(piece.name);
-    if (text !== call.arguments || tryParse(text) === undefined) call.arguments += text;
+    this.#call.name ||= asText(piece.name);
+    this.#call.arguments += argumentsText(piece.arguments);
     if (thoughts === "" || thoughts === this.#thoughts) return;
     this.#thoughts += thoughts;
     this.#safety.emit({ type: "reasoning", text: thoughts });

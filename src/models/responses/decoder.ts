@@ -13,7 +13,7 @@ export class ResponsesDecoder implements Decoder {
   readonly #reply: ReplyBuilder;
   readonly #byIndex = new Map<unknown, Item>();
   readonly #byId = new Map<unknown, Item>();
-  readonly #items: Record<Item["type"], Item[]> = { text: [], reasoning: [], call: [] };
+  readonly #items: Item[] = [];
   readonly #finished = new Set<Item>();
   #refusal = "";
   #ending: Fields | undefined;
@@ -85,8 +85,10 @@ export class ResponsesDecoder implements Decoder {
   #open(item: Fields, index: unknown, type = typeOf(item)): Item | undefined {
     if (!type) return undefined;
     const opened =
-      type === "call" ? this.#reply.openCall(asText(item.name), asText(item.call_id)) : this.#reply.open(type);
-    this.#items[type].push(opened);
+      type === "call"
+        ? this.#reply.openCall(asText(item.name), asText(item.call_id), asCount(index))
+        : this.#reply.open(type);
+    this.#items.push(opened);
     this.#byIndex.set(index, opened);
     if (item.id) this.#byId.set(item.id, opened);
     return opened;
@@ -130,10 +132,13 @@ export class ResponsesDecoder implements Decoder {
     const status = asText(response.status);
     if (/^(failed|cancelled|queued|in_progress)$/.test(status)) throw unfinished(status);
     // The closing output may be empty, or may hold items that the stream never finished.
-    const matched = { text: 0, reasoning: 0, call: 0 };
+    const calls = this.#reply.distinctCalls();
+    const unmatched = this.#items.filter((item) => item.type !== "call" || calls.includes(item));
     for (const item of asList(response.output).map(asFields)) {
-      const type = typeOf(item);
-      const part = type && (this.#items[type][matched[type]++] ?? this.#open(item, undefined));
+      const hasId = (part: Item): boolean => part.type === "call" && part.providerId === item.call_id;
+      // A call whose id was streamed is matched by that id, and any other item by its order.
+      const at = unmatched.findIndex(item.call_id && calls.some(hasId) ? hasId : ({ type }) => type === typeOf(item));
+      const part = at < 0 ? this.#open(item, undefined) : unmatched.splice(at, 1)[0];
       if (part && !this.#finished.has(part)) this.#complete(item, part);
     }
     this.#ending = response;

@@ -10,8 +10,10 @@ export class BracketScan {
   #inString = false;
   #escaped = false;
 
-  feed(text: string): void {
-    for (let i = 0; i < text.length && !this.closed; i++) {
+  /** Returns how many characters it read, which is all of them unless the object ends first. */
+  feed(text: string): number {
+    let i = 0;
+    for (; i < text.length && !this.closed; i++) {
       const code = text.charCodeAt(i);
       if (this.#escaped) this.#escaped = false;
       else if (code === QUOTE) this.#inString = !this.#inString;
@@ -19,5 +21,6 @@ export class BracketScan {
       else if (code === OPEN_BRACE) this.#depth++;
       else if (code === CLOSE_BRACE) this.closed = --this.#depth === 0;
     }
+    return i;
   }
 }

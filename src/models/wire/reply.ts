@@ -7,6 +7,7 @@ import { ModelError, type Reply, type ReplyCall, type Tokens } from "../model.ts
 import { BracketScan } from "./brackets.ts";
 import type { Profile } from "./profile.ts";
 import { hasCallMarkup, recoverCalls } from "./prose-calls.ts";
+import { SeenCalls, withoutRepeatedArguments } from "./repeats.ts";
 import type { Restore } from "./strict.ts";
 import type { WireTools } from "./tools.ts";
 
@@ -21,6 +22,7 @@ export type OpenCall = {
   arguments: string;
   providerId?: string;
   opaque?: Opaque;
+  index?: number;
   readonly scan: BracketScan;
 };
 
@@ -39,6 +41,7 @@ export class ReplyBuilder {
   readonly calls: OpenCall[] = [];
   readonly #parts: (Prose | OpenCall)[] = [];
   #announced = 0;
+  readonly #seen = new SeenCalls();
   readonly #asked: Asked;
   readonly #on: Emit;
   /** Text that may yet be rewritten is reported only at the end. */
@@ -76,11 +79,18 @@ export class ReplyBuilder {
     }
   }
 
-  openCall(name: string, providerId: string): OpenCall {
-    const call: OpenCall = { type: "call", name, arguments: "", providerId, scan: new BracketScan() };
+  openCall(name: string, providerId: string, index?: number): OpenCall {
+    const call: OpenCall = { type: "call", name, arguments: "", providerId, index, scan: new BracketScan() };
     this.#add(call);
     this.calls.push(call);
     return call;
+  }
+
+  /** The calls so far, without those that repeat an earlier one. */
+  distinctCalls(): OpenCall[] {
+    const seen = new SeenCalls();
+    for (const call of this.calls) call.arguments = withoutRepeatedArguments(call.arguments);
+    return this.calls.filter((call) => seen.add(call));
   }
 
   writeArguments(call: OpenCall, text: string): void {
@@ -108,11 +118,12 @@ export class ReplyBuilder {
   }
 
   finish({ stop, rawStop, refusal, promisesCalls }: Ending): Reply {
-    // No arguments at all would read as none being needed, where the limit came before the first was written.
-    const last = this.calls.at(-1);
+    const calls = this.distinctCalls();
+    // If the token limit came before any arguments, the call must not pass for one that takes none.
+    const last = calls.at(-1);
     if (stop === "length" && last?.arguments.trim() === "") last.arguments = "{";
     let parts = this.#parts.flatMap((part): Reply["parts"] => {
-      if (part.type === "call") return [this.#finished(part)];
+      if (part.type === "call") return calls.includes(part) ? [this.#finished(part)] : [];
       return part.text === "" && (part.type === "text" || !part.opaque) ? [] : [part];
     });
     if (this.calls.length === 0 && stop === "end") parts = this.#withoutCalls(parts);
@@ -135,7 +146,8 @@ export class ReplyBuilder {
 
   #announce(): void {
     for (let call = this.calls[this.#announced]; call?.scan.closed && call.name; call = this.calls[++this.#announced]) {
-      this.#on({ type: "call", call: this.#finished(call) });
+      call.arguments = withoutRepeatedArguments(call.arguments);
+      if (this.#seen.add(call)) this.#on({ type: "call", call: this.#finished(call) });
     }
   }
 
