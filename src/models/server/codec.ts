@@ -1,10 +1,12 @@
 // The server's side of a dialect: requests in, replies out. Pure, so that the gateway, `audit` and the
 // loopback server can share it.
-import { BylawError } from "../../base/errors.ts";
 import type { JsonObject, JsonSchema } from "../../base/json.ts";
 import type { Message } from "../../log/messages.ts";
 import type { Delta, Reply, Settings, ToolChoice, ToolSpec } from "../model.ts";
 import type { Field } from "./field.ts";
+import type { Failure } from "./request-error.ts";
+
+export { type Failure, RequestError } from "./request-error.ts";
 
 export type ServerCodec = {
   /**
@@ -73,18 +75,3 @@ export type ReplyStream = {
   /** In place of `end`. */
   fail(failure: Failure): string;
 };
-
-export type Failure = { status: number; message: string; code?: string | undefined; param?: string | undefined };
-
-/** A request that is refused. It is also a `Failure`, whose `param` is the field at fault. */
-export class RequestError extends BylawError implements Failure {
-  override name = "RequestError";
-  readonly status: number;
-  readonly param: string | undefined;
-
-  constructor(message: string, details: { param?: string; code?: string; status?: number } = {}) {
-    super(details.code ?? "invalid_request", message);
-    this.status = details.status ?? 400;
-    this.param = details.param;
-  }
-}

@@ -1,6 +1,6 @@
 import { formatPath } from "../../base/errors.ts";
 import { isObject, type JsonObject } from "../../base/json.ts";
-import { RequestError } from "./codec.ts";
+import { RequestError } from "./request-error.ts";
 
 /** A value in a client's JSON that knows its place, so that a refusal can name it. `null` counts as absent. */
 export class Field {

@@ -2,7 +2,7 @@ import type { Reply } from "../../models/model.ts";
 import { anthropicServer } from "../../models/server/anthropic/index.ts";
 import { type ClientRequest, RequestError } from "../../models/server/codec.ts";
 import type { Field } from "../../models/server/field.ts";
-import { requireItems, TOOL_NAME } from "../../models/server/request.ts";
+import { requireItems, TOOL_NAME } from "../../models/server/request-parts.ts";
 import { API_KEY, type Api, keyAndUrl, refuseBlank, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { checkAnthropicStrict, limit } from "./schemas.ts";
 import { sealReasoning } from "./seals.ts";

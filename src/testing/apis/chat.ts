@@ -2,7 +2,7 @@
 import { chatServer } from "../../models/server/chat/index.ts";
 import type { ClientRequest } from "../../models/server/codec.ts";
 import type { Field } from "../../models/server/field.ts";
-import { TOOL_NAME } from "../../models/server/request.ts";
+import { TOOL_NAME } from "../../models/server/request-parts.ts";
 import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
 
 export type VendorRules = (incoming: Incoming, request: ClientRequest) => Accepted;

@@ -2,7 +2,7 @@
 
 import type { ClientRequest } from "../../models/server/codec.ts";
 import type { Field } from "../../models/server/field.ts";
-import { requireItems, TOOL_NAME } from "../../models/server/request.ts";
+import { requireItems, TOOL_NAME } from "../../models/server/request-parts.ts";
 import { responsesServer } from "../../models/server/responses/index.ts";
 import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { callsIn, chatApi } from "./chat.ts";

@@ -6,7 +6,7 @@ import { dataEvent, streamBlocks } from "../../models/server/blocks.ts";
 import { chatServer } from "../../models/server/chat/index.ts";
 import { type ClientRequest, type Envelope, type Failure, RequestError } from "../../models/server/codec.ts";
 import { Field } from "../../models/server/field.ts";
-import { requireItems } from "../../models/server/request.ts";
+import { requireItems } from "../../models/server/request-parts.ts";
 import { API_KEY, type Api, type Incoming, refuseBlank } from "./api.ts";
 import { checkSampling } from "./qianfan.ts";
 import { credentials, isSigned, type QianfanAuth, tokenEndpoints } from "./qianfan-auth.ts";

@@ -15,7 +15,7 @@ import {
   requireFunction,
   requireItems,
   settingsOf,
-} from "../request.ts";
+} from "../request-parts.ts";
 import { Transcript } from "../transcript.ts";
 
 export function read(log: unknown): Conversation {
