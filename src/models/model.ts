@@ -102,17 +102,23 @@ export class ModelError extends BylawError {
   readonly retryable: boolean;
   readonly status: number | undefined;
   readonly retryAfterMs: number | undefined;
+  /** The provider refused the earlier reasoning in the request, which may succeed without it. */
+  readonly staleReasoning: boolean | undefined;
+  /** The provider refused a short-lived token, so a new one may succeed. */
+  readonly staleToken: boolean | undefined;
   /** What the failed or aborted attempt is known to have used. */
   usage?: Tokens;
 
   constructor(
     code: ModelErrorCode,
     message: string,
-    details: { retryable?: boolean; status?: number; retryAfterMs?: number } = {},
+    details: Partial<Pick<ModelError, "retryable" | "status" | "retryAfterMs" | "staleReasoning" | "staleToken">> = {},
   ) {
     super(code, message);
     this.retryable = details.retryable ?? false;
     this.status = details.status;
     this.retryAfterMs = details.retryAfterMs;
+    this.staleReasoning = details.staleReasoning;
+    this.staleToken = details.staleToken;
   }
 }

@@ -1,7 +1,7 @@
 // Threads that a provider would refuse from then on, if they were sent as they were saved.
 import { type AgentOptions, agent } from "bylaw";
 import { sqlite } from "bylaw/sqlite";
-import type { Step } from "bylaw/testing";
+import { type Step, scripted } from "bylaw/testing";
 import { describe, expect, test } from "vitest";
 import { serve as strict } from "../testing/support.ts";
 import { claude, modelAt, refuse, responses, serve, stock, watch } from "./server.ts";
@@ -38,6 +38,22 @@ describe("reasoning that is refused", () => {
     const server = await serve(reply, refuse(400, error), responses.says("Seven."));
     expect((await watch({ model: modelAt(server, "openai:gpt-5.5"), tools: { stock } })).shown).toBe("Seven.");
     expect(server.requests.map(({ text }) => /rs_1|fc_1|sealed/.test(text))).toEqual([false, true, false]);
+  });
+
+  test("is recognised though the provider's words are cut from the error's message", async () => {
+    const thinking = claude.block(0, { type: "thinking", thinking: "", signature: "sigA" });
+    const reply = claude.start() + thinking + claude.call(1, "stock", "{}") + claude.end("tool_use");
+    const message = `${"Context. ".repeat(200)}Invalid signature in thinking block`;
+    const server = await serve(reply, refuse(400, { message }), claude.says("Seven."));
+    const { shown, warnings } = await watch({ model: modelAt(server, CLAUDE), tools: { stock } });
+    expect([shown, warnings]).toEqual(["Seven.", ["reasoning_refused"]]);
+  });
+
+  test("by a user's own model is recognised from its message", async () => {
+    const refusal = { error: { status: 400, message: "Invalid signature in thinking block" } };
+    const model = scripted([{ reasoning: "Count.", calls: [{ tool: "stock" }] }, refusal, "Seven."]);
+    const { shown, warnings } = await watch({ model, tools: { stock } });
+    expect([shown, warnings]).toEqual(["Seven.", ["reasoning_refused"]]);
   });
 
   test("fails the run if the refusal stands without it", async () => {

@@ -72,6 +72,13 @@ describe.each([
   });
 });
 
+test("a v1 token is kept when another error only quotes a stale token's number", async () => {
+  const error = { status: 401, code: "6", message: "No permission (error 110)" };
+  const server = await serve("qianfan-v1", () => ({ error }), { auth: "oauth" });
+  await expect(ask(fromEnv(server.model.id, server.env))).rejects.toMatchObject({ code: "auth" });
+  expect(server.signIns).toHaveLength(1);
+});
+
 const APPLICATION = { QIANFAN_AK: "app-key", QIANFAN_SK: "app/secret+1", QIANFAN_BASE_URL: "http://127.0.0.1" };
 const isSignIn = (url: unknown): boolean => String(url).includes("/oauth/");
 const issued = (): Response => Response.json({ access_token: "24.token/1", expires_in: 1000 });

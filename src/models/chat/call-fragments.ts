@@ -22,7 +22,7 @@ export class CallFragments {
     let call = (name ? this.#named(fragment) : this.#nameless(fragment)) ?? this.#reply.openCall(name, id, index);
     if (name && call.name && call.scan.closed) this.#namedAgain.add(call);
     const isNext = this.#namedAgain.has(call) && text.trim() !== "";
-    if (isNext) call = this.#reply.openCall(call.name, id || (call.providerId ?? ""), index);
+    if (isNext) call = this.#reply.openCall(call.name, name ? id : (call.providerId ?? ""), index);
     call.name ||= name;
     call.providerId ||= id;
     this.#byIndex.set(index, call);

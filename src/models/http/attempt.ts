@@ -86,7 +86,7 @@ export function refusal({ status, header }: Omit<HttpResponse, "read">, text: st
     classify(moved ?? parseShallow(text) ?? text, status) ?? new ModelError("bad_request", `HTTP ${status}`);
   const advice = header("x-should-retry");
   const retryable = advice === undefined || error.code === "quota" ? error.retryable : advice === "true";
-  return new ModelError(error.code, error.message, { status, retryable, retryAfterMs: retryAfter(header) });
+  return new ModelError(error.code, error.message, { ...error, status, retryable, retryAfterMs: retryAfter(header) });
 }
 
 function retryAfter(header: HttpResponse["header"]): number | undefined {

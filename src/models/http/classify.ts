@@ -46,12 +46,11 @@ export function classify(body: Json, status: number): ModelError | undefined {
   const detail = detailOf(body);
   const message = messageIn(detail);
   const labels = isObject(detail) ? [detail.code, detail.type].filter((label) => typeof label === "string") : [];
-  const [code, retryable] = meaning(
-    succeeded ? impliedStatus(detail, labels.join(" ")) : status,
-    `${labels.join(" ")} ${message}`,
-  );
+  const words = `${labels.join(" ")} ${message}`;
+  const [code, retryable] = meaning(succeeded ? impliedStatus(detail, labels.join(" ")) : status, words);
+  const details = { retryable, status, staleReasoning: STALE_REASONING.test(words) };
   const origin = [succeeded ? "error in the reply" : `HTTP ${status}`, ...labels.slice(0, 1)].join(", ");
-  return new ModelError(code, `${message || "The server gave no reason."} (${origin})`, { retryable, status });
+  return new ModelError(code, `${message || "The server gave no reason."} (${origin})`, details);
 }
 
 function meaning(status: number, text: string): [ModelErrorCode, retryable: boolean] {
@@ -94,9 +93,9 @@ function anyOf(...patterns: RegExp[]): RegExp {
   return new RegExp(patterns.map((pattern) => pattern.source).join("|"), "i");
 }
 
-/** Whether a request was refused for the earlier reasoning in it, and so may pass without any. */
+/** An error that `classify` has not seen, such as one from a user's own `Model`, is classified here by its message. */
 export function refusesReasoning(error: ModelError): boolean {
-  return error.code === "bad_request" && STALE_REASONING.test(error.message);
+  return error.code === "bad_request" && (error.staleReasoning ?? STALE_REASONING.test(error.message));
 }
 
 export function badReply(message: string): ModelError {

@@ -4,7 +4,6 @@ import type { Auth, Credentials } from "../http/dialect.ts";
 import { baseUrlFrom, fixedAuth, keyFrom, routeUrl } from "../http/environment.ts";
 import { type IamKeys, signedHeaders } from "./signature.ts";
 import { tokenAuth } from "./tokens.ts";
-import { isStaleToken } from "./v1-errors.ts";
 
 /** `cure` names the credentials that are in use. */
 export type SignIn = { auth: Auth; cure: string };
@@ -64,7 +63,7 @@ function oauth({ accessKey, secretKey }: IamKeys, base: string, chat: URL): Auth
     read: ({ access_token: value, expires_in: seconds }) =>
       typeof value === "string" ? { value, lifetimeMs: Number(seconds ?? Infinity) * 1000 } : undefined,
     present: (token) => inQuery(chat, token),
-    isStale: isStaleToken,
+    isStale: (error) => error.staleToken === true,
   });
 }
 

@@ -17,9 +17,5 @@ export function classifyV1(body: Json, status: number): ModelError | undefined {
   const number = Number(body.error_code);
   const { code = "bad_request", retryable } = MEANINGS.find(({ numbers }) => numbers.includes(number)) ?? {};
   const message = `${body.error_msg ?? "The server gave no reason."} (error ${body.error_code})`;
-  return new ModelError(code, message, { status, retryable });
-}
-
-export function isStaleToken(error: ModelError): boolean {
-  return /\(error 11[01]\)/.test(error.message);
+  return new ModelError(code, message, { status, retryable, staleToken: number === 110 || number === 111 });
 }
