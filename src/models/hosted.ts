@@ -1,4 +1,4 @@
-// The providers that take a key in a header, a row each.
+// The table of hosted providers that take an API key in a header.
 import { DefinitionError } from "../base/errors.ts";
 import { anthropicDialect } from "./anthropic/index.ts";
 import { chatDialect } from "./chat/index.ts";
@@ -34,13 +34,13 @@ const MESSAGES: Protocol = {
 
 type Vendor = {
   protocol: Protocol;
-  /** The start of the names of its variables. */
+  /** The prefix of its environment variables, such as `OPENAI`. */
   env: string;
   baseUrl: string;
   rows: known.Rows;
-  /** Where a server can be used with no key. */
+  /** When no key is needed: always, or only on a server other than the vendor's. */
   keyless?: "anywhere" | "elsewhere";
-  /** For a model that is not the vendor's own, on another server. */
+  /** Used in place of `rows` for another vendor's model on another server. */
   foreignRows?: known.Rows;
 };
 
@@ -104,8 +104,8 @@ function provider(vendor: Vendor): Provider<HostedOptions> {
       const { contextWindow, ...traits } = known.traitsOf(rows, name);
       const dialect = protocol.dialect(name, overridden({ ...COMPATIBLE, ...traits }, options.profile));
       const auth = fixedAuth(protocol.headers(key), key);
-      const cures = { auth: `Check ${options.apiKey ? "the apiKey option" : keyName}.` };
-      return httpModel({ id: options.id, url, dialect, auth, contextWindow, cures }, options);
+      const hints = { auth: `Check ${options.apiKey ? "the apiKey option" : keyName}.` };
+      return httpModel({ id: options.id, url, dialect, auth, contextWindow, hints }, options);
     },
   };
 }

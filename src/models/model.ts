@@ -1,4 +1,4 @@
-// The port that every model implements.
+// The interface that every model implements.
 import { BylawError } from "../base/errors.ts";
 import type { JsonObject, JsonSchema } from "../base/json.ts";
 import type { Stop } from "../log/events.ts";
@@ -7,7 +7,7 @@ import type { Message, Opaque, ReasoningPart, TextPart } from "../log/messages.t
 export type Model = {
   /** `provider:id`. */
   readonly id: string;
-  /** Where requests go, with no credentials. Reasoning is never sent to another endpoint than its own. */
+  /** Where requests go, with no credentials. Reasoning is only sent back to the endpoint that produced it. */
   readonly endpoint?: string;
   /** Tokens of input and output together, if known. History is compacted to fit. */
   readonly contextWindow?: number;
@@ -21,7 +21,7 @@ export type ModelRequest = {
   messages: readonly Message[];
   /** The same array on every request of an agent, so its encoding can be cached by identity. */
   tools: readonly ToolSpec[];
-  /** A wish: a model that cannot be forced ignores it, and nothing rests on it. */
+  /** A preference. A model that cannot be forced to call a tool ignores it, and no guarantee depends on it. */
   toolChoice: ToolChoice;
   /**
    * The answer's schema, which `instructions` also state. Enforce it only where that leaves tools working,
@@ -29,12 +29,12 @@ export type ModelRequest = {
    */
   output?: JsonSchema;
   settings: Settings;
-  /** The longest silence within a reply. Keep-alives do not break a silence. */
+  /** The longest wait between pieces of a reply. Keep-alives do not count as pieces. */
   idleTimeoutMs?: number;
   signal: AbortSignal;
 };
 
-/** `name` is legal on every provider. `input` is the tool's own schema, not yet fitted to any. */
+/** `name` is valid for every provider. `input` is the tool's own schema, before any provider-specific changes. */
 export type ToolSpec = { name: string; description: string; input: JsonSchema };
 
 /** A list asks for one of these calls, with at least the arguments given. */
@@ -79,7 +79,7 @@ export type Delta =
   | { type: "reasoning"; text: string }
   /** Optional: the reply's next call is complete, so a read may start early. Calls come in the reply's order. */
   | { type: "call"; call: ReplyCall }
-  /** The attempt failed and another begins: all earlier deltas are void. */
+  /** The attempt failed and another begins: discard all earlier deltas. */
   | { type: "restart"; reason: string }
   | { type: "warning"; code: string; message: string };
 
@@ -95,7 +95,7 @@ export type ModelErrorCode =
   | "context_overflow"
   | "unsupported_input";
 
-/** The message never holds a key. */
+/** The message never contains an API key. */
 export class ModelError extends BylawError {
   override name = "ModelError";
   declare readonly code: ModelErrorCode;
@@ -106,7 +106,7 @@ export class ModelError extends BylawError {
   readonly staleReasoning: boolean | undefined;
   /** The provider refused a short-lived token, so a new one may succeed. */
   readonly staleToken: boolean | undefined;
-  /** What the failed or aborted attempt is known to have used. */
+  /** The tokens that the failed or aborted attempt is known to have used. */
   usage?: Tokens;
 
   constructor(

@@ -7,7 +7,7 @@ import type { Tokens } from "./model.ts";
 /** US dollars for a million tokens. Cache reads and writes cost the same as `input` unless given. */
 type Price = { input: number; output: number; cached?: number; cacheWrites?: number };
 
-/** `"auto"` takes published prices from `@pydantic/genai-prices`. A record by `provider:id` comes before those. */
+/** `"auto"` takes published prices from `@pydantic/genai-prices`. A record by `provider:id` overrides them. */
 export type Prices = "auto" | Readonly<Record<string, Price>>;
 
 const dollars = kind("a number of dollars, 0 or more", (value) => Number.isFinite(value) && (value as number) >= 0);
@@ -20,7 +20,7 @@ export const pricesShape: Shape = (value, path) => (isObject(value) ? priceRecor
 
 const FREE_PROVIDERS = ["local", "ollama"];
 
-/** Kept, since `import()` resolves its path again on every call. */
+/** Cached, since `import()` resolves its path again on every call. */
 let priceList: Promise<typeof import("@pydantic/genai-prices")> | undefined;
 
 /** The cost of one request in US dollars, or `undefined` if the model has no known price. */
@@ -38,7 +38,7 @@ export async function costOf(prices: Prices, model: string, usage: Tokens): Prom
 
   const [providerId = "", ...id] = model.split(":");
   if (FREE_PROVIDERS.includes(providerId)) return 0;
-  // The package's prices are those that it was published with: it fetches only if `updatePrices` is called.
+  // The package uses its bundled prices. It makes no network request unless `updatePrices` is called.
   priceList ??= import("@pydantic/genai-prices");
   const { calcPrice } = await priceList;
   const tokens = {

@@ -11,10 +11,10 @@ export function traitsOf(rows: Rows, model: string): Traits {
 const ANY = /^/;
 const GRADED: readonly Effort[] = ["low", "medium", "high"];
 
-/** Names that are OpenAI's own, wherever they are served. */
+/** Matches the names of OpenAI's models, on any server. */
 export const OPENAI_MODEL = /^(ft:)?(gpt-\d|chatgpt|o\d)/;
 
-// Where input has a lower limit than input and output together, the window given here is that limit.
+// If a model has a separate, lower limit on input, `contextWindow` is that limit.
 export const OPENAI: Rows = [
   [
     ANY,
@@ -58,7 +58,7 @@ export const UNKNOWN_RESPONSES_SERVER: Rows = [...RESPONSES, [ANY, { structuredO
 
 const BUDGETED: readonly Effort[] = ["none", "minimal", ...GRADED, "xhigh", "max"];
 
-// A Claude that is not listed is taken to be as strict as the newest.
+// An unlisted Claude model is assumed to be as strict as the newest one.
 export const ANTHROPIC: Rows = [
   [ANY, { pdfs: true, callIds: "long", maxTemperature: 1, temperature: "withoutReasoning" }],
   [ANY, { effortStyle: "budget", efforts: BUDGETED, forcedChoice: "named", structuredOutput: "never" }],
@@ -157,7 +157,7 @@ export const GROQ: Rows = [
   [/qwen/, { reasons: "byDefault", efforts: ["none"] }],
 ];
 
-// OpenRouter fits settings to each model itself, but passes a forced choice on.
+// OpenRouter adapts settings to each model itself, but passes a forced `tool_choice` through unchanged.
 export const OPENROUTER: Rows = [
   [ANY, { pdfs: true, effortStyle: "openrouter", efforts: ["none", "minimal", ...GRADED, "xhigh"] }],
   [/^(anthropic|deepseek|moonshotai)\//, { forcedChoice: "never" }],

@@ -2,7 +2,7 @@ import type { Path } from "../base/errors.ts";
 import type { Shape } from "../base/shape.ts";
 import type { Model } from "./model.ts";
 
-/** What the part of a model's id before the colon stands for. */
+/** Creates the models for one prefix of `provider:id`. */
 export type Provider<Options> = {
   /** The options that it takes beside `id`. */
   options: Readonly<Record<string, Shape>>;

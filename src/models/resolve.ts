@@ -1,4 +1,4 @@
-// From what a user writes as `model` to a `Model`.
+// Turns the `model` option into a `Model`.
 import { DefinitionError, type Fault, type Path, throwFaults } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { fields, kind, oneOf, text } from "../base/shape.ts";
@@ -15,7 +15,7 @@ import { withTextCalls } from "./text-calls/index.ts";
 export type ModelOptions = {
   /** `provider:id`. */
   id: string;
-  /** For a model with no tool calls of its own: it is told of the tools, and writes its calls as text. */
+  /** For a model without native tool calls: the prompt describes the tools, and the model writes its calls as text. */
   toolCalls?: "text";
 } & HostedOptions &
   LocalOptions;
@@ -31,7 +31,7 @@ const PROVIDERS: Readonly<Record<string, Provider<ModelOptions>>> = {
 
 const choiceShape = kind('"provider:id", options with an id, or a model', isObject);
 
-/** Faults that can be seen without a key. */
+/** Checks the option's form. Missing keys are reported by `resolveModel`. */
 export function checkModel(choice: unknown, path: Path): Fault[] {
   if (typeof choice === "string") return checkId(choice, path);
   if (!isObject(choice)) return choiceShape(choice, path);

@@ -1,4 +1,4 @@
-// One HTTP request to the loopback server, from its bytes to the end of its reply.
+// Handles one HTTP request to the loopback server.
 import { randomBytes } from "node:crypto";
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
 import { text as readText } from "node:stream/consumers";
@@ -21,7 +21,7 @@ export type LoopbackRequest = {
   refused?: string;
 };
 
-export type Stage = {
+export type ServerState = {
   api: Api;
   player: Player;
   textCalls: boolean;
@@ -29,7 +29,7 @@ export type Stage = {
   signIns: LoopbackRequest[];
 };
 
-export async function exchange(stage: Stage, message: IncomingMessage, response: ServerResponse): Promise<void> {
+export async function exchange(state: ServerState, message: IncomingMessage, response: ServerResponse): Promise<void> {
   const { method = "", url = "", headers } = message;
   const record: LoopbackRequest = { url, headers, body: tryParse(await readText(message)) ?? null };
   const id = randomBytes(8).toString("hex");
@@ -40,23 +40,23 @@ export async function exchange(stage: Stage, message: IncomingMessage, response:
     headers,
     body: new Field(record.body),
   };
-  const signIn = stage.api.signIn?.(incoming);
-  (signIn ? stage.signIns : stage.requests).push(record);
+  const signIn = state.api.signIn?.(incoming);
+  (signIn ? state.signIns : state.requests).push(record);
   if (signIn) return sendJson(response, signIn.status, signIn.body);
   let accepted: Accepted;
   try {
-    accepted = stage.api.accept(incoming);
+    accepted = state.api.accept(incoming);
     refuseLoneSurrogates(record.body);
   } catch (error) {
     record.refused = messageOf(error);
-    return sendFailure(stage.api, response, failureOf(error));
+    return sendFailure(state.api, response, failureOf(error));
   }
   const envelope = { id, created: Math.floor(Date.now() / 1000), ...accepted };
-  await answer(stage, envelope, response).catch((error) => sendFailure(stage.api, response, failureOf(error)));
+  await answer(state, envelope, response).catch((error) => sendFailure(state.api, response, failureOf(error)));
 }
 
 async function answer(
-  { api, player, textCalls }: Stage,
+  { api, player, textCalls }: ServerState,
   envelope: Envelope & Accepted,
   response: ServerResponse,
 ): Promise<void> {
@@ -75,7 +75,7 @@ async function answer(
     signal: left.signal,
   });
   const scripted = textCalls ? toTextForm(replyOf(step)) : replyOf(step);
-  const reply = envelope.shape?.(scripted) ?? scripted;
+  const reply = envelope.adaptReply?.(scripted) ?? scripted;
   const begun = stream && Boolean(step.text || step.reasoning || step.calls?.length);
   if (step.error instanceof Error && !begun) response.destroy();
   else if (step.error !== undefined && !begun) sendFailure(api, response, scriptedFailure(step.error));

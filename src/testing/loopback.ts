@@ -11,7 +11,7 @@ import { qianfanV2 } from "./apis/qianfan.ts";
 import type { QianfanAuth } from "./apis/qianfan-auth.ts";
 import { qianfanV1 } from "./apis/qianfan-v1.ts";
 import { deepseek, gemini, groq, mistral, ollama, openrouter } from "./apis/vendors.ts";
-import { exchange, type LoopbackRequest, type Stage } from "./exchange.ts";
+import { exchange, type LoopbackRequest, type ServerState } from "./exchange.ts";
 import { play, type Script } from "./script.ts";
 
 type Vendor = "ollama" | "gemini" | "deepseek" | "mistral" | "groq" | "openrouter";
@@ -31,7 +31,7 @@ const APIS: Record<Provider, (auth?: QianfanAuth) => Api> = {
   openrouter: () => openrouter,
 };
 
-/** A provider, or `provider:id` for the rules of one of its models. */
+/** A provider, or `provider:id` to apply the request rules of one of its models. */
 export type LoopbackModel = Provider | `${Provider}:${string}`;
 
 export type LoopbackOptions = {
@@ -66,21 +66,21 @@ export async function loopback(model: LoopbackModel, script: Script, options: Lo
   const id = model.includes(":") ? model : `${model}:${api.defaultModel}`;
   const textCalls =
     options.toolCalls === "text" || (provider === "qianfan-v1" && !v1Model(id.slice(provider.length + 1)).functions);
-  const stage: Stage = { api, player: play(script), textCalls, requests: [], signIns: [] };
+  const state: ServerState = { api, player: play(script), textCalls, requests: [], signIns: [] };
   const server = createServer((request, response) =>
-    exchange(stage, request, response).catch(() => response.destroy()),
+    exchange(state, request, response).catch(() => response.destroy()),
   );
   await once(server.listen(0, "127.0.0.1"), "listening");
   const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}${api.basePath}`;
   return {
     model: { id, baseUrl, apiKey: API_KEY, ...modelOptions },
     env: api.env(baseUrl),
-    requests: stage.requests,
-    signIns: stage.signIns,
+    requests: state.requests,
+    signIns: state.signIns,
     assertDone() {
-      const refused = stage.requests.find((request) => request.refused)?.refused;
+      const refused = state.requests.find((request) => request.refused)?.refused;
       if (refused) throw new BylawError("script", `A request was refused. ${refused}`);
-      stage.player.assertDone();
+      state.player.assertDone();
     },
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));

@@ -1,4 +1,4 @@
-// A script says what a stand-in model replies. `scripted` and `loopback` both play one.
+// A script says what a fake model replies. `scripted` and `loopback` both play one.
 import { setImmediate } from "node:timers/promises";
 import { untilAborted } from "../base/abort.ts";
 import { BylawError, describeFault } from "../base/errors.ts";
@@ -28,7 +28,7 @@ export type ScriptedReply = {
   error?: ScriptedError;
 };
 
-/** Text fails as a 400 does, and a status as itself. An `Error` is thrown as it is, or drops the connection. */
+/** A string fails with status 400. An `Error` is thrown by `scripted`, and makes `loopback` drop the connection. */
 export type ScriptedError = string | Error | { status: number; message?: string; code?: string; retryAfterMs?: number };
 
 /** A string is an answer. */
@@ -46,7 +46,7 @@ export type Player = {
 
 export function play(script: Script): Player {
   let asked = 0;
-  // An agent turns a model's failure into a result, so it is kept to fail the test as well.
+  // An agent turns a model's failure into a result, so it is saved here for `assertDone` to throw.
   let failure: { cause: unknown } | undefined;
   return {
     async next(request) {
@@ -101,7 +101,7 @@ function callOf({ tool, args = {}, raw, id }: ScriptedCall): ReplyCall {
   return id === undefined ? call : { ...call, providerId: id };
 }
 
-/** Sends a reply a word at a time. The event loop turns after each call, so a read can start mid-reply. */
+/** Sends a reply a word at a time. It yields to the event loop after each call, so a read can start mid-reply. */
 export async function streamReply(reply: Reply, on: (delta: ReplyDelta) => void, signal: AbortSignal): Promise<void> {
   for (const part of reply.parts) {
     if (part.type !== "call") {

@@ -1,4 +1,4 @@
-// The model's side of calls written as text, so that one script serves with and without native calls.
+// Plays a model that writes its calls as text, so that one script works with and without native calls.
 import { isObject, tryParse } from "../base/json.ts";
 import { textOf } from "../log/messages.ts";
 import type { Reply, ToolSpec } from "../models/model.ts";

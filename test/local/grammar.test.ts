@@ -5,12 +5,12 @@ import { getLlama, LlamaGrammar, LlamaLogLevel } from "node-llama-cpp";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import type { Json, JsonSchema } from "../../src/base/json.ts";
-import { type Demands, replyGrammar } from "../../src/models/local/grammar.ts";
+import { type ReplyConstraints, replyGrammar } from "../../src/models/local/grammar.ts";
 import { spaced, type Thinking } from "../../src/models/local/syntax.ts";
 
 const llama = await getLlama({ gpu: false, build: "never", logLevel: LlamaLogLevel.disabled });
 
-function matcher(demands: Partial<Demands>, thinking: Thinking = "off"): (text: string) => boolean {
+function matcher(demands: Partial<ReplyConstraints>, thinking: Thinking = "off"): (text: string) => boolean {
   const gbnf = replyGrammar({ tools: [], toolChoice: "auto", ...demands }, thinking);
   const grammar = new LlamaGrammar(llama, { grammar: gbnf ?? "" });
   return (text) => (grammar as unknown as { _testText(text: string): boolean })._testText(text);
@@ -146,7 +146,7 @@ describe("a reply", () => {
     expect([...allowed, ...refused].filter(matcher({ tools }))).toEqual(allowed);
   });
 
-  test.each<[Demands["toolChoice"], string[]]>([
+  test.each<[ReplyConstraints["toolChoice"], string[]]>([
     ["none", ["Hello"]],
     ["required", [read, fan, light]],
     [[{ name: "set" }], [fan, light]],

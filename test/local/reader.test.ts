@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { Demands } from "../../src/models/local/grammar.ts";
+import type { ReplyConstraints } from "../../src/models/local/grammar.ts";
 import { ReplyReader } from "../../src/models/local/reader.ts";
 import type { Thinking } from "../../src/models/local/syntax.ts";
 import type { Delta, Reply } from "../../src/models/model.ts";
 
-const withTools: Demands = { tools: [{ name: "say", description: "", input: {} }], toolChoice: "auto" };
-const typed: Demands = { ...withTools, output: {} };
+const withTools: ReplyConstraints = { tools: [{ name: "say", description: "", input: {} }], toolChoice: "auto" };
+const typed: ReplyConstraints = { ...withTools, output: {} };
 
 const ARGS = JSON.stringify({ text: "}\n</tool_call> </think>" });
 const WRITTEN = `<tool_call>\n{"name": "say", "arguments": ${ARGS}}\n</tool_call>`;
@@ -14,14 +14,18 @@ const CALL = { type: "call", name: "say", arguments: ARGS } as const;
 const text = (said: string) => ({ type: "text", text: said }) as const;
 const reasoning = (thought: string) => ({ type: "reasoning", text: thought }) as const;
 
-function read(pieces: string[], demands: Demands, thinking: Thinking): { parts: Reply["parts"]; deltas: Delta[] } {
+function read(
+  pieces: string[],
+  demands: ReplyConstraints,
+  thinking: Thinking,
+): { parts: Reply["parts"]; deltas: Delta[] } {
   const deltas: Delta[] = [];
   const reader = new ReplyReader(demands, thinking, (delta) => deltas.push(delta));
   for (const piece of pieces) reader.push(piece);
   return { parts: reader.end(), deltas };
 }
 
-test.each<[string, string, Demands, Thinking, Reply["parts"]]>([
+test.each<[string, string, ReplyConstraints, Thinking, Reply["parts"]]>([
   ["text", "\n1 < 2,\n\nso <tool", withTools, "optional", [text("1 < 2,\n\nso <tool")]],
   ["text and calls", `Sure.\n${WRITTEN}\n${WRITTEN}\n`, withTools, "off", [text("Sure."), CALL, CALL]],
   [

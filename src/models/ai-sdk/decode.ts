@@ -1,4 +1,4 @@
-// What `doStream` and `doGenerate` give, as a reply.
+// Converts the output of `doStream` and `doGenerate` to a reply.
 import { toJson } from "../../base/json.ts";
 import type { Stop } from "../../log/events.ts";
 import type { Opaque, ReasoningPart, TextPart } from "../../log/messages.ts";
@@ -6,9 +6,9 @@ import { badReply, cutOff, missingCall } from "../http/classify.ts";
 import type { Emit } from "../http/dialect.ts";
 import type { Reply, ReplyCall, Tokens } from "../model.ts";
 import { SeenCalls, withoutRepeatedArguments } from "../wire/repeats.ts";
-import type { BlockPart, Callable, Finish, Metadata, StreamPart, ToolCall, Warning } from "./spec.ts";
+import type { BlockPart, CallableModel, Finish, Metadata, StreamPart, ToolCall, Warning } from "./spec.ts";
 
-export function decodeWhole(result: Awaited<ReturnType<Callable["doGenerate"]>>, on: Emit): Reply {
+export function decodeWhole(result: Awaited<ReturnType<CallableModel["doGenerate"]>>, on: Emit): Reply {
   warn(result.warnings ?? [], on);
   const seen = new SeenCalls();
   const parts = result.content.flatMap((part): Reply["parts"] => {
@@ -32,7 +32,7 @@ export class StreamDecoder {
     this.#on = on;
   }
 
-  /** Whether the part had content, and so breaks a silence. */
+  /** Returns whether the part had content, which resets the idle timeout. */
   take(part: StreamPart): boolean {
     switch (part.type) {
       case "text-start":
@@ -64,7 +64,7 @@ export class StreamDecoder {
 
   finish(): Reply {
     const reason = this.#finish?.finishReason;
-    // v3 has no "interrupted": a stream that merely stops is finished for it, with no reason.
+    // v3 has no "interrupted": when a stream just stops, the provider adds a finish part with no reason.
     const isCutOff = reason?.unified === "interrupted" || (reason?.unified === "other" && !reason.raw);
     if (!this.#finish || isCutOff) throw cutOff();
     return replyOf(this.#parts, this.#finish);
@@ -96,7 +96,7 @@ export class StreamDecoder {
   }
 }
 
-/** Every call is marked, which tells the encoder that its id is this model's own. */
+/** `opaque` is always set, which tells the encoder that the call's id came from this model. */
 function callOf({ toolName, input, toolCallId, providerMetadata = {} }: ToolCall): ReplyCall {
   const args = withoutRepeatedArguments(input);
   return { type: "call", name: toolName, arguments: args, providerId: toolCallId, opaque: opaqueOf(providerMetadata) };

@@ -2,18 +2,18 @@
 import type { AssistantMessage, Attachment, CallPart, Message, Part, ToolMessage } from "../../log/messages.ts";
 import type { Emit } from "../http/dialect.ts";
 import type { ModelRequest, ToolSpec } from "../model.ts";
-import { legalName, saysSomething } from "../wire/history.ts";
+import { hasContent, legalName } from "../wire/history.ts";
 import { memoise } from "../wire/json.ts";
 import { COMPATIBLE } from "../wire/profile.ts";
 import { fitSchema } from "../wire/schema.ts";
 import type { AiSdkModel } from "./spec.ts";
 
 type Version = AiSdkModel["specificationVersion"];
-type Turn = { role: "user" | "assistant" | "tool"; content: object[] };
+type SdkMessage = { role: "user" | "assistant" | "tool"; content: object[] };
 
 /**
  * Asks for no forced call and no response format. The specification does not say which models take them, and
- * providers emulate both by swapping tools, which voids caches and signed reasoning.
+ * providers emulate both by swapping tools, which invalidates caches and signed reasoning.
  */
 export function encode(request: ModelRequest, version: Version, on: Emit): object {
   const { instructions, messages, tools, settings } = request;
@@ -40,14 +40,14 @@ const encodeTools = memoise((tools: readonly ToolSpec[]) =>
   tools.map(({ input, ...tool }) => ({ type: "function", ...tool, inputSchema: fitSchema(input, COMPATIBLE) })),
 );
 
-function encodeMessages(messages: readonly Message[], version: Version): Turn[] {
+function encodeMessages(messages: readonly Message[], version: Version): SdkMessage[] {
   const ids = wireIds(messages);
-  const turns: Turn[] = [];
+  const turns: SdkMessage[] = [];
   // Many providers would write a result's files out as text, so they follow the results as a user's message.
   let resultFiles: object[] = [];
   messages.forEach((message, i) => {
     if (message.role === "assistant") {
-      if (saysSomething(message)) turns.push({ role: "assistant", content: encodeReply(message, ids) });
+      if (hasContent(message)) turns.push({ role: "assistant", content: encodeReply(message, ids) });
       return;
     }
     const files = (message.attachments ?? []).map((attachment) => encodeFile(attachment, version));
@@ -77,7 +77,7 @@ function encodeReply({ parts }: AssistantMessage, ids: Map<string, string>): obj
   });
 }
 
-/** A signature may ride on a part with no text. */
+/** A part with no text is not blank if it carries a signature. */
 function isBlank(part: Exclude<Part, CallPart>): boolean {
   return part.text.trim() === "" && part.opaque?.aiSdk === undefined;
 }

@@ -1,7 +1,7 @@
-// The AI SDK's errors, read by their names and fields, and classified as the same failure is for any other model.
+// Converts the AI SDK's errors to `ModelError`s, with the same codes as for any other model.
 import { messageOf } from "../../base/errors.ts";
 import { isObject, type Json } from "../../base/json.ts";
-import { refusal } from "../http/attempt.ts";
+import { httpError } from "../http/attempt.ts";
 import { badReply, classify, sanitise } from "../http/classify.ts";
 import { ModelError } from "../model.ts";
 
@@ -12,16 +12,16 @@ type SdkError = Error & {
 };
 
 export function toModelError(id: string, error: unknown): ModelError {
-  const failure = error instanceof ModelError ? error : meaningOf(error);
+  const failure = error instanceof ModelError ? error : classifySdkError(error);
   return new ModelError(failure.code, `${id}: ${sanitise(failure.message, likelyKeys(failure.message))}`, failure);
 }
 
-function meaningOf(error: unknown): ModelError {
+function classifySdkError(error: unknown): ModelError {
   // An error inside a stream is the provider's own JSON.
   if (!(error instanceof Error)) return classify({ error: streamed(error) }, 200) ?? badReply(messageOf(error));
   const { name, message, statusCode: status = 0, responseHeaders, responseBody } = error as SdkError;
   if (status >= 300) {
-    return refusal({ status, header: (header) => responseHeaders?.[header] }, responseBody || message, classify);
+    return httpError({ status, header: (header) => responseHeaders?.[header] }, responseBody || message, classify);
   }
   if (name === "AI_LoadAPIKeyError") return new ModelError("auth", message);
   if (name === "AI_UnsupportedFunctionalityError") return new ModelError("unsupported_input", message);
@@ -39,7 +39,7 @@ function streamed(error: unknown): Json {
   return (isObject(detail) ? { ...detail, status_code: detail.statusCode } : detail) as Json;
 }
 
-/** A provider keeps its key to itself, so this is whatever looks like one, in case a server echoes it. */
+/** The provider's key is not accessible, so this finds anything that looks like a key, in case a server echoes it. */
 function likelyKeys(message: string): string[] {
   const variables = Object.entries(process.env).filter(([name]) => /KEY|TOKEN|SECRET/.test(name));
   return [...variables.map(([, value = ""]) => value), ...(message.match(/\bsk-[\w-]{8,}/g) ?? [])];

@@ -8,7 +8,7 @@ import type { Model, ModelRequest, Reply } from "../model.ts";
 import { decodeWhole, StreamDecoder } from "./decode.ts";
 import { encode } from "./encode.ts";
 import { toModelError } from "./errors.ts";
-import type { AiSdkModel, Callable } from "./spec.ts";
+import type { AiSdkModel, CallableModel } from "./spec.ts";
 
 export function isAiSdkModel(choice: unknown): choice is AiSdkModel {
   return isObject(choice) && typeof choice.specificationVersion === "string";
@@ -28,8 +28,8 @@ export function aiSdkModel(model: AiSdkModel): Model {
     const ask = request.settings.stream === false ? askWhole : askStreamed;
     try {
       limits.signal.throwIfAborted();
-      // The race holds a provider that ignores its signal to the limits as well.
-      const reply = ask(model as Callable, { ...options, abortSignal: limits.signal }, on, limits);
+      // The race enforces the timeouts even if the provider ignores its signal.
+      const reply = ask(model as CallableModel, { ...options, abortSignal: limits.signal }, on, limits);
       return await Promise.race([reply, rejection(limits.signal)]);
     } catch (error) {
       throw toModelError(id, limits.signal.reason ?? error);
@@ -48,13 +48,13 @@ export function aiSdkModel(model: AiSdkModel): Model {
   };
 }
 
-async function askWhole(model: Callable, options: object, on: Emit, limits: TimeLimits): Promise<Reply> {
+async function askWhole(model: CallableModel, options: object, on: Emit, limits: TimeLimits): Promise<Reply> {
   const result = await model.doGenerate(options);
   limits.signal.throwIfAborted();
   return decodeWhole(result, on);
 }
 
-async function askStreamed(model: Callable, options: object, on: Emit, limits: TimeLimits): Promise<Reply> {
+async function askStreamed(model: CallableModel, options: object, on: Emit, limits: TimeLimits): Promise<Reply> {
   const decoder = new StreamDecoder(on);
   for await (const part of (await model.doStream(options)).stream) {
     limits.signal.throwIfAborted();

@@ -11,13 +11,13 @@ export type AiSdkModel = {
   doStream(options: never): PromiseLike<unknown>;
 };
 
-/** The same model, as it is called. */
-export type Callable = {
+/** The methods of an `AiSdkModel` that Bylaw calls. */
+export type CallableModel = {
   doGenerate(options: object): PromiseLike<Finish & { content: Content[]; warnings?: Warning[] }>;
   doStream(options: object): PromiseLike<{ stream: ReadableStream<StreamPart> }>;
 };
 
-/** By provider. What comes as `providerMetadata` goes back as `providerOptions`. */
+/** Keyed by provider. It is received as `providerMetadata`, and sent back as `providerOptions`. */
 export type Metadata = Record<string, JsonObject>;
 
 export type Warning = { type: string; feature?: string; details?: string; message?: string };
@@ -39,7 +39,7 @@ export type ToolCall = {
   providerMetadata?: Metadata;
 };
 
-/** Other kinds, such as sources and files, also come, and are passed over. */
+/** Other kinds, such as sources and files, also come, and are ignored. */
 export type Content = { type: "text" | "reasoning"; text: string; providerMetadata?: Metadata } | ToolCall;
 
 export type BlockPart = {

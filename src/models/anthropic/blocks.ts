@@ -3,7 +3,7 @@ import { isPdf } from "../wire/attachments.ts";
 import type { Writer } from "../wire/history.ts";
 import type { Fields } from "../wire/json.ts";
 
-/** The server joins neighbours of one role itself, so a message that was sent once never has to change. */
+/** The server merges consecutive messages of one role, so a message that was sent earlier never has to change. */
 export const anthropicWriter: Writer = {
   reply(parts) {
     // A message cannot end with thinking.

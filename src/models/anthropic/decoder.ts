@@ -4,19 +4,19 @@ import { badReply, cutOff } from "../http/classify.ts";
 import type { Decoder, Progress } from "../http/dialect.ts";
 import type { Reply, Tokens } from "../model.ts";
 import { argumentsText, asCount, asFields, asList, asText, type Fields, withAllDigits } from "../wire/json.ts";
-import type { OpenCall, Prose, ReplyBuilder } from "../wire/reply.ts";
+import type { OpenCall, ReplyBuilder, TextOrReasoning } from "../wire/reply.ts";
 
 const STOPS = new Map<string, Stop>([
   ["max_tokens", "length"],
   ["model_context_window_exceeded", "length"],
-  ["pause_turn", "length"], // The server's own tools ran out of turns, so what there is is not the answer.
+  ["pause_turn", "length"], // The server's own tools ran out of turns, so the reply is incomplete.
   ["refusal", "refusal"],
 ]);
 
 export class AnthropicDecoder implements Decoder {
   readonly #reply: ReplyBuilder;
-  readonly #blocks = new Map<unknown, Prose | OpenCall>();
-  /** The input that each call opened with, which stands unless pieces of another follow. */
+  readonly #blocks = new Map<unknown, TextOrReasoning | OpenCall>();
+  /** The `input` in each call's opening event. It is used only if no argument deltas follow. */
   readonly #openingInputs = new Map<OpenCall, string>();
   #uncached = 0;
   #stopReason = "";
@@ -91,7 +91,7 @@ export class AnthropicDecoder implements Decoder {
     this.#reply.count({ input: this.#uncached + cached + cacheWrites });
   }
 
-  /** Blocks of other types, such as those of the server's own tools, are passed over. */
+  /** Blocks of other types, such as those of the server's own tools, are ignored. */
   #open(index: unknown, block: Fields, statedIndex?: number): void {
     if (block.type === "tool_use") {
       const call = this.#reply.openCall(asText(block.name), asText(block.id), statedIndex);
@@ -107,7 +107,7 @@ export class AnthropicDecoder implements Decoder {
     }
   }
 
-  #append(part: Prose | OpenCall | undefined, { text, thinking, signature, partial_json }: Fields): Progress {
+  #append(part: TextOrReasoning | OpenCall | undefined, { text, thinking, signature, partial_json }: Fields): Progress {
     if (part?.type === "call") this.#reply.writeArguments(part, asText(partial_json));
     else if (part) {
       this.#reply.write(part, asText(part.type === "text" ? text : thinking));

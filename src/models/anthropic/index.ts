@@ -3,9 +3,9 @@ import type { JsonSchema } from "../../base/json.ts";
 import type { Dialect } from "../http/dialect.ts";
 import { historyEncoder } from "../wire/history.ts";
 import { type Fields, memoise, requestBody } from "../wire/json.ts";
-import { learn, type Profile } from "../wire/profile.ts";
+import { fixProfile, type Profile } from "../wire/profile.ts";
 import { ReplyBuilder } from "../wire/reply.ts";
-import { type Fitted, fitSettings } from "../wire/settings.ts";
+import { type FittedSettings, fitSettings } from "../wire/settings.ts";
 import { closedSchema } from "../wire/strict.ts";
 import { toolsEncoder } from "../wire/tools.ts";
 import { anthropicWriter } from "./blocks.ts";
@@ -53,7 +53,7 @@ export function anthropicDialect(model: string, profile: Profile): Dialect {
         thinking,
         output_config: Object.keys(config).length > 0 ? config : undefined,
         tool_choice: choice && toolChoice(choice),
-        // This mark follows the end of the conversation, and the one on `system` is shared by all conversations.
+        // This caches the conversation so far. The mark on `system` caches the part that all conversations share.
         cache_control: cacheControl,
         system: instructions.trim() ? [{ type: "text", text: instructions, cache_control: cacheControl }] : undefined,
       };
@@ -63,13 +63,13 @@ export function anthropicDialect(model: string, profile: Profile): Dialect {
       };
     },
     relax(refusal) {
-      const learnt = learn(profile, refusal);
-      return learnt && anthropicDialect(model, learnt);
+      const fixed = fixProfile(profile, refusal);
+      return fixed && anthropicDialect(model, fixed);
     },
   };
 }
 
-function toolChoice(choice: NonNullable<Fitted["choice"]>): Fields {
+function toolChoice(choice: NonNullable<FittedSettings["choice"]>): Fields {
   if (typeof choice === "object") return { type: "tool", ...choice };
   return { type: choice === "required" ? "any" : "none" };
 }

@@ -1,5 +1,5 @@
 import type { Message, Part } from "../../log/messages.ts";
-import { saysSomething } from "../wire/history.ts";
+import { hasContent } from "../wire/history.ts";
 import type { Fields } from "../wire/json.ts";
 import type { Effort, Profile } from "../wire/profile.ts";
 
@@ -13,9 +13,9 @@ export function thinkingOf(effort: Effort, { effortStyle }: Profile, maxTokens: 
   return { type: "enabled", budget_tokens: Math.min(BUDGETS[effort], affordable) };
 }
 
-/** Thinking on a budget needs room, and a run of calls that is under way must have begun with it. */
+/** Budgeted thinking needs enough `maxTokens`, and cannot be switched on partway through a series of tool calls. */
 export function canThinkOnBudget(messages: readonly Message[], maxTokens: number): boolean {
-  const replies = messages.filter((message) => message.role === "assistant").filter(saysSomething);
+  const replies = messages.filter((message) => message.role === "assistant").filter(hasContent);
   const lastAnswer = replies.findLastIndex(({ parts }) => !parts.some((part) => part.type === "call"));
   const opening = replies[lastAnswer + 1]?.parts;
   return maxTokens > BUDGETS.minimal && (!opening || isSigned(opening[0]));

@@ -1,4 +1,4 @@
-// Which call a streamed fragment belongs to. Servers repeat, omit and advance `index`, and repeat and omit `id`.
+// Finds the call that a streamed fragment belongs to. Servers reuse, omit or change both `index` and `id`.
 import { badReply } from "../http/classify.ts";
 import type { OpenCall, ReplyBuilder } from "../wire/reply.ts";
 
@@ -31,7 +31,7 @@ export class CallFragments {
     return call;
   }
 
-  /** A name opens a call, unless the server sends it with every fragment or after the id. */
+  /** A fragment with a name starts a new call, unless the server sends the name on every fragment or late. */
   #named({ index, id, name }: Fragment): OpenCall | undefined {
     const call = index === undefined && id ? this.#byId.get(id) : this.#byIndex.get(index);
     return call && !differ(call.providerId, id) && !differ(call.name, name) ? call : undefined;

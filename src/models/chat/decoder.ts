@@ -5,7 +5,7 @@ import type { Decoder, Progress } from "../http/dialect.ts";
 import type { Reply, Tokens } from "../model.ts";
 import { argumentsText, asCount, asFields, asList, asText, type Fields, withAllDigits } from "../wire/json.ts";
 import type { Profile } from "../wire/profile.ts";
-import type { Prose, ReplyBuilder } from "../wire/reply.ts";
+import type { ReplyBuilder, TextOrReasoning } from "../wire/reply.ts";
 import { CallFragments } from "./call-fragments.ts";
 import { ThinkSplitter } from "./think-tags.ts";
 
@@ -20,15 +20,15 @@ const STOPS = new Map<string, Stop>([
 ]);
 const FAILURES = /^(error|abort|network_error|insufficient_system_resource|.*malformed_function_call)$/;
 
-/** Below this, an estimate of the prompt's size is too rough to accuse a server with. */
-const SMALLEST_WINDOW = 1000;
+/** Below this many tokens, the estimate of a prompt's size is too rough to warn of truncation. */
+const MIN_CHECKED_TOKENS = 1000;
 
 export class ChatDecoder implements Decoder {
   readonly #reply: ReplyBuilder;
-  readonly #leastTokens: number;
+  readonly #minTokens: number;
   readonly #splitter: ThinkSplitter;
   readonly #fragments: CallFragments;
-  readonly #prose: { text?: Prose; reasoning?: Prose } = {};
+  readonly #prose: { text?: TextOrReasoning; reasoning?: TextOrReasoning } = {};
   readonly #details: JsonObject[] = [];
   #reasoningField: string | undefined;
   #extraContent: JsonObject | undefined;
@@ -39,10 +39,10 @@ export class ChatDecoder implements Decoder {
   #hasChoice = false;
   #pieces = 0;
 
-  /** The prompt is known to hold at least `leastTokens`. */
-  constructor(reply: ReplyBuilder, profile: Profile, leastTokens: number) {
+  /** `minTokens` is a lower bound on the prompt's size, used to detect truncation. */
+  constructor(reply: ReplyBuilder, profile: Profile, minTokens: number) {
     this.#reply = reply;
-    this.#leastTokens = leastTokens;
+    this.#minTokens = minTokens;
     this.#splitter = new ThinkSplitter(profile.thinkTags, (type, text) => this.#write(type, text));
     this.#fragments = new CallFragments(reply);
   }
@@ -99,11 +99,11 @@ export class ChatDecoder implements Decoder {
     return asFields(this.#isWhole ? (message ?? delta) : (delta ?? message));
   }
 
-  #write(type: Prose["type"], text: string): void {
+  #write(type: TextOrReasoning["type"], text: string): void {
     if (text !== "") this.#reply.write(this.#part(type), text);
   }
 
-  #part(type: Prose["type"]): Prose {
+  #part(type: TextOrReasoning["type"]): TextOrReasoning {
     this.#prose[type] ??= this.#reply.open(type);
     return this.#prose[type];
   }
@@ -120,10 +120,10 @@ export class ChatDecoder implements Decoder {
   }
 
   /** OpenRouter streams a block in pieces, its signature last, and needs it back whole. */
-  #readDetail(detail: JsonObject, isUnshown: boolean): void {
+  #readDetail(detail: JsonObject, needsEmitting: boolean): void {
     const key = detail.type === "reasoning.summary" ? "summary" : "text";
     this.#part("reasoning");
-    this.#think(isUnshown ? asText(detail[key]) : "");
+    this.#think(needsEmitting ? asText(detail[key]) : "");
     const last = this.#details.at(-1);
     if (last && last.type === detail.type && last.index === detail.index && !last.signature && !detail.data) {
       Object.assign(last, detail, { [key]: asText(last[key]) + asText(detail[key]) });
@@ -132,7 +132,7 @@ export class ChatDecoder implements Decoder {
 
   #think(text: string): void {
     this.#pieces++;
-    this.#splitter.presumeNothing();
+    this.#splitter.assumeNoOpenTag();
     this.#write("reasoning", text);
   }
 
@@ -184,17 +184,17 @@ export class ChatDecoder implements Decoder {
   #keepOpaque(): void {
     if (this.#details.length > 0) this.#part("reasoning").opaque = { details: this.#details };
     else if (this.#reasoningField) this.#part("reasoning").opaque = { field: this.#reasoningField };
-    // Gemini has put its signature on the message, but takes it back on the first call.
+    // Gemini may send its signature on the message, but expects it back on the first call.
     const [first] = this.#reply.calls;
     if (first && this.#extraContent) first.opaque ??= { extraContent: this.#extraContent };
   }
 
   #checkPromptSize(): void {
     const { input } = this.#reply.usage;
-    if (input === 0 || this.#leastTokens <= Math.max(input, SMALLEST_WINDOW)) return;
+    if (input === 0 || this.#minTokens <= Math.max(input, MIN_CHECKED_TOKENS)) return;
     this.#reply.warn(
       "prompt_truncated",
-      `The server read ${input} tokens of a prompt of about ${2 * this.#leastTokens}, so it seems to have dropped the rest. ` +
+      `The server read ${input} tokens of a prompt of about ${2 * this.#minTokens}, so it seems to have dropped the rest. ` +
         "Raise its context size (OLLAMA_CONTEXT_LENGTH for Ollama), and give the model that contextWindow.",
     );
   }

@@ -3,7 +3,7 @@ import type { Dialect } from "../http/dialect.ts";
 import type { ModelRequest } from "../model.ts";
 import { historyEncoder } from "../wire/history.ts";
 import { type Fields, requestBody, toWire } from "../wire/json.ts";
-import { type Effort, learn, type Profile } from "../wire/profile.ts";
+import { type Effort, fixProfile, type Profile } from "../wire/profile.ts";
 import { ReplyBuilder } from "../wire/reply.ts";
 import { fitSettings } from "../wire/settings.ts";
 import { outputEncoder, toolsEncoder, type WireSchema } from "../wire/tools.ts";
@@ -41,16 +41,16 @@ export function chatDialect(model: string, profile: Profile): Dialect {
       };
       const system = instructions.trim() && `${toWire({ role: "system", content: instructions })},`;
       const messages = system + encodeHistory(request.messages, on);
-      const asked = { profile, tools, restoreAnswer: answer?.restore };
-      const leastTokens = profile.truncatesPrompts ? leastTokensIn(request) : 0;
+      const decoding = { profile, tools, restoreAnswer: answer?.restore };
+      const minTokens = profile.truncatesPrompts ? minTokensIn(request) : 0;
       return {
         body: requestBody(fields, { tools: tools.json, messages }, settings.extra),
-        decoder: (emit) => new ChatDecoder(new ReplyBuilder(asked, emit), profile, leastTokens),
+        decoder: (emit) => new ChatDecoder(new ReplyBuilder(decoding, emit), profile, minTokens),
       };
     },
     relax(refusal) {
-      const learnt = learn(profile, refusal);
-      return learnt && chatDialect(model, learnt);
+      const fixed = fixProfile(profile, refusal);
+      return fixed && chatDialect(model, fixed);
     },
   };
 }
@@ -62,7 +62,7 @@ function effortFields(effort: Effort, { effortStyle }: Profile): Fields {
 }
 
 /** Half of the usual estimate of four characters a token. */
-function leastTokensIn({ instructions, messages }: ModelRequest): number {
+function minTokensIn({ instructions, messages }: ModelRequest): number {
   const chars = messages.reduce((sum, message) => sum + (message.role === "assistant" ? 0 : message.text.length), 0);
   return Math.floor((instructions.length + chars) / 8);
 }

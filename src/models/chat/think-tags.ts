@@ -6,17 +6,17 @@ type Write = (type: "text" | "reasoning", text: string) => void;
 /** Splits a `<think>` block off the start of a text that arrives in pieces. Any later tag is part of the answer. */
 export class ThinkSplitter {
   #state: "start" | "thinking" | "after" | "answer";
-  /** What may turn out to be part of a tag. */
+  /** Text held back because it may be part of a tag. */
   #held = "";
   /** Space before the first word, which is dropped if a tag follows. */
   #space = "";
-  /** What has been taken for reasoning only because the prompt is said to open the tag. */
-  #presumed: string | undefined;
+  /** Text treated as reasoning only because the profile says that the prompt opens the tag. */
+  #assumedReasoning: string | undefined;
   readonly #write: Write;
 
   constructor(mode: "leading" | "open" | "keep", write: Write) {
     this.#state = mode === "keep" ? "answer" : "start";
-    this.#presumed = mode === "open" ? "" : undefined;
+    this.#assumedReasoning = mode === "open" ? "" : undefined;
     this.#write = write;
   }
 
@@ -30,17 +30,17 @@ export class ThinkSplitter {
     }
   }
 
-  /** The server has split off the reasoning itself, so the text does not start inside any. */
-  presumeNothing(): void {
-    if (this.#state === "start") this.#presumed = undefined;
+  /** Called when the server sends reasoning separately, so the text cannot start inside a `<think>` block. */
+  assumeNoOpenTag(): void {
+    if (this.#state === "start") this.#assumedReasoning = undefined;
   }
 
-  /** A finished text that never closed a tag which it never opened was the answer all along. */
+  /** If a finished text has neither an opening nor a closing tag, what was assumed to be reasoning is the answer. */
   end(isFinished: boolean): void {
     if (this.#state === "start") this.#write("text", this.#space + this.#held);
     if (this.#state !== "thinking") return;
     this.#write("reasoning", this.#held);
-    if (isFinished && this.#presumed !== undefined) this.#write("text", this.#presumed + this.#held);
+    if (isFinished && this.#assumedReasoning !== undefined) this.#write("text", this.#assumedReasoning + this.#held);
   }
 
   #start(text: string): void {
@@ -48,12 +48,12 @@ export class ThinkSplitter {
     if (!this.#held) this.#space += text.slice(0, text.length - start.length);
     this.#held = "";
     if (start.startsWith(OPEN)) {
-      this.#presumed = undefined;
+      this.#assumedReasoning = undefined;
       this.#state = "thinking";
       this.feed(start.slice(OPEN.length));
     } else if (OPEN.startsWith(start)) this.#held = start;
     else {
-      this.#state = this.#presumed === undefined ? "answer" : "thinking";
+      this.#state = this.#assumedReasoning === undefined ? "answer" : "thinking";
       this.feed(this.#space + start);
     }
   }
@@ -63,7 +63,7 @@ export class ThinkSplitter {
     const close = text.search(/(?<!`)<\/think>/);
     const end = close >= 0 ? close : text.length - partialTag(text);
     this.#write("reasoning", text.slice(0, end));
-    if (this.#presumed !== undefined) this.#presumed += text.slice(0, end);
+    if (this.#assumedReasoning !== undefined) this.#assumedReasoning += text.slice(0, end);
     this.#held = text.slice(end);
     if (close < 0) return;
     this.#state = "after";

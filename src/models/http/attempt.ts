@@ -4,7 +4,7 @@ import { isObject } from "../../base/json.ts";
 import { ModelError, type ModelRequest, type Reply } from "../model.ts";
 import { parseShallow } from "../wire/json.ts";
 import { bodyReader, type Classify } from "./body.ts";
-import type { Ask, Decoder, HttpRequest } from "./dialect.ts";
+import type { Decoder, FetchText, HttpRequest } from "./dialect.ts";
 import { DEFAULTS, type HttpOptions } from "./options.ts";
 import { TimeLimits } from "./time-limits.ts";
 import type { HttpResponse, Transport } from "./transport.ts";
@@ -24,14 +24,14 @@ export class Attempt {
     return this.#limits.signal;
   }
 
-  readonly ask: Ask = async (request) => {
+  readonly fetchText: FetchText = async (request) => {
     const response = await this.#send(request);
     return { status: response.status, text: await this.#text(request, response) };
   };
 
   async reply(request: HttpRequest, decoder: Decoder, classify: Classify): Promise<Reply> {
     const response = await this.#send(request);
-    if (response.status >= 300) throw refusal(response, await this.#text(request, response), classify);
+    if (response.status >= 300) throw httpError(response, await this.#text(request, response), classify);
     const reader = bodyReader(decoder, classify, () => this.#limits.onContent());
     await this.#read(request, response, reader.take);
     return reader.finish();
@@ -67,7 +67,7 @@ export class Attempt {
     await response.read(counted).catch((error) => {
       throw this.#explain(error, `The connection to ${request.url.origin} broke during the reply`);
     });
-    // A body with no stated length seems to end normally when its connection is closed.
+    // A body without a content length appears to end normally when an abort closes its connection.
     this.#limits.signal.throwIfAborted();
   }
 
@@ -80,7 +80,8 @@ export class Attempt {
   }
 }
 
-export function refusal({ status, header }: Omit<HttpResponse, "read">, text: string, classify: Classify): ModelError {
+export function httpError(response: Omit<HttpResponse, "read">, text: string, classify: Classify): ModelError {
+  const { status, header } = response;
   const moved = status < 400 ? `The server redirects to ${header("location")}. Set the base URL to match.` : undefined;
   const error =
     classify(moved ?? parseShallow(text) ?? text, status) ?? new ModelError("bad_request", `HTTP ${status}`);

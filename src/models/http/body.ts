@@ -1,4 +1,4 @@
-// From the text of a response to a reply.
+// Reads a response body, streamed or whole, into a reply.
 import { createParser } from "eventsource-parser";
 import { isObject, type Json, type JsonObject } from "../../base/json.ts";
 import type { ModelError, Reply } from "../model.ts";
@@ -14,7 +14,7 @@ export type BodyReader = {
   finish(): Reply;
 };
 
-/** Servers answer in a form that was not asked for and mislabel it, so the body itself says which it is. */
+/** Tells a stream from a whole reply by its first character, since servers may send the wrong form or content type. */
 export function bodyReader(decoder: Decoder, classify: Classify, onContent: () => void): BodyReader {
   let reader: BodyReader | undefined;
   return {
@@ -61,7 +61,7 @@ function streamReader(decoder: Decoder, classify: Classify, onContent: () => voi
   };
   const parser = createParser({
     onEvent: ({ data, event }) => handle(data, event),
-    // Some servers break off with a line of bare JSON.
+    // Some servers end a stream with an error as a plain JSON line.
     onError: ({ line }) => line?.startsWith("{") && handle(line),
   });
   return {

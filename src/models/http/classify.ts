@@ -1,4 +1,4 @@
-// What a provider's error means. Statuses alone mislead: a 429 can be an empty account, and a 200 an overload.
+// Classifies providers' errors. The status is not enough: a 429 can mean no credit, and a 200 can report an overload.
 import { isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
 import { ModelError, type ModelErrorCode } from "../model.ts";
@@ -20,10 +20,10 @@ const QUOTA = anyOf(
   /(spend|usage)[ _]limit/,
   /billing_(error|hard_limit|not_active)|account_overdue/,
 );
-/** The server checked the model's own call and refused it. Another sample may pass. */
+/** The server validated the model's call and rejected it. A retry may succeed. */
 const BAD_GENERATION = /tool_use_failed|output_parse_failed|json_validate_failed/;
 
-/** A signature is bound to what came before it, and encrypted reasoning to the account that made it. */
+/** A signature is invalid once earlier messages change, and encrypted reasoning is invalid under another account. */
 const STALE_REASONING = anyOf(
   /invalid `?signature`? in `?thinking|bound to a different conversation/, // Anthropic
   /invalid `?data`? in `?redacted_thinking|thinking`? blocks .{0,40}cannot be modified/, // Anthropic
@@ -32,7 +32,7 @@ const STALE_REASONING = anyOf(
   /corrupted thought signature|thought signature is not valid/, // Gemini
 );
 
-/** The status that an error inside a 200 would have had. Any other is taken for a server's fault. */
+/** The status that an error inside a 200 would have had. Anything else counts as a 500. */
 const IMPLIED_STATUS: readonly [RegExp, number][] = [
   [/rate[ _]limit|too[ _]many[ _]requests/i, 429],
   [/authentication|permission|invalid_api_key/i, 401],
@@ -47,13 +47,13 @@ export function classify(body: Json, status: number): ModelError | undefined {
   const message = messageIn(detail);
   const labels = isObject(detail) ? [detail.code, detail.type].filter((label) => typeof label === "string") : [];
   const words = `${labels.join(" ")} ${message}`;
-  const [code, retryable] = meaning(succeeded ? impliedStatus(detail, labels.join(" ")) : status, words);
+  const [code, retryable] = codeFor(succeeded ? impliedStatus(detail, labels.join(" ")) : status, words);
   const details = { retryable, status, staleReasoning: STALE_REASONING.test(words) };
   const origin = [succeeded ? "error in the reply" : `HTTP ${status}`, ...labels.slice(0, 1)].join(", ");
   return new ModelError(code, `${message || "The server gave no reason."} (${origin})`, details);
 }
 
-function meaning(status: number, text: string): [ModelErrorCode, retryable: boolean] {
+function codeFor(status: number, text: string): [ModelErrorCode, retryable: boolean] {
   if (status === 402 || QUOTA.test(text)) return ["quota", false];
   if (status === 401 || status === 403 || /API key not valid|valid API key/.test(text)) return ["auth", false];
   if (status === 413 || OVERFLOW.test(text)) return ["context_overflow", false];
@@ -116,7 +116,7 @@ export function cutOff(): ModelError {
   return new ModelError("network", "The stream ended before the reply was complete.", { retryable: true });
 }
 
-/** A provider's words as one short line with no secret in it. A key too short to be real is left, to keep the words. */
+/** Makes a provider's message one short line without secrets. Very short keys are kept: they could match real words. */
 export function sanitise(message: string, secrets: readonly string[]): string {
   const redacted = secrets.reduce((text, key) => (key.length < 6 ? text : text.replaceAll(key, "[redacted]")), message);
   return abbreviate(redacted.replace(/[\s\p{Cc}]+/gu, " "), 1000);

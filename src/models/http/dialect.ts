@@ -9,7 +9,7 @@ export type Dialect = {
   encode(request: ModelRequest, on: Emit): Encoded;
   /** The failure that a body or stream event reports, if any. By default `classify`. */
   classify?(body: Json, status: number): ModelError | undefined;
-  /** A dialect that leaves out what a refusal's message objects to, if that is something optional. */
+  /** Given a provider's error message, returns a dialect without the optional feature that it rejects, if any. */
   relax?(refusal: string): Dialect | undefined;
 };
 
@@ -19,17 +19,17 @@ export type Encoded = {
   decoder(on: Emit): Decoder;
 };
 
-/** `"nothing"` is an event that carried no content, so it does not break a silence. */
+/** `"nothing"` is an event that carried no content, so it does not reset the idle timeout. */
 export type Progress = "content" | "nothing" | "done";
 
-/** Is given either `whole` once or `event` many times, whichever form was asked for. Throws only `ModelError`s. */
+/** Receives either one `whole` call or many `event` calls, depending on the response. Throws only `ModelError`s. */
 export type Decoder = {
   /** `source` is the text of `body`, where large integers still have all their digits. */
   whole(body: JsonObject, source: string): void;
   event(event: JsonObject, source: string): Progress;
   /** `done` is false if the body merely stopped: no `[DONE]`, and no event that gave `"done"`. */
   finish(done: boolean): Reply;
-  /** What is known so far. */
+  /** The tokens reported so far. */
   usage(): Tokens;
 };
 
@@ -44,11 +44,11 @@ export type Credentials = {
 };
 
 /** Makes a small request, such as for a token, on the model's transport and under the attempt's time limits. */
-export type Ask = (request: HttpRequest) => Promise<{ status: number; text: string }>;
+export type FetchText = (request: HttpRequest) => Promise<{ status: number; text: string }>;
 
 export type Auth = {
   /** Called before each attempt, with its signal. A `ModelError` that it throws is treated as the attempt's own. */
-  authorise(request: HttpRequest, ask: Ask, signal: AbortSignal): Credentials | Promise<Credentials>;
-  /** Told of an `auth` error. True means that `used` is now forgotten: the request is sent again, once. */
+  authorise(request: HttpRequest, fetchText: FetchText, signal: AbortSignal): Credentials | Promise<Credentials>;
+  /** Called on an `auth` error. Returns true if it has discarded `used`, and the request is then retried once. */
   refresh?(used: Credentials, error: ModelError): boolean;
 };

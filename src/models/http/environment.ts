@@ -20,7 +20,7 @@ export function baseUrlFrom(name: string, path: Path): string | undefined {
   throw new DefinitionError([{ path, message: `${name} must be a URL that starts with http:// or https://.` }]);
 }
 
-/** `base` with `route` added, less any of it that `base` ends with already, such as `/v1`. Its query is kept. */
+/** Appends `route` to `base`, without repeating a part such as `/v1` that `base` ends with. Keeps the query. */
 export function routeUrl(base: string, route: string): URL {
   const url = new URL(base);
   const prefix = url.pathname.replace(/\/+$/, "");

@@ -14,8 +14,8 @@ export type Api = {
   dialect: Dialect;
   auth: Auth;
   contextWindow?: number;
-  /** A sentence added to errors of that code, naming the cure. */
-  cures?: Partial<Record<ModelError["code"], string>>;
+  /** A sentence added to errors with that code, which says how to fix them. */
+  hints?: Partial<Record<ModelError["code"], string>>;
 };
 
 export function httpModel(api: Api, options: HttpOptions): Model {
@@ -23,26 +23,26 @@ export function httpModel(api: Api, options: HttpOptions): Model {
   const ownHeaders = Object.entries(options.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value.trim()]);
   const headers: Record<string, string> = Object.fromEntries(ownHeaders);
 
-  let proven = api.dialect;
+  let workingDialect = api.dialect;
 
-  /** A request that is refused for an optional part is sent without it. If that works, later ones are too. */
+  /** If the provider rejects an optional feature, retries without it. If that works, later requests omit it too. */
   async function generate(request: ModelRequest, on: Emit): Promise<Reply> {
-    const first = proven;
+    const first = workingDialect;
     let dialect = first;
     let encoded = dialect.encode(request, on);
     while (true) {
       try {
         const reply = await send(encoded, request, on);
-        if (dialect !== first) proven = dialect;
+        if (dialect !== first) workingDialect = dialect;
         return reply;
       } catch (error) {
         if (!(error instanceof ModelError) || error.code !== "bad_request") throw error;
         const relaxed = dialect.relax?.(error.message.slice(api.id.length));
-        const plainer = relaxed?.encode(request, on);
-        if (!relaxed || !plainer || plainer.body === encoded.body) throw error;
+        const reencoded = relaxed?.encode(request, on);
+        if (!relaxed || !reencoded || reencoded.body === encoded.body) throw error;
         on({ type: "restart", reason: error.message });
         on({ type: "warning", code: "request_relaxed", message: `${error.message} The request is changed to suit.` });
-        [dialect, encoded] = [relaxed, plainer];
+        [dialect, encoded] = [relaxed, reencoded];
       }
     }
   }
@@ -55,12 +55,12 @@ export function httpModel(api: Api, options: HttpOptions): Model {
       const decoder = encoded.decoder(on);
       credentials = undefined;
       try {
-        credentials = await api.auth.authorise(plain, attempt.ask, attempt.signal);
+        credentials = await api.auth.authorise(plain, attempt.fetchText, attempt.signal);
         const url = credentials.url ?? api.url;
         const signed = { ...plain, url, headers: { ...BASE_HEADERS, ...credentials.headers, ...headers } };
         return await attempt.reply(signed, decoder, api.dialect.classify ?? classify);
       } catch (error) {
-        throw error instanceof ModelError ? publish(error, credentials, decoder.usage()) : error;
+        throw error instanceof ModelError ? userFacing(error, credentials, decoder.usage()) : error;
       } finally {
         attempt.close();
       }
@@ -69,15 +69,15 @@ export function httpModel(api: Api, options: HttpOptions): Model {
     return retrying(once, { retries: options.retries, signal: request.signal, on, refresh });
   }
 
-  /** The error as others may see it: with the cure, and without secrets. */
-  function publish(error: ModelError, credentials: Credentials | undefined, usage: Tokens): ModelError {
+  /** The error that users see: it adds the model's id and a hint, and removes secrets. */
+  function userFacing(error: ModelError, credentials: Credentials | undefined, usage: Tokens): ModelError {
     const secrets = [...(credentials?.secrets ?? []), ...secretsIn(api.url, headers)];
     const seconds = Math.ceil((error.retryAfterMs ?? 0) / 1000);
     const wait = seconds > 0 && `The server asks for a wait of ${seconds} s.`;
-    const message = [`${api.id}: ${sanitise(error.message, secrets)}`, wait, api.cures?.[error.code]];
-    const published = new ModelError(error.code, message.filter(Boolean).join(" "), error);
-    if (usage.input + usage.output > 0) published.usage = usage;
-    return published;
+    const message = [`${api.id}: ${sanitise(error.message, secrets)}`, wait, api.hints?.[error.code]];
+    const shown = new ModelError(error.code, message.filter(Boolean).join(" "), error);
+    if (usage.input + usage.output > 0) shown.usage = usage;
+    return shown;
   }
 
   return {

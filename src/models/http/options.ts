@@ -1,9 +1,9 @@
 import { isObject } from "../../base/json.ts";
 import { callback, fields, kind, recordOf, type Shape, wholeNumber } from "../../base/shape.ts";
 
-/** Each holds for one attempt. */
+/** Each limit applies to one attempt. */
 export type Timeouts = {
-  /** From sending the request to the first content. Where only an idle limit is set, that holds here too. */
+  /** From sending the request to the first content. If only an idle limit is set, it applies here too. */
   firstContentMs?: number;
   /** Between pieces of content. `limits.idleTimeoutMs` overrides it. */
   idleMs?: number;
@@ -17,7 +17,7 @@ export type HttpOptions = {
   /** Replaces the built-in transport, to go through a proxy for instance. */
   fetch?: typeof fetch;
   contextWindow?: number;
-  /** Further attempts after a failure that may pass. */
+  /** How many times to retry after a temporary failure. */
   retries?: number;
   timeouts?: Timeouts;
   /** The size of one response body, with its stream framing. */
@@ -40,7 +40,7 @@ export function isHeaderValue(value: unknown): value is string {
   return typeof value === "string" && /^[\t\x20-\x7e]*$/.test(value.trim());
 }
 
-/** As `kind`, for a value that may hold a key and so is never shown. */
+/** Like `kind`, but the fault does not quote the value, which may contain a key. */
 function secret(expected: string, test: (value: unknown) => boolean): Shape {
   return (value, path) => (test(value) ? [] : [{ path, message: `must be ${expected}.` }]);
 }

@@ -5,18 +5,18 @@ import type { Emit } from "./dialect.ts";
 import { DEFAULTS } from "./options.ts";
 import { aborted } from "./time-limits.ts";
 
-type Policy = {
+type RetryOptions = {
   retries?: number;
   signal: AbortSignal;
   on: Emit;
-  /** Told of an `auth` error. True earns one attempt more, at once. */
+  /** Called on an `auth` error. If it returns true, the request is retried at once, one time only. */
   refresh?(failure: ModelError): boolean;
 };
 
-/** A server that asks for a longer wait is out of quota in all but name, so the caller should fall back. */
-const LONGEST_WAIT_MS = 60_000;
+/** If the server asks for a longer wait, the request fails at once so that the next model can take over. */
+const MAX_WAIT_MS = 60_000;
 
-export async function retrying(attempt: () => Promise<Reply>, policy: Policy): Promise<Reply> {
+export async function retrying(attempt: () => Promise<Reply>, policy: RetryOptions): Promise<Reply> {
   let mayRefresh = true;
   for (let retries = 0; ; ) {
     try {
@@ -29,7 +29,7 @@ export async function retrying(attempt: () => Promise<Reply>, policy: Policy): P
         continue;
       }
       const waitMs = failure.retryAfterMs ?? backoff(retries);
-      if (!failure.retryable || waitMs > LONGEST_WAIT_MS || retries++ >= (policy.retries ?? DEFAULTS.retries)) {
+      if (!failure.retryable || waitMs > MAX_WAIT_MS || retries++ >= (policy.retries ?? DEFAULTS.retries)) {
         throw failure;
       }
       policy.on({ type: "restart", reason: failure.message });

@@ -1,9 +1,9 @@
 import { ModelError, type ModelRequest } from "../model.ts";
 import { DEFAULTS, type Timeouts } from "./options.ts";
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
-/** The clock of one attempt. */
+/** Enforces the timeouts of one attempt. */
 export class TimeLimits {
   readonly #request: ModelRequest;
   readonly #timeouts: Timeouts;
@@ -52,7 +52,7 @@ export class TimeLimits {
       this.#controller.abort(
         new ModelError("timeout", `${what} ${ms} ms. To wait longer, raise ${option}.`, { retryable }),
       );
-    return setTimeout(fire, Math.min(ms, LONGEST_TIMER_MS));
+    return setTimeout(fire, Math.min(ms, MAX_TIMER_MS));
   }
 }
 

@@ -1,4 +1,4 @@
-// Bytes in and out. Neither transport follows redirects, which would hand the key to another host.
+// Sends HTTP requests. Neither transport follows redirects, which could leak the key to another host.
 import type { Agent, ClientRequest, IncomingMessage } from "node:http";
 import type { HttpRequest } from "./dialect.ts";
 

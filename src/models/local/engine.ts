@@ -1,4 +1,4 @@
-// A model in memory, and the context that holds what it has read.
+// A loaded model and its context, which caches the tokens that it has processed.
 import { randomInt } from "node:crypto";
 import { availableParallelism } from "node:os";
 import type { Llama, LlamaContextSequence, LlamaGrammarEvaluationState, LlamaModel, Token } from "node-llama-cpp";
@@ -19,7 +19,7 @@ const BATCH = 128;
 const MARGIN = 2;
 const DEFAULT_MAX_TOKENS = 4096;
 /** The most tokens that one character can be split over. */
-const LONGEST_CHARACTER = 4;
+const MAX_TOKENS_PER_CHARACTER = 4;
 
 let runtime: Promise<Llama> | undefined;
 
@@ -27,8 +27,8 @@ let runtime: Promise<Llama> | undefined;
 async function startRuntime({ getLlama, LlamaLogLevel }: Library): Promise<Llama> {
   const quiet = { logLevel: LlamaLogLevel.disabled, progressLogs: false };
   return getLlama({ ...quiet, build: "never", skipDownload: true, maxThreads: 0 }).catch((error) => {
-    const cure = "Reinstall it with its optional dependencies, or build it: npx --no node-llama-cpp source download";
-    throw new ModelError("unavailable", `node-llama-cpp cannot run on this machine (${messageOf(error)}). ${cure}`);
+    const hint = "Reinstall it with its optional dependencies, or build it: npx --no node-llama-cpp source download";
+    throw new ModelError("unavailable", `node-llama-cpp cannot run on this machine (${messageOf(error)}). ${hint}`);
   });
 }
 
@@ -46,12 +46,12 @@ export async function loadEngine({ path, contextWindow, threads }: EngineOptions
     return new Engine(library, context.getSequence(), contextSize);
   } catch (error) {
     await model?.dispose();
-    const cure = "It must be a whole GGUF file of a chat model that fits in memory.";
-    throw new ModelError("unavailable", `Could not load ${path}: ${messageOf(error).replace(/\.$/, "")}. ${cure}`);
+    const hint = "It must be a whole GGUF file of a chat model that fits in memory.";
+    throw new ModelError("unavailable", `Could not load ${path}: ${messageOf(error).replace(/\.$/, "")}. ${hint}`);
   }
 }
 
-/** It writes one reply at a time. */
+/** Generates one reply at a time. */
 export class Engine {
   readonly contextWindow: number;
   readonly #library: Library;
@@ -111,7 +111,7 @@ export class Engine {
     return new this.#library.LlamaGrammarEvaluationState({ model: this.#model, grammar });
   }
 
-  /** Brings the context to exactly `tokens`, and gives the number that it held already. */
+  /** Makes the context hold exactly `tokens`, and returns how many of them were already cached. */
   async #read(tokens: Token[], signal: AbortSignal): Promise<number> {
     await this.#sequence.adaptStateToTokens(tokens, false);
     const cached = this.#sequence.nextTokenIndex;
@@ -129,15 +129,15 @@ export class Engine {
     return (token) => {
       held.push(token);
       const text = this.#model.detokenize(held, true, said);
-      if (text.endsWith("\ufffd") && !text.endsWith("\ufffd".repeat(LONGEST_CHARACTER))) return;
+      if (text.endsWith("\ufffd") && !text.endsWith("\ufffd".repeat(MAX_TOKENS_PER_CHARACTER))) return;
       said.push(...held.splice(0));
       onText(text);
     };
   }
 
   #overflow(what: string): ModelError {
-    const cure = "Send less, or raise the model's contextWindow if it was trained for more.";
-    return new ModelError("context_overflow", `${what}, and the context holds ${this.contextWindow}. ${cure}`);
+    const hint = "Send less, or raise the model's contextWindow if it was trained for more.";
+    return new ModelError("context_overflow", `${what}, and the context holds ${this.contextWindow}. ${hint}`);
   }
 }
 

@@ -4,25 +4,25 @@ import { ModelError, type ModelRequest } from "../model.ts";
 import { Grammar, literal } from "./json-grammar.ts";
 import { CALL, CALL_TAIL, callHead, THOUGHT, type Thinking } from "./syntax.ts";
 
-export type Demands = Pick<ModelRequest, "tools" | "toolChoice" | "output">;
+export type ReplyConstraints = Pick<ModelRequest, "tools" | "toolChoice" | "output">;
 
 const GAP = String.raw`[ \n]{0,2}`;
 
 /** GBNF, or `undefined` where any reply will do. */
-export function replyGrammar(demands: Demands, thinking: Thinking): string | undefined {
-  if (demands.tools.length === 0 && !demands.output) return undefined;
+export function replyGrammar(constraints: ReplyConstraints, thinking: Thinking): string | undefined {
+  if (constraints.tools.length === 0 && !constraints.output) return undefined;
   const grammar = new Grammar();
-  const body = grammar.define(replyBody(grammar, demands));
+  const body = grammar.define(replyBody(grammar, constraints));
   if (thinking === "off") return grammar.text(body);
   const thought = until(grammar, THOUGHT.close, { next: `${GAP} ${body}`, mayEnd: false });
   return grammar.text(thinking === "open" ? thought : `${literal(THOUGHT.open)} ${thought} | ${body}`);
 }
 
-function replyBody(grammar: Grammar, demands: Demands): string {
-  const { tools, toolChoice, output } = demands;
+function replyBody(grammar: Grammar, constraints: ReplyConstraints): string {
+  const { tools, toolChoice, output } = constraints;
   const open = literal(CALL.open);
-  const call = tools.length > 0 && toolChoice !== "none" ? anyCall(grammar, demands) : undefined;
-  // A forced reply is one call. A model that had to be forced tends to repeat itself if it may go on.
+  const call = tools.length > 0 && toolChoice !== "none" ? anyCall(grammar, constraints) : undefined;
+  // A forced reply is limited to one call, because a forced model tends to repeat itself.
   if (call && toolChoice !== "auto") return `${open} ${call}`;
   const calls = call && `${call} (${GAP} ${open} ${call})* ${GAP}`;
   if (!output) return until(grammar, CALL.open, { next: calls, mayEnd: true });
@@ -32,13 +32,13 @@ function replyBody(grammar: Grammar, demands: Demands): string {
 }
 
 /** What may follow the tag that opens a call. */
-function anyCall(grammar: Grammar, { tools, toolChoice }: Demands): string {
+function anyCall(grammar: Grammar, { tools, toolChoice }: ReplyConstraints): string {
   const wanted: readonly { name: string; args?: JsonObject }[] = typeof toolChoice === "string" ? tools : toolChoice;
   const forms = wanted.flatMap(({ name, args = {} }) => {
     const input = tools.find((tool) => tool.name === name)?.input;
     if (!input) return [];
-    // Arguments that the schema forbids are not forced: the model's own are checked like any others.
-    const rule = grammar.json(input, fixing(args)) ?? grammar.json(input, fixing({}));
+    // If the schema forbids the forced arguments, the model chooses its own, which are checked as usual.
+    const rule = grammar.json(input, containing(args)) ?? grammar.json(input, containing({}));
     return rule ? `${literal(callHead(name))} ${rule}` : [];
   });
   if (forms.length > 0) return grammar.define(`(${forms.join(" | ")}) ${literal(CALL_TAIL)}`);
@@ -46,8 +46,8 @@ function anyCall(grammar: Grammar, { tools, toolChoice }: Demands): string {
   throw new ModelError("bad_request", `No arguments can fit the input schema of ${names}. Correct the schema.`);
 }
 
-/** The schema of objects that hold `args`. */
-function fixing(args: JsonObject): JsonSchema {
+/** A schema for objects that contain `args`. */
+function containing(args: JsonObject): JsonSchema {
   const entries = Object.entries(args).map(([key, value]) => [key, { const: value }]);
   if (entries.length === 0) return { type: "object" };
   return { type: "object", properties: Object.fromEntries(entries), required: Object.keys(args) };
@@ -55,7 +55,7 @@ function fixing(args: JsonObject): JsonSchema {
 
 /**
  * Any text up to the first `tag`, and then `next`. Without `next` the tag is forbidden.
- * There is a rule for each length of the tag seen so far. Only a tag's first character is "<".
+ * There is one rule for each prefix of the tag. This assumes that "<" appears only at the tag's start.
  */
 function until(grammar: Grammar, tag: string, { next, mayEnd }: { next?: string; mayEnd: boolean }): string {
   const [start, afterBracket] = [grammar.name(), grammar.name()];

@@ -4,10 +4,10 @@ import { equal, isObject, type Json, type JsonSchema } from "../../base/json.ts"
 import { spaced } from "./syntax.ts";
 
 /** Schemas that a value must satisfy together. */
-type All = readonly JsonSchema[];
+type AllOf = readonly JsonSchema[];
 
 /** Each counted repetition is unrolled, and llama.cpp refuses a grammar with thousands. */
-const MOST_REPEATS = 200;
+const MAX_REPEATS = 200;
 
 const TYPES = ["object", "array", "string", "number", "boolean", "null"];
 
@@ -23,7 +23,7 @@ export function literal(text: string): string {
   return `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 }
 
-/** A grammar in the making. */
+/** Collects the rules of a grammar. */
 export class Grammar {
   readonly #rules: string[] = [];
   #count = 0;
@@ -39,7 +39,7 @@ export class Grammar {
   }
 
   /** A rule for the values that fit `schema` and any `narrowing`, or `undefined` if there are none. */
-  json(schema: JsonSchema, ...narrowing: All): string | undefined {
+  json(schema: JsonSchema, ...narrowing: AllOf): string | undefined {
     return new Compiler(this, schema).rule([schema, ...narrowing]);
   }
 
@@ -67,14 +67,14 @@ class Compiler {
     const name = this.#grammar.name();
     this.#known.set(key, name);
     const forms = new Set(this.#branches(all, []).flatMap((branch) => this.#forms(branch)));
-    // A schema that holds itself has used the name by now, so even an empty rule needs a body.
+    // A recursive schema has already referred to this name, so even an empty rule needs a body.
     this.#grammar.define([...forms].join(" | ") || '"null"', name);
     if (forms.size === 0) this.#known.set(key, undefined);
     return this.#known.get(key);
   }
 
-  /** Opens `$ref`, `allOf`, `anyOf` and `oneOf`, giving each way in which all of `todo` can be met. */
-  #branches(todo: readonly unknown[], done: All): All[] {
+  /** Expands `$ref`, `allOf`, `anyOf` and `oneOf`, and returns each way to satisfy all of `todo`. */
+  #branches(todo: readonly unknown[], done: AllOf): AllOf[] {
     if (todo.length === 0) return [done];
     const [schema, ...rest] = todo;
     if (schema === false) return [];
@@ -93,14 +93,14 @@ class Compiler {
     );
   }
 
-  #forms(all: All): string[] {
+  #forms(all: AllOf): string[] {
     const types = typesOf(all);
     const values = valuesOf(all);
     if (values) return values.filter((value) => isOneOf(types, value)).map((value) => literal(spaced(value)));
     return types.flatMap((type) => this.#form(type, all) ?? []);
   }
 
-  #form(type: string, all: All): string | undefined {
+  #form(type: string, all: AllOf): string | undefined {
     if (type === "object") return this.#object(all);
     if (type === "array") return this.#array(all);
     if (type === "string") return `"\\"" char${times(most(all, "minLength"), least(all, "maxLength"))} "\\""`;
@@ -109,13 +109,13 @@ class Compiler {
     return type === "boolean" ? '"true" | "false"' : '"null"';
   }
 
-  /** Properties come in the schema's order. Others may follow where the schema invites them, or lists none. */
-  #object(all: All): string | undefined {
+  /** Properties come in the schema's order. Others may follow if the schema explicitly allows them, or lists none. */
+  #object(all: AllOf): string | undefined {
     const required = new Set(all.flatMap((schema) => listed(schema.required).map(String)));
     const declared = all.flatMap((schema) => (isObject(schema.properties) ? [schema.properties] : []));
     const isOpen = declared.length === 0 || all.some((each) => each.additionalProperties || each.patternProperties);
     const other = isOpen ? this.rule(all.map((schema) => propertyOf(schema))) : undefined;
-    // Built from the end: `first` starts a list that is not empty, and `later` goes on with one.
+    // Built from the end: `first` starts a non-empty list of properties, and `later` continues one.
     let first = other && `string ": " ${other} (comma string ": " ${other})*`;
     let later = first ? `(comma ${first})?` : "";
     let mayBeEmpty = true;
@@ -132,7 +132,7 @@ class Compiler {
     return first ? `"{" (${first})${mayBeEmpty ? "?" : ""} "}"` : '"{}"';
   }
 
-  #array(all: All): string | undefined {
+  #array(all: AllOf): string | undefined {
     const [min, max] = [Math.max(0, most(all, "minItems")), least(all, "maxItems")];
     const fixed = Math.max(0, ...all.map((schema) => tupleOf(schema).length));
     const itemAt = (index: number): string | undefined =>
@@ -156,7 +156,7 @@ function listed(value: unknown): readonly unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
-function typesOf(all: All): string[] {
+function typesOf(all: AllOf): string[] {
   const stated = all.flatMap(({ type, nullable }) => (type ? [[type, nullable ? "null" : []].flat()] : []));
   const fits = (type: string): boolean =>
     stated.every((types) => types.includes(type) || (type === "integer" && types.includes("number")));
@@ -165,7 +165,7 @@ function typesOf(all: All): string[] {
 }
 
 /** The values that every `enum` and `const` allows, if there is any such keyword. */
-function valuesOf(all: All): Json[] | undefined {
+function valuesOf(all: AllOf): Json[] | undefined {
   const lists = all.flatMap((each) => ("const" in each ? [[each.const]] : each.enum ? [each.enum] : [])) as Json[][];
   return lists[0]?.filter((value) => lists.every((list) => list.some((each) => equal(each, value))));
 }
@@ -175,7 +175,7 @@ function isOneOf(types: readonly string[], value: Json): boolean {
   return types.includes(type) || (Number.isInteger(value) && types.includes("integer"));
 }
 
-/** What `schema` asks of a property. With no `key`, of one that no schema lists. */
+/** The schema for the property `key`. Without `key`, the schema for unlisted properties. */
 function propertyOf({ properties, additionalProperties, patternProperties }: JsonSchema, key?: string): unknown {
   if (key !== undefined && isObject(properties) && Object.hasOwn(properties, key)) return properties[key];
   return patternProperties ? true : additionalProperties;
@@ -189,31 +189,31 @@ function itemOf(schema: JsonSchema, index: number): unknown {
   return tupleOf(schema)[index] ?? (Array.isArray(schema.items) ? schema.additionalItems : schema.items);
 }
 
-function integer(all: All): string | undefined {
+function integer(all: AllOf): string | undefined {
   const from = Math.max(Math.ceil(most(all, "minimum")), Math.floor(most(all, "exclusiveMinimum")) + 1);
   const to = Math.min(Math.floor(least(all, "maximum")), Math.ceil(least(all, "exclusiveMaximum")) - 1);
   if (to < from) return undefined;
-  if (to - from <= MOST_REPEATS) return Array.from({ length: to - from + 1 }, (_, i) => `"${from + i}"`).join(" | ");
+  if (to - from <= MAX_REPEATS) return Array.from({ length: to - from + 1 }, (_, i) => `"${from + i}"`).join(" | ");
   return [to > 0 && "positive", from <= 0 && to >= 0 && '"0"', from < 0 && '"-" positive'].filter(Boolean).join(" | ");
 }
 
-function lowest(all: All): number {
+function lowest(all: AllOf): number {
   return Math.max(most(all, "minimum"), most(all, "exclusiveMinimum"));
 }
 
-function most(all: All, keyword: string): number {
+function most(all: AllOf, keyword: string): number {
   return Math.max(...numbers(all, keyword));
 }
 
-function least(all: All, keyword: string): number {
+function least(all: AllOf, keyword: string): number {
   return Math.min(...numbers(all, keyword));
 }
 
-function numbers(all: All, keyword: string): number[] {
+function numbers(all: AllOf, keyword: string): number[] {
   return all.map((schema) => schema[keyword]).filter((value) => typeof value === "number");
 }
 
 function times(min: number, max: number): string {
-  const from = Math.min(Math.max(0, min), max, MOST_REPEATS);
-  return `{${from},${max > MOST_REPEATS ? "" : max}}`;
+  const from = Math.min(Math.max(0, min), max, MAX_REPEATS);
+  return `{${from},${max > MAX_REPEATS ? "" : max}}`;
 }

@@ -4,7 +4,7 @@ export type Progress = { show(bytes: number, total: number): void; end(): void }
 
 const BAR_WIDTH = 24;
 
-/** A bar on a terminal, and a line for each tenth elsewhere. It writes nothing if nothing is downloaded. */
+/** Shows a bar on a terminal, or else a line for every 10%. It writes nothing if nothing is downloaded. */
 export function downloadProgress(name: string, out: Terminal): Progress {
   const step = out.isTTY ? 1 : 10;
   let shown: number | undefined;

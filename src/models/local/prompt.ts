@@ -1,4 +1,4 @@
-// A request as the text that a model reads, laid out by the chat template in its own file.
+// Renders a request as a prompt, using the chat template in the model's file.
 import { Template } from "@huggingface/jinja";
 import { toJson } from "../../base/json.ts";
 import type { Message, Part } from "../../log/messages.ts";
@@ -10,9 +10,9 @@ export type Prompt = { pieces: ({ markup: string } | { text: string })[]; thinki
 
 export type Conversation = Pick<ModelRequest, "instructions" | "messages" | "tools" | "settings">;
 
-type Turn = { role: "system" | "user" | "assistant"; content: string };
+type ChatMessage = { role: "system" | "user" | "assistant"; content: string };
 
-/** Stands for a turn's content while the template runs. */
+/** A placeholder for a turn's content while the template runs. */
 const SLOT = /\ue000(\d+)\ue001/;
 
 export class ChatFormat {
@@ -30,8 +30,8 @@ export class ChatFormat {
 
   prompt({ instructions, messages, tools, settings }: Conversation): Prompt {
     const preamble = [instructions, describeTools(tools)].filter(Boolean).join("\n\n");
-    const opening: Turn[] = preamble ? [{ role: this.#hasSystemTurn ? "system" : "user", content: preamble }] : [];
-    const turns = alternate([...opening, ...messages.map(toTurn)]);
+    const opening: ChatMessage = { role: this.#hasSystemTurn ? "system" : "user", content: preamble };
+    const turns = alternate([...(preamble ? [opening] : []), ...messages.map(toChatMessage)]);
     const mayThink = this.#thinks && settings.reasoning !== "none";
     let layout = this.#layOut(turns, mayThink);
     const isOpen = layout.trimEnd().endsWith(THOUGHT.open);
@@ -42,7 +42,7 @@ export class ChatFormat {
     return { pieces, thinking: !mayThink ? "off" : isOpen ? "open" : "optional" };
   }
 
-  #layOut(turns: readonly Pick<Turn, "role">[], mayThink: boolean): string {
+  #layOut(turns: readonly Pick<ChatMessage, "role">[], mayThink: boolean): string {
     const messages = turns.map(({ role }, i) => ({ role, content: `\ue000${i}\ue001` }));
     return this.#template.render({ ...this.#tokens, messages, add_generation_prompt: true, enable_thinking: mayThink });
   }
@@ -78,7 +78,7 @@ For each function call, return a json object with function name and arguments wi
 </tool_call>`;
 }
 
-function toTurn(message: Message): Turn {
+function toChatMessage(message: Message): ChatMessage {
   if (message.role === "assistant") return { role: "assistant", content: message.parts.flatMap(writePart).join("\n") };
   const types = message.attachments?.map(({ mediaType }) => mediaType).join(", ");
   if (message.role === "tool") {
@@ -89,15 +89,15 @@ function toTurn(message: Message): Turn {
   throw new ModelError("unsupported_input", `A local model reads only text, not ${types}. Use a hosted model.`);
 }
 
-/** Earlier thoughts are left out, as the templates of thinking models leave them out. */
+/** Earlier reasoning is left out, as the templates of thinking models do. */
 function writePart(part: Part): string[] {
   if (part.type === "call") return [CALL.open + callHead(part.name) + spaced(part.args) + CALL_TAIL];
   return part.type === "text" && part.text ? [part.text] : [];
 }
 
 /** Many templates insist that roles take turns. */
-function alternate(turns: readonly Turn[]): Turn[] {
-  const merged: Turn[] = [];
+function alternate(turns: readonly ChatMessage[]): ChatMessage[] {
+  const merged: ChatMessage[] = [];
   for (const turn of turns) {
     const last = merged.at(-1);
     if (last?.role === turn.role) last.content += `\n${turn.content}`;

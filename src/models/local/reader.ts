@@ -1,22 +1,22 @@
-// Reads a reply as it is written, and tells thoughts, text and calls apart.
+// Splits a reply into reasoning, text and calls while it is being generated.
 import type { Delta, Reply, ReplyCall } from "../model.ts";
-import type { Demands } from "./grammar.ts";
+import type { ReplyConstraints } from "./grammar.ts";
 import { CALL, CALL_TAIL, splitCall, THOUGHT, type Thinking } from "./syntax.ts";
 
-type Place = "start" | "thought" | "text" | "call";
+type State = "start" | "thought" | "text" | "call";
 
 export class ReplyReader {
   readonly #parts: Reply["parts"] = [];
-  readonly #demands: Demands;
+  readonly #demands: ReplyConstraints;
   readonly #on: (delta: Delta) => void;
-  #place: Place;
-  /** What may yet prove to be a tag, or the blank space beside one. */
+  #state: State;
+  /** Text held back because it may be a tag, or whitespace next to one. */
   #held = "";
 
-  constructor(demands: Demands, thinking: Thinking, on: (delta: Delta) => void) {
+  constructor(demands: ReplyConstraints, thinking: Thinking, on: (delta: Delta) => void) {
     this.#demands = demands;
     this.#on = on;
-    this.#place = thinking === "open" ? "thought" : thinking === "optional" ? "start" : "text";
+    this.#state = thinking === "open" ? "thought" : thinking === "optional" ? "start" : "text";
   }
 
   push(text: string): void {
@@ -26,14 +26,14 @@ export class ReplyReader {
 
   /** The reply's parts. A call that was cut off is among them, but is not announced. */
   end(): Reply["parts"] {
-    if (this.#place === "call") this.#parts.push({ type: "call", ...splitCall(this.#held) });
+    if (this.#state === "call") this.#parts.push({ type: "call", ...splitCall(this.#held) });
     else this.#say(this.#held.trimEnd());
     return this.#parts;
   }
 
-  /** Takes what it can from the held text, and says whether that led to another place. */
+  /** Consumes what it can of the held text, and returns whether the state changed. */
   #advance(): boolean {
-    switch (this.#place) {
+    switch (this.#state) {
       case "start":
         return this.#leaveStart();
       case "thought":
@@ -51,14 +51,14 @@ export class ReplyReader {
     return isThought ? this.#move("thought", THOUGHT.open.length) : this.#move("text", 0);
   }
 
-  /** Once a JSON answer has begun, a tag is only something that one of its strings quotes. */
+  /** Once a JSON answer has begun, a tag can only be part of a string, and is not a call. */
   #mayCall(): boolean {
     const { tools, output } = this.#demands;
     if (tools.length === 0) return false;
     return !output || (this.#parts.at(-1)?.type !== "text" && /^\s*(<|$)/.test(this.#held));
   }
 
-  #sayUntil(tag: string | undefined, next: Place): boolean {
+  #sayUntil(tag: string | undefined, next: State): boolean {
     const found = tag ? this.#held.indexOf(tag) : -1;
     const bracket = this.#held.lastIndexOf("<");
     const mayBeTag = bracket >= 0 && tag?.startsWith(this.#held.slice(bracket));
@@ -79,14 +79,14 @@ export class ReplyReader {
     return this.#move("text", end + CALL_TAIL.length);
   }
 
-  #move(place: Place, used: number): true {
-    this.#place = place;
+  #move(state: State, used: number): true {
+    this.#state = state;
     this.#held = this.#held.slice(used);
     return true;
   }
 
   #say(written: string): void {
-    const type = this.#place === "thought" ? "reasoning" : "text";
+    const type = this.#state === "thought" ? "reasoning" : "text";
     const last = this.#parts.at(-1);
     const text = last?.type === type ? written : written.trimStart();
     if (!text) return;

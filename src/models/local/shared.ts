@@ -1,7 +1,7 @@
 // One engine for each model file, shared by every agent of the process. Requests take turns on it.
 import type { Engine, EngineOptions } from "./engine.ts";
 
-/** A claim on an engine, which is loaded for the first job and freed with the last claim. */
+/** A reference to a shared engine, which is loaded for the first job and freed when the last claim is released. */
 export type Claim = {
   /** Runs `job` once all earlier jobs have ended. */
   queue<T>(job: (engine: Engine) => Promise<T>, signal: AbortSignal): Promise<T>;

@@ -1,5 +1,5 @@
 // How every local model writes thoughts and calls. This is the syntax that Qwen and Hermes models are
-// trained on. Other models learn it from the prompt, and the grammar holds them all to it.
+// trained on. Other models fixProfile it from the prompt, and the grammar enforces it.
 import { isObject, type Json } from "../../base/json.ts";
 
 export const THOUGHT = { open: "<think>", close: "</think>" };
@@ -10,7 +10,7 @@ export const CALL = { open: "<tool_call>", close: "\n</tool_call>" };
 /** Where a reply starts: in its answer, at a point where a thought may open, or inside an open thought. */
 export type Thinking = "off" | "optional" | "open";
 
-/** What stands between `CALL.open` and the arguments. */
+/** The text between `CALL.open` and the arguments. */
 export function callHead(name: string): string {
   return `\n{"name": ${JSON.stringify(name)}, "arguments": `;
 }
@@ -24,7 +24,7 @@ export function splitCall(body: string): { name: string; arguments: string } {
   return { name, arguments: args };
 }
 
-/** JSON with a space after each comma and colon, as chat templates write it and so as models do. */
+/** JSON with a space after each comma and colon, as chat templates and models write it. */
 export function spaced(value: Json): string {
   if (Array.isArray(value)) return `[${value.map(spaced).join(", ")}]`;
   if (!isObject(value)) return JSON.stringify(value);

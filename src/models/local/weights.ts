@@ -13,8 +13,8 @@ export async function findWeights(source: string, signal: AbortSignal): Promise<
   if (source.startsWith("hf:")) return download(source, signal);
   const found = await stat(source).catch(() => undefined);
   if (found?.isFile()) return source;
-  const cure = `Give the path of a GGUF file, or a reference such as ${EXAMPLE}.`;
-  throw new ModelError("unavailable", `There is no model file at ${source}. ${cure}`);
+  const hint = `Give the path of a GGUF file, or a reference such as ${EXAMPLE}.`;
+  throw new ModelError("unavailable", `There is no model file at ${source}. ${hint}`);
 }
 
 async function download(reference: string, signal: AbortSignal): Promise<string> {
@@ -39,8 +39,8 @@ async function download(reference: string, signal: AbortSignal): Promise<string>
     return path;
   } catch (error) {
     signal.throwIfAborted();
-    const cure = "Check the name and the network, set HF_TOKEN for a gated model, or give the path of a GGUF file.";
-    throw new ModelError("unavailable", `Could not download ${reference} (${causeOf(error)}). ${cure}`);
+    const hint = "Check the name and the network, set HF_TOKEN for a gated model, or give the path of a GGUF file.";
+    throw new ModelError("unavailable", `Could not download ${reference} (${causeOf(error)}). ${hint}`);
   } finally {
     progress.end();
   }

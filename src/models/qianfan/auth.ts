@@ -5,8 +5,8 @@ import { baseUrlFrom, fixedAuth, keyFrom, routeUrl } from "../http/environment.t
 import { type IamKeys, signedHeaders } from "./signature.ts";
 import { tokenAuth } from "./tokens.ts";
 
-/** `cure` names the credentials that are in use. */
-export type SignIn = { auth: Auth; cure: string };
+/** `hint` tells the user which credentials to check after an `auth` error. */
+export type SignIn = { auth: Auth; hint: string };
 
 const IAM = ["QIANFAN_ACCESS_KEY", "QIANFAN_SECRET_KEY"] as const;
 const APPLICATION = ["QIANFAN_AK", "QIANFAN_SK"] as const;
@@ -15,30 +15,30 @@ const BEARER_SECONDS = 43_200;
 
 export function signInV2(apiKey: string | undefined, path: Path): SignIn {
   const ready = readyKey(apiKey, ["QIANFAN_BEARER_TOKEN", "QIANFAN_API_KEY"], path);
-  if (ready) return { auth: fixedAuth(bearer(ready.key), ready.key), cure: check(ready.source) };
+  if (ready) return { auth: fixedAuth(bearer(ready.key), ready.key), hint: checkHint(ready.source) };
   const keys = keyPair(IAM, path);
   if (!keys) return missing(`Set QIANFAN_API_KEY or QIANFAN_BEARER_TOKEN, or ${IAM.join(" and ")}.`, path);
   const url = routeUrl(baseUrlFrom("QIANFAN_IAM_BASE_URL", path) ?? IAM_ORIGIN, "/v1/BCE-BEARER/token");
   url.searchParams.set("expireInSeconds", String(BEARER_SECONDS));
-  return { auth: mintedBearer(keys, url), cure: check(...IAM) };
+  return { auth: iamBearer(keys, url), hint: checkHint(...IAM) };
 }
 
 /** `base` is the origin that both tokens and replies come from. */
 export function signInV1(apiKey: string | undefined, base: string, chat: URL, path: Path): SignIn {
   const application = apiKey ? undefined : keyPair(APPLICATION, path);
-  if (application) return { auth: oauth(application, base, chat), cure: check(...APPLICATION) };
+  if (application) return { auth: oauth(application, base, chat), hint: checkHint(...APPLICATION) };
   const ready = readyKey(apiKey, ["QIANFAN_ACCESS_TOKEN"], path);
-  if (ready) return { auth: { authorise: () => inQuery(chat, ready.key) }, cure: check(ready.source) };
+  if (ready) return { auth: { authorise: () => inQuery(chat, ready.key) }, hint: checkHint(ready.source) };
   const keys = keyPair(IAM, path);
   if (!keys) return missing(`Set ${IAM.join(" and ")}, or ${APPLICATION.join(" and ")}.`, path);
   const authorise: Auth["authorise"] = ({ method, url }) => {
     const headers = signedHeaders(keys, method, url);
     return { headers, secrets: [headers.authorization, keys.accessKey, keys.secretKey] };
   };
-  return { auth: { authorise }, cure: check(...IAM) };
+  return { auth: { authorise }, hint: checkHint(...IAM) };
 }
 
-function mintedBearer(keys: IamKeys, url: URL): Auth {
+function iamBearer(keys: IamKeys, url: URL): Auth {
   const secrets = [keys.accessKey, keys.secretKey];
   return tokenAuth({
     request: () => ({ method: "GET", url, headers: signedHeaders(keys, "GET", url) }),
@@ -77,7 +77,7 @@ function inQuery(chat: URL, token: string): Credentials {
   return { url, secrets: asSent(token) };
 }
 
-/** A server that quotes a URL quotes its secrets escaped. */
+/** The secret, and its URL-encoded form, which is how it appears if a server quotes the URL. */
 function asSent(secret: string): string[] {
   return [secret, new URLSearchParams({ "": secret }).toString().slice(1)];
 }
@@ -100,10 +100,10 @@ function keyPair([access, secret]: readonly [string, string], path: Path): IamKe
   return accessKey && secretKey ? { accessKey, secretKey } : undefined;
 }
 
-function check(...sources: string[]): string {
+function checkHint(...sources: string[]): string {
   return `Check ${sources.join(" and ")}.`;
 }
 
-function missing(cure: string, path: Path): never {
-  throw new DefinitionError([{ path, message: `Qianfan needs a key. ${cure}` }]);
+function missing(hint: string, path: Path): never {
+  throw new DefinitionError([{ path, message: `Qianfan needs a key. ${hint}` }]);
 }

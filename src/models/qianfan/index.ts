@@ -30,9 +30,9 @@ export const qianfan: Provider<HostedOptions> = {
   options,
   create(name, given, path) {
     const base = given.baseUrl ?? baseUrlFrom("QIANFAN_V2_BASE_URL", path) ?? "https://qianfan.baidubce.com";
-    const { auth, cure } = signInV2(given.apiKey, path);
+    const { auth, hint } = signInV2(given.apiKey, path);
     const dialect = v2Dialect(chatDialect(name, overridden(V2, given.profile)));
-    return httpModel({ id: given.id, url: v2Url(base), dialect, auth, cures: { auth: cure } }, given);
+    return httpModel({ id: given.id, url: v2Url(base), dialect, auth, hints: { auth: hint } }, given);
   },
 };
 
@@ -48,10 +48,10 @@ export const qianfanV1: Provider<HostedOptions> = {
     const base = given.baseUrl ?? baseUrlFrom("QIANFAN_BASE_URL", path) ?? "https://aip.baidubce.com";
     const model = v1Model(name);
     const url = routeUrl(base, `/rpc/2.0/ai_custom/v1/wenxinworkshop/chat/${model.endpoint}`);
-    const { auth, cure } = signInV1(given.apiKey, base, url, path);
+    const { auth, hint } = signInV1(given.apiKey, base, url, path);
     const profile = overridden({ ...V1, forcedChoice: model.toolChoice ? "named" : "never" }, given.profile);
     const dialect = v1Dialect(model, profile);
-    const api = { id: given.id, url, dialect, auth, contextWindow: model.tokens, cures: { auth: cure } };
+    const api = { id: given.id, url, dialect, auth, contextWindow: model.tokens, hints: { auth: hint } };
     return model.functions ? httpModel(api, given) : withTextCalls(httpModel(api, given), CHINESE);
   },
 };

@@ -3,7 +3,7 @@ import type { Reply } from "../model.ts";
 import type { Fields } from "../wire/json.ts";
 
 /**
- * Qianfan grades what it sends, beside the stop reason: 0 is safe, 1 is low risk, 2 ends the conversation,
+ * Qianfan sends a safety flag with each reply: 0 is safe, 1 is low risk, 2 ends the conversation,
  * 3 must not be shown and 4 must be withdrawn.
  */
 export class Safety {

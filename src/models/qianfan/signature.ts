@@ -41,7 +41,7 @@ export function authorization(keys: IamKeys, request: Signable): string {
   return `${prefix}/${names.join(";")}/${hmac(hmac(keys.secretKey, prefix), canonical)}`;
 }
 
-/** RFC 3986, which also escapes the five marks that `encodeURIComponent` spares. */
+/** RFC 3986, which also escapes the five characters that `encodeURIComponent` leaves alone. */
 function encode(text: string): string {
   return encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 }

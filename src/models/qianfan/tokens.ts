@@ -2,7 +2,7 @@
 import { untilAborted } from "../../base/abort.ts";
 import { isObject, type JsonObject, tryParse } from "../../base/json.ts";
 import { classify, sanitise } from "../http/classify.ts";
-import type { Ask, Auth, Credentials, HttpRequest } from "../http/dialect.ts";
+import type { Auth, Credentials, FetchText, HttpRequest } from "../http/dialect.ts";
 import { ModelError } from "../model.ts";
 
 export type Token = { value: string; lifetimeMs: number };
@@ -10,12 +10,12 @@ export type Token = { value: string; lifetimeMs: number };
 export type Issuer = {
   /** A fresh request for a token. */
   request(): HttpRequest;
-  /** What that request must not give away. */
+  /** Secrets in that request, to remove from error messages. */
   secrets: readonly string[];
   read(body: JsonObject): Token | undefined;
   /** How a model request carries the token. */
   present(token: string): Credentials;
-  /** Whether the error says that the token is no good, so that another may be. */
+  /** Whether the error says that the token is invalid, so that a new one may work. */
   isStale(error: ModelError): boolean;
 };
 
@@ -23,9 +23,9 @@ export function tokenAuth(issuer: Issuer): Auth {
   let held: { credentials: Credentials; renewAt: number } | undefined;
   let fetching: { done: Promise<Credentials>; signal: AbortSignal } | undefined;
 
-  async function renew(ask: Ask): Promise<Credentials> {
+  async function renew(fetchText: FetchText): Promise<Credentials> {
     try {
-      const { value, lifetimeMs } = await fetchToken(issuer, ask);
+      const { value, lifetimeMs } = await fetchToken(issuer, fetchText);
       held = { credentials: issuer.present(value), renewAt: Date.now() + lifetimeMs * 0.9 };
       return held.credentials;
     } finally {
@@ -33,15 +33,15 @@ export function tokenAuth(issuer: Issuer): Auth {
     }
   }
 
-  const authorise: Auth["authorise"] = async (request, ask, signal) => {
+  const authorise: Auth["authorise"] = async (request, fetchText, signal) => {
     if (held && Date.now() < held.renewAt) return held.credentials;
-    fetching ??= { done: renew(ask), signal };
+    fetching ??= { done: renew(fetchText), signal };
     const shared = fetching;
     try {
       return await untilAborted(shared.done, signal);
     } catch (error) {
-      // The fetch ended with the request that began it, which is no reason for this one to end.
-      if (shared.signal.aborted && !signal.aborted) return authorise(request, ask, signal);
+      // The request that started the shared fetch was aborted. This one was not, so it fetches again.
+      if (shared.signal.aborted && !signal.aborted) return authorise(request, fetchText, signal);
       throw error;
     }
   };
@@ -56,14 +56,14 @@ export function tokenAuth(issuer: Issuer): Auth {
   };
 }
 
-async function fetchToken(issuer: Issuer, ask: Ask): Promise<Token> {
-  const { status, text } = await ask(issuer.request());
+async function fetchToken(issuer: Issuer, fetchText: FetchText): Promise<Token> {
+  const { status, text } = await fetchText(issuer.request());
   const body = tryParse(text);
   const token = isObject(body) ? issuer.read(body) : undefined;
   if (token) return token;
   const reason = isObject(body) ? (body.error_description ?? body.message ?? body.error) : undefined;
   const said = typeof reason === "string" ? sanitise(reason, issuer.secrets) : "no reason given";
-  const passing = status === 429 || status >= 500;
-  const code = (passing && classify("", status)?.code) || "auth";
-  throw new ModelError(code, `No token was issued: ${said} (HTTP ${status}).`, { status, retryable: passing });
+  const isTemporary = status === 429 || status >= 500;
+  const code = (isTemporary && classify("", status)?.code) || "auth";
+  throw new ModelError(code, `No token was issued: ${said} (HTTP ${status}).`, { status, retryable: isTemporary });
 }

@@ -63,7 +63,7 @@ export class V1Decoder implements Decoder {
     return this.#usage;
   }
 
-  /** Nothing documents how a call is split over chunks, so it may come in fragments or be repeated whole. */
+  /** How a call is split over chunks is undocumented, so both fragments and whole repeats are accepted. */
   #addToCall(piece: JsonObject): void {
     const thoughts = asText(piece.thoughts);
     this.#call.name ||= asText(piece.name);

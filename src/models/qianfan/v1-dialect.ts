@@ -1,4 +1,4 @@
-// Qianfan's older API: strict turns, and one call in each, with no id.
+// Qianfan's older API: roles must alternate, and a reply has at most one call, with no id.
 import { isObject, tryParse } from "../../base/json.ts";
 import type { Message, Part, ToolMessage } from "../../log/messages.ts";
 import type { Dialect } from "../http/dialect.ts";
@@ -23,7 +23,7 @@ export function v1Dialect(model: V1Model, profile: Profile): Dialect {
     encode(request, on) {
       const { instructions, tools, settings } = request;
       const { temperature, maxTokens, choice, output } = fitSettings(request, profile, on);
-      // `system` has been refused beside `functions`, and a model that calls in text expects its tools in the question.
+      // The API may reject `system` with `functions`, and a model that calls in text expects its tools in the question.
       const [system, preface] = model.functions && tools.length === 0 ? [instructions, ""] : ["", instructions];
       const fields = {
         stream: settings.stream !== false,
@@ -34,7 +34,7 @@ export function v1Dialect(model: V1Model, profile: Profile): Dialect {
         response_format: output?.type === "object" ? "json_object" : undefined,
       };
       const opening: Message[] = preface.trim() ? [{ role: "user", text: preface }] : [];
-      const messages = encodeHistory([...opening, ...inTurns(request.messages)], on);
+      const messages = encodeHistory([...opening, ...oneCallPerTurn(request.messages)], on);
       return {
         body: requestBody(fields, { functions: encodeTools(tools).json, messages }, settings.extra),
         decoder: (emit) => new V1Decoder(emit),
@@ -43,8 +43,8 @@ export function v1Dialect(model: V1Model, profile: Profile): Dialect {
   };
 }
 
-/** Another model or a client may have made several calls in one reply, or several replies in a row. */
-function inTurns(messages: readonly Message[]): Message[] {
+/** Reshapes history from other models or clients, which may have several calls in a reply, or replies in a row. */
+function oneCallPerTurn(messages: readonly Message[]): Message[] {
   const turns: Message[] = [];
   let later: Part[] = [];
   for (const message of messages) {

@@ -1,4 +1,4 @@
-// v1 reports errors with status 200, by number.
+// v1 reports errors with status 200 and a numeric `error_code`.
 import { isObject, type Json } from "../../base/json.ts";
 import { classify } from "../http/classify.ts";
 import { ModelError, type ModelErrorCode } from "../model.ts";

@@ -25,7 +25,7 @@ const INPUT_TOKENS: readonly [RegExp, number][] = [
   [/^ernie_speed|^ernie-lite-8k/, 7168],
 ];
 
-/** Most models' endpoint is their name in lower case, so an endpoint's own name serves too. */
+/** Most endpoints are the model's name in lower case, so `name` may also be an endpoint. */
 export function v1Model(name: string): V1Model {
   const endpoint = ENDPOINTS.get(name.toLowerCase()) ?? name.toLowerCase();
   const toolChoice = endpoint === "completions" || endpoint.startsWith("ernie-3.5-");

@@ -11,7 +11,7 @@ export function v2Dialect(chat: Dialect): Dialect {
     classify: classifyV2,
     encode(request, on) {
       const encoded = chat.encode(request, on);
-      return { ...encoded, decoder: (emit) => flagging(encoded, emit) };
+      return { ...encoded, decoder: (emit) => withSafetyFlags(encoded, emit) };
     },
     relax(refusal) {
       const relaxed = chat.relax?.(refusal);
@@ -20,7 +20,7 @@ export function v2Dialect(chat: Dialect): Dialect {
   };
 }
 
-function flagging(encoded: Encoded, on: Emit): Decoder {
+function withSafetyFlags(encoded: Encoded, on: Emit): Decoder {
   const safety = new Safety(on);
   const decoder = encoded.decoder(safety.emit);
   const noted = (body: JsonObject): JsonObject => {

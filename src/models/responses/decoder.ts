@@ -5,9 +5,9 @@ import { badReply, classify, cutOff, unfinished } from "../http/classify.ts";
 import type { Decoder, Progress } from "../http/dialect.ts";
 import type { Reply, Tokens } from "../model.ts";
 import { argumentsText, asCount, asFields, asList, asText, type Fields } from "../wire/json.ts";
-import type { OpenCall, Prose, ReplyBuilder } from "../wire/reply.ts";
+import type { OpenCall, ReplyBuilder, TextOrReasoning } from "../wire/reply.ts";
 
-type Item = Prose | OpenCall;
+type Item = TextOrReasoning | OpenCall;
 
 export class ResponsesDecoder implements Decoder {
   readonly #reply: ReplyBuilder;
@@ -101,7 +101,7 @@ export class ResponsesDecoder implements Decoder {
     return delta ? "content" : "nothing";
   }
 
-  /** A finished item holds all that its deltas did, and servers may have sent none. */
+  /** A finished item has its full content. Some servers send no deltas before it. */
   #complete(item: Fields, part: Item | undefined): void {
     if (!part) return;
     this.#finished.add(part);
@@ -114,7 +114,7 @@ export class ResponsesDecoder implements Decoder {
       if (item.status !== "incomplete") this.#reply.closeCall(part);
       return;
     }
-    this.#reply.settle(part, joined(item.content, "text", "") || joined(item.summary, "text", "\n\n"));
+    this.#reply.setFullText(part, joined(item.content, "text", "") || joined(item.summary, "text", "\n\n"));
     this.#refusal += joined(item.content, "refusal", "");
   }
 

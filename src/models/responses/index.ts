@@ -2,14 +2,14 @@
 import type { Dialect } from "../http/dialect.ts";
 import { historyEncoder } from "../wire/history.ts";
 import { requestBody } from "../wire/json.ts";
-import { learn, type Profile } from "../wire/profile.ts";
+import { fixProfile, type Profile } from "../wire/profile.ts";
 import { ReplyBuilder } from "../wire/reply.ts";
 import { fitSettings, warnOfChange } from "../wire/settings.ts";
 import { outputEncoder, toolsEncoder } from "../wire/tools.ts";
 import { ResponsesDecoder } from "./decoder.ts";
 import { responsesWriter } from "./items.ts";
 
-const FEWEST_OUTPUT_TOKENS = 16;
+const MIN_OUTPUT_TOKENS = 16;
 
 export function responsesDialect(model: string, profile: Profile): Dialect {
   const encodeHistory = historyEncoder(profile, responsesWriter);
@@ -29,7 +29,7 @@ export function responsesDialect(model: string, profile: Profile): Dialect {
       const { effort, temperature, maxTokens, choice, output } = fitSettings(request, profile, on);
       const tools = encodeTools(request.tools);
       const answer = output && encodeOutput(output);
-      const outputTokens = maxTokens && Math.max(maxTokens, FEWEST_OUTPUT_TOKENS);
+      const outputTokens = maxTokens && Math.max(maxTokens, MIN_OUTPUT_TOKENS);
       warnOfChange("maxTokens", maxTokens, outputTokens, on);
       const fields = {
         model,
@@ -45,15 +45,15 @@ export function responsesDialect(model: string, profile: Profile): Dialect {
           format: { type: "json_schema", name: "answer", schema: answer.schema, strict: answer.strict },
         },
       };
-      const asked = { profile, tools, restoreAnswer: answer?.restore };
+      const decoding = { profile, tools, restoreAnswer: answer?.restore };
       return {
         body: requestBody(fields, { tools: tools.json, input: encodeHistory(request.messages, on) }, settings.extra),
-        decoder: (emit) => new ResponsesDecoder(new ReplyBuilder(asked, emit)),
+        decoder: (emit) => new ResponsesDecoder(new ReplyBuilder(decoding, emit)),
       };
     },
     relax(refusal) {
-      const learnt = learn(profile, refusal);
-      return learnt && responsesDialect(model, learnt);
+      const fixed = fixProfile(profile, refusal);
+      return fixed && responsesDialect(model, fixed);
     },
   };
 }

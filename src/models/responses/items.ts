@@ -7,7 +7,7 @@ export const responsesWriter: Writer = {
   reply(all) {
     // A reasoning item is refused without the item that followed it.
     const parts = all.slice(0, all.findLastIndex((part) => part.type !== "reasoning") + 1);
-    // An item's id ties it to its reasoning, so ids go back only if all of that does.
+    // An item's id refers to its reasoning, so ids are sent back only if all the reasoning is.
     const reasoning = parts.filter((part) => part.type === "reasoning");
     const keepsIds = reasoning.length > 0 && reasoning.every((part) => part.opaque?.encrypted);
     return parts.flatMap((part) => itemOf(part, keepsIds ? part.opaque?.item : undefined));
@@ -28,7 +28,7 @@ function itemOf(part: Part, id: unknown): Fields | [] {
     const said = [{ type: "output_text", text: part.text, annotations: [] }];
     return { type: "message", id, role: "assistant", status: "completed", content: said, phase };
   }
-  // The server has kept nothing, so an id without the reasoning itself would not be found.
+  // Nothing is stored on the server, so it could not look up reasoning by its id alone.
   if (encrypted) return { type: "reasoning", id, summary, encrypted_content: encrypted };
   return content ? { type: "reasoning", summary, content } : [];
 }

@@ -1,11 +1,11 @@
-// Deltas carry no boundaries, but clients expect blocks, each opened, filled and closed before the next.
+// Groups deltas into blocks. Clients expect each block to be opened, filled and closed before the next.
 import type { JsonObject } from "../../base/json.ts";
 import type { Reply } from "../model.ts";
 import type { Failure, ReplyStream } from "./codec.ts";
 
 export type Block = Reply["parts"][number];
 
-/** A dialect's events for each moment of a reply. `index` counts blocks, and a call's text is its arguments. */
+/** Writes a dialect's events for each step of a reply. `index` counts blocks, and a call's text is its arguments. */
 export type BlockWriter = {
   start(): string;
   open(block: Block, index: number): string;
@@ -59,7 +59,7 @@ export function streamBlocks(writer: BlockWriter): ReplyStream {
   };
 }
 
-/** A reply's parts less empty text, which providers refuse when it is sent back. */
+/** A reply's parts without empty text, which providers refuse when it is sent back. */
 export function blocksOf(reply: Reply): Block[] {
   return reply.parts.filter((part) => part.type !== "text" || part.text !== "");
 }

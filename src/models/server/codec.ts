@@ -10,12 +10,11 @@ export { type Failure, RequestError } from "./request-error.ts";
 
 export type ServerCodec = {
   /**
-   * Reads a logged conversation: a request's body or a bare list of messages. What it does not know is passed
-   * over, as is a result with no call, and a call may be left with no result. Throws a `RequestError` only on a
-   * field of the wrong type.
+   * Reads a logged conversation: a request's body or a bare list of messages. It ignores unknown content and
+   * results with no call, and allows calls with no result. Throws a `RequestError` only on a field of the wrong type.
    */
   read(log: unknown): Conversation;
-  /** Reads a request that is to be answered. Throws a `RequestError` unless all that it reads can go to a model. */
+  /** Reads a request that is to be answered. Throws a `RequestError` if any of it cannot be sent to a model. */
   decode(body: unknown): ClientRequest;
   whole(reply: Reply, envelope: Envelope): JsonObject;
   stream(envelope: Envelope): ReplyStream;
@@ -35,12 +34,12 @@ export type ClientRequest = Conversation & {
   toolChoice: ToolChoice;
   /** Set if only some of `tools` may be called in this reply. */
   allowedTools?: string[];
-  /** False if the client takes one call a reply. */
+  /** False if the client accepts only one call in each reply. */
   parallelCalls: boolean;
   output?: JsonSchema;
   settings: Settings;
   stream: boolean;
-  /** The fields that the request has beside these. */
+  /** The request's other fields, which `decode` did not read. */
   unread: Field[];
   /** Messages: the client has not asked for thinking, so it may take the first block for the text. */
   noReasoning?: boolean;
@@ -50,7 +49,7 @@ export type ClientRequest = Conversation & {
   streamUsage?: boolean;
 };
 
-/** What a reply needs around it. A call's `providerId` is sent as it is; without one it gets an id made from `id`. */
+/** Metadata for encoding a reply. A call's id is its `providerId`, or else is made from `id`. */
 export type Envelope = {
   request: ClientRequest;
   /** Unique to the reply: up to 24 letters and digits. */
@@ -58,10 +57,10 @@ export type Envelope = {
   /** In seconds since 1970. */
   created: number;
   /**
-   * Text for the client to send back with a finished part, as its signature or encrypted content. It returns
+   * Makes the signature or encrypted content for a finished part. When the client sends it back, it is read
    * as that part's `opaque.seal`. A part's own `opaque` is never sent to a client.
    */
-  seal?: (part: Reply["parts"][number]) => string | undefined;
+  sign?: (part: Reply["parts"][number]) => string | undefined;
 };
 
 export type ReplyDelta = Extract<Delta, { type: "text" | "reasoning" | "call" }>;
@@ -70,7 +69,7 @@ export type ReplyDelta = Extract<Delta, { type: "text" | "reasoning" | "call" }>
 export type ReplyStream = {
   start(): string;
   delta(delta: ReplyDelta): string;
-  /** Also sends what no delta did: the remaining calls, and the text or reasoning if none was sent. */
+  /** Also sends anything that was not streamed: the remaining calls, and the text or reasoning if none was sent. */
   end(reply: Reply): string;
   /** In place of `end`. */
   fail(failure: Failure): string;

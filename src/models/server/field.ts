@@ -2,7 +2,7 @@ import { formatPath } from "../../base/errors.ts";
 import { isObject, type JsonObject } from "../../base/json.ts";
 import { RequestError } from "./request-error.ts";
 
-/** A value in a client's JSON that knows its place, so that a refusal can name it. `null` counts as absent. */
+/** A value in a client's JSON together with its path, which errors name. `null` counts as absent. */
 export class Field {
   readonly value: unknown;
   readonly key: string | number;

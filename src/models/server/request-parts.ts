@@ -1,4 +1,4 @@
-// The pieces of a request that every dialect has.
+// Readers for the parts of a request that all dialects share.
 import { isObject, type JsonSchema } from "../../base/json.ts";
 import type { Attachment } from "../../log/messages.ts";
 import type { Settings, ToolSpec } from "../model.ts";
@@ -6,7 +6,7 @@ import type { ClientRequest } from "./codec.ts";
 import type { Field } from "./field.ts";
 import type { Content, Transcript } from "./transcript.ts";
 
-/** Gives a part's text or attachment, or nothing for one that is passed over. */
+/** Gives a part's text or attachment, or nothing for one that is ignored. */
 export type PartReader = (part: Field, transcript: Transcript) => string | Attachment | undefined;
 
 /** Reads content that is a string, a list of parts or absent. */
@@ -18,7 +18,7 @@ export function readContent(content: Field, readPart: PartReader, transcript: Tr
   return { text: JSON.stringify(content.value) };
 }
 
-/** As `readContent`, but in a log a list that is not of parts is the tool's own result. */
+/** Like `readContent`, but in a log, a list of anything other than parts is read as the tool's raw result. */
 export function readResult(content: Field, readPart: PartReader, transcript: Transcript): Content {
   const { value } = content;
   if (!Array.isArray(value) || value.every((part) => isObject(part) && typeof part.type === "string")) {
@@ -66,7 +66,7 @@ export function readTools(definitions: readonly Field[], schemaKey: string): Too
   });
 }
 
-/** Passes a tool that the client runs itself, and refuses one that a provider would host. */
+/** Accepts a tool that the client runs itself, and refuses one that a provider would host. */
 export function requireFunction(tool: Field, type: string): Field {
   if ((tool.at("type").value ?? type) === type) return tool;
   return tool.at("type").refuse(`only "${type}" tools are supported.`, { code: "unsupported" });
@@ -74,7 +74,7 @@ export function requireFunction(tool: Field, type: string): Field {
 
 export type Choice = Pick<ClientRequest, "toolChoice" | "allowedTools">;
 
-/** A choice among the named tools alone. With `mode` "auto", the model may also call none. */
+/** Restricts calls to the named tools. With `mode` "auto", the model may also call none. */
 export function chooseFrom(names: readonly Field[], tools: readonly ToolSpec[], mode?: Field): Choice {
   const allowedTools = names.map((field) => {
     const name = field.text();

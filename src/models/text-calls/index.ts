@@ -23,7 +23,7 @@ export function withTextCalls(model: Model, wording: Wording = ENGLISH): Model {
       };
       if (request.tools.length === 0) return model.generate(plain, on);
       plain.instructions = `${request.instructions}\n\n${writeGuide(request.tools, wording)}`.trimStart();
-      // Held to the answer's schema, the model could not write a call.
+      // If the server enforced the answer's schema, the model could not write a call.
       if (request.toolChoice !== "none") plain.output = undefined;
       return generateCalls(model, plain, request.tools, on);
     },
@@ -53,7 +53,7 @@ async function generateCalls(
   return { ...reply, parts: [...parts, ...(prose ? [{ type: "text" as const, text: prose }] : []), ...calls] };
 }
 
-/** One copy a message, since models cache their encodings by identity. */
+/** Memoised, since models cache the encoding of a message by its identity. */
 const asText = memoise((message: Message): Message => {
   if (message.role === "user") return message;
   return message.role === "tool" ? observation(message) : writtenReply(message);
@@ -68,6 +68,6 @@ function writtenReply(message: AssistantMessage): Message {
   if (calls.length === 0) return message;
   const written = calls.map((call) => writeCall(call.name, call.unreadable ?? JSON.stringify(call.args)));
   const text = [textOf(message.parts).trim(), ...written].join("\n").trimStart();
-  // This is not quite the text that the model wrote, so its reasoning, which may be tied to that, is left out.
+  // Reasoning is left out: its signature may cover the model's exact text, which this is not.
   return { role: "assistant", parts: [{ type: "text", text }] };
 }

@@ -6,25 +6,25 @@ import type { ReplyCall } from "../model.ts";
 /** Models often put the markup in a code fence or in bold. */
 const LEAD = /(?:```\w{0,12}\s{0,8})?\*{0,2}/.source;
 const ACTION = new RegExp(`${LEAD}Action\\*{0,2}[:：]`, "g");
-/** An ending that more text could turn into `ACTION`. */
+/** Matches the end of a text that could still become `ACTION`. */
 const UNFINISHED_ACTION = /(?:`{1,3}\w{0,12}\s{0,8})?\*{0,2}(?:A|Ac|Act|Acti|Actio|Action\*{0,2})?$/;
-/** Baidu's own prompt teaches a backslash and an `n` in place of the line break. */
+/** Also accepts a literal backslash and `n` for the line break, as Baidu's own prompt has it. */
 const INPUT = /(?:\\n)?\*{0,2}Action Input\*{0,2}[:：]\**(?:\s*(?:```\w*\s*)?(?=\{))?/;
 const OBSERVATION = /^\W{0,4}Observation\b/m;
-const LONGEST_NAME = 200;
+const MAX_NAME_LENGTH = 200;
 
 export function writeCall(name: string, args: string): string {
   return `Action: ${name}\nAction Input: ${args}`;
 }
 
-/** Splits a reply into the prose before its first call, and its calls. Prose after a call is dropped. */
+/** Splits a reply into the prose before its first call, and its calls. TextOrReasoning after a call is dropped. */
 export function readCalls(text: string, tools: readonly { name: string }[]): { prose: string; calls: ReplyCall[] } {
   const calls: ReplyCall[] = [];
   let prose = text;
   let end = 0;
   for (const action of text.matchAll(ACTION)) {
     if (action.index < end) continue;
-    // The model has made up a result, and whatever it calls next rests on that.
+    // The model has made up a result, so any later call is based on it and is dropped.
     if (calls.length > 0 && OBSERVATION.test(text.slice(end, action.index))) break;
     const startsLine = action.index === 0 || text[action.index - 1] === "\n";
     const found = readCall(text, action.index + action[0].length, startsLine ? tools : []);
@@ -36,13 +36,13 @@ export function readCalls(text: string, tools: readonly { name: string }[]): { p
   return { prose, calls };
 }
 
-/** "Action: buy milk" is prose. It takes an input to make a call, or else the very name of one of `tools`. */
+/** "Action: buy milk" is prose. A call needs an "Action Input", or the exact name of one of `tools`. */
 function readCall(
   text: string,
   start: number,
   tools: readonly { name: string }[],
 ): { call: ReplyCall; end: number } | undefined {
-  const ahead = text.slice(start, start + LONGEST_NAME);
+  const ahead = text.slice(start, start + MAX_NAME_LENGTH);
   const input = INPUT.exec(ahead);
   const name = input && bare(ahead.slice(0, input.index));
   if (name && !name.includes("\n")) {
@@ -75,7 +75,7 @@ function endOfArguments(text: string, from: number): number {
   return lineEnd < 0 ? text.length : lineEnd;
 }
 
-/** Lets streamed text through, short of anything that is or may become a call. */
+/** Passes streamed text on, but holds back anything that is or may become a call. */
 export class ProseFilter {
   /** How much has been let through. */
   shown = 0;

@@ -12,8 +12,8 @@ export function dataUrl({ mediaType, data }: Attachment): string {
 }
 
 /**
- * Throws if the model cannot read a file in what it is to reply to: the last results, or the user's last message.
- * For an earlier one, it warns.
+ * Throws if the model cannot read a file in the latest tool results or the latest user message.
+ * An unreadable file in an earlier message only causes a warning.
  */
 export function checkAttachments(messages: readonly Message[], profile: Profile, on: Emit): void {
   const firstNew = messages.findLastIndex(
@@ -23,16 +23,16 @@ export function checkAttachments(messages: readonly Message[], profile: Profile,
     const file = message.role !== "assistant" && message.attachments?.find((each) => !isReadable(each, profile));
     if (!file) continue;
     const kind = kindOf(file);
-    const cure = kind
+    const hint = kind
       ? `Use a model that can or, if this one does, set profile.${kind} to true.`
       : "Send a PNG, JPEG, GIF, WebP or PDF file.";
-    const problem = `The model cannot read ${describe(file)}. ${cure}`;
+    const problem = `The model cannot read ${describe(file)}. ${hint}`;
     if (i >= firstNew) throw new ModelError("unsupported_input", problem);
     on({ type: "warning", code: "attachment_left_out", message: problem });
   }
 }
 
-/** An earlier file that the model cannot read gives way to a note, or the thread could never go on. */
+/** Replaces files that the model cannot read with a note, so that they do not block the thread for good. */
 export function withoutUnreadable<M extends UserMessage | ToolMessage>(message: M, profile: Profile): M {
   const { text, attachments = [] } = message;
   const notes = attachments

@@ -1,21 +1,21 @@
-// What every dialect does to a conversation before it writes it in its own form.
+// Prepares a conversation for sending, in the ways that all dialects share, and caches its encoding.
 import type { AssistantMessage, Message, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
 import type { Emit } from "../http/dialect.ts";
 import { checkAttachments, withoutUnreadable } from "./attachments.ts";
 import { toWire } from "./json.ts";
 import type { Profile } from "./profile.ts";
 
-/** Each function gives the items that stand for its messages. Ids and names are legal by then, and no text is blank. */
+/** Converts messages to a dialect's items. It receives only valid ids and names, and no blank text. */
 export type Writer = {
   reply(parts: readonly Part[]): unknown[];
-  /** All that comes between two replies. */
+  /** The tool results and user messages between two replies. */
   input(results: readonly ToolMessage[], users: readonly UserMessage[]): unknown[];
 };
 
-type Turn = {
+type EncodedTurn = {
   messages: readonly Message[];
-  /** Ids depend on all that came earlier, so a turn is reused only after the same turn. */
-  after: Turn | undefined;
+  /** The previous turn. Ids depend on earlier turns, so the cached JSON is valid only after the same one. */
+  after: EncodedTurn | undefined;
   /** From Bylaw's ids to those on the wire, for the latest reply. */
   ids: ReadonlyMap<string, string>;
   json: string;
@@ -30,9 +30,9 @@ const LEGAL_ID: Record<Profile["callIds"], RegExp> = {
 
 /** Gives a conversation's items as JSON, joined by commas. Only the turns that are new since last time are encoded. */
 export function historyEncoder(profile: Profile, writer: Writer): (messages: readonly Message[], on: Emit) => string {
-  const cache = new WeakMap<Message, Turn>();
+  const cache = new WeakMap<Message, EncodedTurn>();
 
-  function encodeTurn(messages: readonly Message[], after: Turn | undefined, used: Set<string>): Turn {
+  function encodeTurn(messages: readonly Message[], after: EncodedTurn | undefined, used: Set<string>): EncodedTurn {
     const [first] = messages;
     const ids = first?.role === "assistant" ? chooseIds(first, LEGAL_ID[profile.callIds], used) : undefined;
     const items =
@@ -46,7 +46,7 @@ export function historyEncoder(profile: Profile, writer: Writer): (messages: rea
     checkAttachments(messages, profile, on);
     const used = new Set<string>();
     let json = "";
-    let previous: Turn | undefined;
+    let previous: EncodedTurn | undefined;
     for (const group of groupTurns(messages)) {
       const key = group.at(-1) as Message;
       const known = cache.get(key);
@@ -63,13 +63,13 @@ export function historyEncoder(profile: Profile, writer: Writer): (messages: rea
 
 const NO_IDS: ReadonlyMap<string, string> = new Map();
 
-/** Each reply alone, and what lies between replies together. Providers refuse a reply that says nothing. */
+/** One group for each reply, and one for the messages between replies. Drops empty replies, which providers reject. */
 function groupTurns(messages: readonly Message[]): Message[][] {
   const groups: Message[][] = [];
   let input: Message[] | undefined;
   for (const message of messages) {
     if (message.role === "assistant") {
-      if (!saysSomething(message)) continue;
+      if (!hasContent(message)) continue;
       groups.push([message]);
       input = undefined;
     } else if (input) input.push(message);
@@ -81,7 +81,7 @@ function groupTurns(messages: readonly Message[]): Message[][] {
   return groups;
 }
 
-export function saysSomething({ parts }: AssistantMessage): boolean {
+export function hasContent({ parts }: AssistantMessage): boolean {
   return parts.some((part) => part.type === "call" || (part.type === "text" && !isBlank(part.text)));
 }
 
@@ -93,7 +93,7 @@ function isBlank(text: string): boolean {
   return !/\S/.test(text);
 }
 
-/** The provider's own id where it can be used. The stand-in is legal everywhere, and depends only on earlier ids. */
+/** Keeps the provider's id if it is valid and unused. A replacement is valid everywhere, and the same each time. */
 function chooseIds({ parts }: AssistantMessage, legal: RegExp, used: Set<string>): Map<string, string> {
   const ids = new Map<string, string>();
   for (const part of parts) {

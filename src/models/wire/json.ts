@@ -1,4 +1,4 @@
-// JSON as providers send and take it. A field of the wrong type reads as absent, so decoders cannot crash on it.
+// Helpers for providers' JSON. A field of the wrong type reads as absent, so decoders cannot crash on it.
 import { deeperThan, findInexactInteger, isObject, type Json, parseExact, tryParse } from "../../base/json.ts";
 
 export type Fields = Readonly<Record<string, unknown>>;
@@ -11,14 +11,14 @@ export const asText = (value: unknown): string => (typeof value === "string" ? v
 export const asCount = (value: unknown): number | undefined =>
   typeof value === "number" && Number.isSafeInteger(value) && value >= 0 ? value : undefined;
 
-/** JSON text in which half a character is replaced, since strict parsers refuse its escape. */
+/** `JSON.stringify`, with lone surrogates replaced, since strict parsers reject them. */
 export function toWire(value: unknown): string {
   const json = JSON.stringify(value);
   if (!json.includes("\\ud")) return json;
   return json.replace(/\\(?:\\|ud[89a-f]..)/g, (sequence) => (sequence === "\\\\" ? sequence : "\ufffd"));
 }
 
-/** A request body. `lists` are lists of items that are JSON already, and `extra` overrides anything. */
+/** Builds a request body. Each of `lists` is JSON items joined by commas. `extra` overrides any field. */
 export function requestBody(fields: Fields, lists: Record<string, string | undefined>, extra: Fields = {}): string {
   let body = toWire(merge(fields, extra)).slice(0, -1);
   for (const [key, items] of Object.entries(lists)) {
@@ -36,7 +36,7 @@ function merge(base: Fields, extra: Fields): Fields {
   return merged;
 }
 
-/** `parsed`, the value of `source`, with a bigint for each integer that a double would round. */
+/** Given `parsed` and its JSON `source`, restores as bigints the integers that parsing rounded. */
 export function withAllDigits<T>(parsed: T, source: string): T {
   return findInexactInteger(source) ? (restoreDigits(parsed, parseExact(source)) as T) : parsed;
 }
@@ -75,7 +75,7 @@ export function parseShallow(text: string): Json | undefined {
   return value !== undefined && text.length > 2 * MAX_DEPTH && deeperThan(value, MAX_DEPTH) ? undefined : value;
 }
 
-/** `compute`, run once for each object. */
+/** Caches the result of `compute` for each object. */
 export function memoise<K extends object, V>(compute: (key: K) => V): (key: K) => V {
   const results = new WeakMap<K, V>();
   return (key) => {

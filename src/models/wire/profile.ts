@@ -16,7 +16,7 @@ export type Profile = {
   efforts: readonly Effort[];
   /** How the effort is written. Chat takes the first three, and Anthropic the others. */
   effortStyle: "openai" | "openrouter" | "deepseek" | "adaptive" | "budget";
-  /** Beside tools, some models take no effort, and some only `"none"`. */
+  /** In a request with tools, some models accept no effort setting, and some only `"none"`. */
   effortWithTools: "any" | "unset" | "none";
 
   temperature: "always" | "withoutReasoning" | "never";
@@ -40,7 +40,7 @@ export type Profile = {
   // Chat Completions only
   maxTokensField: "max_tokens" | "max_completion_tokens";
   streamUsage: boolean;
-  /** The field that takes reasoning back. A named one is sent with every reply, even empty. */
+  /** The field in which reasoning is sent back. If one is named, every reply has it, even when empty. */
   sendReasoning: "asReceived" | "reasoning_content" | "reasoning" | "never";
   /** `"leading"` splits off a `<think>` block that opens the text. With `"open"`, the prompt has opened it. */
   thinkTags: "leading" | "open" | "keep";
@@ -57,7 +57,7 @@ export type Profile = {
   cache: "5m" | "1h" | "off";
 };
 
-/** Sound for a server that nothing is known about. */
+/** Safe defaults for an unknown server. */
 export const COMPATIBLE: Profile = {
   images: true,
   pdfs: false,
@@ -124,8 +124,8 @@ export const profileShape: Shape = fields({
 /** Google's own value for a call that Gemini did not make. */
 export const NO_SIGNATURE = "skip_thought_signature_validator";
 
-/** No table knows every model, so a refusal that names an optional part, or a missing one, teaches its profile. */
-const LESSONS: readonly [RegExp, Partial<Profile>][] = [
+/** No table covers every model. When a provider's error matches a pattern, the profile is changed as shown. */
+const PROFILE_FIXES: readonly [RegExp, Partial<Profile>][] = [
   [/^(?!.*cannot both).*temperature/is, { temperature: "never" }],
   [/tool_choice/i, { forcedChoice: "never" }],
   [/effort|support.{0,20}thinking|thinking.{0,30}not supported/i, { efforts: [] }],
@@ -141,7 +141,7 @@ const LESSONS: readonly [RegExp, Partial<Profile>][] = [
   [/missing.{0,20}thought_signature/i, { standInSignature: NO_SIGNATURE }],
 ];
 
-export function learn(profile: Profile, refusal: string): Profile | undefined {
-  const lessons = LESSONS.filter(([pattern]) => pattern.test(refusal)).map(([, lesson]) => lesson);
-  return lessons.length > 0 ? Object.assign({}, profile, ...lessons) : undefined;
+export function fixProfile(profile: Profile, refusal: string): Profile | undefined {
+  const fixes = PROFILE_FIXES.filter(([pattern]) => pattern.test(refusal)).map(([, fix]) => fix);
+  return fixes.length > 0 ? Object.assign({}, profile, ...fixes) : undefined;
 }

@@ -1,4 +1,4 @@
-// Calls that a server with the wrong parser leaves in the text.
+// Finds tool calls that a server left in the reply's text because it used the wrong parser.
 import { isObject } from "../../base/json.ts";
 import type { ReplyCall } from "../model.ts";
 import { argumentsText, asText, parseShallow, withAllDigits } from "./json.ts";

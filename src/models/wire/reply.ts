@@ -1,4 +1,4 @@
-// Puts a reply together from its pieces, in any dialect, and reports them as they come.
+// Builds a reply from streamed pieces, for any dialect, and emits deltas as they arrive.
 import type { Stop } from "../../log/events.ts";
 import { type Opaque, type ReasoningPart, type TextPart, textOf } from "../../log/messages.ts";
 import { missingCall } from "../http/classify.ts";
@@ -12,9 +12,9 @@ import type { Restore } from "./strict.ts";
 import type { WireTools } from "./tools.ts";
 
 /** What a decoder must know of the request. */
-export type Asked = { profile: Profile; tools: WireTools; restoreAnswer?: Restore };
+export type DecodeOptions = { profile: Profile; tools: WireTools; restoreAnswer?: Restore };
 
-export type Prose = TextPart | ReasoningPart;
+export type TextOrReasoning = TextPart | ReasoningPart;
 
 export type OpenCall = {
   type: "call";
@@ -26,7 +26,7 @@ export type OpenCall = {
   readonly scan: BracketScan;
 };
 
-export type Ending = {
+export type ReplyEnding = {
   stop: Stop;
   rawStop: string;
   refusal?: string;
@@ -34,48 +34,48 @@ export type Ending = {
   promisesCalls?: boolean;
 };
 
-const MOST_PARTS = 10_000;
+const MAX_PARTS = 10_000;
 
 export class ReplyBuilder {
   readonly usage: Tokens = { input: 0, output: 0, cached: 0 };
   readonly calls: OpenCall[] = [];
-  readonly #parts: (Prose | OpenCall)[] = [];
+  readonly #parts: (TextOrReasoning | OpenCall)[] = [];
   #announced = 0;
   readonly #seen = new SeenCalls();
-  readonly #asked: Asked;
+  readonly #options: DecodeOptions;
   readonly #on: Emit;
   /** Text that may yet be rewritten is reported only at the end. */
   readonly #holdsText: boolean;
-  #latestText: Prose | undefined;
-  /** The text that was reported is not the reply's: it came out of order, or was replaced. */
-  #isMisreported = false;
+  #latestText: TextOrReasoning | undefined;
+  /** The emitted text differs from the reply's, because it came out of order or was replaced. */
+  #emittedWrongText = false;
 
-  constructor(asked: Asked, on: Emit) {
-    this.#asked = asked;
+  constructor(options: DecodeOptions, on: Emit) {
+    this.#options = options;
     this.#on = on;
-    this.#holdsText = asked.restoreAnswer !== undefined || asked.profile.proseCalls === "recover";
+    this.#holdsText = options.restoreAnswer !== undefined || options.profile.proseCalls === "recover";
   }
 
-  open(type: Prose["type"]): Prose {
+  open(type: TextOrReasoning["type"]): TextOrReasoning {
     const part = { type, text: "" };
     this.#add(part);
     if (type === "text") this.#latestText = part;
     return part;
   }
 
-  write(part: Prose, text: string): void {
+  write(part: TextOrReasoning, text: string): void {
     if (text === "") return;
     part.text += text;
-    this.#isMisreported ||= part.type === "text" && part !== this.#latestText;
+    this.#emittedWrongText ||= part.type === "text" && part !== this.#latestText;
     if (part.type === "reasoning" || !this.#holdsText) this.#on({ type: part.type, text });
   }
 
-  /** For a dialect that repeats a finished part in full, which then counts over its pieces. */
-  settle(part: Prose, text: string): void {
+  /** For a dialect that sends a finished part again in full. That text overrides the streamed pieces. */
+  setFullText(part: TextOrReasoning, text: string): void {
     if (text.startsWith(part.text)) this.write(part, text.slice(part.text.length));
     else if (part.type === "text" && text !== "") {
       part.text = text;
-      this.#isMisreported = true;
+      this.#emittedWrongText = true;
     }
   }
 
@@ -117,7 +117,7 @@ export class ReplyBuilder {
     this.#on({ type: "warning", code, message });
   }
 
-  finish({ stop, rawStop, refusal, promisesCalls }: Ending): Reply {
+  finish({ stop, rawStop, refusal, promisesCalls }: ReplyEnding): Reply {
     const calls = this.distinctCalls();
     // If the token limit came before any arguments, the call must not pass for one that takes none.
     const last = calls.at(-1);
@@ -129,18 +129,18 @@ export class ReplyBuilder {
     if (this.calls.length === 0 && stop === "end") parts = this.#withoutCalls(parts);
     if (promisesCalls && stop === "end" && !parts.some((part) => part.type === "call")) throw missingCall(rawStop);
 
-    if (this.#isMisreported)
+    if (this.#emittedWrongText)
       this.#on({ type: "restart", reason: "The finished reply has other text than it streamed." });
-    const text = this.#holdsText || this.#isMisreported ? textOf(parts) : "";
+    const text = this.#holdsText || this.#emittedWrongText ? textOf(parts) : "";
     if (text) this.#on({ type: "text", text });
     return { parts, stop, ...(rawStop && { rawStop }), ...(refusal && { refusal }), usage: this.usage };
   }
 
-  #add(part: Prose | OpenCall): void {
-    if (this.#parts.push(part) <= MOST_PARTS) return;
+  #add(part: TextOrReasoning | OpenCall): void {
+    if (this.#parts.push(part) <= MAX_PARTS) return;
     throw new ModelError(
       "bad_reply",
-      `The reply has over ${MOST_PARTS} calls and blocks. Set maxTokens to end it sooner.`,
+      `The reply has over ${MAX_PARTS} calls and blocks. Set maxTokens to end it sooner.`,
     );
   }
 
@@ -152,7 +152,7 @@ export class ReplyBuilder {
   }
 
   #finished({ name, arguments: written, providerId, opaque }: OpenCall): ReplyCall {
-    const args = this.#asked.tools.schemas.get(name)?.restore?.(written) ?? written;
+    const args = this.#options.tools.schemas.get(name)?.restore?.(written) ?? written;
     return {
       type: "call",
       name,
@@ -164,18 +164,18 @@ export class ReplyBuilder {
 
   /** A reply with no calls is an answer, unless its calls are in its text. */
   #withoutCalls(parts: Reply["parts"]): Reply["parts"] {
-    const { profile, tools, restoreAnswer } = this.#asked;
+    const { profile, tools, restoreAnswer } = this.#options;
     const text = textOf(parts);
     if (tools.schemas.size > 0 && hasCallMarkup(text)) {
       const found =
         profile.proseCalls === "recover" ? recoverCalls(text, (name) => tools.schemas.has(name)) : undefined;
-      const cure = found ? "" : ' To run such calls all the same, set profile.proseCalls to "recover".';
+      const hint = found ? "" : ' To run such calls all the same, set profile.proseCalls to "recover".';
       this.warn(
         "call_in_text",
-        `The reply's text holds a tool call, so the server's tool-call parser looks wrong.${cure}`,
+        `The reply's text holds a tool call, so the server's tool-call parser looks wrong.${hint}`,
       );
       if (found?.calls.length) {
-        const rest: Prose[] = found.text.trim() ? [{ type: "text", text: found.text }] : [];
+        const rest: TextOrReasoning[] = found.text.trim() ? [{ type: "text", text: found.text }] : [];
         return [...parts.filter((part) => part.type === "reasoning"), ...rest, ...found.calls];
       }
     }

@@ -1,4 +1,4 @@
-// Schemas as servers take them. What is loosened here still holds, since the caller validates against the original.
+// Adapts JSON Schemas to what servers accept. Loosening is safe, since arguments are validated against the original.
 import { isObject, type JsonSchema } from "../../base/json.ts";
 import { asFields, asList, asText, mapValues } from "./json.ts";
 import type { Profile } from "./profile.ts";
@@ -9,7 +9,7 @@ const HOLDS_SCHEMAS =
   /^(items|prefixItems|additionalProperties|propertyNames|contains|(any|one|all)Of|not|if|then|else)$/;
 const NAMES_SCHEMAS = /^(properties|patternProperties|dependentSchemas|\$defs|definitions)$/;
 
-/** A copy with `change` applied to each schema directly inside. A property named like a keyword is not taken for one. */
+/** Applies `change` to each direct subschema. A property with the name of a keyword is still treated as a property. */
 export function mapChildren(schema: JsonSchema, change: (child: JsonSchema) => JsonSchema): Schema {
   const visit = (value: unknown): unknown =>
     Array.isArray(value) ? value.map(visit) : isObject(value) ? change(value) : value;
@@ -31,10 +31,10 @@ export function lookUp(ref: unknown, root: JsonSchema): JsonSchema | undefined {
   return start === "#" && isObject(target) ? target : undefined;
 }
 
-/** A plain object schema, which is all that providers take at the root, or nothing if `schema` is not for an object. */
+/** Converts to a plain object schema, the only root that providers accept. `undefined` if it is not for an object. */
 export function fitSchema(schema: JsonSchema, profile: Profile): Schema | undefined {
   const isComposite = ["$ref", "anyOf", "oneOf", "allOf"].some((keyword) => keyword in schema);
-  // Flattening moves everything but the definitions.
+  // Flattening breaks references to anything except the root and its definitions, so those are inlined.
   const moves = (ref: string): boolean => isComposite && !/^#(\/(\$defs|definitions)\/|$)/.test(ref);
   const flat = flatten(inline(schema, profile.inlineRefs ? () => true : moves), schema, []);
   if (!flat) return undefined;
@@ -44,11 +44,11 @@ export function fitSchema(schema: JsonSchema, profile: Profile): Schema | undefi
 }
 
 /** Definitions that use each other can grow exponentially when they are written out. */
-const MOST_INLINED = 2000;
+const MAX_INLINED = 2000;
 
-/** Writes out the chosen references. Where one leads back into itself, only its type is given. */
+/** Inlines the chosen references. A circular reference is replaced by just its type. */
 export function inline(root: JsonSchema, isChosen: (ref: string) => boolean): Schema {
-  let budget = MOST_INLINED;
+  let budget = MAX_INLINED;
   const visit = (schema: JsonSchema, within: readonly JsonSchema[]): Schema => {
     const { $ref, ...rest } = schema;
     const target = typeof $ref === "string" && isChosen($ref) ? lookUp($ref, root) : undefined;
@@ -92,8 +92,8 @@ function mergeProperties(schemas: readonly JsonSchema[]): Schema {
   );
 }
 
-/** A grammar repeats a rule for each unit of a bound. */
-const LARGEST_BOUND = 256;
+/** Grammar compilers expand a bound of n into n rules, so larger bounds are left out. */
+const MAX_BOUND = 256;
 
 function loosen(schema: JsonSchema, profile: Profile): Schema {
   const loose = mapChildren(schema, (child) => loosen(child, profile));
@@ -101,7 +101,7 @@ function loosen(schema: JsonSchema, profile: Profile): Schema {
   if (!profile.grammarSchemas) return loose;
   if (!/^\^(?:(?!\(\?)[^\\])*\$$/.test(asText(loose.pattern))) delete loose.pattern;
   for (const bound of ["minLength", "maxLength", "minItems", "maxItems"]) {
-    if (Number(loose[bound]) > LARGEST_BOUND) delete loose[bound];
+    if (Number(loose[bound]) > MAX_BOUND) delete loose[bound];
   }
   return loose;
 }

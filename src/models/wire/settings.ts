@@ -1,10 +1,10 @@
-// A request's wishes, cut down to what its model takes.
+// Reduces a request's settings to what its model accepts.
 import type { JsonSchema } from "../../base/json.ts";
 import type { Emit } from "../http/dialect.ts";
 import type { ModelRequest } from "../model.ts";
 import { EFFORTS, type Effort, type Profile } from "./profile.ts";
 
-export type Fitted = {
+export type FittedSettings = {
   effort?: Effort;
   temperature?: number;
   maxTokens?: number;
@@ -14,7 +14,7 @@ export type Fitted = {
   output?: JsonSchema;
 };
 
-export function fitSettings(request: ModelRequest, profile: Profile, on: Emit): Fitted {
+export function fitSettings(request: ModelRequest, profile: Profile, on: Emit): FittedSettings {
   const { settings, tools, toolChoice } = request;
   const effort = fitEffort(request, profile);
   const isReasoning = effort ? effort !== "none" : profile.reasons === "byDefault";
@@ -39,20 +39,19 @@ export function warnOfChange<T>(setting: string, wanted: T | undefined, sent: T 
   on({ type: "warning", code, message: `The model does not take ${setting} ${wanted} here, so it was ${outcome}.` });
 }
 
-function fitEffort(
-  { settings, tools }: ModelRequest,
-  { efforts, effortWithTools, reasons }: Profile,
-): Effort | undefined {
+function fitEffort({ settings, tools }: ModelRequest, profile: Profile): Effort | undefined {
+  const { efforts, effortWithTools, reasons } = profile;
   if (tools.length > 0 && effortWithTools !== "any") return effortWithTools === "none" ? "none" : undefined;
   const wanted = settings.reasoning;
   if (wanted === undefined || reasons === "never") return undefined;
   const distance = (effort: Effort): number => Math.abs(EFFORTS.indexOf(effort) - EFFORTS.indexOf(wanted));
-  // A wish for a little reasoning is never rounded down to none.
+  // A request for a little reasoning is never rounded down to none.
   const candidates = efforts.filter((effort) => effort !== "none" || wanted === "none");
   return candidates.sort((a, b) => distance(a) - distance(b))[0];
 }
 
-function fitChoice({ tools, toolChoice }: ModelRequest, profile: Profile, isReasoning: boolean): Fitted["choice"] {
+function fitChoice(request: ModelRequest, profile: Profile, isReasoning: boolean): FittedSettings["choice"] {
+  const { tools, toolChoice } = request;
   if (tools.length === 0 || toolChoice === "auto") return undefined;
   if (toolChoice === "none") return "none";
   if (profile.forcedChoice === "never" || (isReasoning && !profile.forcedWithReasoning)) return undefined;

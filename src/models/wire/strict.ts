@@ -3,24 +3,24 @@ import { isObject, type JsonSchema } from "../../base/json.ts";
 import { asFields, asList, asText, mapValues, parseShallow, withAllDigits, writeAllDigits } from "./json.ts";
 import { hasType, inline, lookUp, mapChildren, type Schema } from "./schema.ts";
 
-/** Gives the JSON text that the original schema would have produced. */
+/** Converts JSON written for the strict schema back to JSON for the original one. */
 export type Restore = (json: string) => string;
 
 const STRUCTURE = ["type", "properties", "required", "additionalProperties", "items", "anyOf", "enum", "const"];
-const WORDS = ["title", "description"];
+const DESCRIPTIONS = ["title", "description"];
 const BOUNDS = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems"];
-const OPENAI_KEYWORDS = new Set([...STRUCTURE, ...WORDS, ...BOUNDS, "format", "$ref", "$defs"]);
+const OPENAI_KEYWORDS = new Set([...STRUCTURE, ...DESCRIPTIONS, ...BOUNDS, "format", "$ref", "$defs"]);
 const ANNOTATIONS = new Set(["$schema", "$id", "$comment", "default", "examples", "deprecated"]);
 const FORMATS = /^(date-time|time|date|duration|email|hostname|ipv4|ipv6|uuid)$/;
 
 /**
- * `root` in OpenAI's strict mode, or nothing if that would change what it allows. Strict mode has no optional
+ * Converts `root` to OpenAI's strict mode, unless that would change what it allows. Strict mode has no optional
  * properties, so each becomes nullable, and `restore` takes out just those nulls.
  */
 export function strictSchema(root: JsonSchema): { schema: Schema; restore?: Restore } | undefined {
   const madeNullable = new Map<JsonSchema, string[]>();
   let fits = true;
-  let hasRivalBranches = false;
+  let hasAmbiguousUnion = false;
   let entries = 0;
 
   function convert(schema: JsonSchema, depth: number): Schema {
@@ -29,7 +29,7 @@ export function strictSchema(root: JsonSchema): { schema: Schema; restore?: Rest
     const strict = mapChildren(Object.fromEntries(kept), (child) => convert(child, below));
     entries += Object.keys(asFields(schema.properties)).length + asList(schema.enum).length;
     fits &&= below <= 10 && entries <= 1000 && isStrict(strict, root) && isClosable(schema);
-    hasRivalBranches ||= asList(schema.anyOf).filter(isContainer).length > 1;
+    hasAmbiguousUnion ||= asList(schema.anyOf).filter(isContainer).length > 1;
     if ("default" in schema && !("$ref" in schema)) {
       strict.description = `${asText(schema.description)} Default: ${JSON.stringify(schema.default)}.`.trim();
     }
@@ -38,7 +38,7 @@ export function strictSchema(root: JsonSchema): { schema: Schema; restore?: Rest
     const original = asFields(schema.properties);
     const keys = Object.keys(original);
     const optional = keys.filter((key) => !asList(schema.required).includes(key));
-    // Where null means something already, no value is left to stand for an absence.
+    // If a property already allows null, null cannot also mean that it is absent.
     fits &&= !optional.some((key) => allowsNull(asFields(original[key]), root));
     if (optional.length > 0) madeNullable.set(schema, optional);
     const properties = mapValues(asFields(strict.properties), (property, key) =>
@@ -50,8 +50,8 @@ export function strictSchema(root: JsonSchema): { schema: Schema; restore?: Rest
   const schema = convert(root, 0);
   if (!fits) return undefined;
   if (madeNullable.size === 0) return { schema };
-  // Among rival branches, one cannot tell whose null it is.
-  return hasRivalBranches ? undefined : { schema, restore: restorer(root, madeNullable) };
+  // If several branches of a union could match, `restore` cannot tell which nulls to remove.
+  return hasAmbiguousUnion ? undefined : { schema, restore: restorer(root, madeNullable) };
 }
 
 function isStrict(schema: JsonSchema, root: JsonSchema): boolean {
@@ -67,7 +67,7 @@ function isTyped(schema: JsonSchema): boolean {
   return "type" in schema !== "anyOf" in schema && children.every((child) => isObject(child));
 }
 
-/** Whether forbidding unlisted properties takes nothing from a model. An object that lists none is a free map. */
+/** Whether unlisted properties can safely be forbidden. An object that lists none is a map with any keys. */
 function isClosable(schema: JsonSchema): boolean {
   if (!hasType(schema, "object")) return true;
   const keys: unknown[] = Object.keys(asFields(schema.properties));
@@ -80,7 +80,7 @@ function isContainer(value: unknown): boolean {
   return hasType(schema, "object") || hasType(schema, "array") || "$ref" in schema || "anyOf" in schema;
 }
 
-/** The schema, and all that it stands for through references and unions. */
+/** The schema, and every schema that it reaches through references and unions. */
 function branchesOf(schema: JsonSchema, root: JsonSchema): JsonSchema[] {
   const found = new Set([schema]);
   for (const each of found) {
@@ -110,13 +110,13 @@ function restorer(root: JsonSchema, madeNullable: ReadonlyMap<JsonSchema, readon
   };
 }
 
-/** `root` as Anthropic enforces it, without the bounds that it cannot, or nothing if its structure is beyond it. */
+/** Converts `root` for Anthropic, dropping unsupported bounds. `undefined` if its structure is not supported. */
 export function closedSchema(root: JsonSchema): Schema | undefined {
   let fits = true;
   let optional = 0;
   let unions = 0;
   function convert(schema: JsonSchema): Schema {
-    const kept = Object.entries(schema).filter(([keyword]) => STRUCTURE.includes(keyword) || WORDS.includes(keyword));
+    const kept = Object.entries(schema).filter(([key]) => STRUCTURE.includes(key) || DESCRIPTIONS.includes(key));
     const closed = mapChildren(Object.fromEntries(kept), convert);
     fits &&= isTyped(schema) && isClosable(schema) && !("prefixItems" in schema);
     unions += Number("anyOf" in schema || Array.isArray(schema.type));
@@ -124,7 +124,7 @@ export function closedSchema(root: JsonSchema): Schema | undefined {
     optional += Object.keys(asFields(schema.properties)).length - asList(schema.required).length;
     return { ...closed, additionalProperties: false };
   }
-  // A cycle is written out as a bare type, which does not fit.
+  // A circular reference is inlined as just its type, which `convert` then rejects.
   const schema = convert(inline(root, () => true));
   return fits && optional <= 24 && unions <= 16 ? schema : undefined;
 }

@@ -1,4 +1,4 @@
-// Tools and the answer's schema, fitted to a profile once and then reused.
+// Encodes tools and the answer's schema for a profile, and caches the result.
 import type { JsonSchema } from "../../base/json.ts";
 import { ModelError, type ToolSpec } from "../model.ts";
 import { memoise, toWire } from "./json.ts";
@@ -9,7 +9,7 @@ import { type Restore, strictSchema } from "./strict.ts";
 export type WireSchema = { schema: Schema; strict: boolean; restore?: Restore };
 
 export type WireTools = {
-  /** The items of the list, or nothing if there are none. */
+  /** The tools as JSON, joined by commas. `undefined` if there are none. */
   json: string | undefined;
   /** Every tool, by name. */
   schemas: ReadonlyMap<string, WireSchema>;
@@ -31,7 +31,7 @@ export function toolsEncoder(
   });
 }
 
-/** Gives nothing for an answer that is not plainly an object, which only the instructions can then ask for. */
+/** Returns `undefined` unless the answer is a plain object. Other forms are asked for only in the instructions. */
 export function outputEncoder(profile: Profile): (output: JsonSchema) => WireSchema | undefined {
   return memoise((output) => (output.type === "object" && !isUnion(output) ? wireSchema(output, profile) : undefined));
 }

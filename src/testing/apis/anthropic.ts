@@ -5,7 +5,7 @@ import type { Field } from "../../models/server/field.ts";
 import { requireItems, TOOL_NAME } from "../../models/server/request-parts.ts";
 import { API_KEY, type Api, keyAndUrl, refuseBlank, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { checkAnthropicStrict, limit } from "./schemas.ts";
-import { sealReasoning } from "./seals.ts";
+import { reasoningSigner } from "./signatures.ts";
 
 export const anthropic: Api = {
   defaultModel: "claude-sonnet-5-5",
@@ -25,8 +25,8 @@ export const anthropic: Api = {
     checkTools(body);
     checkMessages(body, model);
     const dropsUnbound = body.at("thinking").at("block_binding").at("prefix_mismatch_behavior").value === "drop_block";
-    const seal = sealReasoning(incoming, request, model.bindsThinking && !dropsUnbound ? "conversation" : "text");
-    return { request, seal, ...(body.at("thinking").at("type").value === "enabled" && { shape: thinkFirst }) };
+    const sign = reasoningSigner(incoming, request, model.bindsThinking && !dropsUnbound ? "conversation" : "text");
+    return { request, sign, ...(body.at("thinking").at("type").value === "enabled" && { adaptReply: thinkFirst }) };
   },
 };
 

@@ -15,14 +15,14 @@ export type Incoming = {
   body: Field;
 };
 
-export type Accepted = Pick<Envelope, "request" | "seal"> & {
-  /** Makes a scripted reply into one that this provider could have sent. */
-  shape?(reply: Reply): Reply;
+export type Accepted = Pick<Envelope, "request" | "sign"> & {
+  /** Turns a scripted reply into one that this provider could have sent. */
+  adaptReply?(reply: Reply): Reply;
 };
 
 export type SignIn = { status: number; body: JsonObject };
 
-/** What is particular to one provider's server. */
+/** How the loopback server imitates one provider. */
 export type Api = {
   defaultModel: string;
   /** What follows the origin in the provider's base URL. */
@@ -31,7 +31,7 @@ export type Api = {
   codec: Pick<ServerCodec, "whole" | "stream" | "error">;
   /** Errors have status 200. */
   errorsInBody?: boolean;
-  /** Answers a request for a token, and no other. */
+  /** Answers a request for a token. Returns `undefined` for any other request. */
   signIn?(incoming: Incoming): SignIn | undefined;
   /** Throws a `RequestError` where the real server would refuse. */
   accept(incoming: Incoming): Accepted;

@@ -7,7 +7,7 @@ import { responsesServer } from "../../models/server/responses/index.ts";
 import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { callsIn, chatApi } from "./chat.ts";
 import { checkOpenaiStrict, limit } from "./schemas.ts";
-import { sealReasoning } from "./seals.ts";
+import { reasoningSigner } from "./signatures.ts";
 
 export function openaiResponses(): Api {
   /** The ids of replies that had reasoning. */
@@ -27,8 +27,8 @@ export function openaiResponses(): Api {
       if (Array.isArray(body.at("input").value)) checkItems(body, reasoned);
       return {
         request,
-        seal: sealReasoning(incoming, request, "issuer"),
-        shape(reply) {
+        sign: reasoningSigner(incoming, request, "issuer"),
+        adaptReply(reply) {
           if (reply.parts.some((part) => part.type === "reasoning")) reasoned.add(incoming.id);
           return reply;
         },
@@ -61,7 +61,7 @@ function checkReasoning(item: Field, next: Field | undefined, stored: boolean): 
   }
   const follows = next?.at("role").value ?? next?.at("type").value;
   const isOutput = follows === "assistant" || follows === "function_call" || follows === "reasoning";
-  // Only a message is known to need its id here: the AI SDK sends calls without theirs.
+  // Only messages are required to have an id here: the AI SDK sends calls without theirs.
   const isNameless = follows === "assistant" && item.at("id").given && !next?.at("id").given;
   if (!isOutput || isNameless) item.refuse("was provided without its required following item.");
 }

@@ -2,7 +2,7 @@
 import { authorization } from "../../models/qianfan/signature.ts";
 import { API_KEY, type Api, type Incoming, type SignIn } from "./api.ts";
 
-/** A ready key, IAM keys, or an application's keys for OAuth. */
+/** An API key or token, IAM keys, or an application's keys for OAuth. */
 export type QianfanAuth = "key" | "iam" | "oauth";
 
 const IAM = { accessKey: "loopback-access-key", secretKey: "loopback-secret-key" };

@@ -1,4 +1,4 @@
-// Qianfan's older API. No gateway serves it, so its server's codec is here with its rules.
+// Qianfan's older API. The gateway does not serve it, so its server-side codec lives here.
 import { isObject, type JsonObject, tryParse } from "../../base/json.ts";
 import { textOf } from "../../log/messages.ts";
 import type { Reply } from "../../models/model.ts";
@@ -75,7 +75,7 @@ function checkMessages(list: Field): void {
   }
 }
 
-/** But for a few fields, this is the `functions` form of Chat Completions. */
+/** Apart from a few fields, this is the `functions` form of Chat Completions. */
 function decode(body: Field, endpoint: string): ClientRequest {
   const request = chatServer.decode({
     ...body.object(),
@@ -90,7 +90,7 @@ function decode(body: Field, endpoint: string): ClientRequest {
   return { ...request, messages, instructions: body.at("system").given?.text() ?? "" };
 }
 
-/** A result has to travel as an object. A script sees it as it would on any other provider. */
+/** v1 wraps each result in an object. This unwraps it, so that a script sees the same as on other providers. */
 function unwrap(text: string): { text: string; isError?: boolean } {
   const content = new Field(tryParse(text));
   const [key, ...others] = Object.keys(content.object());
@@ -123,7 +123,7 @@ function header({ id, created }: Envelope): JsonObject {
   return { id: `as-${id}`, object: "chat.completion", created, is_truncated: false, need_clear_history: false };
 }
 
-/** A reply has room for one call, and for reasoning only beside it. */
+/** A v1 reply holds at most one call, and has reasoning only as part of that call. */
 function ending({ parts, stop, usage }: Reply): JsonObject {
   const call = parts.find((part) => part.type === "call");
   const thoughts = parts.find((part) => part.type === "reasoning")?.text;

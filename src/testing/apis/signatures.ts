@@ -1,4 +1,4 @@
-// Stand-ins for signatures and encrypted reasoning. One holds only at the server and model that made it.
+// Fake signatures and encrypted reasoning. Each is valid only for the server and model that made it.
 import { createHash } from "node:crypto";
 import type { Part } from "../../log/messages.ts";
 import { type ClientRequest, type Envelope, RequestError } from "../../models/server/codec.ts";
@@ -9,14 +9,14 @@ export function digest(...values: unknown[]): string {
 }
 
 /**
- * Checks the seals on a request's reasoning, and gives the sealer for its reply. A seal can cover the text of
- * the reasoning, and beyond that the whole conversation before it.
+ * Checks the signatures on a request's reasoning, and returns a function that signs its reply. `covers` says what
+ * is signed: only the issuer, also the reasoning's text, or also the whole conversation before it.
  */
-export function sealReasoning(
+export function reasoningSigner(
   { url }: Incoming,
   request: ClientRequest,
   covers: "issuer" | "text" | "conversation",
-): Envelope["seal"] {
+): Envelope["sign"] {
   const own = (text: string): string => digest(url.host, request.model, covers === "issuer" ? "" : text);
   let prefix = digest(request.instructions, request.tools);
   const check = (part: Part): void => {

@@ -7,13 +7,13 @@ import { RequestError } from "../../models/server/codec.ts";
 import { openaiError } from "../../models/server/openai-error.ts";
 import { type Api, requireMatch } from "./api.ts";
 import { callsIn, chatApi } from "./chat.ts";
-import { digest, sealReasoning } from "./seals.ts";
+import { digest, reasoningSigner } from "./signatures.ts";
 
 export const ollama: Api = chatApi("OLLAMA", "qwen3", (_, request) => ({ request }));
 
 export const openrouter: Api = chatApi("OPENROUTER", "anthropic/claude-haiku-4.5", (incoming, request) => ({
   request,
-  seal: sealReasoning(incoming, request, "issuer"),
+  sign: reasoningSigner(incoming, request, "issuer"),
 }));
 
 export const mistral: Api = chatApi("MISTRAL", "mistral-small-latest", ({ body, id }, request) => {
@@ -28,7 +28,7 @@ export const mistral: Api = chatApi("MISTRAL", "mistral-small-latest", ({ body, 
     ?.refuse('"user" cannot follow "tool".');
   const withId = (part: Reply["parts"][number], i: number): Reply["parts"][number] =>
     part.type === "call" ? { providerId: id.slice(0, 6) + String(i).padStart(3, "0"), ...part } : part;
-  return { request, shape: (reply) => ({ ...reply, parts: reply.parts.map(withId) }) };
+  return { request, adaptReply: (reply) => ({ ...reply, parts: reply.parts.map(withId) }) };
 });
 
 export const deepseek: Api = chatApi("DEEPSEEK", "deepseek-v4-flash", ({ body }, request) => {
@@ -58,7 +58,7 @@ export const gemini: Api = chatApi("GEMINI", "gemini-3-flash-preview", ({ body, 
       sent.refuse("was not made by this model.", { code: "invalid_signature" });
     }
   }
-  return { request, seal: (part) => (part.type === "call" ? signature : undefined) };
+  return { request, sign: (part) => (part.type === "call" ? signature : undefined) };
 });
 
 /** Groq checks its own model's calls, and fails the request in place of returning a bad one. */
@@ -74,7 +74,7 @@ class FailedGeneration extends RequestError {
 export const groq: Api = {
   ...chatApi("GROQ", "openai/gpt-oss-120b", (_, request) => ({
     request,
-    shape(reply) {
+    adaptReply(reply) {
       const bad = reply.parts.filter((part) => part.type === "call").find((call) => !isValid(call, request.tools));
       if (bad) throw new FailedGeneration(bad);
       return reply;

@@ -8,7 +8,7 @@ export function whole(reply: Reply, envelope: Envelope): JsonObject {
   const content = blocksOf(reply).map((block, index): JsonObject => {
     const empty = emptyBlock(block, index, envelope);
     if (block.type === "text") return { ...empty, text: block.text };
-    if (block.type === "reasoning") return { ...empty, thinking: block.text, signature: envelope.seal?.(block) ?? "" };
+    if (block.type === "reasoning") return { ...empty, thinking: block.text, signature: envelope.sign?.(block) ?? "" };
     const input = tryParse(block.arguments);
     return isObject(input) ? { ...empty, input } : empty;
   });
@@ -30,7 +30,7 @@ export function stream(envelope: Envelope): ReplyStream {
       return blockDelta(index, { type: "input_json_delta", partial_json: text });
     },
     close(block, index) {
-      const signature = block.type === "reasoning" && envelope.seal?.(block);
+      const signature = block.type === "reasoning" && envelope.sign?.(block);
       const signed = signature ? blockDelta(index, { type: "signature_delta", signature }) : "";
       return signed + namedEvent({ type: "content_block_stop", index });
     },
@@ -57,7 +57,7 @@ const ERROR_TYPES: Readonly<Record<number, string>> = {
 
 export function error({ status, message, param }: Failure): JsonObject & { type: string } {
   const type = ERROR_TYPES[status] ?? (status >= 500 ? "api_error" : "invalid_request_error");
-  // The SDK's tool runner asks for a thread unbidden, and on this code goes on without one.
+  // The SDK's tool runner requests a thread by default. This code makes it continue without one.
   const details = param === "thread" && { details: { error_code: "thread_unsupported_request" } };
   return { type: "error", error: { type, message, ...details } };
 }

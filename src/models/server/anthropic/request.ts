@@ -76,7 +76,7 @@ function readMessages(body: Field, transcript: Transcript): Conversation {
     const content = message.at("content");
     if (role.value === "user") readUser(content, transcript);
     else if (role.value === "assistant") {
-      // Neighbours of one role are one turn.
+      // Consecutive messages with the same role are one turn.
       if (previous !== "assistant") transcript.expectResults();
       readReply(content, transcript);
     } else if (role.value === "system") transcript.system(readContent(content, readPart, transcript).text);

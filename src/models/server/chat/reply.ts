@@ -13,7 +13,7 @@ export function whole(reply: Reply, envelope: Envelope): JsonObject {
   const message: JsonObject = { role: "assistant", content, refusal: refusalOf(reply) };
   if (thoughts.length > 0) {
     const text = thoughts.map((part) => part.text).join("");
-    Object.assign(message, { reasoning_content: text }, sealOf({ type: "reasoning", text }, envelope));
+    Object.assign(message, { reasoning_content: text }, signatureFields({ type: "reasoning", text }, envelope));
   }
   if (calls[0] && envelope.request.functions) message.function_call = functionOf(calls[0], calls[0].arguments);
   else if (calls[0]) message.tool_calls = calls.map((call, i) => toolCall(call, call.arguments, i, envelope));
@@ -41,8 +41,8 @@ export function stream(envelope: Envelope): ReplyStream {
       return chunk({ tool_calls: [{ index: call, function: { arguments: text } }] });
     },
     close(block) {
-      const seal = block.type === "reasoning" && sealOf(block, envelope);
-      return seal ? chunk(seal) : "";
+      const signature = block.type === "reasoning" && signatureFields(block, envelope);
+      return signature ? chunk(signature) : "";
     },
     end(reply) {
       const refusal = refusalOf(reply);
@@ -61,20 +61,20 @@ function functionOf(call: ReplyCall, text: string): JsonObject {
   return { name: call.name, arguments: text };
 }
 
-/** A call's seal travels where Gemini puts its thought signature. */
+/** A call's signature goes in the field that Gemini uses for its thought signature. */
 function toolCall(call: ReplyCall, text: string, index: number, envelope: Envelope): JsonObject {
-  const seal = envelope.seal?.(call);
+  const signature = envelope.sign?.(call);
   return {
     id: call.providerId ?? `call_${envelope.id}_${index}`,
     type: "function",
     function: functionOf(call, text),
-    ...(seal && { extra_content: { google: { thought_signature: seal } } }),
+    ...(signature && { extra_content: { google: { thought_signature: signature } } }),
   };
 }
 
-/** The seal of reasoning travels where OpenRouter puts it. */
-function sealOf(reasoning: Block, envelope: Envelope): JsonObject | undefined {
-  const data = envelope.seal?.(reasoning);
+/** The signature of reasoning goes in the field that OpenRouter uses. */
+function signatureFields(reasoning: Block, envelope: Envelope): JsonObject | undefined {
+  const data = envelope.sign?.(reasoning);
   return data ? { reasoning_details: [{ type: "reasoning.encrypted", data, index: 0 }] } : undefined;
 }
 

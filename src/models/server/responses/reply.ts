@@ -55,7 +55,7 @@ export function stream(envelope: Envelope): ReplyStream {
     },
     fail(failure) {
       const error = { code: failure.code ?? "server_error", message: failure.message };
-      // The API nests the payload, and its published types do not. Clients are written for either.
+      // The real API nests the error and its published types do not. Clients expect either, so both are sent.
       const first = namedEvent({ type: "error", sequence_number: sequence++, ...error, ...openaiError(failure) });
       return first + event("failed", { response: responseOf(envelope, output, { status: "failed", error }) });
     },
@@ -70,7 +70,7 @@ const EVENTS = {
 const POSITION = { text: { content_index: 0 }, reasoning: { summary_index: 0 }, call: {} };
 const ID_PREFIX = { text: "msg", reasoning: "rs", call: "fc" };
 
-/** There are none, but the published types require the list in each event of text. */
+/** Always empty, but the published types require the list in every text event. */
 function logprobsOf({ type }: Block): JsonObject {
   return type === "text" ? { logprobs: [] } : {};
 }
@@ -91,8 +91,8 @@ function finishedItem(block: Block, index: number, envelope: Envelope): JsonObje
   const item = emptyItem(block, index, envelope);
   if (block.type === "call") return { ...item, status: "completed", arguments: block.arguments };
   if (block.type === "text") return { ...item, status: "completed", content: [partOf(block)] };
-  const seal = envelope.seal?.(block);
-  return { ...item, summary: block.text ? [partOf(block)] : [], ...(seal && { encrypted_content: seal }) };
+  const signature = envelope.sign?.(block);
+  return { ...item, summary: block.text ? [partOf(block)] : [], ...(signature && { encrypted_content: signature }) };
 }
 
 function refusalItem(reply: Reply, index: number, envelope: Envelope): JsonObject {
