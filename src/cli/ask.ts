@@ -1,4 +1,4 @@
-// Decisions asked for in place, on a terminal.
+// Asks a person for a decision, on a terminal.
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { isCancel, select, text } from "@clack/prompts";
 import { type Json, parseExact, tryParse } from "../base/json.ts";
@@ -6,7 +6,7 @@ import type { Decision, Pending } from "../log/result.ts";
 import { describePending } from "./pending.ts";
 import { err, json } from "./terminal.ts";
 
-/** "later" leaves the call pending, and so does Ctrl-C, which is "interrupted". */
+/** "later" and "interrupted" (Ctrl-C) both leave the call pending. */
 export type Answer = Decision | "later" | "interrupted";
 
 const output = process.stderr;
@@ -26,7 +26,7 @@ export async function ask(pending: Pending): Promise<Answer> {
   return answer;
 }
 
-/** An Enter that was pressed before the question appeared is no answer to it. */
+/** An Enter that was pressed before the question appeared must not answer it. */
 async function discardTypedAhead(): Promise<void> {
   process.stdin.setRawMode(true).resume();
   await setTimeout(50);

@@ -1,4 +1,4 @@
-// Drives a run from the terminal to its ending: shows it, asks for its decisions, and obeys Ctrl-C.
+// Runs an agent from the terminal: shows its progress, asks for decisions, and handles Ctrl-C.
 import { BylawError } from "../base/errors.ts";
 import type { LogEvent, RunEvent } from "../log/events.ts";
 import type { Decision, Pending, Result } from "../log/result.ts";
@@ -11,7 +11,7 @@ import type { RemoteOptions } from "./remote.ts";
 import { clearStatus } from "./status.ts";
 import { clean, err, json, oneLine, out } from "./terminal.ts";
 
-export type Followed = { result: Result; interrupted: boolean; ms: number };
+export type WatchedRun = { result: Result; interrupted: boolean; ms: number };
 
 export type FollowOptions = {
   /** The result goes to standard output as JSON, and nothing is asked. */
@@ -24,30 +24,29 @@ export async function follow(
   agent: Pick<Agent, "resumeStream">,
   start: (signal: AbortSignal) => AsyncIterable<RunEvent>,
   options: FollowOptions = {},
-): Promise<Followed> {
+): Promise<WatchedRun> {
   const view = new LiveView(options);
-  view.recall(options.earlier ?? []);
   const canAsk = !options.json && process.stdin.isTTY && out.isTerminal && err.isTerminal;
-  let followed = await watch(start, view);
-  while (canAsk && followed.result.status === "paused" && !followed.interrupted) {
-    const { id, pending } = followed.result;
+  let watched = await watch(start, view);
+  while (canAsk && watched.result.status === "paused" && !watched.interrupted) {
+    const { id, pending } = watched.result;
     const { decisions, stop } = await askAll(pending);
     if (Object.keys(decisions).length > 0 && stop !== "interrupted") {
       const next = await watch((signal) => agent.resumeStream(id, { decisions, signal }), view);
-      followed = { ...next, ms: followed.ms + next.ms };
+      watched = { ...next, ms: watched.ms + next.ms };
     }
-    followed.interrupted ||= stop === "interrupted";
+    watched.interrupted ||= stop === "interrupted";
     if (stop) break;
   }
-  if (options.json) out.line(json(followed.result, out.isTerminal ? 2 : undefined));
-  else view.finish(followed.result);
-  return followed;
+  if (options.json) out.line(json(watched.result, out.isTerminal ? 2 : undefined));
+  else view.finish(watched.result);
+  return watched;
 }
 
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
 
-/** The first signal aborts the run, which still writes its ending. The second does not wait. */
-async function watch(start: (signal: AbortSignal) => AsyncIterable<RunEvent>, view: LiveView): Promise<Followed> {
+/** The first signal aborts the run, which still writes its ending. The second exits at once. */
+async function watch(start: (signal: AbortSignal) => AsyncIterable<RunEvent>, view: LiveView): Promise<WatchedRun> {
   const began = Date.now();
   const controller = new AbortController();
   const interrupt = (): void => {
@@ -87,7 +86,7 @@ async function askAll(
 
 /** Says how the run ended and what can be done next, and gives the exit code. */
 export function conclude(
-  { result, interrupted, ms }: Followed,
+  { result, interrupted, ms }: WatchedRun,
   db: string | undefined,
   remote?: RemoteOptions,
 ): number {
@@ -96,7 +95,7 @@ export function conclude(
     lines.push(...result.pending.flatMap((each) => describePending(each, err)), "");
     lines.push(...describeResuming(result.id, result.pending, db, err, remote), "");
   } else if (interrupted) {
-    lines.push(`Interrupted. ${describeGoingOn(result.thread)}`);
+    lines.push(`Interrupted. ${describeContinuing(result.thread)}`);
   } else if (result.status !== "done") {
     const { code, message } = result.error;
     lines.push(`${err.red(`✗ ${result.status}:`)} ${clean(message)} ${err.dim(`(${oneLine(code)})`)}`);
@@ -106,6 +105,6 @@ export function conclude(
   return interrupted ? EXIT.interrupted : exitCodeOf(result);
 }
 
-export function describeGoingOn(thread: string): string {
+export function describeContinuing(thread: string): string {
   return `To go on with this conversation, add --thread ${shellWords([oneLine(thread)])}`;
 }

@@ -1,4 +1,4 @@
-// Figures and commands as people read them.
+// Formats numbers, statuses and shell commands.
 import type { Usage } from "../log/result.ts";
 import type { RunStatus } from "../log/summary.ts";
 import type { Output } from "./terminal.ts";
@@ -14,7 +14,7 @@ export function duration(ms: number): string {
   return ms < 172_800_000 ? `${Math.floor(ms / 3_600_000)} h` : `${Math.floor(ms / 86_400_000)} days`;
 }
 
-/** Kept, since a server logs a cost for each request, and `toLocaleString` with options builds one every time. */
+/** Cached, because `toLocaleString` builds a formatter on every call, and a server logs a cost for each request. */
 let twoDigits: Intl.NumberFormat | undefined;
 
 export function dollars(cost: number): string {
@@ -29,12 +29,12 @@ export function tokens({ input, output, cached, cost }: Usage): string {
   return dotted(`${read} tokens in${cached > 0 ? ` (${hits} cached)` : ""}, ${written} out`, cost ? dollars(cost) : "");
 }
 
-/** The parts that are there, with dots between. */
+/** Joins the parts that are not empty with dots. */
 export function dotted(...parts: (string | undefined)[]): string {
   return parts.filter(Boolean).join(" · ");
 }
 
-/** Words that a POSIX shell reads back as they are. */
+/** Quotes words for a POSIX shell. */
 export function shellWords(words: readonly string[]): string {
   return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 }

@@ -1,43 +1,39 @@
 // A run as it happens: its answer on standard output, and everything else on standard error.
 
+import type { Json } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
 import type { LogEvent, RunEvent } from "../log/events.ts";
 import { resultText } from "../log/messages.ts";
 import type { Result } from "../log/result.ts";
-import { Narrator } from "./narrator.ts";
+import { Timeline } from "../log/timeline.ts";
+import { callText, Narrator } from "./narrator.ts";
 import { clearStatus, showStatus } from "./status.ts";
 import { clean, err, oneLine, out } from "./terminal.ts";
 
 export class LiveView {
-  /** Only a terminal gets text as it comes: a pipe could not take back what turns out not to be the answer. */
+  /** Only a terminal gets text as it comes: a pipe cannot take back text that turns out not to be the answer. */
   readonly #streams: boolean;
-  /** By run, since each sub-agent numbers its own calls. */
-  readonly #narrators = new Map<string, Narrator>();
-  /** What each running call is doing. */
-  readonly #running = new Map<string, string>();
+  readonly #timeline: Timeline;
   #text = "";
   #midLine = false;
   #hasProgress = false;
-  #waitingFor = "thinking";
   #since = Date.now();
 
-  constructor(options: { json?: boolean }) {
+  /** `earlier` has the events before a resume, which are not shown. */
+  constructor(options: { json?: boolean; earlier?: readonly LogEvent[] }) {
     this.#streams = out.isTerminal && !options.json;
-  }
-
-  /** Learns what happened before a resume, without showing it. */
-  recall(events: readonly LogEvent[]): void {
-    for (const event of events) this.#narrator(event.run, 0).tell(event);
+    this.#timeline = new Timeline(options.earlier);
   }
 
   show(event: RunEvent): void {
+    this.#timeline.add(event);
     const hasCalls = event.type === "model.replied" && event.parts.some((part) => part.type === "call");
-    if (hasCalls || (event.type === "call.proposed" && event.by === "model")) this.#setTextAside(event.run);
+    if (hasCalls || (event.type === "call.proposed" && event.by === "model")) this.#setTextAside();
     if (event.type === "text.delta") this.#addText(event.text);
     else if (event.type === "text.reset") this.#withdrawText();
-    else this.#tell(event, 0);
+    else this.#showProgress(event, this.#timeline, 0);
     if (event.type === "run.ended") this.pause();
-    else if (!this.#midLine) showStatus(this.#status(), this.#since);
+    else if (!this.#midLine) showStatus(statusOf(this.#timeline), this.#since);
   }
 
   /** Leaves the terminal free for other output. */
@@ -71,35 +67,24 @@ export class LiveView {
   }
 
   /** Text that comes beside calls is not the answer. */
-  #setTextAside(run: string): void {
-    if (this.#text.trim() !== "" && !this.#streams) this.#print(this.#narrator(run, 0).quote(this.#text));
+  #setTextAside(): void {
+    if (this.#text.trim() !== "" && !this.#streams) this.#print(new Narrator(err).quote(this.#text));
     this.#text = "";
     this.pause();
   }
 
-  #tell(event: RunEvent, depth: number): void {
+  #showProgress(event: RunEvent, timeline: Timeline, depth: number): void {
     if (event.type === "call.event") {
-      this.#tell(event.event, depth + 1);
+      this.#showProgress(event.event, timeline.subRun(event.call), depth + 1);
       return;
     }
-    const narrator = this.#narrator(event.run, depth);
     // Unless the request is tried again, the fallback or the ending that follows gives the reason.
-    const lines = event.type === "reply.dropped" && !event.retry ? [] : narrator.tell(event);
-    const key = "call" in event ? `${event.run} ${event.call}` : "";
-    if (event.type === "call.started") {
-      this.#running.set(key, narrator.callText(event.call));
-      // A terminal shows a running call on its status line.
-      if (!err.isTerminal) lines.push(`→ ${narrator.callText(event.call)}`);
-    } else if (event.type === "call.progress") {
-      const progress = `${oneLine(event.tool)}: ${oneLine(abbreviate(resultText(event.progress), 200))}`;
-      this.#running.set(key, progress);
-      if (!err.isTerminal) lines.push(`… ${progress}`);
-    } else if (event.type === "call.ended" || event.type === "call.paused") this.#running.delete(key);
-    else if (event.type === "reply.dropped") this.#running.clear();
-    if (event.type !== "call.progress" && !event.type.endsWith(".delta")) {
-      this.#waitingFor = event.type === "draft" ? "reviewing" : "thinking";
-      this.#since = Date.now();
-    }
+    const isExplainedLater = event.type === "reply.dropped" && !event.retry;
+    const lines = isExplainedLater ? [] : new Narrator(err, 2 * depth).describe(event, timeline);
+    // A terminal shows these two on its status line.
+    if (event.type === "call.started" && !err.isTerminal) lines.push(`→ ${callText(event)}`);
+    if (event.type === "call.progress" && !err.isTerminal) lines.push(`… ${progressText(event.tool, event.progress)}`);
+    if ("at" in event) this.#since = Date.now();
     this.#print(lines.map((line) => "  ".repeat(depth) + line));
   }
 
@@ -109,15 +94,21 @@ export class LiveView {
     err.line(lines.join("\n"));
     this.#hasProgress = true;
   }
+}
 
-  #status(): string {
-    const [first = this.#waitingFor] = this.#running.values();
-    return this.#running.size > 1 ? `${this.#running.size} calls: ${first}` : first;
-  }
+function statusOf(timeline: Timeline): string {
+  const [first] = timeline.running;
+  if (!first) return timeline.isReviewing ? "reviewing" : "thinking";
+  const text = first.progress === undefined ? callText(first) : progressText(first.tool, first.progress);
+  const count = countRunning(timeline);
+  return count > 1 ? `${count} calls: ${text}` : text;
+}
 
-  #narrator(run: string, depth: number): Narrator {
-    const narrator = this.#narrators.get(run) ?? new Narrator(err, 2 * depth);
-    this.#narrators.set(run, narrator);
-    return narrator;
-  }
+/** Sub-agents' calls count too. */
+function countRunning(timeline: Timeline | undefined): number {
+  return [...(timeline?.running ?? [])].reduce((sum, { id }) => sum + 1 + countRunning(timeline?.subRuns.get(id)), 0);
+}
+
+function progressText(tool: string, progress: Json): string {
+  return `${oneLine(tool)}: ${oneLine(abbreviate(resultText(progress), 200))}`;
 }

@@ -1,12 +1,12 @@
-// Events as lines of text. A live run and `show` tell them the same way.
+// Events as lines of text, for a live run and for `show` alike.
 import type { Json } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
-import type { Breach, CallEnded, CallProposed, LogEvent, RunEvent } from "../log/events.ts";
+import type { Breach, LogEvent, RunEvent } from "../log/events.ts";
 import type { Decision } from "../log/result.ts";
+import { type CallStep, EFFECT_WARNINGS, type Logged } from "../log/steps.ts";
+import type { Timeline } from "../log/timeline.ts";
 import { dotted, duration } from "./format.ts";
 import { clean, fit, json, type Output, oneLine, width, wrap } from "./terminal.ts";
-
-type Known = Pick<CallProposed, "tool" | "args" | "rule"> & { startedAt?: number };
 
 /** The most of one value that is shown where no terminal sets a width. */
 const VALUE_COLUMNS = 400;
@@ -14,8 +14,6 @@ const VALUE_COLUMNS = 400;
 export class Narrator {
   readonly #to: Output;
   readonly #indent: number;
-  readonly #calls = new Map<string, Known>();
-  #drafts = 0;
 
   /** `indent` is the columns that the caller puts before each line. */
   constructor(to: Output, indent = 0) {
@@ -23,35 +21,26 @@ export class Narrator {
     this.#indent = indent;
   }
 
-  /** No lines, for an event that tells nothing by itself. Text from outside is cleaned. */
-  tell(event: RunEvent | LogEvent): string[] {
+  /** The lines for an event that `timeline` has just taken, if it needs any. Text from outside is cleaned. */
+  describe(event: RunEvent | LogEvent, timeline: Timeline): string[] {
     const { dim, green, red, yellow } = this.#to;
+    const call = "call" in event && event.call ? timeline.calls.get(event.call) : undefined;
     switch (event.type) {
-      case "call.proposed":
-        this.#calls.set(event.call, event);
-        return [];
-      case "call.started":
-        this.#calls.set(event.call, { ...this.#calls.get(event.call), ...event, startedAt: event.at });
-        return [];
-      case "call.decided": {
-        const { call, decision } = event;
-        const known = this.#calls.get(call);
-        if (known && "approve" in decision) this.#calls.set(call, { ...known, args: decision.args ?? known.args });
-        return [`${yellow("●")} ${oneLine(call)} ${this.#fit(describeDecision(decision), 12)}`];
-      }
+      case "call.decided":
+        return [`${yellow("●")} ${oneLine(event.call)} ${this.#fit(describeDecision(event.decision), 12)}`];
       case "call.ended":
-        return this.#ended(event);
+        return call ? this.#ended(call, event) : [];
       case "draft":
-        return [dim(`✎ draft ${++this.#drafts}`), ...this.quote(event.text)];
+        return [dim(`✎ draft ${timeline.latestDraft?.number}`), ...this.quote(event.text)];
       case "review": {
-        const subject = dotted(event.call && this.#calls.get(event.call)?.tool, event.rule, event.principle ?? "");
+        const subject = dotted(call?.tool, event.rule, event.principle ?? "");
         if (event.acceptable) return [`${green("✓")} accepted ${dim(oneLine(subject))}`.trimEnd()];
-        const why = event.breach ? this.breach(event.breach) : this.#under(event.critique ?? event.error ?? "");
+        const why = event.breach ? this.breach(event.breach) : this.#indented(event.critique ?? event.error ?? "");
         return [`${red(event.error ? "✗ not reviewed" : "✗ rejected")} ${oneLine(subject)}`.trimEnd(), ...why];
       }
       case "note":
         return event.reason === "reminder" || event.reason === "output"
-          ? [yellow("↺ sent back"), ...this.#under(event.text)]
+          ? [yellow("↺ sent back"), ...this.#indented(event.text)]
           : [];
       case "warning":
         return [`${yellow("!")} ${oneLine(event.message)}`, ...(event.breach ? this.#evidence(event.breach) : [])];
@@ -64,22 +53,15 @@ export class Narrator {
     }
   }
 
-  /** A call and its arguments, uncoloured. */
-  callText(call: string): string {
-    const { tool = call, args = {} } = this.#calls.get(call) ?? {};
-    return `${oneLine(tool)}${argsText(args)}`;
-  }
-
   /** Text from a model, set off by a bar. */
   quote(text: string): string[] {
     return this.#wrap(text, 4).map((line) => this.#to.dim(`  │ ${line}`.trimEnd()));
   }
 
-  #ended(event: CallEnded & { at: number }): string[] {
+  #ended({ args, proposal, started, deniedBy }: CallStep, event: Logged<"call.ended">): string[] {
     const { bold, dim, green, red, yellow } = this.#to;
-    const { args = {}, rule, startedAt } = this.#calls.get(event.call) ?? {};
-    const took = startedAt === undefined ? "" : duration(event.at - startedAt);
-    const note = oneLine(event.repeats ? "already done" : dotted(rule && `by ${rule}`, took));
+    const took = started && duration(event.at - started.at);
+    const note = oneLine(event.repeats ? "already done" : dotted(proposal?.rule && `by ${proposal.rule}`, took));
     const tool = abbreviate(oneLine(event.tool), 64);
     const head = (mark: string, label = ""): string => {
       const tail = [label, dim(note)].filter(Boolean).join("  ");
@@ -93,15 +75,20 @@ export class Narrator {
       ];
     }
     if (event.breach)
-      return [head(red("✗"), red(`denied by ${oneLine(event.breach.rule)}`)), ...this.breach(event.breach)];
+      return [head(red("✗"), red(`denied by ${oneLine(deniedBy.join(", "))}`)), ...this.breach(event.breach)];
     const paint = event.outcome === "unknown" || event.outcome === "cancelled" ? yellow : red;
     const mark = paint(event.outcome === "unknown" ? "?" : "✗");
-    return [head(mark, paint(event.outcome)), ...this.#under(abbreviate(event.error ?? "", VALUE_COLUMNS))];
+    const warning = this.#indented(EFFECT_WARNINGS[event.errorKind ?? "failed"] ?? "").map(yellow);
+    return [
+      head(mark, paint(event.outcome)),
+      ...warning,
+      ...this.#indented(abbreviate(event.error ?? "", VALUE_COLUMNS)),
+    ];
   }
 
   /** What the model is told, then what the rule tested and saw. */
   breach(breach: Partial<Breach>): string[] {
-    return [...this.#under(breach.message ?? ""), ...this.#evidence(breach)];
+    return [...this.#indented(breach.message ?? ""), ...this.#evidence(breach)];
   }
 
   #evidence({ test, saw = {}, error }: Partial<Breach>): string[] {
@@ -110,7 +97,7 @@ export class Narrator {
     return lines.flatMap((line) => (line ? [this.#to.dim(`  ${this.#fit(line, 2)}`)] : []));
   }
 
-  #under(text: string): string[] {
+  #indented(text: string): string[] {
     return text ? this.#wrap(text, 2).map((line) => `  ${line}`) : [];
   }
 
@@ -125,6 +112,11 @@ export class Narrator {
   #room(used: number): number {
     return Math.max(20, this.#to.columns - this.#indent - used);
   }
+}
+
+/** A call and its arguments, uncoloured. */
+export function callText({ tool, args }: Pick<CallStep, "tool" | "args">): string {
+  return `${oneLine(tool)}${argsText(args)}`;
 }
 
 function valueText(value: Json): string {

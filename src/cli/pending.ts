@@ -1,6 +1,7 @@
-// What a paused run waits for, and the commands that give it.
+// What a paused run waits for, and the commands that resume it.
 import { userInfo } from "node:os";
 import type { Pending } from "../log/result.ts";
+import { rulesOf } from "../log/steps.ts";
 import { dbArguments } from "./database.ts";
 import { dotted, duration } from "./format.ts";
 import { commandLine } from "./invocation.ts";
@@ -8,19 +9,21 @@ import type { RemoteOptions } from "./remote.ts";
 import { json, type Output, oneLine } from "./terminal.ts";
 
 /** The arguments are shown whole: nobody should approve what they cannot see. */
-export function describePending({ call, tool, args, kind, rule, message, expiresAt }: Pending, to: Output): string[] {
+export function describePending(pending: Pending, to: Output): string[] {
+  const { call, tool, args, kind, message, expiresAt } = pending;
+  const rules = rulesOf(pending).join(", ");
   const left = expiresAt === undefined ? undefined : expiresAt - Date.now();
   const expiry = left === undefined ? "" : left > 0 ? `expires in ${duration(left)}` : "expired";
   const need = kind === "approval" ? "needs approval" : "may or may not have happened";
   const compact = json(args);
   return [
-    `${to.yellow("?")} ${to.bold(oneLine(tool))} ${to.yellow(need)}  ${to.dim(oneLine(dotted(call, rule, expiry)))}`,
+    `${to.yellow("?")} ${to.bold(oneLine(tool))} ${to.yellow(need)}  ${to.dim(oneLine(dotted(call, rules, expiry)))}`,
     ...(message ? [`  ${oneLine(message)}`] : []),
     ...(compact.length <= 76 ? compact : json(args, 2)).split("\n").map((line) => `  ${line}`),
   ];
 }
 
-/** Each command decides every pending call one way. */
+/** One command for each kind of decision, which applies it to every call that can take it. */
 export function describeResuming(
   run: string,
   pending: readonly Pending[],

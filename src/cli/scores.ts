@@ -1,4 +1,4 @@
-// An evaluation as people watch it and read it.
+// The progress bar and the report of an evaluation.
 import { abbreviate } from "../base/text.ts";
 import { type ArmReport, describeArm, describeReasons, type Plan, type Report } from "../eval/evaluate.ts";
 import { dollars, dotted, duration, plural } from "./format.ts";

@@ -23,7 +23,7 @@ export type Output = Record<Style, (text: string) => string> & {
   line(text?: string): void;
 };
 
-/** For what a command was asked for. */
+/** For a command's result. */
 export const out = output(process.stdout);
 /** For progress, questions and errors. */
 export const err = output(process.stderr);
@@ -47,10 +47,10 @@ function output(stream: NodeJS.WriteStream): Output {
   };
 }
 
-/** Control characters but tab and line feed, and the marks that reorder text. */
+/** Control characters except tab and line feed, and the marks that reorder text. */
 const CONTROLS = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
-/** Text from a model, a tool or a log, with nothing left that a terminal would obey. */
+/** Text from a model, a tool or a log, without escape sequences and control characters. */
 export function clean(text: string): string {
   return stripVTControlCharacters(text).replace(CONTROLS, "");
 }
@@ -60,15 +60,15 @@ export function oneLine(text: string): string {
   return clean(text).replace(/\s+/g, " ").trim();
 }
 
-/** Also what takes no room on a screen, but for the joiners and selectors that emoji and Persian are written with. */
-const UNSEEN = new RegExp(
+/** `CONTROLS` and invisible characters, except the joiners and selectors that emoji and Persian need. */
+const INVISIBLE = new RegExp(
   String.raw`${CONTROLS.source}|(?!\u200c|\u200d|\ufe0f)\p{Default_Ignorable_Code_Point}`,
   "gu",
 );
 
 /** JSON that is safe on a terminal and hides nothing: what `JSON.stringify` leaves raw is escaped too. */
 export function json(value: unknown, indent?: number): string {
-  return JSON.stringify(value, null, indent).replace(UNSEEN, (character) =>
+  return JSON.stringify(value, null, indent).replace(INVISIBLE, (character) =>
     character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
   );
 }

@@ -1,10 +1,10 @@
-// Bylaw's facts under the names of the OpenTelemetry GenAI conventions, or under `bylaw.` where those have none.
+// Span attributes, named by the OpenTelemetry GenAI conventions, or under `bylaw.` where those have no name.
 import type { Attributes } from "@opentelemetry/api";
 import type { Stop } from "../log/events.ts";
 import type { Part } from "../log/messages.ts";
 import type { Usage } from "../log/result.ts";
 
-/** Where the conventions call a provider something else than its model ids do. */
+/** The providers whose name in the conventions differs from the prefix of their model ids. */
 const PROVIDERS = new Map([
   ["openai-chat", "openai"],
   ["qianfan-v1", "qianfan"],

@@ -8,32 +8,31 @@ import {
   type Tracer,
   trace,
 } from "@opentelemetry/api";
-import type { Json } from "../base/json.ts";
 import type { Breach, RunEvent } from "../log/events.ts";
 import { resultText } from "../log/messages.ts";
 import type { Usage } from "../log/result.ts";
+import { rulesOf } from "../log/steps.ts";
+import { Timeline } from "../log/timeline.ts";
 import { finishReason, inputMessages, outputMessages, splitModel, usageAttributes } from "./attributes.ts";
 
 type Event<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 type Options = { tracer: Tracer; content: boolean };
 
-/** A run that cannot begin, or that finished earlier, has only an ending. */
-export type Opening = Event<"run.started" | "run.resumed" | "run.ended">;
+/** A run that cannot begin, or that finished earlier, has `run.ended` as its first event. */
+export type FirstEvent = Event<"run.started" | "run.resumed" | "run.ended">;
 
 export class RunSpans {
   readonly #options: Options;
   readonly #span: Span;
   readonly #context: Context;
+  readonly #timeline: Timeline;
   /** By call id, until the call ends or pauses. */
   readonly #calls = new Map<string, Span>();
-  readonly #proposals = new Map<string, Event<"call.proposed">>();
-  /** The calls of a reply that has yet to end. */
-  readonly #provisional = new Set<string>();
   /** By the id of the call that runs each. */
   readonly #subAgents = new Map<string, RunSpans>();
   readonly #didWork: boolean;
 
-  constructor(first: Opening, parent: Context, options: Options) {
+  constructor(first: FirstEvent, parent: Context, options: Options, timeline = new Timeline()) {
     const agent = first.type === "run.ended" ? undefined : first.agent;
     const attributes = {
       "gen_ai.operation.name": "invoke_agent",
@@ -43,6 +42,7 @@ export class RunSpans {
     };
     const name = agent ? `invoke_agent ${agent}` : "invoke_agent";
     this.#options = options;
+    this.#timeline = timeline;
     this.#didWork = first.type !== "run.ended";
     this.#span = options.tracer.startSpan(name, { startTime: first.at, attributes }, parent);
     this.#context = trace.setSpan(parent, this.#span);
@@ -50,23 +50,22 @@ export class RunSpans {
   }
 
   record(event: RunEvent): void {
+    this.#timeline.add(event);
+    this.#render(event);
+  }
+
+  #render(event: RunEvent): void {
     switch (event.type) {
       case "model.replied":
         this.#replied(event);
         break;
-      case "call.proposed":
-        this.#proposals.set(event.call, event);
-        if (event.by === "model") this.#provisional.add(event.call);
-        break;
       case "call.started":
-        this.#callSpan(event, event.args);
-        break;
       case "call.paused":
       case "call.ended":
-        this.#endCall(event);
+        this.#updateCall(event);
         break;
       case "call.event":
-        this.#recordSubAgent(event);
+        this.#renderSubAgent(event);
         break;
       case "review":
         this.#reviewed(event);
@@ -94,19 +93,19 @@ export class RunSpans {
     }
   }
 
-  #recordSubAgent({ call, event }: Event<"call.event">): void {
-    const mayOpen = event.type === "run.started" || event.type === "run.resumed" || event.type === "run.ended";
-    if (mayOpen && !this.#subAgents.has(call)) {
+  #renderSubAgent({ call, event }: Event<"call.event">): void {
+    let spans = this.#subAgents.get(call);
+    if (!spans && (event.type === "run.started" || event.type === "run.resumed" || event.type === "run.ended")) {
       const parent = trace.setSpan(this.#context, this.#calls.get(call) ?? this.#span);
-      this.#subAgents.set(call, new RunSpans(event, parent, this.#options));
+      spans = new RunSpans(event, parent, this.#options, this.#timeline.subRun(call));
+      this.#subAgents.set(call, spans);
     }
-    this.#subAgents.get(call)?.record(event);
+    if (spans) spans.#render(event);
     if (event.type === "run.ended") this.#subAgents.delete(call);
   }
 
   #replied({ model, at, ms, usage, parts, stop }: Event<"model.replied">): void {
     this.#span.setAttribute("gen_ai.provider.name", splitModel(model).provider);
-    this.#provisional.clear();
     const attributes = {
       "gen_ai.response.finish_reasons": [finishReason(stop, parts)],
       ...this.#content(() => outputMessages(parts, stop)),
@@ -114,16 +113,15 @@ export class RunSpans {
     this.#chat({ model, at, ms, usage }, attributes).end(at);
   }
 
-  /** The reads that the reply had started go with it, and the next attempt uses their ids again. */
+  /** Also ends the spans of the reads that the reply had started. */
   #dropped(event: Event<"reply.dropped">): void {
     const { at, request, usage, reason } = event;
     this.#addEvent(event, usageAttributes(usage));
-    for (const call of this.#provisional) {
-      this.#calls.get(call)?.setAttribute("bylaw.call.outcome", "cancelled").end(at);
-      this.#calls.delete(call);
-      this.#proposals.delete(call);
+    for (const [id, span] of this.#calls) {
+      if (this.#timeline.calls.get(id)?.state !== "dropped") continue;
+      span.setAttribute("bylaw.call.outcome", "cancelled").end(at);
+      this.#calls.delete(id);
     }
-    this.#provisional.clear();
     if (!request) return;
     const span = this.#chat({ ...request, at, usage });
     this.#fail(span, request.code, reason);
@@ -161,10 +159,10 @@ export class RunSpans {
   }
 
   /** A call that never starts, such as a denied one, gets a span of no length. */
-  #callSpan({ call, tool, at }: { call: string; tool: string; at: number }, args?: Json): Span {
-    const open = this.#calls.get(call);
-    if (open) return open;
-    const proposal = this.#proposals.get(call);
+  #startCall(event: Event<"call.started" | "call.paused" | "call.ended">): Span {
+    const { call, tool, at } = event;
+    const proposal = this.#timeline.calls.get(call)?.proposal;
+    const args = event.type === "call.started" ? event.args : proposal?.args;
     const attributes = {
       "gen_ai.operation.name": "execute_tool",
       "gen_ai.tool.name": tool,
@@ -172,35 +170,40 @@ export class RunSpans {
       "gen_ai.tool.type": "function",
       "bylaw.call.by": proposal?.by,
       "bylaw.rule.id": proposal?.rule,
-      ...this.#content(() => ({ "gen_ai.tool.call.arguments": JSON.stringify(args ?? proposal?.args) })),
+      ...this.#content(() => ({ "gen_ai.tool.call.arguments": JSON.stringify(args) })),
     };
-    const span = this.#options.tracer.startSpan(`execute_tool ${tool}`, { startTime: at, attributes }, this.#context);
-    this.#calls.set(call, span);
-    return span;
+    return this.#options.tracer.startSpan(`execute_tool ${tool}`, { startTime: at, attributes }, this.#context);
   }
 
-  #endCall(event: Event<"call.paused" | "call.ended">): void {
-    const span = this.#callSpan(event);
+  #updateCall(event: Event<"call.started" | "call.paused" | "call.ended">): void {
+    const span = this.#calls.get(event.call) ?? this.#startCall(event);
+    this.#calls.set(event.call, span);
+    if (event.type === "call.started") return;
     if (event.type === "call.paused") {
+      const rules = [...new Set(event.pending.flatMap(rulesOf))];
       span.setAttributes({ "bylaw.call.outcome": "pending", "bylaw.rule.id": event.pending[0]?.rule });
+      if (rules.length > 0) span.setAttribute("bylaw.rule.ids", rules);
     } else {
-      const { outcome, result } = event;
-      span.setAttributes({ "bylaw.call.outcome": outcome, ...this.#breach(event.breach) });
+      const { outcome, result, errorKind } = event;
+      span.setAttributes({
+        "bylaw.call.outcome": outcome,
+        "bylaw.call.error_kind": errorKind,
+        ...this.#breach(event.breach),
+      });
       if (result !== undefined) {
         span.setAttributes(this.#content(() => ({ "gen_ai.tool.call.result": resultText(result) })));
       }
-      // A denial is a rule at work, not a failure.
+      // A denial means that a rule worked, so it is not an error.
       if (outcome === "error" || outcome === "invalid" || outcome === "unknown") this.#fail(span, outcome, event.error);
     }
     span.end(event.at);
     this.#calls.delete(event.call);
-    this.#proposals.delete(event.call);
   }
 
   #end({ result, at, seq }: Event<"run.ended">): void {
     const span = this.#span;
     span.setAttributes({ "gen_ai.conversation.id": result.thread, "bylaw.run.status": result.status });
-    // Usage runs on across resumes, so only the last span of a run has it.
+    // Usage adds up across resumes, so only the last span of a run has it.
     if (this.#didWork && result.status !== "paused" && seq !== undefined)
       span.setAttributes(usageAttributes(result.usage));
     if (result.status === "done") {
@@ -211,10 +214,13 @@ export class RunSpans {
     this.#close(at);
   }
 
-  /** A run that is cut off, by a failing store for instance, never reports the end of what it was doing. */
+  /** Ends the spans that no event will end: those of calls that were handed over, or cut off by a failing store. */
   #close(at: number): void {
     for (const subAgent of this.#subAgents.values()) subAgent.#close(at);
-    for (const call of this.#calls.values()) call.end(at);
+    for (const [id, span] of this.#calls) {
+      if (this.#timeline.calls.get(id)?.state === "handedOver") span.setAttribute("bylaw.call.handed_over", true);
+      span.end(at);
+    }
     this.#span.end(at);
   }
 
@@ -233,7 +239,7 @@ export class RunSpans {
     span.setStatus({ code: SpanStatusCode.ERROR, message: this.#options.content ? message : undefined });
   }
 
-  /** Whatever a user, a model or a tool wrote passes through here, or through `#fail`. */
+  /** Text from users, models and tools is recorded only on request. All of it passes through here or `#fail`. */
   #content(attributes: () => Attributes): Attributes {
     return this.#options.content ? attributes() : {};
   }

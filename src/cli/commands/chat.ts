@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { createInterface } from "node:readline";
 import { EXIT } from "../exit.ts";
-import { conclude, describeGoingOn, follow } from "../follow.ts";
+import { conclude, describeContinuing, follow } from "../follow.ts";
 import { dotted } from "../format.ts";
 import { parseJsonOption } from "../input.ts";
 import { withSession } from "../session.ts";
@@ -25,10 +25,10 @@ export async function chat(path: string, options: Options): Promise<number> {
       const { status } = followed.result;
       if (isTyped && followed.interrupted && status === "aborted") continue;
       const code = conclude(followed, db);
-      // A paused run holds the thread, and a script cannot see that a turn went wrong.
+      // A paused run blocks the thread. In a pipe any failure ends the chat, since a script would not notice it.
       if (code !== EXIT.done && (!isTyped || status === "paused")) return code;
     }
-    err.line(err.dim(describeGoingOn(thread)));
+    err.line(err.dim(describeContinuing(thread)));
     return EXIT.done;
   });
 }
@@ -38,7 +38,7 @@ async function* typedMessages(): AsyncGenerator<string> {
   for (let message = await prompt(history); message !== undefined; message = await prompt(history)) yield message;
 }
 
-/** One message, or nothing after Ctrl-D or Ctrl-C. The terminal is let go in between, for approvals to use. */
+/** One message, or nothing after Ctrl-D or Ctrl-C. Standard input is released between messages, so that approvals can read it. */
 function prompt(history: string[]): Promise<string | undefined> {
   const reader = createInterface({
     input: process.stdin,

@@ -1,12 +1,14 @@
 import { shortPath } from "../../agent-file/read.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { textOf } from "../../log/messages.ts";
+import type { CallStep } from "../../log/steps.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import { Thread } from "../../log/thread.ts";
+import { Timeline } from "../../log/timeline.ts";
 import { findRun, withStore } from "../database.ts";
 import { EXIT } from "../exit.ts";
 import { dotted, duration, paintStatus, plural, tokens } from "../format.ts";
-import { Narrator } from "../narrator.ts";
+import { callText, Narrator } from "../narrator.ts";
 import { describePending, describeResuming } from "../pending.ts";
 import { clean, json, oneLine, out, table, wrap } from "../terminal.ts";
 
@@ -26,7 +28,7 @@ export async function show(id: string, { db, json: asJson }: { db?: string; json
     out.line(json({ ...run, input: state?.input, ...state?.ending, calls, events }, out.isTerminal ? 2 : undefined));
     return EXIT.done;
   }
-  const lines = [...header(run, events), "", ...timeline(events, run.startedAt)];
+  const lines = [...header(run, events), "", ...describeEvents(events, run.startedAt)];
   if (run.pending) {
     lines.push("", ...run.pending.flatMap((each) => describePending(each, out)));
     lines.push("", ...describeResuming(id, run.pending, db, out));
@@ -50,52 +52,51 @@ function header(run: RunSummary, events: readonly LogEvent[]): string[] {
   return [`${out.bold(oneLine(run.id))}  ${paintStatus(run.status, out)}`, ...table(rows)];
 }
 
-function timeline(events: readonly LogEvent[], startedAt: number): string[] {
-  const narrator = new Narrator(out, MARGIN);
-  const open = openStarts(events);
-  return byStart(events).flatMap((event) => {
-    const time = out.dim(`${duration(Math.max(0, event.at - startedAt))}  `.padStart(MARGIN));
-    const lines = tell(event, narrator);
-    if (event.type === "call.started" && open.get(event.call) === event.seq) {
-      lines.push(`→ ${narrator.callText(event.call)}  ${out.yellow(`no result yet (${oneLine(event.call)})`)}`);
-    }
-    return lines.map((line, i) => (i === 0 ? time : " ".repeat(MARGIN)) + line);
+const NO_RESULT: Partial<Record<CallStep["state"], string>> = {
+  running: "no result yet",
+  interrupted: "no result yet",
+  dropped: "dropped with its reply",
+  handedOver: "sent to the client",
+};
+
+function describeEvents(events: readonly LogEvent[], startedAt: number): string[] {
+  const timeline = new Timeline();
+  const entries = events.map((event) => {
+    const [firstCall] = timeline.replyCalls;
+    timeline.add(event);
+    // A reply is logged when it ends, after the reads that it began. It is shown where it was requested.
+    const place = event.type === "model.replied" ? { seq: (firstCall ?? event).seq, at: event.at - event.ms } : event;
+    return { seq: place.seq, at: place.at, lines: describe(event, timeline) };
   });
-}
-
-/** The `seq` at which each call began that is still running, or that a crash cut off. Others are told as they end. */
-function openStarts(events: readonly LogEvent[]): Map<string, number> {
-  const open = new Map<string, number>();
-  for (const event of events) {
-    if (event.type === "call.started") open.set(event.call, event.seq);
-    if (event.type === "call.ended" || event.type === "call.paused") open.delete(event.call);
+  // A call is shown where it ends. One with no result is shown where it started.
+  for (const call of timeline.calls.values()) {
+    const label = NO_RESULT[call.state];
+    if (!label || !call.started) continue;
+    const { seq, at } = call.started;
+    entries.push({ seq, at, lines: [`→ ${callText(call)}  ${out.yellow(`${label} (${oneLine(call.id)})`)}`] });
   }
-  return open;
+  return entries
+    .sort((a, b) => a.seq - b.seq)
+    .flatMap(({ at, lines }) => {
+      const time = out.dim(`${duration(Math.max(0, at - startedAt))}  `.padStart(MARGIN));
+      return lines.map((line, i) => (i === 0 ? time : " ".repeat(MARGIN)) + line);
+    });
 }
 
-/** A reply is logged when it ends, after the reads that it began. It reads better where it was asked for. */
-function byStart(events: readonly LogEvent[]): LogEvent[] {
-  const ordered: LogEvent[] = [];
-  let firstCall: number | undefined;
-  for (const event of events) {
-    if (event.type === "call.proposed" && event.by === "model") firstCall ??= ordered.length;
-    if (event.type === "model.replied")
-      ordered.splice(firstCall ?? ordered.length, 0, { ...event, at: event.at - event.ms });
-    else ordered.push(event);
-    if (event.type === "model.replied" || event.type === "reply.dropped") firstCall = undefined;
-  }
-  return ordered;
-}
-
-/** What a live run leaves unsaid, because the person watching knows it or sees it stream. */
-function tell(event: LogEvent, narrator: Narrator): string[] {
-  const told = narrator.tell(event);
+/** Adds to the narrator's lines what a live run leaves out: the input, each request and the ending. */
+function describe(event: LogEvent, timeline: Timeline): string[] {
+  const narrator = new Narrator(out, MARGIN);
+  const lines = narrator.describe(event, timeline);
   switch (event.type) {
     case "run.started": {
       const attached = (event.attachments ?? []).map((each) =>
         out.dim(`  attached ${oneLine(each.name ?? each.mediaType)}`),
       );
       return [...paragraph(out.cyan("›"), event.input), ...attached];
+    }
+    case "history.imported": {
+      const calls = timeline.importedCalls;
+      return calls > 0 ? [out.dim(`… continues a conversation of ${plural(calls, "call")}`)] : [];
     }
     case "run.resumed":
       return [out.dim("▸ resumed")];
@@ -106,10 +107,10 @@ function tell(event: LogEvent, narrator: Narrator): string[] {
       return [out.dim(`◆ ${facts}`), ...(aside ? narrator.quote(aside) : [])];
     }
     case "review":
-      if (!event.model) return told;
+      if (!event.model) return lines;
       return [
         out.dim(`◆ ${dotted(oneLine(event.model), event.usage && tokens(event.usage), duration(event.ms ?? 0))}`),
-        ...told,
+        ...lines,
       ];
     case "run.ended": {
       const { ending } = event;
@@ -122,7 +123,7 @@ function tell(event: LogEvent, narrator: Narrator): string[] {
       ];
     }
     default:
-      return told;
+      return lines;
   }
 }
 

@@ -1,12 +1,14 @@
 // How often each rule has fired in the latest runs.
 import type { LogEvent } from "../../log/events.ts";
+import { rulesOf } from "../../log/steps.ts";
 import type { RunSummary } from "../../log/summary.ts";
+import { Timeline } from "../../log/timeline.ts";
 import type { Runtime } from "../../run/runtime.ts";
 import type { RuleCount, RuleStats } from "../api.ts";
 
 type Firing = { rule: string | undefined; as: Exclude<keyof RuleCount, "id"> };
 
-/** Gives a function that counts over so many runs. It reads a run's events again only if they may have changed. */
+/** Gives a function that counts over the latest `limit` runs. It reads a run's events again only if they may have changed. */
 export function ruleCounter({ store, options }: Runtime): (limit: number) => Promise<RuleStats> {
   const { name, rules = [] } = options;
   const warnOnly = new Set(rules.filter((rule) => "mode" in rule && rule.mode === "warn").map(({ id }) => id));
@@ -33,28 +35,24 @@ function versionOf({ id, status, updatedAt }: RunSummary): string {
   return `${id} ${status} ${updatedAt}`;
 }
 
-function* firingsIn(events: readonly LogEvent[], run: string, warnOnly: ReadonlySet<string>): Generator<Firing> {
-  const held = new Set<string>();
-  for (const event of events.filter((each) => each.run === run)) {
+function* firingsIn(log: readonly LogEvent[], run: string, warnOnly: ReadonlySet<string>): Generator<Firing> {
+  const events = log.filter((event) => event.run === run);
+  for (const call of new Timeline(events).calls.values()) {
+    // A rule that holds the same call twice counts once. A sub-agent's rules are not this agent's.
+    const heldBy = call.questions.flatMap(({ pending }) => (pending.call === call.id ? rulesOf(pending) : []));
+    for (const rule of new Set(heldBy)) yield { rule, as: "held" };
+    for (const rule of call.deniedBy) yield { rule, as: "denied" };
+    yield { rule: call.proposal?.rule, as: "owed" };
+  }
+  for (const event of events) {
     switch (event.type) {
-      case "call.ended":
-        yield { rule: event.breach?.rule, as: "denied" };
-        break;
       case "review":
-        // A verdict on a call is counted when the call ends, and one that only warns by its warning.
+        // A verdict on a call is counted with the call, and one that only warns by its warning.
         if (!event.acceptable && !event.call && !warnOnly.has(event.rule ?? ""))
           yield { rule: event.rule, as: "denied" };
         break;
       case "warning":
         yield { rule: event.breach?.rule, as: "warned" };
-        break;
-      case "call.paused":
-        if (!held.has(event.call))
-          yield { rule: event.pending.find(({ call }) => call === event.call)?.rule, as: "held" };
-        held.add(event.call);
-        break;
-      case "call.proposed":
-        yield { rule: event.rule, as: "owed" };
         break;
       case "note":
         // Each key is a JSON list that starts with the duty's id.

@@ -1,0 +1,265 @@
+// Folds one run's events, live or stored, into the steps that the CLI, the inspector and the spans show.
+import { equal } from "../base/json.ts";
+import type { LogEvent, RunEnded, RunEvent } from "./events.ts";
+import { addUsage, type Ending, NO_USAGE, type Pending, type Usage } from "./result.ts";
+import { type CallStep, type DraftStep, type Logged, type Question, rulesOf, type Step } from "./steps.ts";
+
+export class Timeline {
+  /** In the order that they began, so a reply comes before its calls. */
+  readonly steps: Step[] = [];
+  readonly calls = new Map<string, CallStep>();
+  readonly running = new Set<CallStep>();
+  readonly questions: Question[] = [];
+  /** By the id of the call that runs each. Only a live stream has sub-agents' events. */
+  readonly subRuns = new Map<string, Timeline>();
+  id?: string;
+  start?: Logged<"run.started">;
+  /** Absent while the run is running. */
+  ending?: Ending;
+  latestDraft?: DraftStep;
+  /** How many calls there are in the conversation that a client of the gateway sent. */
+  importedCalls = 0;
+  /** What has streamed of the current reply, and the calls that it has proposed so far. */
+  text = "";
+  reasoning = "";
+  replyCalls: CallStep[] = [];
+  /** The run's clock at the latest event. It stands still during a pause. */
+  elapsed = 0;
+  /** The run's clock when the current reply could first have been requested. */
+  requestedAt = 0;
+  #lastAt?: number;
+  /** Each call's open questions, by the id that a decision names. */
+  readonly #open = new Map<CallStep, Map<string, Question>>();
+
+  constructor(events: Iterable<LogEvent> = []) {
+    for (const event of events) this.add(event);
+  }
+
+  /** The run's clock at a time of day. */
+  elapsedAt(now: number): number {
+    return this.elapsed + (this.ending ? 0 : Math.max(0, now - (this.#lastAt ?? now)));
+  }
+
+  get usage(): Usage {
+    return this.steps.reduce((sum, { usage }) => (usage ? addUsage(sum, usage) : sum), NO_USAGE);
+  }
+
+  /** Whether the latest step is a draft that has no verdict yet. */
+  get isReviewing(): boolean {
+    const last = this.steps.at(-1);
+    return last?.kind === "draft" && !last.verdict;
+  }
+
+  subRun(call: string): Timeline {
+    const timeline = this.subRuns.get(call) ?? new Timeline();
+    this.subRuns.set(call, timeline);
+    return timeline;
+  }
+
+  /** Takes the run's next event. The first may be its start or a resume. */
+  add(event: LogEvent | RunEvent): void {
+    this.id = event.run;
+    if ("at" in event) this.#addStored(event);
+    else if (event.type === "text.delta") this.text += event.text;
+    else if (event.type === "text.reset") this.text = "";
+    else if (event.type === "reasoning.delta") this.reasoning += event.text;
+    else if (event.type === "call.event") this.subRun(event.call).add(event.event);
+    else if (event.type === "call.progress") {
+      const call = this.calls.get(event.call);
+      if (call) call.progress = event.progress;
+    }
+  }
+
+  #addStored(event: LogEvent | RunEnded): void {
+    const ms = Math.max(0, event.at - (this.#lastAt ?? event.at));
+    this.#lastAt = event.at;
+    if (!this.ending && event.type !== "run.resumed") this.elapsed += ms;
+    switch (event.type) {
+      case "run.started":
+        this.start = event;
+        break;
+      case "run.resumed":
+        this.steps.push({ ...this.#base(event), kind: "wait", ms, isPause: this.ending !== undefined });
+        this.ending = undefined;
+        for (const call of this.running) this.#setState(call, "interrupted");
+        break;
+      case "history.imported":
+        this.importedCalls = event.events.filter(({ type }) => type === "call.proposed").length;
+        break;
+      case "model.replied":
+        // An answer stays until the ending brings it. Text beside calls is in the reply's own step.
+        if (this.replyCalls.length > 0) this.text = this.reasoning = "";
+        this.#endReply({ ...this.#base(event, event.ms), kind: "model", reply: event });
+        break;
+      case "reply.dropped":
+        this.text = this.reasoning = "";
+        for (const call of this.replyCalls) if (!call.ended) this.#setState(call, "dropped");
+        this.#endReply({ ...this.#base(event, this.elapsed - this.requestedAt), kind: "notice", event });
+        break;
+      case "call.proposed": {
+        const call = Object.assign(this.#addCall(event), { args: event.args, proposal: event });
+        if (event.by === "model") this.replyCalls.push(call);
+        break;
+      }
+      case "call.started":
+      case "call.paused":
+      case "call.ended":
+        this.#updateCall(this.calls.get(event.call) ?? this.#addCall(event), event);
+        break;
+      case "call.decided":
+        this.#decide(event);
+        break;
+      case "draft": {
+        if (this.latestDraft) this.latestDraft.next = event.text;
+        const number = (this.latestDraft?.number ?? 0) + 1;
+        this.latestDraft = { ...this.#base(event), kind: "draft", number, text: event.text, reviews: [] };
+        this.steps.push(this.latestDraft);
+        break;
+      }
+      case "review":
+        this.#review(event);
+        break;
+      case "note":
+        if (event.reason === "duty" || !this.latestDraft)
+          this.steps.push({ ...this.#base(event), kind: "notice", event });
+        else Object.assign(this.latestDraft, { verdict: "rejected", feedback: event.text });
+        break;
+      case "warning":
+      case "history.compacted":
+        this.steps.push({ ...this.#base(event), kind: "notice", event });
+        break;
+      case "run.ended":
+        this.#end("result" in event ? event.result : event.ending);
+        break;
+    }
+    if (this.replyCalls.length === 0) this.requestedAt = this.elapsed;
+  }
+
+  /** The common fields of a step that has taken the last `ms`. */
+  #base({ seq, at, usage }: { seq: number; at: number; usage?: Usage }, ms = 0) {
+    return { seq, at, usage, time: { start: Math.max(0, this.elapsed - ms), end: this.elapsed } };
+  }
+
+  /** A reply is logged after the calls that it proposes, and is shown before them. */
+  #endReply(step: Step): void {
+    const [first] = this.replyCalls;
+    this.steps.splice(first ? this.steps.lastIndexOf(first) : this.steps.length, 0, step);
+    this.replyCalls = [];
+  }
+
+  #addCall(event: Extract<LogEvent, { call: string; tool: string }>): CallStep {
+    const { call: id, tool } = event;
+    const call: CallStep = {
+      ...this.#base(event),
+      kind: "call",
+      id,
+      tool,
+      args: {},
+      state: "proposed",
+      questions: [],
+      deniedBy: [],
+    };
+    this.calls.set(id, call);
+    this.steps.push(call);
+    return call;
+  }
+
+  #updateCall(call: CallStep, event: Logged<"call.started" | "call.paused" | "call.ended">): void {
+    if (!call.started) call.time = this.#base(event).time;
+    if (event.type === "call.started") {
+      Object.assign(call, { args: event.args, started: event, ended: undefined, progress: undefined });
+      this.#setState(call, "running");
+      return;
+    }
+    call.usage = event.usage ?? call.usage;
+    if (event.type === "call.paused") {
+      // A call that asks again may do so with other arguments.
+      if (call.questions.length > 0) call.args = event.pending.find((each) => each.call === call.id)?.args ?? call.args;
+      call.ended = undefined;
+      this.#setState(call, "paused");
+      this.#waitFor(call, event.pending, event.seq);
+      return;
+    }
+    call.ended = event;
+    this.#setState(call, "ended");
+    this.#waitFor(call, event.outcome === "unknown" ? [outcomeQuestion(call)] : [], event.seq);
+    if (!event.breach) return;
+    const heldBy = call.questions.findLast(({ pending }) => pending.call === call.id)?.pending.rules;
+    call.deniedBy = heldBy?.includes(event.breach.rule) ? heldBy : [event.breach.rule];
+  }
+
+  #setState(call: CallStep, state: CallStep["state"]): void {
+    call.state = state;
+    if (state === "running") {
+      this.running.add(call);
+      call.time.end = undefined;
+    } else if (this.running.delete(call)) call.time.end = this.elapsed;
+  }
+
+  /** The call now waits for these, and for nothing else. A question that has not changed stays open. */
+  #waitFor(call: CallStep, waiting: readonly Pending[], seq: number): void {
+    const before = this.#open.get(call);
+    for (const question of before?.values() ?? []) question.isOpen = false;
+    const open = new Map<string, Question>();
+    for (const pending of waiting) {
+      const asked = before?.get(pending.call);
+      const question = asked && isSame(asked.pending, pending) ? asked : this.#addQuestion(call, pending, seq);
+      question.isOpen = true;
+      open.set(pending.call, question);
+    }
+    this.#open.set(call, open);
+  }
+
+  #addQuestion(call: CallStep, pending: Pending, seq: number): Question {
+    const question = { id: `${seq}:${pending.call}`, pending, isOpen: false };
+    call.questions.push(question);
+    this.questions.push(question);
+    return question;
+  }
+
+  #decide({ call: id, decision, seq }: Logged<"call.decided">): void {
+    // A sub-agent's call is named `outer/inner`.
+    const call = this.calls.get(id.split("/")[0] ?? id);
+    if (!call) return;
+    const isOwn = id === call.id;
+    if (isOwn && "approve" in decision) call.args = decision.args ?? call.args;
+    const open = this.#open.get(call);
+    // A person may give a result unasked, to a call that acted and then failed.
+    const question = open?.get(id) ?? (isOwn && this.#addQuestion(call, outcomeQuestion(call), seq));
+    if (question) Object.assign(question, { isOpen: false, decision });
+    open?.delete(id);
+  }
+
+  #review(review: Logged<"review">): void {
+    const draft = this.latestDraft;
+    if (review.call !== undefined || !draft) {
+      this.steps.push({ ...this.#base(review, review.ms), kind: "judge", review });
+      return;
+    }
+    draft.reviews.push(review);
+    draft.time.end = this.elapsed;
+    if (review.usage) draft.usage = addUsage(draft.usage ?? NO_USAGE, review.usage);
+  }
+
+  #end(ending: Ending): void {
+    this.ending = ending;
+    // Older logs have no `handedOver`, but only a call that was handed over is still running when its run is done.
+    const handedOver = ending.status === "done" ? (ending.handedOver ?? [...this.running].map(({ id }) => id)) : [];
+    for (const call of handedOver.flatMap((id) => this.calls.get(id) ?? [])) this.#setState(call, "handedOver");
+    for (const call of this.running) this.#setState(call, "interrupted");
+    const draft = this.latestDraft;
+    if (draft && ending.status === "rejected") draft.verdict ??= "rejected";
+    if (!draft || ending.status !== "done") return;
+    // An answer that has no checks left to pass is not logged as a draft.
+    if (draft.verdict) draft.next = ending.text;
+    else draft.verdict = "accepted";
+  }
+}
+
+function outcomeQuestion({ id, tool, args, ended }: CallStep): Pending {
+  return { call: id, tool, args, kind: "unknown", message: ended?.error };
+}
+
+function isSame(a: Pending, b: Pending): boolean {
+  return a.kind === b.kind && equal(a.args, b.args) && equal(rulesOf(a), rulesOf(b));
+}
