@@ -15,7 +15,7 @@ import { Runs } from "./runs/page.tsx";
 import { SignIn } from "./sign-in.tsx";
 import { toggleTheme } from "./theme.ts";
 import { Icon } from "./ui/icon.tsx";
-import { Badge, Empty, Unloaded } from "./ui/parts.tsx";
+import { Badge, Empty, Loading } from "./ui/parts.tsx";
 
 const PAGES = [
   ["runs", "Runs"],
@@ -36,7 +36,7 @@ function Session(): VNode {
     <Frame me={me} />
   ) : (
     <main class="gate">
-      <Unloaded error={error} />
+      <Loading error={error} />
     </main>
   );
 }
@@ -100,7 +100,7 @@ function Frame({ me }: { me: Me }): VNode {
 function Page({ page, query, waiting }: Route & { waiting: Loaded<Waiting> }): VNode {
   const [error, forget] = useErrorBoundary(reportError);
   useEffect(() => forget, [query]);
-  if (error) return <Unloaded error={`This page could not be drawn. ${messageOf(error)}`} />;
+  if (error) return <Loading error={`This page could not be drawn. ${messageOf(error)}`} />;
   if (page === "runs") return <Runs query={query} />;
   if (page === "inbox") return <Inbox waiting={waiting} />;
   if (page === "rules") return <Rules query={query} />;

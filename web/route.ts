@@ -1,4 +1,4 @@
-// All that a link can point at is in the URL's fragment, so the server has one page to serve.
+// The route is in the URL's fragment, so the server has only one page to serve.
 import { Cell } from "./cell.ts";
 
 export type Query = Readonly<Record<string, string | undefined>>;
@@ -25,7 +25,7 @@ export function href(page: "runs" | "inbox" | "rules" | "chat", query?: Query): 
   return withQuery(`#/${page}`, query);
 }
 
-/** Goes to `target`, and leaves no step for the Back button. */
+/** Goes to `target`, without adding to the browser's history. */
 export function replaceRoute(target: string): void {
   history.replaceState(null, "", target);
   route.set(current());

@@ -1,10 +1,10 @@
-// Requests to the Run API, and what they teach about the connection.
+// Requests to the Run API, which also track whether the server is reachable.
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import type { ErrorBody, StreamEvent } from "../../src/server/api.ts";
 import { Cell } from "../cell.ts";
 
 const TOKEN_KEY = "bylaw.token";
-/** The server speaks at least every 15 s, so a longer silence is a dead connection. */
+/** The server sends something at least every 15 s, so a longer silence is a dead connection. */
 const SILENCE_MS = 40_000;
 
 export const isOnline = new Cell(true);
@@ -23,7 +23,7 @@ export class ApiError extends Error {
 }
 
 /** Whether asking again would get the same refusal. */
-export function isLasting(error: unknown): boolean {
+export function isPermanent(error: unknown): boolean {
   return error instanceof ApiError && error.status >= 400 && error.status < 500 && error.status !== 429;
 }
 
@@ -38,45 +38,40 @@ export function runPath(id: string): string {
   return `runs/${encodeURIComponent(id)}`;
 }
 
-/** Whether a run answered one request to the gateway. */
-export function isGatewayRun(id: string): boolean {
-  return id.startsWith("gw_");
-}
-
 type Options = { body?: object; signal?: AbortSignal; token?: string };
 
 /** A POST if there is a `body`. Throws an `ApiError`. */
 export async function request<T>(path: string, options: Options = {}): Promise<T> {
-  const signal = unless(options.signal, AbortSignal.timeout(SILENCE_MS));
+  const signal = eitherSignal(options.signal, AbortSignal.timeout(SILENCE_MS));
   return (await send(path, { ...options, signal })).json();
 }
 
 /** Resolves once the server has accepted the request. The events end in an error if the connection is lost. */
 export async function stream(path: string, options: Options): Promise<AsyncGenerator<StreamEvent, void>> {
   const dead = new AbortController();
-  const { body } = await send(path, { ...options, signal: unless(options.signal, dead.signal) });
+  const { body } = await send(path, { ...options, signal: eitherSignal(options.signal, dead.signal) });
   return eventsIn(body, () => dead.abort());
 }
 
-async function* eventsIn(body: Response["body"], hangUp: () => void): AsyncGenerator<StreamEvent, void> {
+async function* eventsIn(body: Response["body"], close: () => void): AsyncGenerator<StreamEvent, void> {
   if (!body) return;
   let watchdog: number | undefined;
-  const heard = (): void => {
+  const resetWatchdog = (): void => {
     clearTimeout(watchdog);
-    watchdog = setTimeout(hangUp, SILENCE_MS);
+    watchdog = setTimeout(close, SILENCE_MS);
   };
-  const parser = new EventSourceParserStream({ onComment: heard });
+  const parser = new EventSourceParserStream({ onComment: resetWatchdog });
   const reader = body.pipeThrough(new TextDecoderStream()).pipeThrough(parser).getReader();
   try {
     while (true) {
-      heard();
+      resetWatchdog();
       const { done, value } = await reader.read();
       if (done) return;
       yield JSON.parse(value.data);
     }
   } finally {
     clearTimeout(watchdog);
-    hangUp();
+    close();
   }
 }
 
@@ -93,7 +88,7 @@ async function send(path: string, { body, signal, token }: Options): Promise<Res
   }).catch((error: Error) => {
     throw error.name === "AbortError" ? error : unreachable();
   });
-  // Anything else in place of an error body is from a proxy whose server is down.
+  // A failure without the API's error body comes from a proxy whose server is down.
   const refusal: Partial<ErrorBody> | undefined = response.ok ? undefined : await response.json().catch(() => ({}));
   if (refusal && !refusal.error) throw unreachable();
   isOnline.set(true);
@@ -107,6 +102,6 @@ function unreachable(): ApiError {
   return new ApiError(0, { code: "unreachable", message: "The server cannot be reached." });
 }
 
-function unless(given: AbortSignal | undefined, own: AbortSignal): AbortSignal {
+function eitherSignal(given: AbortSignal | undefined, own: AbortSignal): AbortSignal {
   return given ? AbortSignal.any([given, own]) : own;
 }

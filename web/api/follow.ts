@@ -2,81 +2,85 @@
 import { useMemo, useState } from "preact/hooks";
 import { messageOf } from "../../src/base/errors.ts";
 import { isUnfinished, summarize } from "../../src/log/summary.ts";
-import type { RunDetail, StartRequest, StreamEvent } from "../../src/server/api.ts";
+import { Timeline } from "../../src/log/timeline.ts";
+import type { RunDetail, RunSummary, StartRequest, StreamEvent } from "../../src/server/api.ts";
 import { Cell, useCell } from "../cell.ts";
-import { isLasting, request, runPath, stream } from "./client.ts";
+import { isPermanent, request, runPath, stream } from "./client.ts";
 import { type Loaded, refresh, useRepeat } from "./poll.ts";
 
-/** What has streamed since the latest reply, and is not in the log. */
-export type Live = { text: string; reasoning: string; progress: Readonly<Record<string, string>> };
-export type Followed = RunDetail & { live: Live };
+/** `timeline` changes in place as events arrive, and each update is a new `LiveRun`. */
+export type LiveRun = RunSummary & Pick<RunDetail, "subRuns"> & { timeline: Timeline };
 
-const SILENT: Live = { text: "", reasoning: "", progress: {} };
+/** The props of a component that shows part of a run. `reload` reads the run afresh. */
+export type RunProps = { run: LiveRun; reload(): void };
+
 const FRAME_MS = 50;
 
-/** Runs that this page has started, each with its events from the first on, for whoever follows it next. */
-const openings = new Map<string, { run: Followed; events: AsyncGenerator<StreamEvent, void>; hangUp(): void }>();
+/** The open streams of the runs that this page has started, until `useRun` takes them over. */
+const startedStreams = new Map<string, { run: RunDetail; events: AsyncGenerator<StreamEvent, void>; close(): void }>();
 
-/** Gives the run as it starts. Its first words are kept for `useRun`, which a later stream would have missed. */
+/** Gives the run as it starts. Its stream is kept for `useRun`, since a new one would miss the first words. */
 export async function startRun(start: StartRequest): Promise<RunDetail> {
   const connection = new AbortController();
   const events = await stream("runs", { body: { ...start, stream: true }, signal: connection.signal });
   const { value: first } = await events.next();
   const summary = first?.type === "run.started" ? summarize(undefined, first) : undefined;
   if (!summary || first?.type !== "run.started") throw new Error("The server did not say whether the run started.");
-  const run = { ...summary, events: [first], subRuns: {}, live: SILENT };
-  openings.set(run.id, { run, events, hangUp: () => connection.abort() });
+  const run = { ...summary, events: [first], subRuns: {} };
+  startedStreams.set(run.id, { run, events, close: () => connection.abort() });
   return run;
 }
 
-/** A component follows one run for life: key it by `id`. `reload` reads the run afresh. */
-export function useRun(id: string): Loaded<Followed> & { reload(): void } {
-  const state = useMemo(() => new Cell<Loaded<Followed>>({}), []);
+/** `id` must not change, so key the component by it. */
+export function useRun(id: string): Loaded<LiveRun> & { reload(): void } {
+  const state = useMemo(() => new Cell<Loaded<LiveRun>>({}), []);
   const [reloads, setReloads] = useState(0);
   useRepeat(
     (signal) => follow(id, signal, (data) => signal.aborted || state.set({ data })),
     (error) => {
-      // The frame says when the connection is lost. Saying it here too would move the run's buttons.
-      if (!state.value.data || isLasting(error)) state.set({ ...state.value, error: messageOf(error) });
+      // The page's header reports a lost connection. Reporting it here too would move the run's buttons.
+      if (!state.value.data || isPermanent(error)) state.set({ ...state.value, error: messageOf(error) });
     },
     [reloads],
   );
   return { ...useCell(state), reload: () => setReloads((count) => count + 1) };
 }
 
-async function follow(id: string, signal: AbortSignal, show: (run: Followed) => void): Promise<"again" | "done"> {
-  let opening = openings.get(id);
-  openings.delete(id);
-  if (opening) signal.addEventListener("abort", opening.hangUp);
+async function follow(id: string, signal: AbortSignal, show: (run: LiveRun) => void): Promise<"again" | "done"> {
+  let started = startedStreams.get(id);
+  startedStreams.delete(id);
+  if (started) signal.addEventListener("abort", started.close);
 
-  // The run is read whole after each pause too, since only that names its sub-agents' runs for certain.
-  for (; ; opening = undefined) {
-    const run = opening?.run ?? { ...(await request<RunDetail>(runPath(id), { signal })), live: SILENT };
+  // The run is read again after each pause, since the stream may have missed the ids of its sub-agents' runs.
+  for (; ; started = undefined) {
+    const { events: stored, ...summary } = started?.run ?? (await request<RunDetail>(runPath(id), { signal }));
+    const run = { ...summary, timeline: new Timeline(stored) };
     show(run);
     if (!isUnfinished(run.status)) return "done";
-    const events =
-      opening?.events ?? (await stream(`${runPath(id)}/events?after=${run.events.at(-1)?.seq}`, { signal }));
-    if (!(await playToEnding(run, events, show))) return "again";
+    const events = started?.events ?? (await stream(`${runPath(id)}/events?after=${stored.at(-1)?.seq}`, { signal }));
+    if (!(await readToEnding(run, events, show))) return "again";
     refresh();
   }
 }
 
 /** Whether a pause or an ending came before the stream closed. A burst of events is shown once. */
-async function playToEnding(
-  start: Followed,
+async function readToEnding(
+  start: LiveRun,
   events: AsyncIterable<StreamEvent>,
-  show: (run: Followed) => void,
+  show: (run: LiveRun) => void,
 ): Promise<boolean> {
+  const { subRuns, timeline } = start;
   let run = start;
   let frame: number | undefined;
   const flush = (): void => {
     clearTimeout(frame);
     frame = undefined;
-    show(run);
+    show({ ...run });
   };
   try {
     for await (const event of events) {
-      run = advance(run, event);
+      timeline.add(event);
+      if ("seq" in event) run = { ...(summarize(run, event) ?? run), subRuns, timeline };
       if (event.type === "run.ended") return true;
       frame ??= setTimeout(flush, FRAME_MS);
     }
@@ -84,33 +88,4 @@ async function playToEnding(
   } finally {
     flush();
   }
-}
-
-function advance(run: Followed, event: StreamEvent): Followed {
-  const { live, events, subRuns } = run;
-  switch (event.type) {
-    case "text.delta":
-      return { ...run, live: { ...live, text: live.text + event.text } };
-    case "text.reset":
-      return { ...run, live: { ...live, text: "" } };
-    case "reasoning.delta":
-      return { ...run, live: { ...live, reasoning: live.reasoning + event.text } };
-    case "call.progress": {
-      const said = typeof event.progress === "string" ? event.progress : JSON.stringify(event.progress);
-      return { ...run, live: { ...live, progress: { ...live.progress, [event.call]: said } } };
-    }
-    case "call.event":
-      return { ...run, subRuns: { ...subRuns, [event.call]: event.event.run } };
-  }
-  if (!("seq" in event)) return run;
-  // An answer stays on the page until the ending brings it. Text beside calls is in the reply's own step.
-  const hasCalls = event.type === "model.replied" && event.parts.some((part) => part.type === "call");
-  const isOver = hasCalls || event.type === "reply.dropped";
-  const summary = summarize(run, event) ?? run;
-  return {
-    ...summary,
-    subRuns,
-    events: [...events, event],
-    live: isOver ? { ...live, text: "", reasoning: "" } : live,
-  };
 }

@@ -1,8 +1,8 @@
-// Keeping what is on the page fresh, for as long as someone can see it.
+// Polls the server while the tab is visible.
 import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../src/base/errors.ts";
 import { Cell, useCell } from "../cell.ts";
-import { isLasting, request } from "./client.ts";
+import { isPermanent, request } from "./client.ts";
 
 const POLL_MS = 2000;
 
@@ -11,13 +11,13 @@ const changes = new Cell(0);
 const isVisible = new Cell(!document.hidden);
 document.addEventListener("visibilitychange", () => isVisible.set(!document.hidden));
 
-/** Has everything that is polled read again now. */
+/** Makes every poll run again now. */
 export function refresh(): void {
   changes.set(changes.value + 1);
 }
 
 /**
- * Repeats `work`, with a rest between, until it says that it is done or is refused for good. A hidden tab does
+ * Repeats `work`, with a delay between, until it returns "done" or fails permanently. A hidden tab does
  * nothing, since a browser's tabs share six connections to a server.
  */
 export function useRepeat(
@@ -33,7 +33,7 @@ export function useRepeat(
     const attempt = async (): Promise<void> => {
       const next = await work(stop.signal).catch((error: unknown) => {
         if (!stop.signal.aborted) onError(error);
-        return isLasting(error) ? "done" : "again";
+        return isPermanent(error) ? "done" : "again";
       });
       if (next === "again" && !stop.signal.aborted) timer = setTimeout(attempt, POLL_MS);
     };

@@ -11,12 +11,12 @@ import { href, type Query, replaceRoute, withQuery } from "../route.ts";
 import { Entry } from "../runs/list.tsx";
 import { Icon } from "../ui/icon.tsx";
 import { walkRows } from "../ui/keys.ts";
-import { Empty, Unloaded, useTitle } from "../ui/parts.tsx";
+import { Empty, Loading, useTitle } from "../ui/parts.tsx";
 import { Composer } from "./composer.tsx";
-import { Turn } from "./turn.tsx";
+import { Exchange } from "./exchange.tsx";
 import "./chat.css";
 
-/** Starts the name of each thread that is begun here. */
+/** The prefix of the names of the threads that this page starts. */
 const PREFIX = "inspector-";
 const MOST_TURNS = "30";
 
@@ -47,7 +47,7 @@ export function Chat({ query }: { query: Query }): VNode {
 
 function Threads({ open }: { open: string | undefined }): VNode {
   const { data, error } = usePoll<RunList>(withQuery("runs", { search: PREFIX, limit: "200" }));
-  // Each thread stands as its latest run, under its first words.
+  // Each thread is listed with its latest run's status and its first run's input.
   const threads = new Map<string, RunSummary>();
   for (const run of data?.runs ?? []) {
     if (run.thread.startsWith(PREFIX))
@@ -62,7 +62,7 @@ function Threads({ open }: { open: string | undefined }): VNode {
         </a>
       </div>
       <div class="entries">
-        {!data && <Unloaded error={error} />}
+        {!data && <Loading error={error} />}
         <ul>
           {[...threads].map(([thread, run]) => (
             <li key={thread}>
@@ -95,7 +95,7 @@ function Conversation({ thread }: { thread: string }): VNode {
       <h1 class="unseen">Chat</h1>
       <div class="log" ref={log}>
         <div class="turns" role="log" aria-label="Conversation">
-          {!data && <Unloaded error={error} />}
+          {!data && <Loading error={error} />}
           {data && turns.length === 0 && (
             <Empty icon="chat" title="Try the agent">
               Each message starts a real run, with the agent's own tools and rules.
@@ -103,7 +103,7 @@ function Conversation({ thread }: { thread: string }): VNode {
           )}
           {data?.next && <a href={href("runs", { thread })}>Earlier runs of this thread</a>}
           {turns.map(({ id }) => (
-            <Turn key={id} id={id} />
+            <Exchange key={id} id={id} />
           ))}
         </div>
       </div>

@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { useContext, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Decision, Pending } from "../../src/server/api.ts";
 import { Agent } from "../api/agent.ts";
-import { spelt } from "../ui/text.tsx";
+import { escapedJson } from "../ui/text.tsx";
 import { readTypedJson } from "../ui/typed-json.ts";
 import { readArguments } from "./send.ts";
 import { useSteady } from "./steady.ts";
@@ -52,7 +52,7 @@ export function Choices({ pending, isBusy, isClipped, mayRetry, decide }: Props)
 
   if (form) {
     const { label, submit, isCode } = FORMS[form];
-    const text = typed[form] ?? (form === "edit" ? spelt(pending.args) : "");
+    const text = typed[form] ?? (form === "edit" ? escapedJson(pending.args) : "");
     return (
       <div class="choices-form" ref={root}>
         <label class="label" for={fieldId}>

@@ -1,17 +1,17 @@
 // Every run that waits for a person, longest first.
 import type { VNode } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
+import { Timeline } from "../../src/log/timeline.ts";
 import type { RunDetail, RunList, RunSummary } from "../../src/server/api.ts";
 import { runPath } from "../api/client.ts";
 import { type Loaded, usePoll } from "../api/poll.ts";
 import { href } from "../route.ts";
-import { Timeline } from "../run/timeline.ts";
 import { count } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
-import { Empty, Problem, Unloaded, useTitle } from "../ui/parts.tsx";
+import { Empty, Loading, Problem, useTitle } from "../ui/parts.tsx";
 import { Inline } from "../ui/text.tsx";
 import { Ago } from "../ui/time.tsx";
-import { Question } from "./question.tsx";
+import { QuestionCard } from "./question.tsx";
 import "./decide.css";
 
 const MOST_RUNS = 500;
@@ -31,11 +31,11 @@ export function useWaiting(): Loaded<Waiting> {
 
 export function Inbox({ waiting: { data, error } }: { waiting: Loaded<Waiting> }): VNode {
   useTitle("Inbox");
-  const [room, setRoom] = useState(PAGE);
-  // A run keeps its place once it is listed, so that the page does not move and what came of a decision can be read.
+  const [limit, setLimit] = useState(PAGE);
+  // A run keeps its place once it is listed, so that the page does not move and a decision's result stays visible.
   const listed = useRef(new Set<string>()).current;
   const paused = new Map(data?.runs.map((run) => [run.id, run]));
-  for (const id of paused.keys()) if (listed.size < room) listed.add(id);
+  for (const id of paused.keys()) if (listed.size < limit) listed.add(id);
   const unlisted = [...paused.keys()].filter((id) => !listed.has(id)).length;
 
   return (
@@ -46,7 +46,7 @@ export function Inbox({ waiting: { data, error } }: { waiting: Loaded<Waiting> }
           <p class="muted">Calls that need approval, and calls whose outcome is not known.</p>
         </div>
       </header>
-      {!data && <Unloaded error={error} />}
+      {!data && <Loading error={error} />}
       {data?.isPartial && (
         <p class="muted">These are the latest {MOST_RUNS} paused runs. Older ones follow as you decide.</p>
       )}
@@ -59,7 +59,7 @@ export function Inbox({ waiting: { data, error } }: { waiting: Loaded<Waiting> }
         <WaitingRun key={id} id={id} pausedAt={paused.get(id)?.updatedAt} />
       ))}
       {unlisted > 0 && (
-        <button type="button" class="button" onClick={() => setRoom(room + PAGE)}>
+        <button type="button" class="button" onClick={() => setLimit(limit + PAGE)}>
           Show more ({count(unlisted, "run")} left)
         </button>
       )}
@@ -70,10 +70,10 @@ export function Inbox({ waiting: { data, error } }: { waiting: Loaded<Waiting> }
 function WaitingRun({ id, pausedAt }: { id: string; pausedAt: number | undefined }): VNode {
   const until = ({ status }: RunDetail): boolean => status !== "running";
   const { data: run, error } = usePoll(runPath(id), { until, version: pausedAt });
-  const asks = useMemo(() => new Timeline(run?.events ?? []).asks, [run]);
+  const questions = useMemo(() => new Timeline(run?.events ?? []).questions, [run]);
   const shown = useRef(new Set<string>()).current;
-  for (const ask of asks) if (ask.isOpen) shown.add(ask.id);
-  if (!run) return <Unloaded error={error} />;
+  for (const question of questions) if (question.isOpen) shown.add(question.id);
+  if (!run) return <Loading error={error} />;
   return (
     <section class="waiting">
       <header>
@@ -90,7 +90,7 @@ function WaitingRun({ id, pausedAt }: { id: string; pausedAt: number | undefined
           <Ago at={run.startedAt} />
         </span>
       </header>
-      {asks.map((ask) => shown.has(ask.id) && <Question key={ask.id} run={run} ask={ask} />)}
+      {questions.map((each) => shown.has(each.id) && <QuestionCard key={each.id} run={run} question={each} />)}
       <Problem message={error} />
     </section>
   );

@@ -1,47 +1,48 @@
 // An approval or an unknown outcome: what is asked, and then what was decided.
 import type { VNode } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
+import { type Question, rulesOf } from "../../src/log/steps.ts";
 import { isUnfinished } from "../../src/log/summary.ts";
 import type { Decision, RunSummary } from "../../src/server/api.ts";
 import { refresh } from "../api/poll.ts";
 import { href } from "../route.ts";
-import type { Ask } from "../run/timeline.ts";
 import { useAction } from "../ui/action.ts";
 import { Diff } from "../ui/diff.tsx";
 import { count, duration } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
-import { Badge, Field, type Look, Problem } from "../ui/parts.tsx";
-import { Data, FIRST_CHARS, hasInvisible, Inline, Prose, pretty, spelt } from "../ui/text.tsx";
+import { Badge, type BadgeStyle, Caution, Field, Problem } from "../ui/parts.tsx";
+import { Data, escapedJson, FIRST_CHARS, hasInvisible, Inline, Prose, pretty } from "../ui/text.tsx";
 import { useNow } from "../ui/time.tsx";
 import { Choices } from "./choices.tsx";
 import { sendDecision } from "./send.ts";
 
 type Props = {
   run: RunSummary;
-  ask: Ask;
-  /** The run may have changed. */
+  question: Question;
+  /** Called after each attempt to decide, since the run may have changed. */
   onDecided?(): void;
 };
 
-/** Key it by `ask.id`, so that nothing typed for one question is sent for another. */
-export function Question({ run, ask, onDecided }: Props): VNode {
-  const { tool, args, kind, rule, message, expiresAt, call } = ask.pending;
+/** Key it by `question.id`, so that nothing typed for one question is sent for another. */
+export function QuestionCard({ run, question, onDecided }: Props): VNode {
+  const { tool, args, kind, message, expiresAt, call } = question.pending;
+  const rules = rulesOf(question.pending).join(", ");
   const { isBusy, error, attempt } = useAction();
   const [isSent, setSent] = useState(false);
   const [isWhole, setWhole] = useState(false);
   const card = useRef<HTMLElement>(null);
   const text = useMemo(() => pretty(args), [args]);
-  const msLeft = (expiresAt ?? Infinity) - useNow(ask.isOpen && expiresAt ? 1000 : undefined);
+  const msLeft = (expiresAt ?? Infinity) - useNow(question.isOpen && expiresAt ? 1000 : undefined);
   const isClipped = text.length > FIRST_CHARS && !isWhole;
-  const look = lookOf(ask);
+  const badge = badgeOf(question);
 
   const decide = (read: () => Decision | Promise<Decision>): void =>
     attempt(async () => {
       const decision = await read();
-      // The button that has the focus is about to go.
+      // The button that has the focus is about to be removed.
       card.current?.focus({ preventScroll: true });
       try {
-        await sendDecision(run.id, ask, decision);
+        await sendDecision(run.id, question, decision);
         setSent(true);
       } finally {
         refresh();
@@ -50,23 +51,23 @@ export function Question({ run, ask, onDecided }: Props): VNode {
     });
 
   return (
-    <article class="question" data-tone={look.tone} aria-label={`Decision on ${tool}`} tabIndex={-1} ref={card}>
+    <article class="question" data-tone={badge.tone} aria-label={`Decision on ${tool}`} tabIndex={-1} ref={card}>
       <header>
         <span role="status">
-          <Badge {...look} />
+          <Badge {...badge} />
         </span>
         <code class="name">
           <Inline text={tool} />
         </code>
         <span class="muted">
-          {call.includes("/") && `in a sub-agent${rule ? ", " : ""}`}
-          {rule && (
+          {call.includes("/") && `in a sub-agent${rules ? ", " : ""}`}
+          {rules && (
             <>
-              held by <code>{rule}</code>
+              held by <code>{rules}</code>
             </>
           )}
         </span>
-        {ask.isOpen && expiresAt && (
+        {question.isOpen && expiresAt && (
           <span class="muted expiry">
             <Icon name="clock" />
             {msLeft > 0 ? `Lapses in ${duration(Math.ceil(msLeft / 1000) * 1000)}` : "Lapsed"}
@@ -74,19 +75,14 @@ export function Question({ run, ask, onDecided }: Props): VNode {
         )}
       </header>
       {message && <Prose text={message} />}
-      {kind === "unknown" && ask.isOpen && (
+      {kind === "unknown" && question.isOpen && (
         <p class="muted">It may or may not have taken effect. Find out before you run it again.</p>
       )}
       <Data value={args} isWhole={isWhole} />
-      {hasInvisible(text) && (
-        <p class="caution" data-tone="warn">
-          <Icon name="warning" />
-          These arguments hold invisible characters, shown as escapes.
-        </p>
-      )}
-      {ask.decision && <Given decision={ask.decision} ask={ask} />}
+      {hasInvisible(text) && <Caution text="These arguments hold invisible characters, shown as escapes." />}
+      {question.decision && <DecisionDetails decision={question.decision} question={question} />}
       <Problem message={error} />
-      {ask.isOpen && isClipped && (
+      {question.isOpen && isClipped && (
         <div class="actions">
           <button type="button" class="button" onClick={() => setWhole(true)}>
             Show all {count(text.length, "character")}
@@ -94,11 +90,11 @@ export function Question({ run, ask, onDecided }: Props): VNode {
           <span class="muted">The call can run only once all of it is shown.</span>
         </div>
       )}
-      {ask.isOpen && !isSent && !run.parent && (
-        <Choices {...{ isBusy, isClipped, decide }} pending={ask.pending} mayRetry={isUnfinished(run.status)} />
+      {question.isOpen && !isSent && !run.parent && (
+        <Choices {...{ isBusy, isClipped, decide }} pending={question.pending} mayRetry={isUnfinished(run.status)} />
       )}
-      {ask.isOpen && isSent && <p class="muted">Your decision is on its way to the run.</p>}
-      {ask.isOpen && run.parent && (
+      {question.isOpen && isSent && <p class="muted">Your decision is on its way to the run.</p>}
+      {question.isOpen && run.parent && (
         <p class="muted">
           A sub-agent's calls are decided on <a href={href("runs", { run: run.parent })}>the run that started it</a>.
         </p>
@@ -107,7 +103,7 @@ export function Question({ run, ask, onDecided }: Props): VNode {
   );
 }
 
-function lookOf({ pending, isOpen, decision }: Ask): Look {
+function badgeOf({ pending, isOpen, decision }: Question): BadgeStyle {
   if (isOpen && pending.kind === "approval") return { label: "Needs approval", tone: "warn", icon: "paused" };
   if (isOpen) return { label: "Outcome unknown", tone: "warn", icon: "unknown" };
   if (!decision) return { label: "Closed with no decision", tone: "neutral", icon: "stopped" };
@@ -122,12 +118,12 @@ function lookOf({ pending, isOpen, decision }: Ask): Look {
 }
 
 /** What the person gave with their decision. */
-function Given({ decision, ask }: { decision: Decision; ask: Ask }): VNode | null {
+function DecisionDetails({ decision, question }: { decision: Decision; question: Question }): VNode | null {
   if ("approve" in decision && decision.args) {
     return (
       <Field label="Edited to">
         <div class="data">
-          <Diff before={spelt(ask.pending.args)} after={spelt(decision.args)} />
+          <Diff before={escapedJson(question.pending.args)} after={escapedJson(decision.args)} />
         </div>
       </Field>
     );

@@ -5,7 +5,7 @@ const SAMPLE_MS = 100;
 const STEADY_MS = 500;
 
 /**
- * Whether an element has kept its place in the page for long enough to have been aimed at. Pages here are live, so
+ * Whether an element has stayed in place for long enough that a click on it is deliberate. Pages here are live, so
  * without this a click that was meant for one call could land on another that has just slid under the pointer.
  */
 export function useSteady(element: RefObject<HTMLElement | null>): { looksSteady: boolean; isSteady(): boolean } {

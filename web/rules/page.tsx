@@ -6,7 +6,7 @@ import { Agent } from "../api/agent.ts";
 import { usePoll } from "../api/poll.ts";
 import { href, type Query, replaceRoute, withQuery } from "../route.ts";
 import { count } from "../ui/format.ts";
-import { Badge, Empty, type Tone, Unloaded, useTitle } from "../ui/parts.tsx";
+import { Badge, Empty, Loading, type Tone, useTitle } from "../ui/parts.tsx";
 import { Inline, Prose } from "../ui/text.tsx";
 import "./rules.css";
 
@@ -48,7 +48,7 @@ export function Rules({ query }: { query: Query }): VNode {
           ))}
         </select>
       </header>
-      {!data && <Unloaded error={error} />}
+      {!data && <Loading error={error} />}
       {data?.rules.length === 0 && (
         <Empty icon="rules" title="This agent has no rules">
           Add some under <code>rules</code> in its definition.

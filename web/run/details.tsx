@@ -1,27 +1,25 @@
 // What a step shows when it is opened.
 import type { VNode } from "preact";
-import { type Attachment, textOf } from "../../src/log/messages.ts";
+import { type Attachment, resultText, textOf } from "../../src/log/messages.ts";
+import { type CallStep, type DraftStep, EFFECT_WARNINGS, type Logged, type Step } from "../../src/log/steps.ts";
 import type { Usage } from "../../src/server/api.ts";
-import type { Followed } from "../api/follow.ts";
-import { Question } from "../decide/question.tsx";
+import type { RunProps } from "../api/follow.ts";
+import { QuestionCard } from "../decide/question.tsx";
 import { href } from "../route.ts";
 import { Diff } from "../ui/diff.tsx";
 import { count, dollars, moment } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
-import { Badge, Field } from "../ui/parts.tsx";
+import { Badge, Caution, Field } from "../ui/parts.tsx";
 import { Data, Inline, Prose } from "../ui/text.tsx";
 import { Explanation } from "./breach.tsx";
-import type { CallStep, DraftStep, Logged, Step } from "./timeline.ts";
 
-export type Scene = { run: Followed; reload(): void };
-
-export function Details({ step, ...scene }: Scene & { step: Step }): VNode {
+export function Details({ step, ...props }: RunProps & { step: Step }): VNode {
   return (
     <div class="details">
-      <Body step={step} {...scene} />
+      <Body step={step} {...props} />
       <p class="meta">
-        {factsOf(step).map((fact) => fact && <span>{fact}</span>)}
-        <a href={href("runs", { run: scene.run.id, step: String(step.seq) })} title="A link to this step">
+        {metaOf(step).map((fact) => fact && <span>{fact}</span>)}
+        <a href={href("runs", { run: props.run.id, step: String(step.seq) })} title="A link to this step">
           {moment(step.at)}
         </a>
       </p>
@@ -29,27 +27,22 @@ export function Details({ step, ...scene }: Scene & { step: Step }): VNode {
   );
 }
 
-function factsOf(step: Step): (string | undefined)[] {
-  const spent = step.usage ? usageFacts(step.usage) : [];
+function metaOf(step: Step): (string | undefined)[] {
+  const spent = step.usage ? usageMeta(step.usage) : [];
   if (step.kind === "model") return [step.reply.model, ...spent];
   if (step.kind === "judge") return [step.review.model, ...spent];
   if (step.kind === "draft") return [step.reviews.findLast(({ model }) => model)?.model, ...spent];
   if (step.kind !== "call") return spent;
-  const { proposal, ended } = step;
-  return [
-    proposal.call,
-    proposal.rule && `owed under ${proposal.rule}`,
-    ended?.repeats && `repeats ${ended.repeats}`,
-    ...spent,
-  ];
+  const { id, proposal, ended } = step;
+  return [id, proposal?.rule && `owed under ${proposal.rule}`, ended?.repeats && `repeats ${ended.repeats}`, ...spent];
 }
 
-function usageFacts({ input, output, cached, cost }: Usage): (string | undefined)[] {
+function usageMeta({ input, output, cached, cost }: Usage): (string | undefined)[] {
   const hits = cached > 0 ? ` (${count(cached)} cached)` : "";
   return [`${count(input, "token")} in${hits}, ${count(output)} out`, cost === undefined ? undefined : dollars(cost)];
 }
 
-function Body({ step, ...scene }: Scene & { step: Step }): VNode {
+function Body({ step, ...props }: RunProps & { step: Step }): VNode {
   switch (step.kind) {
     case "model": {
       const { parts } = step.reply;
@@ -57,14 +50,14 @@ function Body({ step, ...scene }: Scene & { step: Step }): VNode {
       const unreadable = parts.flatMap((part) => (part.type === "call" && part.unreadable) || []).join("\n\n");
       return (
         <>
-          <Passage label="Reasoning" text={reasoning} />
-          <Passage label="Text" text={textOf(parts)} />
-          <Passage label="Arguments that could not be read" text={unreadable} />
+          <LabelledText label="Reasoning" text={reasoning} />
+          <LabelledText label="Text" text={textOf(parts)} />
+          <LabelledText label="Arguments that could not be read" text={unreadable} />
         </>
       );
     }
     case "call":
-      return <CallBody step={step} {...scene} />;
+      return <CallBody step={step} {...props} />;
     case "draft":
       return <DraftBody step={step} />;
     case "judge":
@@ -81,18 +74,20 @@ function Body({ step, ...scene }: Scene & { step: Step }): VNode {
   }
 }
 
-function CallBody({ step, run, reload }: Scene & { step: CallStep }): VNode {
-  const { proposal, args, ended, asks } = step;
-  const subRun = run.subRuns[proposal.call];
-  // A question shows its call's arguments, and a person's denial or error.
-  const own = asks.findLast(({ pending }) => pending.call === proposal.call);
-  const isTold = own && (own.isOpen || (own.decision && ("deny" in own.decision || "error" in own.decision)));
+function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
+  const { id, args, state, progress, ended, questions } = step;
+  const subRun = run.subRuns[id] ?? run.timeline.subRuns.get(id)?.id;
+  // A question's card already shows the arguments, and a person's denial or error.
+  const own = questions.findLast(({ pending }) => pending.call === id);
+  const isOnCard = own && (own.isOpen || (own.decision && ("deny" in own.decision || "error" in own.decision)));
+  const warning = EFFECT_WARNINGS[ended?.errorKind ?? "failed"];
   return (
     <>
-      {asks.map((ask) => (
-        <Question key={ask.id} run={run} ask={ask} onDecided={reload} />
+      {questions.map((question) => (
+        <QuestionCard key={question.id} run={run} question={question} onDecided={reload} />
       ))}
-      {ended?.breach && !isTold && <Explanation breach={ended.breach} />}
+      {warning && <Caution text={warning} />}
+      {ended?.breach && !isOnCard && <Explanation breach={ended.breach} />}
       <div class="pair">
         {!own && (
           <Field label="Arguments">
@@ -104,10 +99,13 @@ function CallBody({ step, run, reload }: Scene & { step: CallStep }): VNode {
             <Data value={ended.result} />
           </Field>
         )}
-        {!ended?.breach && !isTold && <Passage label="Error" text={ended?.error} />}
+        {!ended?.breach && !isOnCard && <LabelledText label="Error" text={ended?.error} />}
       </div>
-      <Passage label="As the model reads it" text={ended?.text} />
-      <Passage label="Progress" text={step.isRunning ? run.live.progress[proposal.call] : undefined} />
+      <LabelledText label="As the model reads it" text={ended?.text} />
+      <LabelledText
+        label="Progress"
+        text={state === "running" && progress !== undefined ? resultText(progress) : undefined}
+      />
       <Attachments list={ended?.attachments} />
       {subRun && (
         <a class="button small" href={href("runs", { run: subRun })}>
@@ -125,7 +123,7 @@ function DraftBody({ step: { number, text, reviews, feedback, next } }: { step: 
       {reviews.map((review) => (
         <Verdict key={review.seq} review={review} />
       ))}
-      {reviews.every(({ acceptable }) => acceptable) && <Passage label="The model was told" text={feedback} />}
+      {reviews.every(({ acceptable }) => acceptable) && <LabelledText label="The model was told" text={feedback} />}
       <div class="pair">
         <Field label={`Draft ${number}`}>
           <div class="sheet">
@@ -166,7 +164,7 @@ function Verdict({ review }: { review: Logged<"review"> }): VNode {
   );
 }
 
-export function Passage({ label, text }: { label: string; text: string | undefined }): VNode | null {
+export function LabelledText({ label, text }: { label: string; text: string | undefined }): VNode | null {
   if (!text) return null;
   return (
     <Field label={label}>
@@ -175,7 +173,7 @@ export function Passage({ label, text }: { label: string; text: string | undefin
   );
 }
 
-/** Named, and never opened: a file from a tool is not to be trusted. */
+/** Shows only their names, since a file from a tool cannot be trusted. */
 export function Attachments({ list }: { list: readonly Attachment[] | undefined }): VNode | null {
   if (!list?.length) return null;
   return (

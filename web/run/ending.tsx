@@ -1,22 +1,22 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { isUnfinished } from "../../src/log/summary.ts";
+import type { Timeline } from "../../src/log/timeline.ts";
 import { request, runPath } from "../api/client.ts";
+import type { RunProps } from "../api/follow.ts";
 import { refresh } from "../api/poll.ts";
 import { useAction } from "../ui/action.ts";
 import { Badge, Problem, STATUSES } from "../ui/parts.tsx";
 import { Prose } from "../ui/text.tsx";
-import type { Scene } from "./details.tsx";
-import type { Timeline } from "./timeline.ts";
 
 /** Why a run gave no answer, if it ended without one. */
 export function Failure({ ending }: Pick<Timeline, "ending">): VNode | null {
   if (!ending || !("error" in ending)) return null;
-  const look = STATUSES[ending.status];
+  const badge = STATUSES[ending.status];
   return (
-    <div class="failure" data-tone={look.tone}>
+    <div class="failure" data-tone={badge.tone}>
       <div class="actions">
-        <Badge {...look} />
+        <Badge {...badge} />
         <code>{ending.error.code}</code>
       </div>
       <Prose text={ending.error.message} />
@@ -25,7 +25,7 @@ export function Failure({ ending }: Pick<Timeline, "ending">): VNode | null {
 }
 
 /** Asks first, since a cancelled run cannot be resumed. */
-export function Cancel({ run, reload }: Scene): VNode | null {
+export function Cancel({ run, reload }: RunProps): VNode | null {
   const [isAsking, setAsking] = useState(false);
   const { isBusy, error, attempt } = useAction();
   if (!isUnfinished(run.status) || run.parent) return null;

@@ -1,17 +1,19 @@
-// What a step says of itself in one line.
+// A step summarised in one line.
 import type { ComponentChild } from "preact";
 import { isObject } from "../../src/base/json.ts";
+import type { ErrorKind } from "../../src/log/events.ts";
 import { textOf } from "../../src/log/messages.ts";
+import type { CallStep, DraftStep, Step } from "../../src/log/steps.ts";
+import type { Timeline } from "../../src/log/timeline.ts";
 import type { Call } from "../../src/server/api.ts";
 import { count, duration } from "../ui/format.ts";
 import type { IconName } from "../ui/icon.tsx";
 import type { Tone } from "../ui/parts.tsx";
 import { Inline, InlineData } from "../ui/text.tsx";
-import type { CallStep, DraftStep, Step } from "./timeline.ts";
 
 type Flag = { label: string; tone: Tone };
 
-export type Headline = { icon: IconName; tone: Tone; name: string; gist?: ComponentChild; flag?: Flag };
+export type Headline = { icon: IconName; tone: Tone; name: string; preview?: ComponentChild; flag?: Flag };
 
 const OUTCOMES: Readonly<Record<Exclude<Call["outcome"], "ok" | "pending">, Flag>> = {
   denied: { label: "Denied", tone: "bad" },
@@ -20,14 +22,29 @@ const OUTCOMES: Readonly<Record<Exclude<Call["outcome"], "ok" | "pending">, Flag
   unknown: { label: "Unknown", tone: "warn" },
   cancelled: { label: "Cancelled", tone: "neutral" },
 };
+const AFTER_EFFECT: Partial<Record<ErrorKind, Flag>> = {
+  unusable_result: { label: "Ran, result unusable", tone: "warn" },
+  partial: { label: "May have partly run", tone: "warn" },
+};
 const ACCEPTED: Flag = { label: "Accepted", tone: "good" };
 const REJECTED: Flag = { label: "Rejected", tone: "bad" };
 
-/** Whether something went wrong in a step, or a person had a say in it. */
+/** Whether a step has a question for a person that is still open. */
+export function isWaiting(step: Step): boolean {
+  return step.kind === "call" && step.questions.some(({ isOpen }) => isOpen);
+}
+
+/** Whether the run is waiting for the model or the reviewer, and not for a tool or a person. */
+export function isWaitingForModel({ ending, replyCalls, calls }: Timeline): boolean {
+  if (ending) return false;
+  return replyCalls.length > 0 || [...calls.values()].every(({ state }) => state === "ended" || state === "dropped");
+}
+
+/** Whether something went wrong in a step, or a person was asked about it. */
 export function isNotable(step: Step): boolean {
   switch (step.kind) {
     case "call":
-      return step.asks.length > 0 || (step.ended !== undefined && step.ended.outcome !== "ok");
+      return step.questions.length > 0 || (step.ended !== undefined && step.ended.outcome !== "ok");
     case "draft":
       return step.verdict === "rejected";
     case "judge":
@@ -44,9 +61,11 @@ export function headlineOf(step: Step): Headline {
     case "model": {
       const { parts, stop } = step.reply;
       const calls = parts.filter((part) => part.type === "call").length;
-      const gist = <Inline text={textOf(parts) || (calls > 0 ? `Asks for ${count(calls, "call")}` : "Says nothing")} />;
+      const preview = (
+        <Inline text={textOf(parts) || (calls > 0 ? `Asks for ${count(calls, "call")}` : "Says nothing")} />
+      );
       const flag: Flag | undefined = stop === "length" ? { label: "Cut off", tone: "warn" } : undefined;
-      return { icon: "model", tone: "model", name: "Model", gist, flag };
+      return { icon: "model", tone: "model", name: "Model", preview, flag };
     }
     case "call":
       return ofCall(step);
@@ -54,52 +73,53 @@ export function headlineOf(step: Step): Headline {
       return ofDraft(step);
     case "judge": {
       const { rule, acceptable } = step.review;
-      return { icon: "rules", tone: "review", name: "Judge", gist: rule, flag: acceptable ? ACCEPTED : REJECTED };
+      return { icon: "rules", tone: "review", name: "Judge", preview: rule, flag: acceptable ? ACCEPTED : REJECTED };
     }
     case "wait":
       return {
         icon: "clock",
         tone: "neutral",
         name: step.isPause ? "Paused" : "Interrupted",
-        gist: `for ${duration(step.ms)}`,
+        preview: `for ${duration(step.ms)}`,
       };
     case "notice":
       return ofNotice(step.event);
   }
 }
 
-function ofCall({ proposal, args, ended, asks, isRunning, isHandedOver }: CallStep): Headline {
-  const isBare = isObject(args) && Object.keys(args).length === 0;
-  const line = { name: proposal.tool, gist: !isBare && <InlineData value={args} length={120} /> };
+function ofCall(call: CallStep): Headline {
+  const { tool, args, state, proposal, ended, questions } = call;
+  const hasNoArgs = isObject(args) && Object.keys(args).length === 0;
+  const line = { name: tool, preview: !hasNoArgs && <InlineData value={args} length={120} /> };
   if (ended && ended.outcome !== "ok") {
-    const flag = OUTCOMES[ended.outcome];
+    const flag = AFTER_EFFECT[ended.errorKind ?? "failed"] ?? OUTCOMES[ended.outcome];
     const icon = ended.outcome === "denied" ? "denied" : ended.outcome === "unknown" ? "unknown" : "failed";
     return { ...line, icon, tone: flag.tone, flag };
   }
-  if (asks.some((ask) => ask.isOpen))
-    return { ...line, icon: "paused", tone: "warn", flag: { label: "Waiting", tone: "warn" } };
+  if (isWaiting(call)) return { ...line, icon: "paused", tone: "warn", flag: { label: "Waiting", tone: "warn" } };
   let flag: Flag | undefined;
-  if (proposal.by === "runtime") flag = { label: "Duty", tone: "neutral" };
-  if (isHandedOver) flag = { label: "Sent to the client", tone: "neutral" };
-  if (asks.some(({ decision }) => decision && "approve" in decision)) flag = { label: "Approved", tone: "good" };
-  return { ...line, icon: isRunning ? "running" : "tool", tone: "tool", flag };
+  if (proposal?.by === "runtime") flag = { label: "Duty", tone: "neutral" };
+  if (state === "dropped") flag = { label: "Dropped", tone: "neutral" };
+  if (state === "handedOver") flag = { label: "Sent to the client", tone: "neutral" };
+  if (questions.some(({ decision }) => decision && "approve" in decision)) flag = { label: "Approved", tone: "good" };
+  return { ...line, icon: state === "running" ? "running" : "tool", tone: "tool", flag };
 }
 
 function ofDraft({ number, reviews, verdict }: DraftStep): Headline {
-  const gist = reviews.length > 0 ? `Review of draft ${number}` : `Draft ${number}`;
+  const name = reviews.length > 0 ? `Review of draft ${number}` : `Draft ${number}`;
   const flag = verdict && (verdict === "accepted" ? ACCEPTED : REJECTED);
-  return { icon: "draft", tone: "review", name: gist, flag };
+  return { icon: "draft", tone: "review", name, flag };
 }
 
 function ofNotice(event: Extract<Step, { kind: "notice" }>["event"]): Headline {
   switch (event.type) {
     case "reply.dropped":
-      return { icon: "failed", tone: "bad", name: "Reply dropped", gist: <Inline text={event.reason} /> };
+      return { icon: "failed", tone: "bad", name: "Reply dropped", preview: <Inline text={event.reason} /> };
     case "warning":
-      return { icon: "warning", tone: "warn", name: "Warning", gist: <Inline text={event.message} /> };
+      return { icon: "warning", tone: "warn", name: "Warning", preview: <Inline text={event.message} /> };
     case "note":
-      return { icon: "info", tone: "neutral", name: "Note to the model", gist: <Inline text={event.text} /> };
+      return { icon: "info", tone: "neutral", name: "Note to the model", preview: <Inline text={event.text} /> };
     case "history.compacted":
-      return { icon: "info", tone: "neutral", name: "Compacted", gist: count(event.messages, "message") };
+      return { icon: "info", tone: "neutral", name: "Compacted", preview: count(event.messages, "message") };
   }
 }

@@ -1,17 +1,18 @@
 // One run: what was asked, what it cost, what happened and how it ended.
 import type { VNode } from "preact";
-import { useEffect, useMemo, useRef } from "preact/hooks";
-import { isGatewayRun } from "../api/client.ts";
-import { useRun } from "../api/follow.ts";
+import { useEffect, useRef } from "preact/hooks";
+import type { Step } from "../../src/log/steps.ts";
+import type { Timeline } from "../../src/log/timeline.ts";
+import { type RunProps, useRun } from "../api/follow.ts";
 import { href } from "../route.ts";
 import { compact, count, dollars, duration, moment } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
-import { Badge, Field, Problem, STATUSES, type Tone, Unloaded } from "../ui/parts.tsx";
+import { Badge, Field, Loading, Problem, STATUSES, type Tone } from "../ui/parts.tsx";
 import { Data, Inline, Prose } from "../ui/text.tsx";
 import { useNow } from "../ui/time.tsx";
-import { Attachments, Passage, type Scene } from "./details.tsx";
+import { Attachments, LabelledText } from "./details.tsx";
 import { Cancel, Failure } from "./ending.tsx";
-import { coverage, isWaiting, type Step, Timeline } from "./timeline.ts";
+import { isWaiting } from "./headline.tsx";
 import { Waterfall } from "./waterfall.tsx";
 import "./run.css";
 
@@ -19,15 +20,15 @@ const TITLE_CHARS = 200;
 
 export function RunView({ id, step }: { id: string; step?: number }): VNode {
   const { data: run, error, reload } = useRun(id);
-  return run ? <Loaded run={run} reload={reload} step={step} error={error} /> : <Unloaded error={error} />;
+  return run ? <Loaded run={run} reload={reload} step={step} error={error} /> : <Loading error={error} />;
 }
 
-function Loaded({ step, error, ...scene }: Scene & { step?: number; error?: string }): VNode {
-  const { run } = scene;
-  const timeline = useMemo(() => new Timeline(run.events), [run.events]);
+function Loaded({ step, error, ...props }: RunProps & { step?: number; error?: string }): VNode {
+  const { run } = props;
+  const { timeline } = run;
   const { start, ending } = timeline;
   const total = timeline.elapsedAt(useNow(ending ? undefined : 250));
-  const answer = ending?.status === "done" ? ending.text : run.live.text;
+  const answer = ending?.status === "done" ? ending.text : timeline.text;
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => {
     if (step === undefined) heading.current?.focus();
@@ -41,7 +42,7 @@ function Loaded({ step, error, ...scene }: Scene & { step?: number; error?: stri
             <Badge {...STATUSES[run.status]} />
           </span>
           <code class="muted">{run.id}</code>
-          <Cancel {...scene} />
+          <Cancel {...props} />
         </div>
         <h1 tabIndex={-1} ref={heading}>
           <Inline text={run.input || "No input"} length={TITLE_CHARS} />
@@ -51,21 +52,24 @@ function Loaded({ step, error, ...scene }: Scene & { step?: number; error?: stri
           {run.agent && <span>{run.agent}</span>}
           {run.owner && <span>for {run.owner}</span>}
           <Origin run={run} />
+          {timeline.importedCalls > 0 && (
+            <span>Continues a conversation of {count(timeline.importedCalls, "call")}</span>
+          )}
         </p>
       </header>
       <Problem message={error} />
-      <Waits run={run} timeline={timeline} />
+      <WaitingLink run={run} />
       <Totals timeline={timeline} total={total} />
-      {start && start.input.length > TITLE_CHARS && <Passage label="Input" text={start.input} />}
+      {start && start.input.length > TITLE_CHARS && <LabelledText label="Input" text={start.input} />}
       <Attachments list={start?.attachments} />
-      <Passage label="Principles of this run" text={start?.principles?.join("\n")} />
+      <LabelledText label="Principles of this run" text={start?.principles?.join("\n")} />
       {start?.context !== undefined && (
         <Field label="Context">
           <Data value={start.context} />
         </Field>
       )}
-      <Waterfall {...scene} timeline={timeline} total={total} target={step} />
-      <Passage label="Reasoning" text={run.live.reasoning} />
+      <Waterfall {...props} total={total} target={step} />
+      <LabelledText label="Reasoning" text={timeline.reasoning} />
       {answer && (
         <section class="answer" aria-label="Answer">
           <h2>Answer</h2>
@@ -77,9 +81,9 @@ function Loaded({ step, error, ...scene }: Scene & { step?: number; error?: stri
   );
 }
 
-function Origin({ run: { id, thread, parent } }: Pick<Scene, "run">): VNode {
+function Origin({ run: { id, thread, parent, kind } }: Pick<RunProps, "run">): VNode {
   if (parent) return <a href={href("runs", { run: parent })}>Parent run</a>;
-  if (isGatewayRun(id)) return <span>One request to the gateway, whose client keeps the history</span>;
+  if (kind === "gateway") return <span>One request to the gateway, whose client keeps the history</span>;
   return (
     <a href={href("runs", { thread, run: id })}>
       {thread === id ? "Its thread" : <Inline text={`Thread ${thread}`} length={70} />}
@@ -87,11 +91,11 @@ function Origin({ run: { id, thread, parent } }: Pick<Scene, "run">): VNode {
   );
 }
 
-/** The way to the first open question, which in a long run is far down the page. */
-function Waits({ run, timeline }: Pick<Scene, "run"> & { timeline: Timeline }): VNode | null {
-  const step = timeline.steps.find(isWaiting);
+/** A link to the first open question, which in a long run is far down the page. */
+function WaitingLink({ run }: Pick<RunProps, "run">): VNode | null {
+  const step = run.timeline.steps.find(isWaiting);
   if (!step) return null;
-  const open = timeline.asks.filter((ask) => ask.isOpen).length;
+  const open = run.timeline.questions.filter(({ isOpen }) => isOpen).length;
   return (
     <a class="waits" data-tone="warn" href={href("runs", { run: run.id, step: String(step.seq) })}>
       <Icon name="paused" />
@@ -104,13 +108,7 @@ function Waits({ run, timeline }: Pick<Scene, "run"> & { timeline: Timeline }): 
 function Totals({ timeline, total }: { timeline: Timeline; total: number }): VNode {
   const { steps, usage } = timeline;
   const of = (...kinds: Step["kind"][]): Step[] => steps.filter(({ kind }) => kinds.includes(kind));
-  const timeIn = (some: Step[]): string =>
-    duration(
-      coverage(
-        some.map(({ span }) => span),
-        total,
-      ),
-    );
+  const timeIn = (some: Step[]): string => duration(timeCovered(some, total));
   const waited = steps.reduce((sum, step) => sum + (step.kind === "wait" ? step.ms : 0), 0);
   const dropped = steps.filter((step) => step.kind === "notice" && step.event.type === "reply.dropped");
   const [replies, calls, reviews] = [[...of("model"), ...dropped], of("call"), of("draft", "judge")];
@@ -133,6 +131,16 @@ function Totals({ timeline, total }: { timeline: Timeline; total: number }): VNo
       />
     </dl>
   );
+}
+
+/** The time that any of these steps covers, so that calls which overlap count once. */
+function timeCovered(steps: readonly Step[], now: number): number {
+  let [total, reached] = [0, 0];
+  for (const { start, end = now } of steps.map(({ time }) => time).sort((a, b) => a.start - b.start)) {
+    total += Math.max(0, end - Math.max(start, reached));
+    reached = Math.max(reached, end);
+  }
+  return total;
 }
 
 function Total({ label, value, note, tone }: { label: string; value: string; note: string; tone?: Tone }): VNode {

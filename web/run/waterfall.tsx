@@ -1,34 +1,38 @@
 // A run's steps, each with a bar for when it ran.
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import type { Interval, Step } from "../../src/log/steps.ts";
+import type { RunProps } from "../api/follow.ts";
 import { route } from "../route.ts";
 import { compact, count, dollars, duration } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { walkRows } from "../ui/keys.ts";
 import { Badge } from "../ui/parts.tsx";
 import { Inline } from "../ui/text.tsx";
-import { Details, type Scene } from "./details.tsx";
-import { type Headline, headlineOf, isNotable } from "./headline.tsx";
-import { isWaiting, type Span, type Step, type Timeline } from "./timeline.ts";
+import { Details } from "./details.tsx";
+import { type Headline, headlineOf, isNotable, isWaiting, isWaitingForModel } from "./headline.tsx";
 
 /** How many of the latest steps are drawn, and how many more on each request. */
 const PAGE = 200;
 
-type Props = Scene & {
-  timeline: Timeline;
+const THINKING: Headline = { icon: "running", tone: "model", name: "Model" };
+const REVIEWING: Headline = { icon: "running", tone: "review", name: "Reviewer" };
+
+type Props = RunProps & {
   /** The run's clock, which is the width of the waterfall. */
   total: number;
   /** The `seq` of a step that a link points at. */
   target?: number;
 };
 
-export function Waterfall({ timeline, total, target, ...scene }: Props): VNode {
+export function Waterfall({ total, target, ...props }: Props): VNode {
+  const { timeline } = props.run;
   const [isFiltered, setFiltered] = useState(false);
-  const [room, setRoom] = useState(PAGE);
+  const [limit, setLimit] = useState(PAGE);
   const notable = timeline.steps.filter(isNotable);
   const steps = isFiltered ? notable : timeline.steps;
   const linked = steps.findIndex(({ seq }) => seq === target);
-  const hidden = Math.max(0, Math.min(steps.length - room, linked < 0 ? Infinity : linked));
+  const hidden = Math.max(0, Math.min(steps.length - limit, linked < 0 ? Infinity : linked));
 
   return (
     <section class="waterfall" aria-label="Timeline" onKeyDown={walkRows}>
@@ -52,17 +56,21 @@ export function Waterfall({ timeline, total, target, ...scene }: Props): VNode {
         <span class="figure optional">Cost</span>
       </header>
       {hidden > 0 && (
-        <button type="button" class="earlier" onClick={() => setRoom(steps.length - hidden + PAGE)}>
+        <button type="button" class="earlier" onClick={() => setLimit(steps.length - hidden + PAGE)}>
           Show earlier steps ({count(hidden)} left)
         </button>
       )}
       <ol>
         {steps.slice(hidden).map((step) => (
-          <Row key={step.seq} step={step} total={total} isTarget={step.seq === target} {...scene} />
+          <Row key={step.seq} step={step} total={total} isTarget={step.seq === target} {...props} />
         ))}
-        {timeline.isAsking && (
+        {isWaitingForModel(timeline) && (
           <li class="step-line">
-            <Line headline={awaited(timeline)} span={{ start: timeline.askedAt }} total={total} />
+            <Line
+              headline={timeline.isReviewing ? REVIEWING : THINKING}
+              time={{ start: timeline.requestedAt }}
+              total={total}
+            />
           </li>
         )}
       </ol>
@@ -70,13 +78,7 @@ export function Waterfall({ timeline, total, target, ...scene }: Props): VNode {
   );
 }
 
-function awaited({ steps }: Timeline): Headline {
-  const last = steps.at(-1);
-  const isReview = last?.kind === "draft" && !last.verdict;
-  return { icon: "running", tone: isReview ? "review" : "model", name: isReview ? "Reviewer" : "Model" };
-}
-
-function Row({ step, total, isTarget, ...scene }: Scene & { step: Step; total: number; isTarget: boolean }): VNode {
+function Row({ step, total, isTarget, ...props }: RunProps & { step: Step; total: number; isTarget: boolean }): VNode {
   const [choice, setChoice] = useState<boolean>();
   const toggle = useRef<HTMLButtonElement>(null);
   // A row that opened to ask a question stays open to show the answer.
@@ -104,17 +106,17 @@ function Row({ step, total, isTarget, ...scene }: Scene & { step: Step; total: n
         onClick={() => setChoice(!isOpen)}
         ref={toggle}
       >
-        <Line headline={headlineOf(step)} span={step.span} total={total} />
+        <Line headline={headlineOf(step)} time={step.time} total={total} />
         <span class="figure optional">{usage && compact(usage.input + usage.output)}</span>
         <span class="figure optional">{usage?.cost !== undefined && dollars(usage.cost)}</span>
       </button>
-      {isOpen && <Details step={step} {...scene} />}
+      {isOpen && <Details step={step} {...props} />}
     </li>
   );
 }
 
-function Line({ headline, span, total }: { headline: Headline; span: Span; total: number }): VNode {
-  const { start, end = total } = span;
+function Line({ headline, time, total }: { headline: Headline; time: Interval; total: number }): VNode {
+  const { start, end = total } = time;
   const percent = (ms: number): string => `${(100 * ms) / Math.max(1, total)}%`;
   return (
     <>
@@ -127,7 +129,7 @@ function Line({ headline, span, total }: { headline: Headline; span: Span; total
   );
 }
 
-export function Summary({ icon, tone, name, gist, flag }: Headline): VNode {
+export function Summary({ icon, tone, name, preview, flag }: Headline): VNode {
   return (
     <span class="step-what">
       <span class="step-icon" data-tone={tone}>
@@ -137,7 +139,7 @@ export function Summary({ icon, tone, name, gist, flag }: Headline): VNode {
         <Inline text={name} length={80} />
       </span>
       {flag && <Badge {...flag} />}
-      <span class="step-gist">{gist}</span>
+      <span class="step-preview">{preview}</span>
     </span>
   );
 }

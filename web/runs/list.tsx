@@ -1,13 +1,12 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import type { RunList, RunSummary } from "../../src/server/api.ts";
-import { isGatewayRun } from "../api/client.ts";
 import { usePoll } from "../api/poll.ts";
 import { href, type Query, replaceRoute, withQuery } from "../route.ts";
 import { compact, dollars } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { useShortcut, walkRows } from "../ui/keys.ts";
-import { Empty, Problem, STATUSES, Unloaded } from "../ui/parts.tsx";
+import { Empty, Loading, Problem, STATUSES } from "../ui/parts.tsx";
 import { Inline } from "../ui/text.tsx";
 import { Ago } from "../ui/time.tsx";
 
@@ -60,9 +59,9 @@ export function RunIndex({ filter, open }: { filter: Query; open: string | undef
         )}
       </div>
       <div class="entries" aria-busy={isStale} key={before}>
-        {!data && <Unloaded error={error} />}
+        {!data && <Loading error={error} />}
         {data && <Problem message={error} />}
-        {data?.runs.length === 0 && <Nothing isFiltered={Boolean(search || status || thread || before)} />}
+        {data?.runs.length === 0 && <NoRuns isFiltered={Boolean(search || status || thread || before)} />}
         <ul>
           {data?.runs.map((run) => (
             <li key={run.id}>
@@ -91,7 +90,7 @@ export function RunIndex({ filter, open }: { filter: Query; open: string | undef
   );
 }
 
-function Nothing({ isFiltered }: { isFiltered: boolean }): VNode {
+function NoRuns({ isFiltered }: { isFiltered: boolean }): VNode {
   return isFiltered ? (
     <Empty icon="search" title="No run matches">
       Search reads a run's id, its thread and the start of its input. <a href={href("runs")}>Show all runs</a>.
@@ -106,7 +105,7 @@ function Nothing({ isFiltered }: { isFiltered: boolean }): VNode {
 export function Entry({ run, target, isCurrent }: { run: RunSummary; target: string; isCurrent: boolean }): VNode {
   const { label, tone, icon } = STATUSES[run.status];
   const { input, output, cost } = run.usage;
-  const origin = run.parent ? "Sub-agent" : isGatewayRun(run.id) && "Gateway";
+  const origin = run.parent ? "Sub-agent" : run.kind === "gateway" && "Gateway";
   return (
     <a class="entry" href={target} aria-current={isCurrent} data-row>
       <span class="entry-icon" data-tone={tone}>

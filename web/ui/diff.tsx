@@ -3,10 +3,10 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { FIRST_CHARS, Inline, Prose } from "./text.tsx";
 
-/** Diffing takes time with the square of this. */
+/** The time that a diff takes grows with the square of this. */
 const MAX_EDITS = 1500;
 
-/** `after`, with what it takes from and adds to `before` marked word by word. */
+/** Marks the words that were removed and added between `before` and `after`. */
 export function Diff({ before, after }: { before: string; after: string }): VNode {
   const changes = useMemo(() => changesBetween(before, after), [before, after]);
   if (!changes) {

@@ -1,4 +1,4 @@
-// Figures as people read them.
+// Formats numbers, times and costs.
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const SMALL = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const WHOLE = new Intl.NumberFormat("en");

@@ -6,9 +6,9 @@ import { Icon, type IconName } from "./icon.tsx";
 import { Inline } from "./text.tsx";
 
 export type Tone = "neutral" | "good" | "bad" | "warn" | "model" | "tool" | "review";
-export type Look = { label: string; tone: Tone; icon: IconName };
+export type BadgeStyle = { label: string; tone: Tone; icon: IconName };
 
-export const STATUSES: Readonly<Record<RunStatus, Look>> = {
+export const STATUSES: Readonly<Record<RunStatus, BadgeStyle>> = {
   running: { label: "Running", tone: "model", icon: "running" },
   paused: { label: "Paused", tone: "warn", icon: "paused" },
   done: { label: "Done", tone: "good", icon: "done" },
@@ -18,7 +18,7 @@ export const STATUSES: Readonly<Record<RunStatus, Look>> = {
   failed: { label: "Failed", tone: "bad", icon: "failed" },
 };
 
-export function Badge({ label, tone, icon }: Omit<Look, "icon"> & { icon?: IconName }): VNode {
+export function Badge({ label, tone, icon }: Omit<BadgeStyle, "icon"> & { icon?: IconName }): VNode {
   return (
     <span class="badge" data-tone={tone}>
       {icon && <Icon name={icon} />}
@@ -54,6 +54,15 @@ export function Empty({
   );
 }
 
+export function Caution({ text }: { text: string }): VNode {
+  return (
+    <p class="caution" data-tone="warn">
+      <Icon name="warning" />
+      {text}
+    </p>
+  );
+}
+
 export function Problem({ message }: { message: string | undefined }): VNode | null {
   if (!message) return null;
   return (
@@ -64,8 +73,8 @@ export function Problem({ message }: { message: string | undefined }): VNode | n
   );
 }
 
-/** Stands in for what has not been read: why it could not be, or that it is on its way. */
-export function Unloaded({ error }: { error: string | undefined }): VNode {
+/** A placeholder while data loads, or the error if loading failed. */
+export function Loading({ error }: { error: string | undefined }): VNode {
   return (
     <div class="unloaded">
       <Problem message={error} />

@@ -1,4 +1,4 @@
-// Text from users, models and tools. It is only ever a text node, and what would hide or reorder it is spelt out.
+// Text from users, models and tools. It is never read as HTML, and characters that hide or reorder text are escaped.
 import type { ComponentChild, VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Json } from "../../src/base/json.ts";
@@ -13,7 +13,7 @@ const JSON_TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*"?:?|-?\d[\d.e+-]*|true|false|null)/
 
 /** How much of a long text is shown at first. Each press for more shows four times as much. */
 export const FIRST_CHARS = 10_000;
-/** Past this, colouring JSON would take more nodes than a page can bear. */
+/** Past this, colouring JSON would make too many DOM nodes. */
 const COLOURED_CHARS = 50_000;
 
 function escapes(text: string): string {
@@ -34,8 +34,8 @@ export function pretty(value: Json): string {
   return JSON.stringify(value, null, 2);
 }
 
-/** JSON of the same value with nothing invisible in it, for where there can be no marks. */
-export function spelt(value: Json): string {
+/** JSON with invisible characters escaped, for places that cannot highlight them, such as a text area. */
+export function escapedJson(value: Json): string {
   return pretty(value).replace(INVISIBLE, escapes);
 }
 

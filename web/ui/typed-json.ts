@@ -1,7 +1,7 @@
 import { messageOf } from "../../src/base/errors.ts";
 import { findInexactInteger, type Json } from "../../src/base/json.ts";
 
-/** The value that a person typed. Throws, naming it as `what`, unless it can be sent exactly as it reads. */
+/** Parses JSON that a person typed. Throws an error about `what` if it is invalid, or would not be sent exactly. */
 export function readTypedJson(text: string, what: string): Json {
   let value: Json;
   let overflows = false;

@@ -1,32 +1,30 @@
-// One run as a turn of a conversation.
+// One run in a conversation: the message, the calls and the answer.
 import type { VNode } from "preact";
-import { useMemo } from "preact/hooks";
-import { useRun } from "../api/follow.ts";
-import { Question } from "../decide/question.tsx";
+import type { Step } from "../../src/log/steps.ts";
+import { type RunProps, useRun } from "../api/follow.ts";
+import { QuestionCard } from "../decide/question.tsx";
 import { href } from "../route.ts";
 import { Explanation } from "../run/breach.tsx";
-import type { Scene } from "../run/details.tsx";
 import { Cancel, Failure } from "../run/ending.tsx";
-import { headlineOf, isNotable } from "../run/headline.tsx";
-import { type Step, Timeline } from "../run/timeline.ts";
+import { headlineOf, isNotable, isWaitingForModel } from "../run/headline.tsx";
 import { Summary } from "../run/waterfall.tsx";
 import { compact, duration } from "../ui/format.ts";
-import { Problem, Unloaded } from "../ui/parts.tsx";
+import { Loading, Problem } from "../ui/parts.tsx";
 import { Prose } from "../ui/text.tsx";
 
 /** The rest are in the run's timeline. */
 const MOST_STEPS = 30;
 
-export function Turn({ id }: { id: string }): VNode {
+export function Exchange({ id }: { id: string }): VNode {
   const { data: run, error, reload } = useRun(id);
-  const timeline = useMemo(() => new Timeline(run?.events ?? []), [run?.events]);
-  if (!run) return <Unloaded error={error} />;
+  if (!run) return <Loading error={error} />;
+  const { timeline } = run;
   const { start, ending, usage } = timeline;
   const steps = timeline.steps.filter((step) => step.kind === "call" || isNotable(step));
   const shown = steps.filter(
-    (step, i) => i >= steps.length - MOST_STEPS || (step.kind === "call" && step.asks.length > 0),
+    (step, i) => i >= steps.length - MOST_STEPS || (step.kind === "call" && step.questions.length > 0),
   );
-  const answer = ending?.status === "done" ? ending.text : run.live.text;
+  const answer = ending?.status === "done" ? ending.text : timeline.text;
 
   return (
     <div class="turn" aria-busy={!ending}>
@@ -35,10 +33,10 @@ export function Turn({ id }: { id: string }): VNode {
       </div>
       {shown.length < steps.length && <a href={href("runs", { run: id })}>Earlier steps</a>}
       {shown.map((step) => (
-        <Aside key={step.seq} step={step} run={run} reload={reload} />
+        <StepLink key={step.seq} step={step} run={run} reload={reload} />
       ))}
       {answer && <Prose text={answer} />}
-      {timeline.isAsking && !answer && <Summary icon="running" tone="model" name="Working" />}
+      {isWaitingForModel(timeline) && !answer && <Summary icon="running" tone="model" name="Working" />}
       <Problem message={error} />
       <Failure ending={ending} />
       <div class="actions">
@@ -53,16 +51,16 @@ export function Turn({ id }: { id: string }): VNode {
   );
 }
 
-function Aside({ step, run, reload }: Scene & { step: Step }): VNode {
+function StepLink({ step, run, reload }: RunProps & { step: Step }): VNode {
   const breach = step.kind === "call" ? step.ended?.breach : undefined;
-  const asks = step.kind === "call" ? step.asks : [];
+  const questions = step.kind === "call" ? step.questions : [];
   return (
     <>
       <a class="aside" href={href("runs", { run: run.id, step: String(step.seq) })}>
         <Summary {...headlineOf(step)} />
       </a>
-      {asks.map((ask) => (
-        <Question key={ask.id} run={run} ask={ask} onDecided={reload} />
+      {questions.map((question) => (
+        <QuestionCard key={question.id} run={run} question={question} onDecided={reload} />
       ))}
       {breach?.test && <Explanation breach={breach} />}
     </>
