@@ -1,4 +1,6 @@
+import { sqlite } from "bylaw/sqlite";
 import { expect } from "vitest";
+import * as log from "../log/support.ts";
 import { lookUp, refund, shop } from "./shop.ts";
 import { answer, button, eventually, question, serve, shows, status, step, test } from "./support.ts";
 
@@ -55,6 +57,36 @@ test("an unknown outcome can be retried, and is then asked about afresh", async 
   await page.getByRole("link", { name: "Email me." }).click();
   await shows(answer(page), "sent as m-7");
   expect(emails).toHaveLength(2);
+});
+
+test.for(["inbox", `chat?thread=${log.RUN}`])(
+  "a call that is held again is asked about afresh in %s",
+  async (path, { page }) => {
+    const store = sqlite(":memory:");
+    await log.append(store, log.HELD);
+    await page.goto(`${(await serve(shop([], { store }).agent)).url}#/${path}`);
+    const asked = question(page, "pay");
+    await shows(asked, "Needs approval pay held by large {");
+    await log.append(store, log.HELD_AGAIN);
+    await shows(asked.nth(1), 'Needs approval pay held by large, foreign { "amount": 70 }');
+    await shows(asked.first(), "Approved");
+    expect([await button(asked.first(), "Approve").count(), await button(asked.nth(1), "Approve").count()]).toEqual([
+      0, 1,
+    ]);
+  },
+);
+
+test("an effect with an unusable result is said to have happened, and shows a result that is given later", async ({
+  page,
+}) => {
+  const store = sqlite(":memory:");
+  await log.append(store, log.failAfterEffect("unusable_result"));
+  await page.goto(`${(await serve(shop([], { store }).agent)).url}#/runs?run=${log.RUN}&step=1`);
+  await step(page, /pay Ran, result unusable/).waitFor();
+  await page.getByText("The effect did happen").waitFor();
+  await log.append(store, log.RESULT_GIVEN);
+  await page.reload();
+  await shows(question(page, "pay"), "Result recorded by ada pay Oops.");
 });
 
 test("an unknown outcome can be recorded as a failure", async ({ page }) => {

@@ -18,8 +18,8 @@ const hasScript = spawnSync("script", ["--version"]).status === 0;
 describe.skipIf(!hasScript)("on a terminal", () => {
   const [DOWN, ENTER, BACKSPACE, CTRL_C, CTRL_D] = ["\x1b[B", "\r", "\x7f", "\x03", "\x04"];
 
-  async function open(script: Parameters<typeof project>[0], args: string) {
-    const place = await project(script);
+  async function open(script: Parameters<typeof project>[0], args: string, files?: Record<string, string>) {
+    const place = await project(script, files);
     const line = `stty cols 100 rows 40; exec "${process.execPath}" "${MAIN}" ${args}`;
     const { child, until, ended } = place.start("script", ["-qec", line, "/dev/null"]);
     const after = async (text: string, keys: string) => {
@@ -42,6 +42,23 @@ describe.skipIf(!hasScript)("on a terminal", () => {
     await after("Decide later", CTRL_C);
     expect(await ended).toMatchObject({ code: 130, stdout: expect.stringContaining("--approve call_2") });
     expect(JSON.parse((await bylaw("runs", "--json")).stdout)).toMatchObject([{ status: "paused" }]);
+  });
+
+  test("chat asks again about a call that pauses again", async () => {
+    const tools = 'export default { send: { description: "Send", timeoutMs: 1, run: () => new Promise(() => {}) } };';
+    const yaml = "model: openai:gpt-5.5\ntools: [{ module: tools.ts }]\nrules: [{ id: ask, on: send, approve: true }]";
+    const files = { "agent.yaml": yaml, "tools.ts": tools };
+    const { after, ended } = await open([{ calls: [{ tool: "send" }] }, "It is sent."], "chat agent.yaml", files);
+    await after("›", `Send it.${ENTER}`);
+    await after("Decide later", ENTER);
+    await after("It worked", ENTER);
+    await after("as JSON", ENTER);
+    await after("It is sent.", "");
+    await after("›", CTRL_D);
+    expect(await ended).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/call_1 approved.*call_1 reported done/s),
+    });
   });
 
   test("chat asks for approval between messages", async () => {

@@ -11,6 +11,8 @@ import { tracing } from "bylaw/otel";
 import { sqlite } from "bylaw/sqlite";
 import { type Script, scripted } from "bylaw/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
+import type { EventBody } from "../../src/log/events.ts";
+import * as log from "../log/support.ts";
 
 context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
 
@@ -36,6 +38,7 @@ function setUp(content = false) {
   const onEvent = tracing({ tracer, content });
   return {
     tracer,
+    onEvent,
     spans,
     paths: () => spans().map(pathOf),
     named: (name: string) => spans().filter((span) => span.name === name),
@@ -240,6 +243,29 @@ test("a store that fails under a sub-agent leaves no span open", async () => {
   });
   expect((await boss.run("Go.")).status).toBe("failed");
   expect(paths()).toContain("invoke_agent clerk > execute_tool ask > invoke_agent helper > execute_tool crash");
+});
+
+test.each<[string, EventBody[], object[]]>([
+  [
+    "every rule that holds it",
+    [...log.HELD, ...log.HELD_AGAIN],
+    [{ "bylaw.rule.ids": ["large"] }, { "bylaw.rule.id": "large", "bylaw.rule.ids": ["large", "foreign"] }],
+  ],
+  ["that it went to the client", log.HANDED_OVER, [{ "gen_ai.tool.name": "pay", "bylaw.call.handed_over": true }]],
+  [
+    "the kind of its error",
+    log.failAfterEffect("partial"),
+    [{ "error.type": "error", "bylaw.call.error_kind": "partial" }],
+  ],
+])("a call's span says %s", (_name, events, expected) => {
+  const { onEvent, spans } = setUp();
+  for (const event of log.logOf(events)) {
+    if (event.type !== "run.ended") onEvent(event);
+    else
+      onEvent({ ...event, result: { id: log.RUN, thread: log.RUN, calls: [], usage: event.usage, ...event.ending } });
+  }
+  const calls = spans().filter((span) => span.name.startsWith("execute_tool"));
+  expect(calls.map((span) => span.attributes)).toMatchObject(expected);
 });
 
 test("a misspelt option is refused", () => {
