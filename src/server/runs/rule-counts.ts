@@ -8,7 +8,7 @@ import type { RuleCount, RuleStats } from "../api.ts";
 
 type Firing = { rule: string | undefined; as: Exclude<keyof RuleCount, "id"> };
 
-/** Gives a function that counts over the latest `limit` runs. It reads a run's events again only if they may have changed. */
+/** Gives a function that counts over the latest `limit` runs. It reads a run again only if it may have changed. */
 export function ruleCounter({ store, options }: Runtime): (limit: number) => Promise<RuleStats> {
   const { name, rules = [] } = options;
   const warnOnly = new Set(rules.filter((rule) => "mode" in rule && rule.mode === "warn").map(({ id }) => id));
