@@ -1,8 +1,8 @@
 // Turns the expressions and functions of one definition into programs, and gathers their faults.
 import type { Fault, Path } from "../base/errors.ts";
-import { check, checkAs, type Surroundings } from "./cel/check.ts";
+import { type CheckContext, check, checkAs } from "./cel/check.ts";
 import { compileNode } from "./cel/evaluate.ts";
-import { type Node, parse, SyntaxFault } from "./cel/syntax.ts";
+import { type Node, ParseError, parse } from "./cel/syntax.ts";
 import { ANY, ofKind, type ToolTypes, type Type } from "./cel/types.ts";
 import type { Scope } from "./definition.ts";
 import { type BOUND, type Program, VARIABLES } from "./frame.ts";
@@ -26,7 +26,7 @@ export function mergeReads(all: readonly Reads[]): Reads {
 
 const COMMON: Readonly<Record<string, Type>> = { input: ofKind("string"), context: ANY, now: ofKind("timestamp") };
 
-const OUT_OF_REACH: Readonly<Record<string, string>> = {
+const NOT_IN_SCOPE: Readonly<Record<string, string>> = {
   args: 'Only a guard on a tool has "args". A duty reads trigger.args.',
   tool: 'Only a guard on a tool has "tool".',
   answer: 'Only a guard on "$answer" has "answer".',
@@ -34,20 +34,20 @@ const OUT_OF_REACH: Readonly<Record<string, string>> = {
   item: 'Only the "with" and "when" of a duty with "each" have "item".',
 };
 
-/** Stands in for a faulty expression until the faults are thrown. */
-const FAULTY: Compiled = { run: () => null, type: ANY, reads: new Set() };
+/** Returned for a faulty expression. It never runs, since the caller throws the faults. */
+const PLACEHOLDER: Compiled = { run: () => null, type: ANY, reads: new Set() };
 
 export class Expressions {
   readonly lets = new Map<string, Program>();
   readonly #sources: ReadonlyMap<string, Source>;
   readonly #compiled = new Map<string, Compiled>();
   /** The names under `let` that are being compiled, outermost first. */
-  readonly #open: string[] = [];
+  readonly #inProgress: string[] = [];
   readonly #boundInLets: Bound;
   readonly #tools: ToolTypes;
   readonly #faults: Fault[];
 
-  /** A name under `let` may serve any rule, so it is checked against `bound`: all that any of them has. */
+  /** Any rule may use a name under `let`, so `bound` must hold the variables of all the rules. */
   constructor(lets: Readonly<Record<string, Source>>, bound: Bound, tools: ToolTypes, faults: Fault[]) {
     this.#sources = new Map(Object.entries(lets).filter(([name]) => isUsableName(name, faults)));
     this.#boundInLets = bound;
@@ -60,20 +60,20 @@ export class Expressions {
     if (typeof source === "function") return { run: compileFunction(source), type: ANY, reads: "everything" };
     const before = this.#faults.length;
     const reads: Reads[] = [];
-    const place = this.#surroundings(path, bound, reads);
+    const context = this.#checkContext(path, bound, reads);
     let tree: Node;
     try {
       tree = parse(String(source));
     } catch (error) {
-      if (!(error instanceof SyntaxFault)) throw error;
-      place.fault(error.message, error.offset);
-      return FAULTY;
+      if (!(error instanceof ParseError)) throw error;
+      context.fault(error.message, error.offset);
+      return PLACEHOLDER;
     }
-    const type = kind ? checkAs([kind], tree, place) : check(tree, place);
-    return this.#faults.length > before ? FAULTY : { run: compileNode(tree), type, reads: mergeReads(reads) };
+    const type = kind ? checkAs([kind], tree, context) : check(tree, context);
+    return this.#faults.length > before ? PLACEHOLDER : { run: compileNode(tree), type, reads: mergeReads(reads) };
   }
 
-  #surroundings(path: Path, bound: Bound, reads: Reads[]): Surroundings {
+  #checkContext(path: Path, bound: Bound, reads: Reads[]): CheckContext {
     const variables = new Map(Object.entries({ ...COMMON, ...bound }));
     return {
       tools: this.#tools,
@@ -81,9 +81,9 @@ export class Expressions {
       lookUp: (name) => {
         const source = this.#sources.get(name);
         if (source === undefined)
-          return variables.get(name) ?? (VARIABLES.includes(name) ? OUT_OF_REACH[name] : undefined);
-        if (this.#open.includes(name)) {
-          const cycle = [...this.#open.slice(this.#open.indexOf(name)), name];
+          return variables.get(name) ?? (VARIABLES.includes(name) ? NOT_IN_SCOPE[name] : undefined);
+        if (this.#inProgress.includes(name)) {
+          const cycle = [...this.#inProgress.slice(this.#inProgress.indexOf(name)), name];
           return `"${name}" is defined in terms of itself: ${cycle.join(" → ")}.`;
         }
         const compiled = this.#compileLet(name, source);
@@ -98,9 +98,9 @@ export class Expressions {
   #compileLet(name: string, source: Source): Compiled {
     let compiled = this.#compiled.get(name);
     if (compiled) return compiled;
-    this.#open.push(name);
+    this.#inProgress.push(name);
     compiled = this.compile(source, ["let", name], this.#boundInLets);
-    this.#open.pop();
+    this.#inProgress.pop();
     this.#compiled.set(name, compiled);
     return compiled;
   }

@@ -52,8 +52,8 @@ export function unknownTool(name: string, tools: Iterable<string>): string {
 
 const TOOLS = ["string", "list"] as const;
 
-/** A misspelt name is an error: it would otherwise read as a tool that was never called. */
-function names(frame: Frame, tools: string | readonly Value[]): string[] {
+/** Throws on an unknown name, which would otherwise look like a tool that was never called. */
+function toolNames(frame: Frame, tools: string | readonly Value[]): string[] {
   const list = is("list", tools) ? tools : [tools];
   frame.meter.spend(list.length);
   return list.map((tool) => {
@@ -64,15 +64,17 @@ function names(frame: Frame, tools: string | readonly Value[]): string[] {
 }
 
 /** A helper of the form `name(tools, argsMatch?)`. */
-function overCalls(returns: Kind | "any", run: (frame: Frame, tools: string[], args: ValueMap) => Value): Builtin {
+function callLookup(returns: Kind | "any", run: (frame: Frame, tools: string[], args: ValueMap) => Value): Builtin {
   return builtin({ takes: [TOOLS], optional: "map", returns }, (frame, tools, args = {}) =>
-    run(frame, names(frame, tools), args),
+    run(frame, toolNames(frame, tools), args),
   );
 }
 
 /** A helper of the form `name(tools, fields)`. */
-function overObjects(returns: Kind, run: (frame: Frame, tools: string[], fields: ValueMap) => Value): Builtin {
-  return builtin({ takes: [TOOLS, "map"], returns }, (frame, tools, fields) => run(frame, names(frame, tools), fields));
+function objectLookup(returns: Kind, run: (frame: Frame, tools: string[], fields: ValueMap) => Value): Builtin {
+  return builtin({ takes: [TOOLS, "map"], returns }, (frame, tools, fields) =>
+    run(frame, toolNames(frame, tools), fields),
+  );
 }
 
 function latest(frame: Frame, tools: string[], args: ValueMap): CallRecord {
@@ -83,30 +85,30 @@ function latest(frame: Frame, tools: string[], args: ValueMap): CallRecord {
 
 /** The helpers whose first argument names the tools that they read. */
 export const LOOKUPS: Readonly<Record<string, Builtin>> = {
-  last: overCalls("any", (frame, tools, args) => latest(frame, tools, args).result ?? null),
-  called: overCalls(
+  last: callLookup("any", (frame, tools, args) => latest(frame, tools, args).result ?? null),
+  called: callLookup(
     "boolean",
     (frame, tools, args) => frame.evidence.latest(tools, args) !== undefined || frame.miss({ tools, args }),
   ),
-  age: overCalls("duration", (frame, tools, args) => {
+  age: callLookup("duration", (frame, tools, args) => {
     const { tool, endedAt } = latest(frame, tools, args);
     if (endedAt === undefined) throw new Error(`It is not known when ${tool} was called.`);
     return new Duration(frame.moment.now - endedAt);
   }),
-  results: overCalls("list", (frame, tools, args) =>
+  results: callLookup("list", (frame, tools, args) =>
     frame.evidence.successes(tools, args).map((call) => call.result ?? null),
   ),
-  count: overCalls(
+  count: callLookup(
     "number",
     (frame, tools, args) => frame.evidence.successes(tools, args).length || Number(frame.miss({ tools, args })),
   ),
-  attempts: overCalls("number", (frame, tools, args) => frame.evidence.attempts(tools, args)),
-  find: overObjects("map", (frame, tools, fields) => {
+  attempts: callLookup("number", (frame, tools, args) => frame.evidence.attempts(tools, args)),
+  find: objectLookup("map", (frame, tools, fields) => {
     const found = frame.evidence.find(tools, fields);
     if (!found) throw new MissingLookup({ tools, fields });
     return found;
   }),
-  found: overObjects(
+  found: objectLookup(
     "boolean",
     (frame, tools, fields) => frame.evidence.find(tools, fields) !== undefined || frame.miss({ tools, fields }),
   ),

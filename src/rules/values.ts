@@ -38,7 +38,7 @@ export function is<K extends Kind>(kind: K, value: Value): value is Kinds[K] {
   return kindOf(value) === kind;
 }
 
-/** `value`, if it is of this kind. `what` names it in the error. */
+/** Returns `value`, or throws if it is of another kind. `what` names it in the error. */
 export function expect<K extends Kind>(kind: K, value: Value, what: string): Kinds[K] {
   if (is(kind, value)) return value;
   throw new Error(`${what} must be ${article(kind)}, not ${article(kindOf(value))}.`);
@@ -48,15 +48,15 @@ export function article(kind: Kind): string {
   return kind === "null" ? "null" : `a ${kind}`;
 }
 
-export function unreadable(text: string, expected: string): Error {
+export function formatError(text: string, expected: string): Error {
   return new Error(`${JSON.stringify(abbreviate(text, 40))} is not ${expected}.`);
 }
 
 /** A step is about one operator, one list item or 16 characters. */
 const MAX_STEPS = 5_000_000;
 
-/** Unlike other errors, this one is absorbed by no operator. */
-export class TooCostly extends Error {
+/** Unlike other errors, this one is never ignored by `&&`, `||`, `all` or `exists`. */
+export class StepLimitError extends Error {
   constructor() {
     super(`The rule took more than ${MAX_STEPS.toLocaleString("en")} steps. Look for a loop inside a loop.`);
   }
@@ -68,10 +68,10 @@ export class Meter {
 
   spend(steps: number): void {
     this.#left -= steps;
-    if (this.#left < 0) throw new TooCostly();
+    if (this.#left < 0) throw new StepLimitError();
   }
 
-  /** For work that is cached. It is charged whether or not the cache has it, so that verdicts never vary. */
+  /** Charges cached work once per evaluation, even on a cache hit, so that a verdict never depends on the cache. */
   spendOnce(key: string, steps: number): void {
     this.#paid ??= new Set();
     if (!this.#paid.has(key)) this.spend(steps);
@@ -84,13 +84,13 @@ export class Meter {
 }
 
 /** Deep equality. Values of different kinds are unequal. */
-export function same(a: Value, b: Value, meter: Meter): boolean {
+export function equals(a: Value, b: Value, meter: Meter): boolean {
   if (typeof a === "string" && typeof b === "string" && a.length === b.length) meter.spendOnText(a.length);
   else meter.spend(1);
   if (a === b) return true;
   if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
   if (is("list", a)) {
-    return is("list", b) && a.length === b.length && a.every((item, i) => same(item, b[i] as Value, meter));
+    return is("list", b) && a.length === b.length && a.every((item, i) => equals(item, b[i] as Value, meter));
   }
   if (a instanceof Date) return b instanceof Date && a.getTime() === b.getTime();
   if (a instanceof Duration) return b instanceof Duration && a.ms === b.ms;
@@ -105,8 +105,11 @@ export function matcher(fields: ValueMap, meter: Meter): (value: Value) => boole
     meter.spend(steps);
     if (!isObject(value)) return wanted.length === 0;
     for (const [key, field] of wanted) {
-      const held = (value as ValueMap)[key] as Value;
-      if (held !== field && (typeof field !== "object" || !Object.hasOwn(value, key) || !same(held, field, meter)))
+      const actual = (value as ValueMap)[key] as Value;
+      if (
+        actual !== field &&
+        (typeof field !== "object" || !Object.hasOwn(value, key) || !equals(actual, field, meter))
+      )
         return false;
     }
     return true;
@@ -123,7 +126,7 @@ export function formatTime(value: Date | Duration): string {
   return value instanceof Date ? value.toISOString().replace(".000Z", "Z") : `${value.ms / 1000}s`;
 }
 
-/** A detached copy, with timestamps and durations as text. */
+/** A deep copy, with timestamps and durations as text. */
 export function asJson(value: Value, meter: Meter): Json {
   meter.spendOnText(typeof value === "string" ? value.length : 0);
   if (typeof value !== "object" || value === null) return value;

@@ -7,94 +7,94 @@ import { builtinFor, compilePattern, FUNCTIONS, METHODS, TYPE_NAMES } from "./li
 import { MACROS, type Node, type NodeOf } from "./syntax.ts";
 import { checkZone, parseDuration, parseTimestamp, TIME_METHODS } from "./time.ts";
 import {
-  inWhatIsWritten,
-  type Misfit,
+  literalFaults,
+  mismatchedKind,
   neverEqual,
   neverKeys,
   neverMatches,
   noField,
-  otherKind,
+  type TypeFault,
 } from "./type-errors.ts";
 import * as types from "./types.ts";
 import { ANY, ofKind, type ToolTypes, type Type } from "./types.ts";
 
-/** What an expression can refer to, and where to report on it. */
-export type Surroundings = {
+/** What an expression can refer to, and where its faults are reported. */
+export type CheckContext = {
   tools: ToolTypes;
-  /** The names in reach, for suggestions. */
+  /** The names in scope, for suggestions. */
   names: readonly string[];
-  /** The type of a name in reach, or why it is not in reach here, or `undefined` if there is no such name. */
+  /** Returns the name's type, an error message if it cannot be used here, or `undefined` if it does not exist. */
   lookUp(name: string): Type | string | undefined;
-  /** With no tool, the expression may read any. */
+  /** Records that the expression reads this tool's calls. With no argument, it may read any tool's. */
   reads(tool?: string): void;
   fault(message: string, offset: number): void;
+  /** The variables of the enclosing macros. */
+  locals?: ReadonlyMap<string, Type>;
 };
-
-type Place = Surroundings & { locals?: ReadonlyMap<string, Type> };
 
 const BOOLEAN = ofKind("boolean");
 const FROM_PYTHON = new Map(Object.entries({ True: " Write true.", False: " Write false.", None: " Write null." }));
 
-export function check(node: Node, place: Place): Type {
+export function check(node: Node, context: CheckContext): Type {
   switch (node.is) {
     case "literal":
       return types.ofLiteral(node.value);
     case "name":
-      return checkName(node, place);
+      return checkName(node, context);
     case "member":
-      return checkMember(node, place);
+      return checkMember(node, context);
     case "has":
-      checkMember(node, place);
+      checkMember(node, context);
       return BOOLEAN;
     case "call":
-      return checkCall(node, place);
+      return checkCall(node, context);
     case "list":
-      return types.written(types.listOf(types.union(node.items.map((item) => check(item, place)))));
+      return types.asLiteral(types.listOf(types.union(node.items.map((item) => check(item, context)))));
     case "map":
-      return checkMap(node, place);
+      return checkMap(node, context);
     case "loop":
-      return checkLoop(node, place);
+      return checkLoop(node, context);
     case "bind":
-      return check(node.body, withLocal(place, node.variable, check(node.value, place)));
+      return check(node.body, withLocal(context, node.variable, check(node.value, context)));
     case "not":
-      return checkAs(["boolean"], node.operand, place);
+      return checkAs(["boolean"], node.operand, context);
     case "negate":
-      return checkAs(["number", "duration"], node.operand, place);
+      return checkAs(["number", "duration"], node.operand, context);
     case "binary":
-      return checkBinary(node, place);
+      return checkBinary(node, context);
     case "and":
     case "or":
-      checkAs(["boolean"], node.left, place);
-      checkAs(["boolean"], node.right, place);
+      checkAs(["boolean"], node.left, context);
+      checkAs(["boolean"], node.right, context);
       return BOOLEAN;
     case "choice":
-      checkAs(["boolean"], node.test, place);
-      return types.union([check(node.yes, place), check(node.no, place)]);
+      checkAs(["boolean"], node.test, context);
+      return types.union([check(node.yes, context), check(node.no, context)]);
   }
 }
 
 /** Checks a node that must be of one of these kinds. */
-export function checkAs(wanted: readonly Kind[], node: Node, place: Place): Type {
-  const type = check(node, place);
-  const given = otherKind(type, wanted);
+export function checkAs(wanted: readonly Kind[], node: Node, context: CheckContext): Type {
+  const type = check(node, context);
+  const given = mismatchedKind(type, wanted);
   if (!given) return type;
-  place.fault(`This must be ${wanted.map(article).join(" or ")}, but it is ${article(given)}.`, node.at);
+  context.fault(`This must be ${wanted.map(article).join(" or ")}, but it is ${article(given)}.`, node.at);
   return ANY;
 }
 
-function withLocal(place: Place, name: string, type: Type): Place {
-  return { ...place, locals: new Map(place.locals).set(name, type) };
+function withLocal(context: CheckContext, name: string, type: Type): CheckContext {
+  return { ...context, locals: new Map(context.locals).set(name, type) };
 }
 
-function checkName({ name, at }: NodeOf<"name">, place: Place): Type {
-  const found = place.locals?.get(name) ?? place.lookUp(name);
+function checkName({ name, at }: NodeOf<"name">, context: CheckContext): Type {
+  const found = context.locals?.get(name) ?? context.lookUp(name);
   if (typeof found === "object") return found;
   if (Object.hasOwn(TYPE_NAMES, name)) return ofKind("string");
   const cure =
     FROM_PYTHON.get(name) ||
-    didYouMean(name, [...(place.locals?.keys() ?? []), ...place.names]) ||
+    didYouMean(name, [...(context.locals?.keys() ?? []), ...context.names]) ||
     " If it is text, put it in quotes.";
-  place.fault(found ?? `Unknown variable "${name}".${cure}`, at);
+  context.fault(found ?? `Unknown variable "${name}".${cure}`, at);
   return ANY;
 }
 
@@ -102,35 +102,35 @@ function textOf(node: Node | undefined): string | undefined {
   return node?.is === "literal" && typeof node.value === "string" ? node.value : undefined;
 }
 
-function checkMember({ target, key }: NodeOf<"member" | "has">, place: Place): Type {
-  const type = check(target, place);
-  check(key, place);
+function checkMember({ target, key }: NodeOf<"member" | "has">, context: CheckContext): Type {
+  const type = check(target, context);
+  check(key, context);
   const name = textOf(key);
   if (name === undefined) return types.partsOf(type);
   const field = types.fieldOf(type, name);
-  if (!field) place.fault(noField(type, target.text, name), key.at);
+  if (!field) context.fault(noField(type, target.text, name), key.at);
   return field ?? ANY;
 }
 
-function checkMap({ entries }: NodeOf<"map">, place: Place): Type {
+function checkMap({ entries }: NodeOf<"map">, context: CheckContext): Type {
   const fields = entries.flatMap(([key, value]) => {
-    // As JavaScript, `{id: id}` looks right. As CEL, its key is the value of `id`, and it would match nothing.
-    if (key.is !== "name") check(key, place);
+    // Unlike JavaScript, CEL takes the key of `{id: id}` to be the value of `id`, so it would match nothing.
+    if (key.is !== "name") check(key, context);
     else
-      place.fault(
+      context.fault(
         `Put the key in quotes: "${key.name}". For the value of ${key.name}, write string(${key.name}).`,
         key.at,
       );
-    const [name, type] = [textOf(key), check(value, place)];
+    const [name, type] = [textOf(key), check(value, context)];
     return name === undefined ? [] : [[name, type] as const];
   });
-  return fields.length < entries.length ? ofKind("map") : types.written(types.mapOf(Object.fromEntries(fields)));
+  return fields.length < entries.length ? ofKind("map") : types.asLiteral(types.mapOf(Object.fromEntries(fields)));
 }
 
-function report(misfits: readonly Misfit[], node: Node, place: Place): void {
-  for (const { message, culprit } of misfits) {
-    const written = culprit === undefined ? undefined : leavesOf(node).find((leaf) => textOf(leaf) === culprit);
-    place.fault(message, (written ?? node).at);
+function report(faults: readonly TypeFault[], node: Node, context: CheckContext): void {
+  for (const { message, pointAt } of faults) {
+    const literal = pointAt === undefined ? undefined : leavesOf(node).find((leaf) => textOf(leaf) === pointAt);
+    context.fault(message, (literal ?? node).at);
   }
 }
 
@@ -142,65 +142,65 @@ function leavesOf(node: Node): Node[] {
       : [node];
 }
 
-function checkLoop(node: NodeOf<"loop">, place: Place): Type {
-  const item = types.itemsOf(checkAs(["list", "map"], node.target, place));
-  const inner = withLocal(place, node.variable, item);
+function checkLoop(node: NodeOf<"loop">, context: CheckContext): Type {
+  const item = types.itemsOf(checkAs(["list", "map"], node.target, context));
+  const inner = withLocal(context, node.variable, item);
   if (node.test) checkAs(["boolean"], node.test, inner);
   if (node.pick) return types.listOf(check(node.pick, inner));
   return node.macro === "filter" ? types.listOf(item) : BOOLEAN;
 }
 
-function checkBinary(node: NodeOf<"binary">, place: Place): Type {
+function checkBinary(node: NodeOf<"binary">, context: CheckContext): Type {
   const { operator, left, right } = node;
-  if (operator === "in") return checkIn(node, place);
+  if (operator === "in") return checkIn(node, context);
   if (operator === "*" || operator === "/" || operator === "%") {
-    for (const side of [left, right]) checkAs(["number"], side, place);
+    for (const side of [left, right]) checkAs(["number"], side, context);
     return ofKind("number");
   }
-  const [a, b] = [check(left, place), check(right, place)];
+  const [a, b] = [check(left, context), check(right, context)];
   if (operator === "+" || operator === "-") {
     const isNumeric = [a, b].some((type) => types.kindsOf(type)?.join() === "number");
     return isNumeric ? ofKind("number") : ANY;
   }
-  const clash = otherKind(b, types.kindsOf(a));
+  const mismatch = mismatchedKind(b, types.kindsOf(a));
   const isEquality = operator === "==" || operator === "!=";
-  if (clash || isEquality) report(neverEqual(a, left.text, b), right, place);
-  if (!clash && isEquality) report(inWhatIsWritten(b, right.text, a), left, place);
+  if (mismatch || isEquality) report(neverEqual(a, left.text, b), right, context);
+  if (!mismatch && isEquality) report(literalFaults(b, right.text, a), left, context);
   return BOOLEAN;
 }
 
-function checkIn({ left, right }: NodeOf<"binary">, place: Place): Type {
-  const [sought, within] = [check(left, place), checkAs(["list", "map"], right, place)];
+function checkIn({ left, right }: NodeOf<"binary">, context: CheckContext): Type {
+  const [sought, within] = [check(left, context), checkAs(["list", "map"], right, context)];
   const kinds = types.kindsOf(within)?.filter((kind) => kind !== "null");
-  if (kinds?.join() === "map") report(neverKeys(within, right.text, sought), left, place);
+  if (kinds?.join() === "map") report(neverKeys(within, right.text, sought), left, context);
   if (kinds?.join() === "list") {
     const item = types.itemsOf(within.filter(({ kind }) => kind === "list"));
     const inList = neverEqual(sought, left.text, item);
-    report(inList, right, place);
-    if (inList.length === 0) report(inWhatIsWritten(item, `An item of ${right.text}`, sought), left, place);
+    report(inList, right, context);
+    if (inList.length === 0) report(literalFaults(item, `An item of ${right.text}`, sought), left, context);
   }
   return BOOLEAN;
 }
 
-function checkCall(node: NodeOf<"call">, place: Place): Type {
+function checkCall(node: NodeOf<"call">, context: CheckContext): Type {
   const { name, args } = node;
-  const given = args.map((arg) => check(arg, place));
+  const given = args.map((arg) => check(arg, context));
   const builtin = builtinFor(node);
   const problem = builtin ? wrongCount(node, builtin) : unknownFunction(node);
-  if (problem) place.fault(problem, node.at);
+  if (problem) context.fault(problem, node.at);
   if (problem || !builtin) return ANY;
   args.forEach((arg, i) => {
     const wanted = builtin.params[i];
-    const kind = otherKind(given[i] ?? ANY, wanted);
-    if (wanted && kind) place.fault(wrongKind(name, wanted, kind), arg.at);
+    const kind = mismatchedKind(given[i] ?? ANY, wanted);
+    if (wanted && kind) context.fault(wrongKind(name, wanted, kind), arg.at);
   });
-  if (name === "seen") place.reads();
-  if (name === "matches") checkText(args[1], compilePattern, place);
-  if (name === "duration") checkText(args[0], parseDuration, place);
-  if (name === "timestamp") checkText(args[0], parseTimestamp, place);
-  if (Object.hasOwn(TIME_METHODS, name)) checkText(args[1], checkZone, place);
+  if (name === "seen") context.reads();
+  if (name === "matches") checkText(args[1], compilePattern, context);
+  if (name === "duration") checkText(args[0], parseDuration, context);
+  if (name === "timestamp") checkText(args[0], parseTimestamp, context);
+  if (Object.hasOwn(TIME_METHODS, name)) checkText(args[1], checkZone, context);
   if (name === "type") return types.oneOf([...new Set(Object.values(TYPE_NAMES)), "timestamp", "duration"]);
-  return (Object.hasOwn(LOOKUPS, name) && checkLookup(node, given[1] ?? ANY, place)) || ofKind(builtin.returns);
+  return (Object.hasOwn(LOOKUPS, name) && checkLookup(node, given[1] ?? ANY, context)) || ofKind(builtin.returns);
 }
 
 function unknownFunction({ name, method }: NodeOf<"call">): string {
@@ -216,33 +216,37 @@ function wrongCount({ name, method, args }: NodeOf<"call">, { params, required }
   return `${name}() takes ${counts} argument${counts === "1" ? "" : "s"}.`;
 }
 
-function checkText(node: Node | undefined, read: (text: string) => unknown, place: Place): void {
+function checkText(node: Node | undefined, read: (text: string) => unknown, context: CheckContext): void {
   const text = textOf(node);
   if (!node || text === undefined) return;
   try {
     read(text);
   } catch (error) {
-    place.fault(messageOf(error), node.at);
+    context.fault(messageOf(error), node.at);
   }
 }
 
-/** Gives the look-up's type, where the tools' schemas say more than its signature. */
-function checkLookup({ name, args: [first, match] }: NodeOf<"call">, fields: Type, place: Place): Type | undefined {
+/** Returns the look-up's result type if the tools' schemas determine it. */
+function checkLookup(
+  { name, args: [first, match] }: NodeOf<"call">,
+  fields: Type,
+  context: CheckContext,
+): Type | undefined {
   const named = first?.is === "list" ? first.items : first ? [first] : [];
-  const tools = named.map((node) => checkTool(node, place));
+  const tools = named.map((node) => checkTool(node, context));
   const result = types.union(tools.map((tool) => tool?.result ?? ANY));
   const isFind = name === "find" || name === "found";
   const matched = types.union(isFind ? [types.mapsWithin(result)] : tools.map((tool) => tool?.args ?? ANY));
   const owner = `the ${isFind ? "results" : "arguments"} of ${named.map(textOf).join(" or ")}`;
-  if (match) report(neverMatches(matched, owner, fields), match, place);
+  if (match) report(neverMatches(matched, owner, fields), match, context);
   if (name === "results") return types.listOf(result);
   return name === "last" ? result : name === "find" ? matched : undefined;
 }
 
-function checkTool(node: Node, place: Place): { args: Type; result: Type } | undefined {
+function checkTool(node: Node, context: CheckContext): { args: Type; result: Type } | undefined {
   const name = textOf(node);
-  place.reads(name);
+  context.reads(name);
   if (name === undefined) return undefined;
-  if (!place.tools.has(name)) place.fault(unknownTool(name, place.tools.keys()), node.at);
-  return place.tools.get(name);
+  if (!context.tools.has(name)) context.fault(unknownTool(name, context.tools.keys()), node.at);
+  return context.tools.get(name);
 }

@@ -1,29 +1,29 @@
-// A checked tree to closures.
+// Compiles a checked syntax tree into closures that evaluate it.
 import { abbreviate } from "../../base/text.ts";
 import type { Frame, Program } from "../frame.ts";
 import { type Builtin, HELPERS, invoke } from "../helpers.ts";
-import { Duration, expect, is, keysOf, TooCostly, type Value } from "../values.ts";
+import { Duration, expect, is, keysOf, StepLimitError, type Value } from "../values.ts";
 import { builtinFor, TYPE_NAMES } from "./library.ts";
 import { keyOf, member, OPERATORS } from "./operators.ts";
 import type { Node, NodeOf } from "./syntax.ts";
 
-/** The loop variables in reach. A variable's index here is its index in `Frame.locals`. */
+/** The loop variables in scope. A variable's index here is its index in `Frame.locals`. */
 type Locals = readonly string[];
 type Test = (frame: Frame) => boolean;
 
-/** Throwing is slow, so an error that is absorbed costs this many steps. */
+/** Throwing is slow, so an error that `&&`, `||`, `all` or `exists` catches costs this many steps. */
 const ERROR_STEPS = 500;
 
 export function compileNode(node: Node, locals: Locals = []): Program {
-  const program = compileBare(node, locals);
-  if (!isRead(node, locals)) return program;
+  const program = compileUnrecorded(node, locals);
+  if (!isRecorded(node, locals)) return program;
   const label = labelOf(node);
   return (frame) => frame.note(label, program(frame));
 }
 
-/** Whether the node is a value worth showing the operator: a variable, a helper's result, or a path into one. */
-function isRead(node: Node, locals: Locals): boolean {
-  if (node.is === "member" || node.is === "has") return isRead(node.target, locals);
+/** Whether a denial reports the node's value in `saw`: a variable, a helper's result, or a field of either. */
+function isRecorded(node: Node, locals: Locals): boolean {
+  if (node.is === "member" || node.is === "has") return isRecorded(node.target, locals);
   if (node.is === "name") return !locals.includes(node.name) && !Object.hasOwn(TYPE_NAMES, node.name);
   return node.is === "call" && Object.hasOwn(HELPERS, node.name);
 }
@@ -32,7 +32,7 @@ function labelOf(node: Node): string {
   return abbreviate(node.text.replace(/\s+/g, " "), 80);
 }
 
-function compileBare(node: Node, locals: Locals): Program {
+function compileUnrecorded(node: Node, locals: Locals): Program {
   switch (node.is) {
     case "literal":
       return () => node.value;
@@ -40,7 +40,7 @@ function compileBare(node: Node, locals: Locals): Program {
       return compileName(node.name, locals);
     case "member": {
       const [target, key, text] = [
-        compileBare(node.target, locals),
+        compileUnrecorded(node.target, locals),
         compileNode(node.key, locals),
         labelOf(node.target),
       ];
@@ -48,7 +48,7 @@ function compileBare(node: Node, locals: Locals): Program {
     }
     case "has": {
       const [target, key, text] = [
-        compileBare(node.target, locals),
+        compileUnrecorded(node.target, locals),
         compileNode(node.key, locals),
         labelOf(node.target),
       ];
@@ -130,7 +130,7 @@ function compileLoop(node: NodeOf<"loop">, locals: Locals): Program {
   const [target, text] = [compileNode(node.target, locals), labelOf(node.target)];
   const test = node.test && compileTest(node.test, inner);
   const pick = node.pick && compileNode(node.pick, inner);
-  // The body's length stands for the work of one turn that its operators do not charge for themselves.
+  // Most operators charge no steps, so each iteration is charged by the length of the loop's body.
   const steps = 1 + (node.text.length - node.target.text.length) / 8;
   return (frame) => {
     const over = target(frame);
@@ -152,14 +152,14 @@ function compileLoop(node: NodeOf<"loop">, locals: Locals): Program {
   };
 }
 
-/** CEL's logic: one `decisive` answer settles the matter, whatever errors the other items gave. */
+/** CEL's `||` (`decisive` is true) and `&&` (false): if any item gives `decisive`, the others' errors are ignored. */
 function decide<T>(decisive: boolean, items: readonly T[], test: (item: T) => boolean, frame: Frame): boolean {
   let failure: { error: unknown } | undefined;
   for (const item of items) {
     try {
       if (test(item) === decisive) return decisive;
     } catch (error) {
-      if (error instanceof TooCostly) throw error;
+      if (error instanceof StepLimitError) throw error;
       frame.meter.spend(ERROR_STEPS);
       failure ??= { error };
     }

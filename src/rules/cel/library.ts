@@ -3,8 +3,8 @@ import { createRequire } from "node:module";
 import type { RE2JS } from "re2js";
 import type { Frame } from "../frame.ts";
 import { type Builtin, builtin, HELPERS } from "../helpers.ts";
-import { expect, formatTime, is, type Kind, keysOf, kindOf, unreadable } from "../values.ts";
-import { remembered } from "./memoize.ts";
+import { expect, formatError, formatTime, is, type Kind, keysOf, kindOf } from "../values.ts";
+import { memoize } from "./memoize.ts";
 import { finite, timestampAt } from "./operators.ts";
 import { parseDuration, parseTimestamp, TIME_METHODS } from "./time.ts";
 
@@ -48,7 +48,7 @@ export const FUNCTIONS: Readonly<Record<string, Builtin>> = {
     (_, value) => (typeof value === "object" ? formatTime(value) : String(value)),
   ),
   bool: builtin({ takes: [["boolean", "string"]], returns: "boolean" }, (_, value) => {
-    if (!/^(true|false)$/i.test(String(value))) throw unreadable(String(value), "true or false");
+    if (!/^(true|false)$/i.test(String(value))) throw formatError(String(value), "true or false");
     return String(value).toLowerCase() === "true";
   }),
   timestamp: builtin({ takes: [["string", "number", "timestamp"]], returns: "timestamp" }, (_, value) =>
@@ -126,15 +126,15 @@ function charactersOf({ meter }: Frame, text: string): string[] {
 function toNumber({ meter }: Frame, value: number | string): number {
   if (typeof value === "number") return value;
   meter.spendOnText(value.length);
-  if (!/^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(value)) throw unreadable(value, "a number");
-  if (/^[-+]?\d+$/.test(value) && !Number.isSafeInteger(Number(value))) throw unreadable(value, "exact as a number");
+  if (!/^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(value)) throw formatError(value, "a number");
+  if (/^[-+]?\d+$/.test(value) && !Number.isSafeInteger(Number(value))) throw formatError(value, "exact as a number");
   return finite(Number(value));
 }
 
 const MAX_PATTERN = 2000;
 
 /** RE2 runs in time linear in the text, whatever the pattern. */
-export const compilePattern = remembered((source): RE2JS => {
+export const compilePattern = memoize((source): RE2JS => {
   if (source.length > MAX_PATTERN) throw new Error(`A pattern may have at most ${MAX_PATTERN} characters.`);
   const re2: { RE2JS: typeof RE2JS } = createRequire(import.meta.url)("re2js");
   return re2.RE2JS.compile(source);

@@ -1,10 +1,10 @@
-/** `make`, with its results kept. Keys can come from a model, so only so many are kept. */
-export function remembered<T>(make: (key: string) => T): (key: string) => T {
-  const made = new Map<string, T>();
+/** Caches the results of `make`. Keys can come from a model, so the cache holds at most 100. */
+export function memoize<T>(make: (key: string) => T): (key: string) => T {
+  const cache = new Map<string, T>();
   return (key) => {
-    const value = made.get(key) ?? make(key);
-    if (made.size >= 100) made.clear();
-    made.set(key, value);
+    const value = cache.get(key) ?? make(key);
+    if (cache.size >= 100) cache.clear();
+    cache.set(key, value);
     return value;
   };
 }

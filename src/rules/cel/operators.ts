@@ -1,17 +1,17 @@
 // CEL's operators, with one kind of number.
 import { abbreviate } from "../../base/text.ts";
-import { article, Duration, expect, is, kindOf, type Meter, same, type Value } from "../values.ts";
+import { article, Duration, equals, expect, is, kindOf, type Meter, type Value } from "../values.ts";
 import type { Operator } from "./syntax.ts";
 
 export const OPERATORS: Readonly<Record<Operator, (a: Value, b: Value, meter: Meter) => Value>> = {
-  "==": same,
-  "!=": (a, b, meter) => !same(a, b, meter),
+  "==": equals,
+  "!=": (a, b, meter) => !equals(a, b, meter),
   "<": (a, b, meter) => compare(a, b, meter) < 0,
   "<=": (a, b, meter) => compare(a, b, meter) <= 0,
   ">": (a, b, meter) => compare(a, b, meter) > 0,
   ">=": (a, b, meter) => compare(a, b, meter) >= 0,
   in: (a, b, meter) =>
-    is("map", b) ? Object.hasOwn(b, keyOf(a)) : expect("list", b, 'What follows "in"').some((x) => same(a, x, meter)),
+    is("map", b) ? Object.hasOwn(b, keyOf(a)) : expect("list", b, 'What follows "in"').some((x) => equals(a, x, meter)),
   "+": add,
   "-": subtract,
   "*": arithmetic("*", (a, b) => a * b),
@@ -78,13 +78,13 @@ export function timestampAt(ms: number): Date {
   return date;
 }
 
-/** As in JSON, a key is a string: `{1: "a"}` and `{"1": "a"}` are the same map. */
+/** Keys are strings, as in JSON, so `{1: "a"}` and `{"1": "a"}` are the same map. */
 export function keyOf(value: Value): string {
   if (typeof value !== "object") return String(value);
   throw new Error(`A key must be a string, not ${article(kindOf(value))}.`);
 }
 
-/** `target[key]`, where `text` is the target as written. */
+/** `target[key]`. `text` is the target's source, for error messages. */
 export function member(target: Value, key: Value, text: string): Value {
   if (is("map", target)) {
     const name = keyOf(key);

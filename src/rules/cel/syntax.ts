@@ -1,4 +1,4 @@
-// CEL text to a tree. cel-js parses; evaluation is Bylaw's own, because rules need JSON's one kind of number,
+// Parses CEL into a syntax tree. cel-js parses; evaluation is Bylaw's own, because rules need JSON's one kind of number,
 // every string as an ordinary key, regular expressions that cannot backtrack, and a bound on cost.
 import { createRequire } from "node:module";
 import type * as Cel from "@marcbachmann/cel-js";
@@ -6,7 +6,7 @@ import type * as Cel from "@marcbachmann/cel-js";
 export type Operator = Cel.BinaryOperator;
 export type Macro = "all" | "exists" | "exists_one" | "filter" | "map";
 
-/** `at` is the offset to point at in a fault, and `text` is the node as written. */
+/** `at` is the offset to point at in a fault, and `text` is the node's source. */
 export type Node = { at: number; text: string } & (
   | { is: "literal"; value: null | boolean | number | string }
   | { is: "name"; name: string }
@@ -15,7 +15,7 @@ export type Node = { at: number; text: string } & (
   | { is: "call"; name: string; method: boolean; args: Node[] }
   | { is: "list"; items: Node[] }
   | { is: "map"; entries: [key: Node, value: Node][] }
-  /** `test` is the predicate, and `pick` is what `map` makes of an item. */
+  /** `test` is the predicate, and `pick` is the expression that `map` applies to each item. */
   | { is: "loop"; macro: Macro; target: Node; variable: string; test?: Node; pick?: Node }
   | { is: "bind"; variable: string; value: Node; body: Node }
   | { is: "not" | "negate"; operand: Node }
@@ -27,7 +27,7 @@ export type NodeOf<Tag extends Node["is"]> = Node & { is: Tag };
 
 export const MACROS: readonly string[] = ["all", "exists", "exists_one", "filter", "map"] satisfies Macro[];
 
-export class SyntaxFault extends Error {
+export class ParseError extends Error {
   readonly offset: number;
 
   constructor(message: string, offset: number) {
@@ -38,27 +38,27 @@ export class SyntaxFault extends Error {
 
 const STRING = /("""|'''|"|')(?:\\.|[^\\])*?\1/gs;
 
-/** CEL has them, but YAML joins the lines of an expression, and `n // 2` is division elsewhere. */
+/** CEL allows comments, but YAML may join the next line onto one, and in Python `n // 2` is a division. */
 const NO_COMMENTS = 'Rules have no "//" comments, since one could hide the rest of the rule. To divide, write "/".';
 
 let parser: Cel.Environment | undefined;
 
-/** Throws a `SyntaxFault`. */
+/** Throws a `ParseError`. */
 export function parse(source: string): Node {
   if (!parser) {
     const { Environment }: typeof Cel = createRequire(import.meta.url)("@marcbachmann/cel-js");
     parser = new Environment({ limits: { maxAstNodes: 2000 } });
   }
   const code = source.replace(STRING, (text) => " ".repeat(text.length));
-  if (code.includes("//")) throw new SyntaxFault(NO_COMMENTS, code.indexOf("//"));
+  if (code.includes("//")) throw new ParseError(NO_COMMENTS, code.indexOf("//"));
   let ast: Cel.ASTNode;
   try {
     ast = parser.parse(source).ast;
   } catch (error) {
     const word = /(?<![.\w])(and|or|not)\b/i.exec(code);
-    if (word) throw new SyntaxFault(`Syntax error. Write &&, || and ! for "and", "or" and "not".`, word.index);
+    if (word) throw new ParseError(`Syntax error. Write &&, || and ! for "and", "or" and "not".`, word.index);
     const { summary, range } = error as Cel.ParseError;
-    throw new SyntaxFault(`Syntax error. ${explain(summary)}.`, Math.min(range?.start ?? 0, source.length));
+    throw new ParseError(`Syntax error. ${explain(summary)}.`, Math.min(range?.start ?? 0, source.length));
   }
   return convert(ast);
 }
@@ -79,81 +79,81 @@ function explain(summary: string): string {
 }
 
 function convert(ast: Cel.ASTNode): Node {
-  const place = { at: ast.pos, text: ast.input.slice(ast.start, ast.end) };
+  const span = { at: ast.pos, text: ast.input.slice(ast.start, ast.end) };
   switch (ast.op) {
     case "value":
-      return { ...place, is: "literal", value: literal(ast.args, ast.pos) };
+      return { ...span, is: "literal", value: literal(ast.args, ast.pos) };
     case "id":
-      return { ...place, is: "name", name: ast.args };
+      return { ...span, is: "name", name: ast.args };
     case ".":
     case ".?":
       return {
-        ...place,
+        ...span,
         is: "member",
         target: convert(ast.args[0]),
-        key: { ...place, is: "literal", value: ast.args[1] },
+        key: { ...span, is: "literal", value: ast.args[1] },
       };
     case "[]":
     case "[?]":
-      return { ...place, is: "member", target: convert(ast.args[0]), key: convert(ast.args[1]) };
+      return { ...span, is: "member", target: convert(ast.args[0]), key: convert(ast.args[1]) };
     case "call":
-      return convertCall(place, ast.args[0], ast.args[1].map(convert));
+      return convertCall(span, ast.args[0], ast.args[1].map(convert));
     case "rcall": {
       const [name, receiver, args] = ast.args;
       const at = ast.input.indexOf(name, receiver.end);
-      return convertMethod({ ...place, at }, name, convert(receiver), args.map(convert));
+      return convertMethod({ ...span, at }, name, convert(receiver), args.map(convert));
     }
     case "list":
-      return { ...place, is: "list", items: ast.args.map(convert) };
+      return { ...span, is: "list", items: ast.args.map(convert) };
     case "map":
-      return { ...place, is: "map", entries: ast.args.map(([key, value]) => [convert(key), convert(value)]) };
+      return { ...span, is: "map", entries: ast.args.map(([key, value]) => [convert(key), convert(value)]) };
     case "!_":
     case "-_":
-      return { ...place, is: ast.op === "!_" ? "not" : "negate", operand: convert(ast.args) };
+      return { ...span, is: ast.op === "!_" ? "not" : "negate", operand: convert(ast.args) };
     case "&&":
     case "||":
-      return { ...place, is: ast.op === "&&" ? "and" : "or", left: convert(ast.args[0]), right: convert(ast.args[1]) };
+      return { ...span, is: ast.op === "&&" ? "and" : "or", left: convert(ast.args[0]), right: convert(ast.args[1]) };
     case "?:":
       return {
-        ...place,
+        ...span,
         is: "choice",
         test: convert(ast.args[0]),
         yes: convert(ast.args[1]),
         no: convert(ast.args[2]),
       };
     default:
-      return { ...place, is: "binary", operator: ast.op, left: convert(ast.args[0]), right: convert(ast.args[1]) };
+      return { ...span, is: "binary", operator: ast.op, left: convert(ast.args[0]), right: convert(ast.args[1]) };
   }
 }
 
-type Place = Pick<Node, "at" | "text">;
+type Span = Pick<Node, "at" | "text">;
 
 function literal(value: unknown, at: number): NodeOf<"literal">["value"] {
-  if (value instanceof Uint8Array) throw new SyntaxFault("Rules have no bytes. Use a string.", at);
+  if (value instanceof Uint8Array) throw new ParseError("Rules have no bytes. Use a string.", at);
   if (value === null || typeof value === "string" || typeof value === "boolean" || typeof value === "number")
     return value;
   const number = Number(value);
   if (Number.isSafeInteger(number)) return number;
-  throw new SyntaxFault(`${value} is too large to be exact. Compare it as a string.`, at);
+  throw new ParseError(`${value} is too large to be exact. Compare it as a string.`, at);
 }
 
-function convertCall(place: Place, name: string, args: Node[]): Node {
-  if (name !== "has") return { ...place, is: "call", name, method: false, args };
+function convertCall(span: Span, name: string, args: Node[]): Node {
+  if (name !== "has") return { ...span, is: "call", name, method: false, args };
   const [member] = args;
-  if (args.length !== 1 || member?.is !== "member") throw new SyntaxFault("Write has(object.field).", place.at);
-  return { ...place, is: "has", target: member.target, key: member.key };
+  if (args.length !== 1 || member?.is !== "member") throw new ParseError("Write has(object.field).", span.at);
+  return { ...span, is: "has", target: member.target, key: member.key };
 }
 
-function convertMethod(place: Place, name: string, target: Node, args: Node[]): Node {
+function convertMethod(span: Span, name: string, target: Node, args: Node[]): Node {
   const [first, second, third] = args;
   const variable = first?.is === "name" ? first.name : undefined;
   if (name === "bind" && target.text === "cel" && variable && second && third) {
-    return { ...place, is: "bind", variable, value: second, body: third };
+    return { ...span, is: "bind", variable, value: second, body: third };
   }
-  if (!MACROS.includes(name)) return { ...place, is: "call", name, method: true, args: [target, ...args] };
+  if (!MACROS.includes(name)) return { ...span, is: "call", name, method: true, args: [target, ...args] };
   if (!variable || !second || args.length > (name === "map" ? 3 : 2)) {
-    throw new SyntaxFault(`Write list.${name}(x, an expression of x).`, place.at);
+    throw new ParseError(`Write list.${name}(x, an expression of x).`, span.at);
   }
   const body = third ? { test: second, pick: third } : name === "map" ? { pick: second } : { test: second };
-  return { ...place, is: "loop", macro: name as Macro, target, variable, ...body };
+  return { ...span, is: "loop", macro: name as Macro, target, variable, ...body };
 }

@@ -1,8 +1,8 @@
 // CEL's timestamps and durations, to the millisecond.
 import type { Frame } from "../frame.ts";
 import { type Builtin, builtin } from "../helpers.ts";
-import { Duration, unreadable } from "../values.ts";
-import { remembered } from "./memoize.ts";
+import { Duration, formatError } from "../values.ts";
+import { memoize } from "./memoize.ts";
 
 export const TIME_METHODS: Readonly<Record<string, Builtin>> = {
   getFullYear: datePart((date) => date.getUTCFullYear()),
@@ -24,7 +24,7 @@ export function parseTimestamp(text: string): Date {
   const [, day = "", time = "00:00", zone = "Z"] = TIMESTAMP.exec(text) ?? [];
   const date = new Date(`${day}T${time}${zone}`);
   const isReal = !Number.isNaN(date.getTime()) && new Date(day).toISOString().startsWith(day);
-  if (!isReal) throw unreadable(text, 'a time such as "2024-05-15T15:00:00Z"');
+  if (!isReal) throw formatError(text, 'a time such as "2024-05-15T15:00:00Z"');
   return date;
 }
 
@@ -33,7 +33,7 @@ const DURATION_PART = /(\d+(?:\.\d+)?)(h|ms|m|s|us|ns)/g;
 
 export function parseDuration(text: string): Duration {
   const isWellFormed = text.length <= 64 && /^-?\d/.test(text) && /^-?$/.test(text.replace(DURATION_PART, ""));
-  if (!isWellFormed) throw unreadable(text, 'a duration such as "90s", "5m" or "48h"');
+  if (!isWellFormed) throw formatError(text, 'a duration such as "90s", "5m" or "48h"');
   let ms = 0;
   for (const [, amount, unit] of text.matchAll(DURATION_PART)) {
     ms += Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS];
@@ -43,19 +43,19 @@ export function parseDuration(text: string): Duration {
 
 function datePart(part: (date: Date) => number): Builtin {
   return builtin({ takes: ["timestamp"], optional: "string", returns: "number" }, (frame, date, zone) =>
-    part(wallClock(frame, date, zone)),
+    part(localTime(frame, date, zone)),
   );
 }
 
 /** Of a duration, this gives the whole length in the unit. */
 function timePart(unitMs: number, part: (date: Date) => number): Builtin {
   return builtin({ takes: [["timestamp", "duration"]], optional: "string", returns: "number" }, (frame, time, zone) =>
-    time instanceof Duration ? Math.trunc(time.ms / unitMs) : part(wallClock(frame, time, zone)),
+    time instanceof Duration ? Math.trunc(time.ms / unitMs) : part(localTime(frame, time, zone)),
   );
 }
 
 /** A date whose UTC fields are what a clock in `zone` shows. A zone is a name or an offset, such as "+05:30". */
-function wallClock({ meter }: Frame, date: Date, zone = "+00:00"): Date {
+function localTime({ meter }: Frame, date: Date, zone = "+00:00"): Date {
   meter.spend(200);
   return new Date(date.getTime() + offsetIn(zone, date));
 }
@@ -70,8 +70,8 @@ function offsetIn(zone: string, date: Date): number {
     const offset = /^[-+]/.test(zone) ? zone : (zoneFormat(zone).format(date).split("GMT")[1] ?? "");
     return -parseTimestamp(`1970-01-01T00:00${offset}`).getTime();
   } catch {
-    throw unreadable(zone, 'a time zone such as "Europe/Paris" or "+05:30"');
+    throw formatError(zone, 'a time zone such as "Europe/Paris" or "+05:30"');
   }
 }
 
-const zoneFormat = remembered((timeZone) => new Intl.DateTimeFormat("en", { timeZone, timeZoneName: "longOffset" }));
+const zoneFormat = memoize((timeZone) => new Intl.DateTimeFormat("en", { timeZone, timeZoneName: "longOffset" }));

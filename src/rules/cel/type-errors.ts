@@ -1,72 +1,72 @@
-// Why one value can never equal another, going by their types. At run time such a slip is no error: the two are
-// quietly unequal, and a rule that forbids something lets it through.
+// Finds comparisons that can never be true, from the types of their operands. At run time they are simply false,
+// so a rule with such a mistake could allow what it was meant to forbid.
 import { didYouMean } from "../../base/text.ts";
 import { article, type Kind } from "../values.ts";
 import * as types from "./types.ts";
 
 type Type = types.Type;
 
-/** `culprit` is the key or text to point at. */
-export type Misfit = { message: string; culprit?: string };
+/** `pointAt` is the string literal that caused the fault, if one did. */
+export type TypeFault = { message: string; pointAt?: string };
 
-/** The kind that the value is, if it cannot be any of those wanted. */
-export function otherKind(type: Type, wanted: readonly Kind[] | undefined): Kind | undefined {
+/** The value's kind if it cannot be any of `wanted`, else `undefined`. */
+export function mismatchedKind(type: Type, wanted: readonly Kind[] | undefined): Kind | undefined {
   const kinds = types.kindsOf(type);
   return wanted && kinds && !kinds.some((kind) => wanted.includes(kind)) ? kinds[0] : undefined;
 }
 
-export function noField(type: Type, owner: string, name: string): string {
-  const kind = otherKind(type, ["map"]);
-  if (kind) return `${owner} is ${article(kind)}, so it has no field "${name}".`;
+export function noField(type: Type, label: string, name: string): string {
+  const kind = mismatchedKind(type, ["map"]);
+  if (kind) return `${label} is ${article(kind)}, so it has no field "${name}".`;
   const names = types.fieldNames(type);
   const cure = didYouMean(name, names) || (names.length > 0 ? ` It has ${names.join(", ")}.` : "");
-  return `There is no field "${name}" in ${owner}.${cure}`;
+  return `There is no field "${name}" in ${label}.${cure}`;
 }
 
-/** The faults in comparing `owner`, which has the type `held`, with `given`. Anything may be compared with null. */
-export function neverEqual(held: Type, owner: string, given: Type): Misfit[] {
-  const kinds = types.kindsOf(held);
-  const other = otherKind(given, kinds);
-  if (!kinds?.[0] || !other) return inWhatIsWritten(held, owner, given);
+/** Checks a comparison of `actual` with `given`. `label` names `actual` in messages. Null compares with anything. */
+export function neverEqual(actual: Type, label: string, given: Type): TypeFault[] {
+  const kinds = types.kindsOf(actual);
+  const other = mismatchedKind(given, kinds);
+  if (!kinds?.[0] || !other) return literalFaults(actual, label, given);
   if (other === "null" || kinds[0] === "null") return [];
   const cure = [other, ...kinds].includes("duration") ? ' Write a duration as duration("5m").' : "";
-  const message = `Cannot compare ${article(kinds[0])} with ${article(other)}: ${owner} is ${article(kinds[0])}.${cure}`;
-  return [{ message, culprit: given[0]?.text }];
+  const message = `Cannot compare ${article(kinds[0])} with ${article(other)}: ${label} is ${article(kinds[0])}.${cure}`;
+  return [{ message, pointAt: given[0]?.text }];
 }
 
-/** The faults in looking for a map that has at least the fields of `match`. */
-export function neverMatches(held: Type, owner: string, match: Type): Misfit[] {
-  return match.flatMap(({ isWritten, fields }) =>
-    [...((isWritten && fields) || [])].flatMap(([name, value]) => {
-      const field = types.fieldOf(held, name);
-      return field ? neverEqual(field, name, value()) : [{ message: noField(held, owner, name), culprit: name }];
+/** Checks that a map of type `actual` can have all the fields of `match`. */
+export function neverMatches(actual: Type, label: string, match: Type): TypeFault[] {
+  return match.flatMap(({ isLiteral, fields }) =>
+    [...((isLiteral && fields) || [])].flatMap(([name, value]) => {
+      const field = types.fieldOf(actual, name);
+      return field ? neverEqual(field, name, value()) : [{ message: noField(actual, label, name), pointAt: name }];
     }),
   );
 }
 
-/** The faults in asking a map for each of `keys`. */
-export function neverKeys(map: Type, owner: string, keys: Type): Misfit[] {
+/** Checks that the map can have each of `keys`. */
+export function neverKeys(map: Type, label: string, keys: Type): TypeFault[] {
   const absent = types.textsOf(keys).filter((name) => !types.fieldOf(map, name));
-  return absent.map((name) => ({ message: noField(map, owner, name), culprit: name }));
+  return absent.map((name) => ({ message: noField(map, label, name), pointAt: name }));
 }
 
-/** Only what an author wrote out can be misspelt, and only a schema can say so. */
-export function inWhatIsWritten(held: Type, owner: string, given: Type): Misfit[] {
-  if (!given.every((variant) => variant.isWritten) || held.some((variant) => variant.isWritten)) return [];
-  const choices = types.choicesOf(held);
-  const strangers = types.textsOf(given).filter((text) => choices && !choices.includes(text));
-  const inTexts = strangers.map((text) => {
+/** Checks a literal against a type from a schema: misspelt enum values, and misspelt or missing fields. */
+export function literalFaults(actual: Type, label: string, given: Type): TypeFault[] {
+  if (!given.every((variant) => variant.isLiteral) || actual.some((variant) => variant.isLiteral)) return [];
+  const choices = types.choicesOf(actual);
+  const unknown = types.textsOf(given).filter((text) => choices && !choices.includes(text));
+  const inTexts = unknown.map((text) => {
     const cure = didYouMean(text, choices ?? []) || ` It is one of ${choices?.join(", ")}.`;
-    return { message: `${owner} is never "${text}".${cure}`, culprit: text };
+    return { message: `${label} is never "${text}".${cure}`, pointAt: text };
   });
   const inParts = given.flatMap((variant) => {
     if (variant.kind === "list")
-      return neverEqual(types.itemsOf(held), `An item of ${owner}`, types.partsOf([variant]));
+      return neverEqual(types.itemsOf(actual), `An item of ${label}`, types.partsOf([variant]));
     if (variant.kind !== "map") return [];
-    const misspelt = neverMatches(held, owner, [variant]);
-    const left = types.requiredOf(held).find((name) => !variant.fields?.has(name));
-    if (misspelt.length > 0 || left === undefined) return misspelt;
-    return [{ message: `${owner} always has "${left}" too. A map is compared whole, so give all its fields.` }];
+    const misspelt = neverMatches(actual, label, [variant]);
+    const missing = types.requiredOf(actual).find((name) => !variant.fields?.has(name));
+    if (misspelt.length > 0 || missing === undefined) return misspelt;
+    return [{ message: `${label} always has "${missing}" too. A map is compared whole, so give all its fields.` }];
   });
   return [...inTexts, ...inParts];
 }

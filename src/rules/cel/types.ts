@@ -1,8 +1,8 @@
-// What is known of a value before it exists. Wherever a schema leaves room for doubt, anything goes.
+// Static types, from schemas and literals. Where a schema is unclear the type is `ANY`, which passes every check.
 import { isObject, type Json, type JsonSchema } from "../../base/json.ts";
 import { type Kind, kindOf } from "../values.ts";
 
-/** The value fits at least one of these. Parts are lazy, since a schema may refer to itself. */
+/** A union of variants. The types of fields and items are lazy, since a schema may refer to itself. */
 export type Type = readonly Variant[];
 
 type Variant = {
@@ -10,8 +10,9 @@ type Variant = {
   kind?: Kind;
   /** The only values that a string can have. */
   choices?: readonly unknown[];
-  /** Whether an author wrote the value out, and what they wrote if it is a string. */
-  isWritten?: boolean;
+  /** Whether the value is a literal in a rule. */
+  isLiteral?: boolean;
+  /** The value of a string, if it is known in advance. */
   text?: string;
   fields?: ReadonlyMap<string, () => Type>;
   required?: readonly unknown[];
@@ -37,15 +38,18 @@ export function oneOf(choices: readonly string[]): Type {
   return [{ kind: "string", choices }];
 }
 
-/** The same type, as that of a list or a map that an author wrote out. */
-export function written(type: Type): Type {
-  return type.map((variant) => ({ ...variant, isWritten: true }));
+/** Marks the type as that of a literal. */
+export function asLiteral(type: Type): Type {
+  return type.map((variant) => ({ ...variant, isLiteral: true }));
 }
 
 export function ofLiteral(value: Json): Type {
-  if (Array.isArray(value)) return written(listOf(union(value.map(ofLiteral))));
-  if (!isObject(value)) return written([{ kind: kindOf(value), text: typeof value === "string" ? value : undefined }]);
-  return written(mapOf(Object.fromEntries(Object.entries(value).map(([key, each]) => [key, ofLiteral(each as Json)]))));
+  if (Array.isArray(value)) return asLiteral(listOf(union(value.map(ofLiteral))));
+  if (!isObject(value))
+    return asLiteral([{ kind: kindOf(value), text: typeof value === "string" ? value : undefined }]);
+  return asLiteral(
+    mapOf(Object.fromEntries(Object.entries(value).map(([key, each]) => [key, ofLiteral(each as Json)]))),
+  );
 }
 
 export function union(types: readonly Type[]): Type {
@@ -63,7 +67,7 @@ const KINDS: Readonly<Record<string, Kind>> = {
   object: "map",
 };
 
-/** `via` holds the references being followed, so that a circular one ends. */
+/** `via` holds the references being followed, to stop at a circular one. */
 export function fromSchema(schema: unknown, root: unknown = schema, via: readonly string[] = []): Type {
   if (!isObject(schema) || schema.if || schema.dependentSchemas || schema.dependencies) return ANY;
   const { $ref } = schema;
@@ -90,7 +94,7 @@ function ownVariants(schema: JsonSchema, root: unknown): Type {
   });
 }
 
-/** Listed properties are taken to be all that there are, unless the schema says that there may be others. */
+/** A map has only the listed properties, unless the schema explicitly allows others. */
 function mapVariant(schema: JsonSchema, root: unknown): Variant {
   const { properties, additionalProperties: others, patternProperties, unevaluatedProperties } = schema;
   const listed = Object.entries(isObject(properties) ? properties : {});
@@ -120,7 +124,7 @@ export function requiredOf(type: Type): string[] {
   return fieldNames(type).filter((name) => maps.every(({ required }) => required?.includes(name)));
 }
 
-/** The strings that an author wrote for the value. */
+/** Those of the value's possible strings that are known in advance. */
 export function textsOf(type: Type): string[] {
   return [...new Set(type.flatMap(({ text }) => text ?? []))];
 }
@@ -134,7 +138,7 @@ export function partsOf(type: Type): Type {
   );
 }
 
-/** What a loop over the value goes through: a list's items, or a map's keys. */
+/** The type of a loop's variable: a list's items, or a map's keys. */
 export function itemsOf(type: Type): Type {
   return union(type.map((variant) => (variant.kind === "map" ? ofKind("string") : partsOf([variant]))));
 }
