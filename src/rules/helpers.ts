@@ -2,7 +2,19 @@
 import { abbreviate, didYouMean } from "../base/text.ts";
 import type { CallRecord } from "../log/history.ts";
 import { type Frame, MissingLookup } from "./frame.ts";
-import { article, Duration, expect, is, type Kind, kindOf, type OfKind, type Value, type ValueMap } from "./values.ts";
+import {
+  article,
+  Duration,
+  exact,
+  expect,
+  finite,
+  is,
+  type Kind,
+  kindOf,
+  type OfKind,
+  type Value,
+  type ValueMap,
+} from "./values.ts";
 
 /** A parameter takes one kind, one of several, or any value. */
 type Param = Kind | readonly Kind[] | "any";
@@ -93,7 +105,7 @@ export const LOOKUPS: Readonly<Record<string, Builtin>> = {
   age: callLookup("duration", (frame, tools, args) => {
     const { tool, endedAt } = latest(frame, tools, args);
     if (endedAt === undefined) throw new Error(`It is not known when ${tool} was called.`);
-    return new Duration(frame.moment.now - endedAt);
+    return Duration.ofMs(frame.moment.now - endedAt);
   }),
   results: callLookup("list", (frame, tools, args) =>
     frame.evidence.successes(tools, args).map((call) => call.result ?? null),
@@ -124,7 +136,12 @@ export const HELPERS: Readonly<Record<string, Builtin>> = {
   ),
   sum: builtin({ takes: ["list"], returns: "number" }, (frame, list) => {
     frame.meter.spend(list.length);
-    return list.reduce<number>((total, item) => total + expect("number", item, "An item of sum()"), 0);
+    let total = 0;
+    for (const item of list) {
+      const number = expect("number", item, "An item of sum()");
+      total = exact(finite(total + number), total, number);
+    }
+    return total;
   }),
   range: builtin({ takes: ["number"], returns: "list" }, (frame, length) => {
     if (!Number.isInteger(length)) throw new Error("range() needs a whole number.");

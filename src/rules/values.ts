@@ -2,15 +2,37 @@
 import { isObject, type Json } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
 
+/** As in CEL, a whole number of nanoseconds that fits in 64 bits: about 292 years either way. */
 export class Duration {
-  readonly ms: number;
+  readonly ns: bigint;
 
-  constructor(ms: number) {
-    this.ms = ms;
+  constructor(ns: bigint) {
+    if (BigInt.asIntN(64, ns) !== ns) throw new Error("The duration is out of range: the limit is about 292 years.");
+    this.ns = ns;
+  }
+
+  static ofMs(ms: number): Duration {
+    return new Duration(BigInt(Math.round(ms)) * 1_000_000n);
+  }
+
+  get ms(): number {
+    return Number(this.ns / 1_000_000n) + Number(this.ns % 1_000_000n) / 1e6;
   }
 }
 
-export type Value = null | boolean | number | string | Date | Duration | readonly Value[] | ValueMap;
+/**
+ * The result of `type()` for a number; other types are plain strings. JSON does not tell 2 from 2.0, so a whole number
+ * has several CEL types. Two of these are equal if they share a name.
+ */
+export class NumberType {
+  readonly names: readonly string[];
+
+  constructor(...names: string[]) {
+    this.names = names;
+  }
+}
+
+export type Value = null | boolean | number | string | Date | Duration | NumberType | readonly Value[] | ValueMap;
 export type ValueMap = { readonly [key: string]: Value };
 
 type Kinds = {
@@ -20,6 +42,7 @@ type Kinds = {
   string: string;
   timestamp: Date;
   duration: Duration;
+  type: NumberType;
   list: readonly Value[];
   map: ValueMap;
 };
@@ -31,7 +54,7 @@ export function kindOf(value: Value): Kind {
   if (value === null) return "null";
   if (Array.isArray(value)) return "list";
   if (value instanceof Date) return "timestamp";
-  return value instanceof Duration ? "duration" : "map";
+  return value instanceof Duration ? "duration" : value instanceof NumberType ? "type" : "map";
 }
 
 export function is<K extends Kind>(kind: K, value: Value): value is Kinds[K] {
@@ -50,6 +73,19 @@ export function article(kind: Kind): string {
 
 export function formatError(text: string, expected: string): Error {
   return new Error(`${JSON.stringify(abbreviate(text, 40))} is not ${expected}.`);
+}
+
+/** JSON has no infinity or NaN, and a comparison with NaN would silently be false. */
+export function finite(number: number): number {
+  if (Number.isFinite(number)) return number;
+  throw new Error("The result is not a number: a division by zero, or an overflow.");
+}
+
+/** Returns `result`, unless it came from two whole numbers and any of the three is too large to be exact. */
+export function exact(result: number, a = result, b = result): number {
+  const largest = Math.max(Math.abs(result), Math.abs(a), Math.abs(b));
+  if (largest <= Number.MAX_SAFE_INTEGER || !Number.isInteger(a) || !Number.isInteger(b)) return result;
+  throw new Error("A whole number of 2^53 or more is not exact. If rounding does no harm, use double(x).");
 }
 
 /** A step is about one operator, one list item or 16 characters. */
@@ -88,12 +124,15 @@ export function equals(a: Value, b: Value, meter: Meter): boolean {
   if (typeof a === "string" && typeof b === "string" && a.length === b.length) meter.spendOnText(a.length);
   else meter.spend(1);
   if (a === b) return true;
+  if (a instanceof NumberType)
+    return b instanceof NumberType ? a.names.some((name) => b.names.includes(name)) : b === "number";
+  if (b instanceof NumberType) return a === "number";
   if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
   if (is("list", a)) {
     return is("list", b) && a.length === b.length && a.every((item, i) => equals(item, b[i] as Value, meter));
   }
   if (a instanceof Date) return b instanceof Date && a.getTime() === b.getTime();
-  if (a instanceof Duration) return b instanceof Duration && a.ms === b.ms;
+  if (a instanceof Duration) return b instanceof Duration && a.ns === b.ns;
   return is("map", b) && keysOf(a, meter).length === keysOf(b, meter).length && matcher(b, meter)(a);
 }
 
@@ -122,15 +161,25 @@ export function keysOf(map: ValueMap, meter: Meter): string[] {
   return keys;
 }
 
-export function formatTime(value: Date | Duration): string {
-  return value instanceof Date ? value.toISOString().replace(".000Z", "Z") : `${value.ms / 1000}s`;
+/** Whether the value has no JSON form other than its text. */
+function isNonJson(value: unknown): value is Date | Duration | NumberType {
+  return value instanceof Date || value instanceof Duration || value instanceof NumberType;
+}
+
+export function toText(value: boolean | number | string | Date | Duration | NumberType): string {
+  if (typeof value !== "object") return String(value);
+  if (value instanceof NumberType) return "number";
+  if (value instanceof Date) return value.toISOString().replace(".000Z", "Z");
+  const digits = String(value.ns).replace("-", "").padStart(10, "0");
+  const seconds = `${digits.slice(0, -9)}.${digits.slice(-9)}`.replace(/\.?0*$/, "");
+  return `${value.ns < 0 ? "-" : ""}${seconds}s`;
 }
 
 /** A deep copy, with timestamps and durations as text. */
 export function asJson(value: Value, meter: Meter): Json {
   meter.spendOnText(typeof value === "string" ? value.length : 0);
   if (typeof value !== "object" || value === null) return value;
-  if (value instanceof Date || value instanceof Duration) return formatTime(value);
+  if (isNonJson(value)) return toText(value);
   if (is("list", value)) return value.map((item) => asJson(item, meter));
   return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, asJson(each, meter)]));
 }
@@ -138,7 +187,7 @@ export function asJson(value: Value, meter: Meter): Json {
 /** A copy of a few hundred characters for people to read, with "…" where something is left out. */
 export function preview(value: unknown, room = { left: 400 }): Json {
   room.left -= 8;
-  if (value instanceof Date || value instanceof Duration) return formatTime(value);
+  if (isNonJson(value)) return toText(value);
   if (typeof value === "string") {
     const shown = abbreviate(value, Math.max(room.left, 40));
     room.left -= shown.length;

@@ -33,6 +33,7 @@ export type CheckContext = {
 };
 
 const BOOLEAN = ofKind("boolean");
+const TYPE_OF = types.oneOf(["boolean", "number", "string", "list", "map", "null", "timestamp", "duration"]);
 const FROM_PYTHON = new Map(Object.entries({ True: " Write true.", False: " Write false.", None: " Write null." }));
 
 export function check(node: Node, context: CheckContext): Type {
@@ -199,7 +200,7 @@ function checkCall(node: NodeOf<"call">, context: CheckContext): Type {
   if (name === "duration") checkText(args[0], parseDuration, context);
   if (name === "timestamp") checkText(args[0], parseTimestamp, context);
   if (Object.hasOwn(TIME_METHODS, name)) checkText(args[1], checkZone, context);
-  if (name === "type") return types.oneOf([...new Set(Object.values(TYPE_NAMES)), "timestamp", "duration"]);
+  if (name === "type") return TYPE_OF;
   return (Object.hasOwn(LOOKUPS, name) && checkLookup(node, given[1] ?? ANY, context)) || ofKind(builtin.returns);
 }
 

@@ -2,7 +2,7 @@
 import { abbreviate } from "../../base/text.ts";
 import type { Frame, Program } from "../frame.ts";
 import { type Builtin, HELPERS, invoke } from "../helpers.ts";
-import { Duration, expect, is, keysOf, StepLimitError, type Value } from "../values.ts";
+import { Duration, exact, expect, is, keysOf, StepLimitError, type Value } from "../values.ts";
 import { builtinFor, TYPE_NAMES } from "./library.ts";
 import { keyOf, member, OPERATORS } from "./operators.ts";
 import type { Node, NodeOf } from "./syntax.ts";
@@ -13,6 +13,8 @@ type Test = (frame: Frame) => boolean;
 
 /** Throwing is slow, so an error that `&&`, `||`, `all` or `exists` catches costs this many steps. */
 const ERROR_STEPS = 500;
+
+const ARITHMETIC = ["+", "-", "*", "/", "%"];
 
 export function compileNode(node: Node, locals: Locals = []): Program {
   const program = compileUnrecorded(node, locals);
@@ -55,6 +57,11 @@ function compileUnrecorded(node: Node, locals: Locals): Program {
       return (frame) => Object.hasOwn(expect("map", target(frame) ?? {}, text), keyOf(key(frame)));
     }
     case "call": {
+      const [first] = node.args;
+      if (node.name === "type" && first?.is === "literal" && typeof first.value === "number") {
+        const type = TYPE_NAMES[isDouble(first) ? "double" : /u$/i.test(first.text) ? "uint" : "int"] as Value;
+        return () => type;
+      }
       const builtin = builtinFor(node) as Builtin;
       const args = compileList(node.args, locals);
       return (frame) => invoke(node.name, builtin, frame, args(frame));
@@ -65,7 +72,12 @@ function compileUnrecorded(node: Node, locals: Locals): Program {
       const entries = node.entries.map(
         ([key, value]) => [compileNode(key, locals), compileNode(value, locals)] as const,
       );
-      return (frame) => Object.fromEntries(entries.map(([key, value]) => [keyOf(key(frame)), value(frame)]));
+      return (frame) => {
+        const map = Object.fromEntries(entries.map(([key, value]) => [keyOf(key(frame)), value(frame)]));
+        if (entries.length > 1 && Object.keys(map).length < entries.length)
+          throw new Error(`${labelOf(node)} repeats a key.`);
+        return map;
+      };
     }
     case "loop":
       return compileLoop(node, locals);
@@ -84,13 +96,20 @@ function compileUnrecorded(node: Node, locals: Locals): Program {
       const [operand, text] = [compileNode(node.operand, locals), labelOf(node.operand)];
       return (frame) => {
         const value = operand(frame);
-        return value instanceof Duration ? new Duration(-value.ms) : 0 - expect("number", value, text);
+        return value instanceof Duration ? new Duration(-value.ns) : 0 - expect("number", value, text);
       };
     }
     case "binary": {
       const [left, right] = [compileNode(node.left, locals), compileNode(node.right, locals)];
       const apply = OPERATORS[node.operator];
-      return (frame) => apply(left(frame), right(frame), frame.meter);
+      if (!ARITHMETIC.includes(node.operator) || isDouble(node))
+        return (frame) => apply(left(frame), right(frame), frame.meter);
+      return (frame) => {
+        const a = left(frame);
+        const b = right(frame);
+        const result = apply(a, b, frame.meter);
+        return typeof result === "number" ? exact(result, a as number, b as number) : result;
+      };
     }
     case "and":
     case "or": {
@@ -108,11 +127,19 @@ function compileUnrecorded(node: Node, locals: Locals): Program {
   }
 }
 
+/** Whether the source itself makes the value a CEL double, as `1e18` and `double(x) * 2` do. Doubles may round. */
+function isDouble(node: Node): boolean {
+  if (node.is === "literal") return /^\d+[.e]/i.test(node.text);
+  if (node.is === "negate") return isDouble(node.operand);
+  if (node.is === "binary") return isDouble(node.right) || isDouble(node.left);
+  return node.is === "call" && node.name === "double";
+}
+
 function compileName(name: string, locals: Locals): Program {
   const index = locals.lastIndexOf(name);
   if (index >= 0) return (frame) => frame.locals[index] as Value;
   if (!Object.hasOwn(TYPE_NAMES, name)) return (frame) => frame.read(name);
-  return (frame) => (frame.setting.lets.has(name) ? frame.read(name) : (TYPE_NAMES[name] as string));
+  return (frame) => (frame.setting.lets.has(name) ? frame.read(name) : (TYPE_NAMES[name] as Value));
 }
 
 function compileList(nodes: readonly Node[], locals: Locals): (frame: Frame) => Value[] {

@@ -3,9 +3,9 @@ import { createRequire } from "node:module";
 import type { RE2JS } from "re2js";
 import type { Frame } from "../frame.ts";
 import { type Builtin, builtin, HELPERS } from "../helpers.ts";
-import { expect, formatError, formatTime, is, type Kind, keysOf, kindOf } from "../values.ts";
+import { expect, finite, formatError, is, keysOf, kindOf, NumberType, toText, type Value } from "../values.ts";
 import { memoize } from "./memoize.ts";
-import { finite, timestampAt } from "./operators.ts";
+import { timestampAt } from "./operators.ts";
 import { parseDuration, parseTimestamp, TIME_METHODS } from "./time.ts";
 
 const size = builtin({ takes: [["string", "list", "map"]], returns: "number" }, ({ meter }, value) => {
@@ -21,12 +21,12 @@ const matches = builtin({ takes: ["string", "string"], returns: "boolean" }, ({ 
   return pattern.test(text);
 });
 
-/** What `type()` gives, and the names that it is compared with. JSON has one kind of number. */
-export const TYPE_NAMES: Readonly<Record<string, Kind>> = {
+/** The names that the result of `type()` is compared with. */
+export const TYPE_NAMES: Readonly<Record<string, Value>> = {
   bool: "boolean",
-  int: "number",
-  uint: "number",
-  double: "number",
+  int: new NumberType("int"),
+  uint: new NumberType("uint"),
+  double: new NumberType("double"),
   string: "string",
   list: "list",
   map: "map",
@@ -38,23 +38,25 @@ export const FUNCTIONS: Readonly<Record<string, Builtin>> = {
   size,
   matches,
   dyn: builtin({ takes: ["any"], returns: "any" }, (_, value) => value),
-  type: builtin({ takes: ["any"], returns: "string" }, (_, value) => kindOf(value)),
+  type: builtin({ takes: ["any"], returns: "string" }, (_, value) => typeOf(value)),
   double: builtin({ takes: [["number", "string"]], returns: "number" }, toNumber),
-  int: builtin({ takes: [["number", "string", "timestamp"]], returns: "number" }, (frame, value) =>
-    Math.trunc(value instanceof Date ? value.getTime() / 1000 : toNumber(frame, value)),
-  ),
+  int: builtin({ takes: [["number", "string", "timestamp"]], returns: "number" }, toInteger),
   string: builtin(
-    { takes: [["string", "number", "boolean", "timestamp", "duration"]], returns: "string" },
-    (_, value) => (typeof value === "object" ? formatTime(value) : String(value)),
+    { takes: [["string", "number", "boolean", "timestamp", "duration", "type"]], returns: "string" },
+    (_, value) => toText(value),
   ),
   bool: builtin({ takes: [["boolean", "string"]], returns: "boolean" }, (_, value) => {
-    if (!/^(true|false)$/i.test(String(value))) throw formatError(String(value), "true or false");
-    return String(value).toLowerCase() === "true";
+    if (/^(1|t|T|true|True|TRUE)$/.test(String(value))) return true;
+    if (/^(0|f|F|false|False|FALSE)$/.test(String(value))) return false;
+    throw formatError(String(value), "true or false");
   }),
-  timestamp: builtin({ takes: [["string", "number", "timestamp"]], returns: "timestamp" }, (_, value) =>
-    typeof value === "string" ? parseTimestamp(value) : value instanceof Date ? value : timestampAt(value * 1000),
+  timestamp: builtin({ takes: [["string", "number", "timestamp"]], returns: "timestamp" }, (_, value) => {
+    if (typeof value === "number") return timestampAt(Math.round(value * 1000));
+    return typeof value === "string" ? parseTimestamp(value) : value;
+  }),
+  duration: builtin({ takes: [["string", "duration"]], returns: "duration" }, (_, value) =>
+    typeof value === "string" ? parseDuration(value) : value,
   ),
-  duration: builtin({ takes: ["string"], returns: "duration" }, (_, text) => parseDuration(text)),
 };
 
 export const METHODS: Readonly<Record<string, Builtin>> = {
@@ -65,7 +67,8 @@ export const METHODS: Readonly<Record<string, Builtin>> = {
   endsWith: textTest((text, part) => text.endsWith(part)),
   lowerAscii: textChange((text) => text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase())),
   upperAscii: textChange((text) => text.replace(/[a-z]+/g, (letters) => letters.toUpperCase())),
-  trim: textChange((text) => text.trim()),
+  // JavaScript's trim() differs from Unicode on U+0085 and U+FEFF. The lookbehind keeps the search linear.
+  trim: textChange((text) => text.replace(/^\p{White_Space}+|(?<!\p{White_Space})\p{White_Space}+$/gu, "")),
   indexOf: textSearch((text, part) => text.indexOf(part)),
   lastIndexOf: textSearch((text, part) => text.lastIndexOf(part)),
   substring: builtin(
@@ -73,6 +76,7 @@ export const METHODS: Readonly<Record<string, Builtin>> = {
     (frame, text, start, end) => {
       const characters = charactersOf(frame, text);
       const stop = end ?? characters.length;
+      if (!Number.isInteger(start) || !Number.isInteger(stop)) throw new Error("substring() needs whole numbers.");
       if (start < 0 || start > stop || stop > characters.length) throw new Error("substring() is out of range.");
       return characters.slice(start, stop).join("");
     },
@@ -129,6 +133,20 @@ function toNumber({ meter }: Frame, value: number | string): number {
   if (!/^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(value)) throw formatError(value, "a number");
   if (/^[-+]?\d+$/.test(value) && !Number.isSafeInteger(Number(value))) throw formatError(value, "exact as a number");
   return finite(Number(value));
+}
+
+function toInteger(frame: Frame, value: number | string | Date): number {
+  if (value instanceof Date) return Math.floor(value.getTime() / 1000);
+  const whole = Math.trunc(toNumber(frame, value));
+  if (typeof value === "string" && /[.e]/i.test(value)) throw formatError(value, "a whole number");
+  if (!Number.isSafeInteger(whole)) throw new Error(`${value} is too large for int() to be exact.`);
+  return whole;
+}
+
+function typeOf(value: Value): Value {
+  if (typeof value !== "number") return kindOf(value);
+  if (!Number.isSafeInteger(value)) return new NumberType("double");
+  return value < 0 ? new NumberType("double", "int") : new NumberType("double", "int", "uint");
 }
 
 const MAX_PATTERN = 2000;

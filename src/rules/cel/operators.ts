@@ -1,6 +1,18 @@
 // CEL's operators, with one kind of number.
 import { abbreviate } from "../../base/text.ts";
-import { article, Duration, equals, expect, is, kindOf, type Meter, type Value } from "../values.ts";
+import {
+  article,
+  Duration,
+  equals,
+  expect,
+  finite,
+  is,
+  kindOf,
+  type Meter,
+  NumberType,
+  toText,
+  type Value,
+} from "../values.ts";
 import type { Operator } from "./syntax.ts";
 
 export const OPERATORS: Readonly<Record<Operator, (a: Value, b: Value, meter: Meter) => Value>> = {
@@ -23,11 +35,14 @@ function compare(a: Value, b: Value, meter: Meter): number {
   if (typeof a === "number" && typeof b === "number") return a - b;
   if (typeof a === "string" && typeof b === "string") {
     meter.spendOnText(Math.min(a.length, b.length));
-    return a < b ? -1 : Number(a > b);
+    // CEL orders by code point. JavaScript's `<` would put an emoji before U+FFFF.
+    let i = 0;
+    while (i < a.length && a.charCodeAt(i) === b.charCodeAt(i)) i++;
+    return (a.codePointAt(i) ?? -1) - (b.codePointAt(i) ?? -1);
   }
   if (typeof a === "boolean" && typeof b === "boolean") return Number(a) - Number(b);
   if (a instanceof Date && b instanceof Date) return a.getTime() - b.getTime();
-  if (a instanceof Duration && b instanceof Duration) return a.ms - b.ms;
+  if (a instanceof Duration && b instanceof Duration) return Number(a.ns - b.ns);
   throw new Error(`Cannot compare ${article(kindOf(a))} with ${article(kindOf(b))}.`);
 }
 
@@ -41,17 +56,17 @@ function add(a: Value, b: Value, meter: Meter): Value {
     meter.spend(a.length + b.length);
     return [...a, ...b];
   }
-  if (a instanceof Date && b instanceof Duration) return timestampAt(a.getTime() + b.ms);
-  if (a instanceof Duration && b instanceof Date) return timestampAt(a.ms + b.getTime());
-  if (a instanceof Duration && b instanceof Duration) return new Duration(finite(a.ms + b.ms));
+  if (a instanceof Date && b instanceof Duration) return shift(a, b.ns);
+  if (a instanceof Duration && b instanceof Date) return shift(b, a.ns);
+  if (a instanceof Duration && b instanceof Duration) return new Duration(a.ns + b.ns);
   throw mismatch(a, "+", b);
 }
 
 function subtract(a: Value, b: Value): Value {
   if (typeof a === "number" && typeof b === "number") return finite(a - b);
-  if (a instanceof Date && b instanceof Date) return new Duration(a.getTime() - b.getTime());
-  if (a instanceof Date && b instanceof Duration) return timestampAt(a.getTime() - b.ms);
-  if (a instanceof Duration && b instanceof Duration) return new Duration(finite(a.ms - b.ms));
+  if (a instanceof Date && b instanceof Date) return Duration.ofMs(a.getTime() - b.getTime());
+  if (a instanceof Date && b instanceof Duration) return shift(a, -b.ns);
+  if (a instanceof Duration && b instanceof Duration) return new Duration(a.ns - b.ns);
   throw mismatch(a, "-", b);
 }
 
@@ -66,21 +81,20 @@ function mismatch(a: Value, operator: Operator, b: Value): Error {
   return new Error(`Cannot work out ${kindOf(a)} ${operator} ${kindOf(b)}.`);
 }
 
-/** JSON has no infinity or NaN, and a comparison with NaN would quietly be false. */
-export function finite(number: number): number {
-  if (Number.isFinite(number)) return number;
-  throw new Error("The result is not a number: a division by zero, or an overflow.");
+/** CEL's timestamps run from the year 1 to the year 9999. */
+export function timestampAt(ms: number): Date {
+  if (ms >= -62_135_596_800_000 && ms < 253_402_300_800_000) return new Date(ms);
+  throw new Error("The timestamp is outside the years 1 to 9999. A number given to timestamp() is in seconds.");
 }
 
-export function timestampAt(ms: number): Date {
-  const date = new Date(ms);
-  if (Number.isNaN(date.getTime())) throw new Error("The timestamp is out of range.");
-  return date;
+function shift(date: Date, ns: bigint): Date {
+  if (ns % 1_000_000n !== 0n) throw new Error("A timestamp can move only by whole milliseconds.");
+  return timestampAt(date.getTime() + Number(ns / 1_000_000n));
 }
 
 /** Keys are strings, as in JSON, so `{1: "a"}` and `{"1": "a"}` are the same map. */
 export function keyOf(value: Value): string {
-  if (typeof value !== "object") return String(value);
+  if (typeof value !== "object" || value instanceof NumberType) return toText(value);
   throw new Error(`A key must be a string, not ${article(kindOf(value))}.`);
 }
 

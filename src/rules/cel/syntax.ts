@@ -147,7 +147,7 @@ function convertCall(span: Span, name: string, args: Node[]): Node {
 function convertMethod(span: Span, name: string, target: Node, args: Node[]): Node {
   const [first, second, third] = args;
   const variable = first?.is === "name" ? first.name : undefined;
-  if (name === "bind" && target.text === "cel" && variable && second && third) {
+  if (name === "bind" && target.text === "cel" && variable && second && third && args.length === 3) {
     return { ...span, is: "bind", variable, value: second, body: third };
   }
   if (!MACROS.includes(name)) return { ...span, is: "call", name, method: true, args: [target, ...args] };
