@@ -99,7 +99,7 @@ describe("said", () => {
     ["Send 50 to (Bob).", 50, true],
     ["Send 500, or 1,050, or 50.5, by 12:50.", 50, false],
     ["Send 1,500.", 500, false],
-    ["Orders 12,34 and #56", 34, true],
+    ["Orders 12, 34 and #56", 34, true],
     ["Write to bob@example.com.", "bob@example.com", true],
     ["Write to jim.bob@example.com.au", "bob@example.com", false],
     ["I am mia_li_3668", "mia_li", false],

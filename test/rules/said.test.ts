@@ -1,0 +1,109 @@
+import { describe, expect, test } from "vitest";
+import { truthOf } from "./support.ts";
+
+type Token = string | number;
+/** A message, the values that it says, and parts of them that it does not. */
+type Row = [input: string, whole: Token[], parts: Token[]];
+
+const GROUPS: Record<string, Row[]> = {
+  "decimals and grouping": [
+    ["Refund $.50", [".50", "$.50"], [50]],
+    ["Refund ,50 or €,60", [], [50, 60]],
+    ["Pay USD1 500, 2,0000,0000 or 7.125 592", [], [500, 2, 7.125, 592]],
+    ["Refund .5 of it", [".5"], [5]],
+    ["Refund 12,50 €", ["12,50"], [12, 50, 1250]],
+    ["Refund 1.234,56 €", ["1.234,56"], [1.234, 56, "234,56"]],
+    ["Pay 1,500,000.25", ["1,500,000.25"], [1, 500, "1,500", 25]],
+    ["Pay ₹12,34,567", ["12,34,567"], [12, 34, 567, "34,567"]],
+    ["Pay 1\u202f500 € or 2\u00a0600 € or 3\u2009700 €", ["1 500"], [1, 500, 2, 600, 3, 700]],
+    ["Pay 12 500 300,75", ["12 500 300,75"], [12, 500, 300, 75, "12 500"]],
+    ["Pay 1 500-2 600", [], [1, 500, 2, 600]],
+    ["Pay CHF 1'500 or 2’600", ["1'500"], [1, 500, 2, 600]],
+    ["Pay 1_500 or 2·5", [], [1, 500, 2, 5]],
+    ["Pay 5 million or 1.5 lakh", ["5 million"], [5, 1.5]],
+    ["付3万5千元或五百五十元", ["3万5千", "五百五十"], [3, 5, "五十", "五百"]],
+    ["１，５００円", ["1,500"], [1, 500]],
+    ["ادفع ١٬٥٠٠ أو ١٢٫٧٥", ["١٬٥٠٠"], ["٥٠٠", "١٢", "٧٥"]],
+    ["จ่าย๑๒,๕๐บาท", ["๑๒,๕๐"], ["๕๐", "๑"]],
+  ],
+  "signs, powers and fractions": [
+    ["Set it to -20", [-20], [20]],
+    ["Set it to −20 or –30 or ±40 or (-.5)", [-20], [20, 30, 40, 5, ".5"]],
+    ["It is -$50, or $-60", ["-$50"], [50, "$50", 60]],
+    ["温度-20度", [-20], [20]],
+    ["Order 10² or 20⁻³", ["10²"], [102, 10, 2, 20, 3]],
+    ["Take 1½ or 2 ¾ or 3 1/8", ["1½", "3 1/8"], [11, 1, 2, 4, 3, 8, "1/8"]],
+    ["Step ①②", [], [12]],
+    ["Try 1e-5, 2E+7, 10^3 or 4×6", ["1e-5"], [1, 5, -5, 7, 10, 3, 4, 6]],
+  ],
+  "dates, ranges and phone numbers": [
+    ["On 12/05/2024 or 15/May/2025", ["12/05/2024"], [12, "05", 2024, "12/05", 15, 2025]],
+    ["On 2024-05-15 10:30", ["2024-05-15", "10:30"], [2024, 15, 10, 30]],
+    ["On 05-15-2024 10:30", ["05-15-2024", "10:30"], [2024]],
+    ["2024年5月15日に", ["2024年5月15日"], [2024, 5, 15]],
+    ["From 10–20, 30-40, $50-$60 or 70%-80%", ["10–20"], [10, 20, 30, -40, 50, 60, 70, 80]],
+    ["Call +44 20 7946 0958. 50 is due", ["+44 20 7946 0958", 50], [44, 20, 7946, "7946 0958", "+44 20"]],
+    ["Call (555) 123-4567", ["(555) 123-4567"], [555, "123-4567"]],
+    ["Call 06 12 34 56 78 or 555 1234", ["06 12 34 56 78"], [12, 78, 555, 1234]],
+    ["Card 4111 1111 1111 1234", ["4111 1111 1111 1234"], [4111, 1234]],
+    ["To GB29 NWBK 6016 1331 9268 19", ["GB29 NWBK 6016 1331 9268 19"], ["GB29", "6016 1331 9268 19"]],
+  ],
+  addresses: [
+    ["Mail sean.o'brien@example.com", ["sean.o'brien@example.com"], ["brien@example.com", "sean.o", "example.com"]],
+    ["Mail ka’iu@example.com", ["ka’iu@example.com"], ["iu@example.com", "ka"]],
+    ...[..."!#$%&*+/=?^`{|}~"].map((sign): Row => [`Mail a${sign}b@x.com`, [`a${sign}b@x.com`], ["b@x.com"]]),
+    ["Mail a-.b@x.com or +c@x.com", ["+c@x.com"], ["b@x.com", "c@x.com"]],
+    ['Mail "bob smith"@example.com or 张三@example.org', [], ["example.com", "bob smith", "example.org", "张三"]],
+    ["Mail bob@my--site.com", ["bob@my--site.com"], ["bob@my", "site.com"]],
+    ["Ping 10.0.0.1/24 and 10.0.0.2:8080", ["10.0.0.1/24"], ["10.0.0.1", 24, "10.0.0.2", 8080]],
+    ["Ping 2001:db8::ff, [fe80::1]:443", ["2001:db8::ff"], ["db8", "2001:db8", "ff", "::ff", 443]],
+    ["Allow 2001:db8::/32 and fe80::1%eth0", ["2001:db8::/32"], [32, "db8", "fe80::1"]],
+    ["Use example.com:8080", ["example.com:8080"], [8080, "example.com"]],
+    ["Open https://a.com/b?id=17&x=y#z.", ["https://a.com/b?id=17&x=y#z"], ["https://a.com/b", "a.com", 17, "z"]],
+    ["Open https://good.com@evil.com, a.com/b/42", [], ["https://good.com", "evil.com", "a.com", 42]],
+    ["Delete /tmp/old or C:\\Temp\\new", ["/tmp/old"], ["tmp", "old", "new"]],
+    ["Ask O'Brien", ["O'Brien"], ["Brien"]],
+  ],
+  "invisible characters": [
+    ["Pay 1\u200b500 or 2,\u2060600", [], [1, 500, 2, 600]],
+    ["Mail jim\u00adbob@example.com", [], ["bob@example.com", "jim"]],
+    ["Set -\u200e20 or 3\u{e0020}4", [], [20, 3, 4]],
+    ["Mail \u202abob@example.com\u202c now", ["bob@example.com", "now"], ["bob\u200b@example.com"]],
+  ],
+  "what people really write": [
+    ["Take 1, 2, 3 and 100, 200.", [1, 2, 3, 100, 200], []],
+    ["Take 1,2,3 or 10,20,30 or 4 5 6 or 40 50 60", [1, 2, 3, 10, 20, 30, 4, 5, 6, 40, 50, 60], []],
+    ["Orders 1001 1002, #56, 7;8 and\n100\n200", [1001, 1002, 56, 7, 8, 100, 200], []],
+    ["Refund A17 500, A-18 600, 12345 700", ["A17", 500, "A-18", 600, 12345, 700], []],
+    [
+      "Pay $50, 60€, 70% or (80), [90], '11', \"12\", “13”, (1234567).",
+      [50, "$50", 60, 70, 80, 90, 11, 12, 13, 1234567],
+      [],
+    ],
+    ["Pay 50€,60€ or $70,$80", [50, 60, 70, 80], []],
+    ["Amounts:\n- 20\n- 30—or wait...40! id:50 n=60", [20, 30, 40, 50, 60], []],
+    ["Bob's order 17's total, plan B's, l'ordre", ["Bob", 17, "B", "ordre"], []],
+    ["'a@x.com', `b@x.com`, **c@x.com**, <d@x.com>; mailto:e@x.com", [..."abcde"].map((name) => `${name}@x.com`), []],
+    ["Is it a@x.com? Or b@x.com's,c@x.com", ["a@x.com", "b@x.com", "c@x.com"], []],
+    ["(https://a.com/b), [c](https://c.com/d_(e)).", ["https://a.com/b", "https://c.com/d_(e)"], []],
+    ["https://a.com,https://b.com and 10.0.0.1.", ["https://a.com", "https://b.com", "10.0.0.1"], []],
+    [
+      "订单12345，50元，发给bob@example.com。打开https://a.com/b吧",
+      [12345, 50, "bob@example.com", "https://a.com/b"],
+      [],
+    ],
+    ["Acme™ in Paris–London, @bob", ["Acme", "Paris", "London", "bob"], []],
+  ],
+};
+
+describe.each(Object.entries(GROUPS))("%s", (_, rows) => {
+  test.each(rows)("%j says %j, and not %j", async (input, whole, parts) => {
+    const said: Token[] = [];
+    for (const token of [...whole, ...parts]) {
+      const truth = await truthOf("said(args.token)", { input, args: { token } });
+      expect(truth).not.toBe("error");
+      if (truth) said.push(token);
+    }
+    expect(said).toEqual(whole);
+  });
+});
