@@ -43,6 +43,8 @@ export class Expressions {
   readonly #compiled = new Map<string, Compiled>();
   /** The names under `let` that are being compiled, outermost first. */
   readonly #inProgress: string[] = [];
+  /** Shared by all expressions, since `when` can protect `require`. An empty string usually stands for "none". */
+  readonly #tested = new Set([""]);
   readonly #boundInLets: Bound;
   readonly #tools: ToolTypes;
   readonly #faults: Fault[];
@@ -77,6 +79,7 @@ export class Expressions {
     const variables = new Map(Object.entries({ ...COMMON, ...bound }));
     return {
       tools: this.#tools,
+      tested: this.#tested,
       names: [...variables.keys(), ...this.#sources.keys()],
       lookUp: (name) => {
         const source = this.#sources.get(name);

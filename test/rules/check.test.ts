@@ -1,6 +1,9 @@
+import { join } from "node:path";
 import type { Scope } from "bylaw";
+import { loadAgent } from "bylaw/agent-file";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { folderWith } from "../agent-file/support.ts";
 import { calls, faultsOf, play } from "./support.ts";
 
 const run = () => null;
@@ -87,6 +90,26 @@ describe("a fault in an expression has its offset", () => {
     ["§constructor == 1", "Unknown variable"],
     ["§toString()", "Unknown function"],
     ["args.amount == §9007199254740993", "too large"],
+    ['!args.order.matches(§"\\bsudo\\b")', "turns \\b into one character before the pattern sees it. Use a raw string"],
+    ['!matches(args.order, §"why\\?")', "double the backslash"],
+    ['!args.order.matches(§"C:.\\files")', "turns \\f"],
+    ['!args.order.matches(§r"\bsudo\b")', "String.raw"],
+    ['!args.order.matches(§"[\u2029{L}]")', "turns \\P"],
+    ['!args.order.matches("^" + args.how + §"\\b")', "raw string"],
+    ['!args.order.matches(args.amount > 1 ? "a" : §"a\\b")', "raw string"],
+    ['cel.bind(p, "\\bsudo", !args.order.matches(§p))', "raw string"],
+    ['["a", "\\brm"].all(p, !args.order.matches(§"(?i)" + p))', "raw string"],
+    ['!args.order.matches(["a", "\\brm"].§join("|"))', "raw string"],
+    ['["a", "("].all(p, args.order.matches(§p))', "regexp"],
+    ['["get_order", "refnd"].all(t, called(§t))', 'Did you mean "refund"?'],
+    ['["ordr"].map(t, "get_" + t).all(t, called(§t))', 'Did you mean "get_order"?'],
+    ['called(args.amount > 1 ? "refund" : §"refnd")', 'Did you mean "refund"?'],
+    ['called(["refund"] + [§"get_ordr"])', 'Did you mean "get_order"?'],
+    ['{"refnd": 1}.all(t, called(§t))', 'Did you mean "refund"?'],
+    ['cel.bind(t, "get_order", last(t).§statu == "paid")', 'Did you mean "status"?'],
+    ['age("refund") < duration(§{"cash": "5m", "card": "1d"}[args.how])', "is not a duration"],
+    ['["UTC", "Europe/Pariss"].all(z, now.getHours(§z) < 17)', "is not a time zone"],
+    ['cel.bind(day, "2024-02-30", now < timestamp(§day))', "is not a time"],
   ])("%s", (marked, message) => {
     expect(guard(marked.replace("§", ""))).toEqual([
       { path: ["rules", 0, "require"], offset: marked.indexOf("§"), message: expect.stringContaining(message) },
@@ -111,7 +134,47 @@ describe("no false alarm", () => {
     ['called("ship", {"to": {"sku": args.order, "count": 1}, "ways": []}) && called("refund", args)', "refund"],
     ['{string(tool): 1}.refund == 1 && {"cash": 1}[args.how] > 0 && type(args.amount) == int', "refund"],
     ['now.getHours("UTC") + now.getHours("-03:30") + now.getHours("Africa/Monrovia") > 0', "refund"],
+    ['args.order.matches(r"\\bsudo\\b\\?") && args.order.matches("\\\\bsudo\\\\?\\n\\tx")', "refund"],
+    ['args.order.matches("[\\x00-\\x08\\b\\f\\v\x00-\b]\\f") && !args.order.contains("\\b")', "refund"],
+    ['[["get_order", "5m"]].all(pair, age(pair[0]) < duration(pair[1]))', "refund"],
+    ['["refund", "none"].filter(t, t != "none").all(t, called(t))', "refund"],
+    ['["5m", "off"].all(d, !d.endsWith("m") || age("refund") < duration(d))', "refund"],
+    ['cel.bind(c, args.amount > 1, args.order.matches((c ? "(" : "") + "a" + (c ? ")" : "")))', "refund"],
+    ['args.order.matches("(" + args.how + ")") && called("get_" + args.order)', "refund"],
   ])("%s", (require, on) => expect(guard(require, on)).toEqual([]));
+});
+
+describe("a literal is checked where it is used", () => {
+  test.each([
+    [{ writes: '["refund", "shipp"]' }, "attempts(§writes) == 0", 'Did you mean "ship"?'],
+    [{ a: '"refnd"', b: '["ship"] + [a]' }, "!called(§b)", 'Did you mean "refund"?'],
+    [{ limits: '{"fresh": "5 min"}' }, 'age("refund") < duration(limits.§fresh)', "is not a duration"],
+    [{ word: '"\\bsudo\\b"' }, "!args.order.matches(§word)", "raw string"],
+  ])("under let: %j", (names, marked, message) => {
+    const rules = [{ id: "r", on: "refund", require: marked.replace("§", "") }];
+    expect(faultsOf({ tools, let: names, rules })).toEqual([
+      { path: ["rules", 0, "require"], offset: marked.indexOf("§"), message: expect.stringContaining(message) },
+    ]);
+  });
+
+  test("in YAML's double quotes, which replace escapes even in a raw string", async () => {
+    const rule = String.raw`  - { id: r, on: $answer, require: "!answer.matches(r'\bsudo\b')" }`;
+    const folder = folderWith({ "agent.yaml": `model: local:tiny.gguf\nrules:\n${rule}\n` });
+    const fault = new RegExp(`agent.yaml:3:${rule.indexOf("r'") + 1}: .*YAML's single quotes`);
+    await expect(loadAgent(join(folder, "agent.yaml"))).rejects.toThrow(fault);
+  });
+
+  test("in a duty's each", () => {
+    const rules = [{ id: "d", call: "refund", each: ["ship", "shipp"], when: "!called(item)" }];
+    expect(faultsOf({ tools, rules })).toMatchObject([{ message: expect.stringContaining('Did you mean "ship"?') }]);
+  });
+
+  test("unless the rule's when keeps it away", () => {
+    const names = { limit: '{"cash": "5m", "card": "never"}[args.how]' };
+    const rule = { id: "r", on: "refund", require: 'age("get_order") < duration(limit)' };
+    expect(faultsOf({ tools, let: names, rules: [rule] })).toHaveLength(1);
+    expect(faultsOf({ tools, let: names, rules: [{ ...rule, when: 'limit != "never"' }] })).toEqual([]);
+  });
 });
 
 test.each([

@@ -51,12 +51,57 @@ describe("expressions", () => {
     "sum([args.text]) != 0",
     "int(args.text) != 0",
     'int("9007199254740993") != 0',
-    'timestamp("2024-02-" + "30") < now',
+    'timestamp("2024-02-" + string(30)) < now',
     "args.text.matches(args.text + '(')",
     "[0, 1].all(x, 1 / x == 1)",
     "called(args.text) || false",
   ])("denies with an error: %s", async (expression) => {
     expect(await truthOf(expression, { args })).toBe("error");
+  });
+
+  test.each<[string, unknown, boolean | "error"]>([
+    ["timestamp(v) > now", 1500000000000, "error"],
+    ["timestamp(v) < now", -62135596801, "error"],
+    ["timestamp(v) < now", "0001-01-01T00:00:00+01:00", "error"],
+    ["timestamp(v) < now", "2024-01-01T24:00:00Z", "error"],
+    ['timestamp(v) + duration("24h") > now', "9999-12-31", "error"],
+    ['timestamp(v) - now > duration("1h")', "9999-12-31", "error"],
+    ['timestamp(v) == timestamp("1970-01-01T00:00:01.001Z")', 1.001, true],
+    ["now + duration(v) > now", "1us", "error"],
+    ["int(timestamp(v)) == -1", "1969-12-31T23:59:59.5Z", true],
+    ["timestamp(v).getDayOfYear() == 31", "0050-02-01T12:00:00Z", true],
+    ["now.getHours(v) >= 0", "BST", "error"],
+    ["timestamp(0).getHours(v) == 19", "EST", true],
+    ['duration(v) == duration("66m")', "1.1h", true],
+    ['duration(v) + duration("0.2ms") == duration("300us")', "0.1ms", true],
+    ['duration(v) > duration("0s")', "1h-30m", "error"],
+    ['string(duration(v)) == "-0.0000001s" && string(duration("100s")) == "100s"', "-100ns", true],
+    ["duration(v).getMilliseconds() == 500 && duration(v).getSeconds() == 61", "61.5s", true],
+    ['duration(v).getHours("UTC") == 1', "1h", "error"],
+    ["int(v) <= 100", "100.99", "error"],
+    ["int(v) <= 100", "1e2", "error"],
+    ["int(v) > 0", 1e19, "error"],
+    ["bool(v)", "tRuE", "error"],
+    ["type(v) == int || type(v) in [int, uint] || type(v) == type(1)", 1.5, false],
+    ["cel.bind(t, type(v), t != int && t == double && t == type(1.0))", 1.5, true],
+    ["type(v) == int && type(v) == double && type(v) != uint", -2, true],
+    ['type(v) == "number" && string(type(v)) == "number" && {"number": true}[type(v)]', 2, true],
+    ["v + 2 == v + 1", 2 ** 53 - 1, "error"],
+    ["-v - 2 < 0", 2 ** 53 - 1, "error"],
+    ["v * v > 0", 94906267, "error"],
+    ["v % 2 == 0", 2 ** 53, "error"],
+    ["sum([v, 2, -2]) == v", 2 ** 53 - 1, "error"],
+    ["sum([v, v]) > 0", 1e308, "error"],
+    ["v - 1 + 1 == v", 2 ** 53 - 1, true],
+    ["v > 500 && double(v) * 2 == 2e20 && v / 1e18 == 100", 1e20, true],
+    ['"\\uffff" < v && "a" < "ab" && !("ab" <= "a")', "😀", true],
+    ['"abc".substring(v) == "abc"', 0.5, "error"],
+    ['{"a": 1, string(v): 2}.a == 2', "a", "error"],
+    // The documented differences that none of the spec's cases shows.
+    ["true == v < 2", 1, true],
+    ['v in {"1": true}', 1, true],
+  ])("%s, where v is %j, is %s", async (expression, v, expected) => {
+    expect(await truthOf(expression, { let: { v: () => v } })).toBe(expected);
   });
 
   test("the names of JavaScript's prototypes are ordinary keys", async () => {

@@ -3,6 +3,7 @@ import { messageOf } from "../../base/errors.ts";
 import { didYouMean } from "../../base/text.ts";
 import { type Builtin, LOOKUPS, unknownTool, wrongKind } from "../helpers.ts";
 import { article, type Kind } from "../values.ts";
+import { escapeFault } from "./escapes.ts";
 import { builtinFor, compilePattern, FUNCTIONS, METHODS, TYPE_NAMES } from "./library.ts";
 import { MACROS, type Node, type NodeOf } from "./syntax.ts";
 import { checkZone, parseDuration, parseTimestamp, TIME_METHODS } from "./time.ts";
@@ -28,18 +29,21 @@ export type CheckContext = {
   /** Records that the expression reads this tool's calls. With no argument, it may read any tool's. */
   reads(tool?: string): void;
   fault(message: string, offset: number): void;
+  /** The known strings that the rules have tested for so far. See `checkTexts`. */
+  tested: Set<string>;
   /** The variables of the enclosing macros. */
   locals?: ReadonlyMap<string, Type>;
 };
 
 const BOOLEAN = ofKind("boolean");
 const TYPE_OF = types.oneOf(["boolean", "number", "string", "list", "map", "null", "timestamp", "duration"]);
+const TEXT_TESTS = ["size", "contains", "startsWith", "endsWith", "matches"];
 const FROM_PYTHON = new Map(Object.entries({ True: " Write true.", False: " Write false.", None: " Write null." }));
 
 export function check(node: Node, context: CheckContext): Type {
   switch (node.is) {
     case "literal":
-      return types.ofLiteral(node.value);
+      return types.ofLiteral(node.value, node.text);
     case "name":
       return checkName(node, context);
     case "member":
@@ -50,7 +54,7 @@ export function check(node: Node, context: CheckContext): Type {
     case "call":
       return checkCall(node, context);
     case "list":
-      return types.asLiteral(types.listOf(types.union(node.items.map((item) => check(item, context)))));
+      return types.ofListLiteral(node.items.map((item) => check(item, context)));
     case "map":
       return checkMap(node, context);
     case "loop":
@@ -107,7 +111,8 @@ function checkMember({ target, key }: NodeOf<"member" | "has">, context: CheckCo
   const type = check(target, context);
   check(key, context);
   const name = textOf(key);
-  if (name === undefined) return types.partsOf(type);
+  const index = key.is === "literal" && typeof key.value === "number" ? key.value : -1;
+  if (name === undefined) return types.union(type.map((variant) => variant.items?.[index] ?? types.partsOf([variant])));
   const field = types.fieldOf(type, name);
   if (!field) context.fault(noField(type, target.text, name), key.at);
   return field ?? ANY;
@@ -135,12 +140,18 @@ function report(faults: readonly TypeFault[], node: Node, context: CheckContext)
   }
 }
 
+/** The parts of a node that its value is made of. */
 function leavesOf(node: Node): Node[] {
-  return node.is === "list"
-    ? node.items.flatMap(leavesOf)
-    : node.is === "map"
-      ? node.entries.flat().flatMap(leavesOf)
-      : [node];
+  if (node.is === "list") return node.items.flatMap(leavesOf);
+  if (node.is === "map") return node.entries.flat().flatMap(leavesOf);
+  if (node.is === "choice") return [node.yes, node.no].flatMap(leavesOf);
+  return node.is === "binary" && node.operator === "+" ? [node.left, node.right].flatMap(leavesOf) : [node];
+}
+
+/** Notes the strings that both sides of a comparison can be. */
+function noteTested(a: Type, b: Type, context: CheckContext): void {
+  const others = new Set(types.textsOf(b));
+  for (const text of types.textsOf(a)) if (others.has(text)) context.tested.add(text);
 }
 
 function checkLoop(node: NodeOf<"loop">, context: CheckContext): Type {
@@ -161,8 +172,9 @@ function checkBinary(node: NodeOf<"binary">, context: CheckContext): Type {
   const [a, b] = [check(left, context), check(right, context)];
   if (operator === "+" || operator === "-") {
     const isNumeric = [a, b].some((type) => types.kindsOf(type)?.join() === "number");
-    return isNumeric ? ofKind("number") : ANY;
+    return isNumeric ? ofKind("number") : operator === "+" ? types.concat(a, b) : ANY;
   }
+  noteTested(a, b, context);
   const mismatch = mismatchedKind(b, types.kindsOf(a));
   const isEquality = operator === "==" || operator === "!=";
   if (mismatch || isEquality) report(neverEqual(a, left.text, b), right, context);
@@ -172,6 +184,7 @@ function checkBinary(node: NodeOf<"binary">, context: CheckContext): Type {
 
 function checkIn({ left, right }: NodeOf<"binary">, context: CheckContext): Type {
   const [sought, within] = [check(left, context), checkAs(["list", "map"], right, context)];
+  noteTested(sought, types.itemsOf(within), context);
   const kinds = types.kindsOf(within)?.filter((kind) => kind !== "null");
   if (kinds?.join() === "map") report(neverKeys(within, right.text, sought), left, context);
   if (kinds?.join() === "list") {
@@ -196,12 +209,18 @@ function checkCall(node: NodeOf<"call">, context: CheckContext): Type {
     if (wanted && kind) context.fault(wrongKind(name, wanted, kind), arg.at);
   });
   if (name === "seen") context.reads();
-  if (name === "matches") checkText(args[1], compilePattern, context);
-  if (name === "duration") checkText(args[0], parseDuration, context);
-  if (name === "timestamp") checkText(args[0], parseTimestamp, context);
-  if (Object.hasOwn(TIME_METHODS, name)) checkText(args[1], checkZone, context);
   if (name === "type") return TYPE_OF;
-  return (Object.hasOwn(LOOKUPS, name) && checkLookup(node, given[1] ?? ANY, context)) || ofKind(builtin.returns);
+  if (Object.hasOwn(LOOKUPS, name)) return checkLookup(node, given, context) ?? ofKind(builtin.returns);
+  const [first = ANY, second = ANY] = given;
+  if (args[1] && name === "matches") checkPattern(args[1], second, context);
+  if (args[1] && Object.hasOwn(TIME_METHODS, name)) checkTexts(args[1], second, checkZone, context);
+  if (args[0] && name === "duration") checkTexts(args[0], first, parseDuration, context);
+  if (args[0] && name === "timestamp") checkTexts(args[0], first, parseTimestamp, context);
+  if (TEXT_TESTS.includes(name)) for (const text of types.textsOf(first)) context.tested.add(text);
+  if (!["string", "list", "any"].includes(builtin.returns)) return ofKind(builtin.returns);
+  // The result may be used as a pattern, as in `words.join("|")`.
+  const sources = types.sourcesOf(given.flat());
+  return ofKind(builtin.returns).map((variant) => ({ ...variant, sources }));
 }
 
 function unknownFunction({ name, method }: NodeOf<"call">): string {
@@ -217,37 +236,50 @@ function wrongCount({ name, method, args }: NodeOf<"call">, { params, required }
   return `${name}() takes ${counts} argument${counts === "1" ? "" : "s"}.`;
 }
 
-function checkText(node: Node | undefined, read: (text: string) => unknown, context: CheckContext): void {
-  const text = textOf(node);
-  if (!node || text === undefined) return;
-  try {
-    read(text);
-  } catch (error) {
-    context.fault(messageOf(error), node.at);
+/**
+ * Tries `read` on each string that `node` is known to be. A string that reaches it through a variable is skipped if
+ * the rules also test for it, since the test may keep it away: `limit == "never" || age("get") < duration(limit)`.
+ */
+function checkTexts(node: Node, type: Type, read: (text: string) => unknown, context: CheckContext): void {
+  const literals = leavesOf(node).map(textOf);
+  for (const text of types.textsOf(type)) {
+    if (context.tested.has(text) && !literals.includes(text)) continue;
+    try {
+      read(text);
+    } catch (error) {
+      report([{ message: messageOf(error), pointAt: text }], node, context);
+    }
   }
+}
+
+function checkPattern(node: Node, type: Type, context: CheckContext): void {
+  for (const source of types.sourcesOf(type)) {
+    const message = escapeFault(source);
+    if (message) context.fault(message, (leavesOf(node).find((leaf) => leaf.text === source) ?? node).at);
+  }
+  checkTexts(node, type, compilePattern, context);
 }
 
 /** Returns the look-up's result type if the tools' schemas determine it. */
 function checkLookup(
-  { name, args: [first, match] }: NodeOf<"call">,
-  fields: Type,
+  node: NodeOf<"call">,
+  [first = ANY, fields = ANY]: Type[],
   context: CheckContext,
 ): Type | undefined {
-  const named = first?.is === "list" ? first.items : first ? [first] : [];
-  const tools = named.map((node) => checkTool(node, context));
+  const { name } = node;
+  const [named, match] = node.args as [Node, Node?];
+  for (const each of named.is === "list" ? named.items : [named]) context.reads(textOf(each));
+  const names = first.flatMap((variant) => (variant.kind === "list" ? types.itemsOf([variant]) : variant));
+  const requireTool = (tool: string) => {
+    if (!context.tools.has(tool)) throw new Error(unknownTool(tool, context.tools.keys()));
+  };
+  checkTexts(named, names, requireTool, context);
+  const tools = names.map(({ text }) => (text === undefined ? undefined : context.tools.get(text)));
   const result = types.union(tools.map((tool) => tool?.result ?? ANY));
   const isFind = name === "find" || name === "found";
   const matched = types.union(isFind ? [types.mapsWithin(result)] : tools.map((tool) => tool?.args ?? ANY));
-  const owner = `the ${isFind ? "results" : "arguments"} of ${named.map(textOf).join(" or ")}`;
-  if (match) report(neverMatches(matched, owner, fields), match, context);
+  const label = `the ${isFind ? "results" : "arguments"} of ${types.textsOf(names).join(" or ")}`;
+  if (match) report(neverMatches(matched, label, fields), match, context);
   if (name === "results") return types.listOf(result);
   return name === "last" ? result : name === "find" ? matched : undefined;
-}
-
-function checkTool(node: Node, context: CheckContext): { args: Type; result: Type } | undefined {
-  const name = textOf(node);
-  context.reads(name);
-  if (name === undefined) return undefined;
-  if (!context.tools.has(name)) context.fault(unknownTool(name, context.tools.keys()), node.at);
-  return context.tools.get(name);
 }

@@ -1,4 +1,4 @@
-// Parses CEL into a syntax tree. cel-js parses; evaluation is Bylaw's own, because rules need JSON's one kind of number,
+// Parses CEL into a syntax tree with cel-js. Evaluation is Bylaw's own, because rules need JSON's one kind of number,
 // every string as an ordinary key, regular expressions that cannot backtrack, and a bound on cost.
 import { createRequire } from "node:module";
 import type * as Cel from "@marcbachmann/cel-js";

@@ -46,7 +46,7 @@ export function neverMatches(actual: Type, label: string, match: Type): TypeFaul
 
 /** Checks that the map can have each of `keys`. */
 export function neverKeys(map: Type, label: string, keys: Type): TypeFault[] {
-  const absent = types.textsOf(keys).filter((name) => !types.fieldOf(map, name));
+  const absent = types.textsOf(keys.filter((key) => key.isLiteral)).filter((name) => !types.fieldOf(map, name));
   return absent.map((name) => ({ message: noField(map, label, name), pointAt: name }));
 }
 

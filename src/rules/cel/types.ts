@@ -14,6 +14,10 @@ type Variant = {
   isLiteral?: boolean;
   /** The value of a string, if it is known in advance. */
   text?: string;
+  /** The source of each string literal that the value is built from. */
+  sources?: readonly string[];
+  /** The items of a list literal, by position. */
+  items?: readonly Type[];
   fields?: ReadonlyMap<string, () => Type>;
   required?: readonly unknown[];
   /** A list's items, or a map's values besides `fields`. A map without it has only `fields`. */
@@ -30,6 +34,11 @@ export function listOf(item: Type): Type {
   return [{ kind: "list", rest: () => item }];
 }
 
+export function ofListLiteral(items: readonly Type[]): Type {
+  const item = union(items);
+  return [{ kind: "list", isLiteral: true, items, rest: () => item }];
+}
+
 export function mapOf(fields: Readonly<Record<string, Type>>): Type {
   return [{ kind: "map", fields: new Map(Object.entries(fields).map(([name, type]) => [name, () => type])) }];
 }
@@ -43,10 +52,12 @@ export function asLiteral(type: Type): Type {
   return type.map((variant) => ({ ...variant, isLiteral: true }));
 }
 
-export function ofLiteral(value: Json): Type {
-  if (Array.isArray(value)) return asLiteral(listOf(union(value.map(ofLiteral))));
-  if (!isObject(value))
-    return asLiteral([{ kind: kindOf(value), text: typeof value === "string" ? value : undefined }]);
+/** `source` is the literal as written in CEL. A string from elsewhere has no escapes left, like a raw string. */
+export function ofLiteral(value: Json, source?: string): Type {
+  if (Array.isArray(value)) return ofListLiteral(value.map((item) => ofLiteral(item)));
+  if (typeof value === "string")
+    return asLiteral([{ kind: "string", text: value, sources: [source ?? `r"${value}"`] }]);
+  if (!isObject(value)) return asLiteral([{ kind: kindOf(value) }]);
   return asLiteral(
     mapOf(Object.fromEntries(Object.entries(value).map(([key, each]) => [key, ofLiteral(each as Json)]))),
   );
@@ -55,6 +66,26 @@ export function ofLiteral(value: Json): Type {
 export function union(types: readonly Type[]): Type {
   const variants = [...new Set(types.flat())];
   return variants.length > 0 ? variants : ANY;
+}
+
+/** The type of `a + b`, where neither is a number. It keeps what is known of strings and of lists' items. */
+export function concat(a: Type, b: Type): Type {
+  if ([a, b].some((type) => kindsOf(type)?.join() === "list")) return listOf(union([itemsOf(a), itemsOf(b)]));
+  const sources = sourcesOf([...a, ...b]);
+  // If both sides vary, they may vary together, and then not every pair can occur.
+  if ((a.length > 1 && b.length > 1) || a.length * b.length > 100) return [{ sources }];
+  return a.flatMap(({ text: left }) =>
+    b.map(({ text: right }) => {
+      const isKnown = left !== undefined && right !== undefined && left.length + right.length <= 10_000;
+      return { sources, text: isKnown ? left + right : undefined };
+    }),
+  );
+}
+
+/** The source of each string literal in the value, or in its items if it is a list. */
+export function sourcesOf(type: Type): string[] {
+  const items = type.flatMap(({ kind, rest }) => (kind === "list" && rest?.()) || []);
+  return [...new Set([...type, ...items].flatMap(({ sources }) => sources ?? []))];
 }
 
 const KINDS: Readonly<Record<string, Kind>> = {
@@ -140,7 +171,12 @@ export function partsOf(type: Type): Type {
 
 /** The type of a loop's variable: a list's items, or a map's keys. */
 export function itemsOf(type: Type): Type {
-  return union(type.map((variant) => (variant.kind === "map" ? ofKind("string") : partsOf([variant]))));
+  return union(type.map((variant) => (variant.kind === "map" ? keysOf(variant) : partsOf([variant]))));
+}
+
+function keysOf(map: Variant): Type {
+  const keys = map.isLiteral ? fieldNames([map]) : [];
+  return keys.length > 0 ? keys.map((text) => ({ kind: "string", text, sources: [`r"${text}"`] })) : ofKind("string");
 }
 
 /** The maps at any depth in the value. */
