@@ -1,13 +1,15 @@
 // What rules cost, in CPU time: npm run bench:rules. It exits with 1 if a typical rule takes over 50 µs.
 import type { Json } from "../dist/base/json.js";
+import { findOwed } from "../dist/check/duties.js";
+import { compilePolicy } from "../dist/check/policy.js";
+import type { CallState } from "../dist/log/call-state.js";
 import type { EventBody } from "../dist/log/events.js";
-import type { CallRecord, History } from "../dist/log/history.js";
 import { Thread } from "../dist/log/thread.js";
-import { compileRules } from "../dist/rules/compile.js";
 import type { Scope } from "../dist/rules/definition.js";
 
 const BUDGET_MICROSECONDS = 50;
-const TOOLS = { list_orders: { input: {} }, get_order: { input: {} }, refund: { input: {} } };
+const declared = { description: "", input: {}, run: null };
+const tools = { list_orders: declared, get_order: declared, refund: declared };
 
 const order = (id: number): Json => ({
   id,
@@ -16,8 +18,8 @@ const order = (id: number): Json => ({
   lines: [1, 2, 3].map((n) => ({ sku: `S${id}-${n}`, n })),
 });
 
-function record(thread: Thread, fact: EventBody): void {
-  thread.apply({ ...fact, run: "run", at: 0, seq: thread.length });
+function record(thread: Thread, event: EventBody): void {
+  thread.apply({ ...event, run: "run", at: 0, seq: thread.length });
 }
 
 function addCall(thread: Thread, tool: string, args: Json, result: Json): void {
@@ -36,13 +38,14 @@ function listing(size: number): Thread {
 }
 
 /** The time of one `work`: the median of five rounds of `times`, after one round to warm up. */
-function microseconds(times: number, work: () => void): number {
-  const rounds = Array.from({ length: 6 }, () => {
+async function microseconds(times: number, work: () => Promise<void> | void): Promise<number> {
+  const rounds: number[] = [];
+  while (rounds.length < 6) {
     const start = process.cpuUsage();
-    for (let i = 0; i < times; i++) work();
+    for (let i = 0; i < times; i++) await work();
     const { user, system } = process.cpuUsage(start);
-    return (user + system) / times;
-  });
+    rounds.push((user + system) / times);
+  }
   return rounds.slice(1).sort((a, b) => a - b)[2] as number;
 }
 
@@ -60,8 +63,8 @@ const GUARDS = {
   function: ({ args, last }: Scope) => last<{ status: string }>("get_order", { id: args.id }).status === "paid",
 };
 
-function costOfGuard(require: unknown): number {
-  const rules = compileRules({ rules: [{ id: "rule", on: "refund", require }] }, TOOLS);
+function costOfGuard(require: unknown): Promise<number> {
+  const { rules } = compilePolicy({ tools, rules: [{ id: "rule", on: "refund", require }] });
   const thread = listing(99);
   for (let id = 0; id < 99; id++) addCall(thread, "get_order", { id }, order(id));
   const call = { tool: "refund", args: { id: 0, amount: 20 }, position: 100 };
@@ -83,30 +86,31 @@ const RUNS = {
 };
 
 /** A history that grows by records made beforehand, so that only the rules are timed. */
-function growing({ calls: records, said, run }: Thread): History & { grow(): void } {
-  const calls: CallRecord[] = [];
-  const byTool = new Map(Object.keys(TOOLS).map((tool) => [tool, [] as CallRecord[]]));
+function growing({ calls: records, said, run }: Thread): Thread & { grow(): void } {
+  const calls: CallState[] = [];
+  const byTool = new Map(Object.keys(tools).map((tool) => [tool, [] as CallState[]]));
   const grow = () => {
-    const call = records[calls.length] as CallRecord;
+    const call = records[calls.length] as CallState;
     calls.push(call);
     byTool.get(call.tool)?.push(call);
   };
   grow();
-  return { calls, said, run, grow, callsTo: (tool) => byTool.get(tool) ?? [] };
+  const callsTo = (tool: string) => byTool.get(tool) ?? [];
+  return { calls, said, run: { ...run, duties: new Map() }, grow, callsTo } as unknown as ReturnType<typeof growing>;
 }
 
 /** Each call is checked before it joins the history, and after it the rules are asked what is owed. */
-function costOfRun(rule: object, size: number): number {
-  const rules = compileRules({ rules: [rule] }, TOOLS);
+function costOfRun(rule: object, size: number): Promise<number> {
+  const policy = compilePolicy({ tools, rules: [rule] });
   const thread = listing(1);
   for (let id = size - 1; id >= 0; id--) addCall(thread, "get_order", { id }, { id });
   const runs = 20_000 / size;
-  const run = () => {
+  const run = async () => {
     const history = growing(thread);
     for (const call of thread.calls.slice(1)) {
-      if (rules.check(history, call, 0).denial) throw new Error("A call was denied.");
+      if (policy.rules.check(history, call, 0).denial) throw new Error("A call was denied.");
       history.grow();
-      if (rules.owed(history, 0).length > 1) throw new Error("A duty was not settled.");
+      if ((await findOwed(policy, history)).owed.length > 1) throw new Error("A duty was not settled.");
     }
   };
   return microseconds(runs, run);
@@ -114,18 +118,21 @@ function costOfRun(rule: object, size: number): number {
 
 const round = (number: number) => Number(number.toPrecision(2));
 
-const costs = Object.entries(GUARDS).map(([name, require]) => [name, costOfGuard(require)] as const);
+const costs: [name: string, cost: number][] = [];
+for (const [name, require] of Object.entries(GUARDS)) costs.push([name, await costOfGuard(require)]);
 console.log("One check, on a history of 100 calls");
 console.table(Object.fromEntries(costs.map(([name, cost]) => [name, { µs: round(cost) }])));
 
 console.log("All the rule time of one run. A ratio of 10 is linear; a rule that reads every call needs up to 100.");
-const growth = Object.entries(RUNS).map(([name, rule]) => {
-  const [small, large] = [costOfRun(rule, 100), costOfRun(rule, 1000)];
-  return [
-    name,
-    { "100 calls, ms": round(small / 1000), "1,000 calls, ms": round(large / 1000), ratio: round(large / small) },
-  ];
-});
-console.table(Object.fromEntries(growth));
+const growth: Record<string, object> = {};
+for (const [name, rule] of Object.entries(RUNS)) {
+  const [small, large] = [await costOfRun(rule, 100), await costOfRun(rule, 1000)];
+  growth[name] = {
+    "100 calls, ms": round(small / 1000),
+    "1,000 calls, ms": round(large / 1000),
+    ratio: round(large / small),
+  };
+}
+console.table(growth);
 
 if (costs.some(([, cost]) => cost > BUDGET_MICROSECONDS)) process.exitCode = 1;

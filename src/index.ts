@@ -1,13 +1,26 @@
+export type { ErrorCode, ModelErrorCode, RunErrorCode, StoreErrorCode } from "./base/codes.ts";
 export { BylawError, DefinitionError, type Fault } from "./base/errors.ts";
 export type { Json, JsonObject, JsonSchema } from "./base/json.ts";
-export type { Breach, RunEvent } from "./log/events.ts";
-export type { Attachment, Message } from "./log/messages.ts";
+export type { Breach, LogEvent, RunEvent, Stop } from "./log/events.ts";
+export type { AssistantMessage, Attachment, Message, Part, ToolMessage, UserMessage } from "./log/messages.ts";
 export type { Call, Decision, Pending, Result, Usage } from "./log/result.ts";
-export { type Delta, type Model, ModelError, type ModelRequest, type Reply, type Settings } from "./models/model.ts";
+export { type RunStatus, type RunSummary, summarize } from "./log/summary.ts";
+export type {
+  Delta,
+  Model,
+  ModelRequest,
+  Reply,
+  ReplyCall,
+  Settings,
+  Tokens,
+  ToolChoice,
+  ToolSpec,
+} from "./models/model.ts";
+export { ModelError } from "./models/model.ts";
 export type { Prices } from "./models/prices.ts";
 export type { ModelChoice } from "./models/resolve.ts";
 export type { Rule, Scope } from "./rules/definition.ts";
 export { agent } from "./run/agent.ts";
 export type { Agent, AgentOptions, Limits, ResumeOptions, RunOptions } from "./run/options.ts";
-export type { Store } from "./stores/store.ts";
+export { LEASE_MS, type Lease, type RunQuery, type Store } from "./stores/store.ts";
 export { type Tool, type ToolContext, ToolResult, tool, UnknownOutcome } from "./tools/tool.ts";

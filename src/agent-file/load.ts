@@ -2,10 +2,10 @@
 import { dirname, resolve } from "node:path";
 import { BylawError, DefinitionError, type Fault, formatPath } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
-import { agent } from "../run/agent.ts";
+import type { RunStarted } from "../log/events.ts";
+import { createAgent, runnerOf } from "../run/agent.ts";
 import { checkDefinition } from "../run/definition.ts";
 import type { Agent, AgentOptions } from "../run/options.ts";
-import { runtimeOf } from "../run/runtime.ts";
 import type { FileFault } from "./document.ts";
 import { placeModels, placeStore } from "./format.ts";
 import { importDefault, isModule } from "./modules.ts";
@@ -49,17 +49,12 @@ export async function readAgentFile(
   const overrides: Overrides = Object.fromEntries(
     Object.entries(how.overrides ?? {}).filter(([, value]) => value !== undefined),
   );
-  const file = await (isModule(path) ? readModule(path, overrides) : readData(path, overrides, how.purpose ?? "run"));
-  return {
-    ...file,
-    async createAgent(more) {
-      const made = await file.createAgent(more);
-      // Its runs log where it came from, so that `bylaw resume` needs only an id.
-      const { model } = { ...overrides, ...more };
-      runtimeOf(made).source = { file: resolve(path), model: typeof model === "string" ? model : undefined };
-      return made;
-    },
-  };
+  return isModule(path) ? readModule(path, overrides) : readData(path, overrides, how.purpose ?? "run");
+}
+
+/** What the agent's runs log of where it came from, with the model that was chosen in place of the file's. */
+function sourceOf(path: string, { model }: Overrides): RunStarted["source"] {
+  return { file: resolve(path), model: typeof model === "string" ? model : undefined };
 }
 
 async function readModule(path: string, overrides: Overrides): Promise<AgentFile> {
@@ -68,11 +63,11 @@ async function readModule(path: string, overrides: Overrides): Promise<AgentFile
     throw new BylawError("invalid_definition", `${path} must export an agent: export default agent({ ... }).`);
   }
   const original = exported as Agent;
-  const options = { ...runtimeOf(original).options, ...overrides };
+  const options = { ...runnerOf(original).agent.options, ...overrides };
   return {
     options,
     unset: [],
-    createAgent: async (more) => agent({ ...options, ...more }) as Agent,
+    createAgent: async (more) => createAgent({ ...options, ...more }, sourceOf(path, { ...overrides, ...more })),
     close: () => original.close(),
   };
 }
@@ -99,7 +94,9 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
     }
   };
   await closingOnError(async () => {
-    const found = checkDefinition(options).filter((fault) => !isExcused(fault, parsed, purpose));
+    const found = checkDefinition(options, { needsModel: purpose !== "rules" }).filter(
+      (fault) => !awaitsVariable(fault, parsed),
+    );
     refuse([...parsed.unknownKeys, ...found.map(placeAtSource)]);
   });
   return {
@@ -111,14 +108,13 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
       closingOnError(async () => {
         refuse(unset);
         const store = more.store ?? options.store ?? (location === undefined ? undefined : await openStore(location));
-        return agent({ ...options, ...more, store }) as Agent;
+        return createAgent({ ...options, ...more, store }, sourceOf(path, { ...overrides, ...more }));
       }),
     close: () => closeTools(tools),
   };
 }
 
 /** A value that waits for its variable cannot be judged yet. */
-function isExcused({ path, message }: Fault, { unset }: ParsedFile, purpose: Purpose): boolean {
-  if (path.length === 0) return purpose === "rules" && message.startsWith('"model"');
+function awaitsVariable({ path }: Fault, { unset }: ParsedFile): boolean {
   return unset.some((variable) => formatPath(variable.path) === formatPath(path));
 }

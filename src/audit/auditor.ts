@@ -1,26 +1,25 @@
-// Puts an agent's rules to a conversation that has already happened. No tool runs, and the history stays as it
+// Puts an agent's policy to a conversation that has already happened. No tool runs, and the history stays as it
 // was logged: a call that would have been stopped still has its result.
-import { type Json, toJson, tryParse } from "../base/json.ts";
+import { parseExact } from "../base/json.ts";
 import { unfence } from "../base/text.ts";
-import type { Breach, LogEvent } from "../log/events.ts";
-import { importEvents } from "../log/import.ts";
+import { checkAnswer } from "../check/answer.ts";
+import { checkCall } from "../check/call.ts";
+import { findOwed, type Owed, withArguments } from "../check/duties.ts";
+import { HistoryImport } from "../check/import.ts";
+import type { Policy } from "../check/policy.ts";
+import type { Ports } from "../check/ports.ts";
+import type { Breach } from "../log/events.ts";
 import { textOf } from "../log/messages.ts";
 import { Thread } from "../log/thread.ts";
-import { type Review, type Reviewer, reviewAnswer, reviewCall } from "../review/reviewer.ts";
-import type { Owed, Rulebook, Verdict } from "../rules/rulebook.ts";
-import { unquote } from "../tools/json-schema.ts";
-import type { ReadyTool, Toolbox } from "../tools/toolbox.ts";
+import { type Reviewer, review } from "../review/reviewer.ts";
 import type { Conversation } from "./conversations.ts";
 
 export type AuditOptions = {
-  rulebook: Rulebook;
-  toolbox: Toolbox;
+  policy: Policy;
   /** The time of every call and verdict, since logs carry none. */
   now: number;
   toolErrors?: RegExp;
-  /** Whether answers are JSON, as they are for an agent with `output` or `outputFrom`. */
-  structured: boolean;
-  /** Without one, `judge` rules are passed over. */
+  /** Without one, `judge` rules are skipped. Principles always are. */
   reviewer?: Reviewer;
 };
 
@@ -30,104 +29,79 @@ export type Finding = Breach & { call: number | null; tool: string };
 export type Audit = {
   findings: Finding[];
   calls: number;
-  /** Calls of unknown tools, or with arguments that fail their schema. Rules read those as they were logged. */
+  /** Calls of unknown tools, or with arguments that fail their schema. Later rules read those as they were logged. */
   invalid: number;
-  /** The `approve` rule of each call that would have waited for a person. */
+  /** Answers that fail the output schema, and so reach no guard. */
+  invalidAnswers: number;
+  /** For each call that would have waited for a person, the `approve` rules that hold it. */
   approvals: string[];
 };
 
-export function auditConversation(conversation: Conversation, options: AuditOptions): Promise<Audit> {
-  return new Replay(options).run(conversation);
+export async function auditConversation({ messages, context }: Conversation, options: AuditOptions): Promise<Audit> {
+  const { policy, now, toolErrors } = options;
+  const history = new HistoryImport(policy, { at: now, toolErrors, context });
+  for (const message of messages) await history.add(message);
+
+  const auditor = new Auditor(options);
+  // What the assistant says before the user has spoken answers nothing.
+  let isGreeting = messages[0]?.role !== "user";
+  for (const event of history.events) {
+    if (event.type === "run.ended" || event.type === "system.message") await auditor.catchUp(isGreeting);
+    if (event.type === "run.ended") isGreeting = false;
+    auditor.thread.apply(event);
+  }
+  await auditor.catchUp(isGreeting);
+  return auditor.audit;
 }
 
-class Replay {
-  readonly #options: AuditOptions;
-  readonly #thread = new Thread();
-  readonly #audit: Audit = { findings: [], calls: 0, invalid: 0, approvals: [] };
+class Auditor {
+  readonly thread = new Thread();
+  readonly audit: Audit = { findings: [], calls: 0, invalid: 0, invalidAnswers: 0, approvals: [] };
+  readonly #policy: Policy;
+  readonly #ports: Ports;
 
-  constructor(options: AuditOptions) {
-    this.#options = options;
+  constructor({ policy, now, reviewer }: AuditOptions) {
+    this.#policy = policy;
+    this.#ports = {
+      now: () => now,
+      judge: async (question) => (reviewer && question.rule ? review(reviewer, this.thread, question) : undefined),
+    };
   }
 
-  /** A verdict reads only the calls before its own, so a run's calls can all be checked as it ends. */
-  async run({ id, messages, context }: Conversation): Promise<Audit> {
-    const { now, toolErrors } = this.#options;
-    const isFailure = (text: string) => toolErrors?.test(text) ?? false;
-    const how = { thread: String(id), runId: String, at: now, isFailure, start: { context } };
-    let isGreeting = messages[0]?.role !== "user";
-    for (const event of importEvents(messages, how)) {
-      if (event.type === "run.ended") {
-        await this.#checkRun(isGreeting);
-        isGreeting = false;
-      }
-      this.#thread.apply(await this.#asRun(event));
+  /** Checks the calls since the last time, and then the answer. A verdict reads only the calls before its own. */
+  async catchUp(isGreeting: boolean): Promise<void> {
+    const { thread, audit } = this;
+    for (const call of thread.calls.slice(audit.calls)) {
+      const verdict = await checkCall(this.#policy, thread, call, this.#ports);
+      if (verdict.outcome === "invalid") audit.invalid++;
+      if (verdict.outcome === "held") audit.approvals.push(...verdict.hold.rules);
+      this.#report(call.position, call.tool, verdict);
     }
-    await this.#checkRun(isGreeting);
-    return { ...this.#audit, calls: this.#thread.calls.length };
-  }
-
-  /** Gives a call its tool's own name, and its arguments their schema's defaults, as a run would. */
-  async #asRun(event: LogEvent): Promise<LogEvent> {
-    if (event.type === "call.proposed") return { ...event, tool: this.#toolCalled(event.tool)?.name ?? event.tool };
-    if (event.type !== "call.started") return event;
-    const input = this.#toolCalled(event.tool)?.input;
-    const checked = await input?.validate(unquote(event.args, input.json));
-    if (checked && "value" in checked) return { ...event, args: toJson(checked.value) };
-    this.#audit.invalid++;
-    return event;
-  }
-
-  #toolCalled(name: string): ReadyTool | undefined {
-    const { toolbox } = this.#options;
-    return toolbox.get(name) ?? [...toolbox.values()].find(({ alias }) => alias === name);
-  }
-
-  /** What the assistant says before the user has spoken answers nothing. */
-  async #checkRun(isGreeting: boolean): Promise<void> {
-    const { rulebook, now } = this.#options;
-    const thread = this.#thread;
-    for (const call of thread.callsOf(thread.run)) {
-      const judge = (reviewer: Reviewer, sentence: string) => reviewCall(reviewer, thread, sentence, call);
-      await this.#record(rulebook.check(thread, call, now), { call: call.position, tool: call.tool }, judge);
-    }
+    audit.calls = thread.calls.length;
     const parts = thread.run.reply?.parts;
     if (!isGreeting && parts?.every((part) => part.type !== "call")) await this.#checkAnswer(textOf(parts));
   }
 
+  /** A run would stop at an unmet duty. Here the guards are tried as well, so that no breach hides another. */
   async #checkAnswer(text: string): Promise<void> {
-    const { rulebook, now, structured } = this.#options;
-    const thread = this.#thread;
-    for (const owed of rulebook.owed(thread, now)) {
+    const { thread, audit } = this;
+    for (const owed of (await findOwed(this.#policy, thread)).owed) {
       const call = owed.trigger === undefined ? null : thread.call(owed.trigger).position;
-      this.#audit.findings.push({ call, tool: owed.tool, rule: owed.rule, message: unmet(owed), error: owed.error });
+      audit.findings.push({ call, tool: owed.tool, rule: owed.rule, message: unmet(owed), error: owed.error });
     }
-    const answer: Json = structured ? (tryParse(unfence(text)) ?? text) : text;
-    const judge = (reviewer: Reviewer, sentence: string) => reviewAnswer(reviewer, thread, [sentence], text);
-    await this.#record(rulebook.checkAnswer(thread, answer, now), { call: null, tool: "$answer" }, judge);
+    // The logged answer stands in for the one that `outputFrom` would build.
+    const built = this.#policy.rules.output && { value: parseExact(unfence(text)) ?? text };
+    const verdict = await checkAnswer(this.#policy, thread, { text, owed: [], built }, this.#ports);
+    if (verdict.outcome === "rejected" && verdict.code === "invalid_output") audit.invalidAnswers++;
+    this.#report(null, "$answer", verdict);
   }
 
-  async #record(
-    { warnings, denial, judges, approval }: Verdict,
-    subject: Pick<Finding, "call" | "tool">,
-    judge: (reviewer: Reviewer, sentence: string) => Promise<Review>,
-  ): Promise<void> {
-    const { reviewer } = this.#options;
-    const breaches = denial ? [...warnings, denial] : [...warnings];
-    let isStopped = denial !== undefined;
-    for (const { rule, sentence, message, warnOnly } of judges) {
-      if (!reviewer || isStopped) break;
-      const { acceptable, critique, error } = await judge(reviewer, sentence);
-      if (acceptable) continue;
-      breaches.push({ rule, message: error ?? critique ?? message ?? sentence, test: sentence });
-      isStopped = !warnOnly;
-    }
-    for (const breach of breaches) this.#audit.findings.push({ ...subject, ...breach });
-    if (approval && !isStopped) this.#audit.approvals.push(approval.rule);
+  #report(call: number | null, tool: string, { warnings, breach }: { warnings: Breach[]; breach?: Breach }): void {
+    for (const each of breach ? [...warnings, breach] : warnings) this.audit.findings.push({ call, tool, ...each });
   }
 }
 
 function unmet({ tool, args, message, error }: Owed): string {
   if (error !== undefined) return `It could not be worked out which call of ${tool} was owed.`;
-  const fixed = Object.keys(args).length > 0 ? ` with ${JSON.stringify(args)}` : "";
-  return `${message ? `${message} ` : ""}The answer came while a call of ${tool}${fixed} was owed.`;
+  return `${message ? `${message} ` : ""}The answer came while a call of ${tool}${withArguments(args)} was owed.`;
 }

@@ -13,17 +13,19 @@ export class Tally {
   withBreaches = 0;
   calls = 0;
   invalid = 0;
+  invalidAnswers = 0;
   breaches = 0;
 
   constructor(rules: readonly string[]) {
     this.rules = new Map(rules.map((id) => [id, { breaches: 0, conversations: 0, approvals: 0, examples: [] }]));
   }
 
-  add(conversation: string | number, { findings, calls, invalid, approvals }: Audit): void {
+  add(conversation: string | number, { findings, calls, invalid, invalidAnswers, approvals }: Audit): void {
     this.conversations++;
     this.withBreaches += Math.min(findings.length, 1);
     this.calls += calls;
     this.invalid += invalid;
+    this.invalidAnswers += invalidAnswers;
     this.breaches += findings.length;
     for (const [id, rule] of this.rules) {
       const own = findings.filter((finding) => finding.rule === id);

@@ -1,12 +1,19 @@
+import type { ErrorCode } from "./codes.ts";
+
 /** An error that users can act on: `message` names the cause and the cure, so it is shown with no stack. */
 export class BylawError extends Error {
   override name = "BylawError";
-  readonly code: string;
+  /** Any string is allowed, because programs may throw errors with codes of their own. */
+  readonly code: ErrorCode | (string & {});
 
-  constructor(code: string, message: string, options?: ErrorOptions) {
+  constructor(code: BylawError["code"], message: string, options?: ErrorOptions) {
     super(message, options);
     this.code = code;
   }
+}
+
+export function hasCode(error: unknown, ...codes: readonly ErrorCode[]): error is BylawError {
+  return error instanceof BylawError && codes.includes(error.code as ErrorCode);
 }
 
 /** A place in the options of `agent()`, which is also a place in an agent file. */

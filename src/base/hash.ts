@@ -1,15 +1,17 @@
 import { createHash, randomBytes } from "node:crypto";
-import { isObject } from "./json.ts";
+import { canonical } from "./json.ts";
 
-/** A short digest of a JSON value, the same whatever the order of its keys. */
+/** A short hash of a value, the same whatever the order of its keys. */
 export function fingerprint(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value, sortKeys)).digest("hex").slice(0, 16);
+  return createHash("sha256").update(canonical(value)).digest("hex").slice(0, 16);
 }
 
-function sortKeys(_key: string, value: unknown): unknown {
-  return isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+/** The prefix only helps people to tell ids apart. */
+export function newRunId(prefix = "run"): string {
+  return `${prefix}_${randomBytes(8).toString("hex")}`;
 }
 
-export function newRunId(): string {
-  return `run_${randomBytes(8).toString("hex")}`;
+/** Whether a name starts with an id that `newRunId` could have made. */
+export function isRunId(name: string): boolean {
+  return /^(run|gw)_[0-9a-f]{16}\b/.test(name);
 }

@@ -8,19 +8,31 @@ export function isObject(value: unknown): boolean {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** A detached JSON copy. Nothing becomes `null`, and a bigint its digits. Throws on a cycle. */
+/** An object literal, as opposed to a list or an instance of a class. */
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  return isObject(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}
+
+/** A deep copy as JSON. `undefined` becomes `null`, and a bigint a string of its digits. Throws on a cycle. */
 export function toJson(value: unknown): Json {
   if (typeof value === "string") return value;
   return JSON.parse(JSON.stringify(value, plainValue) ?? "null");
 }
 
-/** As `toJson`, but it gives `undefined` where that throws. */
-export function tryToJson(value: unknown): Json | undefined {
-  try {
-    return toJson(value);
-  } catch {
-    return undefined;
+/** As `toJson`, but it also throws for a value that JSON would silently turn into null or leave out. */
+export function toJsonStrictly(value: unknown): Json {
+  function checked(this: Record<string, unknown>, key: string, member: unknown): unknown {
+    const original = this[key];
+    const isLost =
+      typeof member === "function" ||
+      typeof member === "symbol" ||
+      (typeof member === "number" && !Number.isFinite(member)) ||
+      (original instanceof Date && member === null);
+    if (!isLost) return plainValue(key, member);
+    const what = typeof member === "function" ? "a function" : String(original);
+    throw new TypeError(`${key || "The value"} is ${what}, which JSON cannot hold.`);
   }
+  return JSON.parse(JSON.stringify(value, checked) ?? "null");
 }
 
 /** As `toJson`, but it stops with an error as soon as the copy is known to pass a limit. */
@@ -44,6 +56,14 @@ function plainValue(_key: string, value: unknown): unknown {
   if (value instanceof Map) return Object.fromEntries(value);
   if (value instanceof Set) return [...value];
   return value;
+}
+
+/** JSON text that is the same whatever the order of keys. A function counts as its source text. */
+export function canonical(value: unknown): string {
+  return JSON.stringify(value, (_key, each: unknown) => {
+    if (typeof each === "function" || typeof each === "bigint") return String(each);
+    return isObject(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each;
+  });
 }
 
 /** Deep equality, whatever the order of keys. */
@@ -85,14 +105,14 @@ export function parseExact(text: string): Json | undefined {
   return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (isInexact(token) ? `"${token}"` : token)));
 }
 
-/** The first integer in a valid JSON text that a double would round. */
+/** The first number in a valid JSON text that is too large for a double: it would be rounded, or become Infinity. */
 export function findInexactInteger(json: string): string | undefined {
   return LONG_NUMBER.test(json) ? json.match(STRING_OR_NUMBER)?.find(isInexact) : undefined;
 }
 
-const LONG_NUMBER = /\d{16}/;
+const LONG_NUMBER = /\d{16}|\d[eE]\+?\d{3}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 function isInexact(token: string): boolean {
-  return /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  return /^-?\d+$/.test(token) ? !Number.isSafeInteger(Number(token)) : Math.abs(Number(token)) === Infinity;
 }

@@ -1,9 +1,9 @@
 // `--temporal`: a run that workers drive, shown as if it ran here.
 import type { RunEvent } from "../log/events.ts";
 import type { Result } from "../log/result.ts";
+import { runnerOf } from "../run/agent.ts";
 import { findRun } from "../run/ending.ts";
 import type { Agent } from "../run/options.ts";
-import { runtimeOf } from "../run/runtime.ts";
 import type { Store } from "../stores/store.ts";
 import { connect, type TemporalClient } from "../temporal/client.ts";
 import { Dispatcher } from "../temporal/dispatcher.ts";
@@ -14,18 +14,18 @@ import { err, oneLine } from "./terminal.ts";
 
 export type RemoteOptions = { temporal?: string; taskQueue?: string };
 
-export type Runner = Pick<Agent, "stream" | "resumeStream">;
+export type Streamer = Pick<Agent, "stream" | "resumeStream">;
 
 /** Lends `work` the agent itself or, with `--temporal`, a stand-in that hands its runs to workers. */
 export async function withRunner<T>(
   agent: Agent,
   { temporal: address, taskQueue }: RemoteOptions,
-  work: (runner: Runner) => Promise<T>,
+  work: (runner: Streamer) => Promise<T>,
 ): Promise<T> {
   if (address === undefined && taskQueue !== undefined) throw usageError("--task-queue goes with --temporal.");
   if (address === undefined) return work(agent);
   const client = await connect(agent, { address, taskQueue });
-  const { store } = runtimeOf(agent);
+  const { store } = runnerOf(agent);
   try {
     return await work({
       async *stream(input, { signal, ...options } = {}) {

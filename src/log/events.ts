@@ -37,9 +37,17 @@ export type RunStarted = {
   parent?: { run: string; call: string };
   /** A `gateway` run answers one request and is never resumed. Other runs have no kind. */
   kind?: "gateway";
+  /** For a gateway run: a hash of its request, by which a retry finds it. */
+  request?: string;
+  /** For a gateway run: the failed run that it goes on from. */
+  retries?: string;
+  /** For a sub-agent's run: the user's messages in the topmost thread. Its own `input` was written by a model. */
+  said?: readonly string[];
+  /** For an agent with no name: a hash of its tools and rules, and the ids of its guards. */
+  definition?: { hash: string; guards: readonly string[] };
 };
 
-/** A call joins the history. The model's are provisional until their `model.replied`. */
+/** A call is added to the history. The model's calls are provisional until their reply's `model.replied`. */
 export type CallProposed = {
   type: "call.proposed";
   call: string;
@@ -89,6 +97,16 @@ export type DutyOwed = {
   complete: boolean;
 };
 
+/** The call waits for a person: for its own approval, or for decisions inside a sub-agent. */
+export type CallPaused = {
+  type: "call.paused";
+  call: string;
+  tool: string;
+  pending: Pending[];
+  fingerprint: string;
+  usage?: Usage;
+};
+
 export type CallEnded = {
   type: "call.ended";
   call: string;
@@ -109,13 +127,19 @@ export type CallEnded = {
   usage?: Usage;
 };
 
-/** What happened, before the journal adds when and in which run. */
+/** What came of a call. An error must say which kind it is. */
+export type CallOutcome = Omit<CallEnded, "type" | "call" | "tool"> &
+  ({ outcome: "error"; errorKind: ErrorKind } | { outcome: Exclude<Outcome, "pending" | "error"> });
+
+/** An event, before the journal adds its time, its run and its sequence number. */
 export type EventBody =
   | RunStarted
-  /** Repeats whose run it is, for listeners that did not hear it start. */
-  | ({ type: "run.resumed" } & Pick<RunStarted, "agent" | "parent">)
+  /** `agent` and `parent` are repeated for listeners that did not hear the run start. The others replace the start's. */
+  | ({ type: "run.resumed" } & Pick<RunStarted, "agent" | "parent" | "said" | "definition">)
   /** A conversation that happened elsewhere. The run continues its last turn, and rules read all of it. */
   | { type: "history.imported"; events: readonly LogEvent[] }
+  /** System text in the middle of an imported conversation. The model reads it, but no user said it. */
+  | { type: "system.message"; text: string }
   | DutyOwed
   | CallProposed
   | ModelReplied
@@ -123,8 +147,7 @@ export type EventBody =
   | { type: "reply.dropped"; reason: string; usage?: Usage; retry?: true; request?: FailedRequest }
   /** The call passed its rules, which read this event's `at` as `now`. An effect starts once this is stored. */
   | { type: "call.started"; call: string; tool: string; args: Json; fingerprint?: string }
-  /** The call waits for a person: for its own approval, or for decisions inside a sub-agent. */
-  | { type: "call.paused"; call: string; tool: string; pending: Pending[]; fingerprint: string; usage?: Usage }
+  | CallPaused
   | { type: "call.decided"; call: string; decision: Decision }
   | CallEnded
   /** A proposed answer that is held back until it has passed its checks. */
@@ -135,13 +158,15 @@ export type EventBody =
         usage?: Usage;
         ms?: number;
       })
-  /** The runtime speaks to the model. All reasons but `duty` turn down a draft, and cost a revision. */
+  /** A message from the runtime to the model. Every reason but `duty` rejects a draft, and costs a revision. */
   | { type: "note"; reason: "duty" | "reminder" | "output" | "critique"; text: string; owed?: readonly string[] }
   /** For the model, `summary` now stands in for the first `messages` messages. Rules still read everything. */
   | { type: "history.compacted"; messages: number; summary: string; usage?: Usage }
   | { type: "warning"; code: string; message: string; call?: string; breach?: Breach }
   /** A paused run has one of these for each pause. */
-  | { type: "run.ended"; ending: Ending; usage: Usage };
+  | { type: "run.ended"; ending: Ending; usage: Usage }
+  /** Follows the end of a gateway run that called the agent's own tools. Later requests find the run by `key`. */
+  | { type: "reply.sent"; key: string };
 
 /** `at` is in milliseconds since 1970. */
 type Stamp = { run: string; at: number };
@@ -153,7 +178,8 @@ export type LogEvent = EventBody & Stamp & { seq: number };
 export type LiveEvent =
   | { type: "text.delta"; text: string }
   | { type: "text.reset" }
-  | { type: "reasoning.delta"; text: string }
+  /** `held` says that the reply's text is being held back for its checks, and reasoning may give that text away. */
+  | { type: "reasoning.delta"; text: string; held?: true }
   | { type: "call.progress"; call: string; tool: string; progress: Json }
   /** An event of the sub-agent that `call` runs. */
   | { type: "call.event"; call: string; event: RunEvent };

@@ -1,5 +1,6 @@
 // The part of a thread that rules read.
 import type { Json } from "../base/json.ts";
+import type { ErrorKind } from "./events.ts";
 import type { Call } from "./result.ts";
 
 export type CallRecord = Call & {
@@ -11,7 +12,22 @@ export type CallRecord = Call & {
   endedAt?: number;
   /** Set when nothing ran because the model repeated a call of the runtime's. Rules pass over such calls. */
   repeats?: string;
+  errorKind?: ErrorKind;
 };
+
+export function succeeded(call: CallRecord): boolean {
+  return call.outcome === "ok" && call.repeats === undefined;
+}
+
+/** Whether the call has yet to end, or waits for a person to say what came of it. */
+export function isOpen(call: CallRecord): boolean {
+  return call.outcome === "pending" || call.outcome === "unknown";
+}
+
+/** Whether the call ended as an error although it had an effect. */
+export function failedAfterActing({ errorKind }: CallRecord): boolean {
+  return errorKind === "unusable_result" || errorKind === "partial";
+}
 
 /**
  * A live view: it grows at the end, and its records change as calls end. The only records ever removed are
@@ -22,7 +38,7 @@ export type History = {
   readonly calls: readonly CallRecord[];
   /** The calls of one tool, in the same order. */
   callsTo(tool: string): readonly CallRecord[];
-  /** The input of each run of the thread. The runtime's own notes to the model are not among them. */
+  /** The messages that the user sent, oldest first. In a sub-agent, those of the topmost thread. */
   readonly said: readonly string[];
   /** The latest run, which began `at`. Its calls are those from `firstCall` on. */
   readonly run: Readonly<{ id: string; input: string; context?: Json; firstCall: number; at: number }>;

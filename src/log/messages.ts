@@ -30,7 +30,13 @@ export type CallPart = {
 
 export type Part = TextPart | ReasoningPart | CallPart;
 
-export type UserMessage = { role: "user"; text: string; attachments?: readonly Attachment[] };
+export type UserMessage = {
+  role: "user";
+  text: string;
+  attachments?: readonly Attachment[];
+  /** The text came as a system message in the middle of a client's conversation. Models get it as the user's. */
+  isSystem?: true;
+};
 export type AssistantMessage = { role: "assistant"; parts: readonly Part[] };
 export type ToolMessage = {
   role: "tool";
@@ -49,7 +55,7 @@ export type ToolMessage = {
  */
 export type Message = UserMessage | AssistantMessage | ToolMessage;
 
-/** Marks what the runtime says in the user's turn. */
+/** The prefix of text that the runtime adds to a user message. */
 export const VOICE = "[Runtime]";
 
 export function textOf(parts: readonly { type: string; text?: string }[]): string {

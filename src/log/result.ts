@@ -1,4 +1,5 @@
 // What a run gives back, and what a person gives a paused one.
+import type { RunErrorCode } from "../base/codes.ts";
 import type { Json } from "../base/json.ts";
 
 export type Outcome = "ok" | "error" | "invalid" | "denied" | "pending" | "cancelled" | "unknown";
@@ -47,7 +48,7 @@ export type Decision = (
 
 export type Failure = {
   status: "rejected" | "limit" | "aborted" | "failed";
-  error: { code: string; message: string };
+  error: { code: RunErrorCode; message: string };
 };
 
 export type Ending<Output = Json> =
@@ -72,6 +73,6 @@ export function addUsage(a: Usage, b: Usage, times = 1): Usage {
   return sum;
 }
 
-export function failure(status: Failure["status"], code: string, message: string): Failure {
+export function failure(status: Failure["status"], code: RunErrorCode, message: string): Failure {
   return { status, error: { code, message } };
 }

@@ -1,4 +1,4 @@
-// A line about each run, which stores keep beside the log so that listing runs reads no events.
+// A summary of each run, which stores keep beside the log so that listing runs reads no events.
 import { abbreviate } from "../base/text.ts";
 import type { LogEvent } from "./events.ts";
 import { type Ending, type Failure, NO_USAGE, type Pending, type Usage } from "./result.ts";
@@ -25,6 +25,8 @@ export type RunSummary = {
   request?: string;
   /** For a gateway run: the failed run that it goes on from. */
   retries?: string;
+  /** For a gateway run: the key of its `reply.sent` event. */
+  reply?: string;
   pending?: Pending[];
   error?: Failure["error"];
 };
@@ -34,13 +36,13 @@ export function isUnfinished(status: RunStatus): boolean {
 }
 
 export function changesSummary(event: LogEvent): boolean {
-  return event.type === "run.started" || event.type === "run.resumed" || event.type === "run.ended";
+  return event.type.startsWith("run.") || event.type === "reply.sent";
 }
 
 /** The summary of `event.run` after `event`, given the one before it. */
 export function summarize(before: RunSummary | undefined, event: LogEvent): RunSummary | undefined {
   if (event.type === "run.started") {
-    const { run: id, thread, at, agent, owner } = event;
+    const { run: id, thread, at, agent, owner, kind, request, retries } = event;
     const input = abbreviate(event.input, 200);
     const parent = event.parent?.run;
     return {
@@ -54,9 +56,11 @@ export function summarize(before: RunSummary | undefined, event: LogEvent): RunS
       agent,
       owner,
       parent,
+      ...(kind && { kind, request, retries }),
     };
   }
   if (!before || !changesSummary(event)) return before;
+  if (event.type === "reply.sent") return { ...before, reply: event.key };
   const { pending: _pending, error: _error, ...lasting } = before;
   if (event.type !== "run.ended") return { ...lasting, status: "running", updatedAt: event.at };
   const { ending, usage, at } = event;

@@ -1,58 +1,49 @@
 // Folds a thread's events into its present state. Nothing else changes that state, so a resumed run sees
 // exactly what the interrupted one saw.
-import type { Json } from "../base/json.ts";
-import type { CallEnded, CallProposed, EventBody, LogEvent, ModelReplied, RunStarted } from "./events.ts";
-import type { CallRecord, History } from "./history.ts";
-import {
-  addUsage,
-  type Call,
-  type Decision,
-  type Ending,
-  NO_USAGE,
-  type Pending,
-  type Result,
-  type Usage,
-} from "./result.ts";
+import { applyToCall, type CallEvent, type CallState, newCall, toCall } from "./call-state.ts";
+import type { DutyOwed, EventBody, LogEvent, ModelReplied, RunStarted } from "./events.ts";
+import type { History } from "./history.ts";
+import { addUsage, type Ending, NO_USAGE, type Pending, type Result, type Usage } from "./result.ts";
 import { Transcript } from "./transcript.ts";
-
-export type CallState = CallRecord & {
-  proposal: CallProposed;
-  ended?: CallEnded;
-  /** Started, and neither ended nor paused. In a thread that has just been loaded, this means interrupted. */
-  running: boolean;
-  /** What a person has yet to decide. */
-  pending: Pending[];
-  /** A person approved `args`. */
-  approved: boolean;
-  /** An approver changed the arguments to these. */
-  edited?: Json;
-  /** The tool's fingerprint when the call paused, or started as an effect. */
-  fingerprint?: string;
-  /** For a sub-agent: the decisions not yet handed to it, and what it has spent. */
-  forward?: Record<string, Decision>;
-  spent?: Usage;
-};
 
 export type RunState = Omit<RunStarted, "type"> & {
   id: string;
   at: number;
   firstCall: number;
-  /** Where limits and the result start counting: later than `firstCall` only in a run that was adopted. */
+  /** Where limits and the result start counting. Later than `firstCall` only if the run continues imported history. */
   firstOwnCall: number;
   steps: number;
   revisions: number;
   usage: Usage;
-  /** The drafts that were turned down. */
+  /** The drafts that were rejected. */
   drafts: string[];
-  /** The latest reply, until a note turns it down. */
+  /** The latest reply, until a note rejects it. */
   reply?: ModelReplied;
-  /** Why a draft was turned down, until the model replies again. */
-  turnedDown?: "reminder" | "output" | "critique";
+  /** Why the latest draft was rejected, until the model replies again. */
+  rejectedFor?: "reminder" | "output" | "critique";
+  /** What duties have been logged as owing, by `dutyKey`. */
+  duties: Map<string, DutyOwed & { isInferred?: true }>;
   /** The owed calls that the model has been told of. */
   told: Set<string>;
-  /** Absent while the run is being driven, or after a crash. */
+  /** The runtime's latest try at each owed call. */
+  tries: Map<string, CallState>;
+  /** Absent while the run is in progress, or after a crash. */
   ending?: Ending;
 };
+
+/** Identifies one duty at one trigger, within a run. */
+export function dutyKey({ rule, trigger }: { rule?: string; trigger?: string }): string {
+  return JSON.stringify([rule, trigger]);
+}
+
+/** Identifies one of the calls that a duty owes for one trigger. Notes store these, so the form must not change. */
+export function owedKey({ rule, trigger, args }: { rule?: string; trigger?: string; args: unknown }): string {
+  return JSON.stringify([rule, trigger, args]);
+}
+
+export function hasFinished(run: RunState): boolean {
+  return run.ending !== undefined && run.ending.status !== "paused";
+}
 
 export class Thread implements History {
   readonly calls: CallState[] = [];
@@ -85,7 +76,7 @@ export class Thread implements History {
     return this.#provisional > 0;
   }
 
-  /** Never given twice, even after a reply is dropped. */
+  /** No id is used twice, even after a reply is dropped. */
   get nextCallId(): string {
     let number = this.#proposals + 1;
     while (this.#byId.has(`call_${number}`)) number++;
@@ -115,25 +106,49 @@ export class Thread implements History {
     return { id: run.id, thread: run.thread, ...ending, calls: calls.map(toCall), usage: run.usage };
   }
 
-  /** All so far happened elsewhere. Rules and the model still read it, but the run and its log start afresh. */
-  adopt(start: Omit<RunStarted, "type"> & { id: string }): void {
-    Object.assign(this.run, start, { steps: 0, revisions: 0, usage: NO_USAGE, firstOwnCall: this.calls.length });
-    this.length = 1;
-  }
-
   apply(event: LogEvent): void {
     this.length++;
-    if (event.type === "run.started") this.#startRun(event);
-    else if ("call" in event && event.type !== "review" && event.type !== "warning") this.#applyToCall(event);
-    else this.#applyToRun(event);
+    this.#fold(event);
+  }
+
+  #fold(event: LogEvent): void {
+    switch (event.type) {
+      case "run.started":
+        this.#startRun(event);
+        break;
+      case "history.imported":
+        this.#import(event.events);
+        break;
+      case "call.proposed":
+        this.#propose(event);
+        break;
+      case "call.started":
+      case "call.paused":
+      case "call.decided":
+      case "call.ended":
+        this.#applyToCall(event);
+        break;
+      default:
+        this.#applyToRun(event);
+    }
   }
 
   #startRun({ type: _type, ...start }: RunStarted & { run: string; at: number }): void {
-    const progress = { steps: 0, revisions: 0, usage: NO_USAGE, drafts: [], told: new Set<string>() };
     const firstCall = this.calls.length;
-    this.runs.push({ ...start, ...progress, id: start.run, firstCall, firstOwnCall: firstCall });
-    this.said.push(start.input);
+    const progress = { steps: 0, revisions: 0, usage: NO_USAGE, drafts: [], firstCall, firstOwnCall: firstCall };
+    this.runs.push({ ...start, ...progress, id: start.run, duties: new Map(), told: new Set(), tries: new Map() });
+    // A gateway run's input is part of the history that it imports.
+    if (start.kind === "gateway") return;
+    this.said.push(...(start.parent ? (start.said ?? []) : [start.input]));
     this.transcript.addUser(start.input, start.attachments);
+  }
+
+  /** The run takes the place of the last imported one. It keeps that one's calls and duties, but none of its counts. */
+  #import(events: readonly LogEvent[]): void {
+    const own = this.runs.pop() as RunState;
+    for (const event of events) this.#fold(event);
+    const { firstCall, duties, told, tries, drafts } = this.run;
+    Object.assign(this.run, own, { firstCall, duties, told, tries, drafts, firstOwnCall: this.calls.length });
   }
 
   #applyToRun(event: EventBody): void {
@@ -145,7 +160,7 @@ export class Thread implements History {
         this.#provisional = 0;
         run.steps++;
         run.reply = event;
-        run.turnedDown = undefined;
+        run.rejectedFor = undefined;
         break;
       case "reply.dropped":
         for (const call of this.calls.splice(this.calls.length - this.#provisional)) {
@@ -153,6 +168,13 @@ export class Thread implements History {
           this.#byTool.get(call.tool)?.pop();
         }
         this.#provisional = 0;
+        break;
+      case "system.message":
+        transcript.addUser(event.text);
+        run.reply = undefined;
+        break;
+      case "duty.owed":
+        run.duties.set(dutyKey(event), event);
         break;
       case "draft":
         this.#draft = event.text;
@@ -164,7 +186,7 @@ export class Thread implements History {
         if (this.#draft !== undefined) run.drafts.push(this.#draft);
         run.revisions++;
         run.reply = undefined;
-        run.turnedDown = event.reason;
+        run.rejectedFor = event.reason;
         break;
       case "history.compacted":
         transcript.compact(event.messages, event.summary);
@@ -174,6 +196,8 @@ export class Thread implements History {
         break;
       case "run.resumed":
         run.ending = undefined;
+        run.definition = event.definition ?? run.definition;
+        this.said.push(...(event.said ?? []));
         break;
       case "run.ended":
         run.ending = event.ending;
@@ -182,79 +206,42 @@ export class Thread implements History {
     }
   }
 
-  #applyToCall(event: Extract<LogEvent, { call: string }>): void {
-    if (event.type === "call.proposed") {
-      this.#propose(event);
-      return;
-    }
-    const [id = event.call, ...nested] = event.type === "call.decided" ? event.call.split("/") : [];
+  #applyToCall(event: CallEvent): void {
+    // A decision for a call inside a sub-agent has an id such as "call_1/call_2".
+    const [id = event.call] = event.type === "call.decided" ? event.call.split("/") : [];
     const call = this.call(id);
     if ("usage" in event && event.usage) {
       // A sub-agent reports its running total.
       this.run.usage = addUsage(this.run.usage, addUsage(event.usage, call.spent ?? NO_USAGE, -1));
       call.spent = event.usage;
     }
-    switch (event.type) {
-      case "call.started":
-        Object.assign(call, { args: event.args, started: true, running: true, forward: undefined, pending: [] });
-        call.fingerprint = event.fingerprint;
-        break;
-      case "call.paused": {
-        Object.assign(call, { running: false, pending: event.pending, fingerprint: event.fingerprint });
-        const own = event.pending.find((pending) => pending.call === call.id);
-        if (own) Object.assign(call, { args: own.args, rule: own.rule, approved: false });
-        break;
-      }
-      case "call.decided":
-        call.pending = call.pending.filter((pending) => pending.call !== event.call);
-        if (nested.length > 0) call.forward = { ...call.forward, [nested.join("/")]: event.decision };
-        else decide(call, event.decision);
-        break;
-      case "call.ended":
-        end(call, event);
-        this.transcript.revise(call);
-        break;
-    }
+    applyToCall(call, event);
+    if (event.type === "call.ended") this.transcript.revise(call);
   }
 
-  #propose(proposal: CallProposed): void {
-    const { call: id, tool, args, by, rule } = proposal;
-    const progress = { started: false, running: false, approved: false, pending: [] };
-    const position = this.calls.length;
-    const call: CallState = { id, tool, args, by, rule, outcome: "pending", position, proposal, ...progress };
+  #propose(proposal: CallState["proposal"]): void {
+    const call = newCall(proposal, this.calls.length);
     this.calls.push(call);
-    this.#byId.set(id, call);
-    const others = this.#byTool.get(tool);
+    this.#byId.set(call.id, call);
+    const others = this.#byTool.get(call.tool);
     if (others) others.push(call);
-    else this.#byTool.set(tool, [call]);
+    else this.#byTool.set(call.tool, [call]);
     this.#proposals++;
-    if (by === "model") this.#provisional++;
-    else this.transcript.addCall(call);
+    if (call.by === "model") this.#provisional++;
+    else this.#addOwedCall(call);
   }
-}
 
-function decide(call: CallState, decision: Decision): void {
-  call.decision = decision;
-  if ("retry" in decision) Object.assign(call, { outcome: "pending", ended: undefined, error: undefined });
-  if (!("approve" in decision)) return;
-  call.approved = true;
-  if (decision.args !== undefined) call.args = call.edited = decision.args;
-}
+  #addOwedCall(call: CallState): void {
+    const { duties, tries } = this.run;
+    const { rule = "", trigger, tool, args } = call.proposal;
+    this.transcript.addCall(call);
+    call.previousTry = tries.get(owedKey(call.proposal));
+    tries.set(owedKey(call.proposal), call);
 
-function end(call: CallState, ended: CallEnded & { at: number }): void {
-  const { outcome, result, error, repeats, breach } = ended;
-  Object.assign(call, { ended, outcome, result, error, repeats, endedAt: ended.at, running: false, pending: [] });
-  if (breach) call.rule = breach.rule;
-  if (outcome === "unknown") {
-    call.pending = [{ call: call.id, tool: call.tool, args: call.args, kind: "unknown", message: error }];
+    // Format 1 has no `duty.owed`, so there the runtime's calls are the record of what was owed.
+    const inferred = { type: "duty.owed", rule, trigger, tool, complete: true, isInferred: true } as const;
+    const duty = duties.get(dutyKey(inferred)) ?? { ...inferred, calls: [] };
+    if (duty.isInferred) duty.calls.push(args as DutyOwed["calls"][number]);
+    duties.set(dutyKey(inferred), duty);
   }
-}
-
-function toCall({ id, tool, args, by, outcome, result, error, rule, decision }: CallState): Call {
-  const call: Call = { id, tool, args, by, outcome };
-  if (result !== undefined) call.result = result;
-  if (error !== undefined) call.error = error;
-  if (rule !== undefined) call.rule = rule;
-  if (decision !== undefined) call.decision = decision;
-  return call;
 }

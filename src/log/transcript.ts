@@ -1,6 +1,7 @@
-// The model's view of a thread. What a reply has been based on never changes again, which keeps prompt
-// caches warm and signatures valid.
+// The model's view of a thread. Messages that the model has replied to never change again, which keeps prompt
+// caches warm and signed reasoning valid.
 import { clip } from "../base/text.ts";
+import type { CallState } from "./call-state.ts";
 import type { ModelReplied } from "./events.ts";
 import {
   type AssistantMessage,
@@ -11,7 +12,6 @@ import {
   type UserMessage,
   VOICE,
 } from "./messages.ts";
-import type { CallState } from "./thread.ts";
 
 export class Transcript {
   /** The `prefix` of the latest reply. */
@@ -30,7 +30,7 @@ export class Transcript {
     this.#resultChars = resultChars;
   }
 
-  /** The messages for a request with this prefix. Reasoning belongs to the prefix that it was made under. */
+  /** The messages for a request with this prefix. Reasoning is included only if it was made under the same prefix. */
   messages(prefix: string | undefined = this.prefix): Message[] {
     this.#rendered ??= this.#renderFresh();
     return (prefix === this.prefix ? this.#settled : this.#settled.map(withoutReasoning)).concat(this.#rendered);
@@ -40,7 +40,7 @@ export class Transcript {
     return this.messages(prefix).some((message) => withoutReasoning(message) !== message);
   }
 
-  /** For good, since what is signed from now on is bound to a conversation without it. */
+  /** This is permanent, because later reasoning is signed for a conversation that lacks the earlier reasoning. */
   dropReasoning(): void {
     this.#settled = this.#settled.map(withoutReasoning);
   }
@@ -100,7 +100,7 @@ export class Transcript {
     this.#rendered = undefined;
   }
 
-  /** A call of the runtime's has no turn of its own, so it rides on its trigger, or on the message before it. */
+  /** The runtime's own calls get no message. Each is appended to its trigger's result, or to the message before it. */
   #renderFresh(): Message[] {
     const messages: (UserMessage | ToolMessage)[] = [];
     const carriers = new Map<string | undefined, UserMessage | ToolMessage>();
@@ -135,7 +135,8 @@ export class Transcript {
   }
 
   #outcome(call: CallState): string {
-    const { outcome, ended, edited } = call;
+    const { outcome, ended } = call;
+    const edited = call.edits.at(-1)?.to;
     const edit = edited === undefined ? "" : `A person changed the arguments to ${JSON.stringify(edited)}. `;
     if (outcome === "ok") {
       const text = clip(ended?.text ?? resultText(call.result ?? null), this.#resultChars) || "(no output)";
@@ -154,7 +155,7 @@ const LEADS = {
   pending: "No result yet.",
 };
 
-/** Kept by identity, so that codecs can go on caching what they have encoded. */
+/** Each message has one stripped copy, because codecs cache their encodings by object identity. */
 const stripped = new WeakMap<Message, AssistantMessage>();
 
 function withoutReasoning(message: Message): Message {

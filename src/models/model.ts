@@ -1,4 +1,5 @@
 // The interface that every model implements.
+import type { ModelErrorCode } from "../base/codes.ts";
 import { BylawError } from "../base/errors.ts";
 import type { JsonObject, JsonSchema } from "../base/json.ts";
 import type { Stop } from "../log/events.ts";
@@ -83,17 +84,7 @@ export type Delta =
   | { type: "restart"; reason: string }
   | { type: "warning"; code: string; message: string };
 
-export type ModelErrorCode =
-  | "auth"
-  | "quota"
-  | "rate_limited"
-  | "unavailable"
-  | "network"
-  | "timeout"
-  | "bad_request"
-  | "bad_reply"
-  | "context_overflow"
-  | "unsupported_input";
+export type { ModelErrorCode };
 
 /** The message never contains an API key. */
 export class ModelError extends BylawError {

@@ -1,8 +1,9 @@
 // What a reviewer is shown. It is all one JSON value, so nothing in it can pass for an instruction.
 import type { Json, JsonObject } from "../base/json.ts";
 import { clip } from "../base/text.ts";
+import type { CallState } from "../log/call-state.ts";
 import { resultText } from "../log/messages.ts";
-import type { CallState, Thread } from "../log/thread.ts";
+import type { Thread } from "../log/thread.ts";
 
 const RESULT_CHARS = 20_000;
 

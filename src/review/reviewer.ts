@@ -23,32 +23,19 @@ export type Reviewer = {
 /** `error` says why there was no verdict. */
 export type Review = ReviewVerdict & { error?: string; model?: string; usage: Usage; ms: number };
 
-/** Holds the latest run's draft to principles. */
-export function reviewAnswer(
-  reviewer: Reviewer,
-  thread: Thread,
-  principles: readonly string[],
-  draft: string,
-): Promise<Review> {
-  const subject = { earlier_drafts: thread.run.drafts, draft };
-  return review(
-    reviewer,
-    thread,
-    thread.calls.length,
-    instruct('the assistant\'s "draft" answer', principles),
-    subject,
-  );
-}
+/** What the reviewer is asked: whether a call that has yet to run, or a draft, keeps these principles. */
+export type Question = { principles: readonly string[] } & (
+  | { call: { id: string; tool: string; args: Json; position: number }; draft?: undefined }
+  | { draft: string; call?: undefined }
+);
 
-/** Holds a call that has yet to run to the sentence of a `judge` rule. */
-export function reviewCall(
-  reviewer: Reviewer,
-  thread: Thread,
-  sentence: string,
-  { tool, args, position }: { tool: string; args: Json; position: number },
-): Promise<Review> {
-  const instructions = instruct('the "pending_call", which the assistant wants to make', [sentence]);
-  return review(reviewer, thread, position, instructions, { pending_call: { tool, args } });
+export function review(reviewer: Reviewer, thread: Thread, { principles, call, draft }: Question): Promise<Review> {
+  if (call) {
+    const instructions = instruct('the "pending_call", which the assistant wants to make', principles);
+    return ask(reviewer, thread, call.position, instructions, { pending_call: { tool: call.tool, args: call.args } });
+  }
+  const instructions = instruct('the assistant\'s "draft" answer', principles);
+  return ask(reviewer, thread, thread.calls.length, instructions, { earlier_drafts: thread.run.drafts, draft });
 }
 
 function instruct(subject: string, principles: readonly string[]): string {
@@ -65,7 +52,7 @@ const NO_TOOLS: ModelRequest["tools"] = [];
 const ASKS_PER_MODEL = 2;
 const MAX_ROOM_CHARS = 300_000;
 
-async function review(
+async function ask(
   { models, signal, idleTimeoutMs, prices }: Reviewer,
   thread: Thread,
   position: number,

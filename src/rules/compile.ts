@@ -1,4 +1,4 @@
-// Rules as written to a rulebook, or to every fault in them.
+// Compiles rules into a rulebook, or reports every fault in them.
 import { type Fault, messageOf, type Path, throwFaults } from "../base/errors.ts";
 import { type JsonObject, type JsonSchema, toJson } from "../base/json.ts";
 import type { History } from "../log/history.ts";
@@ -16,10 +16,11 @@ import {
   type Type,
   union,
 } from "./cel/types.ts";
-import { type Duty, trackDuties } from "./duties.ts";
+import type { Duty } from "./duties.ts";
 import { type Bound, Expressions, mergeReads, type Reads, type Source } from "./expressions.ts";
 import { Frame, type Program, type Setting } from "./frame.ts";
-import { type Condition, type Guard, verdictOf } from "./guards.ts";
+import { compileFunction } from "./functions.ts";
+import { type Condition, evaluateGuards, type Guard } from "./guards.ts";
 import { unknownTool } from "./helpers.ts";
 import { type DutySource, type GuardSource, type ParsedRules, parseRules } from "./parse.ts";
 import type { Rulebook } from "./rulebook.ts";
@@ -67,10 +68,12 @@ export function compileRules(
   const byTool = new Map([...tools.keys()].map((tool) => [tool, select(tool, EVERY_TOOL)]));
   const [onOthers, onAnswers] = [select(EVERY_TOOL), select(ANSWER).guards];
   return {
-    check: (history, { tool, args, position }, now) =>
-      verdictOf((byTool.get(tool) ?? onOthers).guards, { history, before: position, now, tool, args }),
-    checkAnswer: (history, answer, now) => verdictOf(onAnswers, { history, before: history.calls.length, now, answer }),
-    owed: trackDuties(duties),
+    check: (history, { tool, args, value, position }, now) =>
+      evaluateGuards((byTool.get(tool) ?? onOthers).guards, { history, before: position, now, tool, args, value }),
+    checkAnswer: (history, answer, now) =>
+      evaluateGuards(onAnswers, { history, before: history.calls.length, now, answer }),
+    duties,
+    guardIds: guards.map(({ id }) => id),
     ...(output && { output }),
     reads: (tool) => (byTool.get(tool) ?? onOthers).reads,
     guardsAnswers: onAnswers.length > 0,
@@ -125,8 +128,13 @@ function compileGuard(rule: GuardSource, path: Path, definition: Definition): Pl
   checkTools(rule.on, [...path, "on"], [...tools.keys(), EVERY_TOOL, ANSWER], faults);
   const on = listed(rule.on);
   const bound = boundInGuard(on, tools, definition.answer);
-  const when = compileCondition(rule.when, [...path, "when"], bound, definition);
-  const require = compileCondition(rule.require, [...path, "require"], bound, definition);
+  const [when, require] = (["when", "require"] as const).map((key) => {
+    const source = rule[key];
+    // `Rule` types `args` from the tool's schema exactly where `on` names one tool.
+    const isTyped = typeof source === "function" && typeof rule.on === "string" && tools.has(rule.on);
+    if (isTyped) return { run: compileFunction(source, { typedArgs: true }), reads: "everything" as const };
+    return compileCondition(source, [...path, key], bound, definition);
+  });
   const { id = "", judge, approve, expiresMs, message } = rule;
   const reads = judge ? "everything" : mergeReads([when, require].flatMap((each) => (each ? [each.reads] : [])));
   const setting = settingOf(rule.scope, definition);

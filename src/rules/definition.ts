@@ -19,7 +19,7 @@ type Match = Readonly<Record<string, unknown>>;
  * that finds nothing throws, which denies. The type of a result is the caller's word: `last<Order>("get_order")`.
  */
 export type Scope<Args = JsonObject, Name extends string = string> = {
-  /** The pending call, in a guard on a tool. */
+  /** The pending call. In a guard on one tool, this is what the tool would get. Elsewhere it is the JSON form of that. */
   readonly args: Args;
   readonly tool: Name;
   /** In a guard on `$answer`: the text, or the parsed value where the agent has an `output` schema. */

@@ -1,16 +1,12 @@
-// What rules may learn from a stretch of the history. Caches here change the cost of an answer, never the answer.
+// The look-ups that rules make in the history. The caches here only save time, and never change an answer.
 import type { Json, JsonObject } from "../base/json.ts";
-import type { CallRecord, History } from "../log/history.ts";
+import { type CallRecord, failedAfterActing, type History, isOpen, succeeded } from "../log/history.ts";
 import { fold, hasToken } from "./tokens.ts";
 import { type Meter, matcher, type ValueMap } from "./values.ts";
 
-export function succeeded(call: CallRecord): boolean {
-  return call.outcome === "ok" && call.repeats === undefined;
-}
-
-/** Whether the call's record can still change. */
-export function isOpen(call: CallRecord): boolean {
-  return call.outcome === "pending" || call.outcome === "unknown";
+/** Whether the call may have changed something, and there is no result to say what. */
+function lacksResult(call: CallRecord): boolean {
+  return isOpen(call) || failedAfterActing(call);
 }
 
 /** The calls before the position `before`: all the thread's, or only the latest run's. */
@@ -56,7 +52,7 @@ export class Evidence {
   seen(leaf: Json): boolean {
     const { calls } = this.#history;
     if (this.#findLast(calls, (call) => succeeded(call) && contentsOf(call).leaves.has(leaf))) return true;
-    this.#refuse(this.#findLast(calls, isOpen));
+    this.#refuse(this.#findLast(calls, lacksResult));
     return false;
   }
 
@@ -103,12 +99,14 @@ export class Evidence {
   #requireKnown(tools: readonly string[]): void {
     for (const tool of tools) {
       const calls = this.#history.callsTo(tool);
-      this.#refuse(this.#findLast(calls, isOpen, countClosed(calls)));
+      this.#refuse(this.#findLast(calls, lacksResult, countKnown(calls)));
     }
   }
 
-  #refuse(open: CallRecord | undefined): void {
-    if (open) throw new UnknownResult(`The outcome of an earlier call of ${open.tool} is not known.`);
+  #refuse(call: CallRecord | undefined): void {
+    if (!call) return;
+    if (isOpen(call)) throw new UnknownResult(`The outcome of an earlier call of ${call.tool} is not known.`);
+    throw new UnknownResult(`An earlier call of ${call.tool} had an effect, but its result is not known.`);
   }
 }
 
@@ -125,14 +123,14 @@ function countBefore(calls: readonly CallRecord[], position: number): number {
   return low;
 }
 
-const closedPrefixes = new WeakMap<readonly CallRecord[], { count: number; last: CallRecord | undefined }>();
+const knownPrefixes = new WeakMap<readonly CallRecord[], { count: number; last: CallRecord | undefined }>();
 
-/** How many of the first `calls` can no longer change. */
-function countClosed(calls: readonly CallRecord[]): number {
-  const known = closedPrefixes.get(calls);
+/** How many of the first `calls` have an outcome that is known, and can no longer change. */
+function countKnown(calls: readonly CallRecord[]): number {
+  const known = knownPrefixes.get(calls);
   let count = known && calls[known.count - 1] === known.last ? known.count : 0;
-  while (count < calls.length && !isOpen(calls[count] as CallRecord)) count++;
-  closedPrefixes.set(calls, { count, last: calls[count - 1] });
+  while (count < calls.length && !lacksResult(calls[count] as CallRecord)) count++;
+  knownPrefixes.set(calls, { count, last: calls[count - 1] });
   return count;
 }
 

@@ -12,12 +12,15 @@ export type Program = (frame: Frame) => Value;
 export const BOUND = ["args", "tool", "answer", "trigger", "item"] as const;
 export const VARIABLES: readonly string[] = [...BOUND, "input", "context", "now"];
 
-/** The moment that a rule is asked about. It reads the calls before the position `before`. */
-export type Moment = { history: History; before: number; now: number } & {
+/**
+ * The point in a thread at which a rule is evaluated. It reads the calls before the position `before`. `value` is what
+ * the tool's schema made of `args`, which may hold more than JSON.
+ */
+export type Moment = { history: History; before: number; now: number; value?: unknown } & {
   [Name in (typeof BOUND)[number]]?: Value;
 };
 
-/** What a rule brings to each of its evaluations. */
+/** What is the same in every evaluation of one rule. */
 export type Setting = { lets: ReadonlyMap<string, Program>; tools: ToolTypes; runOnly: boolean };
 
 /** A look-up that found nothing: no call with these `args`, or no object with these `fields`. */
@@ -49,7 +52,7 @@ export class Frame {
   locals: Value[] = [];
   /** The tests for a call, such as `called`, that came out false. */
   readonly misses: Miss[] = [];
-  /** The index among `misses` of a test to take as true, to learn whether that would help. */
+  /** The index in `misses` of a test to treat as true, to find out whether making that call would satisfy the rule. */
   supposed = -1;
   readContext = false;
   readonly #seen = new Map<string, Value>();

@@ -1,5 +1,5 @@
 // A TypeScript function in place of an expression. It sees frozen copies, so it cannot change the history.
-import { isObject, toJson } from "../base/json.ts";
+import { isObject, isPlainObject, toJson } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
 import { noField } from "./cel/type-errors.ts";
 import { ANY, fieldOf, union } from "./cel/types.ts";
@@ -8,9 +8,10 @@ import { type Frame, type Program, VARIABLES } from "./frame.ts";
 import { HELPERS, invoke, LOOKUPS } from "./helpers.ts";
 import { Duration, is, preview, type Value } from "./values.ts";
 
-export function compileFunction(fn: (scope: Scope) => unknown): Program {
+/** With `typedArgs`, the function gets `args` as the tool would, such as with a `Date` in it, and not as JSON. */
+export function compileFunction(fn: (scope: Scope) => unknown, { typedArgs = false } = {}): Program {
   return (frame) => {
-    const returned = fn(scopeOf(frame));
+    const returned = fn(scopeOf(frame, typedArgs));
     if (returned instanceof Promise) {
       returned.catch(() => {}); // The rule has failed already; a rejection must not end the process too.
       throw new Error("The function returned a promise. A rule must be synchronous.");
@@ -20,19 +21,22 @@ export function compileFunction(fn: (scope: Scope) => unknown): Program {
 }
 
 /** A proxy, so that a name costs nothing until it is read, and a misspelt one is an error. */
-function scopeOf(frame: Frame): Scope {
+function scopeOf(frame: Frame, typedArgs: boolean): Scope {
   return new Proxy({} as Scope, {
     get(_, name) {
       if (typeof name !== "string") return undefined;
-      if (frame.setting.lets.has(name) || VARIABLES.includes(name))
-        return toFunction(frame.note(name, frame.read(name)));
+      if (frame.setting.lets.has(name) || VARIABLES.includes(name)) {
+        const read = frame.note(name, frame.read(name));
+        return toFunction(name === "args" && typedArgs ? (frame.moment.value ?? read) : read);
+      }
       const helper = Object.hasOwn(HELPERS, name) ? HELPERS[name] : undefined;
       if (!helper) throw new Error(`A rule has no "${name}".`);
       return (...given: unknown[]) => {
         const present = given
           .slice(0, helper.params.length)
           .filter((arg, i) => i < helper.required || arg !== undefined);
-        const args = present.map((arg) => fromFunction(arg, `An argument of ${name}()`));
+        // The history is JSON, so a Date has to be looked up as the text that it was logged as.
+        const args = present.map((arg) => toJson(fromFunction(arg, `An argument of ${name}()`)));
         if (Object.hasOwn(LOOKUPS, name) && name !== "find" && name !== "found") checkMatch(frame, args);
         const label = abbreviate(`${name}(${JSON.stringify(preview(args)).slice(1, -1)})`, 80);
         return toFunction(frame.note(label, invoke(name, helper, frame, args)));
@@ -75,15 +79,18 @@ function fromFunction(value: unknown, what: string): Value {
 
 const copies = new WeakMap<object, unknown>();
 
-function toFunction(value: Value): unknown {
+/** An instance of a class other than these cannot be copied, so it is passed as it is. */
+function toFunction(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (value instanceof Duration) return value.ms;
   if (value instanceof Date) return new Date(value);
+  if (value instanceof Map) return new Map(value);
+  if (value instanceof Set) return new Set(value);
   let copy = copies.get(value);
   if (copy) return copy;
-  copy = is("list", value)
-    ? value.map(toFunction)
-    : Object.fromEntries(Object.entries(value).map(([key, each]) => [key, toFunction(each)]));
+  if (Array.isArray(value)) copy = value.map(toFunction);
+  else if (!isPlainObject(value)) return value;
+  else copy = Object.fromEntries(Object.entries(value).map(([key, each]) => [key, toFunction(each)]));
   copies.set(value, Object.freeze(copy));
   return copy;
 }

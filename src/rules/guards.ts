@@ -1,10 +1,9 @@
-// The verdict of the guards on one call or answer.
+// Evaluates the guards on one call or answer.
 import { messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
 import type { Breach } from "../log/events.ts";
 import { UnknownResult } from "./evidence.ts";
 import { Frame, type Miss, MissingLookup, type Moment, type Program, type Setting } from "./frame.ts";
-import type { Verdict } from "./rulebook.ts";
 import { expect, preview } from "./values.ts";
 
 /** `text` is the expression, and is absent for a function. */
@@ -26,27 +25,35 @@ export function holds({ run }: Condition, frame: Frame): boolean {
   return expect("boolean", run(frame), "A condition");
 }
 
+/** What the expressions say. `check/` goes on to ask the judges, and makes a verdict of it. */
+export type GuardReport = {
+  /** The first guard that failed. */
+  denial?: Breach;
+  /** Guards with `mode: warn` that failed. */
+  warnings: Breach[];
+  /** The `judge` rules that apply. None after a denial. */
+  judges: Guard[];
+  /** The `approve` rules that apply. They are listed after a denial too, for a call that is checked ahead of its turn. */
+  approvals: Guard[];
+};
+
 /** `guards` has the `require` rules first, then `judge`, then `approve`. */
-export function verdictOf(guards: readonly Guard[], moment: Moment): Verdict {
-  const verdict: Verdict = { warnings: [], judges: [] };
+export function evaluateGuards(guards: readonly Guard[], moment: Moment): GuardReport {
+  const report: GuardReport = { warnings: [], judges: [], approvals: [] };
   for (const guard of guards) {
-    if (verdict.denial && !guard.approve && !(guard.require && guard.warnOnly)) continue;
+    if (report.denial && !guard.approve && !(guard.require && guard.warnOnly)) continue;
     const found = examine(guard, moment);
     const { id: rule, message, warnOnly } = guard;
     if (found === "passes") continue;
     if (found !== "applies") {
-      if (warnOnly) verdict.warnings.push(found);
-      else verdict.denial ??= found;
-    } else if (guard.judge !== undefined) verdict.judges.push({ rule, sentence: guard.judge, message, warnOnly });
-    else if (warnOnly) verdict.warnings.push({ rule, message: message ?? "This call would need a person's approval." });
-    else {
-      verdict.approval ??= { rule, message };
-      const expiresMs = Math.min(guard.expiresMs ?? Infinity, verdict.approval.expiresMs ?? Infinity);
-      if (expiresMs < Infinity) verdict.approval.expiresMs = expiresMs;
-    }
+      if (warnOnly) report.warnings.push(found);
+      else report.denial ??= found;
+    } else if (guard.judge !== undefined) report.judges.push(guard);
+    else if (warnOnly) report.warnings.push({ rule, message: message ?? "This call would need a person's approval." });
+    else report.approvals.push(guard);
   }
-  if (verdict.denial) verdict.judges = [];
-  return verdict;
+  if (report.denial) report.judges = [];
+  return report;
 }
 
 /** A guard that "applies" needs a judge or a person. */
@@ -93,8 +100,8 @@ function advise(miss: Miss | undefined, { readContext }: Frame): string | undefi
 }
 
 /**
- * The call whose absence made the condition false, found by supposing in turn that each was made. The rule may
- * equally forbid a call, as `!called("refund")` does, and the model must not be told to make that one.
+ * The missing call that would make the rule pass. The rule is evaluated again for each look-up that found nothing,
+ * as if it had found a call. A rule such as `!called("refund")` forbids the call, so that one is never suggested.
  */
 function helpfulMiss({ when, require }: Guard, failed: Frame): Miss | undefined {
   const { misses, moment, setting, meter } = failed;

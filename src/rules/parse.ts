@@ -1,4 +1,4 @@
-// The form of rules as written: which keys go together, and what each holds.
+// Checks the form of rules: which keys go together, and what each holds.
 import type { Fault, Path } from "../base/errors.ts";
 import { isObject, type Json, type JsonObject } from "../base/json.ts";
 import { fields, kind, listOf, object, oneOf, recordOf, type Shape, text, wholeNumber } from "../base/shape.ts";
@@ -80,9 +80,9 @@ export function parseRules(
     ids.add(rule.id);
     const has = (key: string) => rule[key] !== undefined;
     if (!has("on") && ["call", "after", "each", "with"].some(has)) {
-      parsed.duties.push([soundPart(rule, DUTY, "call", path, faults), path]);
+      parsed.duties.push([validPart(rule, DUTY, "call", path, faults), path]);
     } else {
-      parsed.guards.push([soundPart(rule, GUARD, "on", path, faults), path]);
+      parsed.guards.push([validPart(rule, GUARD, "on", path, faults), path]);
       faults.push(...actionFaults(rule, path));
     }
   }
@@ -95,7 +95,7 @@ function readSources(sources: unknown, key: string, faults: Fault[]): Record<str
   return Object.fromEntries(entries.filter((entry): entry is [string, Source] => isSource(entry[1])));
 }
 
-function soundPart(rule: object, form: Record<string, Shape>, needs: string, path: Path, faults: Fault[]): object {
+function validPart(rule: object, form: Record<string, Shape>, needs: string, path: Path, faults: Fault[]): object {
   const found = fields(form, ["id", needs])(rule, path);
   const [own, other, otherForm] = form === GUARD ? ["guard", "duty", DUTY] : ["duty", "guard", GUARD];
   for (const fault of found) {

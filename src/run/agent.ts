@@ -1,46 +1,62 @@
-// The public face of a runtime: it checks what callers pass, and offers only what is promised.
+// `agent()`: it checks what callers pass, and exposes only the promised part of a runner.
 import { BylawError, describeFault, type Fault } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
+import type { RunStarted } from "../log/events.ts";
 import type { Infer, Schema, Tool } from "../tools/tool.ts";
+import { SUB_AGENT } from "../tools/toolbox.ts";
+import { compileAgent } from "./compiled.ts";
 import { decisionShape } from "./decisions.ts";
-import { define, principlesShape } from "./definition.ts";
-import { DELEGATE, type Delegation } from "./delegate.ts";
+import { principlesShape } from "./definition.ts";
 import type { Agent, AgentOptions, ResumeOptions, RunOptions, Tools } from "./options.ts";
-import { attachRuntime, Runtime } from "./runtime.ts";
+import { Runner } from "./runner.ts";
 import { RunStream } from "./stream.ts";
+import type { SubAgentTool } from "./sub-agent.ts";
 
 /** Throws a `DefinitionError` that lists every fault in the options. Keys and base URLs are read now. */
 export function agent<T extends Tools = Tools, Output extends Schema | undefined = undefined>(
   options: AgentOptions<T, Output>,
 ): Agent<Infer<Output, Json>> {
-  const runtime = new Runtime(define(options));
+  return createAgent(options as AgentOptions) as Agent<Infer<Output, Json>>;
+}
+
+const runners = new WeakMap<object, Runner>();
+
+export function runnerOf(agent: object): Runner {
+  const runner = runners.get(agent);
+  if (!runner) throw new BylawError("invalid_argument", "Expected an agent, as made by agent() or loadAgent().");
+  return runner;
+}
+
+/** Runs log `source`, so that `bylaw resume` needs only their id. */
+export function createAgent(options: AgentOptions, source?: RunStarted["source"]): Agent {
+  const runner = new Runner(compileAgent(options, source));
   const face: Agent = {
     async run(input, given = {}) {
-      return runtime.start(input, checkRun(runtime, input, given));
+      return runner.start(input, checkRun(runner, input, given));
     },
     stream(input, given = {}) {
-      checkRun(runtime, input, given);
-      return new RunStream((drive) => runtime.start(input, { ...given, ...drive }), given.signal);
+      checkRun(runner, input, given);
+      return new RunStream((drive) => runner.start(input, { ...given, ...drive }), given.signal);
     },
     async resume(id, given = {}) {
-      checkRunnable(runtime);
-      return runtime.resume(id, checkResume(id, given));
+      checkRunnable(runner);
+      return runner.resume(id, checkResume(id, given));
     },
     resumeStream(id, given = {}) {
-      checkRunnable(runtime);
+      checkRunnable(runner);
       checkResume(id, given);
-      return new RunStream((drive) => runtime.resume(id, { ...given, ...drive }), given.signal);
+      return new RunStream((drive) => runner.resume(id, { ...given, ...drive }), given.signal);
     },
     async cancel(id) {
       refuse(shape.text(id, ["run"]));
-      return runtime.cancel(id);
+      return runner.cancel(id);
     },
-    asTool: (given) => asTool(runtime, given),
-    close: () => runtime.close(),
+    asTool: (given) => asTool(runner, given),
+    close: () => runner.close(),
   };
-  attachRuntime(face, runtime);
-  return face as Agent<Infer<Output, Json>>;
+  runners.set(face, runner);
+  return face;
 }
 
 const signalShape = shape.kind("an AbortSignal", (value) => value instanceof AbortSignal);
@@ -68,15 +84,15 @@ const runShape = shape.fields({
 const resumeShape = shape.fields({ decisions: shape.recordOf(decisionShape), signal: signalShape });
 
 /** Throws `invalid_argument`, or gives the options back. */
-export function checkRun(runtime: Runtime, input: unknown, options: unknown): RunOptions {
+export function checkRun(runner: Runner, input: unknown, options: unknown): RunOptions {
   refuse([...shape.text(input, ["input"]), ...runShape(options, [])]);
-  checkRunnable(runtime);
+  checkRunnable(runner);
   return options as RunOptions;
 }
 
-function checkRunnable(runtime: Runtime): void {
-  for (const { name, definition } of runtime.definition.tools.values()) {
-    if (definition.run) continue;
+function checkRunnable(runner: Runner): void {
+  for (const { name, kind } of runner.agent.policy.tools.values()) {
+    if (kind !== "external") continue;
     const message = `The tool ${name} has no "run" function. A tool with only a schema serves check, audit and the gateway.`;
     throw new BylawError("invalid_definition", message);
   }
@@ -92,18 +108,18 @@ function refuse(faults: readonly Fault[]): void {
   if (faults.length > 0) throw new BylawError("invalid_argument", faults.map(describeFault).join("\n"));
 }
 
-function asTool(runtime: Runtime, options: Parameters<Agent["asTool"]>[0]): Tool<{ input: string }> {
+function asTool(runner: Runner, options: Parameters<Agent["asTool"]>[0]): Tool<{ input: string }> {
   refuse(shape.fields({ description: shape.text, readOnly: shape.flag }, ["description"])(options, []));
-  checkRunnable(runtime);
+  checkRunnable(runner);
   const task = { type: "string", description: "The whole task. The agent sees nothing else of this conversation." };
-  const tool = {
+  const tool: Tool<{ input: string }> & SubAgentTool = {
     ...options,
     input: { type: "object", properties: { input: task }, required: ["input"], additionalProperties: false },
     run(): never {
       throw new Error("An agent's tool runs only as a tool of another agent.");
     },
-    close: () => runtime.close(),
-    [DELEGATE]: (delegation: Delegation) => runtime.delegate(delegation),
+    close: () => runner.close(),
+    [SUB_AGENT]: (delegation) => runner.delegate(delegation),
   };
   return tool;
 }

@@ -1,30 +1,35 @@
 // Gets one reply: from the model in use, after compacting if need be, or from the next in the list.
 import { messageOf } from "../base/errors.ts";
-import { type Failure, failure } from "../log/result.ts";
+import { failure } from "../log/result.ts";
 import { refusesReasoning } from "../models/http/classify.ts";
 import { ModelError, type ModelRequest, type ToolChoice } from "../models/model.ts";
-import type { Owed } from "../rules/rulebook.ts";
-import { clientsChoice } from "./client.ts";
+import { holdsText } from "./answer.ts";
 import { compact, fitWindow } from "./compaction.ts";
-import { choiceFor } from "./duties.ts";
+import type { Candidate } from "./compiled.ts";
+import { choiceFor, tellOfDuties } from "./duties.ts";
+import { requestLimit } from "./limits.ts";
 import { IncomingReply } from "./reply.ts";
-import type { Candidate, Run } from "./run.ts";
-import type { Schedule } from "./schedule.ts";
+import type { Run } from "./run.ts";
+import { end, type ModelStep, type Step } from "./step.ts";
 
 /** How often a request that the provider finds too long is halved and sent again. */
 const MAX_SHRINKS = 3;
 
-/** Gives the schedule of the reply's calls, some of which may be running already. */
-export async function ask(run: Run, owed: readonly Owed[]): Promise<Schedule | Failure> {
+/** The next step is the reply's calls, some of which may be running already. */
+export async function askModel(run: Run, step: ModelStep): Promise<Step> {
+  const overLimit = await requestLimit(run);
+  if (overLimit) return end(overLimit);
+  tellOfDuties(run, step.forced);
   const failures: string[] = [];
   while (true) {
     const [candidate, next] = run.models as [Candidate, ...Candidate[]];
     try {
-      return await askWithinWindow(run, candidate, owed);
+      return await askWithinWindow(run, candidate, step);
     } catch (error) {
       failures.push(messageOf(error));
       if (!next || run.journal.signal.aborted) {
-        return failure("failed", error instanceof ModelError ? error.code : "model_failed", failures.join(" Then: "));
+        const code = error instanceof ModelError ? error.code : "model_failed";
+        return end(failure("failed", code, failures.join(" Then: ")));
       }
       const message = `${candidate.model.id} failed, so the run goes on with ${next.model.id}. ${messageOf(error)}`;
       run.journal.record({ type: "warning", code: "fallback", message });
@@ -33,7 +38,7 @@ export async function ask(run: Run, owed: readonly Owed[]): Promise<Schedule | F
   }
 }
 
-async function askWithinWindow(run: Run, candidate: Candidate, owed: readonly Owed[]): Promise<Schedule | Failure> {
+async function askWithinWindow(run: Run, candidate: Candidate, step: ModelStep): Promise<Step> {
   const { prefix } = run.thread.transcript;
   if (prefix && prefix !== candidate.prefix) {
     const message = "The model, instructions or tools have changed, so earlier reasoning is not sent again.";
@@ -42,7 +47,7 @@ async function askWithinWindow(run: Run, candidate: Candidate, owed: readonly Ow
   await fitWindow(run, candidate.model);
   for (let shrinks = 0; ; ) {
     try {
-      return await askOnce(run, candidate, owed);
+      return await askOnce(run, candidate, step);
     } catch (error) {
       if (!(error instanceof ModelError)) throw error;
       if (refusesReasoning(error) && run.thread.transcript.sendsReasoning(candidate.prefix)) {
@@ -56,21 +61,21 @@ async function askWithinWindow(run: Run, candidate: Candidate, owed: readonly Ow
   }
 }
 
-async function askOnce(run: Run, candidate: Candidate, owed: readonly Owed[]): Promise<Schedule | Failure> {
+async function askOnce(run: Run, candidate: Candidate, step: ModelStep): Promise<Step> {
   const { agent, journal, thread } = run;
   await journal.commit();
   journal.signal.throwIfAborted();
   const request: ModelRequest = {
     instructions: agent.instructions,
     messages: thread.transcript.messages(candidate.prefix),
-    tools: agent.specs,
-    toolChoice: toolChoiceOf(run, owed),
-    output: agent.rules.output ? undefined : agent.output?.json,
-    settings: agent.options.settings ?? {},
+    tools: agent.offer.specs,
+    toolChoice: toolChoiceOf(run, step),
+    output: agent.policy.rules.output ? undefined : agent.policy.output?.json,
+    settings: agent.settings,
     idleTimeoutMs: agent.limits.idleTimeoutMs,
     signal: journal.signal,
   };
-  const incoming = new IncomingReply(run, candidate, owed.length > 0);
+  const incoming = new IncomingReply(run, candidate, holdsText(run, step.owed));
   try {
     return await incoming.finish(await candidate.model.generate(request, (delta) => incoming.take(delta)));
   } catch (error) {
@@ -80,7 +85,9 @@ async function askOnce(run: Run, candidate: Candidate, owed: readonly Owed[]): P
 }
 
 /** An answer in the wrong form is rewritten with tools off, which lets any server enforce the schema. */
-function toolChoiceOf(run: Run, owed: readonly Owed[]): ToolChoice {
-  if (owed.length > 0) return choiceFor(run, owed);
-  return run.thread.run.turnedDown === "output" && run.agent.specs.length > 0 ? "none" : clientsChoice(run);
+function toolChoiceOf(run: Run, { forced }: ModelStep): ToolChoice {
+  const { agent, thread, constraints } = run;
+  if (forced.length > 0) return choiceFor(run, forced);
+  if (thread.run.rejectedFor === "output" && agent.offer.specs.length > 0) return "none";
+  return constraints.toolChoice?.(thread) ?? "auto";
 }

@@ -4,7 +4,7 @@ import { messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
 import { type Message, textOf } from "../log/messages.ts";
 import type { Usage } from "../log/result.ts";
-import type { Model } from "../models/model.ts";
+import type { Model, ToolSpec } from "../models/model.ts";
 import { usageOf } from "../models/usage.ts";
 import type { Run } from "./run.ts";
 
@@ -19,8 +19,8 @@ export async function fitWindow(run: Run, model: Model): Promise<void> {
   const { agent, thread } = run;
   const { measured } = thread.transcript;
   const messages = thread.transcript.messages();
-  const fixed = tokensOf(agent.specs) + tokensIn(agent.instructions);
-  const forReply = Math.min(agent.options.settings?.maxTokens ?? 16_000, contextWindow / 4);
+  const fixed = tokensOf(agent.offer.specs) + tokensIn(agent.instructions);
+  const forReply = Math.min(agent.settings.maxTokens ?? 16_000, contextWindow / 4);
   const counted = measured.tokens + sizeOf(messages.slice(measured.messages));
   // A server that silently drops part of a prompt also counts too few tokens.
   const needed = Math.max(counted, (fixed + sizeOf(messages)) * (measured.tokens > 0 ? 0.6 : 1));
@@ -46,7 +46,7 @@ export async function compact(run: Run, model: Model, room?: number): Promise<bo
   return true;
 }
 
-/** The index from which messages are kept. It never parts a call from its result, or cuts off the user's last words. */
+/** The index from which messages are kept. It never separates a call from its result, or drops the user's latest messages. */
 function findCut(messages: readonly Message[], keep: number): number {
   let cut = messages.length;
   let size = 0;
@@ -81,7 +81,7 @@ async function summarise(
         messages: [{ role: "user", text: excerpt(messages, budget * 0.8) }],
         tools: [],
         toolChoice: "auto",
-        settings: { stream: agent.options.settings?.stream },
+        settings: { stream: agent.settings.stream },
         idleTimeoutMs: agent.limits.idleTimeoutMs,
         signal: journal.signal,
       },
@@ -135,7 +135,7 @@ function sizeOf(messages: readonly Message[]): number {
 
 const sizes = new WeakMap<object, number>();
 
-function tokensOf(value: Message | Run["agent"]["specs"]): number {
+function tokensOf(value: Message | readonly ToolSpec[]): number {
   let size = sizes.get(value);
   if (size === undefined) {
     if (!("role" in value)) size = tokensIn(JSON.stringify(value));

@@ -1,18 +1,27 @@
 // Brings a stored run up to date before it goes on: what a crash left, what has lapsed, and what people decided.
-import { BylawError, type Fault, type Path } from "../base/errors.ts";
-import { isObject, toJson } from "../base/json.ts";
+import { BylawError, type Fault, messageOf, type Path } from "../base/errors.ts";
+import { isObject, toJson, toJsonStrictly } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
+import type { CallState } from "../log/call-state.ts";
+import type { CallOutcome, EventBody } from "../log/events.ts";
+import { failedAfterActing, isOpen } from "../log/history.ts";
 import type { Decision, Pending } from "../log/result.ts";
-import type { CallState, RunState, Thread } from "../log/thread.ts";
-import type { CallOutcome } from "../tools/invoke.ts";
-import type { Toolbox } from "../tools/toolbox.ts";
-import { delegateOf } from "./delegate.ts";
+import { hasFinished, type RunState, type Thread } from "../log/thread.ts";
+import { hasFingerprint, type Toolbox } from "../tools/toolbox.ts";
 import type { Journal } from "./journal.ts";
 
 export type Decisions = Readonly<Record<string, Decision>>;
 
 const isTrue = shape.kind("true", (value) => value === true);
-const argsShape: shape.Shape = (value, path) => [...shape.object(value, path), ...shape.json(value, path)].slice(0, 1);
+const argsShape: shape.Shape = (value, path) => {
+  const [fault] = [...shape.object(value, path), ...shape.json(value, path)];
+  try {
+    if (!fault) toJsonStrictly(value);
+    return fault ? [fault] : [];
+  } catch (error) {
+    return [{ path, message: messageOf(error) }];
+  }
+};
 const FORMS: Record<string, Record<string, shape.Shape>> = {
   approve: { approve: isTrue, args: argsShape },
   deny: { deny: shape.text },
@@ -28,16 +37,24 @@ export function decisionShape(value: unknown, path: Path): Fault[] {
 }
 
 /**
- * Logs the decisions, or throws and logs nothing: `invalid_decision` for the caller's mistake,
+ * Logs `resumed` and the decisions, or throws and logs nothing: `invalid_decision` for the caller's mistake,
  * `already_decided` for one that came too late, `definition_changed` if a waiting call's tool has changed.
  */
-export function applyDecisions(journal: Journal, run: RunState, tools: Toolbox, given: Decisions): void {
+export function applyDecisions(
+  journal: Journal,
+  run: RunState,
+  tools: Toolbox,
+  given: Decisions,
+  resumed: EventBody,
+): void {
   const { thread } = journal;
-  const finished = run.ending !== undefined && run.ending.status !== "paused";
+  const finished = hasFinished(run);
   const decisions = toJson(given) as Decisions;
   const calls = thread.callsOf(run);
   const cutOff = calls.filter((call) => call.running && !mayRunAgain(call, tools));
-  const pending = [...thread.pendingOf(run), ...cutOff.map(asUnknown)];
+  // The run does not wait for an effect that left no result, but a person may supply one at any time.
+  const lackResults = calls.filter((call) => failedAfterActing(call) && Object.hasOwn(decisions, call.id));
+  const pending = [...thread.pendingOf(run), ...[...cutOff, ...lackResults].map(asUnknown)];
   for (const [id, decision] of Object.entries(decisions)) {
     checkDecision(thread, run, pending, id, decision);
     if ("retry" in decision && !id.includes("/")) checkRetry(thread.call(id), tools);
@@ -46,8 +63,7 @@ export function applyDecisions(journal: Journal, run: RunState, tools: Toolbox, 
 
   const end = (call: CallState, outcome: CallOutcome): void =>
     journal.record({ type: "call.ended", call: call.id, tool: call.tool, ...outcome });
-  const { agent, parent } = run;
-  if (!finished) journal.record({ type: "run.resumed", ...(agent && { agent }), ...(parent && { parent }) });
+  if (!finished) journal.record(resumed);
   if (!finished && thread.midReply) journal.record({ type: "reply.dropped", reason: "The process stopped." });
   for (const call of cutOff) end(call, { outcome: "unknown", error: CUT_OFF });
 
@@ -68,9 +84,8 @@ export function applyDecisions(journal: Journal, run: RunState, tools: Toolbox, 
 const CUT_OFF = "The process stopped while the tool was running.";
 
 function mayRunAgain(call: CallState, tools: Toolbox): boolean {
-  const tool = tools.get(call.tool)?.definition;
-  const wasRead = call.fingerprint === undefined;
-  return wasRead || tool?.idempotent === true || (tool !== undefined && delegateOf(tool) !== undefined);
+  const tool = tools.get(call.tool);
+  return !call.startedEffect || tool?.definition.idempotent === true || tool?.kind === "agent";
 }
 
 function asUnknown({ id, tool, args }: CallState): Pending {
@@ -85,7 +100,6 @@ function checkDecision(
   decision: Decision,
 ): void {
   const waiting = pending.find(({ call }) => call === id);
-  const finished = run.ending !== undefined && run.ending.status !== "paused";
   if (!waiting) {
     const call = thread.callsOf(run).find((each) => each.id === id.split("/")[0]);
     if (call?.fingerprint !== undefined || call?.decision) {
@@ -103,25 +117,23 @@ function checkDecision(
       : "needs approving or denying";
     throw new BylawError("invalid_decision", `${id} ${need}.`);
   }
-  if (finished && "retry" in decision) {
+  if (hasFinished(run) && "retry" in decision) {
     throw new BylawError("invalid_decision", `${run.id} has ended, so ${id} can only be given a result or an error.`);
   }
 }
 
 /** A sub-agent's call is unknown only once its run has ended, and a run is never driven past its ending. */
 function checkRetry(call: CallState, tools: Toolbox): void {
-  const tool = tools.get(call.tool)?.definition;
-  if (!tool || !delegateOf(tool)) return;
-  const message = `The agent behind ${call.id} has ended, so the call can only be given a result or an error.`;
-  throw new BylawError("invalid_decision", message);
+  if (tools.get(call.tool)?.kind !== "agent" && !failedAfterActing(call)) return;
+  const what = failedAfterActing(call) ? `${call.id} has had its effect` : `The agent behind ${call.id} has ended`;
+  throw new BylawError("invalid_decision", `${what}, so the call can only be given a result or an error.`);
 }
 
 /** A decision that closes the call runs nothing, so it stands whatever has become of the tool. */
 function checkToolUnchanged(call: CallState, tools: Toolbox, decision: Decision | undefined): void {
-  const isOpen = call.outcome === "pending" || call.outcome === "unknown";
-  if (!isOpen || call.fingerprint === undefined || (decision && outcomeOf(decision))) return;
+  if (!isOpen(call) || call.fingerprint === undefined || (decision && outcomeOf(decision))) return;
   const tool = tools.get(call.tool);
-  if (tool?.fingerprint === call.fingerprint) return;
+  if (tool && hasFingerprint(tool, call.fingerprint)) return;
   const change = tool ? "has changed" : "is gone";
   const message = `The tool ${call.tool} ${change} since ${call.id} was made. Restore it, or close the call or cancel the run.`;
   throw new BylawError("definition_changed", message);
@@ -130,7 +142,7 @@ function checkToolUnchanged(call: CallState, tools: Toolbox, decision: Decision 
 function outcomeOf(decision: Decision, rule?: string): CallOutcome | undefined {
   if ("deny" in decision) return denial(rule, `A person denied this call. ${decision.deny}`.trimEnd());
   if ("result" in decision) return { outcome: "ok", result: decision.result };
-  if ("error" in decision) return { outcome: "error", error: decision.error };
+  if ("error" in decision) return { outcome: "error", errorKind: "failed", error: decision.error };
   return undefined;
 }
 

@@ -1,6 +1,7 @@
 // The one writer of a thread. It holds the lease, stores events in batches, and shows none before it is stored.
-import { BylawError, messageOf } from "../base/errors.ts";
-import type { EventBody, LiveEvent, LogEvent, RunEvent, RunStarted } from "../log/events.ts";
+import type { RunErrorCode } from "../base/codes.ts";
+import { BylawError, hasCode, messageOf } from "../base/errors.ts";
+import type { EventBody, LiveEvent, LogEvent, RunEvent } from "../log/events.ts";
 import { type Failure, failure } from "../log/result.ts";
 import { Thread } from "../log/thread.ts";
 import { LEASE_MS, type Lease, type Store } from "../stores/store.ts";
@@ -9,22 +10,25 @@ export type Listener = (event: RunEvent) => void;
 
 type Opening = { thread: string; run: string; resultChars?: number; force?: boolean; listener?: Listener };
 
-type Entry = LogEvent | (LiveEvent & { run: string });
+type Queued = LogEvent | (LiveEvent & { run: string });
 
+const ABORTED = failure("aborted", "aborted", "The run was aborted.");
 const RENEW_MS = LEASE_MS / 5;
 
 export class Journal {
   readonly thread: Thread;
   /** Why nothing more is being stored. The run then stays unfinished, to be resumed. */
   halted: Failure | undefined;
+  /** Why `signal` has fired, if it has. */
+  abortReason: Failure | undefined;
   readonly #controller = new AbortController();
   readonly #lease: Lease;
   readonly #run: string;
   readonly #listener: Listener | undefined;
   readonly #renewal: NodeJS.Timeout;
   #renewedAt = Date.now();
-  /** Events to store, and the passing ones that must not overtake them. */
-  #queue: Entry[] = [];
+  /** Events to store, and the live ones that must not overtake them. */
+  #queue: Queued[] = [];
   #writes = Promise.resolve();
   #writing = 0;
   #scheduled: NodeJS.Immediate | undefined;
@@ -53,13 +57,14 @@ export class Journal {
     return this.#controller.signal;
   }
 
-  abort(): void {
+  abort(reason = ABORTED): void {
+    this.abortReason ??= reason;
     this.#controller.abort();
   }
 
   halt(reason: Failure): void {
     this.halted ??= reason;
-    this.abort();
+    this.abort(reason);
   }
 
   /** For an error that nothing expects. What is stored stays true, so the run can be resumed or cancelled. */
@@ -69,24 +74,21 @@ export class Journal {
     return reason;
   }
 
-  /** The thread has the fact at once, and the store soon. Facts recorded without a pause are stored together. */
-  record(fact: EventBody, at = Date.now()): void {
-    const event: LogEvent = { ...fact, run: this.#run, at, seq: this.thread.length };
+  /**
+   * Applies the event to the thread at once, and stores it soon. Events recorded with no `await` between them are
+   * stored together. `stored` is a smaller form to store in its place.
+   */
+  record(body: EventBody, at = Date.now(), stored?: EventBody): void {
+    const stamp = { run: this.#run, at, seq: this.thread.length };
+    const event: LogEvent = { ...body, ...stamp };
     this.thread.apply(event);
-    if (!this.halted) this.#enqueue(event);
+    if (!this.halted) this.#enqueue(stored ? { ...stored, ...stamp } : event);
   }
 
-  /** Begins an empty thread within the last run of `past`, which is neither stored nor shown: `start` stands for it. */
-  adopt(past: Iterable<LogEvent>, start: Omit<RunStarted, "type">): void {
-    for (const event of past) this.thread.apply(event);
-    this.thread.adopt({ ...start, id: this.#run });
-    this.#enqueue({ type: "run.started", ...start, run: this.#run, at: Date.now(), seq: 0 });
-  }
-
-  /** Shows an event that is not stored. It takes the object over, since a copy for each token would be costly. */
-  pass(passing: LiveEvent): void {
+  /** Shows an event that is not stored. It changes the object it is given, since a copy for each token would be costly. */
+  emit(live: LiveEvent): void {
     if (!this.#listener || this.halted) return;
-    const event = Object.assign(passing, { run: this.#run });
+    const event = Object.assign(live, { run: this.#run });
     if (this.#queue.length === 0 && this.#writing === 0) this.#listener(event);
     else this.#enqueue(event);
   }
@@ -113,12 +115,12 @@ export class Journal {
     this.#show(last);
   }
 
-  #enqueue(event: Entry): void {
+  #enqueue(event: Queued): void {
     this.#queue.push(event);
     this.#scheduled ??= setImmediate(() => this.#flush(false));
   }
 
-  #take(): Entry[] {
+  #take(): Queued[] {
     clearImmediate(this.#scheduled);
     this.#scheduled = undefined;
     return this.#queue.splice(0);
@@ -136,14 +138,14 @@ export class Journal {
     return this.#writes;
   }
 
-  async #store(batch: readonly Entry[], sync: boolean): Promise<void> {
+  async #store(batch: readonly Queued[], sync: boolean): Promise<void> {
     const events = batch.filter((event) => "seq" in event);
     if (this.#broken || events.length === 0) return;
     await this.#lease.append(events, { sync }).catch((error) => this.#break(error));
   }
 
-  /** The stream's `run.ended` is the caller's to show, with the result. */
-  #show(batch: readonly Entry[]): void {
+  /** Leaves out `run.ended`, which the runner shows with the result added. */
+  #show(batch: readonly Queued[]): void {
     if (this.#broken || !this.#listener) return;
     for (const event of batch) if (event.type !== "run.ended") this.#listener(event);
   }
@@ -155,7 +157,7 @@ export class Journal {
       this.#renewedAt = asked;
     } catch (error) {
       // A store that is briefly away may be back before the lease lapses.
-      if (error instanceof BylawError && error.code === "lease_lost") this.#break(error);
+      if (hasCode(error, "lease_lost")) this.#break(error);
     }
   }
 
@@ -166,5 +168,9 @@ export class Journal {
 }
 
 export function storeFailure(error: unknown): Failure {
-  return failure("failed", error instanceof BylawError ? error.code : "store_failed", messageOf(error));
+  return failure(
+    "failed",
+    error instanceof BylawError ? (error.code as RunErrorCode) : "store_failed",
+    messageOf(error),
+  );
 }

@@ -1,11 +1,10 @@
+// The limits that end a run.
 import { equal } from "../base/json.ts";
+import { MAX_FAILURES } from "../check/plan.ts";
+import type { CallState } from "../log/call-state.ts";
 import { type Failure, failure } from "../log/result.ts";
-import type { CallState } from "../log/thread.ts";
 import { costOf } from "../models/prices.ts";
 import type { Run } from "./run.ts";
-
-/** How often one call may fail in a row. */
-export const MAX_FAILURES = 3;
 
 /** Whether the calls so far, with `more` to come, end the run. */
 export function callLimit({ agent, thread }: Run, more: number): Failure | undefined {
@@ -27,7 +26,7 @@ function failsLike(call: CallState, first: CallState): boolean {
 }
 
 /** Whether the run may not ask the model again. */
-export async function requestLimit({ agent, thread, models, reviewer }: Run): Promise<Failure | undefined> {
+export async function requestLimit({ agent, thread, models }: Run): Promise<Failure | undefined> {
   const { steps, tokens = Infinity, cost } = agent.limits;
   const { usage } = thread.run;
   if (thread.run.steps >= steps) {
@@ -41,7 +40,7 @@ export async function requestLimit({ agent, thread, models, reviewer }: Run): Pr
   if (usage.cost !== undefined && usage.cost > 0 && usage.cost >= cost) {
     return failure("limit", "max_cost", `The run has cost $${usage.cost.toFixed(4)} of $${cost} (limits.cost).`);
   }
-  for (const model of [...models.map((candidate) => candidate.model), ...reviewer.models]) {
+  for (const model of [...models.map((candidate) => candidate.model), ...agent.reviewers]) {
     if ((await costOf(agent.prices, model.id, { input: 0, output: 0, cached: 0 })) !== undefined) continue;
     return failure("failed", "price_unknown", `limits.cost needs the price of ${model.id}. Add it to "prices".`);
   }

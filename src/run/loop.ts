@@ -1,48 +1,51 @@
-// The one loop. Each pass reads what to do next from the thread, so a resumed run enters it like any other.
-
+// The one loop. Each step reads what to do from the thread, so a resumed run enters it like any other.
+import { isOpen } from "../log/history.ts";
+import { textOf } from "../log/messages.ts";
 import { type Ending, failure } from "../log/result.ts";
-import { weighAnswer } from "./answer.ts";
-import { ask } from "./ask.ts";
-import { cannotWait } from "./client.ts";
-import { makeOwedCalls, owedCalls, tellOfDuties } from "./duties.ts";
-import { callLimit, requestLimit } from "./limits.ts";
+import { considerAnswer } from "./answer.ts";
+import { askModel } from "./ask.ts";
+import { meetDuties } from "./duties.ts";
 import type { Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";
+import { end, type Step } from "./step.ts";
 
-export const ABORTED = failure("aborted", "aborted", "The run was aborted.");
 const DRAINED = failure("failed", "interrupted", "The process is shutting down. Resume the run to go on.");
 
 export async function loop(run: Run): Promise<Ending> {
-  const { journal } = run;
-  let schedule = Schedule.ofOpenCalls(run);
-
+  const { journal, thread } = run;
+  let step: Step = { next: "calls", schedule: Schedule.of(run, thread.callsOf(thread.run).filter(isOpen)) };
   while (true) {
-    const waiting = await schedule.finish();
-    if (journal.signal.aborted) return ABORTED;
-    if (waiting) return waiting.status === "paused" && run.agent.client ? cannotWait(waiting.pending) : waiting;
-
-    await journal.commit();
-    if (run.drain?.aborted) journal.halt(DRAINED);
-    if (journal.signal.aborted) return ABORTED;
-
-    const owed = owedCalls(run);
-    if ("error" in owed) return owed;
-    const overCalls = callLimit(run, owed.byRuntime.length);
-    if (overCalls) return overCalls;
-    if (owed.byRuntime.length > 0) {
-      schedule = makeOwedCalls(run, owed.byRuntime);
-      continue;
+    // Calls may be running already, so they are waited for even after an abort.
+    if (journal.abortReason && step.next !== "calls") return journal.abortReason;
+    switch (step.next) {
+      case "calls":
+        step = await finishCalls(run, step.schedule);
+        break;
+      case "duties":
+        step = await meetDuties(run);
+        break;
+      case "answer":
+        step = await considerAnswer(run, step);
+        break;
+      case "ask":
+        step = await askModel(run, step);
+        break;
+      case "end":
+        return step.ending;
     }
+  }
+}
 
-    const ending = await weighAnswer(run, owed.byModel);
-    if (journal.signal.aborted) return ABORTED;
-    if (ending) return ending;
-
-    const overRequests = await requestLimit(run);
-    if (overRequests) return overRequests;
-    tellOfDuties(run, owed.byModel);
-    const asked = await ask(run, owed.byModel);
-    if ("error" in asked) return journal.signal.aborted ? ABORTED : asked;
-    schedule = asked;
+async function finishCalls({ journal, thread, constraints, drain, shown }: Run, schedule: Schedule): Promise<Step> {
+  const calls = await schedule.finish();
+  switch (calls.status) {
+    case "paused":
+      return end(constraints.insteadOfPause?.(calls.pending) ?? calls);
+    case "handed_over":
+      return end({ status: "done", text: shown ? textOf(thread.run.reply?.parts ?? []) : "", handedOver: calls.calls });
+    case "ended":
+      if (!journal.abortReason) await journal.commit();
+      if (drain?.aborted && !journal.abortReason) journal.halt(DRAINED);
+      return { next: "duties" };
   }
 }

@@ -30,7 +30,7 @@ const replyShape = withFields({
 /** One for each model, so that a model that also reviews is closed once. */
 const supervised = new WeakMap<Model, Model>();
 
-/** The model, but it ends soon after an abort, is not heard once it has ended, and gives only well-formed replies. */
+/** Wraps a model so that a request ends soon after an abort, late deltas are ignored, and a malformed reply fails. */
 function supervise(model: Model): Model {
   const known = supervised.get(model) ?? {
     id: model.id,

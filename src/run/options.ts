@@ -1,4 +1,4 @@
-// The public face of an agent.
+// The public types of an agent and its options.
 import type { Json } from "../base/json.ts";
 import type { RunEvent } from "../log/events.ts";
 import type { Attachment } from "../log/messages.ts";
@@ -14,7 +14,7 @@ export type Tools = Record<string, Tool<never>>;
 
 /** `rules`, `let` and `outputFrom` come from `RuleOptions`. */
 export type AgentOptions<T extends Tools = Tools, Output extends Schema | undefined = Schema | undefined> = {
-  /** Shown in lists of runs and in traces. */
+  /** Says which runs in a store are this agent's. It is also shown in lists of runs and in traces. */
   name?: string;
   /** A list is tried in order: when a model fails, the run goes on with the next. */
   model: ModelChoice | readonly ModelChoice[];

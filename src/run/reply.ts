@@ -1,31 +1,34 @@
 // Follows one reply as it streams: shows what may be shown, and hands each finished call to the schedule.
 import { messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
+import { checksAnswers } from "../check/answer.ts";
 import type { EventBody } from "../log/events.ts";
 import { type CallPart, textOf } from "../log/messages.ts";
 import { type Failure, failure } from "../log/result.ts";
 import { type Delta, ModelError, type Reply, type ReplyCall } from "../models/model.ts";
 import { usageOf } from "../models/usage.ts";
 import { readArguments } from "../tools/arguments.ts";
-import { mustCall } from "./client.ts";
-import { type Candidate, checksAnswers, type Run } from "./run.ts";
+import { proposeCall } from "./call.ts";
+import type { Candidate } from "./compiled.ts";
+import type { Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";
+import { end, type Step } from "./step.ts";
 
 type Dropped = Omit<Extract<EventBody, { type: "reply.dropped" }>, "type" | "reason">;
 
 export class IncomingReply {
   readonly #run: Run;
   readonly #candidate: Candidate;
-  /** Whether text can go out as it comes, since nothing could turn it down. */
-  readonly #live: boolean;
+  /** Whether the text is held back, because it could still be rejected. */
+  readonly #isHeld: boolean;
   readonly #began = Date.now();
   #schedule: Schedule;
   #calls: { written: ReplyCall; part: CallPart }[] = [];
 
-  constructor(run: Run, candidate: Candidate, owes: boolean) {
+  constructor(run: Run, candidate: Candidate, isHeld: boolean) {
     this.#run = run;
     this.#candidate = candidate;
-    this.#live = !owes && !checksAnswers(run) && !mustCall(run);
+    this.#isHeld = isHeld;
     this.#schedule = new Schedule(run);
     run.shown = false;
   }
@@ -34,11 +37,10 @@ export class IncomingReply {
     const { journal, warned } = this.#run;
     switch (delta.type) {
       case "text":
-        if (this.#live) this.#show(delta.text);
+        if (!this.#isHeld) this.#show(delta.text);
         break;
       case "reasoning":
-        // Reasoning often holds the draft, which an operator may see and a client of the gateway may not.
-        if (this.#live || !this.#run.agent.client) journal.pass({ type: "reasoning.delta", text: delta.text });
+        journal.emit({ type: "reasoning.delta", text: delta.text, ...(this.#isHeld && { held: true }) });
         break;
       case "call":
         this.#propose(delta.call);
@@ -54,15 +56,15 @@ export class IncomingReply {
     }
   }
 
-  async finish(reply: Reply): Promise<Schedule | Failure> {
-    const { agent, journal } = this.#run;
+  async finish(reply: Reply): Promise<Step> {
+    const { agent, journal, thread } = this.#run;
     const { model, prefix } = this.#candidate;
     const usage = await usageOf(model, reply.usage, agent.prices);
     const refusal = refusalIn(reply);
     if (refusal) {
       this.#resetText();
       this.#drop(refusal.error.message, { usage, ...this.#failed(refusal.error.code) });
-      return refusal;
+      return end(refusal);
     }
 
     const calls = reply.parts.filter((part) => part.type === "call");
@@ -77,12 +79,12 @@ export class IncomingReply {
     });
 
     // Text that was held only for a duty is no answer, now that calls have come with it.
-    if (calls.length > 0 && !this.#run.shown && !checksAnswers(this.#run)) this.#show(textOf(parts));
+    if (calls.length > 0 && !this.#run.shown && !checksAnswers(agent.policy, thread)) this.#show(textOf(parts));
     const { stop, rawStop } = reply;
     const ms = Date.now() - this.#began;
     journal.record({ type: "model.replied", model: model.id, parts, stop, rawStop, usage, ms, prefix });
     this.#schedule.open();
-    return this.#schedule;
+    return { next: "calls", schedule: this.#schedule };
   }
 
   async fail(error: unknown): Promise<void> {
@@ -101,21 +103,22 @@ export class IncomingReply {
   #show(text: string): void {
     if (text === "") return;
     this.#run.shown = true;
-    this.#run.journal.pass({ type: "text.delta", text });
+    this.#run.journal.emit({ type: "text.delta", text });
   }
 
   #resetText(): void {
-    if (this.#run.shown) this.#run.journal.pass({ type: "text.reset" });
+    if (this.#run.shown) this.#run.journal.emit({ type: "text.reset" });
     this.#run.shown = false;
   }
 
   #propose(written: ReplyCall): void {
     const { name } = written;
     const { args, problem } = readArguments(written.arguments);
-    const tool = this.#run.agent.names.get(name) ?? name;
-    const id = this.#schedule.propose({ tool, args, by: "model", ...(problem && { problem }) });
+    const tool = this.#run.agent.policy.names.get(name) ?? name;
+    const call = proposeCall(this.#run, { tool, args, by: "model", ...(problem && { problem }) });
+    this.#schedule.add(call);
     const unreadable = problem && { unreadable: abbreviate(written.arguments, 100_000) };
-    this.#calls.push({ written, part: { type: "call", id, name, args, ...unreadable } });
+    this.#calls.push({ written, part: { type: "call", id: call.id, name, args, ...unreadable } });
   }
 
   #dropCalls(reason: string): void {

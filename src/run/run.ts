@@ -1,21 +1,22 @@
 // What the parts of the loop share while one process drives one run.
+import type { Judge } from "../check/ports.ts";
+import type { CallState } from "../log/call-state.ts";
+import type { Breach } from "../log/events.ts";
+import type { Failure, Pending } from "../log/result.ts";
 import type { Thread } from "../log/thread.ts";
-import type { Model } from "../models/model.ts";
-import type { Reviewer } from "../review/reviewer.ts";
+import type { ToolChoice } from "../models/model.ts";
+import { review } from "../review/reviewer.ts";
 import type { Store } from "../stores/store.ts";
-import type { Definition } from "./definition.ts";
+import type { Candidate, CompiledAgent } from "./compiled.ts";
 import type { Journal } from "./journal.ts";
-
-/** A model, with the hash of all that its requests begin with. */
-export type Candidate = { model: Model; prefix: string };
 
 /** Anything that must outlast the process is in `thread`. */
 export type Run = {
-  readonly agent: Definition;
+  readonly agent: CompiledAgent;
   readonly store: Store;
   readonly journal: Journal;
   readonly thread: Thread;
-  readonly reviewer: Reviewer;
+  readonly constraints: Constraints;
   /** Asks the run to stop between steps, and stay unfinished. */
   readonly drain: AbortSignal | undefined;
   /** The model in use, then those to fall back to. */
@@ -26,15 +27,36 @@ export type Run = {
   readonly warned: Set<string>;
 };
 
-/** Enough for the decisions that do nothing, which a replay takes again. */
-export type Standing = Pick<Run, "agent" | "thread">;
+/** What the caller of one run demands on top of the agent's policy. Each can only restrict the run. */
+export type Constraints = {
+  /** The tool choice for a request in which no duty forces one. */
+  toolChoice?(thread: Thread): ToolChoice;
+  /** Gives what to tell the model, if it must make a call before it may answer. */
+  demandCall?(thread: Thread): string | undefined;
+  /** Gives what to tell the model, if it may not make this call in this reply. */
+  refuseCall?(thread: Thread, call: CallState): string | undefined;
+  /** For a run that cannot wait for a person: its ending in place of a pause. Calls that need approval are denied. */
+  insteadOfPause?(pending: readonly Pending[]): Failure;
+};
 
-export function principlesOf({ agent, thread }: Standing): string[] {
-  return [...(agent.options.principles ?? []), ...(thread.run.principles ?? [])];
+/** Where a check writes its events, and what stops it: the run's journal, or the context of one call. */
+export type Recorder = Pick<Journal, "record" | "signal">;
+
+/** The checker's judge for a live run. It asks the reviewer, and logs each verdict. */
+export function judgeFor({ agent, thread }: Run, log: Recorder): Judge {
+  return async (question) => {
+    const { reviewers: models, limits, prices } = agent;
+    const reviewer = { models, signal: log.signal, idleTimeoutMs: limits.idleTimeoutMs, prices };
+    const verdict = await review(reviewer, thread, question);
+    const { rule, call } = question;
+    log.record({ type: "review", ...verdict, ...(rule && { rule }), ...(call && { call: call.id }) });
+    return verdict;
+  };
 }
 
-/** Whether a check may turn down any answer, so that no text can be shown as it comes. */
-export function checksAnswers(run: Run): boolean {
-  const { rules, output } = run.agent;
-  return rules.guardsAnswers || rules.output !== undefined || output !== undefined || principlesOf(run).length > 0;
+export function logWarnings(log: Recorder, breaches: readonly Breach[], call?: string): void {
+  for (const breach of breaches) {
+    const message = `The rule "${breach.rule}" is broken, and only warns: ${breach.message}`;
+    log.record({ type: "warning", code: "rule_breached", message, breach, ...(call && { call }) });
+  }
 }

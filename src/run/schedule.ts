@@ -1,26 +1,28 @@
 // Runs one reply's calls as if one by one. A call waits only for the earlier ones that could change what
 // comes of it: a read for effects and for the calls that its rules read, an effect for everything.
 import { setMaxListeners } from "node:events";
-import type { CallProposed, EventBody } from "../log/events.ts";
-import { textOf } from "../log/messages.ts";
-import type { Ending } from "../log/result.ts";
-import type { CallState } from "../log/thread.ts";
-import { delegateOf } from "./delegate.ts";
+import type { CallState } from "../log/call-state.ts";
+import type { CallPaused, EventBody } from "../log/events.ts";
+import { isOpen } from "../log/history.ts";
+import type { Pending } from "../log/result.ts";
+import { askEarly, type CallContext, runCall } from "./call.ts";
 import type { Run } from "./run.ts";
-import { lookAhead, type Pause, type Stage, takeTurn } from "./turn.ts";
 
-/** Says whether later calls may go on. */
-type Passed = Promise<boolean>;
-type Turn = { call: CallState; passed: Passed };
+/** Resolves when a call has gone as far as it can, and says whether later calls may go on. */
+type Cleared = Promise<boolean>;
+
+/** Where the calls leave the run. After an abort they count as `ended`, since the run's ending closes them. */
+export type ScheduleOutcome =
+  { status: "ended" } | { status: "paused"; pending: Pending[] } | { status: "handed_over"; calls: string[] };
 
 export class Schedule {
   readonly #run: Run;
-  readonly #stage: Stage;
-  readonly #turns: Turn[] = [];
-  readonly #pauses: Pause[] = [];
-  #lastEffect: Passed | undefined;
+  readonly #context: CallContext;
+  readonly #entries: { call: CallState; cleared: Cleared }[] = [];
+  readonly #pauses: CallPaused[] = [];
+  #lastEffect: Cleared | undefined;
   /** By tool, one promise for all its calls, so that a call waits on as many promises as there are tools. */
-  readonly #readsSinceEffect = new Map<string, Passed>();
+  readonly #readsSinceEffect = new Map<string, Cleared>();
   /** Settles when the reply has been logged, or dropped. */
   readonly #opened: Promise<void>;
   #open: () => void = () => {};
@@ -30,12 +32,10 @@ export class Schedule {
   #freeSlots: number;
   readonly #waitingForSlot: (() => void)[] = [];
 
-  /** The calls that an earlier process left unfinished. */
-  static ofOpenCalls(run: Run): Schedule {
+  /** For calls that are not part of a streaming reply: the runtime's own, or those that an earlier process left. */
+  static of(run: Run, calls: readonly CallState[]): Schedule {
     const schedule = new Schedule(run);
-    for (const call of run.thread.callsOf(run.thread.run)) {
-      if (call.outcome === "pending" || call.outcome === "unknown") schedule.#add(call);
-    }
+    for (const call of calls) schedule.add(call);
     schedule.open();
     return schedule;
   }
@@ -46,22 +46,36 @@ export class Schedule {
     this.#opened = new Promise((resolve) => {
       this.#open = resolve;
     });
-    const record = (fact: EventBody, at?: number): void => {
-      if (!this.#dropped) run.journal.record(fact, at);
+    const record = (event: EventBody, at?: number): void => {
+      if (!this.#dropped) run.journal.record(event, at);
     };
-    this.#stage = { run, record, signal: this.#controller.signal };
+    this.#context = { run, record, signal: this.#controller.signal };
     setMaxListeners(0, this.#controller.signal);
     if (run.journal.signal.aborted) this.#abort();
     run.journal.signal.addEventListener("abort", this.#abort);
   }
 
-  /** Logs a call and gives its id. A read may start at once. */
-  propose(proposal: Omit<CallProposed, "type" | "call">): string {
-    const { journal, thread } = this.#run;
-    const id = thread.nextCallId;
-    journal.record({ type: "call.proposed", call: id, ...proposal });
-    this.#add(thread.call(id));
-    return id;
+  /** A read may start at once. */
+  add(call: CallState): void {
+    const { tools, rules } = this.#run.agent.policy;
+    const tool = tools.get(call.tool);
+    const isEffect = tool !== undefined && !tool.definition.readOnly;
+    const read = isEffect ? "everything" : rules.reads(call.tool);
+    const reads = this.#readsSinceEffect;
+    const earlier = read === "everything" ? [...reads.values()] : [...read].flatMap((name) => reads.get(name) ?? []);
+    if (this.#lastEffect) earlier.push(this.#lastEffect);
+    // Only a local read can be discarded if the reply fails.
+    const startsEarly = !isEffect && (!tool || tool.kind === "local");
+
+    const cleared = this.#runInTurn(call, earlier, startsEarly);
+    this.#entries.push({ call, cleared });
+    if (isEffect) {
+      this.#lastEffect = cleared;
+      reads.clear();
+    } else {
+      const others = reads.get(call.tool);
+      reads.set(call.tool, others ? allOf([others, cleared]) : cleared);
+    }
   }
 
   /** The reply has ended properly, so its effects may start. */
@@ -69,11 +83,11 @@ export class Schedule {
     this.#open();
   }
 
-  /** The reply has failed: its reads are stopped, and nothing more is heard of them. */
+  /** The reply has failed. Its reads are stopped, and log nothing more. */
   drop(): void {
-    for (const { call } of this.#turns.filter((turn) => turn.call.outcome === "pending")) {
+    for (const { call } of this.#entries.filter((entry) => entry.call.outcome === "pending")) {
       const error = "The reply that asked for this call did not finish.";
-      this.#stage.record({ type: "call.ended", call: call.id, tool: call.tool, outcome: "cancelled", error });
+      this.#context.record({ type: "call.ended", call: call.id, tool: call.tool, outcome: "cancelled", error });
     }
     this.#dropped = true;
     this.#run.journal.signal.removeEventListener("abort", this.#abort);
@@ -81,56 +95,32 @@ export class Schedule {
     this.#open();
   }
 
-  /** Waits for every call to go as far as it can. Gives an ending if any has to wait for someone else. */
-  async finish(): Promise<Ending | undefined> {
+  /** Waits for every call to go as far as it can. */
+  async finish(): Promise<ScheduleOutcome> {
     const { journal, thread } = this.#run;
-    const turns = this.#turns;
-    await Promise.all(turns.map((turn) => turn.passed));
+    await Promise.all(this.#entries.map(({ cleared }) => cleared));
     journal.signal.removeEventListener("abort", this.#abort);
-    if (journal.signal.aborted || turns.every(({ call }) => !isOpen(call))) return undefined;
+    const open = this.#entries.filter(({ call }) => isOpen(call));
+    if (journal.signal.aborted || open.length === 0) return { status: "ended" };
     // Logged only now, with the ending, so that nobody hears of a pause that cannot yet be resumed.
     for (const pause of this.#pauses) journal.record(pause);
     const pending = thread.pendingOf(thread.run);
     if (pending.length > 0) return { status: "paused", pending };
-    // What is left was handed to a client of the gateway.
-    return { status: "done", text: this.#run.shown ? textOf(thread.run.reply?.parts ?? []) : "" };
+    return { status: "handed_over", calls: open.filter(({ call }) => call.running).map(({ call }) => call.id) };
   }
 
-  #add(call: CallState): void {
-    const { tools, rules } = this.#run.agent;
-    const tool = tools.get(call.tool)?.definition;
-    const isEffect = tool !== undefined && !tool.readOnly;
-    const read = isEffect ? "everything" : rules.reads(call.tool);
-    const reads = this.#readsSinceEffect;
-    const earlier = read === "everything" ? [...reads.values()] : [...read].flatMap((name) => reads.get(name) ?? []);
-    if (this.#lastEffect) earlier.push(this.#lastEffect);
-    // Neither a sub-agent nor a client's call can be taken back.
-    const startsEarly = !isEffect && (!tool || (tool.run !== null && !delegateOf(tool)));
-
-    const passed = this.#play(call, earlier, startsEarly);
-    this.#turns.push({ call, passed });
-    if (isEffect) {
-      this.#lastEffect = passed;
-      reads.clear();
-    } else {
-      const others = reads.get(call.tool);
-      reads.set(call.tool, others ? allOf([others, passed]) : passed);
-    }
-  }
-
-  async #play(call: CallState, earlier: readonly Passed[], startsEarly: boolean): Passed {
-    const stage = this.#stage;
+  async #runInTurn(call: CallState, earlier: readonly Cleared[], startsEarly: boolean): Cleared {
     if (!startsEarly) await this.#opened;
-    const inTurn = await allOf(earlier);
+    const isTurn = await allOf(earlier);
     if (this.#freeSlots > 0) this.#freeSlots--;
     else await new Promise<void>((resolve) => this.#waitingForSlot.push(resolve));
     try {
-      if (stage.signal.aborted || call.outcome !== "pending") return false;
-      const outcome = inTurn ? await takeTurn(stage, call) : await lookAhead(stage, call);
-      if (outcome && outcome !== "handed over") this.#pauses.push(outcome);
-      return inTurn && (outcome === "handed over" || !isOpen(call));
+      if (this.#context.signal.aborted || call.outcome !== "pending") return false;
+      const progress = await (isTurn ? runCall : askEarly)(this.#context, call);
+      if (progress.status === "paused") this.#pauses.push(progress.event);
+      return progress.status === "handed_over" || (progress.status === "ended" && !isOpen(call));
     } catch (error) {
-      // While the reply streams, nobody awaits this turn.
+      // While the reply streams, nobody awaits this promise.
       this.#run.journal.crash(error);
       return false;
     } finally {
@@ -141,10 +131,6 @@ export class Schedule {
   }
 }
 
-async function allOf(turns: readonly Passed[]): Passed {
-  return (await Promise.all(turns)).every(Boolean);
-}
-
-function isOpen(call: CallState): boolean {
-  return call.outcome === "pending" || call.outcome === "unknown";
+async function allOf(calls: readonly Cleared[]): Cleared {
+  return (await Promise.all(calls)).every(Boolean);
 }

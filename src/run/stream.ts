@@ -1,6 +1,6 @@
 import { onAbort } from "../base/abort.ts";
 import type { RunEvent } from "../log/events.ts";
-import type { DriveOptions } from "./runtime.ts";
+import type { DriveOptions } from "./runner.ts";
 
 type Drive = (options: DriveOptions) => Promise<unknown>;
 

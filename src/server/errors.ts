@@ -16,6 +16,9 @@ const STATUSES: Readonly<Record<string, number>> = {
   definition_changed: 409,
   invalid_definition: 409,
   thread_busy: 409,
+  thread_not_found: 404,
+  wrong_agent: 409,
+  gateway_run: 409,
 };
 
 export function refusal(status: number, code: string, message: string): RequestError {

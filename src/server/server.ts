@@ -1,6 +1,7 @@
 // An agent behind HTTP: puts the parts together, and takes them down.
+
+import { runnerOf } from "../run/agent.ts";
 import type { Agent } from "../run/options.ts";
-import { runtimeOf } from "../run/runtime.ts";
 import { createApp } from "./app.ts";
 import { checkOptions, limitsOf, type ServerOptions } from "./options.ts";
 import { recover } from "./runs/recovery.ts";
@@ -25,7 +26,7 @@ export function server(agent: Agent<unknown>, options: ServerOptions = {}): Serv
   const limits = limitsOf(options);
   const slots = new Slots(limits.runs, options.onResult);
   const report = options.onError ?? warn;
-  const service: Service = { runtime: runtimeOf(agent), options, limits, slots, feeds: new Set(), report };
+  const service: Service = { runner: runnerOf(agent), options, limits, slots, feeds: new Set(), report };
   const app = createApp(service);
   const stopping = new AbortController();
   const recovering = recover(service, stopping.signal);

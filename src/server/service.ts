@@ -1,10 +1,10 @@
 // What the routes of one server share.
-import type { Runtime } from "../run/runtime.ts";
+import type { Runner } from "../run/runner.ts";
 import type { ServerLimits, ServerOptions } from "./options.ts";
 import type { Slots } from "./slots.ts";
 
 export type Service = {
-  readonly runtime: Runtime;
+  readonly runner: Runner;
   readonly options: ServerOptions;
   readonly limits: ServerLimits;
   readonly slots: Slots;

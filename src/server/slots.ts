@@ -1,20 +1,8 @@
 // The runs that this process is driving: how many there may be, who hears them, and how they stop.
 import { EventEmitter, setMaxListeners } from "node:events";
-import { newRunId } from "../base/hash.ts";
 import type { Result } from "../log/result.ts";
-import type { DriveOptions } from "../run/runtime.ts";
+import type { DriveOptions } from "../run/runner.ts";
 import { refusal } from "./errors.ts";
-
-/** The id of a run that the gateway adopts. Such a run is tied to its request, and is never driven again. */
-export function newAdoptedId(): string {
-  return newRunId().replace("run_", ADOPTED);
-}
-
-export function isAdopted(id: string): boolean {
-  return id.startsWith(ADOPTED);
-}
-
-const ADOPTED = "gw_";
 
 type Slot = { controller: AbortController; done: Promise<unknown> };
 
@@ -46,11 +34,11 @@ export class Slots {
 
   /**
    * Holds a slot while `work` drives the run `id` with the options that it is handed. Throws at once, before any
-   * work: a 429 if no slot is free, a 503 if the server is draining. An adopted run gets no `drain`: it may finish.
+   * work: a 429 if no slot is free, a 503 if the server is draining.
    */
   drive<T>(
     id: string,
-    work: (options: DriveOptions & Required<Omit<DriveOptions, "drain">>) => Promise<T>,
+    work: (options: Required<Pick<DriveOptions, "signal" | "drain" | "listener">>) => Promise<T>,
   ): Promise<T> {
     this.refuseIfDraining();
     if (this.has(id)) throw refusal(409, "thread_busy", `${id} is running. Try again once it has paused.`);
@@ -58,7 +46,7 @@ export class Slots {
     const controller = new AbortController();
     const done = work({
       signal: controller.signal,
-      drain: isAdopted(id) ? undefined : this.#drain.signal,
+      drain: this.#drain.signal,
       listener: (event) => {
         this.events.emit(id, event);
         if (event.type === "run.ended") this.#onResult?.(event.result);

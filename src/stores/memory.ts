@@ -108,7 +108,7 @@ function isHeld({ holder }: Thread): boolean {
 }
 
 function matches(run: RunSummary, query: RunQuery): boolean {
-  const exact = (["status", "thread", "owner"] as const).every(
+  const exact = (["status", "thread", "owner", "request", "reply"] as const).every(
     (field) => query[field] === undefined || query[field] === run[field],
   );
   return exact && (query.search === undefined || searchText(run).includes(searchable(query.search)));

@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import { BylawError } from "../base/errors.ts";
+import { hasCode } from "../base/errors.ts";
 
 /** A follower can read of a pause or an ending a moment before its writer lets go of the thread. */
 export async function onceReleased<T>(write: () => Promise<T>): Promise<T> {
@@ -7,7 +7,7 @@ export async function onceReleased<T>(write: () => Promise<T>): Promise<T> {
     try {
       return await write();
     } catch (error) {
-      if (!(error instanceof BylawError && error.code === "thread_busy") || wait > 1000) throw error;
+      if (!hasCode(error, "thread_busy") || wait > 1000) throw error;
       await setTimeout(wait);
     }
   }

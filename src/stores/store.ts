@@ -10,6 +10,7 @@ export type Store = {
   acquire(thread: string, options?: { force?: boolean }): Promise<Lease>;
   /** A thread's events from `seq` `from` on; none if there is no such thread. Needs no lease. */
   read(thread: string, from?: number): Promise<LogEvent[]>;
+  /** A run's summary is its events folded by `summarize`. */
   findRun(run: string): Promise<RunSummary | undefined>;
   /** Newest first. */
   listRuns(query?: RunQuery): Promise<RunSummary[]>;
@@ -29,6 +30,9 @@ export type RunQuery = {
   status?: RunStatus;
   thread?: string;
   owner?: string;
+  /** These two match the summary's fields of the same names. The gateway finds its earlier runs by them. */
+  request?: string;
+  reply?: string;
   /** Text to find in the id, thread or summarised input, ignoring case. */
   search?: string;
 };

@@ -4,8 +4,8 @@ import { BylawError, messageOf } from "../base/errors.ts";
 import type { Pending } from "../log/result.ts";
 import { isUnfinished, type RunStatus } from "../log/summary.ts";
 import { cancelRun, findRun } from "../run/ending.ts";
-import type { Runtime } from "../run/runtime.ts";
-import type { Activities, Standing } from "./workflow.ts";
+import type { Runner } from "../run/runner.ts";
+import type { Activities, RunProgress } from "./workflow.ts";
 
 export const HEARTBEAT_MS = 3000;
 
@@ -16,7 +16,7 @@ export type Observer = {
   onError?: (run: string, error: BylawError) => void;
 };
 
-export function createActivities(runtime: Runtime, { onStatus, onError }: Observer): Activities {
+export function createActivities(runner: Runner, { onStatus, onError }: Observer): Activities {
   const activity =
     <T>(work: (run: string, drain: AbortSignal) => Promise<T>) =>
     async (run: string): Promise<T> => {
@@ -42,35 +42,32 @@ export function createActivities(runtime: Runtime, { onStatus, onError }: Observ
       }
     };
   return {
-    drive: activity((run, drain) => drive(runtime, run, drain, onStatus)),
-    cancel: activity(async (run) => void (await cancelRun(runtime.store, run))),
+    drive: activity((run, drain) => drive(runner, run, drain, onStatus)),
+    cancel: activity(async (run) => void (await cancelRun(runner.store, run))),
   };
 }
 
 async function drive(
-  runtime: Runtime,
+  runner: Runner,
   id: string,
   drain: AbortSignal,
   onStatus: Observer["onStatus"],
-): Promise<Standing> {
-  const before = await findRun(runtime.store, id);
+): Promise<RunProgress> {
+  const before = await findRun(runner.store, id);
   const isDue = before.status === "running" || firstLapse(before.pending) <= Date.now();
-  if (!isUnfinished(before.status) || !isDue) return standingOf(before);
-  if (before.agent !== runtime.options.name) {
-    const cause = `The run belongs to ${before.agent === undefined ? "an agent with no name" : `"${before.agent}"`}.`;
-    throw new BylawError("wrong_agent", `${cause} Give each agent a task queue of its own.`);
-  }
-  const result = await runtime.resume(id, { drain });
+  if (!isUnfinished(before.status) || !isDue) return progressOf(before);
+  await runner.assertOwns(before, "worker");
+  const result = await runner.resume(id, { drain });
   // A failure that is not in the log is this worker's, not the run's.
-  if (result.status === "failed" && (await findRun(runtime.store, id)).status !== "failed") {
+  if (result.status === "failed" && (await findRun(runner.store, id)).status !== "failed") {
     throw new BylawError(result.error.code, result.error.message);
   }
   onStatus?.(id, result.status);
-  return standingOf(result);
+  return progressOf(result);
 }
 
 /** Never less than a second, so that a worker whose clock is behind is not woken again and again. */
-function standingOf({ status, pending }: { status: RunStatus; pending?: Pending[] }): Standing {
+function progressOf({ status, pending }: { status: RunStatus; pending?: Pending[] }): RunProgress {
   const lapse = firstLapse(pending);
   return lapse === Infinity ? { status } : { status, lapsesInMs: Math.max(Math.ceil(lapse - Date.now()), 1000) };
 }

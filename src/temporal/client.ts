@@ -36,20 +36,20 @@ export type FollowOptions = {
 
 /** `agent` must be defined as it is on the workers, with the same store. No model or tool is called here. */
 export async function connect(agent: Agent<unknown>, options: TemporalOptions = {}): Promise<TemporalClient> {
-  const { runtime, server, taskQueue } = setUp(agent, options);
-  const { store } = runtime;
+  const { runner, server, taskQueue } = setUp(agent, options);
+  const { store } = runner;
   const dispatcher = await Dispatcher.connect(server);
   return {
     async start(input, { owner, ...given } = {}) {
-      const checked = checkRun(runtime, input, given);
-      const run = await onceReleased(() => runtime.submit(input, { ...checked, owner }));
+      const checked = checkRun(runner, input, given);
+      const run = await onceReleased(() => runner.submit(input, { ...checked, owner }));
       await dispatcher.dispatch(run.id, taskQueue);
       return run;
     },
     async decide(run, decisions = {}) {
       checkResume(run, { decisions });
       if (Object.keys(decisions).length === 0) await findRun(store, run);
-      else await onceReleased(() => runtime.decide(run, decisions));
+      else await onceReleased(() => runner.decide(run, decisions));
       await dispatcher.dispatch(run, taskQueue);
     },
     cancel: (run) => dispatcher.cancel(store, run),

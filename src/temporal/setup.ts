@@ -1,7 +1,8 @@
 // What a client and a worker both need before they can begin.
 import { BylawError, describeFault, messageOf } from "../base/errors.ts";
 import * as shape from "../base/shape.ts";
-import { type Runtime, runtimeOf } from "../run/runtime.ts";
+import { runnerOf } from "../run/agent.ts";
+import type { Runner } from "../run/runner.ts";
 
 export type TemporalOptions = {
   /** By default `TEMPORAL_ADDRESS`, else `127.0.0.1:7233`. */
@@ -30,17 +31,16 @@ export function setUp(
   agent: object,
   options: TemporalOptions,
   more: Record<string, shape.Shape> = {},
-): { runtime: Runtime; server: Server; taskQueue: string } {
+): { runner: Runner; server: Server; taskQueue: string } {
   const known = { address: shape.text, namespace: shape.text, apiKey: shape.text, taskQueue: shape.text, ...more };
   const faults = shape.fields(known)(options, []);
   if (faults.length > 0) throw new BylawError("invalid_argument", faults.map(describeFault).join("\n"));
-  const runtime = runtimeOf(agent);
-  if (!runtime) throw new BylawError("invalid_argument", "The first argument must be an agent, made by agent().");
-  const { name, store } = runtime.options;
+  const runner = runnerOf(agent);
+  const { name, store } = runner.agent.options;
   if (!store) {
     throw new BylawError("invalid_argument", "Clients and workers share a store. Give the agent store: postgres(url).");
   }
-  return { runtime, server: serverOf(options), taskQueue: options.taskQueue || (name ? `bylaw-${name}` : "bylaw") };
+  return { runner, server: serverOf(options), taskQueue: options.taskQueue || (name ? `bylaw-${name}` : "bylaw") };
 }
 
 /** Temporal's packages are optional peers, so they are loaded through this. */

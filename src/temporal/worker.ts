@@ -23,11 +23,11 @@ export type TemporalWorker = {
 
 export async function startWorker(agent: Agent<unknown>, options: WorkerOptions = {}): Promise<TemporalWorker> {
   const more = { concurrency: shape.wholeNumber(1), onStatus: shape.callback, onError: shape.callback };
-  const { runtime, server, taskQueue } = setUp(agent, options, more);
+  const { runner, server, taskQueue } = setUp(agent, options, more);
   const { bundleWorkflowCode, DefaultLogger, NativeConnection, Worker } = await load(import("@temporalio/worker"));
   const { createActivities, HEARTBEAT_MS } = await load(import("./activities.ts"));
   // A wrong address fails now, and in plain words, rather than on every run.
-  await runtime.store.listRuns({ limit: 1 });
+  await runner.store.listRuns({ limit: 1 });
   await (await Dispatcher.connect(server)).close();
 
   const workflowsPath = fileURLToPath(new URL("workflow.js", import.meta.url));
@@ -38,7 +38,7 @@ export async function startWorker(agent: Agent<unknown>, options: WorkerOptions 
     namespace: server.namespace,
     taskQueue,
     workflowBundle,
-    activities: createActivities(runtime, options),
+    activities: createActivities(runner, options),
     maxConcurrentActivityTaskExecutions: options.concurrency ?? 100,
     maxHeartbeatThrottleInterval: HEARTBEAT_MS,
     // Replaying so short a history is cheap, and a run then never waits for the one worker that had cached it.

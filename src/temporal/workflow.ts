@@ -11,12 +11,12 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 
-/** Where a run stands. `lapsesInMs` is the time until its first approval expires. */
-export type Standing = { status: string; lapsesInMs?: number };
+/** `lapsesInMs` is the time until its first approval expires. */
+export type RunProgress = { status: string; lapsesInMs?: number };
 
 export type Activities = {
   /** Takes the run to its next pause or its end. Fails, to be tried again, if it has to stop short of those. */
-  drive(run: string): Promise<Standing>;
+  drive(run: string): Promise<RunProgress>;
   cancel(run: string): Promise<void>;
 };
 

@@ -8,6 +8,7 @@ import {
   type JsonSchema,
   MAX_NESTING,
   parseExact,
+  toJson,
 } from "../base/json.ts";
 import { didYouMean } from "../base/text.ts";
 
@@ -28,7 +29,7 @@ const ROOT_KEYWORDS = [
   ...SCHEMA_VALUES,
 ];
 
-/** The slips that people make in schemas. The validator passes over them, and would let any value through. */
+/** Common mistakes in schemas. The validator ignores them, and would then accept any value. */
 export function schemaFaults(schema: unknown, path: Path, root: unknown = schema): Fault[] {
   if (typeof schema === "boolean") return [];
   if (!isObject(schema)) return [{ path, message: 'must be a schema, such as { "type": "string" }.' }];
@@ -75,6 +76,17 @@ function* subschemas(schema: JsonSchema): Generator<[Path, unknown]> {
       yield [[key], value];
     }
   }
+}
+
+export function withoutDefaults(schema: JsonSchema): JsonSchema {
+  const copy = toJson(schema) as JsonObject;
+  const queue: unknown[] = [copy];
+  for (const each of queue) {
+    if (!isObject(each)) continue;
+    delete each.default;
+    for (const [, child] of subschemas(each)) queue.push(child);
+  }
+  return copy;
 }
 
 /** Decodes lists and objects that a model quoted once too often, but only where no string is allowed. */

@@ -1,4 +1,4 @@
-// One face for the two kinds of schema that users bring.
+// One interface for the two kinds of schema that users bring: Standard Schema and plain JSON Schema.
 import { type OutputUnit, Validator } from "@cfworker/json-schema";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { DefinitionError, formatPath, messageOf, type Path, throwFaults } from "../base/errors.ts";
@@ -8,6 +8,8 @@ import { schemaFaults, withDefaults } from "./json-schema.ts";
 
 export type CompiledSchema = {
   json: JsonSchema;
+  /** Whether `validate` may change the values that it is given, and not only add defaults. */
+  mayTransform?: boolean;
   /** Never rejects. `value` has the schema's defaults and transforms, and shares nothing with the argument. */
   validate(value: Json): Promise<{ value: unknown } | { problem: string }>;
 };
@@ -15,10 +17,13 @@ export type CompiledSchema = {
 /** `side` chooses the JSON form of a schema that transforms: what goes in, or what comes out. */
 export function compileSchema(schema: unknown, path: Path, side: "input" | "output" = "input"): CompiledSchema {
   const isStandard = (typeof schema === "object" || typeof schema === "function") && schema && "~standard" in schema;
-  const { json, validate } = isStandard ? standard(schema as StandardSchemaV1, path, side) : plain(schema, path);
+  const { json, validate, mayTransform } = isStandard
+    ? standard(schema as StandardSchemaV1, path, side)
+    : plain(schema, path);
   const { $schema: _dialect, ...bare } = json;
   return {
     json: bare,
+    mayTransform,
     validate: (value) => validate(value).catch((error: unknown) => ({ problem: messageOf(error) })),
   };
 }
@@ -27,6 +32,7 @@ function standard(schema: StandardSchemaV1, path: Path, side: "input" | "output"
   const library = schema["~standard"] as StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props>;
   return {
     json: jsonFormOf(library, path, side),
+    mayTransform: true,
     async validate(value) {
       const result = await library.validate(toJson(value));
       if (!result.issues) return { value: result.value };

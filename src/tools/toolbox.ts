@@ -3,21 +3,30 @@ import { collectFaults, DefinitionError, type Fault, type Path, throwFaults } fr
 import { fingerprint } from "../base/hash.ts";
 import type { JsonSchema } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
+import { withoutDefaults } from "./json-schema.ts";
 import { type CompiledSchema, compileSchema } from "./schema.ts";
 import type { Tool } from "./tool.ts";
 
-/** A tool with a schema and no code. Rules can name it, and a client of the gateway runs it. */
+/** A tool with a schema and no code. */
 export type DeclaredTool = Omit<Tool, "run"> & { run: null };
 
+/** The property under which `asTool()` keeps its agent. It is an own property, so it survives `{ ...tool }`. */
+export const SUB_AGENT = Symbol.for("bylaw.delegate");
+
 export type ReadyTool = {
-  /** What rules, results and people call it. */
+  /** The name that rules, results and people use. */
   name: string;
-  /** What the model calls it: the same, unless a provider would refuse that. */
+  /** The name that the model uses: the same, unless a provider would refuse that. */
   alias: string;
+  /** Who runs a call: the tool's own function, a sub-agent, or the program that the call is handed over to. */
+  kind: "local" | "agent" | "external";
   definition: Tool | DeclaredTool;
   input: CompiledSchema;
   output?: CompiledSchema;
-  /** Changes when a paused call could come to mean something else. A new description does not count. */
+  /**
+   * Changes when a paused call could come to mean something else. The description does not count. Nor do defaults:
+   * a paused call has its own filled in already, and a generated one differs in every process.
+   */
   fingerprint: string;
 };
 
@@ -58,9 +67,18 @@ function prepareTool(name: string, tool: unknown, path: Path): ReadyTool {
     throw new DefinitionError([{ path: [...path, "input"], message: "must describe an object of named arguments." }]);
   }
   const output = definition.output === undefined ? undefined : compileSchema(definition.output, [...path, "output"]);
-  const { readOnly = false, idempotent = false } = definition;
-  const print = fingerprint({ input: input.json, readOnly, idempotent });
-  return { name, alias: aliasOf(name), definition, input, output, fingerprint: print };
+  const kind = SUB_AGENT in definition ? "agent" : definition.run ? "local" : "external";
+  const print = fingerprintOf(definition, withoutDefaults(input.json));
+  return { name, alias: aliasOf(name), kind, definition, input, output, fingerprint: print };
+}
+
+/** Whether the tool is still as it was when `logged` was taken. Format 1 took fingerprints with the defaults in. */
+export function hasFingerprint(tool: ReadyTool, logged: string): boolean {
+  return logged === tool.fingerprint || logged === fingerprintOf(tool.definition, tool.input.json);
+}
+
+function fingerprintOf({ readOnly = false, idempotent = false }: ReadyTool["definition"], input: JsonSchema): string {
+  return fingerprint({ input, readOnly, idempotent });
 }
 
 function mayBeObject(schema: JsonSchema): boolean {

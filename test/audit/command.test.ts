@@ -121,7 +121,7 @@ kind          -              -  runs only with --judge
     const { bylaw, server } = await project(verdicts, files(rules, jsonLines(chat), { model: "openai:gpt-5.5" }));
     expect(await bylaw("audit", "agent.yaml", "log.jsonl", "--json")).toMatchObject({ code: 0, stdout: "" });
     const ended = await bylaw("audit", "agent.yaml", "log.jsonl", "--json", "--judge");
-    expect(breaches(ended)).toMatchObject([{ call: 3, rule: "agreed", message: "Nobody agreed." }]);
+    expect(breaches(ended)).toMatchObject([{ call: 3, rule: "agreed", message: "The user agreed. Nobody agreed." }]);
     expect(JSON.stringify(server.requests)).not.toContain("Done.");
     server.assertDone();
   });

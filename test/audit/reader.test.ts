@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { auditConversation } from "../../src/audit/auditor.ts";
 import { readConversations } from "../../src/audit/conversations.ts";
-import { compileRules } from "../../src/rules/compile.ts";
+import { compilePolicy } from "../../src/check/policy.ts";
 import { anthropic, chat, jsonLines, responses } from "./logs.ts";
 
 async function read(...chunks: (string | Uint8Array)[]) {
@@ -108,7 +108,8 @@ describe("fuzzing", () => {
       { id: "guard", on: "*", require: 'seen(args.order) && said("both") && last("get_order").total > 0' },
       { id: "duty", after: "get_order", call: "refund", with: { order: "trigger.args.id" } },
     ];
-    const rulebook = compileRules({ rules }, { get_order: { input: {} }, refund: { input: {} } });
+    const declared = { description: "", input: {}, run: null };
+    const policy = compilePolicy({ rules, tools: { get_order: declared, refund: declared } });
     const words = [
       "tool",
       "user",
@@ -133,7 +134,7 @@ describe("fuzzing", () => {
         const text = JSON.stringify(log, (_, value) => (changes.has(++visited) ? changes.get(visited) : value));
         for (const entry of await read(text ?? "")) {
           if ("problem" in entry) continue;
-          await auditConversation(entry, { rulebook, toolbox: new Map(), now: 0, structured: false });
+          await auditConversation(entry, { policy, now: 0 });
           audited++;
         }
       },

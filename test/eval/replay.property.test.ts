@@ -6,7 +6,7 @@ import { scripted } from "bylaw/testing";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { replayRun } from "../../src/eval/replay/replay.ts";
-import { runtimeOf } from "../../src/run/runtime.ts";
+import { runnerOf } from "../../src/run/agent.ts";
 
 const RULES = [
   { on: "pay", require: 'called("peek")' },
@@ -63,8 +63,8 @@ async function play(rules, replies, patience) {
     const { call, args } = result.pending.at(-1);
     result = await bot.resume(result.id, { decisions: { [call]: args.n === 2 ? { deny: "" } : { approve: true } } });
   }
-  const { definition, store } = runtimeOf(bot);
-  return { result, definition, log: await store.read("t") };
+  const { agent: compiled, store } = runnerOf(bot);
+  return { result, policy: compiled.policy, log: await store.read("t") };
 }
 
 test("a replay finds nothing under the same rules, and under others finds what the loop does", async () => {
@@ -76,7 +76,7 @@ test("a replay finds nothing under the same rules, and under others finds what t
   await fc.assert(
     fc.asyncProperty(anyCase, async ({ rules, toggled, replies, patience }) => {
       const then = await play(rules, replies, patience);
-      const again = await replayRun(then.definition, then.log, then.result.id);
+      const again = await replayRun(then.policy, then.log, then.result.id);
       expect([again.changes, again.stopped, again.replies.replayed]).toEqual([[], undefined, again.replies.stored]);
       if (patience < Infinity) return;
 
@@ -85,7 +85,7 @@ test("a replay finds nothing under the same rules, and under others finds what t
         replies,
         patience,
       );
-      const [first] = (await replayRun(today.definition, then.log, then.result.id)).changes;
+      const [first] = (await replayRun(today.policy, then.log, then.result.id)).changes;
       const kind = first?.now.verdict ?? "same";
       if (kind in seen) seen[kind]++;
       const logs = (fields) => expect(today.log).toContainEqual(expect.objectContaining(fields));

@@ -154,7 +154,7 @@ The replay stops here. The model would be told that call_2 did not run, and repl
     expect((await bylaw("replay", second)).stdout).toContain("allowed → denied by once");
   });
 
-  test("refuses a request to the gateway, whose history is not stored", async () => {
+  test("refuses a request to the gateway, whose tools were its client's", async () => {
     const { bylaw, start } = await bank(["Hi."]);
     const { child, ended } = start(process.execPath, [MAIN, "serve", "agent.yaml", "--port", "0"]);
     const [line] = await once(child.stdout as Readable, "data");
@@ -165,7 +165,10 @@ The replay stops here. The model would be told that call_2 did not run, and repl
     await ended;
     const [{ id }] = JSON.parse((await bylaw("runs", "--json")).stdout);
     const refused = await bylaw("replay", id, "agent.yaml");
-    expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('Give that to "bylaw audit"') });
+    expect(refused).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('Give the conversation to "bylaw audit"'),
+    });
   });
 
   test("exits 2 for an unknown run and for a faulty file", async () => {

@@ -13,14 +13,14 @@ describe("duties", () => {
     expect(made(result).slice(2)).toEqual(['runtime put {"id":1}', 'runtime put {"id":{"a":1,"b":2}}']);
   });
 
-  test("a call before the trigger, a failed one and one of an earlier run settle nothing", async () => {
+  test("a call before the trigger, a failed read and one of an earlier run settle nothing", async () => {
     const script = [
       calls(["put", { id: 1 }]),
       "One.",
       calls(["put", { id: 2 }], ["get", { give: [1, 2, 3] }], ["put", { id: 3, fail: true }]),
       "Two.",
     ];
-    const { agent } = play({ rules: [fetchEach] }, script);
+    const { agent } = play({ rules: [fetchEach], tools: { ...TOOLS, put: TOOLS.get } }, script);
     await agent.run("Go.", { thread: "t" });
     const result = await agent.run("Again.", { thread: "t" });
     expect(made(result).slice(3)).toEqual([1, 2, 3].map((id) => `runtime put {"id":${id}}`));

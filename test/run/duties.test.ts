@@ -70,12 +70,15 @@ test("a model that never complies is rejected, naming the duty, and the next run
   expect(lastMessage(model).text).toBe("Well?");
 });
 
-test("an owed call that keeps failing is tried three times under one key, then rejects the run", async () => {
+test.each(["readOnly", "idempotent"])("an owed %s call is tried three times under one key", async (mark) => {
   const keys = new Set();
-  const detail = spy((_, { key }) => {
-    keys.add(key);
-    throw new Error("Down");
-  }, byId);
+  const detail = spy(
+    (_, { key }) => {
+      keys.add(key);
+      throw new Error("Down");
+    },
+    { ...byId, [mark]: true },
+  );
   const result = await agent({
     model: scripted([calls(call("list"))]),
     tools: { list: read(() => [1]), detail },

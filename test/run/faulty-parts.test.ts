@@ -110,11 +110,11 @@ test("an observer that rejects is a warning, as one that throws is", async ({ on
 
 test.each([
   ["while a reply streams", "timeoutMs"],
-  ["between steps", "run"],
+  ["between steps", "readOnly"],
 ])("a fault that nothing expects %s ends the stream once, and the run can be resumed", async (_, field) => {
   const look = read();
   const model = scripted(({ messages }) => (messages.at(-1).role === "user" ? calls(call("look")) : "Done."));
-  const rules = field === "run" ? [{ id: "first", call: "look", args: {} }] : [];
+  const rules = field === "readOnly" ? [{ id: "first", call: "look", args: {} }] : [];
   const bot = agent({ model, tools: { look }, rules });
   const stream = bot.stream("Go");
   const sound = { value: look[field] };

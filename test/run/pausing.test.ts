@@ -30,7 +30,14 @@ describe("approval", () => {
     const open = restartable({ model, tools, rules: [approval] });
     const { id, pending } = await open().run("Pay");
     expect(pending).toEqual(
-      ["A", "B"].map((to, i) => ({ call: `call_${i + 2}`, tool: "pay", args: { to }, kind: "approval", rule: "ask" })),
+      ["A", "B"].map((to, i) => ({
+        call: `call_${i + 2}`,
+        tool: "pay",
+        args: { to },
+        kind: "approval",
+        rule: "ask",
+        rules: ["ask"],
+      })),
     );
 
     const half = await open().resume(id, { decisions: { call_3: { deny: "Not B.", by: "ops" } } });

@@ -17,24 +17,31 @@ test("every type of event is listed, and no other", () => {
   expect(sorted(namesIn(page.slice(0, page.indexOf("## Error codes")), 1))).toEqual(sorted(declared));
 });
 
-/** These answer in HTTP or on a terminal, with codes that no run gives. */
-const ELSEWHERE = /^(cli|server|testing\/apis|models\/serving|models\/\w+\/server)\//;
+/** These are given in HTTP or on a terminal, and never by a run or the library. */
+const ELSEWHERE = ["not_resumed", "too_many_runs", "draining", "no_ending", "usage"];
 
-/** Each way in which the source names a code. What is captured has the codes as its strings. */
-const NAMINGS = [
-  /\b(?:BylawError|ModelError)\(\s*("\w+")/g,
-  /\bsuper\(("\w+")/g,
-  /\bfailure\((?:"(?:rejected|limit|aborted|failed)",\s*)?((?!status:)[^,]*),/g,
-  /\bcode: ("\w+")/g,
-  /\bwarn\(\s*("\w+")/g,
-  /type ModelErrorCode =([^;]*);/g,
-  /const code = [^?\n]*\?([^;]*);/g,
-  /const \[code, \w+\] = ([^;]*);/g,
-];
+const [errors, warnings] = page.slice(page.indexOf("## Error codes")).split("## Warning codes");
 
-test("every error and warning code is listed, and no other", () => {
-  const files = readdirSync("src", { recursive: true }).filter((name) => name.endsWith(".ts") && !ELSEWHERE.test(name));
-  const source = files.map((name) => readFileSync(`src/${name}`, "utf8")).join("\n");
+test("every error code is listed, and no other", () => {
+  const declared = matches(readFileSync("src/base/codes.ts", "utf8"), /"(\w+)"/g);
+  expect(sorted([...namesIn(errors, -3), ...ELSEWHERE])).toEqual(sorted(declared));
+});
+
+const source = readdirSync("src", { recursive: true })
+  .filter((name) => name.endsWith(".ts"))
+  .map((name) => readFileSync(`src/${name}`, "utf8"))
+  .join("\n");
+
+test("every code that is thrown is a declared one", () => {
+  const thrown = matches(source, /\bBylawError\(\s*"(\w+)"/g);
+  expect(thrown.length).toBeGreaterThan(20);
+  expect(thrown.filter((code) => ![...namesIn(errors, -3), ...ELSEWHERE].includes(code))).toEqual([]);
+});
+
+/** Each way in which the source names a warning. What is captured has the codes as its strings. */
+const NAMINGS = [/type: "warning",\s+code: ("\w+")/g, /\bwarn\(\s*("\w+")/g, /const \[code, \w+\] = ([^;]*);/g];
+
+test("every warning code is listed, and no other", () => {
   const emitted = NAMINGS.flatMap((naming) => matches(source, naming)).flatMap((text) => matches(text, /"(\w+)"/g));
-  expect(sorted(namesIn(page.slice(page.indexOf("## Error codes")), -3))).toEqual(sorted(emitted));
+  expect(sorted(namesIn(warnings, -3))).toEqual(sorted(emitted));
 });

@@ -5,7 +5,7 @@ import { agent } from "bylaw";
 import { server } from "bylaw/server";
 import { loopback, scripted } from "bylaw/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { runtimeOf } from "../../src/run/runtime.ts";
+import { runnerOf } from "../../src/run/agent.ts";
 import type { ErrorBody, Me, RunList } from "../../src/server/api.ts";
 import { bank, gate, host, paying, serveBank, TOKENS, textIn } from "./support.ts";
 
@@ -247,7 +247,7 @@ test("not even an operator is shown a key that the provider repeats", async () =
 
 test("the cause of the server's own failure goes to the operator alone", async () => {
   const { agent: made, get, errors } = await serveBank([]);
-  runtimeOf(made).store.findRun = () => Promise.reject(new Error("postgres://db.internal is down"));
+  runnerOf(made).store.findRun = () => Promise.reject(new Error("postgres://db.internal is down"));
   const { status, body } = await get("/api/runs/run_1");
   expect([status, JSON.stringify(body).includes("db.internal")]).toEqual([500, false]);
   expect(errors.splice(0)).toEqual([new Error("postgres://db.internal is down")]);

@@ -1,8 +1,7 @@
 import { type AgentOptions, agent } from "bylaw";
 import { scripted } from "bylaw/testing";
 import { expect, test } from "vitest";
-import { runtimeOf } from "../../src/run/runtime.ts";
-import { newAdoptedId } from "../../src/server/slots.ts";
+import { createAgent, runnerOf } from "../../src/run/agent.ts";
 import { memory } from "../../src/stores/memory.ts";
 import { bank, gate, host, paying, serveBank } from "./support.ts";
 
@@ -33,10 +32,10 @@ test("draining finishes the step, ends streams, refuses runs, and leaves the res
 test("a run is picked up once its holder lets go, and observers hear of nothing before", async () => {
   const heard: string[] = [];
   const { agent: made } = bank(() => "Hello.", { onEvent: ({ type, run }) => heard.push(`${type} ${run}`) });
-  const runtime = runtimeOf(made);
-  const free = await runtime.submit("Free", { thread: "free" });
-  const held = await runtime.submit("Held", { thread: "held" });
-  const lease = await runtime.store.acquire("held");
+  const runner = runnerOf(made);
+  const free = await runner.submit("Free", { thread: "free" });
+  const held = await runner.submit("Held", { thread: "held" });
+  const lease = await runner.store.acquire("held");
   const { reaches } = await host(made);
   await reaches(free.id, "done");
   expect(heard.join()).not.toContain(held.id);
@@ -46,7 +45,7 @@ test("a run is picked up once its holder lets go, and observers hear of nothing 
 
 test("more unfinished runs than slots are all picked up", async () => {
   const { agent: made } = bank(() => "Hello.");
-  const runs = await Promise.all(["a", "b", "c"].map((thread) => runtimeOf(made).submit("Hi", { thread })));
+  const runs = await Promise.all(["a", "b", "c"].map((thread) => runnerOf(made).submit("Hi", { thread })));
   const { reaches } = await host(made, { limits: { runs: 2 } });
   for (const { id } of runs) await reaches(id, "done");
 });
@@ -54,10 +53,9 @@ test("more unfinished runs than slots are all picked up", async () => {
 test("another agent's runs are neither picked up nor decided", async () => {
   const store = memory();
   const { agent: ours } = bank(["Hello."], { store, name: undefined });
-  const fromAnotherFile = runtimeOf(bank([], { store, name: undefined }).agent);
-  fromAnotherFile.source = { file: "/other/agent.yaml" };
-  const own = await runtimeOf(ours).submit("Ours", { thread: "ours" });
-  const others = [await fromAnotherFile.submit("Theirs"), await runtimeOf(bank([], { store }).agent).submit("Named")];
+  const fromAnotherFile = runnerOf(createAgent(runnerOf(ours).agent.options, { file: "/other/agent.yaml" }));
+  const own = await runnerOf(ours).submit("Ours", { thread: "ours" });
+  const others = [await fromAnotherFile.submit("Theirs"), await runnerOf(bank([], { store }).agent).submit("Named")];
   const { reaches, post, get } = await host(ours);
   await reaches(own.id, "done");
   for (const { id } of others) {
@@ -68,7 +66,7 @@ test("another agent's runs are neither picked up nor decided", async () => {
 
 test("an orphaned run of the gateway is closed, and no model is asked", async () => {
   const { agent: made, model } = bank([]);
-  const { id } = await runtimeOf(made).submit("Hi", { id: newAdoptedId(), thread: "kept" });
+  const { id } = await runnerOf(made).submit("Hi", { kind: "gateway", thread: "kept" });
   expect((await (await host(made)).reaches(id, "aborted")).error?.code).toBe("cancelled");
   expect(model.requests).toEqual([]);
 });

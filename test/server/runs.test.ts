@@ -3,7 +3,7 @@ import { agent, tool } from "bylaw";
 import { loadAgent } from "bylaw/agent-file";
 import { scripted } from "bylaw/testing";
 import { describe, expect, test } from "vitest";
-import { runtimeOf } from "../../src/run/runtime.ts";
+import { runnerOf } from "../../src/run/agent.ts";
 import type { AgentInfo, RuleStats, RunList } from "../../src/server/api.ts";
 import { OPENAPI } from "../../src/server/runs/openapi.ts";
 import { runApi } from "../../src/server/runs/routes.ts";
@@ -212,7 +212,7 @@ test("the OpenAPI document has exactly the routes that there are", async () => {
   const documented = Object.entries(paths).flatMap(([path, item]) =>
     Object.keys(item).map((verb) => `${verb} ${path}`),
   );
-  const { routes } = runApi({ runtime: runtimeOf(served.agent) } as Service);
+  const { routes } = runApi({ runner: runnerOf(served.agent) } as Service);
   const real = routes.filter(({ method }) => method !== "ALL");
   const named = real.map(({ method, path }) => `${method.toLowerCase()} /api${path.replace(":id", "{id}")}`);
   expect(documented.sort()).toEqual(named.sort());

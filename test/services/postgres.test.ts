@@ -106,8 +106,8 @@ test("a lease or an append whose commit is not acknowledged succeeds, once", asy
 test("a newer format is refused", async () => {
   const url = await server.createDatabase();
   await open(url).listRuns();
-  await sql(url, "UPDATE bylaw_format SET format = 2");
-  const error = { code: "store_incompatible", message: expect.stringMatching(/format 2.*Upgrade/) };
+  await sql(url, "UPDATE bylaw_format SET format = 3");
+  const error = { code: "store_incompatible", message: expect.stringMatching(/format 3.*Upgrade/) };
   await expect(open(url).acquire("t")).rejects.toMatchObject(error);
   expect(await sql(url, "SELECT * FROM bylaw_threads")).toEqual([]);
 });

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { runtimeOf } from "../../src/run/runtime.ts";
+import { runnerOf } from "../../src/run/agent.ts";
 import { LEASE_MS } from "../../src/stores/store.ts";
 import { client, logged } from "../server/support.ts";
 import { clerk, effects, entries, letGo, plan } from "../stores/support/clerk.mjs";
@@ -73,7 +73,7 @@ test("with Temporal, a run that was stored and never queued is queued", async ()
   onTestFinished(() => agent.close());
   // A server leaves a new run to whoever stored it, for as long as a lease.
   vi.setSystemTime(Date.now() - LEASE_MS);
-  const { id } = await runtimeOf(agent)
+  const { id } = await runnerOf(agent)
     .submit(plan([["send", { to: "A" }]]))
     .finally(() => vi.useRealTimers());
   const [served] = await Promise.all([serve(), worker()]);

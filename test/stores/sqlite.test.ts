@@ -37,8 +37,8 @@ describe("refuses, and leaves as it was,", () => {
 
   test("a newer format", async () => {
     const path = await filledStore();
-    exec(path, "PRAGMA user_version = 2");
-    expectRefusal(path, "store_incompatible", /runs\.db is in format 2.*Upgrade/);
+    exec(path, "PRAGMA user_version = 3");
+    expectRefusal(path, "store_incompatible", /runs\.db is in format 3.*Upgrade/);
   });
 
   test("another program's database", () => {

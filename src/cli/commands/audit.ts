@@ -5,12 +5,11 @@ import { type AuditOptions, auditConversation } from "../../audit/auditor.ts";
 import { type Conversation, readConversations } from "../../audit/conversations.ts";
 import { type Example, Tally } from "../../audit/tally.ts";
 import { messageOf } from "../../base/errors.ts";
+import { compilePolicy } from "../../check/policy.ts";
 import { resolveModel } from "../../models/resolve.ts";
 import type { Reviewer } from "../../review/reviewer.ts";
 import { parseTimestamp } from "../../rules/cel/time.ts";
-import { compileRules } from "../../rules/compile.ts";
 import type { AgentOptions } from "../../run/options.ts";
-import { prepareTools } from "../../tools/toolbox.ts";
 import { EXIT, usageError } from "../exit.ts";
 import { plural } from "../format.ts";
 import { keepStdoutForAnswers } from "../session.ts";
@@ -26,13 +25,9 @@ export async function audit(path: string, logs: string[], flags: Flags): Promise
   const { options, toolErrors } = file;
   const { rules = [] } = options;
   if (rules.length === 0) throw usageError(`${path} has no rules to try. Add some under "rules".`);
-  const toolbox = prepareTools(options.tools ?? {});
-  const schemas = [...toolbox].map(([name, { input, output }]) => [name, { input: input.json, output: output?.json }]);
-  const rulebook = compileRules(options, Object.fromEntries(schemas));
   const judged = rules.filter((rule) => "judge" in rule).map(({ id }) => id);
   const reviewer = flags.judge && judged.length > 0 ? reviewerOf(options) : undefined;
-  const structured = (options.output ?? options.outputFrom) !== undefined;
-  const how = { rulebook, toolbox, now, toolErrors, structured, reviewer };
+  const how = { policy: compilePolicy(options), now, toolErrors, reviewer };
 
   const tally = new Tally(rules.map(({ id }) => id));
   let problems: number;
@@ -42,10 +37,10 @@ export async function audit(path: string, logs: string[], flags: Flags): Promise
     await Promise.all(reviewer?.models.map((model) => model.close?.()) ?? []);
   }
   if (!flags.json && tally.conversations > 0) printReport(tally, reviewer ? [] : judged);
-  if (tally.invalid > 0) {
-    const to = flags.json ? err : out;
-    to.line(to.dim(`${plural(tally.invalid, "call")} named an unknown tool or failed its schema.`));
-  }
+  const to = flags.json ? err : out;
+  const { invalid, invalidAnswers } = tally;
+  if (invalid > 0) to.line(to.dim(`${plural(invalid, "call")} named an unknown tool or failed its schema.`));
+  if (invalidAnswers > 0) to.line(to.dim(`${plural(invalidAnswers, "answer")} failed the output schema.`));
   return problems > 0 ? EXIT.usage : tally.breaches > 0 ? EXIT.failed : EXIT.done;
 }
 

@@ -10,8 +10,8 @@ import { didYouMean } from "../../base/text.ts";
 import { type Case, readCases } from "../../eval/cases.ts";
 import { evaluate, type Plan, type Report } from "../../eval/evaluate.ts";
 import { toJunit } from "../../eval/junit.ts";
+import { runnerOf } from "../../run/agent.ts";
 import { checkDefinition } from "../../run/definition.ts";
-import { runtimeOf } from "../../run/runtime.ts";
 import { memory } from "../../stores/memory.ts";
 import { prepareTools } from "../../tools/toolbox.ts";
 import { EXIT, usageError } from "../exit.ts";
@@ -87,7 +87,16 @@ async function* createArms(file: AgentFile, flags: Flags): AsyncGenerator<Arms[n
       for (const rules of flags.withoutRules ? (["enforced", "off"] as const) : (["enforced"] as const)) {
         const removed = rules === "off" && NO_RULES;
         const agent = await file.createAgent({ ...shared, model, instructions, store: memory(), ...removed });
-        yield { agent, model: chosen ?? runtimeOf(agent).modelIds.models.join(" or "), prompt, rules };
+        yield {
+          agent,
+          model:
+            chosen ??
+            runnerOf(agent)
+              .agent.models.map((each) => each.model.id)
+              .join(" or "),
+          prompt,
+          rules,
+        };
       }
     }
   }

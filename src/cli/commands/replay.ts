@@ -1,10 +1,10 @@
 import { readAgentFile } from "../../agent-file/load.ts";
 import { shortPath } from "../../agent-file/read.ts";
 import { abbreviate } from "../../base/text.ts";
+import { compilePolicy } from "../../check/policy.ts";
 import type { Change, Ruling } from "../../eval/replay/changes.ts";
 import { type Replay, replayRun } from "../../eval/replay/replay.ts";
-import { type Definition, define } from "../../run/definition.ts";
-import { isAdopted } from "../../server/slots.ts";
+import { limitsOf } from "../../run/definition.ts";
 import { findRun, withStore } from "../database.ts";
 import { EXIT, usageError } from "../exit.ts";
 import { plural } from "../format.ts";
@@ -19,24 +19,20 @@ export async function replay(
 ): Promise<number> {
   keepStdoutForAnswers();
   const log = await withStore(flags.db, async (store) => store.read((await findRun(store, id, flags.db)).thread));
-  if (isAdopted(id)) {
-    throw usageError(`${id} is a request to the gateway, whose history its client kept. Give that to "bylaw audit".`);
+  const start = log.filter((event) => event.type === "run.started").find(({ run }) => run === id);
+  if (start?.kind === "gateway") {
+    throw usageError(
+      `${id} is a request to the gateway, whose tools its client declared. Give the conversation to "bylaw audit".`,
+    );
   }
-  const source = log.filter((event) => event.type === "run.started").find(({ run }) => run === id)?.source;
-  const path = file ?? (source && shortPath(source.file));
+  const path = file ?? (start?.source && shortPath(start.source.file));
   if (!path) throw usageError(`${id} was not started from an agent file. Name one: bylaw replay ${id} FILE`);
 
-  const found = await replayRun(await readRules(path), log, id);
+  const { options, close } = await readAgentFile(path, { purpose: "rules" });
+  await close();
+  const found = await replayRun(compilePolicy(options), log, id, limitsOf(options).calls);
   out.line(flags.json ? json(found, out.isTerminal ? 2 : undefined) : describeReplay(found).join("\n"));
   return found.changes.length > 0 ? EXIT.failed : EXIT.done;
-}
-
-async function readRules(path: string): Promise<Definition> {
-  const file = await readAgentFile(path, { purpose: "rules" });
-  await file.close();
-  const { tools, rules, let: names, outputFrom, output, principles, limits } = file.options;
-  // A definition only names its model, and nothing here makes one.
-  return define({ model: "local:none", tools, rules, let: names, outputFrom, output, principles, limits });
 }
 
 function describeReplay({ changes, replies, reused, stopped }: Replay): string[] {

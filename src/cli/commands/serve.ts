@@ -5,7 +5,7 @@ import { getRequestListener } from "@hono/node-server";
 import { BylawError, collectFaults, type Fault, messageOf } from "../../base/errors.ts";
 import { abbreviate } from "../../base/text.ts";
 import type { Result } from "../../log/result.ts";
-import { runtimeOf } from "../../run/runtime.ts";
+import { runnerOf } from "../../run/agent.ts";
 import { isLoopback } from "../../server/access.ts";
 import { type Server, type ServerOptions, server, type Token } from "../../server/index.ts";
 import { checkOptions } from "../../server/options.ts";
@@ -45,7 +45,7 @@ export async function serve(path: string, options: Options): Promise<number> {
 
   return withSession(path, options, async ({ agent, toolErrors }) => {
     // Postgres connects on first use, and a server that cannot use its store must not pass for healthy.
-    await runtimeOf(agent).store.listRuns({ limit: 1 });
+    await runnerOf(agent).store.listRuns({ limit: 1 });
     const temporal = address === undefined ? undefined : await connect(agent, { address, taskQueue });
     const http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS });
     try {

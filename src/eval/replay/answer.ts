@@ -1,59 +1,53 @@
-// Puts a stored answer to today's duties, output schema, guards and principles.
-import type { Json } from "../../base/json.ts";
+// Compares the stored verdict on an answer with today's.
+import { type AnswerVerdict, checkAnswer, type Draft } from "../../check/answer.ts";
+import { withArguments } from "../../check/duties.ts";
 import type { LogEvent } from "../../log/events.ts";
-import { textOf } from "../../log/messages.ts";
-import type { Owed } from "../../rules/rulebook.ts";
-import { readOutput } from "../../run/answer.ts";
-import { principlesOf, type Standing } from "../../run/run.ts";
-import type { Findings, Judged, Ruling } from "./changes.ts";
+import type { ReplayState, Ruling } from "./changes.ts";
 import type { Step } from "./steps.ts";
-
-type Built = { value: Json } | { missing: string } | undefined;
-
-/** `owed` is what the model has left undone, and `built` what `outputFrom` gives. */
-type Situation = { owed: readonly Owed[]; built: Built };
-
-type Answer = Situation & { text: string; was: Ruling; events: readonly LogEvent[]; at: number };
 
 const NONE: Ruling = { verdict: "none" };
 
-export async function replayAnswer(run: Standing, step: Step, situation: Situation, findings: Findings): Promise<void> {
+/** `draft` is the answer that the run would have today, if any. */
+export async function replayAnswer(state: ReplayState, step: Step, draft: Draft | undefined): Promise<void> {
   const stored = storedAnswer(step.events);
   if (!stored) return;
-  const text = textNow(run, situation.built);
-  if (text === stored.text) return compare(run, { ...stored, ...situation, ...step }, findings);
-  findings.add({ subject: "answer", text: stored.text }, stored.was, NONE);
-  if (text === undefined) findings.stop("The model would be asked again, and no further reply is stored.");
-  else await compare(run, { text, was: NONE, events: [], at: step.at, ...situation }, findings);
+  if (draft?.text === stored.text) return compare(state, draft, stored.was, step);
+  state.findings.add({ subject: "answer", text: stored.text }, stored.was, NONE);
+  if (draft) await replayNewAnswer(state, draft, step.at);
+  else state.findings.stop("The model would be asked again, and no further reply is stored.");
 }
 
-/** `outputFrom` now has an answer where the stored run asked the model. */
-export function replayBuiltAnswer(
-  run: Standing,
-  built: { value: Json },
-  at: number,
-  findings: Findings,
+/** For an answer that the stored run never had. */
+export function replayNewAnswer(state: ReplayState, draft: Draft, at: number): Promise<void> {
+  return compare(state, draft, NONE, { at, events: [] });
+}
+
+async function compare(
+  state: ReplayState,
+  draft: Draft,
+  was: Ruling,
+  step: Pick<Step, "at" | "events">,
 ): Promise<void> {
-  return compare(run, { text: JSON.stringify(built.value), was: NONE, events: [], at, owed: [], built }, findings);
-}
-
-async function compare(run: Standing, answer: Answer, findings: Findings): Promise<void> {
-  const { text, was, events } = answer;
-  const subject = { subject: "answer", text } as const;
-  const weighed = await weigh(run, answer, findings);
-  const now: Ruling = "verdict" in weighed ? weighed : { verdict: "accepted" };
+  const { policy, thread, findings } = state;
+  const subject = { subject: "answer", text: draft.text } as const;
+  const verdict = await checkAnswer(policy, thread, draft, findings.ports(step.at, step.events));
+  const now = rulingOf(verdict, draft);
+  const isAccepted = verdict.outcome === "accepted";
   if (now.verdict !== was.verdict) {
     findings.add(subject, was, now);
-    const isAccepted = now.verdict === "accepted";
     findings.stop(isAccepted ? "The run would end with this answer." : "No rewrite of this answer is stored.");
   }
-  if (!("verdict" in weighed)) findings.addRemarks(subject, now, weighed, events);
+  if (isAccepted) findings.addRemarks(subject, now, verdict, step.events);
 }
 
-function textNow({ thread }: Standing, built: Built): string | undefined {
-  if (built && "value" in built) return JSON.stringify(built.value);
-  const parts = thread.run.reply?.parts;
-  return parts?.every((part) => part.type !== "call") ? textOf(parts) : undefined;
+function rulingOf(verdict: AnswerVerdict, { owed: [duty] }: Draft): Ruling {
+  if (verdict.outcome === "accepted") return { verdict: "accepted" };
+  if (!duty) return { verdict: "rejected", message: verdict.critique ?? verdict.message, ...verdict.breach };
+  return {
+    verdict: "rejected",
+    rule: duty.rule,
+    message: `A call of ${duty.tool}${withArguments(duty.args)} is owed.`,
+  };
 }
 
 /** Nothing for a draft whose checks were cut off. */
@@ -67,29 +61,4 @@ function storedAnswer(events: readonly LogEvent[]): { text: string; was: Ruling 
     if (event.ending.status === "rejected") return { text, was: { verdict: "rejected", rule } };
   }
   return undefined;
-}
-
-/** A rejection, or the remarks on an answer that passes. */
-async function weigh(
-  run: Standing,
-  { text, owed, built, events, at }: Answer,
-  findings: Findings,
-): Promise<Ruling | Judged> {
-  const [duty] = owed;
-  if (duty) {
-    const fixed = Object.keys(duty.args).length > 0 ? ` with ${JSON.stringify(duty.args)}` : "";
-    return { verdict: "rejected", rule: duty.rule, message: `A call of ${duty.tool}${fixed} is owed.` };
-  }
-  if (built && "missing" in built)
-    return { verdict: "rejected", message: `outputFrom is incomplete. ${built.missing}` };
-  const read = await readOutput(run, text, built?.value);
-  if ("code" in read) return { verdict: "rejected", message: read.message };
-
-  const judged = findings.judge(run.agent.rules.checkAnswer(run.thread, built?.value ?? read.json ?? text, at), events);
-  if (judged.denial) return { verdict: "rejected", ...judged.denial };
-  const principles = principlesOf(run);
-  if (principles.length === 0) return judged;
-  const review = findings.reuse(events);
-  if (!review) judged.unjudged.push({ message: principles.join(" ") });
-  return review?.acceptable === false ? { verdict: "rejected", message: review.critique ?? review.error } : judged;
 }

@@ -1,96 +1,101 @@
-// Puts the calls of one step to today's guards, each at the time that its stored verdict was given.
+// Compares the stored verdicts on one step's calls with today's, each at the time that the stored one was given.
+import { type CallVerdict, checkCall } from "../../check/call.ts";
+import type { Ports } from "../../check/ports.ts";
+import type { CallState } from "../../log/call-state.ts";
 import type { LogEvent } from "../../log/events.ts";
-import type { CallState } from "../../log/thread.ts";
-import { isOpen } from "../../rules/evidence.ts";
-import type { Verdict } from "../../rules/rulebook.ts";
-import type { Standing } from "../../run/run.ts";
-import { validate } from "../../run/turn.ts";
-import type { Findings, Judged, Ruling } from "./changes.ts";
+import { isOpen } from "../../log/history.ts";
+import type { ReplayState, Ruling } from "./changes.ts";
 import type { Step } from "./steps.ts";
 
-/** Today's verdict where the stored run asked for an approval. `early` if that was before the call's turn. */
-type Pause = { was: Ruling; at: number; early: boolean; today: Verdict | undefined };
+type Stored = { was: Ruling; at: number };
 
-/** The stored verdict of the schema and the guards, once the call's turn had come. */
-type Turn = { was: Ruling; at: number };
+/** Where the stored run first asked for an approval, with today's verdict at that point. */
+type Pause = Stored & { today: CallVerdict; isBeforeTurn: boolean };
 
 /** Applies the step to the thread. A call that would no longer run loses its result there. */
-export async function replayCalls(run: Standing, step: Step, findings: Findings): Promise<void> {
-  const { thread } = run;
+export async function replayCalls(state: ReplayState, step: Step): Promise<void> {
+  const { thread, findings } = state;
   const first = thread.calls.length;
   const pauses = new Map<string, Pause>();
-  const histories = new Map<string, LogEvent[]>();
+  const eventsOf = new Map<string, LogEvent[]>();
   for (const event of step.events) {
     thread.apply(event);
     if (!("call" in event) || event.call === undefined) continue;
-    histories.set(event.call, [...(histories.get(event.call) ?? []), event]);
+    eventsOf.set(event.call, [...(eventsOf.get(event.call) ?? []), event]);
     const own = event.type === "call.paused" && event.pending.find(({ call }) => call === event.call);
     if (!own || pauses.has(own.call)) continue;
     const call = thread.call(own.call);
     const was: Ruling = { verdict: "held", rule: own.rule, message: own.message };
-    const checked = await check(run, call, event.at);
-    const today = "judges" in checked ? checked : undefined;
-    pauses.set(call.id, { was, at: event.at, early: followsOpenCall(run, call), today });
+    const today = await check(state, call, { now: () => event.at });
+    pauses.set(call.id, { was, at: event.at, today, isBeforeTurn: followsOpenCall(state, call) });
   }
   for (const call of thread.calls.slice(first)) {
-    if (!findings.stopped) await replayCall(run, call, histories.get(call.id) ?? [], pauses.get(call.id), findings);
+    if (!findings.stopped) await replayCall(state, call, eventsOf.get(call.id) ?? [], pauses.get(call.id));
   }
 }
 
 async function replayCall(
-  run: Standing,
+  state: ReplayState,
   call: CallState,
   events: readonly LogEvent[],
-  pause: Pause | undefined,
-  findings: Findings,
+  pause?: Pause,
 ): Promise<void> {
-  const turn = turnIn(events);
-  const stored = turn ?? pause;
+  const { findings } = state;
+  const final = finalVerdictIn(events);
+  const stored = final ?? pause;
   if (!stored) return;
   const was = pause && stored.was.verdict === "allowed" ? pause.was : stored.was;
   const subject = { subject: "call", call: call.id, tool: call.tool, args: call.args } as const;
+  const hold = pause && "hold" in pause.today ? pause.today.hold : undefined;
+  // Such a call was never checked in its turn, so the only change that can be told is that it needs no approval.
+  if (!final && pause?.isBeforeTurn && pause.today.outcome !== "invalid" && (hold || followsOpenCall(state, call)))
+    return;
 
-  // Nobody edits a call that nobody is asked about.
-  const losesEdit = call.edited !== undefined && !pause?.today?.approval;
-  const checked = await check(
-    run,
-    losesEdit ? { ...call, args: call.proposal.args, edited: undefined } : call,
-    stored.at,
-  );
-  let now: Ruling = "judges" in checked ? { verdict: "allowed" } : checked;
-  let judged: Judged | undefined;
-  if ("judges" in checked) {
-    // A call that was looked at early, and never had its turn, can only be told to need an approval.
-    if (!turn && pause?.early && (pause.today?.approval || followsOpenCall(run, call))) return;
-    judged = findings.judge(checked, events);
-    const denial = (pause?.early ? undefined : pause?.today?.denial) ?? judged.denial;
-    const approval = pause?.today?.approval ?? checked.approval;
-    if (denial) now = { verdict: "denied", ...denial };
-    else if (approval) now = { verdict: "held", rule: approval.rule, message: approval.message };
-  }
+  // If nobody would be asked, nobody would edit the call.
+  const losesEdit = call.edits.length > 0 && !hold;
+  const unedited = losesEdit ? { ...call, edits: [], argsAreFinal: false } : call;
+  const verdict = await check(state, unedited, findings.ports(stored.at, events));
+  // The loop checks a held call twice: before it asks for approval, and after.
+  const isDeniedAtPause = pause?.today.outcome === "denied" && !pause.isBeforeTurn && verdict.outcome !== "invalid";
+  let now = rulingOf(isDeniedAtPause ? pause.today : verdict);
+  if (hold && !isRefusal(now)) now = { verdict: "held", rule: hold.rules[0], message: hold.message };
 
-  if (now.verdict !== was.verdict || (now.verdict === "denied" && now.rule !== was.rule)) {
+  if (now.verdict !== was.verdict || (now.verdict === "denied" && now.rule !== was.rule))
     findings.add(subject, was, now);
-  }
   if (isRefusal(now)) {
-    if (call.started) findings.parted ??= `The model would be told that ${call.id} did not run, and reply otherwise.`;
+    if (call.started) findings.diverged ??= `The model would be told that ${call.id} did not run, and reply otherwise.`;
     if (call.started || isOpen(call)) refuse(call, now);
     return;
   }
   // The loop logs a held call's warnings only once it is approved.
-  if (judged) findings.addRemarks(subject, now, turn ? judged : { ...judged, warnings: [] }, events);
+  findings.addRemarks(subject, now, final ? verdict : { ...verdict, warnings: [] }, final ? events : []);
   if (losesEdit) findings.stop(`${call.id} would run with the model's arguments, and no such result is stored.`);
   if (!call.started && now.verdict !== was.verdict) findings.stop(`${call.id} never ran, so no result is stored.`);
 }
 
-async function check(run: Standing, call: CallState, now: number): Promise<Verdict | Ruling> {
-  const valid = await validate(run, call);
-  if ("outcome" in valid) return { verdict: "invalid", message: valid.error };
-  return run.agent.rules.check(run.thread, { tool: call.tool, args: valid.args, position: call.position }, now);
+/** Stored approvals are left out, so that the verdict says whether the call needs one. */
+async function check({ policy, thread, maxCalls }: ReplayState, call: CallState, ports: Ports): Promise<CallVerdict> {
+  if (call.position - thread.run.firstOwnCall < maxCalls)
+    return checkCall(policy, thread, { ...call, approvals: [] }, ports);
+  const message = "The run has reached its limit of calls, so this one did not run.";
+  return { outcome: "invalid", message, at: ports.now(), warnings: [], undecided: [] };
+}
+
+function rulingOf(verdict: CallVerdict): Ruling {
+  switch (verdict.outcome) {
+    case "invalid":
+      return { verdict: "invalid", message: verdict.message };
+    case "denied":
+      return { verdict: "denied", ...verdict.breach };
+    case "held":
+      return { verdict: "held", rule: verdict.hold.rules[0], message: verdict.hold.message };
+    case "allowed":
+      return { verdict: "allowed" };
+  }
 }
 
 /** Nothing for a call that was cancelled, repeated one of the runtime's, or never got a person's approval. */
-function turnIn(events: readonly LogEvent[]): Turn | undefined {
+function finalVerdictIn(events: readonly LogEvent[]): Stored | undefined {
   for (const event of events) {
     const { at } = event;
     if (event.type === "call.started") return { at, was: { verdict: "allowed" } };
@@ -102,7 +107,7 @@ function turnIn(events: readonly LogEvent[]): Turn | undefined {
   return undefined;
 }
 
-function followsOpenCall({ thread }: Standing, call: CallState): boolean {
+function followsOpenCall({ thread }: ReplayState, call: CallState): boolean {
   return thread.calls.slice(thread.run.firstCall, call.position).some(isOpen);
 }
 
@@ -111,5 +116,5 @@ function isRefusal({ verdict }: Ruling): boolean {
 }
 
 function refuse(call: CallState, { verdict, message }: Ruling): void {
-  Object.assign(call, { outcome: verdict, error: message, started: false, result: undefined });
+  Object.assign(call, { outcome: verdict, error: message, errorKind: undefined, started: false, result: undefined });
 }

@@ -1,15 +1,15 @@
 // Walks a stored run and takes each of the loop's decisions again, with today's rules and the logged clock.
 // The log stands in for the model, the tools, the reviewer and the people who approved.
 import { equal, type Json } from "../../base/json.ts";
+import { findDraft } from "../../check/answer.ts";
+import { findOwed, type Owed } from "../../check/duties.ts";
+import { planDuties } from "../../check/plan.ts";
+import type { Policy } from "../../check/policy.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { Thread } from "../../log/thread.ts";
-import type { Owed } from "../../rules/rulebook.ts";
-import type { Definition } from "../../run/definition.ts";
-import { owedCalls } from "../../run/duties.ts";
-import type { Standing } from "../../run/run.ts";
-import { replayAnswer, replayBuiltAnswer } from "./answer.ts";
+import { replayAnswer, replayNewAnswer } from "./answer.ts";
 import { replayCalls } from "./calls.ts";
-import { type Change, Findings } from "./changes.ts";
+import { type Change, Findings, type ReplayState } from "./changes.ts";
 import { type Step, splitRun } from "./steps.ts";
 
 export type Replay = {
@@ -17,57 +17,67 @@ export type Replay = {
   changes: Change[];
   /** The model's replies. */
   replies: { replayed: number; stored: number };
-  /** The reviewer's stored verdicts that were taken as they stand. */
+  /** How many of the reviewer's stored verdicts were used. */
   reused: number;
-  /** Why the stored run can say no more, if today's would have gone another way. */
+  /** Why the replay ended early, if the run would go another way today. */
   stopped?: string;
 };
 
 /** `log` is the whole thread of the run `id`. Its earlier runs are history, as they were stored. */
-export async function replayRun(agent: Definition, log: readonly LogEvent[], id: string): Promise<Replay> {
-  const { past, steps } = splitRun(log, id);
-  const run: Standing = { agent, thread: new Thread(past) };
-  const findings = new Findings();
+export async function replayRun(
+  policy: Policy,
+  log: readonly LogEvent[],
+  id: string,
+  maxCalls = Infinity,
+): Promise<Replay> {
+  // What the duties owed then must not stand in for what today's owe.
+  const { past, steps } = splitRun(
+    log.filter(({ type }) => type !== "duty.owed"),
+    id,
+  );
+  const state: ReplayState = { policy, maxCalls, thread: new Thread(past), findings: new Findings() };
   for (const step of steps) {
-    await replayStep(run, step, findings);
-    if (findings.stopped) break;
+    await replayStep(state, step);
+    if (state.findings.stopped) break;
   }
   const stored = steps.flatMap(({ events }) => events).filter(({ type }) => type === "model.replied").length;
-  const { changes, reused, stopped } = findings;
-  return { run: id, changes, replies: { replayed: run.thread.run.steps, stored }, reused, stopped };
+  const { changes, reused, stopped } = state.findings;
+  return { run: id, changes, replies: { replayed: state.thread.run.steps, stored }, reused, stopped };
 }
 
-async function replayStep(run: Standing, step: Step, findings: Findings): Promise<void> {
-  const owed = replayDuties(run, step, findings);
-  if (!owed) return;
-  if (step.kind === "duties") return replayCalls(run, step, findings);
+async function replayStep(state: ReplayState, step: Step): Promise<void> {
+  const { policy, thread, findings } = state;
+  const { owed } = await findOwed(policy, thread);
+  replayDuties(state, step, owed);
+  if (findings.stopped || step.kind === "duty_failed") return;
+  if (step.kind === "duties") return replayCalls(state, step);
 
-  const { agent, thread } = run;
-  const built = owed.length === 0 && !thread.run.turnedDown ? agent.rules.output?.(thread, step.at) : undefined;
+  const draft = findDraft(policy, thread, owed, step.at);
   if (step.kind === "answer") {
-    await replayAnswer(run, step, { owed, built }, findings);
+    await replayAnswer(state, step, draft);
     for (const event of step.events) thread.apply(event);
-  } else if (built && "value" in built) await replayBuiltAnswer(run, built, step.at, findings);
-  else if (findings.parted) findings.stop(findings.parted);
-  else await replayCalls(run, step, findings);
+  } else if (draft?.built && "value" in draft.built) await replayNewAnswer(state, draft, step.at);
+  else if (findings.diverged) findings.stop(findings.diverged);
+  else await replayCalls(state, step);
 }
 
-/** Gives what is left to the model, or nothing if the runtime would not go on as it did. */
-function replayDuties(run: Standing, step: Step, findings: Findings): Owed[] | undefined {
-  const owed = owedCalls(run);
-  if ("error" in owed || step.kind === "stuck") {
-    if ("error" in owed && step.kind !== "stuck") {
-      findings.add({ subject: "duty" }, { verdict: "none" }, { verdict: "failed", message: owed.error.message });
-      findings.stop("The run would end rejected.");
-    } else if (!("error" in owed)) {
-      findings.add({ subject: "duty" }, { verdict: "failed", message: reasonIn(step) }, { verdict: "none" });
-      findings.stop("The run would go on, and nothing further is stored.");
-    }
-    return undefined;
+/** Stops the replay if the runtime would not make the calls that it made at this step. */
+function replayDuties({ policy, thread, findings }: ReplayState, step: Step, owed: readonly Owed[]): void {
+  const plan = planDuties(policy, thread, owed);
+  if (plan.outcome === "failed") {
+    if (step.kind === "duty_failed") return;
+    findings.add({ subject: "duty" }, { verdict: "none" }, { verdict: "failed", message: plan.message });
+    findings.stop("The run would end rejected.");
+    return;
+  }
+  if (step.kind === "duty_failed") {
+    findings.add({ subject: "duty" }, { verdict: "failed", message: reasonIn(step) }, { verdict: "none" });
+    findings.stop("The run would go on, and nothing further is stored.");
+    return;
   }
 
   const made = step.events.filter((event) => event.type === "call.proposed").filter(({ by }) => by === "runtime");
-  const [added, dropped] = [onlyIn(owed.byRuntime, made), onlyIn(made, owed.byRuntime)];
+  const [added, dropped] = [onlyIn(plan.byRuntime, made), onlyIn(made, plan.byRuntime)];
   for (const { tool, args, rule } of added) {
     findings.add({ subject: "duty", tool, args }, { verdict: "none" }, { verdict: "owed", rule });
   }
@@ -76,7 +86,6 @@ function replayDuties(run: Standing, step: Step, findings: Findings): Owed[] | u
   }
   if (added.length > 0) findings.stop("The runtime would make a call of its own here, and no result is stored.");
   if (dropped.length > 0) findings.stop("The run would go on without a result that it had then.");
-  return findings.stopped ? undefined : owed.byModel;
 }
 
 function reasonIn({ events: [event] }: Step): string | undefined {

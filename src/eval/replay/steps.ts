@@ -3,9 +3,9 @@ import type { LogEvent } from "../../log/events.ts";
 
 /**
  * `reply` is a request to the model, and `duties` a round of the runtime's own calls: each with all that came of its
- * calls, across pauses. `stuck` is an ending at a duty that could not be met.
+ * calls, across pauses. `duty_failed` is an ending at a duty that could not be met.
  */
-export type Step = { kind: "reply" | "duties" | "answer" | "stuck"; at: number; events: LogEvent[] };
+export type Step = { kind: "reply" | "duties" | "answer" | "duty_failed"; at: number; events: LogEvent[] };
 
 /** `past` is the thread up to the run's first step. */
 export function splitRun(log: readonly LogEvent[], run: string): { past: LogEvent[]; steps: Step[] } {
@@ -37,7 +37,7 @@ function stepOpenedBy(event: LogEvent, current: Step | undefined): Step["kind"] 
     case "run.ended":
       // An answer that nothing could turn down has no draft.
       if (event.ending.status === "done") return current?.kind === "answer" ? undefined : "answer";
-      return "error" in event.ending && event.ending.error.code === "duty_failed" ? "stuck" : undefined;
+      return "error" in event.ending && event.ending.error.code === "duty_failed" ? "duty_failed" : undefined;
     default:
       return undefined;
   }

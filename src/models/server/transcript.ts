@@ -39,11 +39,11 @@ export class Transcript {
   }
 
   system(text: string): void {
-    if (this.#turns.length > 0) this.user({ text });
+    if (this.#turns.length > 0) this.user({ text, isSystem: true });
     else if (text) this.#instructions.push(text);
   }
 
-  user(content: Content): void {
+  user(content: Omit<UserMessage, "role">): void {
     this.endReply();
     this.#turns.push({ role: "user", ...content });
   }

@@ -1,91 +1,101 @@
-// Goes on with a client's conversation for one reply, and remembers what the client will not see of it.
+// Continues a client's conversation for one reply, and remembers the part that the client will not see.
 import type { JsonObject } from "../../base/json.ts";
-import type { LogEvent, RunEvent } from "../../log/events.ts";
+import { HistoryImport } from "../../check/import.ts";
+import { aliasOf } from "../../check/policy.ts";
+import type { RunEvent } from "../../log/events.ts";
 import type { CallPart } from "../../log/messages.ts";
 import type { Result } from "../../log/result.ts";
 import type { Reply, ReplyCall } from "../../models/model.ts";
-import type { ClientRequest, Envelope, Failure } from "../../models/server/codec.ts";
-import type { Definition } from "../../run/definition.ts";
+import type { Envelope, Failure } from "../../models/server/codec.ts";
+import type { CompiledAgent } from "../../run/compiled.ts";
 import type { Listener } from "../../run/journal.ts";
-import type { Adoption } from "../../run/runtime.ts";
+import type { RunReport } from "../../run/sub-agent.ts";
 import type { Identity } from "../access.ts";
 import type { Service } from "../service.ts";
-import { errorOf, RETRACTED, STOPS } from "./endings.ts";
-import { restoreHistory } from "./history.ts";
-import type { Shown } from "./shown.ts";
-import { callId, Trail } from "./steps.ts";
-import type { Turns } from "./turns.ts";
+import type { ClientReply } from "./client-reply.ts";
+import { constraintsOf } from "./constraints.ts";
+import { errorOf, RETRACTED, stopOf } from "./endings.ts";
+import { belongsToTurn, type HiddenTurns } from "./hidden-turns.ts";
+import { eventsAfter, restoreHistory } from "./history.ts";
+import { ConversationKeys, callId } from "./keys.ts";
+import { findFailedRun, forgetLater } from "./retries.ts";
 
-export type Asking = {
+/** One request. `id` is its run's, and `agent` has the request's tools and settings. */
+export type Exchange = {
   id: string;
   envelope: Envelope;
-  definition: Definition;
+  agent: CompiledAgent;
   identity: Identity;
-  shown: Shown;
+  reply: ClientReply;
   stop: AbortController;
   listener: Listener;
 };
 
-/** Events that change nothing in how a conversation goes on. */
-const INERT = new Set(["run.started", "run.ended", "warning", "review", "draft"]);
-
-export async function converse(gateway: Service & { turns: Turns }, asking: Asking): Promise<Reply | Failure> {
-  const { runtime, options, turns } = gateway;
-  const { id, envelope, definition, identity, shown, stop } = asking;
+export async function converse(
+  gateway: Service & { turns: HiddenTurns },
+  exchange: Exchange,
+): Promise<Reply | Failure> {
+  const { runner, options, turns } = gateway;
+  const { id, envelope, agent, identity, reply, stop } = exchange;
   const { request } = envelope;
-  const trail = new Trail(identity, request.instructions);
-  const isFailure = (text: string): boolean => options.toolErrors !== undefined && text.search(options.toolErrors) >= 0;
-  const history = await restoreHistory(request.messages, trail, { turns, names: definition.names, isFailure });
 
-  const facts = [...history.turn.facts];
-  let acted = false;
-  const listener = (event: RunEvent): void => {
-    asking.listener(event);
-    shown.take(event);
-    // The model is trying again, and a stream cannot start over.
-    if (shown.retracted && (event.type === "text.delta" || event.type === "model.replied")) stop.abort();
-    if (event.type === "call.started" && event.fingerprint) acted = true;
-    if ("seq" in event && !INERT.has(event.type)) facts.push(event as LogEvent);
-  };
-  const start = { ...startOf(request), context: identity.context, owner: identity.name };
-  const result = await runtime.adopt(
-    id,
-    { ...start, past: history.events, definition },
-    { signal: stop.signal, listener },
+  const keys = new ConversationKeys(identity, request.instructions);
+  const history = new HistoryImport(runner.agent.policy, { at: Date.now(), toolErrors: options.toolErrors });
+  const basis = await restoreHistory(history, request.messages, keys, turns);
+  const hasEffects = [...agent.policy.tools.values()].some(
+    (tool) => tool.kind !== "external" && !tool.definition.readOnly,
   );
+  const failed = hasEffects ? await findFailedRun(runner.store, keys.hash, stop.signal) : undefined;
+  const events = failed ? [...eventsAfter(basis, failed)] : [];
+  history.addEvents(events);
 
-  const turn = { ...history.turn, facts };
-  const stopped = "error" in result ? STOPS[result.error.code] : "end";
+  let length = 0;
+  const listener = (event: RunEvent): void => {
+    exchange.listener(event);
+    reply.take(event);
+    // The model is trying again, and a stream cannot start over.
+    if (reply.retracted && (event.type === "text.delta" || event.type === "model.replied")) stop.abort();
+    if (belongsToTurn(event)) events.push(event);
+    if ("seq" in event && event.seq !== undefined) length = event.seq + 1;
+  };
+  // A later retry has to find a run that failed after an effect, and to see that another run went on from it.
+  const keep = ({ result, calls }: RunReport): boolean => {
+    const isNeeded = failed !== undefined || (!stopOf(result) && calls.some((call) => call.startedEffect));
+    if (isNeeded) forgetLater(runner.store, id);
+    return isNeeded;
+  };
+  const message = request.messages.filter((each) => each.role === "user").findLast((each) => !each.isSystem);
+  const result = await runner.start(message?.text ?? "", {
+    ...{ id, kind: "gateway", owner: identity.name, context: identity.context, history: history.events },
+    ...{ request: hasEffects ? keys.hash : undefined, retries: failed?.id },
+    // Several requests may follow one message of the user's, and only the first of them logs its attachments.
+    attachments: message === request.messages.at(-1) ? message?.attachments : undefined,
+    ...{ agent, constraints: constraintsOf(request, agent.policy), signal: stop.signal, listener, keep },
+  });
+
+  const stopped = stopOf(result);
   if ("error" in result && !stopped) {
-    if (acted) turns.setAttempt(trail.place, turn);
-    return shown.retracted && result.status === "aborted" ? RETRACTED : errorOf(result, identity.role);
+    return reply.retracted && result.status === "aborted" ? RETRACTED : errorOf(result, identity.role);
   }
-  const calls = handedOver(result, asking);
-  turns.setAttempt(trail.place, undefined);
-  await turns.remember(trail.keyOf([...shown.pieces, ...calls]), turn);
-  const parts = [...shown.pieces, ...calls.map(written)];
-  return { parts, stop: stopped ?? "end", usage: result.usage };
-}
-
-/** A run goes on over several requests, and only the first of them logs its attachments. */
-function startOf({ messages }: ClientRequest): Pick<Adoption, "input" | "attachments"> {
-  const last = messages.findLast((message) => message.role === "user");
-  return { input: last?.text ?? "", attachments: last === messages.at(-1) ? last?.attachments : undefined };
+  const calls = handedOver(result, exchange);
+  await turns.remember(keys.keyOf([...reply.pieces, ...calls]), { events, basis }, { id, length });
+  return { parts: [...reply.pieces, ...calls.map(asWritten)], stop: stopped ?? "end", usage: result.usage };
 }
 
 /** The client gets the arguments that the rules passed, and not the model's own text of them. */
-function handedOver({ calls }: Result, { envelope, definition }: Asking): CallPart[] {
-  return calls
-    .filter(({ outcome }) => outcome === "pending")
+function handedOver(result: Result, { envelope, agent }: Exchange): CallPart[] {
+  const ids = (result.status === "done" && result.handedOver) || [];
+  return result.calls
+    .filter(({ id }) => ids.includes(id))
     .map(({ id, tool, args }, index) => ({
       type: "call",
       id,
-      name: definition.tools.get(tool)?.alias ?? tool,
+      name: aliasOf(agent.policy, tool),
       args: args as JsonObject,
       providerId: envelope.request.functions ? undefined : callId({ reply: envelope.id, index, at: Date.now() }),
     }));
 }
 
-function written({ name, args, providerId }: CallPart): ReplyCall {
+function asWritten({ name, args, providerId }: CallPart): ReplyCall {
   return { type: "call", name, arguments: JSON.stringify(args), providerId };
 }

@@ -1,14 +1,20 @@
-// A run's ending in a provider's terms: a reason to stop where one is true, and otherwise an error.
+// Translates a run's ending into a provider's terms: a stop reason where one fits, and otherwise an error.
+import type { RunErrorCode } from "../../base/codes.ts";
 import type { Stop } from "../../log/events.ts";
 import type { Failure as RunFailure } from "../../log/result.ts";
 import type { Failure } from "../../models/server/codec.ts";
 import type { Role } from "../api.ts";
 
-export const STOPS: Readonly<Record<string, Stop>> = {
+const STOPS: Partial<Record<RunErrorCode, Stop>> = {
   answer_cut_off: "length",
   content_filtered: "filtered",
   refused: "refusal",
 };
+
+/** The stop reason of a finished run's reply. There is none if the client gets an error in its place. */
+export function stopOf({ error }: { status: string; error?: RunFailure["error"] }): Stop | undefined {
+  return error ? STOPS[error.code] : "end";
+}
 
 /** Clients send a request again after a 408, 409, 429 or 5xx, so endings that would only recur have none of those. */
 const BY_STATUS = {
@@ -19,13 +25,13 @@ const BY_STATUS = {
 } satisfies Record<RunFailure["status"], Failure>;
 
 /** Faults in the request itself. Clients tell an overflow by this code, or by these words. */
-const REQUEST_FAULTS: Readonly<Record<string, Failure>> = {
+const REQUEST_FAULTS: Partial<Record<RunErrorCode, Failure>> = {
   bad_request: { status: 400, message: "The model's provider refused the request. An operator can see why." },
   unsupported_input: { status: 400, message: "The model cannot read a file or a field of the request." },
   context_overflow: { status: 400, code: "context_length_exceeded", message: "The prompt is too long for the model." },
 };
 
-const STATUSES: Readonly<Record<string, number>> = { rate_limited: 429, timeout: 504, review_failed: 502 };
+const STATUSES: Partial<Record<RunErrorCode, number>> = { rate_limited: 429, timeout: 504, review_failed: 502 };
 
 /**
  * The message of a rejection or a limit may quote a draft or a denial, so no client gets it. Only an operator gets

@@ -1,20 +1,20 @@
 // One request, from its body to its response.
 import type { Context } from "hono";
 import { untilAborted } from "../../base/abort.ts";
+import { newRunId } from "../../base/hash.ts";
 import { findInexactInteger, isObject, type Json, parseExact } from "../../base/json.ts";
 import { type ClientRequest, RequestError, type ServerCodec } from "../../models/server/codec.ts";
-import type { Definition } from "../../run/definition.ts";
+import type { CompiledAgent } from "../../run/compiled.ts";
 import type { Env } from "../access.ts";
 import { readJson } from "../body.ts";
 import { errorResponse, failureOf } from "../errors.ts";
 import type { Service } from "../service.ts";
-import { newAdoptedId } from "../slots.ts";
+import { ClientReply } from "./client-reply.ts";
 import { converse } from "./converse.ts";
-import { Shown } from "./shown.ts";
+import type { HiddenTurns } from "./hidden-turns.ts";
 import { EventStream } from "./stream.ts";
-import type { Turns } from "./turns.ts";
 
-export type Gateway = Service & { define(request: ClientRequest): Definition; turns: Turns };
+export type Gateway = Service & { agentFor(request: ClientRequest): CompiledAgent; turns: HiddenTurns };
 
 const STREAM_HEADERS = {
   "content-type": "text/event-stream; charset=utf-8",
@@ -29,13 +29,14 @@ export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gat
     const message = "The last message must be the user's, or a tool's result. A reply cannot be begun for the model.";
     throw new RequestError(message, { code: "unsupported" });
   }
-  const definition = gateway.define(request);
-  const id = newAdoptedId();
+  const agent = gateway.agentFor(request);
+  const id = newRunId("gw");
   const envelope = { request, id: id.slice(-16), created: Math.floor(Date.now() / 1000) };
 
   const stop = new AbortController();
   const abort = (): void => stop.abort();
   let stream: EventStream | undefined;
+  // The run does not get the slot's `drain`, since it could not be resumed. It may finish.
   const finished = gateway.slots.drive(id, async (slot) => {
     for (const signal of [slot.signal, c.req.raw.signal]) {
       if (signal.aborted) abort();
@@ -43,9 +44,9 @@ export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gat
     }
     const events = request.stream ? new EventStream(codec.stream(envelope), abort) : undefined;
     stream = events;
-    const form = { isJson: definition.output !== undefined, hasReasoning: !request.noReasoning };
-    const shown = new Shown(form, events && ((piece) => events.send(piece)));
-    const call = { id, envelope, definition, identity: c.var.identity, shown, stop, listener: slot.listener };
+    const form = { isJson: agent.policy.output !== undefined, hasReasoning: !request.noReasoning };
+    const reply = new ClientReply(form, events && ((piece) => events.send(piece)));
+    const call = { id, envelope, agent, identity: c.var.identity, reply, stop, listener: slot.listener };
     const ending = await converse(gateway, call).catch((error) => failureOf(error, gateway.report));
     // The slot is held until the reader has all of it, which bounds what slow readers can make the server keep.
     if (events) await untilAborted(events.end(ending), stop.signal).catch(() => {});

@@ -1,91 +1,81 @@
 // Puts the hidden turns back into a client's history, so that rules and the model see all that happened.
 import { equal } from "../../base/json.ts";
-import type { EventBody, LogEvent } from "../../log/events.ts";
-import { type ImportOptions, importEvents, importResult, NO_PREFIX, type Recorded } from "../../log/import.ts";
+import { type HistoryImport, NO_PREFIX } from "../../check/import.ts";
+import type { LogEvent } from "../../log/events.ts";
 import { type Message, textOf } from "../../log/messages.ts";
-import { digestOf, type ReplyStep, readCallId, stepsOf, type Trail } from "./steps.ts";
-import { openCalls, type Turn, type Turns } from "./turns.ts";
+import { type HiddenTurn, type HiddenTurns, handedOverIn } from "./hidden-turns.ts";
+import { type ConversationKeys, digestOf, type ReplyStep, readCallId, stepsOf } from "./keys.ts";
 
-export type History = {
-  events: Iterable<LogEvent>;
-  /** The turn that this request adds to: empty, unless an earlier try of it failed after an effect. */
-  turn: Turn;
-};
-
-export type Sources = Pick<ImportOptions, "isFailure"> & {
-  turns: Turns;
-  /** Tools' names, by what the model calls them. */
-  names: ReadonlyMap<string, string>;
-};
-
-/** Moves `trail` to the end of the messages. */
-export async function restoreHistory(messages: readonly Message[], trail: Trail, sources: Sources): Promise<History> {
-  const { turns, names, isFailure } = sources;
+/** Adds the messages to `history`, and moves `keys` past them. Gives the `basis` of the turn that comes next. */
+export async function restoreHistory(
+  history: HistoryImport,
+  messages: readonly Message[],
+  keys: ConversationKeys,
+  turns: HiddenTurns,
+): Promise<string> {
   const steps = await Promise.all(
     stepsOf(messages).map(async (step) => {
-      const { key, digest } = trail.pass(step);
+      const { key, digest } = keys.advance(step);
       return { step, digest, turn: key ? await turns.recall(key) : undefined };
     }),
   );
 
   let basis = "";
-  const items = steps.flatMap(({ step, digest, turn }): (Message | Recorded)[] => {
-    const before = basis;
-    basis = digestOf(before, digest, turn?.facts.at(-1)?.run, turn?.basis === before);
-    if (step.role === "user") return [step];
-    const results = turn && resultsOf(turn, step, isFailure);
-    if (!turn || !results) return asTheClientTellsIt(step, isFailure);
-    return [{ role: "recorded", facts: [...factsAfter(before, turn), ...results], answer: textOf(step.parts) }];
-  });
-
-  const attempt = turns.attempt(trail.place);
-  const facts = attempt ? factsAfter(basis, attempt) : [];
-  items.push({ role: "recorded", facts, answer: "" });
-  const events = [...importEvents(items, { thread: "", runId: String, at: Date.now(), isFailure })];
-  const named = events.map((event) =>
-    event.type === "call.proposed" ? { ...event, tool: names.get(event.tool) ?? event.tool } : event,
-  );
-  return { events: named, turn: { facts, basis } };
-}
-
-function asTheClientTellsIt({ parts, results }: ReplyStep, isFailure: Sources["isFailure"]): (Message | Recorded)[] {
-  const ids = new Map(parts.flatMap((part) => (part.type === "call" ? [[part.id, part.providerId]] : [])));
-  const facts = results.map((result) => ({
-    ...importResult(result, isFailure),
-    at: readCallId(ids.get(result.call))?.at ?? Date.now(),
-  }));
-  return [
-    { role: "assistant", parts },
-    { role: "recorded", facts, answer: textOf(parts) },
-  ];
+  for (const { step, digest, turn } of steps) {
+    if (step.role === "user") history.addUser(step);
+    else if (turn && fits(turn, step)) await addHiddenTurn(history, turn, step, basis);
+    else await addAsSent(history, step);
+    basis = digestOf(basis, digest, turn?.events.at(-1)?.run, turn?.basis === basis);
+  }
+  return basis;
 }
 
 /** After any other conversation than its own, a turn loses its reasoning, and its summary of earlier messages. */
-function factsAfter(basis: string, turn: Turn): readonly LogEvent[] {
-  if (turn.basis === basis) return turn.facts;
-  return turn.facts
+export function eventsAfter(basis: string, turn: HiddenTurn): readonly LogEvent[] {
+  if (turn.basis === basis) return turn.events;
+  return turn.events
     .filter(({ type }) => type !== "history.compacted")
-    .map((fact) => (fact.type === "model.replied" ? { ...fact, prefix: NO_PREFIX } : fact));
+    .map((event) => (event.type === "model.replied" ? { ...event, prefix: NO_PREFIX } : event));
 }
 
-/**
- * Ends each call that the turn handed over as the client says it went, at the time that it was handed over.
- * Gives nothing if the client's reply has a call that the turn did not.
- */
-function resultsOf(turn: Turn, step: ReplyStep, isFailure: Sources["isFailure"]): Recorded["facts"] | undefined {
-  const handed = openCalls(turn);
-  const calls = step.parts.filter((part) => part.type === "call");
-  const sent = new Map(calls.map((call, i) => [readCallId(call.providerId)?.index ?? i, call]));
-  if (sent.size < calls.length || [...sent.keys()].some((index) => index >= handed.length)) return undefined;
+/** A call with an id of the gateway's was handed over with the arguments that the schema had made, at a known time. */
+async function addAsSent(history: HistoryImport, { parts, results }: ReplyStep): Promise<void> {
+  const origins = new Map(
+    parts.flatMap((part) => (part.type === "call" ? [[part.id, readCallId(part.providerId)]] : [])),
+  );
+  await history.addReply(parts, (call) => origins.get(call.id) !== undefined);
+  for (const result of results) await history.addResult(result, origins.get(result.call)?.at);
+}
 
+/** The client's calls, by their index among those that were handed over. */
+function callsByIndex({ parts }: ReplyStep) {
+  const calls = parts.filter((part) => part.type === "call");
+  return calls.map((call, i) => [readCallId(call.providerId)?.index ?? i, call] as const);
+}
+
+/** False if the client's reply has a call that the turn did not hand over. */
+function fits(turn: HiddenTurn, step: ReplyStep): boolean {
+  const indexes = callsByIndex(step).map(([index]) => index);
+  const handed = handedOverIn(turn).length;
+  return new Set(indexes).size === indexes.length && indexes.every((index) => index < handed);
+}
+
+/** Each call that the turn handed over ends as the client says it went, at the time that it was handed over. */
+async function addHiddenTurn(history: HistoryImport, turn: HiddenTurn, step: ReplyStep, basis: string): Promise<void> {
+  history.addEvents(eventsAfter(basis, turn), textOf(step.parts));
+  const sent = new Map(callsByIndex(step));
   const results = new Map(step.results.map((result) => [result.call, result]));
-  const facts = handed.flatMap(({ call, tool, args }, index): EventBody[] => {
+  const at = turn.events.at(-1)?.at;
+  for (const [index, { call, tool, args }] of handedOverIn(turn).entries()) {
     const made = sent.get(index);
     const result = made && results.get(made.id);
-    if (!result) return [{ type: "call.ended", call, tool, outcome: "cancelled", error: "The client did not run it." }];
-    const ended = importResult({ ...result, call, name: tool }, isFailure);
-    return equal(made.args, args) ? [ended] : [{ type: "call.started", call, tool, args: made.args }, ended];
-  });
-  const at = turn.facts.at(-1)?.at ?? Date.now();
-  return facts.map((fact) => ({ ...fact, at }));
+    if (!result) {
+      history.addEvents([
+        { type: "call.ended", call, tool, outcome: "cancelled", error: "The client did not run it.", at },
+      ]);
+      continue;
+    }
+    if (!equal(made.args, args)) history.addEvents([{ type: "call.started", call, tool, args: made.args, at }]);
+    await history.addResult({ ...result, call, name: tool }, at);
+  }
 }

@@ -7,23 +7,23 @@ import { responsesServer } from "../../models/server/responses/index.ts";
 import type { Env } from "../access.ts";
 import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
-import { definer } from "./definition.ts";
 import { exchange, type Gateway } from "./exchange.ts";
-import { Turns } from "./turns.ts";
+import { HiddenTurns } from "./hidden-turns.ts";
+import { requestAgents } from "./request-agent.ts";
 
 const ROUTES = "It serves POST /v1/chat/completions, /v1/responses and /v1/messages, and GET /v1/models.";
 
 /** Throws a `DefinitionError` for a rule that cannot be kept at a gateway. */
 export function gateway(service: Service): Hono<Env> {
-  const { runtime } = service;
-  const shared: Gateway = { ...service, define: definer(runtime.definition), turns: new Turns(service) };
+  const { agent } = service.runner;
+  const shared: Gateway = { ...service, agentFor: requestAgents(agent), turns: new HiddenTurns(service) };
   const app = new Hono<Env>();
   app.post("/chat/completions", (c) => exchange(c, chatServer, shared));
   app.post("/responses", (c) => exchange(c, responsesServer, shared));
   app.post("/messages", (c) => exchange(c, anthropicServer, shared));
 
   // OpenAI's fields and Anthropic's do not clash, so one list serves both.
-  const id = runtime.options.name ?? runtime.modelIds.models[0];
+  const id = agent.options.name ?? agent.models[0]?.model.id;
   const since = new Date();
   const model = {
     ...{ id, object: "model", created: Math.floor(since.getTime() / 1000), owned_by: "bylaw" },

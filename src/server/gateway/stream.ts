@@ -3,7 +3,7 @@
 import type { UnderlyingSource } from "node:stream/web";
 import type { Reply } from "../../models/model.ts";
 import type { Failure, ReplyStream } from "../../models/server/codec.ts";
-import { append, type Piece } from "./shown.ts";
+import { append, type Piece } from "./client-reply.ts";
 
 /** Proxies close a connection that says nothing, and an answer under review says nothing for long. */
 const KEEP_ALIVE_MS = 15_000;

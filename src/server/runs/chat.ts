@@ -16,7 +16,7 @@ import { eventStream, type Frame } from "./sse.ts";
 import { UiMessage } from "./ui-message.ts";
 
 export function chatRoutes(service: Service): Hono<Env> {
-  const { runtime, limits, report } = service;
+  const { runner, limits, report } = service;
   const chat = new Hono<Env>();
 
   /** The stream stays open while a call waits for a person, so that the answer arrives in the same message. */
@@ -46,7 +46,7 @@ export function chatRoutes(service: Service): Hono<Env> {
 
   chat.get("/:id/stream", async (c) => {
     const runs = new RunService(service, c);
-    const [run] = await runtime.store.listRuns({ thread: runs.view.thread(c.req.param("id")), limit: 1 });
+    const [run] = await runner.store.listRuns({ thread: runs.view.thread(c.req.param("id")), limit: 1 });
     if (!run || !runs.view.sees(run) || !isUnfinished(run.status)) return c.body(null, 204);
     return runs.withFeed(async (feed) => reply(c, runs, feed, run, true));
   });

@@ -1,23 +1,22 @@
 // The agent as an operator may read it. Models appear by id alone, since their options hold keys.
 import type { Json } from "../../base/json.ts";
 import type { Rule } from "../../rules/definition.ts";
-import type { Runtime } from "../../run/runtime.ts";
+import type { CompiledAgent } from "../../run/compiled.ts";
 import type { AgentInfo, RuleInfo } from "../api.ts";
 
-export function describeAgent({ options, definition, modelIds }: Runtime): AgentInfo {
+export function describeAgent({ options, policy, models, reviewers }: CompiledAgent): AgentInfo {
   return {
     name: options.name,
     instructions: options.instructions,
-    ...modelIds,
-    tools: [...definition.tools.values()].map(
-      ({ name, input, definition: { description, readOnly = false, run } }) => ({
-        name,
-        description,
-        input: input.json,
-        readOnly,
-        declaredOnly: !run,
-      }),
-    ),
+    models: models.map(({ model }) => model.id),
+    reviewers: reviewers.map(({ id }) => id),
+    tools: [...policy.tools.values()].map(({ name, kind, input, definition: { description, readOnly = false } }) => ({
+      name,
+      description,
+      input: input.json,
+      readOnly,
+      declaredOnly: kind === "external",
+    })),
     rules: (options.rules ?? []).map(describeRule),
     principles: [...(options.principles ?? [])],
   };

@@ -3,9 +3,8 @@ import { setTimeout } from "node:timers/promises";
 import { BylawError } from "../../base/errors.ts";
 import { newRunId } from "../../base/hash.ts";
 import type { Result } from "../../log/result.ts";
-import type { RunSummary } from "../../log/summary.ts";
 import type { Decisions } from "../../run/decisions.ts";
-import type { DriveOptions, Runtime, StartOptions } from "../../run/runtime.ts";
+import type { DriveOptions, StartOptions } from "../../run/runner.ts";
 import { onceReleased } from "../../stores/released.ts";
 import type { Workers } from "../options.ts";
 import type { Service } from "../service.ts";
@@ -28,24 +27,24 @@ export function driverOf(service: Service): Driver {
   return temporal ? onWorkers(service, temporal) : inProcess(service);
 }
 
-function onWorkers({ runtime, report }: Service, workers: Workers): Driver {
+function onWorkers({ runner, report }: Service, workers: Workers): Driver {
   // Recovery queues what this cannot. A client that was told of a failure would send the run again, and have two.
   const queue = (id: string): Promise<void> => patiently(workers.decide(id).catch(report));
   return {
     async start(input, given) {
-      const run = await onceReleased(() => runtime.submit(input, given));
+      const run = await onceReleased(() => runner.submit(input, given));
       await queue(run.id);
       return run;
     },
     async decide(id, decisions) {
-      if (Object.keys(decisions).length > 0) await onceReleased(() => runtime.decide(id, decisions));
+      if (Object.keys(decisions).length > 0) await onceReleased(() => runner.decide(id, decisions));
       await queue(id);
     },
     cancel: (id) => workers.cancel(id),
   };
 }
 
-function inProcess({ runtime, slots, report }: Service): Driver {
+function inProcess({ runner, slots, report }: Service): Driver {
   const launch = (id: string, work: (options: DriveOptions) => Promise<Result>): Promise<void> =>
     new Promise((resolve, reject) => {
       let isStored = false;
@@ -69,25 +68,17 @@ function inProcess({ runtime, slots, report }: Service): Driver {
     async start(input, given, onId) {
       const id = newRunId();
       onId?.(id);
-      await launch(id, (drive) => runtime.start(input, { ...given, ...drive, id }));
+      await launch(id, (drive) => runner.start(input, { ...given, ...drive, id }));
       return { id, thread: given.thread };
     },
     async decide(id, decisions) {
       if (slots.has(id)) await patiently(slots.freed(id));
-      await launch(id, (drive) => runtime.resume(id, { ...drive, decisions }));
+      await launch(id, (drive) => runner.resume(id, { ...drive, decisions }));
     },
-    cancel: (id) => runtime.cancel(id),
+    cancel: (id) => runner.cancel(id),
   };
 }
 
 function patiently(work: Promise<void>): Promise<void> {
   return Promise.race([work, setTimeout(PATIENCE_MS, undefined, { ref: false })]);
-}
-
-/** Agents may share a store. One with no name is known by its file. */
-export async function belongsTo(runtime: Runtime, run: RunSummary): Promise<boolean> {
-  if (run.agent !== runtime.options.name) return false;
-  if (run.agent !== undefined) return true;
-  const start = (await runtime.store.read(run.thread)).find((event) => event.run === run.id);
-  return start?.type === "run.started" && start.source?.file === runtime.source?.file;
 }

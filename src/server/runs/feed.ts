@@ -55,7 +55,7 @@ export class Feed {
    * The first batch comes at once. A later one that is empty marks a long silence.
    */
   async *follow(run: Followed, { from = 0, throughPauses = false }): AsyncGenerator<StreamEvent[], void> {
-    const { feeds, slots, runtime } = this.#service;
+    const { feeds, slots, runner } = this.#service;
     this.listen(run.id);
     this.#next = from;
     if (run.status && !isUnfinished(run.status)) this.#status = run.status;
@@ -66,7 +66,7 @@ export class Feed {
         let isLast = !feeds.has(this) || (slots.draining && !slots.has(run.id));
         const isSilent = Date.now() - spokeAt >= KEEP_ALIVE_MS;
         // The ending is never read if the run has been pruned, or if `from` is past it.
-        if (isSilent && spokeAt > 0) isLast ||= !isUnfinished((await runtime.store.findRun(run.id))?.status ?? "done");
+        if (isSilent && spokeAt > 0) isLast ||= !isUnfinished((await runner.store.findRun(run.id))?.status ?? "done");
         const batch = await this.#take(run);
         if (batch.length > 0 || isSilent) {
           yield batch;
@@ -100,7 +100,7 @@ export class Feed {
   async #take(run: Followed): Promise<StreamEvent[]> {
     const batch: StreamEvent[] = [];
     const readUpTo = async (last: number): Promise<void> => {
-      const stored = await this.#service.runtime.store.read(run.thread, this.#next);
+      const stored = await this.#service.runner.store.read(run.thread, this.#next);
       for (const event of stored) if (event.seq <= last) this.#admit(event, run, batch);
     };
 

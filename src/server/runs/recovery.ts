@@ -1,12 +1,12 @@
-// Looks after the runs that no request will: those that a stopped process left, and approvals that have lapsed.
+// Resumes the runs that no request will: those that a stopped process left, and those whose approval has lapsed.
 import { setTimeout } from "node:timers/promises";
-import { BylawError, messageOf } from "../../base/errors.ts";
+import { BylawError, hasCode, messageOf } from "../../base/errors.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import { cancelRun } from "../../run/ending.ts";
+import type { Claim } from "../../run/identity.ts";
 import { LEASE_MS, type Store } from "../../stores/store.ts";
 import type { Service } from "../service.ts";
-import { isAdopted } from "../slots.ts";
-import { belongsTo, driverOf } from "./driver.ts";
+import { driverOf } from "./driver.ts";
 
 const SWEEP_MS = 1000;
 const RETRY_MS = 60_000;
@@ -32,16 +32,17 @@ export async function recover(service: Service, signal: AbortSignal): Promise<vo
 
 /** Takes and gives the time before which each run is to be left alone. */
 async function sweep(service: Service, notBefore: ReadonlyMap<string, number>): Promise<Map<string, number>> {
-  const { runtime, slots, report } = service;
+  const { runner, slots, report } = service;
   const next = new Map<string, number>();
-  for await (const run of unfinished(runtime.store)) {
+  for await (const run of unfinished(runner.store)) {
     if (slots.draining) break;
-    if (run.parent !== undefined || slots.has(run.id) || !needsTending(run)) continue;
+    if (run.parent !== undefined || slots.has(run.id) || !needsRecovery(run)) continue;
     let time = notBefore.get(run.id) ?? 0;
     try {
-      if (time <= Date.now()) time = Date.now() + (await tend(service, run));
+      if (time <= Date.now()) time = Date.now() + (await recoverRun(service, run));
     } catch (error) {
-      if (error instanceof BylawError && PASSING.has(error.code)) continue;
+      // Someone else holds the run, or there is no room for it yet.
+      if (hasCode(error, "thread_busy", "too_many_runs", "draining")) continue;
       report(new BylawError("not_resumed", `${run.id} cannot go on. ${messageOf(error)}`, { cause: error }));
       time = Date.now() + RETRY_MS;
     }
@@ -50,34 +51,44 @@ async function sweep(service: Service, notBefore: ReadonlyMap<string, number>): 
   return next;
 }
 
-/** Someone else has the run, or there is no room for it yet. */
-const PASSING = new Set(["thread_busy", "too_many_runs", "draining"]);
-
-function needsTending({ id, status, pending = [] }: RunSummary): boolean {
-  return status === "running" || isAdopted(id) || pending.some(({ expiresAt = Infinity }) => expiresAt <= Date.now());
+function needsRecovery({ kind, status, pending = [] }: RunSummary): boolean {
+  const hasLapsed = pending.some(({ expiresAt = Infinity }) => expiresAt <= Date.now());
+  return status === "running" || kind === "gateway" || hasLapsed;
 }
 
 /** Gives the milliseconds for which the run can then be left alone. */
-async function tend(service: Service, run: RunSummary): Promise<number> {
-  const { runtime, options, slots } = service;
-  if (isAdopted(run.id)) {
-    await ensureUnheld(runtime.store, run);
-    await cancelRun(runtime.store, run.id);
+async function recoverRun(service: Service, run: RunSummary): Promise<number> {
+  const { runner, options, slots } = service;
+  if (run.kind === "gateway") {
+    await ensureUnheld(runner.store, run);
+    await cancelRun(runner.store, run.id);
     return 0;
   }
   if (options.temporal) {
     // Temporal sees to its own. This is for a run that was stored, and could not then be queued.
     if (Date.now() - run.updatedAt < LEASE_MS) return 0;
-    if (await belongsTo(runtime, run)) await driverOf(service).decide(run.id, {});
+    if (await isOurs(service, run)) await driverOf(service).decide(run.id, {});
     return RETRY_MS;
   }
   if (slots.full) return 0;
-  await ensureUnheld(runtime.store, run);
-  if (!(await belongsTo(runtime, run))) return Infinity;
+  await ensureUnheld(runner.store, run);
+  if (!(await isOurs(service, run))) return Infinity;
   // The list may be older than the run's last step.
-  const now = await runtime.store.findRun(run.id);
-  if (now && needsTending(now)) await driverOf(service).decide(run.id, {});
+  const now = await runner.store.findRun(run.id);
+  if (now && needsRecovery(now)) await driverOf(service).decide(run.id, {});
   return 0;
+}
+
+/** A run that an operator could resume here, but that may not be this agent's, is reported and left to them. */
+async function isOurs({ runner, report }: Service, run: RunSummary): Promise<boolean> {
+  const objectionTo = (claim: Claim): Promise<BylawError | undefined> =>
+    runner.assertOwns(run, claim).then(
+      () => undefined,
+      (error) => (hasCode(error, "wrong_agent") ? error : Promise.reject(error)),
+    );
+  const objection = await objectionTo("recovery");
+  if (objection && !(await objectionTo("server"))) report(objection);
+  return !objection;
 }
 
 /** Throws `thread_busy` while the run's holder lives. Resuming would too, but observers would hear of a failed run. */

@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { describeFault, type Path } from "../../base/errors.ts";
 import { checkResume, checkRun } from "../../run/agent.ts";
-import type { Runtime } from "../../run/runtime.ts";
+import type { Runner } from "../../run/runner.ts";
 import { type Identity, requireOperator } from "../access.ts";
 import type { DecideRequest, ListQuery, StartRequest } from "../api.ts";
 import { refusal } from "../errors.ts";
@@ -27,13 +27,13 @@ export function readStart(body: unknown): StartRequest {
 }
 
 /** The options of the run that `identity` asks for. */
-export function runOptions(runtime: Runtime, identity: Identity, view: View, request: StartRequest): NewRun {
+export function runOptions(runner: Runner, identity: Identity, view: View, request: StartRequest): NewRun {
   const { input, context = identity.context, principles, attachments } = request;
   if (request.context !== undefined) requireOperator(identity, 'set "context", since rules trust it');
   if (principles !== undefined) requireOperator(identity, 'add "principles", since the reviewer obeys them');
   // The thread always gets a name, because the memory store forgets finished runs on unnamed threads.
   const thread = view.thread(request.thread ?? `thread_${randomBytes(8).toString("hex")}`);
-  checkRun(runtime, input, { thread, context, principles, attachments });
+  checkRun(runner, input, { thread, context, principles, attachments });
   return { thread, context, principles, attachments, owner: identity.name };
 }
 

@@ -17,8 +17,8 @@ import { eventStream, type Frame } from "./sse.ts";
 import type { View } from "./view.ts";
 
 export function runApi(service: Service): Hono<Env> {
-  const { runtime, limits, report } = service;
-  const countRules = ruleCounter(runtime);
+  const { runner, limits, report } = service;
+  const countRules = ruleCounter(runner);
   const api = new Hono<Env>();
 
   const stream = (c: Context, view: View, feed: Feed, batches: AsyncIterable<StreamEvent[]>): Response =>
@@ -36,7 +36,7 @@ export function runApi(service: Service): Hono<Env> {
 
   api.get("/agent", (c) => {
     requireOperator(c.var.identity, "read the agent's definition");
-    return json(c, describeAgent(runtime));
+    return json(c, describeAgent(runner.agent));
   });
 
   api.get("/rules", async (c) => {
@@ -69,7 +69,7 @@ export function runApi(service: Service): Hono<Env> {
     const from = Number(checked(eventsQuery, given).after ?? -1) + 1;
     const run = await runs.find(c.req.param("id"));
     if (!isUnfinished(run.status)) {
-      const left = await runtime.store.read(run.thread, from);
+      const left = await runner.store.read(run.thread, from);
       // This is what stops an EventSource from reconnecting.
       if (!left.some((event) => event.run === run.id && runs.view.event(event))) return c.body(null, 204);
     }

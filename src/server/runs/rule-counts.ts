@@ -3,13 +3,13 @@ import type { LogEvent } from "../../log/events.ts";
 import { rulesOf } from "../../log/steps.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import { Timeline } from "../../log/timeline.ts";
-import type { Runtime } from "../../run/runtime.ts";
+import type { Runner } from "../../run/runner.ts";
 import type { RuleCount, RuleStats } from "../api.ts";
 
 type Firing = { rule: string | undefined; as: Exclude<keyof RuleCount, "id"> };
 
 /** Gives a function that counts over the latest `limit` runs. It reads a run again only if it may have changed. */
-export function ruleCounter({ store, options }: Runtime): (limit: number) => Promise<RuleStats> {
+export function ruleCounter({ store, agent: { options } }: Runner): (limit: number) => Promise<RuleStats> {
   const { name, rules = [] } = options;
   const warnOnly = new Set(rules.filter((rule) => "mode" in rule && rule.mode === "warn").map(({ id }) => id));
   let known = new Map<string, Firing[]>();

@@ -3,8 +3,8 @@ import type { Context } from "hono";
 import type { LogEvent } from "../../log/events.ts";
 import { type RunSummary, summarize } from "../../log/summary.ts";
 import { Thread } from "../../log/thread.ts";
-import { subRunId } from "../../run/delegate.ts";
 import { runIn } from "../../run/ending.ts";
+import { subRunId } from "../../run/sub-agent.ts";
 import type { Env, Identity } from "../access.ts";
 import type {
   CallerRun,
@@ -18,8 +18,7 @@ import type {
 } from "../api.ts";
 import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
-import { isAdopted } from "../slots.ts";
-import { belongsTo, driverOf } from "./driver.ts";
+import { driverOf } from "./driver.ts";
 import { Feed, type Followed } from "./feed.ts";
 import { runOptions } from "./requests.ts";
 import { assertSeen, type View, viewOf } from "./view.ts";
@@ -34,11 +33,11 @@ export class RunService {
     this.#service = service;
     this.#identity = c.var.identity;
     this.#request = c.req.raw;
-    this.view = viewOf(this.#identity, service.runtime.definition.tools);
+    this.view = viewOf(this.#identity, service.runner.agent.policy.tools);
   }
 
   async find(id: string): Promise<RunSummary> {
-    const run = await this.#service.runtime.store.findRun(id);
+    const run = await this.#service.runner.store.findRun(id);
     assertSeen(this.view, id, run);
     return run;
   }
@@ -46,7 +45,7 @@ export class RunService {
   async list({ thread, ...query }: ListQuery & { limit: number }): Promise<RunList<RunSummary | CallerSummary>> {
     const { view } = this;
     const owner = this.#identity.role === "caller" ? this.#identity.name : undefined;
-    const found = await this.#service.runtime.store.listRuns({
+    const found = await this.#service.runner.store.listRuns({
       ...query,
       owner,
       thread: thread && view.thread(thread),
@@ -55,9 +54,9 @@ export class RunService {
     return { runs: found.filter(view.sees).map(view.summary), next };
   }
 
-  /** The run as it stands, all from one reading of its thread. `detail` adds what only operators see. */
+  /** The run's present state, from a single read of its thread. `detail` adds what only operators see. */
   async read({ id, thread: name }: Followed, { detail = false } = {}): Promise<Run | RunDetail | CallerRun> {
-    const logged = await this.#service.runtime.store.read(name);
+    const logged = await this.#service.runner.store.read(name);
     const events = logged.filter((event) => event.run === id);
     const summary = events.reduce(summarize, undefined);
     assertSeen(this.view, id, summary);
@@ -73,29 +72,24 @@ export class RunService {
   /** `feed` hears the run from its first event. */
   async start(request: StartRequest, feed?: Feed): Promise<Followed> {
     this.#service.slots.refuseIfDraining();
-    const options = runOptions(this.#service.runtime, this.#identity, this.view, request);
+    const options = runOptions(this.#service.runner, this.#identity, this.view, request);
     return driverOf(this.#service).start(request.input, options, feed?.listen);
   }
 
   async decide(run: RunSummary, { decisions }: DecideRequest): Promise<void> {
     this.#service.slots.refuseIfDraining();
     refuseSubRun(run, "Decide its calls on");
-    if (isAdopted(run.id)) {
-      throw refusal(409, "gateway_run", `${run.id} was made for one request to the gateway, so it cannot go on.`);
-    }
-    if (!(await belongsTo(this.#service.runtime, run))) {
-      throw refusal(409, "wrong_agent", `${run.id} is another agent's. Decide it where that agent is served.`);
-    }
+    await this.#service.runner.assertOwns(run, "server");
     await driverOf(this.#service).decide(run.id, decisions);
   }
 
   async cancel(run: RunSummary): Promise<void> {
     refuseSubRun(run, "Cancel");
-    if (isAdopted(run.id)) await this.#service.slots.abort(run.id);
+    if (run.kind === "gateway") await this.#service.slots.abort(run.id);
     await driverOf(this.#service).cancel(run.id);
   }
 
-  /** Lends `work` a feed, which stays open until it has been followed to its end or the client has gone. */
+  /** Calls `work` with a feed, which stays open until it has been followed to its end or the client has gone. */
   async withFeed<T>(work: (feed: Feed) => Promise<T>): Promise<T> {
     const feed = new Feed(this.#service);
     const { signal } = this.#request;
@@ -113,7 +107,7 @@ export class RunService {
     const subRuns: Record<string, string> = {};
     for (const event of events) {
       if (event.type !== "call.started") continue;
-      const found = await this.#service.runtime.store.findRun(subRunId(id, event.call));
+      const found = await this.#service.runner.store.findRun(subRunId(id, event.call));
       if (found) subRuns[event.call] = found.id;
     }
     return subRuns;

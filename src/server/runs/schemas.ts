@@ -151,6 +151,7 @@ const summary: SchemasFor<RunSummary> = {
   kind: optional(forOperators(oneOf("gateway"))),
   request: operatorText,
   retries: operatorText,
+  reply: operatorText,
   pending,
   error,
 };

@@ -3,7 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import pg from "pg";
 import { BylawError } from "../../base/errors.ts";
 import type { Batch, Database } from "../sql/database.ts";
-import { checkFormat, FORMAT, schema } from "../sql/schema.ts";
+import { checkFormat, FORMAT, MIGRATION, schema } from "../sql/schema.ts";
 import { LEASE_MS } from "../store.ts";
 import { explain, isTransient, placeOf, sqlState } from "./errors.ts";
 
@@ -22,10 +22,10 @@ const WRITE = `
     INSERT INTO bylaw_events (thread, seq, event)
     SELECT id, $3 + n - 1, event FROM thread, unnest($4::text[]) WITH ORDINALITY AS added (event, n)
   ), runs AS (
-    INSERT INTO bylaw_runs (thread, name, status, owner, parent, search, summary)
-    SELECT thread.id, name, status, owner, parent, search, summary
+    INSERT INTO bylaw_runs (thread, name, status, owner, parent, request, reply, search, summary)
+    SELECT thread.id, name, status, owner, parent, request, reply, search, summary
     FROM thread, json_populate_recordset(NULL::bylaw_runs, $7) AS saved
-    ON CONFLICT (name) DO UPDATE SET status = excluded.status, summary = excluded.summary
+    ON CONFLICT (name) DO UPDATE SET status = excluded.status, reply = excluded.reply, summary = excluded.summary
   )
   SELECT id FROM thread`;
 
@@ -34,11 +34,20 @@ const CREATE = `
   INSERT INTO bylaw_format VALUES (${FORMAT});
   ${schema("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY")}`;
 
+/** The row's lock makes a second process wait, and then find nothing left to do. */
+const MIGRATE = `
+  DO $$ BEGIN
+    UPDATE bylaw_format SET format = ${FORMAT} WHERE format < ${FORMAT};
+    IF FOUND THEN ${MIGRATION} END IF;
+  END $$`;
+
 export class PostgresDatabase implements Database {
   readonly place: string;
   readonly now = NOW;
   readonly #url: string;
   #pool: Promise<pg.Pool> | undefined;
+  /** Known once connected. */
+  #format: number | undefined;
 
   constructor(url: string) {
     this.place = placeOf(url);
@@ -62,6 +71,12 @@ export class PostgresDatabase implements Database {
     return rows.length > 0;
   }
 
+  async migrate(): Promise<void> {
+    if (this.#format === undefined) await this.query("SELECT 1", []);
+    if (this.#format !== FORMAT) await this.query(MIGRATE, []);
+    this.#format = FORMAT;
+  }
+
   async close(): Promise<void> {
     const pool = this.#pool;
     this.#pool = undefined;
@@ -83,7 +98,9 @@ export class PostgresDatabase implements Database {
     // An idle connection that breaks has left the pool already. Unheard, its error would end the process.
     pool.on("error", () => {});
     try {
-      checkFormat(this.place, (await readFormat(pool)) ?? (await create(pool, this.place)));
+      const format = (await readFormat(pool)) ?? (await create(pool, this.place));
+      checkFormat(this.place, format);
+      this.#format = format;
       return pool;
     } catch (error) {
       this.#pool = undefined;

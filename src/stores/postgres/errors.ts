@@ -1,5 +1,6 @@
 // Failures in words that a user can act on. None of them repeats the URL, which may hold a password.
 import pg from "pg";
+import type { StoreErrorCode } from "../../base/codes.ts";
 import { BylawError, messageOf } from "../../base/errors.ts";
 import { corrupt } from "../sql/schema.ts";
 
@@ -33,7 +34,8 @@ export function explain(error: unknown, place: string): BylawError {
   const state = sqlState(error);
   // A host with several addresses fails with one error for each, and no message of its own.
   const detail = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-  const failure = (code: string, cure: string) => new BylawError(code, `Cannot use ${place} (${detail}). ${cure}`);
+  const failure = (code: StoreErrorCode, cure: string) =>
+    new BylawError(code, `Cannot use ${place} (${detail}). ${cure}`);
   if (/^XX00[12]$/.test(state)) return corrupt(place, detail);
   if (state === "53100") return failure("store_full", "Free some space on its disk.");
   if (isTransient(error)) return failure("store_unavailable", "Check the URL, and that the server is running.");

@@ -9,6 +9,8 @@ export type Database = {
   query<Row>(sql: string, values: readonly Value[]): Promise<Row[]>;
   /** Stores all of a batch and renews the lease, if the thread has that holder and `from` events. Says if it did. */
   write(batch: Batch): Promise<boolean>;
+  /** Brings an older format up to the present one. It does nothing the second time. */
+  migrate(): Promise<void>;
   /** Frees the connections. A later call opens them again, since several agents may share a store. */
   close(): Promise<void>;
 };
@@ -34,6 +36,8 @@ export type RunRow = {
   status: string;
   owner: string | null;
   parent: string | null;
+  request: string | null;
+  reply: string | null;
   search: string;
   summary: string;
 };

@@ -5,9 +5,10 @@ import type { RunSummary } from "../../log/summary.ts";
 import { DEFAULT_LIMIT, searchable, searchText } from "../common.ts";
 import type { RunQuery } from "../store.ts";
 import type { Database, RunRow, Value } from "./database.ts";
+import { upgradeEvent, upgradeSummary } from "./format-1.ts";
 import { corrupt, key } from "./schema.ts";
 
-/** Holds the events against the thread's own count of them: a lost one could be the record that an effect began. */
+/** Checks the events against the thread's count of them, since a lost one could be the record that an effect began. */
 export async function readEvents(db: Database, thread: string, from: number): Promise<LogEvent[]> {
   const rows = await db.query<{ events: number; event: string | null }>(
     `SELECT t.events, e.event FROM bylaw_threads t LEFT JOIN bylaw_events e ON e.thread = t.id AND e.seq >= $2
@@ -16,7 +17,7 @@ export async function readEvents(db: Database, thread: string, from: number): Pr
   );
   return Array.from({ length: (rows[0]?.events ?? 0) - from }, (_, i) => {
     const event = tryParse(rows[i]?.event ?? "");
-    if (isObject(event) && event.seq === from + i) return event as LogEvent;
+    if (isObject(event) && event.seq === from + i) return upgradeEvent(event as LogEvent);
     throw corrupt(db.place, `event ${from + i} of thread "${key(thread)}" is missing or unreadable`);
   });
 }
@@ -35,7 +36,7 @@ export function listRuns(db: Database, query: RunQuery): Promise<RunSummary[]> {
   where("id < (SELECT id FROM bylaw_runs WHERE name = ?)", query.before);
   where("thread = (SELECT id FROM bylaw_threads WHERE name = ?)", query.thread);
   where("status = ?", query.status);
-  where("owner = ?", query.owner);
+  for (const column of ["owner", "request", "reply"] as const) where(`${column} = ?`, query[column]);
   where("search LIKE ? ESCAPE '!'", query.search, (text) => `%${searchable(text).replace(/[%_!]/g, "!$&")}%`);
   return readSummaries(db, `WHERE ${tests.join(" AND ")} ORDER BY id DESC LIMIT $1`, values);
 }
@@ -47,18 +48,21 @@ async function readSummaries(db: Database, clauses: string, values: readonly Val
   );
   return rows.map((row) => {
     const summary = tryParse(row.summary);
-    if (isObject(summary)) return summary as RunSummary;
+    if (isObject(summary)) return upgradeSummary(summary as RunSummary);
     throw corrupt(db.place, `the summary of run "${row.name}" is unreadable`);
   });
 }
 
 export function runRow(summary: RunSummary): RunRow {
-  const { id, status, owner, parent } = summary;
+  const { id, status, owner, parent, request, reply } = summary;
+  const optional = (name: string | undefined): string | null => (name === undefined ? null : key(name));
   return {
     name: key(id),
     status,
-    owner: owner === undefined ? null : key(owner),
-    parent: parent === undefined ? null : key(parent),
+    owner: optional(owner),
+    parent: optional(parent),
+    request: optional(request),
+    reply: optional(reply),
     search: searchText(summary),
     summary: JSON.stringify(summary),
   };

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { BylawError } from "../../base/errors.ts";
 
 /** Raised by any change, to these tables or to the events, that an older release would misread. */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
 /** `serial` is the database's type for a primary key that counts up. */
 export function schema(serial: string): string {
@@ -31,12 +31,25 @@ export function schema(serial: string): string {
       owner TEXT,
       parent TEXT,
       search TEXT NOT NULL,
-      summary TEXT NOT NULL
+      summary TEXT NOT NULL,
+      request TEXT,
+      reply TEXT
     );
     CREATE INDEX bylaw_runs_by_thread ON bylaw_runs (thread, id);
     CREATE INDEX bylaw_runs_by_status ON bylaw_runs (status, id);
-    CREATE INDEX bylaw_runs_by_owner ON bylaw_runs (owner, id) WHERE owner IS NOT NULL;`;
+    CREATE INDEX bylaw_runs_by_owner ON bylaw_runs (owner, id) WHERE owner IS NOT NULL;
+    ${GATEWAY_INDEXES}`;
 }
+
+const GATEWAY_INDEXES = `
+  CREATE INDEX bylaw_runs_by_request ON bylaw_runs (request, id) WHERE request IS NOT NULL;
+  CREATE INDEX bylaw_runs_by_reply ON bylaw_runs (reply, id) WHERE reply IS NOT NULL;`;
+
+/** From format 1. No row is rewritten: `format-1.ts` fills in what old rows lack as they are read. */
+export const MIGRATION = `
+  ALTER TABLE bylaw_runs ADD COLUMN request TEXT;
+  ALTER TABLE bylaw_runs ADD COLUMN reply TEXT;
+  ${GATEWAY_INDEXES}`;
 
 /**
  * A name in a form that any database can hold and index: JSON's escapes carry NUL and lone surrogates, and a
@@ -48,8 +61,8 @@ export function key(name: string): string {
 }
 
 export function checkFormat(place: string, format: number): void {
-  if (format === FORMAT) return;
-  const cause = `${place} is in format ${format}, and this release of Bylaw reads format ${FORMAT}.`;
+  if (format >= 1 && format <= FORMAT) return;
+  const cause = `${place} is in format ${format}, and this release of Bylaw reads up to format ${FORMAT}.`;
   throw new BylawError("store_incompatible", `${cause} Upgrade Bylaw to use it.`);
 }
 

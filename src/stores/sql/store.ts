@@ -5,12 +5,19 @@ import type { Database } from "./database.ts";
 import { acquire } from "./lease.ts";
 import { findRun, listRuns, readEvents } from "./rows.ts";
 
+/** An older format is migrated only once it has to be, so reading a store needs no right to write, and changes nothing. */
 export function sqlStore(db: Database): Store {
   return {
-    acquire: (thread, { force = false } = {}) => acquire(db, thread, force),
+    async acquire(thread, { force = false } = {}) {
+      await db.migrate();
+      return acquire(db, thread, force);
+    },
     read: (thread, from = 0) => readEvents(db, thread, from),
     findRun: (run) => findRun(db, run),
-    listRuns: (query = {}) => listRuns(db, query),
+    async listRuns(query = {}) {
+      if (query.request !== undefined || query.reply !== undefined) await db.migrate();
+      return listRuns(db, query);
+    },
     prune: (before) => prune(db, before),
     close: () => db.close(),
   };

@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import Sqlite from "better-sqlite3";
+import type { StoreErrorCode } from "../../base/codes.ts";
 import { BylawError, messageOf } from "../../base/errors.ts";
 import type { Batch, Database, Value } from "../sql/database.ts";
 import { corrupt } from "../sql/schema.ts";
 import { LEASE_MS } from "../store.ts";
-import { open } from "./open.ts";
+import { migrate, open } from "./open.ts";
 
 const NOW = "unixepoch('subsec') * 1000";
 
@@ -14,9 +15,9 @@ const ADVANCE_THREAD = `
   WHERE id = ? AND holder = ? AND events = ?`;
 const ADD_EVENT = "INSERT INTO bylaw_events (thread, seq, event) VALUES (?, ?, ?)";
 const SAVE_RUN = `
-  INSERT INTO bylaw_runs (thread, name, status, owner, parent, search, summary)
-  VALUES ($thread, $name, $status, $owner, $parent, $search, $summary)
-  ON CONFLICT (name) DO UPDATE SET status = excluded.status, summary = excluded.summary`;
+  INSERT INTO bylaw_runs (thread, name, status, owner, parent, request, reply, search, summary)
+  VALUES ($thread, $name, $status, $owner, $parent, $request, $reply, $search, $summary)
+  ON CONFLICT (name) DO UPDATE SET status = excluded.status, reply = excluded.reply, summary = excluded.summary`;
 
 /** No transaction spans an `await`, so stores of one process never wait for each other. */
 export class SqliteDatabase implements Database {
@@ -38,6 +39,10 @@ export class SqliteDatabase implements Database {
     return this.#use((connection) => connection.write(batch));
   }
 
+  async migrate(): Promise<void> {
+    this.#use((connection) => connection.migrate());
+  }
+
   async close(): Promise<void> {
     this.#connection?.close();
     this.#connection = undefined;
@@ -57,6 +62,7 @@ class Connection {
   readonly #db: Sqlite.Database;
   readonly #statements = new Map<string, Sqlite.Statement>();
   readonly #atomically: <T>(work: () => T) => T;
+  #isMigrated = false;
 
   constructor(db: Sqlite.Database) {
     this.#db = db;
@@ -75,6 +81,11 @@ class Connection {
     } finally {
       if (batch.sync) this.#db.exec("PRAGMA synchronous = NORMAL");
     }
+  }
+
+  migrate(): void {
+    if (!this.#isMigrated) migrate(this.#db);
+    this.#isMigrated = true;
   }
 
   close(): void {
@@ -99,7 +110,7 @@ function explain(error: unknown, path: string): BylawError {
   if (error instanceof BylawError) return error;
   const code = error instanceof Sqlite.SqliteError ? error.code : "";
   const detail = messageOf(error);
-  const failure = (code: string, cure: string) =>
+  const failure = (code: StoreErrorCode, cure: string) =>
     new BylawError(code, `Cannot use ${path} (${detail}). ${cure}`, { cause: error });
   if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) return corrupt(path, detail);
   if (/^SQLITE_(FULL|IOERR_(WRITE|SHMSIZE))/.test(code)) return failure("store_full", "Free some space on its disk.");

@@ -1,9 +1,9 @@
-// Opens a file, and writes nothing to it until it is known to be empty or a store of this format.
+// Opens a file, and writes nothing to it until it is known to be empty or a store that this release can read.
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { BylawError } from "../../base/errors.ts";
-import { checkFormat, FORMAT, schema } from "../sql/schema.ts";
+import { checkFormat, FORMAT, MIGRATION, schema } from "../sql/schema.ts";
 
 /** "Bylw", in the file's header. */
 const APPLICATION_ID = 0x42796c77;
@@ -22,6 +22,12 @@ export function open(path: string): Sqlite.Database {
     db.close();
     throw error;
   }
+}
+
+export function migrate(db: Sqlite.Database): void {
+  const isOld = (): boolean => (db.pragma("user_version", { simple: true }) as number) < FORMAT;
+  // Asked again under the write lock, since another process may get there first.
+  if (isOld()) db.transaction(() => isOld() && db.exec(`${MIGRATION} PRAGMA user_version = ${FORMAT}`)).immediate();
 }
 
 /** False for a store that this release can use. Throws for anything else. */

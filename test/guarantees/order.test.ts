@@ -6,7 +6,7 @@ import { scripted } from "bylaw/testing";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { memory } from "../../src/stores/memory.ts";
-import { spy } from "./support.ts";
+import { spy } from "../run/support.ts";
 
 const RUNS = 2500;
 const SEED = 20261225;

@@ -2,9 +2,10 @@
 import { LRUCache } from "lru-cache";
 import { type Fault, messageOf, throwFaults } from "../../base/errors.ts";
 import { isObject, type JsonSchema } from "../../base/json.ts";
+import { namesOf, type Policy } from "../../check/policy.ts";
 import type { Settings, ToolSpec } from "../../models/model.ts";
 import { type ClientRequest, RequestError } from "../../models/server/codec.ts";
-import { answerForm, type Definition, offer } from "../../run/definition.ts";
+import { answerForm, type CompiledAgent, offerOf, variantOf } from "../../run/compiled.ts";
 import { type CompiledSchema, compileSchema } from "../../tools/schema.ts";
 import { prepareTools, type ReadyTool } from "../../tools/toolbox.ts";
 import { extraOf } from "./parameters.ts";
@@ -12,9 +13,10 @@ import { extraOf } from "./parameters.ts";
 /** How much of clients' schemas is kept compiled, as characters of their JSON. */
 const CACHED_CHARS = 4_000_000;
 
-type Compiled = ReturnType<typeof offer> & { output?: CompiledSchema };
+type Compiled = Pick<CompiledAgent, "policy" | "offer">;
 
-export function definer(agent: Definition): (request: ClientRequest) => Definition {
+/** Throws a `DefinitionError` for a rule that cannot be kept at a gateway. */
+export function requestAgents(agent: CompiledAgent): (request: ClientRequest) => CompiledAgent {
   throwFaults(approvalFaults(agent));
   const cache = new LRUCache<string, Compiled>({
     max: 1000,
@@ -22,27 +24,23 @@ export function definer(agent: Definition): (request: ClientRequest) => Definiti
     sizeCalculation: (_compiled, key) => key.length,
   });
   return (request) => {
-    const { toolChoice, allowedTools, parallelCalls } = request;
+    const { toolChoice, parallelCalls } = request;
     if (toolChoice === "required" && request.tools.length === 0) {
       throw new RequestError("tool_choice: asks for a call, but the request has no tools.", { param: "tool_choice" });
     }
-    const settings = settingsOf(agent.options.settings, request);
+    const settings = settingsOf(agent.settings, request);
     const key = JSON.stringify([request.tools, request.output, parallelCalls]);
-    const compiled = cache.get(key) ?? compile(agent, request);
+    const compiled = cache.get(key) ?? compile(agent.policy, request);
     cache.set(key, compiled);
-    const form = request.output && compiled.output && answerForm(compiled.output);
-    return {
-      ...agent,
-      ...compiled,
-      instructions: [agent.instructions, request.instructions, form].filter(Boolean).join("\n\n"),
-      options: { ...agent.options, settings },
-      client: { toolChoice, allowedTools, parallelCalls },
-    };
+    const { output } = compiled.policy;
+    const form = request.output && output && answerForm(output);
+    const instructions = [agent.instructions, request.instructions, form].filter(Boolean).join("\n\n");
+    return variantOf(agent, { ...compiled, instructions, settings });
   };
 }
 
-function approvalFaults({ options, tools }: Definition): Fault[] {
-  const declared = [...tools.values()].filter(({ definition }) => !definition.run).map(({ name }) => name);
+function approvalFaults({ options, policy }: CompiledAgent): Fault[] {
+  const declared = [...policy.tools.values()].filter(({ kind }) => kind === "external").map(({ name }) => name);
   return (options.rules ?? []).flatMap((rule, i) => {
     if (!("approve" in rule && rule.approve) || rule.mode === "warn") return [];
     const on: readonly string[] = [rule.on].flat();
@@ -55,42 +53,44 @@ function approvalFaults({ options, tools }: Definition): Fault[] {
 }
 
 /** The agent's `maxTokens` is a ceiling. */
-function settingsOf(own: Settings = {}, { settings: asked, unread }: ClientRequest): Settings {
+function settingsOf(own: Settings, { settings: asked, unread }: ClientRequest): Settings {
   const capped = own.maxTokens && asked.maxTokens && { maxTokens: Math.min(own.maxTokens, asked.maxTokens) };
   return { ...own, ...asked, ...capped, extra: { ...own.extra, ...extraOf(unread) } };
 }
 
-function compile(agent: Definition, request: ClientRequest): Compiled {
+function compile(policy: Policy, request: ClientRequest): Compiled {
   try {
-    const own = [...agent.tools].filter(([, { definition }]) => definition.run);
-    const theirs = request.tools.map((spec) => clientsTool(agent, spec, request.parallelCalls));
+    const own = [...policy.tools].filter(([, { kind }]) => kind !== "external");
+    const theirs = request.tools.map((spec) => clientsTool(policy, spec, request.parallelCalls));
     const tools = new Map([...own, ...theirs.map((tool) => [tool.name, tool] as const)]);
-    return { ...offer(tools), output: outputOf(agent, request.output) };
+    const output = outputOf(policy, request.output);
+    return { policy: { ...policy, tools, names: namesOf(tools), output }, offer: offerOf(tools) };
   } catch (error) {
     throw new RequestError(messageOf(error), { code: "invalid_schema" });
   }
 }
 
 /** The model is offered the client's declaration. Rules were checked against the agent's, so that must hold too. */
-function clientsTool(agent: Definition, { name: alias, description, input }: ToolSpec, parallel: boolean): ReadyTool {
-  const name = agent.names.get(alias) ?? alias;
-  const known = agent.tools.get(name);
-  // Reads are checked side by side, so none of them could be called the first.
+function clientsTool(policy: Policy, { name: alias, description, input }: ToolSpec, parallel: boolean): ReadyTool {
+  const name = policy.names.get(alias) ?? alias;
+  const known = policy.tools.get(name);
+  // With one call allowed in a reply, reads must be checked in order too, or none would be known to be the first.
   const readOnly = parallel && known?.definition.readOnly;
   const tool = prepareTools({ [name]: { description, input, readOnly, run: null } }).get(name) as ReadyTool;
   return known ? { ...tool, input: both(tool.input, known.input) } : tool;
 }
 
-function outputOf(agent: Definition, schema: JsonSchema | undefined): CompiledSchema | undefined {
-  if (!schema) return agent.output;
+function outputOf(policy: Policy, schema: JsonSchema | undefined): CompiledSchema | undefined {
+  if (!schema) return policy.output;
   const asked = compileSchema(schema, ["output"]);
-  return agent.output ? both(asked, agent.output) : asked;
+  return policy.output ? both(asked, policy.output) : asked;
 }
 
 /** Fields that only the client's schema knows are kept. */
 function both(clients: CompiledSchema, agents: CompiledSchema): CompiledSchema {
   return {
     json: clients.json,
+    mayTransform: agents.mayTransform,
     async validate(value) {
       const first = await clients.validate(value);
       if ("problem" in first) return first;

@@ -11,7 +11,7 @@ export function append(pieces: Piece[], piece: Piece): void {
   else pieces.push({ ...piece });
 }
 
-export class Shown {
+export class ClientReply {
   pieces: Piece[] = [];
   /** Whether text that has been sent on has since been taken back. */
   retracted = false;
@@ -37,7 +37,8 @@ export class Shown {
         this.#gap = "";
         break;
       case "reasoning.delta":
-        if (this.#showsReasoning) this.#add({ type: "reasoning", text: event.text });
+        // Reasoning often contains the draft, which the client may not see until it has passed.
+        if (this.#showsReasoning && !event.held) this.#add({ type: "reasoning", text: event.text });
         break;
       case "call.ended":
         // After a denial, reasoning is mostly about it.

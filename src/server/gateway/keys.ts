@@ -1,4 +1,4 @@
-// Reads a client's history as steps, and finds the key under which each reply's turn would be remembered.
+// Splits a client's history into steps, and works out the key under which each reply's hidden turn is kept.
 import { hash } from "node:crypto";
 import { fingerprint } from "../../base/hash.ts";
 import type { JsonObject } from "../../base/json.ts";
@@ -51,17 +51,18 @@ export function stepsOf(messages: readonly Message[]): Step[] {
 }
 
 /**
- * Follows one caller's conversation. A reply with call ids is known by those, whatever comes before it. Any other
- * is known by all that was said since, so two conversations share a turn only if it had the same inputs in both.
+ * Walks through one caller's conversation. A reply with call ids is recognised by those ids, whatever comes before it.
+ * Any other reply is recognised by its content and by all that came since the last reply with ids. So two conversations
+ * share a hidden turn only if it had the same inputs in both. Keys are stored, so their form must not change.
  */
-export class Trail {
-  /** A hash of the conversation so far. */
-  place: string;
+export class ConversationKeys {
+  /** A hash of the caller and the conversation so far. */
+  hash: string;
   readonly #caller: string;
 
   constructor(caller: { name?: string; context?: JsonObject }, instructions: string) {
     this.#caller = fingerprint([caller.name, caller.context]);
-    this.place = digestOf(this.#caller, instructions);
+    this.hash = digestOf(this.#caller, instructions);
   }
 
   /** The key of the reply that comes next. Clients drop reasoning, and trim and split text, so those do not count. */
@@ -70,15 +71,15 @@ export class Trail {
     if (origin) return this.#caller + origin;
     const calls = parts.flatMap((part) => (part.type === "call" ? [[part.name, part.args]] : []));
     const said = calls.length > 0 ? fingerprint(calls) : textOf(parts).replace(/\s+/g, "");
-    return this.#caller + digestOf(this.place, calls.length, said);
+    return this.#caller + digestOf(this.hash, calls.length, said);
   }
 
-  /** Gives the step's key, if it is a reply, and a hash of what the client put in it. */
-  pass(step: Step): { key?: string; digest: string } {
+  /** Moves past a step. Gives its key, if it is a reply, and a hash of its content. */
+  advance(step: Step): { key?: string; digest: string } {
     const key = step.role === "assistant" ? this.keyOf(step.parts) : undefined;
-    const digest = digestOf(step);
+    const digest = digestOf(step.role === "user" ? { ...step, isSystem: undefined } : step);
     const input = step.role === "user" ? digest : step.results.map(({ text }) => text);
-    this.place = digestOf(key ?? this.place, input);
+    this.hash = digestOf(key ?? this.hash, input);
     return { key, digest };
   }
 }

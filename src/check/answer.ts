@@ -1,0 +1,128 @@
+// Decides one answer. It meets, in order: duties, the output schema, `require` rules, `judge` rules, and principles.
+import { messageOf } from "../base/errors.ts";
+import { deeperThan, type Json, MAX_NESTING, parseExact, toJson } from "../base/json.ts";
+import { unfence } from "../base/text.ts";
+import type { Breach } from "../log/events.ts";
+import { textOf } from "../log/messages.ts";
+import type { Thread } from "../log/thread.ts";
+import type { BuiltAnswer } from "../rules/rulebook.ts";
+import type { CompiledSchema } from "../tools/schema.ts";
+import { describeOwed, type Owed } from "./duties.ts";
+import type { Policy } from "./policy.ts";
+import { askJudges, type Ports, type Remarks } from "./ports.ts";
+
+/** A proposed answer. `owed` is what the run has left undone, and `built` is what `outputFrom` gives. */
+export type Draft = { text: string; owed: readonly Owed[]; built?: BuiltAnswer; isCutOff?: boolean };
+
+export type Rejection = {
+  code: "duty_unmet" | "output_missing" | "invalid_output" | "rule_broken" | "principle_broken" | "review_failed";
+  /** For the caller. It quotes no critique of a principle, since that may quote the draft. */
+  message: string;
+  /** For the model. Absent where writing the answer again would not help. */
+  feedback?: string;
+  /** The guard that failed, and whether it was the reviewer who said so. */
+  breach?: Breach;
+  isJudged?: boolean;
+  critique?: string;
+};
+
+/** `output` is the schema's own value, which a transform may have made into more than JSON. */
+export type AnswerVerdict = Remarks & ({ outcome: "accepted"; output?: Json } | ({ outcome: "rejected" } & Rejection));
+
+const REWRITE =
+  "The user has not seen that draft. Write the whole answer again, with no apology and no word of this note. " +
+  "The calls that you have made stand: do not repeat them.";
+
+/** The answer that the latest run has now, if any: the one that `outputFrom` builds, else a reply with no calls. */
+export function findDraft(policy: Policy, thread: Thread, owed: readonly Owed[], now: number): Draft | undefined {
+  const { reply, rejectedFor } = thread.run;
+  if (rejectedFor) return undefined;
+  const built = owed.length === 0 ? policy.rules.output?.(thread, now) : undefined;
+  if (built && "value" in built) return { text: JSON.stringify(built.value), owed, built };
+  if (!reply || reply.parts.some((part) => part.type === "call")) return undefined;
+  return { text: textOf(reply.parts), owed, built, isCutOff: reply.stop === "length" };
+}
+
+/** Whether anything but a duty could reject an answer of the latest run. */
+export function checksAnswers(policy: Policy, thread: Thread): boolean {
+  const { rules, output } = policy;
+  return rules.guardsAnswers || Boolean(rules.output ?? output) || principlesOf(policy, thread).length > 0;
+}
+
+export async function checkAnswer(policy: Policy, thread: Thread, draft: Draft, ports: Ports): Promise<AnswerVerdict> {
+  const remarks: Remarks = { at: ports.now(), warnings: [], undecided: [] };
+  const reject = (rejection: Rejection): AnswerVerdict => ({ outcome: "rejected", ...rejection, ...remarks });
+  if (draft.owed.length > 0) return reject(unmet(policy, draft.owed));
+  const read = await readAnswer(policy, draft);
+  if ("code" in read) return reject(read);
+
+  const { denial, warnings, judges } = policy.rules.checkAnswer(thread, read.answer, remarks.at);
+  remarks.warnings.push(...warnings);
+  if (denial) return reject(ruleBroken(denial, false));
+  const breach = await askJudges(judges, { draft: draft.text }, ports.judge, remarks);
+  if (breach) return reject(ruleBroken(breach, true));
+
+  const principles = principlesOf(policy, thread);
+  const review = principles.length > 0 ? await ports.judge?.({ principles, draft: draft.text }) : undefined;
+  if (principles.length > 0 && !review) remarks.undecided.push({ message: principles.join(" ") });
+  if (review?.error) return reject({ code: "review_failed", message: review.error });
+  if (review?.acceptable === false) {
+    const broken = principles.find((each) => each === review.principle) ?? principles.join(" / ");
+    return reject(principleBroken(broken, review.critique ?? "It breaks the principle."));
+  }
+  return { outcome: "accepted", output: read.output, ...remarks };
+}
+
+function principlesOf({ principles }: Policy, thread: Thread): string[] {
+  return [...principles, ...(thread.run.principles ?? [])];
+}
+
+/** `answer` is what guards read. */
+async function readAnswer(
+  policy: Policy,
+  { text, built }: Draft,
+): Promise<{ answer: Json; output?: Json } | Rejection> {
+  if (built && "missing" in built) {
+    const feedback = `That answer was not accepted, since the answer is built from tools' results. ${built.missing}`;
+    return { code: "output_missing", message: `outputFrom is incomplete. ${built.missing}`, feedback };
+  }
+  if (!policy.output) return { answer: built?.value ?? text, output: built?.value };
+  const json = built?.value ?? parseExact(unfence(text));
+  const checked = await validate(policy.output, json);
+  if ("value" in checked) {
+    return { answer: built || policy.guardsReadOutput ? (json ?? text) : text, output: checked.value as Json };
+  }
+  const message = `The answer does not fit the output schema. ${checked.problem}`;
+  return { code: "invalid_output", message, feedback: built ? undefined : `${message} Reply with the JSON alone.` };
+}
+
+async function validate(schema: CompiledSchema, json: Json | undefined): ReturnType<CompiledSchema["validate"]> {
+  if (json === undefined) return { problem: "It is not JSON." };
+  if (deeperThan(json, MAX_NESTING)) return { problem: `It nests more than ${MAX_NESTING} levels deep.` };
+  const checked = await schema.validate(json);
+  try {
+    if ("value" in checked) toJson(checked.value);
+    return checked;
+  } catch (error) {
+    return { problem: `The schema made a value with no JSON form. ${messageOf(error)}` };
+  }
+}
+
+function unmet(policy: Policy, owed: readonly Owed[]): Rejection {
+  const duties = [...new Set(owed.map(({ rule, tool }) => `"${rule}" (a call of ${tool})`))].join(", ");
+  const feedback = `That answer was not accepted. ${describeOwed(policy, owed)}`;
+  return { code: "duty_unmet", message: `The model did not meet the duty ${duties}.`, feedback };
+}
+
+function ruleBroken(breach: Breach, isJudged: boolean): Rejection {
+  const message = `The answer breaks the rule "${breach.rule}": ${breach.message}`;
+  if (isJudged && breach.error)
+    return { code: "review_failed", message: `${message} ${breach.error}`, breach, isJudged };
+  const feedback = `Your draft was rejected: ${breach.message}\n${REWRITE}`;
+  return { code: "rule_broken", message, feedback, breach, isJudged };
+}
+
+function principleBroken(principle: string, critique: string): Rejection {
+  const feedback = `A reviewer rejected your draft.\nPrinciple: ${principle}\nCritique: ${critique}\n${REWRITE}`;
+  return { code: "principle_broken", message: `No draft kept the principle: ${principle}`, feedback, critique };
+}

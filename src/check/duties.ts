@@ -1,0 +1,152 @@
+// What a run still owes. It is a fold over the run's calls: each may settle owed calls, and may trigger new ones.
+import { messageOf } from "../base/errors.ts";
+import { canonical, equal, hasFields, isObject, type Json, type JsonObject } from "../base/json.ts";
+import { abbreviate } from "../base/text.ts";
+import type { CallState } from "../log/call-state.ts";
+import type { DutyOwed } from "../log/events.ts";
+import { succeeded } from "../log/history.ts";
+import { dutyKey, type RunState, type Thread } from "../log/thread.ts";
+import { callsOwed, type Duty } from "../rules/duties.ts";
+import { inputOf, parseArguments } from "./arguments.ts";
+import { aliasOf, type Policy } from "./policy.ts";
+
+export type Owed = Pick<DutyOwed, "rule" | "trigger" | "tool" | "complete"> & {
+  /** The arguments that the duty fixes. */
+  args: JsonObject;
+  message?: string;
+  /** Why the duty's own expressions failed. It can then never be settled. */
+  error?: string;
+  /** The calls that tried to settle it and did not, oldest first. */
+  tries: CallState[];
+};
+
+/** `unlogged` gives the duties that were worked out from today's rules, since the log has no record of them yet. */
+export type Duties = { owed: Owed[]; unlogged(): DutyOwed[] };
+
+const ledgers = new WeakMap<RunState, Ledger>();
+
+/**
+ * The calls that the latest run owes, in the order that they fell due, after its calls before the position `before`.
+ * Those calls must no longer change: each is read only once, which keeps the cost linear.
+ */
+export async function findOwed(policy: Policy, thread: Thread, before = thread.calls.length): Promise<Duties> {
+  if (policy.rules.duties.length === 0) return { owed: [], unlogged: () => [] };
+  const ledger = ledgers.get(thread.run) ?? new Ledger(policy, thread);
+  ledgers.set(thread.run, ledger);
+  return ledger.advance(before);
+}
+
+/** What the model is told of owed calls. */
+export function describeOwed(policy: Policy, owed: readonly Owed[]): string {
+  const lines = owed.map(({ tool, args, message = "" }) => {
+    return `Before you answer, call ${aliasOf(policy, tool)}${withArguments(args)}. ${message}`.trimEnd();
+  });
+  return lines.join("\n");
+}
+
+export function withArguments(args: JsonObject): string {
+  return Object.keys(args).length > 0 ? ` with ${JSON.stringify(args)}` : "";
+}
+
+class Ledger {
+  readonly #policy: Policy;
+  readonly #thread: Thread;
+  /** By tool and arguments, so that identical owed calls merge. */
+  readonly #owed = new Map<string, Owed>();
+  /** Each tool with each set of arguments that a duty has fixed for it, so that a call finds what it settles by key. */
+  readonly #fixed = new Map<string, { tool: string; names: string[] }>();
+  #unlogged: DutyOwed[] = [];
+  #next: number;
+
+  constructor(policy: Policy, thread: Thread) {
+    this.#policy = policy;
+    this.#thread = thread;
+    this.#next = thread.run.firstCall;
+    for (const duty of policy.rules.duties) if (duty.after.length === 0) this.#trigger(duty);
+  }
+
+  async advance(before: number): Promise<Duties> {
+    const { calls, run } = this.#thread;
+    for (; this.#next < before; this.#next++) {
+      const call = calls[this.#next] as CallState;
+      if (this.#owed.size > 0) await this.#settle(call);
+      // An effect whose result is unusable has still happened. The runtime's own is tried again, or ends the run.
+      if (!succeeded(call) && !(call.errorKind === "unusable_result" && call.by === "model")) continue;
+      for (const duty of this.#policy.rules.duties) if (duty.after.includes(call.tool)) this.#trigger(duty, call);
+    }
+    const unlogged = (): DutyOwed[] => {
+      this.#unlogged = this.#unlogged.filter((duty) => !run.duties.has(dutyKey(duty)));
+      return this.#unlogged;
+    };
+    return { owed: [...this.#owed.values()], unlogged };
+  }
+
+  #trigger(duty: Duty, call?: CallState): void {
+    const origin = { rule: duty.id, ...(call && { trigger: call.id }) };
+    const { message } = duty;
+    try {
+      const { tool, complete, calls } = this.#thread.run.duties.get(dutyKey(origin)) ?? this.#evaluate(duty, call);
+      for (const args of calls) this.#add({ ...origin, tool, args, complete, message, tries: [] });
+    } catch (cause) {
+      const error = abbreviate(messageOf(cause), 500);
+      const failed = { ...origin, tool: duty.tool, args: {}, complete: false, message, error, tries: [] };
+      this.#owed.set(dutyKey(origin), failed);
+    }
+  }
+
+  #evaluate(duty: Duty, call?: CallState): DutyOwed {
+    const { id: rule, tool, complete } = duty;
+    const calls = callsOwed(duty, this.#thread, call);
+    const event: DutyOwed = { type: "duty.owed", rule, ...(call && { trigger: call.id }), tool, calls, complete };
+    if (calls.length > 0) this.#unlogged.push(event);
+    return event;
+  }
+
+  #add(owed: Owed): void {
+    const { tool, args } = owed;
+    const key = keyOf(tool, args);
+    const same = this.#owed.get(key);
+    if (!same || (owed.complete && !same.complete)) this.#owed.set(key, { ...owed, tries: same?.tries ?? [] });
+    const names = Object.keys(args);
+    this.#fixed.set(JSON.stringify([tool, names]), { tool, names });
+  }
+
+  async #settle(call: CallState): Promise<void> {
+    const hasRun = succeeded(call) || (call.started && call.outcome === "error");
+    const keys = new Set(hasRun ? await this.#matches(call) : []);
+    if (succeeded(call)) for (const key of keys) this.#owed.delete(key);
+    // The runtime's call was a try at what it was proposed for, even if it was denied or edited.
+    if (call.by === "runtime") keys.add(keyOf(call.tool, call.proposal.args));
+    for (const key of keys) this.#owed.get(key)?.tries.push(call);
+  }
+
+  /** The keys of the owed calls that `call` has the arguments for. Duties give arguments as they go into the schema. */
+  async #matches(call: CallState): Promise<string[]> {
+    const tool = this.#policy.tools.get(call.tool);
+    const input = inputOf(call);
+    const forms = [input, ...(tool?.input.mayTransform ? [] : [call.args])].filter((form) => isObject(form));
+    const keys = [...this.#fixed.values()]
+      .filter((fixed) => fixed.tool === call.tool)
+      .flatMap(({ names }) => forms.map((form) => keyOf(call.tool, pick(form, names))));
+    if (!tool?.input.mayTransform || call.by === "runtime" || !isObject(input)) return keys;
+
+    // The model may have written a value in another form that the schema makes the same, such as in capitals.
+    for (const [key, { tool: name, args, error }] of this.#owed) {
+      if (name !== call.tool || error || keys.includes(key)) continue;
+      const parsed = await parseArguments(tool, { ...input, ...args });
+      if ("problem" in parsed || !isObject(parsed.args)) continue;
+      const fixed = pick(parsed.args, Object.keys(args));
+      const isComparable = Object.keys(fixed).length === Object.keys(args).length;
+      if (isComparable ? hasFields(call.args, fixed) : equal(call.args, parsed.args)) keys.push(key);
+    }
+    return keys;
+  }
+}
+
+function pick(args: JsonObject, names: readonly string[]): JsonObject {
+  return Object.fromEntries(Object.entries(args).filter(([name]) => names.includes(name)));
+}
+
+function keyOf(tool: string, args: Json): string {
+  return canonical({ tool, args });
+}

@@ -1,0 +1,110 @@
+// Turns a conversation that happened elsewhere into events. Its arguments and results are read by the same functions
+// as the loop's own, so rules see the same values.
+import type { EventBody, LogEvent, RunStarted } from "../log/events.ts";
+import { type CallPart, type Message, type Part, type ToolMessage, textOf, type UserMessage } from "../log/messages.ts";
+import { NO_USAGE } from "../log/result.ts";
+import { readArguments } from "../tools/arguments.ts";
+import { readResult } from "../tools/result.ts";
+import { ToolResult } from "../tools/tool.ts";
+import { parseArguments } from "./arguments.ts";
+import type { Policy } from "./policy.ts";
+
+export type ImportOptions = Pick<RunStarted, "context"> & {
+  /** The time of every event that is given none, since conversations carry no times. */
+  at: number;
+  /** Matches the text of a result that means failure. */
+  toolErrors?: RegExp;
+};
+
+/** The `prefix` of a reply whose request is not known, so that its reasoning is never sent again. */
+export const NO_PREFIX = "";
+
+/** Call ids must be unique. The last run is left unfinished, and so is a call that gets no result. */
+export class HistoryImport {
+  readonly events: LogEvent[] = [];
+  readonly #policy: Policy;
+  readonly #options: ImportOptions;
+  #runs = 0;
+  /** The text of the latest reply. */
+  #answer = "";
+
+  constructor(policy: Policy, options: ImportOptions) {
+    this.#policy = policy;
+    this.#options = options;
+  }
+
+  async add(message: Message): Promise<void> {
+    if (message.role === "user") this.addUser(message);
+    else if (message.role === "assistant") await this.addReply(message.parts);
+    else await this.addResult(message);
+  }
+
+  /** Only a message that a user sent starts a run. */
+  addUser({ text, attachments, isSystem }: UserMessage): void {
+    if (isSystem) {
+      this.#push({ type: "system.message", text });
+      return;
+    }
+    if (this.#runs > 0)
+      this.#push({ type: "run.ended", ending: { status: "done", text: this.#answer }, usage: NO_USAGE });
+    this.#runs++;
+    this.#answer = "";
+    this.#push({ type: "run.started", thread: "", input: text, attachments, context: this.#options.context });
+  }
+
+  /** `isFinal` says that a call's arguments have been through the tool's schema already. */
+  async addReply(parts: readonly Part[], isFinal: (call: CallPart) => boolean = () => false): Promise<void> {
+    if (this.#runs === 0) this.addUser({ role: "user", text: "" });
+    const started: EventBody[] = [];
+    for (const part of parts.filter((each) => each.type === "call")) {
+      const tool = this.#nameOf(part.name);
+      const read = part.unreadable === undefined ? { args: part.args } : readArguments(part.unreadable);
+      this.#push({ type: "call.proposed", call: part.id, tool, by: "model", ...read });
+      const known = isFinal(part) ? undefined : this.#policy.tools.get(tool);
+      const parsed = known && (await parseArguments(known, read.args));
+      // Arguments that fail their schema stay as they were written, since the call was made all the same.
+      started.push({
+        type: "call.started",
+        call: part.id,
+        tool,
+        args: (parsed && "args" in parsed ? parsed : read).args,
+      });
+    }
+    const request = { model: "imported", prefix: NO_PREFIX, usage: NO_USAGE, ms: 0 };
+    this.#push({ type: "model.replied", parts, stop: "end", ...request });
+    for (const event of started) this.#push(event);
+    this.#answer = textOf(parts);
+  }
+
+  async addResult({ call, name, text, attachments, isError }: ToolMessage, at?: number): Promise<void> {
+    const tool = this.#nameOf(name);
+    const { toolErrors } = this.#options;
+    const failed = isError || (toolErrors !== undefined && text.search(toolErrors) >= 0);
+    const outcome = await readResult(this.#policy.tools.get(tool), new ToolResult({ text, isError: failed }));
+    // The model reads a result as it was sent, with no word of the runtime's before it.
+    this.#push({
+      type: "call.ended",
+      call,
+      tool,
+      ...outcome,
+      ...(outcome.outcome !== "ok" && { text }),
+      attachments,
+      at,
+    });
+  }
+
+  /** Adds events that are known as such. `answer` is the text of the reply that they end with. */
+  addEvents(events: readonly (EventBody & { at?: number; run?: string })[], answer = this.#answer): void {
+    for (const event of events) this.#push(event);
+    this.#answer = answer;
+  }
+
+  #nameOf(written: string): string {
+    return this.#policy.names.get(written) ?? written;
+  }
+
+  #push(event: EventBody & { at?: number; run?: string }): void {
+    const { at = this.#options.at, run = String(this.#runs) } = event;
+    this.events.push({ ...event, at, run, seq: this.events.length });
+  }
+}

@@ -1,0 +1,47 @@
+// Decides who is to make each owed call, or that a duty can no longer be met. An effect is never made twice for one.
+import { failedAfterActing } from "../log/history.ts";
+import type { Thread } from "../log/thread.ts";
+import type { ReadyTool } from "../tools/toolbox.ts";
+import type { Owed } from "./duties.ts";
+import type { Policy } from "./policy.ts";
+
+/** How often one call may fail in a row. */
+export const MAX_FAILURES = 3;
+
+/** An owed call that is in neither list failed when the model made it. The model may try again, but is not asked to. */
+export type DutyPlan = { outcome: "failed"; message: string } | { outcome: "open"; byRuntime: Owed[]; byModel: Owed[] };
+
+export function planDuties(policy: Policy, thread: Thread, owed: readonly Owed[]): DutyPlan {
+  const plan: DutyPlan = { outcome: "open", byRuntime: [], byModel: [] };
+  const hasAnswered = thread.run.reply?.parts.every((part) => part.type !== "call");
+  for (const each of owed) {
+    const tool = policy.tools.get(each.tool);
+    const modelsTry = tool?.definition.readOnly ? undefined : each.tries.findLast(({ by }) => by === "model");
+    const obstacle =
+      each.error ??
+      (tool ? obstacleToRetry(each, tool) : `The request does not declare ${each.tool}.`) ??
+      (modelsTry && (hasAnswered || failedAfterActing(modelsTry)) ? notRetried(modelsTry) : undefined);
+    if (obstacle) return { outcome: "failed", message: `The duty "${each.rule}" cannot be met. ${obstacle}` };
+    if (modelsTry) continue;
+    // An external tool runs only when a reply asks for it, and providers that sign their replies reject an invented one.
+    (each.complete && tool?.kind !== "external" ? plan.byRuntime : plan.byModel).push(each);
+  }
+  return plan;
+}
+
+/** Why the runtime may not make its own call again, if it has made one. */
+function obstacleToRetry({ tries }: Owed, { kind, definition }: ReadyTool): string | undefined {
+  const own = tries.filter(({ by }) => by === "runtime");
+  const last = own.at(-1);
+  if (!last) return undefined;
+  if (last.edits.length > 0) return `A person changed the arguments of its call of ${last.tool}.`;
+  if (last.outcome !== "error") return `Its call of ${last.tool} was ${last.outcome}: ${last.error}`;
+  // Another try of a sub-agent is another run, whose calls have new idempotency keys.
+  const isSafe = definition.readOnly || (definition.idempotent && kind === "local");
+  if (!isSafe || last.errorKind === "partial") return notRetried(last);
+  return own.length < MAX_FAILURES ? undefined : `${last.tool} failed ${own.length} times: ${last.error}`;
+}
+
+function notRetried({ tool, error }: { tool: string; error?: string }): string {
+  return `${tool} failed, and is not called again because it may have had its effect: ${error}`;
+}

@@ -1,0 +1,115 @@
+// Folds the events of one call into its present state.
+import { equal, type Json } from "../base/json.ts";
+import type { CallEnded, CallProposed, LogEvent } from "./events.ts";
+import type { CallRecord } from "./history.ts";
+import type { Call, Decision, Pending, Usage } from "./result.ts";
+
+/** An approver was shown the arguments `from`, and changed them `to` others. */
+export type Edit = { from: Json; to: Json };
+
+/** A person approved `args` under these rules. `isEdit` says that they wrote the arguments themselves. */
+export type Approval = { rules: readonly string[]; args: Json; isEdit: boolean };
+
+export type CallState = CallRecord & {
+  proposal: CallProposed & { run: string };
+  ended?: CallEnded;
+  /** Started, and neither ended nor paused. In a thread that has just been loaded, this means interrupted. */
+  running: boolean;
+  /** The call was started as an effect, in this runtime. */
+  startedEffect: boolean;
+  /** `args` came out of the tool's schema and were logged, so the tool must get exactly those. */
+  argsAreFinal: boolean;
+  /** What a person has yet to decide. */
+  pending: readonly Pending[];
+  edits: readonly Edit[];
+  /** Those given since the latest edit, that one included. */
+  approvals: readonly Approval[];
+  /** The tool's fingerprint when the call paused, or started as an effect. */
+  fingerprint?: string;
+  /** For a call that the runtime makes again for a duty: the try before it. */
+  previousTry?: CallState;
+  /** For a sub-agent: the decisions not yet handed to it, and what it has spent. */
+  forward?: Record<string, Decision>;
+  spent?: Usage;
+};
+
+export type CallEvent = Extract<LogEvent, { type: "call.started" | "call.paused" | "call.decided" | "call.ended" }>;
+
+export function newCall(proposal: CallState["proposal"], position: number): CallState {
+  const { call: id, tool, args, by, rule } = proposal;
+  return {
+    id,
+    tool,
+    args,
+    by,
+    rule,
+    position,
+    proposal,
+    outcome: "pending",
+    started: false,
+    running: false,
+    startedEffect: false,
+    argsAreFinal: false,
+    pending: [],
+    edits: [],
+    approvals: [],
+  };
+}
+
+export function applyToCall(call: CallState, event: CallEvent): void {
+  switch (event.type) {
+    case "call.started":
+      Object.assign(call, { args: event.args, argsAreFinal: true, started: true, running: true, pending: [] });
+      call.forward = undefined;
+      call.fingerprint = event.fingerprint;
+      call.startedEffect = event.fingerprint !== undefined;
+      break;
+    case "call.paused": {
+      Object.assign(call, { running: false, pending: event.pending, fingerprint: event.fingerprint });
+      const own = event.pending.find((pending) => pending.call === call.id);
+      if (own) Object.assign(call, { args: own.args, argsAreFinal: true, rule: own.rule });
+      break;
+    }
+    case "call.decided": {
+      const settled = call.pending.find((pending) => pending.call === event.call);
+      call.pending = call.pending.filter((pending) => pending !== settled);
+      if (event.call === call.id) decide(call, event.decision, settled?.rules ?? (call.rule ? [call.rule] : []));
+      else call.forward = { ...call.forward, [event.call.slice(call.id.length + 1)]: event.decision };
+      break;
+    }
+    case "call.ended":
+      end(call, event);
+      break;
+  }
+}
+
+function decide(call: CallState, decision: Decision, rules: readonly string[]): void {
+  call.decision = decision;
+  if ("retry" in decision) Object.assign(call, { outcome: "pending", ended: undefined, error: undefined });
+  if (!("approve" in decision)) return;
+  const { args = call.args } = decision;
+  const isEdit = !equal(args, call.args);
+  call.approvals = [...(isEdit ? [] : call.approvals), { rules, args, isEdit }];
+  if (isEdit) Object.assign(call, { edits: [...call.edits, { from: call.args, to: args }], args, argsAreFinal: false });
+}
+
+function end(call: CallState, ended: CallEnded & { at: number }): void {
+  const { outcome, result, error, errorKind, repeats, breach, at: endedAt } = ended;
+  Object.assign(call, { ended, outcome, result, error, errorKind, repeats, endedAt, running: false, pending: [] });
+  if (breach) call.rule = breach.rule;
+  if (outcome === "unknown") {
+    call.pending = [{ call: call.id, tool: call.tool, args: call.args, kind: "unknown", message: error }];
+  }
+  // Tries share an idempotency key, so this result is also the one that the earlier tries lacked.
+  if (outcome === "ok") for (let tried = call.previousTry; tried; tried = tried.previousTry) tried.errorKind = "failed";
+}
+
+/** The call as a run's result shows it. */
+export function toCall({ id, tool, args, by, outcome, result, error, rule, decision }: CallState): Call {
+  const call: Call = { id, tool, args, by, outcome };
+  if (result !== undefined) call.result = result;
+  if (error !== undefined) call.error = error;
+  if (rule !== undefined) call.rule = rule;
+  if (decision !== undefined) call.decision = decision;
+  return call;
+}

@@ -1,0 +1,264 @@
+// Starts, resumes and ends one agent's runs. `agent()` is its public face; servers and workers use the rest.
+import { onAbort } from "../base/abort.ts";
+import { BylawError, hasCode, messageOf } from "../base/errors.ts";
+import { isRunId, newRunId } from "../base/hash.ts";
+import { toJson } from "../base/json.ts";
+import type { LogEvent, RunStarted } from "../log/events.ts";
+import { NO_USAGE, type Result } from "../log/result.ts";
+import type { RunSummary } from "../log/summary.ts";
+import { hasFinished, type RunState, Thread } from "../log/thread.ts";
+import { memory } from "../stores/memory.ts";
+import type { Store } from "../stores/store.ts";
+import type { CompiledAgent } from "./compiled.ts";
+import { applyDecisions, type Decisions } from "./decisions.ts";
+import { CANCELLED, cancelRun, endRun, findRun, isDisposable, reportOf, runIn } from "./ending.ts";
+import { assertOwner, type Claim } from "./identity.ts";
+import { Journal, type Listener, storeFailure } from "./journal.ts";
+import { loop } from "./loop.ts";
+import type { ResumeOptions, RunOptions } from "./options.ts";
+import type { Constraints, Run } from "./run.ts";
+import type { Delegation, RunReport } from "./sub-agent.ts";
+
+export type DriveOptions = {
+  /** Aborts the run. */
+  signal?: AbortSignal;
+  /** Stops the run between steps and leaves it unfinished. The result is `failed`, with the code `interrupted`. */
+  drain?: AbortSignal;
+  /** Hears every event, `run.ended` last. It must not throw. */
+  listener?: Listener;
+  /** A variant of the agent, to drive the run in its place. */
+  agent?: CompiledAgent;
+  constraints?: Constraints;
+  /** Whether the memory store must keep the finished run, although its thread has no name. */
+  keep?(report: RunReport): boolean;
+};
+
+export type StartOptions = RunOptions &
+  Pick<RunStarted, "owner" | "parent" | "said" | "kind" | "request" | "retries"> & {
+    id?: string;
+    /** A conversation that happened elsewhere, for the run to continue. */
+    history?: readonly LogEvent[];
+  };
+
+/** One run to drive. `begin` logs how it starts or resumes, or throws. `thread` finds the name of its thread. */
+type Job = DriveOptions & { id: string; store: Store; thread(): Promise<string>; begin(journal: Journal): RunState };
+
+export class Runner {
+  readonly agent: CompiledAgent;
+  readonly store: Store;
+  /** The runs that hold their thread, by id. */
+  readonly #active = new Map<string, { journal: Journal; report: Promise<RunReport> }>();
+  /** Every job in progress, including those that are still waiting for their thread. */
+  readonly #jobs = new Set<Promise<RunReport>>();
+  #closing = false;
+
+  constructor(agent: CompiledAgent) {
+    this.agent = agent;
+    this.store = agent.options.store ?? memory();
+  }
+
+  async start(input: string, options: StartOptions & DriveOptions = {}): Promise<Result> {
+    const { id = newRunId(), thread = id } = options;
+    const begin = this.#starting(input, thread, options);
+    return (await this.#run({ ...options, id, store: this.store, thread: async () => thread, begin })).result;
+  }
+
+  async resume(id: string, options: ResumeOptions & DriveOptions = {}): Promise<Result> {
+    const thread = async (): Promise<string> => (await findRun(this.store, id)).thread;
+    const begin = this.#resuming(id, options.decisions ?? {});
+    return (await this.#run({ ...options, id, store: this.store, thread, begin })).result;
+  }
+
+  /** Logs a run for `resume` to drive, here or elsewhere. Throws a `BylawError` where `start` would fail. */
+  async submit(input: string, options: StartOptions = {}): Promise<{ id: string; thread: string }> {
+    const { id = newRunId(), thread = id } = options;
+    await this.#logOnly(id, thread, this.#starting(input, thread, options));
+    return { id, thread };
+  }
+
+  /** Logs decisions for a later `resume` to act on. Throws a `BylawError` where `resume` would fail. */
+  async decide(id: string, decisions: Decisions): Promise<void> {
+    await this.#logOnly(id, (await findRun(this.store, id)).thread, this.#resuming(id, decisions));
+  }
+
+  /** Runs this agent for a call of another's. The run belongs to that call, so its owner is not checked again. */
+  delegate({ input, decisions = {}, ...options }: Delegation): Promise<RunReport> {
+    const { id } = options;
+    const begin = (journal: Journal): RunState => {
+      const { thread } = journal;
+      if (thread.length === 0) return this.#starting(input, id, options)(journal);
+      const waiting = thread.pendingOf(thread.run).map(({ call }) => call);
+      const due = Object.entries(decisions).filter(([call]) => waiting.includes(call));
+      // Format 1 did not log `said`.
+      const said = thread.said.length === 0 ? options.said : undefined;
+      return this.#logResume(journal, thread.run, Object.fromEntries(due), said);
+    };
+    return this.#run({ ...options, thread: async () => id, begin });
+  }
+
+  /** Throws unless this agent may drive the run. `resume` and `decide` check the claim of a `program` themselves. */
+  async assertOwns(run: RunSummary, claim: Claim): Promise<void> {
+    // A name decides by itself, and the summary has it.
+    const isNamed = run.agent !== undefined;
+    this.#assertOwns(isNamed ? run : runIn(new Thread(await this.store.read(run.thread)), run.id), claim);
+  }
+
+  async cancel(id: string): Promise<Result> {
+    const active = this.#active.get(id);
+    active?.journal.abort(CANCELLED);
+    const result = (await active?.report)?.result;
+    return result && result.status !== "paused" ? result : cancelRun(this.store, id);
+  }
+
+  async close(): Promise<void> {
+    this.#closing = true;
+    for (const { journal } of this.#active.values()) journal.abort();
+    await Promise.allSettled(this.#jobs);
+    this.#closing = false;
+    const { policy, models, reviewers } = this.agent;
+    const tools = new Map([...policy.tools.values()].map(({ definition }) => [definition.close, definition]));
+    const parts = new Set([...tools.values(), ...models.map(({ model }) => model), ...reviewers, this.store]);
+    await Promise.all([...parts].map(async (part) => part.close?.()));
+  }
+
+  #assertOwns(run: RunSummary | RunState, claim: Claim): void {
+    if (run.kind === "gateway") {
+      throw new BylawError("gateway_run", `${run.id} was made for one request to the gateway, so it cannot go on.`);
+    }
+    assertOwner(this.agent.identity, run, this.agent.policy.rules.guardIds, claim);
+  }
+
+  #starting(input: string, name: string, options: StartOptions): Job["begin"] {
+    const { context, principles, attachments, owner, parent, said, kind, request, retries, history } = options;
+    const given = { context, principles, attachments, owner, parent, said, kind, request, retries };
+    const details = toJson({ ...this.agent.identity, ...given }) as object;
+    return (journal) => {
+      const last = journal.thread.runs.at(-1);
+      if (last && !hasFinished(last)) {
+        const state = last.ending ? "paused" : "unfinished";
+        throw new BylawError("thread_busy", `The thread has a ${state} run, ${last.id}. Resume or cancel that first.`);
+      }
+      // Starting afresh would hide the earlier run's calls from the rules.
+      if (!last && !this.agent.options.store && isRunId(options.thread ?? "")) throw forgottenThread(name);
+      journal.record({ type: "run.started", thread: name, input, ...details });
+      if (history) {
+        const stored = history.map((event) => ("attachments" in event ? { ...event, attachments: undefined } : event));
+        const type = "history.imported";
+        journal.record({ type, events: history }, Date.now(), { type, events: stored });
+      }
+      return journal.thread.run;
+    };
+  }
+
+  #resuming(id: string, decisions: Decisions): Job["begin"] {
+    return (journal) => {
+      const run = runIn(journal.thread, id);
+      // Anyone may read a finished run's result.
+      if (!hasFinished(run) || Object.keys(decisions).length > 0) this.#assertOwns(run, "program");
+      return this.#logResume(journal, run, decisions);
+    };
+  }
+
+  #logResume(journal: Journal, run: RunState, decisions: Decisions, said?: readonly string[]): RunState {
+    const { definition } = this.agent.identity;
+    const changed = definition?.hash === run.definition?.hash ? undefined : definition;
+    const details = toJson({ agent: run.agent, parent: run.parent, said, definition: changed }) as object;
+    applyDecisions(journal, run, this.agent.policy.tools, decisions, { type: "run.resumed", ...details });
+    return run;
+  }
+
+  async #logOnly(id: string, thread: string, begin: Job["begin"]): Promise<void> {
+    const journal = await Journal.open(this.store, { thread, run: id });
+    try {
+      begin(journal);
+    } finally {
+      await journal.close({ sync: true });
+    }
+    if (journal.halted) throw new BylawError(journal.halted.error.code, journal.halted.error.message);
+  }
+
+  #run(job: Job): Promise<RunReport> {
+    const report = this.#openAndDrive(job).finally(() => this.#jobs.delete(report));
+    this.#jobs.add(report);
+    return report;
+  }
+
+  /** Takes the thread, begins the run, drives it, and tells listeners of the result exactly once. */
+  async #openAndDrive(job: Job): Promise<RunReport> {
+    const { id, store } = job;
+    const listener = combine(job.listener, this.agent.options.onEvent);
+    let thread = id;
+    let journal: Journal | undefined;
+    let state: RunState;
+    try {
+      thread = await job.thread();
+      journal = await Journal.open(store, { thread, run: id, resultChars: this.agent.limits.resultChars, listener });
+      state = job.begin(journal);
+    } catch (error) {
+      await journal?.close();
+      // These are the caller's own mistakes. Whatever else keeps a run from going on is a `failed` result.
+      if (hasCode(error, "run_not_found", "invalid_decision")) throw error;
+      const result: Result = { id, thread, ...storeFailure(error), calls: [], usage: NO_USAGE };
+      listener?.({ type: "run.ended", run: id, at: Date.now(), result });
+      return { result, calls: [], isStored: false };
+    }
+
+    const driving = this.#drive(job, journal, state);
+    this.#active.set(id, { journal, report: driving });
+    const report = await driving;
+    const seq = report.isStored ? { seq: journal.thread.length - 1 } : {};
+    listener?.({ type: "run.ended", run: id, at: Date.now(), result: report.result, ...seq });
+    return report;
+  }
+
+  async #drive(job: Job, journal: Journal, state: RunState): Promise<RunReport> {
+    const { store, drain, agent = this.agent, constraints = {} } = job;
+    const { thread } = journal;
+    const { models } = agent;
+    const run: Run = { agent, store, journal, thread, constraints, drain, models, shown: false, warned: new Set() };
+    const unlink = onAbort(job.signal, () => journal.abort());
+    if (this.#closing) journal.abort();
+
+    const ending = state.ending ?? (await loop(run).catch((error) => journal.crash(error)));
+    if (!state.ending && !journal.halted) {
+      await endRun(store, journal, ending).catch((error) => journal.halt(storeFailure(error)));
+    }
+    unlink();
+    const report = reportOf(thread, state, ending, true);
+    await journal.close({ disposable: isDisposable(state) && !job.keep?.(report) });
+    if (this.#active.get(job.id)?.journal === journal) this.#active.delete(job.id);
+    if (!journal.halted) return report;
+    const cancelled = journal.halted.error.code === "lease_lost" ? await cancelledElsewhere(store, state) : undefined;
+    return cancelled ?? reportOf(thread, state, journal.halted, false);
+  }
+}
+
+/** A lease is also lost when another process cancels the run, and then that is its ending. */
+async function cancelledElsewhere(store: Store, { id, thread: name }: RunState): Promise<RunReport | undefined> {
+  const thread = new Thread(await store.read(name).catch(() => []));
+  const run = thread.runs.findLast((each) => each.id === id);
+  return run?.ending?.status === "aborted" ? reportOf(thread, run, run.ending, false) : undefined;
+}
+
+function forgottenThread(name: string): BylawError {
+  const cause = `The thread ${name} is gone, because the default store forgets a finished run whose thread has no name.`;
+  return new BylawError(
+    "thread_not_found",
+    `${cause} Pass a "thread" from the first run on, or give the agent a store.`,
+  );
+}
+
+/** An observer that fails must not leave a run half-written, so its error becomes a process warning. */
+function combine(listener: Listener | undefined, observer: Listener | undefined): Listener | undefined {
+  if (!observer) return listener;
+  const warn = (error: unknown): void => process.emitWarning(error instanceof Error ? error : messageOf(error));
+  return (event) => {
+    listener?.(event);
+    try {
+      const returned: unknown = observer(event);
+      if (returned instanceof Promise) returned.catch(warn);
+    } catch (error) {
+      warn(error);
+    }
+  };
+}

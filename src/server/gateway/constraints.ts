@@ -1,0 +1,52 @@
+// What a request demands of its run: the client's choice of tools, and an end within the request.
+import { aliasOf, type Policy } from "../../check/policy.ts";
+import type { CallState } from "../../log/call-state.ts";
+import { type Failure, failure, type Pending } from "../../log/result.ts";
+import type { Thread } from "../../log/thread.ts";
+import type { ClientRequest } from "../../models/server/codec.ts";
+import type { Constraints } from "../../run/run.ts";
+
+export function constraintsOf(request: ClientRequest, policy: Policy): Constraints {
+  const { toolChoice, allowedTools } = request;
+  // The demand lapses at a denial, since the model may then have no call left that it is allowed to make.
+  const mustCall = (thread: Thread): boolean =>
+    toolChoice !== "auto" && toolChoice !== "none" && !ownCalls(thread).some(({ outcome }) => outcome === "denied");
+  return {
+    toolChoice: (thread) => (toolChoice === "none" || mustCall(thread) ? toolChoice : "auto"),
+    demandCall(thread) {
+      if (!mustCall(thread)) return undefined;
+      const names = allowedTools ?? request.tools.map(({ name }) => aliasOf(policy, name));
+      return `That answer was not accepted. Call ${names.join(" or ")}.`;
+    },
+    refuseCall: (thread, call) => refuseCall(request, policy, thread, call),
+    insteadOfPause,
+  };
+}
+
+function ownCalls({ calls, run }: Thread, before?: number): CallState[] {
+  return calls.slice(run.firstOwnCall, before);
+}
+
+function refuseCall(request: ClientRequest, { tools }: Policy, thread: Thread, call: CallState): string | undefined {
+  const { toolChoice, allowedTools, parallelCalls } = request;
+  const tool = tools.get(call.tool);
+  if (tool?.kind === "external") {
+    if (toolChoice === "none") return "Tools are off. Answer in text.";
+    if (allowedTools && !allowedTools.includes(tool.alias))
+      return `This tool is off for now. You may call ${allowedTools.join(" or ")}.`;
+    if (parallelCalls) return undefined;
+  }
+  // The client makes its calls only after this run has ended, so nothing that has to follow one can run now.
+  const ahead = ownCalls(thread, call.position).find(({ tool: name, running }) => {
+    const other = tools.get(name);
+    return running && other?.kind === "external" && !(other.definition.readOnly && tool?.definition.readOnly);
+  });
+  return ahead && `This call had to wait for ${ahead.tool}. Send it again.`;
+}
+
+function insteadOfPause(pending: readonly Pending[]): Failure {
+  const unknown = pending.find(({ kind }) => kind === "unknown");
+  if (unknown)
+    return failure("failed", "outcome_unknown", `A call of ${unknown.tool} may or may not have taken effect.`);
+  return failure("rejected", "approval_needed", "A sub-agent's call needs a person's approval. Use the Run API.");
+}

@@ -1,0 +1,65 @@
+// Reads what a tool gave back, whether it ran here, in a sub-agent, in a client of the gateway or in a chat log.
+import { describeFault, messageOf } from "../base/errors.ts";
+import { deeperThan, type Json, MAX_NESTING, parseExact, toJsonWithin } from "../base/json.ts";
+import * as shape from "../base/shape.ts";
+import type { CallOutcome } from "../log/events.ts";
+import { resultText } from "../log/messages.ts";
+import { ToolResult } from "./tool.ts";
+import type { ReadyTool } from "./toolbox.ts";
+
+export const MAX_RESULT_CHARS = 32_000_000;
+
+/** Never rejects. `tool` is absent for a logged call of a tool that the agent does not know. */
+export async function readResult(tool: ReadyTool | undefined, returned: unknown): Promise<CallOutcome> {
+  try {
+    return await outcomeOf(tool, asToolResult(returned));
+  } catch (cause) {
+    const error = `The tool ran, but its result cannot be used: ${messageOf(cause)}`;
+    return { outcome: "error", errorKind: tool?.definition.readOnly ? "failed" : "unusable_result", error };
+  }
+}
+
+const partsShape = shape.fields({
+  text: shape.text,
+  attachments: shape.listOf(shape.withFields({ mediaType: shape.text, data: shape.text })),
+});
+
+function asToolResult(returned: unknown): ToolResult {
+  if (returned instanceof ToolResult) {
+    const [fault] = partsShape({ text: returned.text, attachments: returned.attachments }, []);
+    if (fault) throw new Error(describeFault(fault));
+    return returned;
+  }
+  if (returned === undefined) return new ToolResult({ value: null, text: "Done. The tool returns nothing." });
+  return new ToolResult(typeof returned === "string" ? { text: returned } : { value: returned });
+}
+
+async function outcomeOf(tool: ReadyTool | undefined, returned: ToolResult): Promise<CallOutcome> {
+  const { value, text, attachments, isError } = returned;
+  checkLength(text ?? "");
+  const result =
+    value === undefined ? readText(tool, text) : toJsonWithin(value, { chars: MAX_RESULT_CHARS, depth: MAX_NESTING });
+  if (deeperThan(result, MAX_NESTING)) throw new Error(`it nests more than ${MAX_NESTING} levels deep.`);
+  const written = resultText(result);
+  checkLength(written);
+  const extras = attachments?.length ? { attachments } : {};
+  if (isError) {
+    const error = text ?? written;
+    return { outcome: "error", errorKind: "failed", error, ...(value !== undefined && { result }), ...extras };
+  }
+
+  const checked = await tool?.output?.validate(result);
+  if (checked && "problem" in checked) throw new Error(`it does not fit the tool's output schema. ${checked.problem}`);
+  return { outcome: "ok", result, ...(text !== undefined && text !== written && { text }), ...extras };
+}
+
+function checkLength(text: string): void {
+  if (text.length > MAX_RESULT_CHARS) throw new Error(`it is over ${MAX_RESULT_CHARS} characters long.`);
+}
+
+/** Text that is JSON counts as its value, unless the tool says that it gives a string. */
+function readText(tool: ReadyTool | undefined, text: string | undefined): Json {
+  if (text === undefined) return null;
+  const parsed = tool?.output?.json.type === "string" ? undefined : parseExact(text);
+  return parsed === undefined ? text : parsed;
+}
