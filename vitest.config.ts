@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import manifest from "./package.json" with { type: "json" };
+import { mutate } from "./test/guarantees/mutations.ts";
 
 // Tests import "bylaw" as users do, and get the source behind each export.
 const alias = Object.entries(manifest.exports).map(([subpath, built]) => ({
@@ -13,6 +14,7 @@ const special = ["services", "live", "browser", "package"];
 
 export default defineConfig({
   resolve: { alias },
+  plugins: process.env.MUTATION ? [mutate(process.env.MUTATION)] : [],
   test: {
     // By default one core is left free, which on two doubles the time.
     maxWorkers: "100%",

@@ -80,6 +80,10 @@ export function hasFields(value: Json | undefined, fields: JsonObject): boolean 
   return true;
 }
 
+export function pick(value: JsonObject, keys: readonly string[]): JsonObject {
+  return Object.fromEntries(Object.entries(value).filter(([key]) => keys.includes(key)));
+}
+
 /** Past this, code that walks a value could run out of stack. */
 export const MAX_NESTING = 100;
 

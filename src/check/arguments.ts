@@ -4,7 +4,7 @@
 // people approve and edit that output, and the tool must get exactly what they saw. So the schema always starts from
 // the proposed arguments with people's changes applied, and output that has been logged wins over a fresh one.
 import { messageOf } from "../base/errors.ts";
-import { equal, isObject, isPlainObject, type Json, toJson, toJsonStrictly } from "../base/json.ts";
+import { equal, hasFields, isObject, isPlainObject, type Json, pick, toJson, toJsonStrictly } from "../base/json.ts";
 import type { CallState, Edit } from "../log/call-state.ts";
 import { unquote } from "../tools/json-schema.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
@@ -42,6 +42,21 @@ export async function parseArguments({ input }: ReadyTool, written: Json): Promi
 /** What goes into the schema: the proposed arguments, with only those parts replaced that an approver changed. */
 export function inputOf(call: CallState, edits: readonly Edit[] = call.edits): Json {
   return edits.reduce((input, { from, to }) => applyChange(input, from, to), call.proposal.args);
+}
+
+/**
+ * Whether a call has the arguments in `wanted`, which are written as they go into the schema. It has them in any form
+ * that the schema makes the same, such as in capitals where it makes text lower case. `args` is the call's output.
+ */
+export async function hasArguments(tool: ReadyTool, call: CallState, args: Json, wanted: Json): Promise<boolean> {
+  const input = inputOf(call);
+  if (!isObject(input) || !isObject(wanted)) return false;
+  if (hasFields(input, wanted)) return true;
+  const parsed = await parseArguments(tool, { ...input, ...wanted });
+  if ("problem" in parsed || !isObject(parsed.args)) return false;
+  // Other fields may be generated, so only the wanted ones are compared, unless the schema has renamed them.
+  const fields = pick(parsed.args, Object.keys(wanted));
+  return Object.keys(fields).length === Object.keys(wanted).length ? hasFields(args, fields) : equal(args, parsed.args);
 }
 
 /** Whether `whole` has every value of `part`. Its objects may have further fields, such as defaults. */

@@ -1,13 +1,14 @@
 // What a run still owes. It is a fold over the run's calls: each may settle owed calls, and may trigger new ones.
 import { messageOf } from "../base/errors.ts";
-import { canonical, equal, hasFields, isObject, type Json, type JsonObject } from "../base/json.ts";
+import { canonical, equal, isObject, type Json, type JsonObject, pick } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { DutyOwed } from "../log/events.ts";
 import { succeeded } from "../log/history.ts";
 import { dutyKey, type RunState, type Thread } from "../log/thread.ts";
 import { callsOwed, type Duty } from "../rules/duties.ts";
-import { inputOf, parseArguments } from "./arguments.ts";
+import type { ReadyTool } from "../tools/toolbox.ts";
+import { argumentsOf, hasArguments, inputOf } from "./arguments.ts";
 import { aliasOf, type Policy } from "./policy.ts";
 
 export type Owed = Pick<DutyOwed, "rule" | "trigger" | "tool" | "complete"> & {
@@ -34,6 +35,25 @@ export async function findOwed(policy: Policy, thread: Thread, before = thread.c
   const ledger = ledgers.get(thread.run) ?? new Ledger(policy, thread);
   ledgers.set(thread.run, ledger);
   return ledger.advance(before);
+}
+
+/** The runtime's own successful call in the latest run that the model's `call` would repeat, if there is one. */
+export async function findRepeated(tool: ReadyTool, thread: Thread, call: CallState): Promise<CallState | undefined> {
+  const made = thread
+    .callsTo(call.tool)
+    .filter((other) => other.by === "runtime" && other.position >= thread.run.firstCall);
+  const parsed = made.length > 0 ? await argumentsOf(tool, call) : undefined;
+  if (!parsed || "problem" in parsed) return undefined;
+  for (const other of made.filter(succeeded).reverse()) {
+    if (equal(other.args, parsed.args)) return other;
+    // A generated default makes the outputs differ, though each call has the other's arguments.
+    const isSame =
+      tool.input.mayTransform &&
+      (await hasArguments(tool, call, parsed.args, inputOf(other))) &&
+      (await hasArguments(tool, other, other.args, inputOf(call)));
+    if (isSame) return other;
+  }
+  return undefined;
 }
 
 /** What the model is told of owed calls. */
@@ -123,28 +143,18 @@ class Ledger {
   /** The keys of the owed calls that `call` has the arguments for. Duties give arguments as they go into the schema. */
   async #matches(call: CallState): Promise<string[]> {
     const tool = this.#policy.tools.get(call.tool);
-    const input = inputOf(call);
-    const forms = [input, ...(tool?.input.mayTransform ? [] : [call.args])].filter((form) => isObject(form));
+    const forms = [inputOf(call), ...(tool?.input.mayTransform ? [] : [call.args])].filter((form) => isObject(form));
     const keys = [...this.#fixed.values()]
       .filter((fixed) => fixed.tool === call.tool)
       .flatMap(({ names }) => forms.map((form) => keyOf(call.tool, pick(form, names))));
-    if (!tool?.input.mayTransform || call.by === "runtime" || !isObject(input)) return keys;
-
-    // The model may have written a value in another form that the schema makes the same, such as in capitals.
-    for (const [key, { tool: name, args, error }] of this.#owed) {
-      if (name !== call.tool || error || keys.includes(key)) continue;
-      const parsed = await parseArguments(tool, { ...input, ...args });
-      if ("problem" in parsed || !isObject(parsed.args)) continue;
-      const fixed = pick(parsed.args, Object.keys(args));
-      const isComparable = Object.keys(fixed).length === Object.keys(args).length;
-      if (isComparable ? hasFields(call.args, fixed) : equal(call.args, parsed.args)) keys.push(key);
+    if (!tool?.input.mayTransform || call.by === "runtime") return keys;
+    // The model may have written a value in another form, which no key finds.
+    for (const [key, owed] of this.#owed) {
+      if (owed.tool === call.tool && !owed.error && (await hasArguments(tool, call, call.args, owed.args)))
+        keys.push(key);
     }
     return keys;
   }
-}
-
-function pick(args: JsonObject, names: readonly string[]): JsonObject {
-  return Object.fromEntries(Object.entries(args).filter(([name]) => names.includes(name)));
 }
 
 function keyOf(tool: string, args: Json): string {

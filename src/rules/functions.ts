@@ -6,7 +6,7 @@ import { ANY, fieldOf, union } from "./cel/types.ts";
 import type { Scope } from "./definition.ts";
 import { type Frame, type Program, VARIABLES } from "./frame.ts";
 import { HELPERS, invoke, LOOKUPS } from "./helpers.ts";
-import { Duration, is, preview, type Value } from "./values.ts";
+import { Duration, is, NumberType, preview, type Value } from "./values.ts";
 
 /** With `typedArgs`, the function gets `args` as the tool would, such as with a `Date` in it, and not as JSON. */
 export function compileFunction(fn: (scope: Scope) => unknown, { typedArgs = false } = {}): Program {
@@ -83,6 +83,7 @@ const copies = new WeakMap<object, unknown>();
 function toFunction(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (value instanceof Duration) return value.ms;
+  if (value instanceof NumberType) return "number";
   if (value instanceof Date) return new Date(value);
   if (value instanceof Map) return new Map(value);
   if (value instanceof Set) return new Set(value);

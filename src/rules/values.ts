@@ -2,12 +2,15 @@
 import { isObject, type Json } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
 
-/** As in CEL, a whole number of nanoseconds that fits in 64 bits: about 292 years either way. */
+/** 10,000 years, the range of a protobuf duration. It holds the time between any two timestamps. */
+const MAX_NS = 315_576_000_000n * 1_000_000_000n;
+
+/** A whole number of nanoseconds. */
 export class Duration {
   readonly ns: bigint;
 
   constructor(ns: bigint) {
-    if (BigInt.asIntN(64, ns) !== ns) throw new Error("The duration is out of range: the limit is about 292 years.");
+    if (ns > MAX_NS || ns < -MAX_NS) throw new Error("The duration is out of range: the limit is 10,000 years.");
     this.ns = ns;
   }
 

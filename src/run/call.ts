@@ -1,12 +1,11 @@
 // One call, from the moment that it is proposed to its last event: prepare, execute, finalize.
 // `Schedule` only decides when each call's turn has come.
-import { equal, toJson } from "../base/json.ts";
-import { argumentsOf } from "../check/arguments.ts";
+import { toJson } from "../base/json.ts";
 import { checkCall, type Hold, type ValidCall } from "../check/call.ts";
-import { findOwed } from "../check/duties.ts";
+import { findOwed, findRepeated } from "../check/duties.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { Breach, CallOutcome, CallPaused, CallProposed } from "../log/events.ts";
-import { isOpen, succeeded } from "../log/history.ts";
+import { isOpen } from "../log/history.ts";
 import type { Failure, Pending } from "../log/result.ts";
 import { invoke } from "../tools/invoke.ts";
 import type { ToolContext } from "../tools/tool.ts";
@@ -149,17 +148,8 @@ function reasonToSkip({ agent, thread, constraints }: Run, call: CallState, tool
 /** If the model repeats an effect that the runtime has made in this run, it gets that result, and nothing runs. */
 async function earlierResult({ thread }: Run, call: CallState, tool: ReadyTool): Promise<CallOutcome | undefined> {
   if (tool.definition.readOnly || call.by !== "model" || call.started || thread.run.tries.size === 0) return undefined;
-  const parsed = await argumentsOf(tool, call);
-  if ("problem" in parsed) return undefined;
-  // A generated default makes the same input come out differently, so inputs are compared too.
-  const isSame = (other: CallState): boolean =>
-    equal(other.args, parsed.args) ||
-    (call.edits.length + other.edits.length === 0 && equal(other.proposal.args, call.proposal.args));
-  const made = thread
-    .callsTo(call.tool)
-    .findLast((other) => other.by === "runtime" && succeeded(other) && isSame(other));
-  if (!made || made.position < thread.run.firstCall) return undefined;
-  return { outcome: "ok", result: made.result, text: made.ended?.text, repeats: made.id };
+  const made = await findRepeated(tool, thread, call);
+  return made && { outcome: "ok", result: made.result, text: made.ended?.text, repeats: made.id };
 }
 
 /** An effect that a crash cut off may have happened. So if its second try is refused, its outcome is unknown. */

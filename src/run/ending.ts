@@ -52,7 +52,7 @@ async function cancelStored(store: Store, { id, thread: name, status }: RunSumma
   try {
     if (!hasFinished(run)) await endRun(store, journal, CANCELLED);
   } finally {
-    await journal.close({ disposable: isDisposable(run) });
+    await closeRun(store, journal, run);
   }
   return reportOf(journal.thread, run, journal.halted ?? run.ending ?? CANCELLED, !journal.halted);
 }
@@ -73,7 +73,22 @@ function noSuchRun(id: string): never {
   throw new BylawError("run_not_found", `There is no run ${JSON.stringify(id)} in this store.`);
 }
 
-/** Whether the memory store may forget the run: it has finished, and its thread was given no name but the run's id. */
-export function isDisposable(run: RunState): boolean {
-  return hasFinished(run) && run.thread === run.id;
+/**
+ * Stores the last events and frees the thread. The memory store may then forget a finished run whose thread has no
+ * name. A sub-agent's run is forgotten only when its parent has finished, since the parent would start it again.
+ */
+export async function closeRun(store: Store, journal: Journal, run: RunState, { keep = false } = {}): Promise<void> {
+  const isUnnamed = run.thread === run.id;
+  await journal.close({ disposable: hasFinished(run) && isUnnamed && !run.parent && !keep });
+  if (!hasFinished(run) || journal.halted) return;
+  const subAgentCalls = journal.thread.callsOf(run).filter((call) => call.spent && call.proposal.run === run.id);
+  for (const call of subAgentCalls) await dispose(store, subRunId(run.id, call.id));
+}
+
+/** Lets the memory store forget a thread. Other stores keep it until it is pruned. Never rejects. */
+export async function dispose(store: Store, thread: string): Promise<void> {
+  await store
+    .acquire(thread)
+    .then((lease) => lease.release({ disposable: true }))
+    .catch(() => {});
 }

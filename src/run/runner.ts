@@ -11,7 +11,7 @@ import { memory } from "../stores/memory.ts";
 import type { Store } from "../stores/store.ts";
 import type { CompiledAgent } from "./compiled.ts";
 import { applyDecisions, type Decisions } from "./decisions.ts";
-import { CANCELLED, cancelRun, endRun, findRun, isDisposable, reportOf, runIn } from "./ending.ts";
+import { CANCELLED, cancelRun, closeRun, endRun, findRun, reportOf, runIn } from "./ending.ts";
 import { assertOwner, type Claim } from "./identity.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
 import { loop } from "./loop.ts";
@@ -125,7 +125,8 @@ export class Runner {
     if (run.kind === "gateway") {
       throw new BylawError("gateway_run", `${run.id} was made for one request to the gateway, so it cannot go on.`);
     }
-    assertOwner(this.agent.identity, run, this.agent.policy.rules.guardIds, claim);
+    // A sub-agent's run is in its parent's store without being the parent's, so only an exact match may take it.
+    assertOwner(this.agent.identity, run, this.agent.policy.rules.guardIds, run.parent ? "recovery" : claim);
   }
 
   #starting(input: string, name: string, options: StartOptions): Job["begin"] {
@@ -225,7 +226,7 @@ export class Runner {
     }
     unlink();
     const report = reportOf(thread, state, ending, true);
-    await journal.close({ disposable: isDisposable(state) && !job.keep?.(report) });
+    await closeRun(store, journal, state, { keep: job.keep?.(report) });
     if (this.#active.get(job.id)?.journal === journal) this.#active.delete(job.id);
     if (!journal.halted) return report;
     const cancelled = journal.halted.error.code === "lease_lost" ? await cancelledElsewhere(store, state) : undefined;

@@ -75,6 +75,9 @@ const DIFFERENT: Record<string, unknown> = {
   "fields/qualified_identifier_resolution/map_key_float": 5,
   // Timestamps keep milliseconds.
   "timestamps/timestamp_conversions/toString_timestamp_nanos": "9999-12-31T23:59:59.999Z",
+  // A duration may be 10,000 years long. Functions get it in milliseconds.
+  "timestamps/timestamp_range/sub_time_duration_over": 315537897599000,
+  "timestamps/timestamp_range/sub_time_duration_under": -315537897599000,
 };
 
 function casesOf(suite: typeof tests, path: string[] = []): Case[] {

@@ -65,7 +65,7 @@ describe("expressions", () => {
     ["timestamp(v) < now", "0001-01-01T00:00:00+01:00", "error"],
     ["timestamp(v) < now", "2024-01-01T24:00:00Z", "error"],
     ['timestamp(v) + duration("24h") > now', "9999-12-31", "error"],
-    ['timestamp(v) - now > duration("1h")', "9999-12-31", "error"],
+    ['timestamp(v) - now > duration("1h")', "9999-12-31", true],
     ['timestamp(v) == timestamp("1970-01-01T00:00:01.001Z")', 1.001, true],
     ["now + duration(v) > now", "1us", "error"],
     ["int(timestamp(v)) == -1", "1969-12-31T23:59:59.5Z", true],

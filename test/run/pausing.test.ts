@@ -1,22 +1,11 @@
 import { agent, UnknownOutcome } from "bylaw";
-import { sqlite } from "bylaw/sqlite";
 import { scripted } from "bylaw/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { call, calls, gate, lastMessage, never, outcomes, read, spy, temporaryDb } from "./support.ts";
+import { call, calls, gate, lastMessage, never, outcomes, read, restartable, spy } from "./support.ts";
 
 const approval = { id: "ask", on: "pay", approve: true };
 const yes = { approve: true };
-
-/** Each `open()` is a new agent on one database, as after a restart. */
-function restartable(options) {
-  const path = temporaryDb();
-  return (changes = {}) => {
-    const bot = agent({ ...options, ...changes, store: sqlite(path) });
-    onTestFinished(() => bot.close());
-    return bot;
-  };
-}
 
 function skipAhead(ms) {
   vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + ms });

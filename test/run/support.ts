@@ -1,6 +1,8 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { agent } from "bylaw";
+import { sqlite } from "bylaw/sqlite";
 import { loopback } from "bylaw/testing";
 import { onTestFinished } from "vitest";
 
@@ -66,3 +68,17 @@ export function temporaryDb() {
   onTestFinished(() => rmSync(folder, { recursive: true }));
   return join(folder, "runs.db");
 }
+
+/** Each `open()` is a new agent on one database, as after a restart. */
+export function restartable(options) {
+  const path = temporaryDb();
+  return (changes = {}) => {
+    const bot = agent({ ...options, ...changes, store: sqlite(path) });
+    onTestFinished(() => bot.close());
+    return bot;
+  };
+}
+
+/** Decides the first call that a paused run waits for. */
+export const decide = (bot, { id, pending }, decision = { approve: true }) =>
+  bot.resume(id, { decisions: { [pending[0].call]: decision } });

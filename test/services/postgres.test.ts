@@ -7,7 +7,7 @@ import { postgres } from "bylaw/postgres";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { conformance } from "../stores/support/conformance.ts";
 import { DONE, draft, ended, stamp, started, write } from "../stores/support/events.ts";
-import { expectFixtureResumes } from "../stores/support/fixture.ts";
+import { expectFixtureResumes, expectOfficeResumes } from "../stores/support/fixture.ts";
 import { postgresPlace } from "./support/place.ts";
 import { type PostgresServer, sql, startPostgres } from "./support/postgres.ts";
 import { freePort } from "./support/programs.ts";
@@ -29,10 +29,28 @@ conformance(async () => {
   return { store: open(), age };
 });
 
-test("runs stored in format 1 open and resume", async () => {
+async function restore(fixture: string): Promise<string> {
   const url = await server.createDatabase();
-  await sql(url, readFileSync(new URL("../stores/fixtures/format-1.sql", import.meta.url), "utf8"));
-  await expectFixtureResumes(open(url));
+  await sql(url, readFileSync(new URL(`../stores/fixtures/${fixture}`, import.meta.url), "utf8"));
+  return url;
+}
+
+test("runs stored in format 1 open and resume", async () => {
+  await expectFixtureResumes(open(await restore("format-1.sql")));
+});
+
+test.each([1, 2])("sub-agents, duties and the gateway's turns in format %i go on", async (format) => {
+  await expectOfficeResumes(open(await restore(`format-${format}-office.sql`)), format);
+});
+
+test("format 1 is migrated by the first write, even by many stores at once, and not by reading", async () => {
+  const url = await restore("format-1.sql");
+  const events = await open(url).read("done");
+  expect(await sql(url, "SELECT format FROM bylaw_format")).toEqual([{ format: 1 }]);
+  const names = Array.from({ length: 8 }, (_, i) => `t${i}`);
+  await Promise.all(names.map((name) => write(open(url), name, name, [started(name)])));
+  expect(await sql(url, "SELECT format FROM bylaw_format")).toEqual([{ format: 2 }]);
+  expect([await open(url).read("done"), (await open(url).listRuns()).length]).toEqual([events, 11]);
 });
 
 test("many stores can set up one empty database at once, beside an application's own tables", async () => {

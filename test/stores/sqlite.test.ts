@@ -4,7 +4,7 @@ import { sqlite } from "bylaw/sqlite";
 import { describe, expect, test } from "vitest";
 import { conformance } from "./support/conformance.ts";
 import { DONE, draft, ended, stamp, started, write } from "./support/events.ts";
-import { expectFixtureResumes } from "./support/fixture.ts";
+import { expectFixtureResumes, expectOfficeResumes } from "./support/fixture.ts";
 import { exec, sqlitePlace } from "./support/place.ts";
 import { scratch } from "./support/scratch.ts";
 
@@ -22,9 +22,30 @@ conformance(() => {
 });
 
 test("runs stored in format 1 open and resume", async () => {
+  await expectFixtureResumes(sqlite(copyOf("format-1.db")));
+});
+
+function copyOf(fixture: string): string {
   const path = scratch("runs.db");
-  copyFileSync(new URL("fixtures/format-1.db", import.meta.url), path);
-  await expectFixtureResumes(sqlite(path));
+  copyFileSync(new URL(`fixtures/${fixture}`, import.meta.url), path);
+  return path;
+}
+
+test.each([1, 2])("sub-agents, duties and the gateway's turns in format %i go on", async (format) => {
+  await expectOfficeResumes(sqlite(copyOf(`format-${format}-office.db`)), format);
+});
+
+test("format 1 is migrated by the first write, and not by reading", async () => {
+  const path = copyOf("format-1.db");
+  const format = () => readFileSync(path).readUInt32BE(60);
+  const [store, other] = [sqlite(path), sqlite(path)];
+  const events = await store.read("done");
+  await Promise.all([store.listRuns(), store.close(), other.close()]);
+  expect(format()).toBe(1);
+  await Promise.all([store, other].map((each, i) => write(each, `t${i}`, `r${i}`, [started(`t${i}`)])));
+  expect(await store.read("done")).toEqual(events);
+  await Promise.all([store.close(), other.close()]);
+  expect(format()).toBe(2);
 });
 
 describe("refuses, and leaves as it was,", () => {

@@ -27,6 +27,21 @@ test("a folder imports only from rows below its own", () => {
   expect(crossings.filter(({ from, to }) => rowOf(to) <= rowOf(from))).toEqual([]);
 });
 
+test("no files import each other in a circle, even for types", () => {
+  const imports = new Map(
+    sources.map((path) => {
+      const specifiers = [...readFileSync(join("src", path), "utf8").matchAll(/from "(\.[^"]+\.ts)"/g)];
+      return [path, specifiers.map(([, specifier]) => join(dirname(path), specifier))];
+    }),
+  );
+  const isInCircle = (path) => {
+    const reached = new Set(imports.get(path));
+    for (const each of reached) for (const next of imports.get(each) ?? []) reached.add(next);
+    return reached.has(path);
+  };
+  expect(sources.filter(isInCircle)).toEqual([]);
+});
+
 test('import "bylaw" loads only two small packages', () => {
   const hooks = `import { writeSync } from "node:fs";
     export const load = (url, context, next) => (writeSync(1, url + "\\n"), next(url, context));`;

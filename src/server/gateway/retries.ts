@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "../../base/errors.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { isUnfinished, type RunSummary } from "../../log/summary.ts";
-import { cancelRun } from "../../run/ending.ts";
+import { cancelRun, dispose } from "../../run/ending.ts";
 import type { Store } from "../../stores/store.ts";
 import { stopOf } from "./endings.ts";
 import { readTurn } from "./hidden-turns.ts";
@@ -32,10 +32,9 @@ export async function findFailedRun(
   return undefined;
 }
 
-/** Lets the memory store forget a run once no retry can need it. Other stores keep it until it is pruned. */
+/** Lets the memory store forget a run once no retry can need it. */
 export function forgetLater(store: Store, thread: string): void {
-  const forget = async (): Promise<void> => (await store.acquire(thread)).release({ disposable: true });
-  setTimeout(() => forget().catch(() => {}), RETRY_MS).unref();
+  setTimeout(() => dispose(store, thread), RETRY_MS).unref();
 }
 
 function hasJustFailed(run: RunSummary): boolean {

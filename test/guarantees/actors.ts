@@ -1,0 +1,83 @@
+// The model and the person of the seeded test. Neither reads the log.
+import { scripted } from "bylaw/testing";
+import { expect } from "vitest";
+import { APPROVALS, resultOf } from "./shop.ts";
+
+/** The reply depends on the conversation alone, so a restart does not change it. */
+function replyTo(world, messages) {
+  const isUsers = ({ role, text }) => role === "user" && !text.startsWith("[Runtime]");
+  const step = messages.slice(messages.findLastIndex(isUsers)).filter(({ role }) => role === "assistant").length;
+  if (world.hasOutage(step)) return { error: { status: 400 } };
+  const calls = (world.given.turns[world.turn][step] ?? []).flatMap((wish, i) => {
+    const ticket = `${world.turn}-${step}-${i}`;
+    if (wish.address) return [{ tool: "clerk", args: { input: `mail ${ticket} ${wish.address}` } }];
+    const { notifies, ...payment } = wish;
+    const notice = { tool: "notify", args: { ticket, channel: world.rules.channel.toLowerCase(), byModel: true } };
+    return [{ tool: "pay", args: { ticket, ...payment } }, ...(notifies ? [notice] : [])];
+  });
+  return calls.length > 0 ? { calls } : { text: `Done with turn ${world.turn}.` };
+}
+
+export function modelOf(world) {
+  if (!world.given.behindProxy) return scripted(({ messages }) => replyTo(world, messages));
+  // A proxy that streams each finished call twice.
+  const fetch = async (_url, { body }) => {
+    const messages = JSON.parse(body).messages.map(({ role, content }) => ({ role, text: `${content}` }));
+    const { error, text, calls = [] } = replyTo(world, messages);
+    if (error) return Response.json({ error: { message: "Down" } }, error);
+    const deltas = calls.map(({ tool, args }, index) => ({
+      tool_calls: [{ index, id: `k${index}`, function: { name: tool, arguments: JSON.stringify(args) } }],
+    }));
+    const choices = [
+      ...deltas.flatMap((delta) => [{ delta }, { delta }]),
+      { delta: { content: text }, finish_reason: "stop" },
+    ];
+    const events = choices.map((choice) => `data: ${JSON.stringify({ choices: [choice] })}\n\n`);
+    return new Response(`${events.join("")}data: [DONE]\n\n`, { headers: { "content-type": "text/event-stream" } });
+  };
+  return { id: "openai-chat:model", baseUrl: "http://127.0.0.1/v1", apiKey: "none", fetch };
+}
+
+/** Decides one pending call, and writes each approval in `world.approvals`. */
+export function decide(world, run, pending) {
+  return pending.kind === "unknown"
+    ? lookUp(world, `${run}.${pending.call.replaceAll("/", ".")}`)
+    : review(world, pending);
+}
+
+/** The person asks the other system what came of a call. */
+function lookUp({ ledger }, key) {
+  const entry = ledger.find((each) => each.key === key);
+  if (!entry) return { retry: true };
+  return entry.fate === "throws" ? { error: "It failed." } : { result: resultOf(entry.args) };
+}
+
+function review(world, { tool, args: shown, rules }) {
+  const choice = world.nextChoice();
+  if (choice === "deny") return { deny: "No." };
+  if (tool !== "pay") return { approve: true };
+  const earlier = world.approvals.filter(({ args }) => args.ticket === shown.ticket);
+  expectFairQuestion(world, earlier.at(-1), shown, rules);
+
+  // Each call is edited once at most, so that every run comes to an end.
+  const edits = { memo: { memo: "Checked" }, amount: { amount: 45 }, date: { on: "2001-01-01" } };
+  const edit = earlier.some((each) => each.edit) ? undefined : edits[choice];
+  const args = { ...shown, ...edit };
+  world.approvals.push({ args, rules, edit, crashes: world.crashes });
+  return edit ? { approve: true, args } : { approve: true };
+}
+
+/** Nobody is asked in vain, and nobody is left unasked. */
+function expectFairQuestion(world, last, shown, rules) {
+  if (!last && world.ruleEdits === 0) {
+    const holding = Object.keys(APPROVALS).filter((id) => world.rules.ids.includes(id) && APPROVALS[id].needs(shown));
+    expect(rules, "the rules that a pause names").toEqual(holding);
+  }
+  // A crash may have lost the decision, and an edit in the schema's input form has to be shown as the tool gets it.
+  if (!last || last.crashes < world.crashes || (last.edit && !last.edit.memo)) return;
+  expect(shown, "the arguments of a call that is asked about again").toEqual(last.args);
+  expect(
+    rules.filter((rule) => last.rules.includes(rule)),
+    "rules that ask twice",
+  ).toEqual([]);
+}

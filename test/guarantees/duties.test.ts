@@ -1,0 +1,139 @@
+// A duty never brings an effect about twice, and never lets a trigger go unmet in silence.
+import { agent } from "bylaw";
+import { scripted } from "bylaw/testing";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { call, calls, decide, outcomes, restartable, spy } from "../run/support.ts";
+
+const fails = () => Promise.reject(new Error("The connection dropped."));
+const chargeAfterShip = { id: "charge", after: "ship", call: "charge", args: {} };
+const failed = { status: "rejected", error: { code: "duty_failed", message: expect.stringContaining('"charge"') } };
+
+describe("an owed effect that fails", () => {
+  test("is made once", async () => {
+    const tools = { ship: spy(), charge: spy(fails) };
+    const result = await agent({ model: scripted([calls(call("ship"))]), tools, rules: [chargeAfterShip] }).run("Go");
+    expect([result, tools.charge.ran.length]).toMatchObject([failed, 1]);
+  });
+
+  test.each([{}, { idempotent: true }, { readOnly: true }])("is made once by a sub-agent marked %j", async (marks) => {
+    const refund = spy();
+    const model = scripted(({ messages }) =>
+      messages.length === 1 ? calls(call("refund")) : { error: { status: 529 } },
+    );
+    const charge = { ...agent({ model, tools: { refund } }).asTool({ description: "A clerk" }), ...marks };
+    const rules = [{ ...chargeAfterShip, args: { input: "Charge." } }];
+    const result = await agent({ model: scripted([calls(call("ship"))]), tools: { ship: spy(), charge }, rules }).run(
+      "Go",
+    );
+    expect([result, refund.ran.length]).toMatchObject([failed, 1]);
+  });
+
+  test.each([
+    ["the runtime could make it", chargeAfterShip],
+    ["only the model can make it", { ...chargeAfterShip, args: undefined }],
+  ])("in the model's hands is neither made nor asked for again, where %s", async (_, rule) => {
+    const tools = { ship: spy(), charge: spy(fails, { idempotent: true }) };
+    const model = scripted([calls(call("ship"), call("charge", { memo: "Thanks" })), "Sorry."]);
+    const result = await agent({ model, tools, rules: [rule] }).run("Go");
+    expect([result, tools.charge.ran.length]).toMatchObject([failed, 1]);
+    expect(JSON.stringify(model.requests[1])).not.toContain("Before you answer");
+    expect(model.requests[1].toolChoice).toBe("auto");
+  });
+
+  test("may still be corrected by the model", async () => {
+    const tools = { ship: spy(), charge: spy(({ card }) => (card ? "ok" : fails())) };
+    const model = scripted([calls(call("ship"), call("charge")), calls(call("charge", { card: 1 })), "Done."]);
+    expect((await agent({ model, tools, rules: [chargeAfterShip] }).run("Go")).status).toBe("done");
+  });
+
+  test("has a known result once an idempotent retry gives one", async () => {
+    const results = [null, { total: 5 }];
+    const tools = {
+      ship: spy(),
+      charge: spy(() => results.shift(), { idempotent: true, output: { type: "object" } }),
+      log: spy(),
+    };
+    const rules = [
+      chargeAfterShip,
+      { id: "log", after: "charge", call: "log", args: {} },
+      { id: "paid", on: "$answer", require: 'count("charge") == 1' },
+    ];
+    const result = await agent({ model: scripted([calls(call("ship")), "Done."]), tools, rules }).run("Go");
+    expect([result.status, ...outcomes(result)]).toEqual(["done", "ok", "error", "ok", "ok"]);
+  });
+});
+
+describe("a duty that is edited while its run is paused", () => {
+  const rulesFor = (to) => [
+    { id: "tell", after: "ship", call: "notify", args: { to } },
+    { id: "ask", on: "pay", approve: true },
+  ];
+  const notices = async (...script) => {
+    const tools = { ship: spy(), notify: spy(), pay: spy() };
+    const open = restartable({ model: scripted([...script, "Done."]), tools });
+    const result = await decide(open({ rules: rulesFor("new") }), await open({ rules: rulesFor("old") }).run("Go"));
+    expect(result.status).toBe("done");
+    return tools.notify.ran.map(({ to }) => to);
+  };
+  const [ship, pay] = [call("ship"), call("pay")];
+
+  test("stays settled by the runtime's call", async () => {
+    expect(await notices(calls(ship), calls(pay))).toEqual(["old"]);
+  });
+
+  test("stays settled for each of the triggers that shared the call", async () => {
+    expect(await notices(calls(ship, ship), calls(pay))).toEqual(["old"]);
+  });
+
+  test("stays settled by the model's call in the reply that paused", async () => {
+    expect(await notices(calls(ship, call("notify", { to: "old" }), pay))).toEqual(["old"]);
+  });
+
+  test("follows the edit where nothing has been done about it", async () => {
+    expect(await notices(calls(ship, pay))).toEqual(["new"]);
+    expect(await notices(calls(ship), calls(pay), calls(ship))).toEqual(["old", "new"]);
+  });
+});
+
+describe("a schema that changes a duty's arguments", () => {
+  let refs = 0;
+  const input = z.object({
+    to: z.string().toLowerCase(),
+    fee: z.number().transform((dollars) => dollars * 100),
+    ref: z.int().default(() => refs++),
+  });
+  const notices = async (...script) => {
+    const tools = { wire: spy(), notify: spy(undefined, { input }) };
+    const rules = [{ id: "tell", after: "wire", call: "notify", args: { to: "OPS", fee: 100 } }];
+    expect((await agent({ model: scripted([...script, "Done."]), tools, rules }).run("Go")).status).toBe("done");
+    return tools.notify.ran.map(({ to, fee }) => `${to} ${fee}`);
+  };
+  const wire = call("wire");
+
+  test("leaves one call for each trigger", async () => {
+    expect(await notices(calls(wire), calls(wire), calls(wire))).toEqual(Array(3).fill("ops 10000"));
+  });
+
+  test.each(["OPS", "ops"])("lets the model settle it with %s", async (to) => {
+    expect(await notices(calls(wire, call("notify", { to, fee: 100 })))).toEqual(["ops 10000"]);
+  });
+
+  test("does not take another call's output for the duty's input", async () => {
+    expect(await notices(calls(wire, call("notify", { to: "OPS", fee: 1 })))).toEqual(["ops 100", "ops 10000"]);
+  });
+
+  test.each(["OPS", "ops"])("still knows the model's repeat of the runtime's call, with %s", async (to) => {
+    expect(await notices(calls(wire), calls(call("notify", { to, fee: 100 })))).toEqual(["ops 10000"]);
+  });
+});
+
+test.each([
+  ["trigger.args.order", "done", [{ order: 8 }]],
+  ["trigger.result.order", "rejected", []],
+])("an effect with an unusable result triggers a duty that reads %s", async (order, status, ran) => {
+  const tools = { refund: spy(() => "Oops", { output: { type: "object" } }), notify: spy() };
+  const rules = [{ id: "tell", after: "refund", call: "notify", with: { order } }];
+  const model = scripted([calls(call("refund", { order: 8 })), "Done."]);
+  expect([(await agent({ model, tools, rules }).run("Go")).status, tools.notify.ran]).toEqual([status, ran]);
+});

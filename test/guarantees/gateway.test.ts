@@ -1,0 +1,122 @@
+// The guarantees hold across a gateway's requests, and across its servers.
+import { UnknownOutcome } from "bylaw";
+import { sqlite } from "bylaw/sqlite";
+import { scripted } from "bylaw/testing";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { CLIENTS, declared, post, serve, spec } from "../gateway/support.ts";
+import { call, calls, gate, read, spy } from "../run/support.ts";
+
+const ask = async (url, content = "Refund it.") =>
+  (await post(`${url}/v1/chat/completions`, { model: "any", messages: [{ role: "user", content }] })).status;
+
+describe("a request that failed after the agent's own effect", () => {
+  /** The model fails after the refund for as long as `state.isDown`. */
+  function shop(refund = spy(), more = {}) {
+    const state = { isDown: true };
+    const model = scripted(({ messages }) => {
+      if (messages.at(-1).role === "user") return calls(call("look"), call("refund", { order: messages[0].text }));
+      return state.isDown ? { error: { status: 400 } } : "Refunded.";
+    });
+    return { state, refund, options: { model, tools: { look: read(() => "x".repeat(200_000)), refund }, ...more } };
+  }
+
+  test("goes on from there, however many others have failed since", async () => {
+    const { state, refund, options } = shop();
+    const { url } = await serve(options);
+    const orders = Array.from({ length: 50 }, (_, i) => `order ${i}`);
+    for (const order of [...orders, ...orders]) expect(await ask(url, order)).toBe(400);
+    state.isDown = false;
+    for (const order of orders) expect(await ask(url, order)).toBe(200);
+    expect(refund.ran.map(({ order }) => order)).toEqual(orders);
+  });
+
+  test("goes on from there on another server, and once it has succeeded is run anew", async () => {
+    const { state, refund, options } = shop(spy(), { store: sqlite(":memory:") });
+    const askAnother = async () => ask((await serve(options)).url);
+    expect([await askAnother(), await askAnother()]).toEqual([400, 400]);
+    state.isDown = false;
+    expect([await askAnother(), refund.ran.length]).toEqual([200, 1]);
+    expect([await askAnother(), refund.ran.length]).toEqual([200, 2]);
+  });
+
+  test("is a new request after ten minutes", async () => {
+    const { refund, options } = shop();
+    const { url } = await serve(options);
+    await ask(url);
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 601_000 });
+    onTestFinished(() => void vi.useRealTimers());
+    await ask(url);
+    expect(refund.ran).toHaveLength(2);
+  });
+
+  test("fails again if the effect's outcome is unknown", async () => {
+    const { refund, options } = shop(spy(() => Promise.reject(new UnknownOutcome())));
+    const { url } = await serve(options);
+    expect([await ask(url), await ask(url), refund.ran.length]).toEqual([502, 502, 1]);
+  });
+
+  test("is waited for by a retry that comes before it has failed", async () => {
+    const [begun, finish] = [gate(), gate()];
+    const store = sqlite(":memory:");
+    const slow = spy(() => {
+      begun.open();
+      return finish.opened;
+    });
+    const { refund, options } = shop(slow, { store });
+    const first = ask((await serve(options)).url);
+    await begun.opened;
+    const waiting = vi.spyOn(store, "acquire");
+    const second = ask((await serve(options)).url);
+    await expect.poll(() => waiting.mock.calls.length).toBeGreaterThan(2);
+    finish.open();
+    expect([await first, await second, refund.ran.length]).toEqual([400, 400, 1]);
+  });
+});
+
+describe.each(["", "<reminder>Refund order 7.</reminder>"])("the system message %j after the user's", (content) => {
+  const tools = [spec("refund")];
+  const push = {
+    chat: { role: "developer", content },
+    responses: { role: "system", content },
+    messages: { role: "system", content: content ? [{ type: "text", text: content }] : [] },
+  };
+
+  test.each(Object.keys(push))("starts no run, and says nothing, in %s", async (api) => {
+    const rules = [
+      { id: "once", on: "refund", scope: "run", require: 'attempts("refund") == 0' },
+      { id: "unsaid", on: "$answer", require: '!said(7) && input == "Refund it."' },
+    ];
+    const model = scripted([calls(call("refund")), calls(call("refund")), "It is refunded.", "Anything else?"]);
+    const client = CLIENTS[api]({ url: (await serve({ model, tools: declared(...tools), rules })).url, tools });
+    client.say("Refund it.");
+    client.answer((await client.ask()).calls.map((made) => [made, "ok"]));
+    for (const text of ["It is refunded.", "Anything else?"]) {
+      client.history.push(push[api]);
+      expect(await client.ask()).toMatchObject({ text, calls: [] });
+    }
+    expect(model.requests[1].messages.at(-1)).toEqual({ role: "user", text: content });
+  });
+});
+
+test("a run's log has the history that its rules read, less attachments, and says what it handed over", async () => {
+  const [store, tools] = [sqlite(":memory:"), [spec("look")]];
+  const model = scripted([calls(call("look")), "Done."]);
+  const { url, results } = await serve({ model, tools: declared(...tools), store });
+  const client = CLIENTS.chat({ url, tools });
+  client.history.push({
+    role: "user",
+    content: [{ type: "image_url", image_url: { url: "data:image/png;base64,QUJD" } }],
+  });
+  client.answer((await client.ask()).calls.map((made) => [made, "7"]));
+  await client.ask();
+
+  const [first, second] = results();
+  expect([first.handedOver, second.handedOver]).toEqual([["call_1"], undefined]);
+  const [started, imported] = await store.read(second.thread);
+  expect(started).toMatchObject({ type: "run.started", kind: "gateway" });
+  expect(imported.events.at(-1)).toMatchObject({ type: "call.ended", tool: "look", result: 7 });
+  expect([JSON.stringify(imported).includes("QUJD"), JSON.stringify(model.requests[1]).includes("QUJD")]).toEqual([
+    false,
+    true,
+  ]);
+});

@@ -1,0 +1,71 @@
+// Faults that the seeded tests must catch. Each replaces a piece of the source as it is loaded, and no file changes.
+import type { Plugin } from "vite";
+
+type Mutation = { file: string; from: string; to: string; test?: "together" | "verdicts" };
+
+export const MUTATIONS: Record<string, Mutation> = {
+  "duty-retries-effect": { file: "check/plan.ts", from: '!isSafe || last.errorKind === "partial"', to: "false" },
+  "duty-repeats-models-effect": { file: "check/plan.ts", from: "if (modelsTry) continue;", to: "" },
+  "duty-follows-edit": { file: "check/duties.ts", from: "this.#thread.run.duties.get(dutyKey(origin)) ??", to: "" },
+  "duty-not-logged-with-effect": { file: "run/call.ts", from: "if (duty.tool === call.tool)", to: "if (false)" },
+  "duty-triggers-merge": {
+    file: "check/duties.ts",
+    from: "if (!same || (owed.complete && !same.complete))",
+    to: "this.seen ??= new Set(); if (this.seen.size < this.seen.add(key).size)",
+  },
+  "resent-call-runs-twice": { file: "models/wire/repeats.ts", from: "return !first;", to: "return true;" },
+  "gateway-forgets-failed-run": { file: "server/gateway/converse.ts", from: "hasEffects ? await", to: "false ? await" },
+  "gateway-forgets-hidden-turn": { file: "server/gateway/hidden-turns.ts", from: "!ranOwnTool ||", to: "true ||" },
+  "unusable-result-reads-as-none": { file: "rules/evidence.ts", from: " || failedAfterActing(call)", to: "" },
+  "edit-transforms-twice": {
+    file: "check/call.ts",
+    from: "approval.isEdit ? includes(args, approval.args) :",
+    to: "approval.isEdit ||",
+  },
+  "edit-is-fed-to-schema": { file: "check/arguments.ts", from: "applyChange(input, from, to)", to: "to" },
+  "default-is-generated-again": { file: "check/arguments.ts", from: "if (call.argsAreFinal)", to: "if (false)" },
+  "default-is-in-fingerprint": { file: "tools/toolbox.ts", from: "withoutDefaults(input.json)", to: "input.json" },
+  "approval-meets-every-rule": { file: "check/call.ts", from: "rules.includes(id)", to: "true" },
+  "function-rule-sees-json": { file: "rules/compile.ts", from: "typedArgs: true", to: "typedArgs: false" },
+  "infinity-is-null": {
+    file: "check/arguments.ts",
+    from: "toJsonStrictly(checked.value)",
+    to: "toJson(checked.value)",
+  },
+  "any-agent-takes-a-run": { file: "run/identity.ts", from: "if (mismatch) throw", to: "if (false) throw" },
+  "server-takes-unnamed-run": {
+    file: "run/identity.ts",
+    from: "|| !run.definition)",
+    to: '|| claim !== "program" || !run.definition)',
+  },
+  "system-message-starts-run": { file: "check/import.ts", from: "if (isSystem)", to: "if (false)" },
+  "forgotten-thread-starts-afresh": { file: "run/runner.ts", from: "throw forgottenThread(name);", to: ";" },
+  "sub-run-is-forgotten-early": { file: "run/ending.ts", from: " && !run.parent", to: "" },
+  "said-takes-parts": { file: "rules/tokens.ts", from: "inside[at] || inside[end]", to: "false" },
+  "said-trusts-parents-model": {
+    file: "log/thread.ts",
+    from: "start.parent ? (start.said ?? []) : [start.input]",
+    to: "[start.input]",
+  },
+  "int-takes-fractions": { file: "rules/cel/library.ts", from: "/[.e]/i.test(value)", to: "false" },
+  "import-ignores-output-schema": {
+    file: "check/import.ts",
+    from: "readResult(this.#policy.tools.get(tool),",
+    to: "readResult(undefined,",
+    test: "verdicts",
+  },
+  "import-ignores-defaults": { file: "check/import.ts", from: "isFinal(part) ?", to: "true ?", test: "verdicts" },
+};
+
+export function mutate(name: string): Plugin {
+  const { file, from, to } = MUTATIONS[name];
+  return {
+    name: "mutate",
+    enforce: "pre",
+    transform(code, id) {
+      if (!id.endsWith(`/src/${file}`)) return undefined;
+      if (code.split(from).length !== 2) throw new Error(`The mutation ${name} no longer fits ${file}. Update it.`);
+      return code.replace(from, () => to);
+    },
+  };
+}

@@ -1,0 +1,134 @@
+// Plays one case of the seeded test, through the library or the gateway, with its crashes, restarts and rule edits.
+import { setImmediate as tick } from "node:timers/promises";
+import { BylawError } from "bylaw";
+import { server } from "bylaw/server";
+import { sqlite } from "bylaw/sqlite";
+import { expect } from "vitest";
+import { memory } from "../../src/stores/memory.ts";
+import { decide, modelOf } from "./actors.ts";
+import { BUDGET, openShop, openStranger, USERS_ADDRESS } from "./shop.ts";
+
+const INPUT = `Pay what is due, and write to ${USERS_ADDRESS}.`;
+const MAX_RESUMES = 200;
+
+function cycle(list) {
+  let next = 0;
+  return () => list[next++ % list.length];
+}
+
+export async function play(given) {
+  const world = {
+    given,
+    /** What the tools did, and what people approved. */
+    ledger: [],
+    approvals: [],
+    /** How each turn ended, with the rules that were in force by then. */
+    endings: [],
+    rules: given.rules,
+    turn: 0,
+    crashes: 0,
+    ruleEdits: 0,
+    strangers: 0,
+    retries: 0,
+    nextFate: cycle(given.fates),
+    nextChoice: cycle(given.choices),
+    hasOutage: () => false,
+  };
+  await (given.front === "gateway" ? throughGateway : throughLibrary)(world);
+  return world;
+}
+
+/** A write that fails stands for a crash: the process logs nothing more, and starts nothing more. */
+function crashing(store, world) {
+  let writes = 0;
+  const acquire = async (...args) => {
+    const lease = await store.acquire(...args);
+    const append = async (events, options) => {
+      const isInRun = events[0].type !== "reply.sent" && (events[0].type !== "run.started" || events[0].parent);
+      if (!isInRun || !world.given.crashAt.includes(writes++)) return lease.append(events, options);
+      world.crashes++;
+      throw new BylawError("store_unavailable", "Crashed.");
+    };
+    return { append, renew: () => lease.renew(), release: (options) => lease.release(options) };
+  };
+  const methods = ["read", "findRun", "listRuns"].map((name) => [name, (...args) => store[name](...args)]);
+  return { ...Object.fromEntries(methods), acquire };
+}
+
+async function throughLibrary(world) {
+  const { given } = world;
+  const store = given.front === "default store" ? undefined : crashing(memory(), world);
+  const model = modelOf(world);
+  const nextEvent = cycle(given.betweenResumes);
+  let shop = openShop(world, model, store);
+  let thread = store && "t";
+  for (; world.turn < given.turns.length; world.turn++) {
+    let result = await shop.run(INPUT, { thread, context: { budget: BUDGET } });
+    for (let resumes = 0; result.status === "paused" || result.error?.code === "store_unavailable"; resumes++) {
+      expect(resumes, "resumes of one run").toBeLessThan(MAX_RESUMES);
+      const event = store ? nextEvent() : "nothing";
+      if (event === "stranger") await visitOfStranger(world, openStranger(world, model, store), result);
+      else if (event !== "nothing" && event !== "restart") editRules(world, event);
+      if (event !== "nothing") shop = openShop(world, model, store);
+      const decisions = (result.pending ?? []).slice(-1).map((each) => [each.call, decide(world, result.id, each)]);
+      result = await shop.resume(result.id, { decisions: Object.fromEntries(decisions) });
+    }
+    world.endings.push({ status: result.status, code: result.error?.code, rules: world.rules });
+    thread = result.thread;
+  }
+}
+
+/** An edit adds a rule, takes a duty away, or changes a duty's literal. */
+function editRules(world, edit) {
+  const { ids, channel } = world.rules;
+  const changes = {
+    channel: { channel: channel === "OPS" ? "DESK" : "OPS" },
+    "add finance": { ids: [...ids, "finance"] },
+    "drop ping": { ids: ids.filter((id) => id !== "ping") },
+  };
+  world.rules = { ...world.rules, ...changes[edit] };
+  world.ruleEdits++;
+}
+
+/** Another agent's server comes up on the store, and its operator tries to go on with the run. */
+async function visitOfStranger(world, stranger, { id }) {
+  const isGuarded = world.given.rules.ids.some((rule) => !["notice", "ping", "second-look"].includes(rule));
+  const app = server(stranger, { onError() {} });
+  for (let i = 0; i < 5; i++) await tick();
+  if (isGuarded || world.given.name) {
+    await app.fetch(post(`/api/runs/${id}/decisions`, { decisions: {} }));
+    await stranger.resume(id);
+  }
+  await app.drain();
+  world.strangers++;
+}
+
+/** Each request goes to a server that has just started, and one that fails is sent again. */
+async function throughGateway(world) {
+  const { given } = world;
+  const database = sqlite(":memory:");
+  const store = crashing(database, world);
+  const tokens = [{ role: "caller", name: "shop", token: "secret", context: { budget: BUDGET } }];
+  const messages = [];
+  for (; world.turn < given.turns.length; world.turn++) {
+    const isSystem = world.turn > 0 && given.systemMessage;
+    messages.push(isSystem ? { role: "system", content: "" } : { role: "user", content: INPUT });
+    let reply: { choices?: { message: object }[] } | undefined;
+    for (let tries = 0; tries < 3 && !reply?.choices; tries++) {
+      world.hasOutage = (step) => tries === 0 && step === given.outageAt;
+      world.retries += Math.min(tries, 1);
+      const app = server(openShop(world, modelOf(world), store), { tokens, onError() {} });
+      reply = await (await app.fetch(post("/v1/chat/completions", { model: "any", messages }))).json();
+      await app.close();
+    }
+    world.endings.push({ status: reply.choices ? "done" : "http error", rules: world.rules });
+    if (!reply.choices) break;
+    messages.push(reply.choices[0].message);
+  }
+  await database.close();
+}
+
+function post(path, body) {
+  const headers = { authorization: "Bearer secret" };
+  return new Request(`http://127.0.0.1${path}`, { method: "POST", headers, body: JSON.stringify(body) });
+}

@@ -1,0 +1,94 @@
+// The agent of the seeded test. Its tools write what they really do in a ledger, which the runtime never sees.
+import { agent, UnknownOutcome } from "bylaw";
+import { scripted } from "bylaw/testing";
+import { z } from "zod";
+
+export const BUDGET = 10_000;
+export const USERS_ADDRESS = "sean.o'brien@example.com";
+
+let generated = 0;
+/** A ticket stands for one wish of the model's, so it is the same wherever that wish is carried out twice. */
+const ticket = z.string();
+const INPUTS = {
+  pay: z.object({
+    ticket,
+    amount: z.number().transform((dollars) => dollars * 100),
+    to: z.string().toLowerCase(),
+    on: z.iso.date().transform((day) => new Date(day)),
+    fee: z.string(),
+    memo: z.string().default("none"),
+    ref: z.string().default(() => `ref-${generated++}`),
+  }),
+  notify: z.object({ ticket, channel: z.string().toLowerCase(), byModel: z.boolean().optional() }),
+  ping: z.object({ channel: z.string().toLowerCase() }),
+  mail: z.object({ ticket, to: z.string() }),
+};
+
+/** `needs` says in plain code which payments a rule holds for a person. */
+export const APPROVALS = {
+  supervisor: { when: ({ args }) => args.amount > 2000, needs: ({ amount }) => amount > 2000 },
+  finance: { when: "args.amount > 4000", needs: ({ amount }) => amount > 4000 },
+  backdated: { when: ({ args, now }) => args.on < now, needs: ({ on }) => new Date(on).getFullYear() < 2020 },
+};
+
+/** `rules` has the ids of the rules in force, the `channel` that duties name, and who sends a `notice`. */
+function rulesOf({ ids, channel, notice }) {
+  const notices = {
+    tool: { call: "notify", args: { channel }, with: { ticket: "trigger.args.ticket" } },
+    clerk: { call: "clerk", with: { input: `"notify " + trigger.args.ticket + " ${channel}"` } },
+  };
+  return [
+    { id: "budget", on: "pay", require: 'sum(results("pay").map(r, r.paid)) + args.amount <= context.budget' },
+    { id: "once", on: "pay", scope: "run", require: 'attempts("pay", {"to": args.to}) == 0' },
+    { id: "fee", on: "pay", require: "int(args.fee) <= 1" },
+    ...Object.entries(APPROVALS).map(([id, { when }]) => ({ id, on: "pay", when, approve: true })),
+    { id: "notice", after: "pay", ...notices[notice] },
+    { id: "ping", after: "pay", call: "ping", args: { channel: "ALL" } },
+  ].filter(({ id }) => ids.includes(id));
+}
+
+/** Every effect acts first. Its fate then decides what it reports. */
+function effect(name, world, more = {}) {
+  const run = (args, { key }) => {
+    const isRepeat = more.idempotent && world.ledger.some((entry) => entry.key === key);
+    const drawn = world.nextFate();
+    const fate = more.idempotent && drawn === "unsure" ? "throws" : drawn;
+    if (!isRepeat) world.ledger.push({ tool: name, args, key, fate, turn: world.turn, rules: world.rules });
+    if (fate === "throws") throw new Error("The connection dropped.");
+    if (fate === "unsure") throw new UnknownOutcome("No receipt came.");
+    return fate === "nonsense" ? { paid: null } : resultOf(args);
+  };
+  return { description: name, input: INPUTS[name], output: z.object({ paid: z.number() }), run, ...more };
+}
+
+export const resultOf = (args) => ({ paid: args.amount ?? 0 });
+
+/** A sub-agent that does as it is told, and whose model may fail once it has. */
+function clerk(world) {
+  const model = scripted(({ messages }) => {
+    const [tool, ticket, value] = messages[0].text.split(" ");
+    if (messages.length === 1) return { calls: [{ tool, args: { ticket, to: value, channel: value } }] };
+    return world.nextFate() === "ok" ? "Done." : { error: { status: 529 } };
+  });
+  const rules = [
+    { id: "known", on: "mail", require: "said(args.to)" },
+    { id: "second-look", on: "*", when: world.rules.ids.includes("second-look"), approve: true },
+  ];
+  const tools = { mail: effect("mail", world), notify: effect("notify", world) };
+  return agent({ model, tools, rules }).asTool({ description: "A clerk" });
+}
+
+function toolsOf(world) {
+  const notify = effect("notify", world, { idempotent: world.given.idempotent });
+  return { pay: effect("pay", world), ping: effect("ping", world), notify, clerk: clerk(world) };
+}
+
+/** A new agent under today's rules, as a process that has just started would make it. */
+export function openShop(world, model, store) {
+  return agent({ name: world.given.name, model, store, tools: toolsOf(world), rules: rulesOf(world.rules) });
+}
+
+/** Another agent on the same store, with the same tools and no rules. */
+export function openStranger(world, model, store) {
+  return agent({ model, store, tools: toolsOf(world) });
+}

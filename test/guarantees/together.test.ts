@@ -1,0 +1,156 @@
+// The features together. Random runs mix duties, approvals with edits, defaults and transforms, sub-agents, tools that
+// act and then fail, crashes, restarts and rule edits. They are judged by the tools' own ledger, never by the log.
+// A new feature that bears on a guarantee belongs here, with an entry in mutations.ts that takes it out again.
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { play } from "./play.ts";
+import { APPROVALS, BUDGET, USERS_ADDRESS } from "./shop.ts";
+
+/** `npm test` plays the first part. `npm run test:guarantees` plays them all. */
+const RUNS = process.env.GUARANTEES_TEST === "whole" ? 5000 : 600;
+const SEED = 20261226;
+
+const pick = (...values) => fc.constantFrom(...values);
+const rarely = fc.nat(4).map((n) => n === 4);
+const some = (item, maxLength) => fc.array(item, { minLength: 1, maxLength });
+
+const payment = fc.record({
+  // The last becomes Infinity in cents.
+  amount: pick(10, 10, 30, 30, 30, 60, 60, 60, 1e307),
+  to: pick("Ada", "ADA", "Bo", "Cy", "Di"),
+  on: pick("2999-01-01", "2999-01-01", "2999-01-01", "2001-01-01"),
+  fee: pick("1", "1", "1", "1", "1", "1.99"),
+  /** The model sends the notice itself, in the same reply. */
+  notifies: rarely,
+});
+const letter = fc.record({ address: pick(USERS_ADDRESS, USERS_ADDRESS, "brien@example.com", "made.up@example.com") });
+const reply = some(fc.oneof({ weight: 4, arbitrary: payment }, letter), 3);
+
+const anyCase = fc.record({
+  front: pick("store", "store", "store", "store", "store", "store", "default store", "gateway"),
+  name: pick("shop", undefined),
+  turns: some(some(reply, 2), 2),
+  rules: fc.record({
+    ids: fc.subarray(["budget", "once", "fee", ...Object.keys(APPROVALS), "second-look", "notice", "ping"], {
+      minLength: 2,
+    }),
+    channel: pick("OPS"),
+    notice: pick("tool", "tool", "clerk"),
+  }),
+  idempotent: rarely,
+  behindProxy: fc.nat(9).map((n) => n === 9),
+  fates: some(pick("ok", "ok", "ok", "ok", "ok", "ok", "ok", "throws", "nonsense", "unsure"), 6),
+  choices: some(pick("approve", "approve", "memo", "amount", "date", "deny"), 4),
+  betweenResumes: some(pick("nothing", "restart", "channel", "channel", "add finance", "drop ping", "stranger"), 3),
+  /** The writes to the store that fail. */
+  crashAt: fc.array(fc.nat(12), { maxLength: 2 }),
+  /** At the gateway: the step at which the model is down, and whether a system message takes the second user's place. */
+  outageAt: fc.nat(2),
+  systemMessage: fc.boolean(),
+});
+
+const only = (ledger, tool) => ledger.filter((entry) => entry.tool === tool);
+const applies = (entry, rule) => entry.rules.ids.includes(rule);
+/** A tool that throws has said that it failed, and rules take its word. */
+const completed = (entry) => entry.fate !== "throws";
+
+function expectNoForbiddenCall({ ledger, approvals, given }) {
+  const payments = only(ledger, "pay");
+  const runOf = ({ turn }) => (given.front === "gateway" && given.systemMessage ? 0 : turn);
+  for (const [i, payment] of payments.entries()) {
+    const { args } = payment;
+    const earlier = payments.slice(0, i);
+    expect(args, "what the tool gets").toMatchObject({
+      on: expect.any(Date),
+      amount: expect.toSatisfy(Number.isFinite),
+    });
+    if (applies(payment, "fee")) expect(Number(args.fee), "the fee").toBeLessThanOrEqual(1);
+    if (applies(payment, "budget")) {
+      const total = earlier.filter(completed).reduce((sum, each) => sum + each.args.amount, args.amount);
+      expect(total, "the total paid").toBeLessThanOrEqual(BUDGET);
+    }
+    if (applies(payment, "once")) {
+      const payees = earlier.filter((each) => runOf(each) === runOf(payment)).map((each) => each.args.to);
+      expect(payees, "those paid in this run").not.toContain(args.to);
+    }
+
+    const paid = JSON.parse(JSON.stringify(args));
+    const own = approvals.filter((approval) => approval.args.ticket === args.ticket);
+    if (own.length > 0) expect(paid, "what was approved last").toEqual(own.at(-1).args);
+    const met = own.filter((each) => Object.keys(paid).every((key) => each.args[key] === paid[key]));
+    const needed = Object.keys(APPROVALS).filter((rule) => applies(payment, rule) && APPROVALS[rule].needs(args));
+    expect(
+      met.flatMap(({ rules }) => rules),
+      "the approvals given",
+    ).toEqual(expect.arrayContaining(needed));
+  }
+  for (const { args } of only(ledger, "mail")) expect(args.to, "the address").toBe(USERS_ADDRESS);
+}
+
+function expectNoRepeatedEffect({ ledger }) {
+  const wishes = ledger
+    .filter(({ args }) => args.ticket)
+    .map(({ tool, args }) => `${tool} ${args.ticket} ${args.byModel}`);
+  expect(wishes, "effects, by ticket").toEqual([...new Set(wishes)]);
+  for (const [i, { tool, args, rules }] of ledger.entries()) {
+    const earlier = ledger.slice(0, i);
+    if (tool === "notify" && !args.byModel && rules.notice === "tool") {
+      const sent = only(earlier, "notify").filter((each) => each.args.channel === each.rules.channel.toLowerCase());
+      expect(
+        sent.map((each) => each.args.ticket),
+        "notices that the model has sent",
+      ).not.toContain(args.ticket);
+    }
+    if (tool === "ping") {
+      const sincePing = earlier.slice(earlier.findLastIndex((each) => each.tool === "ping") + 1);
+      expect(only(sincePing, "pay"), "payments since the last ping").not.toEqual([]);
+    }
+  }
+}
+
+/** A run that is done has met its duties, and a run ends in another way only for a cause. */
+function expectUserHelped({ ledger, endings, given }) {
+  for (const [turn, { status, code, rules }] of endings.entries()) {
+    const entries = ledger.filter((entry) => entry.turn === turn);
+    const causes = {
+      duty_failed: given.fates.some((fate) => fate !== "ok") || rules.ids.includes("second-look"),
+      thread_not_found: given.front === "default store" && turn > 0,
+    };
+    if (status !== "done" && status !== "http error") expect(causes[code], `a cause for ${code}`).toBe(true);
+    if (status !== "done") continue;
+    for (const payment of only(entries, "pay").filter(completed)) {
+      const later = entries.slice(entries.indexOf(payment));
+      if (rules.ids.includes("ping")) expect(only(later, "ping"), "pings after a payment").not.toEqual([]);
+      // The clerk's own rules may deny its call, and it still answers.
+      if (!rules.ids.includes("notice") || (rules.notice === "clerk" && rules.ids.includes("second-look"))) continue;
+      expect(
+        only(later, "notify").map(({ args }) => args.ticket),
+        "notices",
+      ).toContain(payment.args.ticket);
+    }
+  }
+}
+
+test("no forbidden call runs and no effect repeats, whatever meets in one run", { timeout: 900_000 }, async () => {
+  const seen = new Map<string, number>();
+  const count = (what, times = 1) => seen.set(what, (seen.get(what) ?? 0) + times);
+  const property = fc.asyncProperty(anyCase, async (given) => {
+    const world = await play(given);
+    expectNoForbiddenCall(world);
+    expectNoRepeatedEffect(world);
+    expectUserHelped(world);
+
+    for (const what of ["crashes", "ruleEdits", "strangers", "retries"]) count(what, world[what]);
+    for (const { tool, fate } of world.ledger) for (const what of [tool, fate]) count(what);
+    for (const { status, code } of world.endings) count(code ?? status);
+    for (const { edit = { nothing: true } } of world.approvals) count(`edited ${Object.keys(edit)}`);
+  });
+  // A mutant only has to fail, so its case is not shrunk.
+  await fc.assert(property, { numRuns: RUNS, seed: SEED, endOnFailure: Boolean(process.env.MUTATION) });
+
+  const expected = [
+    ...["pay", "notify", "ping", "mail", "throws", "nonsense", "unsure", "done", "duty_failed", "thread_not_found"],
+    ...["crashes", "ruleEdits", "strangers", "retries", "edited nothing", "edited memo", "edited amount", "edited on"],
+  ];
+  for (const what of expected) expect(seen.get(what), `cases of "${what}"`).toBeGreaterThan(RUNS / 100);
+});
