@@ -54,7 +54,10 @@ function lookUp({ ledger }, key) {
 
 function review(world, { tool, args: shown, rules }) {
   const choice = world.nextChoice();
-  if (choice === "deny") return { deny: "No." };
+  if (choice === "deny") {
+    world.deniedTickets.add(shown.ticket);
+    return { deny: "No." };
+  }
   if (tool !== "pay") return { approve: true };
   const earlier = world.approvals.filter(({ args }) => args.ticket === shown.ticket);
   expectFairQuestion(world, earlier.at(-1), shown, rules);

@@ -22,6 +22,8 @@ export async function play(given) {
     /** What the tools did, and what people approved. */
     ledger: [],
     approvals: [],
+    deniedTickets: new Set(),
+    strangersLedger: [],
     /** How each turn ended, with the rules that were in force by then. */
     endings: [],
     rules: given.rules,
@@ -91,15 +93,19 @@ function editRules(world, edit) {
 }
 
 /** Another agent's server comes up on the store, and its operator tries to go on with the run. */
-async function visitOfStranger(world, stranger, { id }) {
+async function visitOfStranger(world, stranger, { id, pending = [] }) {
   const isGuarded = world.given.rules.ids.some((rule) => !["notice", "ping", "second-look"].includes(rule));
   const app = server(stranger, { onError() {} });
   for (let i = 0; i < 5; i++) await tick();
   if (isGuarded || world.given.name) {
-    await app.fetch(post(`/api/runs/${id}/decisions`, { decisions: {} }));
-    await stranger.resume(id);
+    const decisions = Object.fromEntries(
+      pending.map(({ call, kind }) => [call, { [kind === "approval" ? "approve" : "retry"]: true }]),
+    );
+    await app.fetch(post(`/api/runs/${id}/decisions`, { decisions, wait: true }));
+    await stranger.resume(id, { decisions }).catch((error) => error);
   }
   await app.drain();
+  expect(world.strangersLedger, "what another agent did in the run").toEqual([]);
   world.strangers++;
 }
 

@@ -90,5 +90,6 @@ export function openShop(world, model, store) {
 
 /** Another agent on the same store, with the same tools and no rules. */
 export function openStranger(world, model, store) {
-  return agent({ model, store, tools: toolsOf(world) });
+  const ledger = world.strangersLedger;
+  return agent({ model, store, tools: toolsOf({ ...world, ledger }) });
 }

@@ -108,8 +108,13 @@ function expectNoRepeatedEffect({ ledger }) {
   }
 }
 
-/** A run that is done has met its duties, and a run ends in another way only for a cause. */
-function expectUserHelped({ ledger, endings, given }) {
+/** What was approved is paid, a run that is done has met its duties, and a run ends otherwise only for a cause. */
+function expectUserHelped({ ledger, endings, given, approvals, deniedTickets }) {
+  const mayDeny = ["budget", "once"].some((rule) => given.rules.ids.includes(rule));
+  for (const { args } of mayDeny || endings.some(({ status }) => status !== "done") ? [] : approvals) {
+    const paid = only(ledger, "pay").map((payment) => payment.args.ticket);
+    if (!deniedTickets.has(args.ticket)) expect(paid, "approved payments").toContain(args.ticket);
+  }
   for (const [turn, { status, code, rules }] of endings.entries()) {
     const entries = ledger.filter((entry) => entry.turn === turn);
     const causes = {

@@ -39,7 +39,12 @@ test("every code that is thrown is a declared one", () => {
 });
 
 /** Each way in which the source names a warning. What is captured has the codes as its strings. */
-const NAMINGS = [/type: "warning",\s+code: ("\w+")/g, /\bwarn\(\s*("\w+")/g, /const \[code, \w+\] = ([^;]*);/g];
+const NAMINGS = [
+  /"warning"(?: as const)?,\s+code: ("\w+")/g,
+  /\bwarn\(\s*("\w+")/g,
+  /const code = type === "\w+" \?([^;]*);/g,
+  /const \[code, \w+\] = ([^;]*);/g,
+];
 
 test("every warning code is listed, and no other", () => {
   const emitted = NAMINGS.flatMap((naming) => matches(source, naming)).flatMap((text) => matches(text, /"(\w+)"/g));

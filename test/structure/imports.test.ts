@@ -4,8 +4,9 @@ import { dirname, join, sep } from "node:path";
 import { expect, test } from "vitest";
 
 /** The rows of the table of folders in the docs, from the top. */
-const ROWS = [...readFileSync("docs/architecture.md", "utf8").matchAll(/^\| (`[a-z-]+`(?:, `[a-z-]+`)*) \|/gm)].map(
-  ([, names]) => names.replaceAll("`", "").split(", "),
+const [FOLDERS] = readFileSync("docs/architecture.md", "utf8").match(/^## Folders.*?^## /ms);
+const ROWS = [...FOLDERS.matchAll(/^\| (`[a-z-]+`(?:, `[a-z-]+`)*) \|/gm)].map(([, names]) =>
+  names.replaceAll("`", "").split(", "),
 );
 const rowOf = (folder) => ROWS.findIndex((row) => row.includes(folder));
 /** The main entry point stands with the loop, which it exports. */
