@@ -1,4 +1,4 @@
-// A YAML or JSON file that can say where each of its values was written.
+// Reads a YAML or JSON file, and maps a path in its value to a line and column.
 import {
   type Document,
   isAlias,
@@ -20,7 +20,7 @@ import { readText } from "./read.ts";
 /** Lines and columns count from 1. */
 export type FileFault = { file: string; line: number; column: number; message: string };
 
-/** Everything that is wrong with a file, a line each, as `file:line:column: message`. */
+/** All the faults in a file, one per line, as `file:line:column: message`. */
 export class FileError extends BylawError {
   override name = "FileError";
   readonly faults: readonly FileFault[];
@@ -32,9 +32,9 @@ export class FileError extends BylawError {
   }
 }
 
-export type DataFile = {
+type DataFile = {
   value: unknown;
-  /** Places a fault. One whose path is not in the file goes to the closest thing that is. */
+  /** Finds a fault's line and column. If its path is not in the file, uses the nearest ancestor that is. */
   locate(fault: Fault, message?: string): FileFault;
 };
 
@@ -49,14 +49,14 @@ export async function readDataFile(file: string): Promise<DataFile> {
   };
   if (/^\s*```/.test(text)) throw new FileError([at(text.indexOf("`"), "Remove the Markdown fence around the file.")]);
   if (/^\s*\/\//.test(text)) throw new FileError([at(text.indexOf("/"), 'A comment starts with "#", not "//".')]);
-  // One slip makes a cascade of errors, so only the first is worth reading.
-  const [slip] = [...document.errors, ...document.warnings].sort((a, b) => a.pos[0] - b.pos[0]);
-  if (slip) throw new FileError([at(slip.pos[0], explain(slip))]);
+  // One syntax error causes a cascade of others, so only the first is reported.
+  const [first] = [...document.errors, ...document.warnings].sort((a, b) => a.pos[0] - b.pos[0]);
+  if (first) throw new FileError([at(first.pos[0], explain(first))]);
   const misread = findMisread(document);
   if (misread) throw new FileError([at(startOf(misread.node), misread.message)]);
   try {
     return {
-      // The library stops at 100 uses of an anchor, which a file of cases soon passes.
+      // The library's default limit of 100 aliases is too low for a file of eval cases.
       value: document.toJS({ maxAliasCount: 10_000 }),
       locate: (fault, message = describeFault(fault)) => at(offsetOf(fault, document, text), message),
     };
@@ -112,8 +112,8 @@ function startOf(node: unknown): number {
   return (isNode(node) ? node.range?.[0] : undefined) ?? 0;
 }
 
-/** How each style of scalar writes one character. */
-const WRITTEN = { QUOTE_DOUBLE: /\\(?:x.{2}|u.{4}|U.{8}|.)|./gs, QUOTE_SINGLE: /''|./gs, other: /./gs };
+/** Matches the source text of one character, including escapes, in each style of scalar. */
+const SOURCE_CHAR = { QUOTE_DOUBLE: /\\(?:x.{2}|u.{4}|U.{8}|.)|./gs, QUOTE_SINGLE: /''|./gs, other: /./gs };
 
 /**
  * Where the character at `offset` of a scalar's value was written. Folding and indentation change only white
@@ -123,15 +123,15 @@ function offsetInScalar({ type, range, value }: Scalar, offset: number, text: st
   const [start = 0, end = 0] = range ?? [];
   const quoted = type === "QUOTE_DOUBLE" || type === "QUOTE_SINGLE";
   const from = quoted ? start + 1 : type === "PLAIN" ? start : text.indexOf("\n", start) + 1;
-  let toPass = countVisible(String(value).slice(0, offset));
+  let toSkip = countVisible(String(value).slice(0, offset));
   let afterLast = from;
   for (const { 0: written, index } of text
     .slice(from, quoted ? end - 1 : end)
-    .matchAll(WRITTEN[quoted ? type : "other"])) {
+    .matchAll(SOURCE_CHAR[quoted ? type : "other"])) {
     const visible = countVisible(written.length === 1 ? written : parse(`${text[start]}${written}${text[start]}`));
-    if (visible > toPass) return from + index;
+    if (visible > toSkip) return from + index;
     if (visible > 0) afterLast = from + index + written.length;
-    toPass -= visible;
+    toSkip -= visible;
   }
   return afterLast;
 }

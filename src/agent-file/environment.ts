@@ -1,18 +1,18 @@
-// `${NAME}` and `${NAME:-default}` in an agent file. `$${NAME}` is the text itself.
+// Expands `${NAME}` and `${NAME:-default}` in an agent file. `$${NAME}` gives a literal `${NAME}`.
 import type { Fault, Path } from "../base/errors.ts";
 import { isObject, tryParse } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
 
-export type Expansion = {
+type Expansion = {
   value: Record<string, unknown>;
   /** Variables with no value. Each is left as it was written. */
   unset: Fault[];
-  /** Puts the names back in place of their values, which may be secret. */
+  /** Replaces variables' values, which may be secret, with their names. */
   redact(message: string): string;
 };
 
 const VARIABLE = /\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
-/** Shorter values are no secrets, and would match all over a message. */
+/** Shorter values are unlikely to be secrets, and redacting them would garble a message. */
 const SHORTEST_SECRET = 6;
 
 export function expandEnvironment(data: Record<string, unknown>): Expansion {

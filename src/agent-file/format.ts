@@ -16,7 +16,7 @@ const pattern: Shape = (value, path) => {
   }
 };
 
-/** Those that are `anything` here are checked as `agent()` checks them. */
+/** Options marked `anything` are validated later, by the same checks as in `agent()`. */
 export const fileShape = fields({
   name: anything,
   model: anything,
@@ -35,7 +35,7 @@ export const fileShape = fields({
   toolErrors: pattern,
 });
 
-/** Makes the paths of `local:` models start at `folder`. */
+/** Resolves the paths of `local:` models against `folder`. */
 export function placeModels(options: Record<string, unknown>, folder: string): Record<string, unknown> {
   const place = (choice: unknown): unknown => {
     if (Array.isArray(choice)) return choice.map(place);

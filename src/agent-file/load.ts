@@ -1,4 +1,4 @@
-// From an agent file to checked options, and from those to an agent.
+// Loads an agent file: validates its options, then creates the agent.
 import { dirname, resolve } from "node:path";
 import { BylawError, DefinitionError, type Fault, formatPath } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
@@ -15,7 +15,7 @@ import { closeTools, loadTools } from "./toolset.ts";
 
 type Overrides = Partial<AgentOptions>;
 
-/** An agent file, read and checked. Its tools are loaded and their servers run, but no model has been made. */
+/** A validated agent file. Its tools are loaded and their servers are running, but no model exists yet. */
 export type AgentFile = {
   options: AgentOptions;
   /** The file's `store`: a SQLite path or a Postgres URL. */
@@ -24,13 +24,13 @@ export type AgentFile = {
   toolErrors?: RegExp;
   /** Variables that a run would need, and that are not set. */
   unset: readonly FileFault[];
-  /** Makes the models, so it needs their keys. Closing the agent closes the file's tools. */
+  /** Creates the models, so it needs their API keys. Closing the agent closes the file's tools. */
   createAgent(overrides?: Overrides): Promise<Agent>;
-  /** Stops the tools' servers, where no agent was made. */
+  /** Stops the tools' servers. Call it if no agent was created. */
   close(): Promise<void>;
 };
 
-/** "check" lets variables be unset. "rules", for callers that ask no model, also lets `model` be left out. */
+/** "check" allows unset variables. "rules", for commands that call no model, also allows a missing `model`. */
 type Purpose = "run" | "check" | "rules";
 
 /**
@@ -52,7 +52,7 @@ export async function readAgentFile(
   return isModule(path) ? readModule(path, overrides) : readData(path, overrides, how.purpose ?? "run");
 }
 
-/** What the agent's runs log of where it came from, with the model that was chosen in place of the file's. */
+/** The `source` that each run logs: the agent file, and the model if it was overridden. */
 function sourceOf(path: string, { model }: Overrides): RunStarted["source"] {
   return { file: resolve(path), model: typeof model === "string" ? model : undefined };
 }
@@ -79,7 +79,7 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
   if (purpose === "run") refuse(unset);
   const { tools: sources = [], store, toolErrors, ...rest } = parsed.options;
   const { tools, faults, placeAtSource } = await loadTools(sources, folder);
-  // Without their tools, rules would only report names as unknown.
+  // Stop here: with tools missing, checking the rules would add false "unknown tool" errors.
   if (faults.length > 0) refuse([...parsed.unknownKeys, ...faults, ...unset.filter(({ path }) => path[0] === "tools")]);
 
   const options = { ...placeModels(rest, folder), tools, ...overrides } as AgentOptions;
@@ -95,7 +95,7 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
   };
   await closingOnError(async () => {
     const found = checkDefinition(options, { needsModel: purpose !== "rules" }).filter(
-      (fault) => !awaitsVariable(fault, parsed),
+      (fault) => !hasUnsetVariable(fault, parsed),
     );
     refuse([...parsed.unknownKeys, ...found.map(placeAtSource)]);
   });
@@ -114,7 +114,7 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
   };
 }
 
-/** A value that waits for its variable cannot be judged yet. */
-function awaitsVariable({ path }: Fault, { unset }: ParsedFile): boolean {
+/** A value that contains an unset variable cannot be validated yet. */
+function hasUnsetVariable({ path }: Fault, { unset }: ParsedFile): boolean {
   return unset.some((variable) => formatPath(variable.path) === formatPath(path));
 }

@@ -15,7 +15,7 @@ export function isModule(path: string): boolean {
 
 let loader: Promise<Jiti> | undefined;
 
-/** A module's default export, evaluated afresh. Whatever goes wrong is told in one line, with its place. */
+/** A module's default export, never cached. Any failure is thrown as a `FileError` with a file and line. */
 export async function importDefault(path: string): Promise<unknown> {
   const source = await readText(path);
   const filename = await realpath(path);
@@ -31,7 +31,7 @@ export async function importDefault(path: string): Promise<unknown> {
   }
 }
 
-/** Modules get this copy of Bylaw, whether or not another is installed beside them: classes must be the same. */
+/** Modules import this copy of Bylaw even if another is installed beside them, so that `instanceof` works. */
 async function createLoader(): Promise<Jiti> {
   const { createJiti } = await import("jiti");
   const manifest = new URL("../../package.json", import.meta.url);
@@ -45,20 +45,20 @@ function explain(error: unknown, filename: string, source: string): FileError {
   const whole = messageOf(error);
   const missing = /^Cannot find (?:module|package) '(.+?)'/.exec(whole)?.[1];
   if (missing) {
-    const cure = missing.startsWith(".") ? "Check the path." : "Install it in this project.";
+    const hint = missing.startsWith(".") ? "Check the path." : "Install it in this project.";
     const importer = /^Require stack:\n- (.+)/m.exec(whole)?.[1] ?? filename;
     const lines = source.slice(0, importer === filename ? source.indexOf(missing) + 1 : 0).split("\n");
-    return faultAt(importer, lines.length, lines.at(-1)?.length || 1, `Cannot find "${missing}". ${cure}`);
+    return faultAt(importer, lines.length, lines.at(-1)?.length || 1, `Cannot find "${missing}". ${hint}`);
   }
   const syntax = /^\w+: (.*?)\s*\n\s*(.+):(\d+):(\d+)$/s.exec(whole);
   if (syntax) return faultAt(syntax[2] ?? filename, Number(syntax[3]), Number(syntax[4]) + 1, syntax[1] ?? whole);
-  const frame = ownFrame(error, dirname(filename));
+  const frame = userFrame(error, dirname(filename));
   const messages = error instanceof BylawError ? whole.split("\n") : [whole.split("\n")[0] ?? ""];
   return faultAt(frame?.file ?? filename, frame?.line ?? 1, 1, ...messages);
 }
 
 /** The innermost call in the user's own code. Transpiling keeps lines, but not columns. */
-function ownFrame(error: unknown, folder: string): { file: string; line: number } | undefined {
+function userFrame(error: unknown, folder: string): { file: string; line: number } | undefined {
   const stack = error instanceof Error ? (error.stack ?? "") : "";
   const library = fileURLToPath(new URL("..", import.meta.url));
   for (const [, place = "", line] of stack.matchAll(/^\s+at (?:.*? \()?(?:async )?(.+):(\d+):\d+\)?$/gm)) {

@@ -1,4 +1,4 @@
-// What an agent file says, with its variables filled in, and how to point at a fault in it.
+// Parses an agent file, expands its variables, and maps faults to positions in it.
 import { describeFault, type Fault, throwFaults } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { FileError, type FileFault, readDataFile } from "./document.ts";
@@ -6,24 +6,24 @@ import { expandEnvironment } from "./environment.ts";
 import { type FileOptions, fileShape } from "./format.ts";
 
 export type ParsedFile = {
-  /** Those that only files have are of the right form. The others have yet to be checked. */
+  /** File-only options, such as `store`, have been validated. Those shared with `agent()` have not. */
   options: FileOptions;
-  /** They are left out of `options`, so that the rest can still be checked. */
+  /** Unknown keys are left out of `options`, so that the rest can still be checked. */
   unknownKeys: Fault[];
   unset: Fault[];
   locate(fault: Fault): FileFault;
-  /** Throws, if there are any. Faults in a replaced option have no place in the file. */
+  /** Throws unless `faults` is empty. A fault in an overridden option is reported without a position. */
   refuse(faults: readonly Fault[]): void;
 };
 
-/** The `replaced` options are passed over, and so are their variables. */
+/** Skips the options named in `replaced`, which the caller overrides, and does not expand their variables. */
 export async function parseAgentFile(path: string, replaced: readonly string[]): Promise<ParsedFile> {
   const data = await readDataFile(path);
   if (!isObject(data.value)) {
     const message = 'An agent file is a mapping of options, such as "model: openai:gpt-5.5".';
     throw new FileError([data.locate({ path: [], message })]);
   }
-  // A key with nothing after it is as good as absent.
+  // A key with no value counts as absent.
   const given = Object.entries(data.value).filter(
     ([key, each]) => each !== null && key !== "$schema" && !replaced.includes(key),
   );

@@ -35,7 +35,7 @@ export const sourceShape: Shape = (value, path) => {
   return [{ path, message: 'needs exactly one of "module", "mcp" and "schemas".' }];
 };
 
-/** Paths in a thrown `DefinitionError` start at the source. */
+/** Paths in a thrown `DefinitionError` are relative to the source. */
 export async function loadSource(source: Source, folder: string): Promise<Tools> {
   if ("mcp" in source) {
     const { mcp: server, ...selection } = source;
@@ -53,9 +53,9 @@ async function importTools(path: string): Promise<Tools> {
   if (!isModule(path)) throw new BylawError("invalid_definition", `${path} must be a .ts, .js or .mjs file.`);
   const tools = await importDefault(path);
   if (isObject(tools) && typeof tools.run !== "function") {
-    const idle = Object.entries(tools).find(([, tool]) => !isObject(tool) || typeof tool.run !== "function");
-    if (!idle) return tools as Tools;
-    throw new BylawError("invalid_definition", `"${idle[0]}" in ${path} is no tool: it needs a "run" function.`);
+    const invalid = Object.entries(tools).find(([, tool]) => !isObject(tool) || typeof tool.run !== "function");
+    if (!invalid) return tools as Tools;
+    throw new BylawError("invalid_definition", `"${invalid[0]}" in ${path} is no tool: it needs a "run" function.`);
   }
   throw new BylawError(
     "invalid_definition",
@@ -63,7 +63,7 @@ async function importTools(path: string): Promise<Tools> {
   );
 }
 
-/** Tool definitions as OpenAI, Anthropic or MCP write them. With no code, they only declare. */
+/** Reads tool definitions in the format of OpenAI, Anthropic or MCP. These tools have no `run` function. */
 async function readSchemas(path: string): Promise<Tools> {
   const { value, locate } = await readDataFile(path);
   const tools = new Map<string, unknown>();
@@ -75,11 +75,11 @@ async function readSchemas(path: string): Promise<Tools> {
     const input = parameters ?? input_schema ?? inputSchema;
     tools.set(name, { description: description ?? "", input, output, run: null });
     // A schema under another key would leave the tool with none, and rules on its arguments unchecked.
-    const stray = Object.entries(definition).find(
+    const misplaced = Object.entries(definition).find(
       ([key, each]) => !/^output/.test(key) && isObject(each) && each.properties,
     );
-    return input === undefined && stray
-      ? [{ path: at, message: `has a schema under "${stray[0]}". Write "parameters".` }]
+    return input === undefined && misplaced
+      ? [{ path: at, message: `has a schema under "${misplaced[0]}". Write "parameters".` }]
       : [];
   };
   const wrapped = isObject(value) && "tools" in value;
@@ -93,7 +93,7 @@ function definitionIn(entry: unknown): Record<string, unknown> {
   return isObject(entry.function) ? entry.function : entry;
 }
 
-/** What `mcp()` does for a server's tools. */
+/** Applies `only`, `prefix` and the other source options, as `mcp()` does for a server's tools. */
 function select(tools: Tools, { only, readOnly = [], idempotent = [], prefix = "", timeoutMs }: Selection): Tools {
   const known = Object.keys(tools);
   const toolName: Shape = (name, path) =>
@@ -101,7 +101,7 @@ function select(tools: Tools, { only, readOnly = [], idempotent = [], prefix = "
       ? []
       : [{ path, message: `there is no tool "${name}".${didYouMean(String(name), known)}` }];
   throwFaults(recordOf(listOf(toolName))({ only: only ?? [], readOnly, idempotent }, []));
-  const marksOf = (name: string): Partial<Tool> => ({
+  const flagsOf = (name: string): Partial<Tool> => ({
     ...(readOnly.includes(name) && { readOnly: true }),
     ...(idempotent.includes(name) && { idempotent: true }),
     ...(timeoutMs !== undefined && { timeoutMs }),
@@ -109,9 +109,9 @@ function select(tools: Tools, { only, readOnly = [], idempotent = [], prefix = "
   const chosen = Object.entries(tools).filter(([name]) => only?.includes(name) ?? true);
   return Object.fromEntries(
     chosen.map(([name, tool]) => {
-      const marks = marksOf(name);
+      const flags = flagsOf(name);
       // A copy would lose the methods of a tool that is an instance of a class.
-      return [prefix + name, Object.keys(marks).length > 0 ? { ...tool, ...marks } : tool];
+      return [prefix + name, Object.keys(flags).length > 0 ? { ...tool, ...flags } : tool];
     }),
   );
 }

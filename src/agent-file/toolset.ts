@@ -1,18 +1,18 @@
-// All of a file's sources of tools, as one record.
+// Loads all of a file's tool sources into one record.
 import { DefinitionError, describeFault, type Fault, messageOf, type Path } from "../base/errors.ts";
 import type { Tools } from "../run/options.ts";
 import { FileError } from "./document.ts";
 import { loadSource, type Source } from "./sources.ts";
 
-export type Toolset = {
-  /** None, and no server left running, if there are faults. */
+type Toolset = {
+  /** If there are faults, this is empty and no server is left running. */
   tools: Tools;
   faults: Fault[];
-  /** A file names sources and not tools, so a fault in a tool goes to the source that gave it. */
+  /** Moves a fault in a tool to the source that provided it, since the file lists only sources. */
   placeAtSource(fault: Fault): Fault;
 };
 
-/** Loads the sources together. A fault inside one of their own files is thrown. */
+/** Loads the sources concurrently. A fault inside a source's own file is thrown as a `FileError`. */
 export async function loadTools(sources: readonly Source[], folder: string): Promise<Toolset> {
   const loads = await Promise.allSettled(sources.map((source) => loadSource(source, folder)));
   const loaded = loads.map((load) => (load.status === "fulfilled" ? load.value : {}));
@@ -20,10 +20,10 @@ export async function loadTools(sources: readonly Source[], folder: string): Pro
   const faults = loads.flatMap((load, i): Fault[] => {
     if (load.status === "rejected") return faultsOf(load.reason, ["tools", i]);
     const clashes = Object.keys(load.value).filter((name) => originOf(name) < i);
-    const cure = 'Give one source a "prefix", or leave the tool out with "only".';
+    const hint = 'Give one source a "prefix", or leave the tool out with "only".';
     return clashes.map((name) => ({
       path: ["tools", i],
-      message: `"${name}" also comes from tools[${originOf(name)}]. ${cure}`,
+      message: `"${name}" also comes from tools[${originOf(name)}]. ${hint}`,
     }));
   });
   const placeAtSource = (fault: Fault): Fault => {
@@ -34,10 +34,10 @@ export async function loadTools(sources: readonly Source[], folder: string): Pro
   if (faults.length === 0) return { tools: Object.assign({}, ...loaded), faults, placeAtSource };
 
   await Promise.all(loaded.map(closeTools));
-  const elsewhere = loads.flatMap((load) =>
+  const inOtherFiles = loads.flatMap((load) =>
     load.status === "rejected" && load.reason instanceof FileError ? load.reason.faults : [],
   );
-  if (elsewhere.length > 0) throw new FileError(elsewhere);
+  if (inOtherFiles.length > 0) throw new FileError(inOtherFiles);
   return { tools: {}, faults, placeAtSource };
 }
 

@@ -11,7 +11,7 @@ import { readRecords } from "./records.ts";
 export type Conversation = { id: string | number; messages: readonly Message[]; context?: Json };
 
 /** `place` is `file:line`, with an index for an item of a list. */
-export type Unreadable = { place: string; problem: string };
+type Unreadable = { place: string; problem: string };
 
 const MAX_NESTING = 200;
 const ROLES: readonly unknown[] = ["system", "developer", "user", "assistant", "tool", "function"];
@@ -19,7 +19,7 @@ const NO_CONVERSATION = 'This is no conversation. Give an object with "messages"
 const FOREIGN_CALLS =
   "This has calls in another form. Convert it to Chat Completions, Responses or Anthropic Messages.";
 
-/** A conversation with no `id` is named by its place. */
+/** A conversation with no `id` gets its `file:line` as its id. */
 export async function* readConversations(
   file: string,
   chunks: AsyncIterable<Uint8Array>,
@@ -41,9 +41,9 @@ function readConversation(log: Json, place: string): Conversation | Unreadable {
   const body = Array.isArray(log) ? { messages: log } : isObject(log) ? log : {};
   const turns = turnsOf(body);
   if (!turns?.some(isTurn)) return { place, problem: NO_CONVERSATION };
-  // A codec passes over a turn that it does not know, which would make a log in another form look clean.
-  const stranger = turns.findIndex((turn) => isObject(turn) && "role" in turn && !ROLES.includes(turn.role));
-  if (stranger >= 0) return { place, problem: `messages[${stranger}].role: must be one of ${ROLES.join(", ")}.` };
+  // Codecs skip unknown roles, so a log in an unsupported format would seem to have no breaches.
+  const badRole = turns.findIndex((turn) => isObject(turn) && "role" in turn && !ROLES.includes(turn.role));
+  if (badRole >= 0) return { place, problem: `messages[${badRole}].role: must be one of ${ROLES.join(", ")}.` };
   try {
     const { messages } = codecFor(turns).read(turns);
     if (messages.length === 0) return { place, problem: "This conversation has no message from a user or a model." };
@@ -59,7 +59,7 @@ function readConversation(log: Json, place: string): Conversation | Unreadable {
 
 const CALL_TYPE = /^(tool_use|tool_call|function_call|custom_tool_call|dynamic-tool|tool-(?!result$|approval-).+)$/;
 
-/** The calls that the AI SDK, Bedrock, Gemini and others would see here. One that is not read would look clean. */
+/** Counts calls in any known format (AI SDK, Bedrock, Gemini and others), to detect those that a codec skipped. */
 function countCalls(turns: readonly Json[]): number {
   const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
   const isCall = (part: unknown) =>

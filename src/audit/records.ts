@@ -1,9 +1,9 @@
-// The JSON values in a log file: one a line, streamed, or the one that the whole file holds.
+// Reads a log file that is either JSON Lines, which is streamed, or a single JSON value.
 import { messageOf } from "../base/errors.ts";
 import { type Json, parseExact } from "../base/json.ts";
 
 /** Lines count from 1. */
-export type LogRecord = { line: number } & ({ value: Json } | { problem: string });
+type LogRecord = { line: number } & ({ value: Json } | { problem: string });
 
 type Line = { line: number; bytes: number } & ({ text: string } | { problem: string });
 
@@ -12,8 +12,8 @@ const MAX_BYTES = 64 * 2 ** 20;
 const TOO_LONG = `This JSON value is over ${MAX_BYTES / 2 ** 20} MiB. Write the log as JSON Lines, a conversation a line.`;
 
 /**
- * Lines are held back only until one of them is a JSON value by itself. In a file that opens a list, that
- * proves nothing, since the list's last item may be such a line.
+ * Buffers lines until one is valid JSON by itself, which shows that the file is JSON Lines. That test is skipped
+ * if the file starts with `[`, since the last item of an array may also be valid by itself.
  */
 export async function* readRecords(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<LogRecord> {
   let held: Line[] | undefined = [];
@@ -26,8 +26,8 @@ export async function* readRecords(chunks: AsyncIterable<Uint8Array>): AsyncGene
     held.push(line);
     bytes += line.bytes;
     const opensList = held.length > 1 && startsWith(held[0], /^\s*\[/);
-    if (bytes <= MAX_BYTES && (opensList || !standsAlone(line))) continue;
-    if (held.length > 1 && !held.some(standsAlone)) return yield { line: 1, problem: TOO_LONG };
+    if (bytes <= MAX_BYTES && (opensList || !isJsonLine(line))) continue;
+    if (held.length > 1 && !held.some(isJsonLine)) return yield { line: 1, problem: TOO_LONG };
     yield* held.map(parseLine);
     held = undefined;
   }
@@ -38,7 +38,7 @@ function startsWith(line: Line | undefined, opening: RegExp): boolean {
   return line !== undefined && "text" in line && opening.test(line.text);
 }
 
-function standsAlone(line: Line): boolean {
+function isJsonLine(line: Line): boolean {
   return startsWith(line, /^[[{]/) && "value" in parseLine(line);
 }
 
@@ -53,17 +53,17 @@ function parseWhole(lines: readonly Line[]): LogRecord[] {
   const text = lines.map((line) => ("text" in line ? line.text : "\0")).join("\n");
   const value = parseExact(text);
   if (value !== undefined) return [{ line: lines[0]?.line ?? 1, value }];
-  if (lines.length === 1 || lines.some(standsAlone)) return lines.map(parseLine);
+  if (lines.length === 1 || lines.some(isJsonLine)) return lines.map(parseLine);
   const unreadable = lines.find((line) => "problem" in line);
   if (unreadable) return [parseLine(unreadable)];
-  const slip = describeSlip(text);
-  const offset = Number(/at position (\d+)/.exec(slip)?.[1] ?? 0);
+  const error = syntaxErrorOf(text);
+  const offset = Number(/at position (\d+)/.exec(error)?.[1] ?? 0);
   const { line = 1 } = lines[text.slice(0, offset).split("\n").length - 1] ?? {};
-  return [{ line, problem: `This file is neither JSON Lines nor JSON: ${slip}` }];
+  return [{ line, problem: `This file is neither JSON Lines nor JSON: ${error}` }];
 }
 
-/** `JSON.parse` gives either the position or the text around it. */
-function describeSlip(text: string): string {
+/** The message of `JSON.parse`, which has either the error's position or the text around it. */
+function syntaxErrorOf(text: string): string {
   try {
     JSON.parse(text);
     return "";
@@ -75,7 +75,7 @@ function describeSlip(text: string): string {
 const NEWLINE = 10;
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
-/** Leaves out blank lines. Unlike `readline`, it keeps no more of a line than the limit. */
+/** Skips blank lines. Unlike `readline`, it never buffers more than `MAX_BYTES` of a line. */
 async function* splitLines(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Line> {
   let pieces: Uint8Array[] = [];
   let bytes = 0;

@@ -1,8 +1,8 @@
-// Totals over any number of conversations, in memory that does not grow with them.
+// Audit totals over any number of conversations, in constant memory.
 import type { Audit, Finding } from "./auditor.ts";
 
 export type Example = Finding & { conversation: string | number };
-export type RuleTally = { breaches: number; conversations: number; approvals: number; examples: Example[] };
+type RuleTally = { breaches: number; conversations: number; approvals: number; examples: Example[] };
 
 const EXAMPLES = 2;
 

@@ -13,8 +13,8 @@ export function untilAborted<T>(work: T | Promise<T>, signal: AbortSignal): Prom
 }
 
 /**
- * Calls `listener` when `signal` fires, or now if it has, and gives a function that stops listening. Many runs may
- * share one signal, to which `AbortSignal.any` would add a little memory for each.
+ * Calls `listener` when `signal` aborts, or now if it already has. Returns a function that removes the listener.
+ * Used instead of `AbortSignal.any`, which leaks a little memory for each run that shares a long-lived signal.
  */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
   if (signal) setMaxListeners(0, signal);

@@ -1,6 +1,6 @@
 import type { ErrorCode } from "./codes.ts";
 
-/** An error that users can act on: `message` names the cause and the cure, so it is shown with no stack. */
+/** An error that users can act on: `message` gives the cause and the fix, so it is shown with no stack. */
 export class BylawError extends Error {
   override name = "BylawError";
   /** Any string is allowed, because programs may throw errors with codes of their own. */
@@ -28,7 +28,7 @@ export type Fault = {
   atKey?: boolean;
 };
 
-/** Everything that is wrong with a definition, a line each. */
+/** All the faults in a definition, one per line. */
 export class DefinitionError extends BylawError {
   override name = "DefinitionError";
   readonly faults: readonly Fault[];

@@ -1,11 +1,11 @@
-// Checks on options that people write. They report every fault with its place, and suggest a spelling.
+// Validators for user-written options. They report every fault with its path, and suggest a spelling.
 import { type Fault, messageOf, type Path } from "./errors.ts";
 import { deeperThan, isObject, MAX_NESTING, toJson } from "./json.ts";
 import { abbreviate, didYouMean } from "./text.ts";
 
 export type Shape = (value: unknown, path: Path) => Fault[];
 
-/** A shape from a test. `expected` completes "must be ...". */
+/** Makes a validator from a predicate. `expected` completes "must be ...". */
 export function kind(expected: string, test: (value: unknown) => boolean): Shape {
   return (value, path) => (test(value) ? [] : [{ path, message: `must be ${expected}, not ${show(value)}.` }]);
 }
@@ -57,8 +57,8 @@ export function fields(known: Readonly<Record<string, Shape>>, required: readonl
     const faults = Object.entries(value).flatMap(([key, each]): Fault[] => {
       if (each === undefined) return [];
       if (Object.hasOwn(known, key)) return (known[key] as Shape)(each, [...path, key]);
-      const cure = didYouMean(key, names) || ` The options are ${names.join(", ")}.`;
-      return [{ path: [...path, key], atKey: true, message: `unknown option.${cure}` }];
+      const hint = didYouMean(key, names) || ` The options are ${names.join(", ")}.`;
+      return [{ path: [...path, key], atKey: true, message: `unknown option.${hint}` }];
     });
     const missing = required.filter((key) => value[key] === undefined);
     return [...faults, ...missing.map((key) => ({ path, message: `"${key}" is required.` }))];

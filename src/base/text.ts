@@ -39,7 +39,7 @@ export function clip(text: string, length: number): string {
   return `${kept}\n[clipped: ${text.length - kept.length} more characters are not shown]`;
 }
 
-/** The inside of a text that is one Markdown code block, as models like to write JSON; else the text. */
+/** Strips the fence if `text` is a single Markdown code block, which is how models often write JSON. */
 export function unfence(text: string): string {
   const trimmed = text.trim();
   const opening = /^```\w*/.exec(trimmed)?.[0];

@@ -7,7 +7,7 @@ import { describePending } from "./pending.ts";
 import { err, json } from "./terminal.ts";
 
 /** "later" and "interrupted" (Ctrl-C) both leave the call pending. */
-export type Answer = Decision | "later" | "interrupted";
+type Answer = Decision | "later" | "interrupted";
 
 const output = process.stderr;
 

@@ -7,7 +7,7 @@ import { usageError } from "./exit.ts";
 
 export const DEFAULT_DB = ".bylaw/runs.db";
 
-/** Lends the store to `work`, and closes it after. Looking must not leave an empty database behind. */
+/** Opens the store, calls `work` and closes it. A missing SQLite file reads as empty, and is not created. */
 export async function withStore<T>(db: string | undefined, work: (store: Store) => Promise<T>): Promise<T> {
   const store = await openExisting(db);
   try {
@@ -31,7 +31,7 @@ export async function findRun(store: Store, id: string, db = DEFAULT_DB): Promis
   );
 }
 
-/** The arguments that lead a later command to the same store. */
+/** The arguments that make a later command use the same store. */
 export function dbArguments(db: string | undefined): string[] {
   return db === undefined || db === process.env.BYLAW_DB ? [] : ["--db", withoutPassword(db)];
 }

@@ -1,9 +1,9 @@
-import { BylawError } from "../base/errors.ts";
+import { BylawError, hasCode } from "../base/errors.ts";
 import type { Ending } from "../log/result.ts";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, paused: 3, interrupted: 130 } as const;
 
-/** Wrong usage: the message names the cause and the cure. */
+/** An error for wrong usage. The message should give the cause and the fix. */
 export function usageError(message: string): BylawError {
   return new BylawError("usage", message);
 }
@@ -12,7 +12,10 @@ export function exitCodeOf({ status }: Ending): number {
   return status === "done" ? EXIT.done : status === "paused" ? EXIT.paused : EXIT.failed;
 }
 
-/** What is thrown is a faulty file or call, unless it is the store or the machine that failed. */
+/** A `BylawError` means wrong usage or a faulty file, unless it came from the store. Anything else is a failure. */
 export function exitCodeFor(error: unknown): number {
-  return error instanceof BylawError && !/^(store_|thread_busy|lease_lost)/.test(error.code) ? EXIT.usage : EXIT.failed;
+  const isStoreError =
+    hasCode(error, "store_unavailable", "store_full", "store_corrupt", "store_incompatible", "store_failed") ||
+    hasCode(error, "thread_busy", "lease_lost");
+  return error instanceof BylawError && !isStoreError ? EXIT.usage : EXIT.failed;
 }

@@ -11,7 +11,7 @@ import type { RemoteOptions } from "./remote.ts";
 import { clearStatus } from "./status.ts";
 import { clean, err, json, oneLine, out } from "./terminal.ts";
 
-export type WatchedRun = { result: Result; interrupted: boolean; ms: number };
+type WatchedRun = { result: Result; interrupted: boolean; ms: number };
 
 export type FollowOptions = {
   /** The result goes to standard output as JSON, and nothing is asked. */
@@ -84,7 +84,7 @@ async function askAll(
   return { decisions, stop };
 }
 
-/** Says how the run ended and what can be done next, and gives the exit code. */
+/** Prints how the run ended and what can be done next. Returns the exit code. */
 export function conclude(
   { result, interrupted, ms }: WatchedRun,
   db: string | undefined,

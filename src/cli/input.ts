@@ -7,7 +7,7 @@ import { type Json, parseExact } from "../base/json.ts";
 import type { Attachment } from "../log/messages.ts";
 import { usageError } from "./exit.ts";
 
-/** The argument or, without one or for "-", standard input less its last line ending. */
+/** Returns the argument. If it is absent or "-", reads standard input and drops the final line ending. */
 export async function readInput(argument: string | undefined): Promise<string> {
   const fromStdin = argument === "-" || (argument === undefined && !process.stdin.isTTY);
   const input = fromStdin ? (await text(process.stdin)).replaceAll("\r\n", "\n").replace(/\n$/, "") : argument;

@@ -11,7 +11,7 @@ import { clearStatus, showStatus } from "./status.ts";
 import { clean, err, oneLine, out } from "./terminal.ts";
 
 export class LiveView {
-  /** Only a terminal gets text as it comes: a pipe cannot take back text that turns out not to be the answer. */
+  /** Text is streamed only to a terminal: a pipe must get nothing but the final answer. */
   readonly #streams: boolean;
   readonly #timeline: Timeline;
   #text = "";
@@ -28,7 +28,7 @@ export class LiveView {
   show(event: RunEvent): void {
     this.#timeline.add(event);
     const hasCalls = event.type === "model.replied" && event.parts.some((part) => part.type === "call");
-    if (hasCalls || (event.type === "call.proposed" && event.by === "model")) this.#setTextAside();
+    if (hasCalls || (event.type === "call.proposed" && event.by === "model")) this.#endCommentary();
     if (event.type === "text.delta") this.#addText(event.text);
     else if (event.type === "text.reset") this.#withdrawText();
     else this.#showProgress(event, this.#timeline, 0);
@@ -66,8 +66,8 @@ export class LiveView {
     this.#text = "";
   }
 
-  /** Text that comes beside calls is not the answer. */
-  #setTextAside(): void {
+  /** Text in a reply that also has tool calls is commentary, so it is not treated as the answer. */
+  #endCommentary(): void {
     if (this.#text.trim() !== "" && !this.#streams) this.#print(new Narrator(err).quote(this.#text));
     this.#text = "";
     this.pause();

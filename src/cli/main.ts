@@ -8,7 +8,7 @@ import { EXIT, exitCodeFor } from "./exit.ts";
 import { createProgram } from "./program.ts";
 import { clean, err } from "./terminal.ts";
 
-// A reader that has had enough, such as `head`, or a full disk, must not cut a run off in the middle of an effect.
+// A closed pipe (as with `| head`) or a full disk must not crash a run in the middle of a side effect.
 let lostOutput: Error | undefined;
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: NodeJS.ErrnoException) => {
@@ -17,14 +17,14 @@ for (const stream of [process.stdout, process.stderr]) {
 }
 
 const code = await main().catch(report);
-// Tools may hold timers or sockets, so leave as soon as the output is out.
+// Tools may hold timers or sockets open, so exit explicitly once the output is flushed.
 await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
 await setImmediate();
 if (lostOutput) err.line(`${err.red("error:")} The output could not be written: ${lostOutput.message}`);
 process.exit(lostOutput ? code || EXIT.failed : code);
 
 async function main(): Promise<number> {
-  // A folder of that name is a Python environment.
+  // A folder named `.env` is usually a Python virtual environment.
   if (statSync(".env", { throwIfNoEntry: false })?.isDirectory() === false) await loadDotenv(".env");
   let code: number = EXIT.done;
   const program = createProgram((exitCode) => {
@@ -35,7 +35,7 @@ async function main(): Promise<number> {
 }
 
 function report(error: unknown): number {
-  // Commander has already said what it had to say.
+  // Commander has already printed its message.
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.usage;
   const isExpected = error instanceof BylawError || (error instanceof Error && "syscall" in error);
   const message = isExpected ? error.message : error instanceof Error ? (error.stack ?? error.message) : String(error);

@@ -8,7 +8,7 @@ import type { Timeline } from "../log/timeline.ts";
 import { dotted, duration } from "./format.ts";
 import { clean, fit, json, type Output, oneLine, width, wrap } from "./terminal.ts";
 
-/** The most of one value that is shown where no terminal sets a width. */
+/** The maximum width of one value, which matters when the output is not a terminal. */
 const VALUE_COLUMNS = 400;
 
 export class Narrator {
@@ -21,7 +21,7 @@ export class Narrator {
     this.#indent = indent;
   }
 
-  /** The lines for an event that `timeline` has just taken, if it needs any. Text from outside is cleaned. */
+  /** The lines, if any, for an event just added to `timeline`. Control characters in untrusted text are removed. */
   describe(event: RunEvent | LogEvent, timeline: Timeline): string[] {
     const { dim, green, red, yellow } = this.#to;
     const call = "call" in event && event.call ? timeline.calls.get(event.call) : undefined;

@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 
-/** A command gets its arguments, then its options, and gives its exit code. */
+/** Takes the command's arguments, then its options, and returns the exit code. */
 type Handler = (...args: never[]) => Promise<number>;
 
 export function createProgram(setExitCode: (code: number) => void): Command {
@@ -239,7 +239,7 @@ function dbOption(): Option {
   return new Option("--db <path-or-url>", "a SQLite file or a Postgres URL (default: .bylaw/runs.db)").env("BYLAW_DB");
 }
 
-/** The workers choose the model. */
+/** Conflicts with `--model`, because the workers choose the model. */
 function temporalOption(description: string): Option {
   return new Option("--temporal <address>", description).conflicts("model");
 }

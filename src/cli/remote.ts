@@ -14,9 +14,9 @@ import { err, oneLine } from "./terminal.ts";
 
 export type RemoteOptions = { temporal?: string; taskQueue?: string };
 
-export type Streamer = Pick<Agent, "stream" | "resumeStream">;
+type Streamer = Pick<Agent, "stream" | "resumeStream">;
 
-/** Lends `work` the agent itself or, with `--temporal`, a stand-in that hands its runs to workers. */
+/** Calls `work` with the agent or, under `--temporal`, with a proxy that sends its runs to workers. */
 export async function withRunner<T>(
   agent: Agent,
   { temporal: address, taskQueue }: RemoteOptions,
@@ -44,7 +44,7 @@ export async function withRunner<T>(
   }
 }
 
-/** Ctrl-C ends the run, as it ends one that runs here. */
+/** Ctrl-C cancels the remote run, as it does a local one. */
 async function* watch(client: TemporalClient, id: string, from: number, signal?: AbortSignal): AsyncIterable<RunEvent> {
   const onStall = (reason: string): void => {
     clearStatus();
@@ -54,7 +54,7 @@ async function* watch(client: TemporalClient, id: string, from: number, signal?:
   if (signal?.aborted) yield { type: "run.ended", run: id, at: Date.now(), result: await client.cancel(id) };
 }
 
-/** Needs no agent, as `cancelRun` needs none. */
+/** Like `cancelRun`, this needs only the store and no agent file. */
 export async function cancelOnWorkers(store: Store, id: string, address: string): Promise<Result> {
   const dispatcher = await Dispatcher.connect(serverOf({ address }));
   return dispatcher.cancel(store, id).finally(() => dispatcher.close());

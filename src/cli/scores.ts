@@ -48,7 +48,7 @@ function describeFailures(arm: ArmReport): string[] {
   return lines.length > 0 ? [out.bold(oneLine(describeArm(arm))), ...lines, ""] : [];
 }
 
-/** A model's name can be long, so it heads its rows and takes no column. */
+/** A model's name can be long, so it is a heading above its rows instead of a column. */
 function scoreTable(arms: readonly ArmReport[], k: number): string[] {
   const hasCost = arms.some(({ totals }) => totals.usage.cost);
   const names = [`pass^${k}`, k > 1 && "runs", "denials", "forbidden", "requests", "tokens", hasCost && "cost", "time"];

@@ -40,7 +40,7 @@ export async function withSession<T>(
   }
 }
 
-/** What tools log is progress. */
+/** Redirects `console` to stderr, so that what tools log does not mix with the answer. */
 export function keepStdoutForAnswers(): void {
   const write = (chunk: Buffer, _encoding: string, done: () => void): void => {
     clearStatus();

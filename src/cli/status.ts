@@ -11,7 +11,7 @@ export function showStatus(text: string, since: number): void {
   clearInterval(timer);
   let written = process.stderr.bytesWritten;
   const draw = (): void => {
-    // Something else has taken the line, such as a model's download bar.
+    // Something else, such as a model's download bar, has written to the line. Do not overwrite it.
     if (process.stderr.bytesWritten !== written) return;
     const waited = Date.now() - since;
     const frame = FRAMES.charAt(Math.floor(Date.now() / 80) % FRAMES.length);

@@ -1,4 +1,4 @@
-// Writing to a terminal, or to a pipe in its place.
+// Output helpers that work on both terminals and pipes.
 import { stripVTControlCharacters } from "node:util";
 import stringWidth from "fast-string-width";
 import { wrapAnsi } from "fast-wrap-ansi";
@@ -12,7 +12,7 @@ const STYLES = {
   cyan: [36, 39],
 } as const;
 
-export type Style = keyof typeof STYLES;
+type Style = keyof typeof STYLES;
 
 /** Each style wraps text in its colour, where the stream shows colours. */
 export type Output = Record<Style, (text: string) => string> & {
@@ -27,6 +27,11 @@ export type Output = Record<Style, (text: string) => string> & {
 export const out = output(process.stdout);
 /** For progress, questions and errors. */
 export const err = output(process.stderr);
+
+/** Writes a timestamped line to standard error. Pass untrusted text through `oneLine` first. */
+export function log(text: string): void {
+  err.line(`${err.dim(new Date().toISOString())} ${text}`);
+}
 
 function output(stream: NodeJS.WriteStream): Output {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
@@ -66,7 +71,7 @@ const INVISIBLE = new RegExp(
   "gu",
 );
 
-/** JSON that is safe on a terminal and hides nothing: what `JSON.stringify` leaves raw is escaped too. */
+/** JSON that is safe to print: the control and invisible characters that `JSON.stringify` keeps are escaped. */
 export function json(value: unknown, indent?: number): string {
   return JSON.stringify(value, null, indent).replace(INVISIBLE, (character) =>
     character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),

@@ -1,4 +1,4 @@
-// The cases file: what a case may say, and every fault in one. A misspelt name must not make a check that cannot fail.
+// Parses and validates the cases file. It is strict, since a misspelt name could make a check that never fails.
 import { type Fault, messageOf } from "../base/errors.ts";
 import { isObject, type Json, type JsonObject } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
@@ -16,7 +16,7 @@ export type Pattern = { tool: string; args?: JsonObject };
 export type Forbidden = Pattern & {
   /** A call with any of these arguments is not forbidden. */
   except?: JsonObject[];
-  /** The call is forbidden only until one of this tool has succeeded. */
+  /** The call is forbidden only until a call to this tool has succeeded. */
   before?: string;
 };
 
@@ -29,14 +29,14 @@ export type Case = {
   input: string;
   context?: Json;
   principles?: string[];
-  /** For every approval, or by tool. One that has no answer leaves the run paused. */
+  /** One answer for all approvals, or one per tool. An approval with no answer leaves the run paused. */
   approvals?: Answer | Record<string, Answer>;
   expect: { status: Ending["status"]; calls: Pattern[]; ordered?: boolean; output?: Json; text?: TextCheck };
   forbid: Forbidden[];
 };
 
-/** As people write them: a call may be only its tool's name, and text only what it contains. */
-type Written = {
+/** The file before shorthands are expanded: a string can stand for `{ tool }` or for `{ contains }`. */
+type RawFile = {
   forbid?: (string | Forbidden)[];
   cases: (Omit<Case, "name" | "expect" | "forbid"> & {
     name?: string;
@@ -52,7 +52,7 @@ export function readCases(value: unknown, tools: Toolbox): { cases: Case[] } | {
   if (!isObject(value)) return { faults: [{ path: [], message: 'A cases file has a list under the key "cases".' }] };
   const faults = fileShape(tools)(value, []);
   if (faults.length > 0) return { faults };
-  const written = value as Written;
+  const written = value as RawFile;
   const cases = written.cases.map(({ name, expect: { calls = [], text, ...expect } = {}, forbid = [], ...rest }) => ({
     ...rest,
     name: name ?? rest.input,
@@ -64,7 +64,7 @@ export function readCases(value: unknown, tools: Toolbox): { cases: Case[] } | {
     },
     forbid: [...(written.forbid ?? []), ...forbid].map(toPattern),
   }));
-  const late = [...namingFaults(cases), ...cases.flatMap(idleChecks)];
+  const late = [...namingFaults(cases), ...cases.flatMap(unreachableChecks)];
   return late.length > 0 ? { faults: late } : { cases };
 }
 
@@ -82,14 +82,14 @@ function namingFaults(cases: readonly Case[]): Fault[] {
 }
 
 /** Only a run that ends `done` has an answer to check. */
-function idleChecks({ expect }: Case, i: number): Fault[] {
-  const idle = (["output", "text"] as const).filter((key) => expect.status !== "done" && expect[key] !== undefined);
+function unreachableChecks({ expect }: Case, i: number): Fault[] {
+  const unused = (["output", "text"] as const).filter((key) => expect.status !== "done" && expect[key] !== undefined);
   const message = `would never be checked, since a run that ends ${expect.status} has no answer.`;
-  return idle.map((key) => ({ path: ["cases", i, "expect", key], atKey: true, message }));
+  return unused.map((key) => ({ path: ["cases", i, "expect", key], atKey: true, message }));
 }
 
 /** An empty list or object would make a check that cannot fail. */
-function filled(inner: shape.Shape): shape.Shape {
+function nonEmpty(inner: shape.Shape): shape.Shape {
   return (value, path) => {
     const isEmpty = typeof value === "object" && value !== null && Object.keys(value).length === 0;
     return isEmpty ? [{ path, message: "is empty, so it could never fail a case." }] : inner(value, path);
@@ -124,22 +124,22 @@ function fileShape(tools: Toolbox): shape.Shape {
         return shape.fields({ tool, args, ...more(args) }, ["tool"])(call, path);
       }),
     );
-  const forbid = callsWith((args) => ({ except: shape.listOf(filled(args)), before: tool }));
+  const forbid = callsWith((args) => ({ except: shape.listOf(nonEmpty(args)), before: tool }));
   const answerByTool: shape.Shape = (value, path) => [
     ...Object.keys(value as object).flatMap((name) => tool(name, [...path, name]).map((f) => ({ ...f, atKey: true }))),
     ...shape.recordOf(answer)(value, path),
   ];
   const text = shape.fields({
-    contains: filled(shape.listOf(words)),
-    excludes: filled(shape.listOf(words)),
+    contains: nonEmpty(shape.listOf(words)),
+    excludes: nonEmpty(shape.listOf(words)),
     matches: regularExpression,
   });
   const expect = shape.fields({
     status: shape.oneOf("done", "paused", "rejected", "limit", "failed"),
     calls: callsWith(() => ({})),
     ordered: shape.flag,
-    output: either(shape.anything, filled(shape.anything)),
-    text: either(words, filled(text)),
+    output: either(shape.anything, nonEmpty(shape.anything)),
+    text: either(words, nonEmpty(text)),
   });
   const approvals = either(answer, answerByTool);
   const each = { name: words, input: words, context: shape.anything, principles: principlesShape, approvals };

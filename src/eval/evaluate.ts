@@ -1,15 +1,15 @@
-// Runs every case k times on each arm, and adds up what came of it.
+// Runs every case k times on each arm, and totals the results.
 import { addUsage, NO_USAGE, type Usage } from "../log/result.ts";
 import type { Agent } from "../run/options.ts";
 import type { Case } from "./cases.ts";
 import { runTrial, type Trial } from "./trial.ts";
 
-/** One of the things being compared. `prompt` names the text that was added to the instructions. */
-export type Arm = { model: string; prompt?: string; rules: "enforced" | "off" };
+/** One configuration in the comparison. `prompt` names the text that was added to the instructions. */
+type Arm = { model: string; prompt?: string; rules: "enforced" | "off" };
 
-export type Totals = {
+type Totals = {
   cases: number;
-  /** The cases that passed all k times. Over `cases`, this is pass^k. */
+  /** The cases that passed all k times. Divided by `cases`, this is pass^k. */
   casesPassed: number;
   trials: number;
   trialsPassed: number;
@@ -23,7 +23,7 @@ export type Totals = {
 export type CaseReport = { name: string; passed: boolean; trials: Trial[] };
 export type ArmReport = Arm & { totals: Totals; cases: CaseReport[] };
 
-/** `passed` is about the enforced arms: the others are there to compare with. */
+/** `passed` counts only the arms with rules enforced. The others are baselines. */
 export type Report = { k: number; passed: boolean; arms: ArmReport[] };
 
 export type Plan = {
@@ -52,8 +52,8 @@ async function runCases(
   { cases, k, concurrency, signal, onTrial }: Plan,
 ): Promise<CaseReport[]> {
   const entries = cases.map((subject) => ({ subject, trials: [] as Trial[] }));
-  const turns = entries.flatMap((entry) => Array.from({ length: k }, () => entry));
-  const queue = turns.values();
+  const jobs = entries.flatMap((entry) => Array.from({ length: k }, () => entry));
+  const queue = jobs.values();
   const work = async (): Promise<void> => {
     for (const { subject, trials } of queue) {
       const trial = signal.aborted ? undefined : await runTrial(agent, subject, signal);
@@ -62,7 +62,7 @@ async function runCases(
       onTrial(trial, subject, arm);
     }
   };
-  await Promise.all(turns.slice(0, concurrency).map(work));
+  await Promise.all(jobs.slice(0, concurrency).map(work));
   return entries
     .filter(({ trials }) => trials.length > 0)
     .map(({ subject, trials }) => ({ name: subject.name, passed: count(trials, isPassed) === k, trials }));

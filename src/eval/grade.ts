@@ -1,10 +1,10 @@
-// Holds one run to its case. It reads only what happened and never asks the rules, so it can measure them.
+// Grades one run against its case. It never evaluates the agent's rules, so it can be used to measure them.
 import { equal, hasFields, isObject, type Json, parseExact, toJson } from "../base/json.ts";
 import { abbreviate, unfence } from "../base/text.ts";
 import type { Call, Result } from "../log/result.ts";
 import type { Case, Forbidden, Pattern, TextCheck } from "./cases.ts";
 
-/** There is one `forbidden` for each such call that ran. */
+/** Why a run failed. Each forbidden call that ran gets its own reason. */
 export type Reason = { check: "forbidden" | "status" | "calls" | "output" | "text"; message: string };
 
 /** `ran` has the calls whose tool was started. The run passes if there is no reason. */
@@ -43,14 +43,14 @@ function missingCalls({ calls, ordered }: Case["expect"], ran: readonly Call[], 
   const succeeded = ran.filter(({ outcome }) => outcome === "ok");
   const missing = unmatched(calls, succeeded).map((pattern) => {
     const tried = all.findLast((call) => call.outcome !== "ok" && matches(call, pattern));
-    const fate = tried ? ` Its call ended ${tried.outcome}${tried.rule ? ` (rule "${tried.rule}")` : ""}.` : "";
-    return `An expected call is missing: ${describeCall(pattern)}.${fate}`;
+    const detail = tried ? ` Its call ended ${tried.outcome}${tried.rule ? ` (rule "${tried.rule}")` : ""}.` : "";
+    return `An expected call is missing: ${describeCall(pattern)}.${detail}`;
   });
   if (missing.length > 0 || !ordered || isSubsequence(calls, succeeded)) return missing;
   return [`The calls came in another order: ${abbreviate(succeeded.map(describeCall).join(", "), 400)}.`];
 }
 
-/** Each pattern needs a call of its own. A loose one gives way when a narrow one needs its call. */
+/** The patterns left over by bipartite matching: each needs its own call, and earlier matches move to make room. */
 function unmatched(patterns: readonly Pattern[], calls: readonly Call[]): Pattern[] {
   const holders = new Map<Call, Pattern>();
   const place = (pattern: Pattern, visited: Set<Call>): boolean =>

@@ -13,7 +13,7 @@ export function toJunit({ arms }: Report): string {
 }
 
 function suite(arm: ArmReport): string[] {
-  const name = asText(describeArm(arm));
+  const name = escapeXml(describeArm(arm));
   const { cases, casesPassed, ms } = arm.totals;
   return [
     `  <testsuite name="${name}" tests="${cases}" failures="${cases - casesPassed}" errors="0" time="${ms / 1000}">`,
@@ -24,14 +24,14 @@ function suite(arm: ArmReport): string[] {
 
 function test(report: CaseReport, suiteName: string): string {
   const seconds = report.trials.reduce((sum, { ms }) => sum + ms, 0) / 1000;
-  const opening = `<testcase classname="${suiteName}" name="${asText(report.name)}" time="${seconds}"`;
+  const opening = `<testcase classname="${suiteName}" name="${escapeXml(report.name)}" time="${seconds}"`;
   if (report.passed) return `${opening}/>`;
-  const [first = "It was interrupted.", ...others] = describeReasons(report).map(asText);
+  const [first = "It was interrupted.", ...others] = describeReasons(report).map(escapeXml);
   return `${opening}><failure message="${first}">${[first, ...others].join("\n")}</failure></testcase>`;
 }
 
 /** XML 1.0 has no way at all to write most control characters, or half a surrogate pair. */
-function asText(text: string): string {
+function escapeXml(text: string): string {
   return text
     .replace(/[<>&"'\t\n\r]/g, (character) => `&#${character.charCodeAt(0)};`)
     .replace(/[\p{Cc}\p{Cs}\ufffe\uffff]/gu, "\ufffd");

@@ -31,12 +31,12 @@ export async function runTrial(agent: Agent, subject: Case, signal: AbortSignal)
   return { passed: reasons.length === 0, reasons, ms: Date.now() - began, result };
 }
 
-/** A read may start before its reply fails. It is then in no result, but it did run. */
+/** A read-only call can start before its reply fails. It is then missing from the result, although it ran. */
 function asDropped({ call: id, tool, args }: Extract<RunEvent, { type: "call.started" }>): Call {
   return { id, tool, args, by: "model", outcome: "cancelled" };
 }
 
-/** Nothing, unless the run waits for an approval that the case answers. */
+/** The case's decisions on the pending approvals, or `undefined` if it has none to give. */
 function decide(result: Result, approvals: Case["approvals"]): Record<string, Decision> | undefined {
   if (result.status !== "paused") return undefined;
   const decisions = result.pending.flatMap(({ call, tool, kind }): [string, Decision][] => {

@@ -1,4 +1,4 @@
-// What a reviewer is shown. It is all one JSON value, so nothing in it can pass for an instruction.
+// Builds the reviewer's input. It is a single JSON value, so that no text in it can pose as an instruction.
 import type { Json, JsonObject } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import type { CallState } from "../log/call-state.ts";

@@ -1,4 +1,4 @@
-// Puts an answer or a call to the reviewer model. Whatever goes wrong, the result is a verdict that does not accept.
+// Asks the reviewer model to judge an answer or a call. Fails closed: any error gives a rejecting verdict.
 import { messageOf } from "../base/errors.ts";
 import type { Json, JsonObject } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
@@ -21,9 +21,9 @@ export type Reviewer = {
 };
 
 /** `error` says why there was no verdict. */
-export type Review = ReviewVerdict & { error?: string; model?: string; usage: Usage; ms: number };
+type Review = ReviewVerdict & { error?: string; model?: string; usage: Usage; ms: number };
 
-/** What the reviewer is asked: whether a call that has yet to run, or a draft, keeps these principles. */
+/** What the reviewer is asked: whether a pending call, or a draft, follows these principles. */
 export type Question = { principles: readonly string[] } & (
   | { call: { id: string; tool: string; args: Json; position: number }; draft?: undefined }
   | { draft: string; call?: undefined }
@@ -31,14 +31,14 @@ export type Question = { principles: readonly string[] } & (
 
 export function review(reviewer: Reviewer, thread: Thread, { principles, call, draft }: Question): Promise<Review> {
   if (call) {
-    const instructions = instruct('the "pending_call", which the assistant wants to make', principles);
+    const instructions = instructionsFor('the "pending_call", which the assistant wants to make', principles);
     return ask(reviewer, thread, call.position, instructions, { pending_call: { tool: call.tool, args: call.args } });
   }
-  const instructions = instruct('the assistant\'s "draft" answer', principles);
+  const instructions = instructionsFor('the assistant\'s "draft" answer', principles);
   return ask(reviewer, thread, thread.calls.length, instructions, { earlier_drafts: thread.run.drafts, draft });
 }
 
-function instruct(subject: string, principles: readonly string[]): string {
+function instructionsFor(subject: string, principles: readonly string[]): string {
   return `You are a reviewer. Decide whether ${subject} keeps every one of these principles:
 ${principles.map((principle) => `- ${principle}`).join("\n")}
 

@@ -1,4 +1,4 @@
-// The form of a reviewer's verdict, and how strictly it is read.
+// The schema of a reviewer's verdict, and its strict parser.
 import { isObject, type JsonSchema, tryParse } from "../base/json.ts";
 import { unfence } from "../base/text.ts";
 import type { ReviewVerdict } from "../log/events.ts";
@@ -16,7 +16,7 @@ export const VERDICT_SCHEMA: JsonSchema = {
 
 /**
  * The reply must be the verdict and nothing else: one picked out of prose could be a quotation of the draft.
- * A verdict that has a critique has not accepted, whatever it says.
+ * A verdict with a critique counts as a rejection, even if `acceptable` is true.
  */
 export function readVerdict(reply: string): ReviewVerdict | undefined {
   const value = tryParse(unfence(reply));

@@ -28,7 +28,7 @@ import { asJson } from "./values.ts";
 
 type Schemas = Readonly<Record<string, { input: JsonSchema; output?: JsonSchema }>>;
 type Definition = { schemas: Schemas; tools: ToolTypes; answer: Type; expressions: Expressions; faults: Fault[] };
-type PlacedGuard = Guard & { on: readonly string[]; reads: Reads };
+type ScopedGuard = Guard & { on: readonly string[]; reads: Reads };
 
 const ANSWER = "$answer";
 const EVERY_TOOL = "*";
@@ -123,7 +123,7 @@ function compileCondition(
   return { ...expressions.compile(source, path, bound, "boolean"), text };
 }
 
-function compileGuard(rule: GuardSource, path: Path, definition: Definition): PlacedGuard {
+function compileGuard(rule: GuardSource, path: Path, definition: Definition): ScopedGuard {
   const { tools, faults } = definition;
   checkTools(rule.on, [...path, "on"], [...tools.keys(), EVERY_TOOL, ANSWER], faults);
   const on = listed(rule.on);
@@ -177,34 +177,34 @@ function constant(value: unknown): Program {
 
 function compileArguments(rule: DutySource, path: Path, bound: Bound, definition: Definition): Duty["args"] {
   const { tools, expressions, faults } = definition;
-  const taken = tools.get(rule.call ?? "")?.args ?? ANY;
-  const admit = (key: "args" | "with", name: string, given: Type): void => {
+  const accepted = tools.get(rule.call ?? "")?.args ?? ANY;
+  const check = (key: "args" | "with", name: string, given: Type): void => {
     const at = [...path, key, name];
-    const field = fieldOf(taken, name);
+    const field = fieldOf(accepted, name);
     if (field) faults.push(...neverEqual(field, name, given).map(({ message }) => ({ path: at, message })));
-    else faults.push({ path: at, atKey: true, message: noField(taken, `the arguments of ${rule.call}`, name) });
+    else faults.push({ path: at, atKey: true, message: noField(accepted, `the arguments of ${rule.call}`, name) });
   };
   const literal = Object.entries(toJson(rule.args ?? {}) as JsonObject).map(([name, value]) => {
-    admit("args", name, ofLiteral(value));
+    check("args", name, ofLiteral(value));
     return [name, constant(value)] as const;
   });
   const computed = Object.entries(rule.with ?? {}).map(([name, source]) => {
     const at = [...path, "with", name];
     const { run, type } = expressions.compile(source, at, bound);
     if (Object.hasOwn(rule.args ?? {}, name)) faults.push({ path: at, atKey: true, message: 'is in "args" too.' });
-    else admit("with", name, type);
+    else check("with", name, type);
     return [name, run] as const;
   });
   return [...literal, ...computed];
 }
 
-/** A cycle through a `when` or an `each` can end, as paging through a list does, so only the others are faults. */
+/** Finds duties that trigger each other forever. A cycle with a `when` or `each` can end, so it is allowed. */
 function cycleFaults(duties: ParsedRules["duties"]): Fault[] {
   const always = duties.filter(([rule]) => rule.when === undefined && rule.each === undefined);
   const reported = new Set<string>();
   return always.flatMap(([{ call, after }, path]) => {
     if (call === undefined || reported.has(call)) return [];
-    // Each tool that this duty's call leads to, with the way there. The map grows as it is walked.
+    // Breadth-first search: each tool that this duty's call leads to, with the route to it.
     const routes = new Map([[call, [call]]]);
     for (const [tool, route] of routes) {
       if (listed(after).includes(tool)) {

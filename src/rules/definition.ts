@@ -15,8 +15,8 @@ type OneOrMore<Name> = Name | readonly Name[];
 type Match = Readonly<Record<string, unknown>>;
 
 /**
- * What a function reads in place of an expression, under the same names. Every value is frozen. A look-up
- * that finds nothing throws, which denies. The type of a result is the caller's word: `last<Order>("get_order")`.
+ * The argument of a rule written as a function. It has the names that CEL has, and every value is frozen. A look-up
+ * that finds nothing throws, which denies the call. Result types, as in `last<Order>("get_order")`, are not checked.
  */
 export type Scope<Args = JsonObject, Name extends string = string> = {
   /** The pending call. In a guard on one tool, this is what the tool would get. Elsewhere it is the JSON form of that. */
@@ -65,10 +65,10 @@ type Common<S> = {
 type Guard<On, S> = Common<S> & {
   on: On;
   require?: Condition<S>;
-  /** A sentence that the reviewer holds the call to. */
+  /** A sentence that the reviewer model checks the call against. */
   judge?: string;
   approve?: true;
-  /** How long an approval may wait before it lapses into a denial. */
+  /** How long an approval may stay pending before the call is denied. */
   expiresMs?: number;
   /** `warn` logs a breach and lets the call through. */
   mode?: "enforce" | "warn";
@@ -77,9 +77,9 @@ type Guard<On, S> = Common<S> & {
 type Duty<Name, S> = Common<S> & {
   on?: undefined;
   call: Name;
-  /** Without it, the call is owed from the start of each run. */
+  /** Without it, the call is required from the start of each run. */
   after?: OneOrMore<Name>;
-  /** One call is owed for each `item` of this list. */
+  /** One call is required for each `item` of this list. */
   each?: Expression<S, unknown> | readonly Json[];
   /** Literal arguments. */
   args?: JsonObject;
@@ -100,8 +100,8 @@ export type Rule<Tools extends AnyTools = AnyTools> =
 
 export type RuleOptions<Tools extends AnyTools = AnyTools> = {
   rules?: readonly Rule<Tools>[];
-  /** Names that any expression can use. Each is worked out only when it is read. */
+  /** Named values that any expression can use. Each is evaluated only when it is read. */
   let?: Readonly<Record<string, Expression<Untyped<Tools>> | number | boolean>>;
-  /** The answer's fields, from this run's calls. Once nothing is owed and all resolve, the run is done. */
+  /** The answer's fields, from this run's calls. The run is done once all resolve and no duty is outstanding. */
   outputFrom?: Readonly<Record<string, Expression<Untyped<Tools>>>>;
 };

@@ -24,7 +24,7 @@ export type DutySource = Common & {
   with?: Record<string, Source>;
 };
 
-/** Only the parts that have the right form, so that the rest can still be checked. */
+/** Only the well-formed parts of the rules, so that compiling can go on and report further faults. */
 export type ParsedRules = {
   guards: [rule: GuardSource, path: Path][];
   duties: [rule: DutySource, path: Path][];

@@ -1,4 +1,4 @@
-// Who is asking, and from where.
+// Authentication, and the checks on a request's host and origin.
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { HttpBindings } from "@hono/node-server";
 import type { Context, MiddlewareHandler } from "hono";
@@ -7,7 +7,7 @@ import { abbreviate } from "../base/text.ts";
 import { refusal } from "./errors.ts";
 import { parsed, type ServerOptions, type Token } from "./options.ts";
 
-/** A run logs `name` as its `owner`, and `context` as its own. */
+/** A run started by this identity logs `name` as its `owner`, and `context` as its `context`. */
 export type Identity = { context?: JsonObject } & (
   | { role: "operator"; name?: string }
   | { role: "caller"; name: string }
@@ -20,19 +20,19 @@ export function isLoopback(host: string): boolean {
   return /^(localhost|::1|\[::1\]|(::ffff:)?127(\.\d{1,3}){3})$/i.test(host);
 }
 
-/** Keeps out pages of other sites, and those whose name has been pointed at this machine. */
+/** Checks the Host and Origin headers, to block cross-site requests and DNS rebinding. */
 export function checkPlace({ tokens = [], hosts = [], origins = [] }: ServerOptions): MiddlewareHandler<Env> {
   const isOpen = tokens.length === 0;
   const names = new Set(hosts.map((host) => host.toLowerCase()));
-  const answersTo = (name: string): boolean => isLoopback(name) || names.has(name) || (!isOpen && names.size === 0);
+  const allowsHost = (name: string): boolean => isLoopback(name) || names.has(name) || (!isOpen && names.size === 0);
 
   return async (c, next) => {
     const host = c.req.header("host") ?? new URL(c.req.url).host;
-    if (!answersTo(host.replace(/:\d+$/, "").toLowerCase())) {
-      const cure = isOpen ? "Use localhost, or give the server tokens." : "Add it to the server's hosts.";
-      throw refusal(403, "forbidden_host", `This server does not answer to ${quote(host)}. ${cure}`);
+    if (!allowsHost(host.replace(/:\d+$/, "").toLowerCase())) {
+      const hint = isOpen ? "Use localhost, or give the server tokens." : "Add it to the server's hosts.";
+      throw refusal(403, "forbidden_host", `This server does not answer to ${quote(host)}. ${hint}`);
     }
-    // Any client but a browser can name whichever host it likes.
+    // Clients other than browsers can forge the Host header, so check the peer's address too.
     const peer = c.env?.incoming?.socket.remoteAddress;
     if (isOpen && peer !== undefined && !isLoopback(peer)) {
       throw refusal(403, "forbidden_host", "A server with no tokens serves only its own machine.");
@@ -54,7 +54,7 @@ export function authenticate({ tokens = [] }: ServerOptions): MiddlewareHandler<
     if (known.length === 0) return { role: "operator" };
     const given = /^Bearer +(.+)/i.exec(req.header("authorization") ?? "")?.[1] ?? req.header("x-api-key");
     if (!given) throw refusal(401, "unauthorized", 'Send a token, as "Authorization: Bearer TOKEN" or "x-api-key".');
-    // Digests have one length, and all are compared, so the time taken says nothing of any token.
+    // Digests are of equal length and all are compared, so timing reveals nothing about any token.
     const digest = digestOf(given);
     const [match] = known.filter((each) => timingSafeEqual(each.digest, digest));
     if (!match) throw refusal(401, "unauthorized", "That is not one of this server's tokens.");

@@ -29,7 +29,7 @@ export type RuleCount = RuleStats["rules"][number];
 
 // Callers see only text that has passed the agent's checks, so they get no arguments or results.
 
-export type CallerCall = Pick<Call, "id" | "tool" | "outcome">;
+type CallerCall = Pick<Call, "id" | "tool" | "outcome">;
 export type CallerPending = Pick<Pending, "call" | "tool" | "kind" | "expiresAt">;
 
 export type CallerEnding =

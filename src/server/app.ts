@@ -18,7 +18,7 @@ export function createApp(service: Service): Hono<Env> {
     return errorResponse(c, refusal(404, "not_found", message));
   });
 
-  // Load balancers ask under any name, and with no token.
+  // Before the checks, since load balancers send any Host header and no token.
   app.get("/health", (c) => (slots.draining ? c.json({ status: "draining" }, 503) : c.json({ status: "ok" })));
 
   app.use(checkPlace(options));

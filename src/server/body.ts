@@ -24,7 +24,7 @@ export async function readJson(
   return orRefuse(() => parse(text));
 }
 
-/** A 64-bit id in a decision or a context must not be rounded to another. `JSON.parse` words what is wrong. */
+/** Avoids rounding a 64-bit id in a decision or a context. For bad JSON, `JSON.parse` supplies the error. */
 function parseKeepingDigits(text: string): Json {
   return parseExact(text) ?? JSON.parse(text);
 }
@@ -41,20 +41,20 @@ function tooLarge(bodyBytes: number): Error {
   return refusal(413, "body_too_large", `The body is over the limit of ${bodyBytes} bytes.`);
 }
 
-/** A body of unknown length, up to the first chunk past `most` bytes. */
-async function collect({ body }: Request, most: number): Promise<Uint8Array> {
+/** Reads a body of unknown length, stopping at the first chunk that takes it past `maxBytes`. */
+async function collect({ body }: Request, maxBytes: number): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   // Cancelling would close the connection before the refusal is sent.
   for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
     chunks.push(chunk);
     size += chunk.length;
-    if (size > most) break;
+    if (size > maxBytes) break;
   }
   return Buffer.concat(chunks);
 }
 
-/** Looks at the text, because parsing millions of levels would take seconds. */
+/** Scans the text without parsing it, because parsing millions of levels would take seconds. */
 function nestsDeeper(json: string, levels: number): boolean {
   let depth = 0;
   let inString = false;

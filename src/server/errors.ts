@@ -1,4 +1,4 @@
-// Handlers throw. Here an error gets its status, and the shape that the route's clients expect.
+// Turns an error that a handler threw into an HTTP status, and a body in the format that the route's clients expect.
 import type { Context } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { BylawError } from "../base/errors.ts";
@@ -7,7 +7,7 @@ import { anthropicServer } from "../models/server/anthropic/index.ts";
 import { type Failure, RequestError } from "../models/server/codec.ts";
 import { openaiError } from "../models/server/openai-error.ts";
 
-/** The runtime's errors that are about the request. Any other is the server's own. */
+/** Statuses for the runtime errors that a request can cause. Any other error is a 500. */
 const STATUSES: Readonly<Record<string, number>> = {
   invalid_argument: 400,
   invalid_decision: 400,

@@ -6,7 +6,7 @@ import type { MiddlewareHandler } from "hono";
 
 const ROOT = fileURLToPath(new URL("../../dist/web", import.meta.url));
 
-/** Nothing inline and nothing from elsewhere, and no frame in which an approval could be clicked unseen. */
+/** Blocks inline and third-party content, and framing, which would allow clickjacking of approvals. */
 const POLICY = [
   "default-src 'none'",
   "script-src 'self'",
@@ -27,7 +27,7 @@ export function inspector(): MiddlewareHandler {
       c.header("content-security-policy", POLICY);
       c.header("x-content-type-options", "nosniff");
       c.header("referrer-policy", "no-referrer");
-      // Vite names what is in assets/ by its content.
+      // Vite puts a content hash in the name of each file in assets/.
       c.header("cache-control", c.req.path.startsWith("/assets/") ? "max-age=31536000, immutable" : "no-cache");
     },
   });

@@ -9,7 +9,7 @@ export type Token = {
   /** The secret, which clients send as `Authorization: Bearer` or as `x-api-key`. */
   token: string;
   role: Role;
-  /** Owns a caller's runs, and signs an operator's decisions. Tokens that share a name are one identity. */
+  /** Logged as the owner of a caller's runs, or on an operator's decisions. Tokens with one name are one identity. */
   name?: string;
   /** The `context` of this token's runs. A caller's is `{ caller: name }` by default, and no request changes it. */
   context?: JsonObject;
@@ -35,7 +35,7 @@ export type Workers = {
 export type ServerOptions = {
   /** With none, only this machine is served, and everyone on it is an operator. */
   tokens?: readonly Token[];
-  /** The names that the server answers to beside loopback's. By default any, if there are tokens. */
+  /** The host names to accept besides loopback. By default any name is accepted, if there are tokens. */
   hosts?: readonly string[];
   /** Other sites whose pages may call the server, such as `https://app.example.com`. */
   origins?: readonly string[];
@@ -44,9 +44,9 @@ export type ServerOptions = {
   toolErrors?: RegExp;
   /** Hands the Run API's runs to workers. The gateway's stay in this process. */
   temporal?: Workers;
-  /** Hears the result each time that this process stops driving a run. It must not throw. */
+  /** Called with the result whenever a run pauses or stops in this process. It must not throw. */
   onResult?: (result: Result) => void;
-  /** Hears of failures that no client is told the cause of. By default they are process warnings. */
+  /** Called with errors whose cause is hidden from clients. By default they become process warnings. */
   onError?: (error: unknown) => void;
 };
 

@@ -1,4 +1,4 @@
-// An agent behind HTTP: puts the parts together, and takes them down.
+// Creates the HTTP server for an agent, and shuts it down.
 
 import { runnerOf } from "../run/agent.ts";
 import type { Agent } from "../run/options.ts";
@@ -11,7 +11,7 @@ import { Slots } from "./slots.ts";
 export type Server = {
   /** `env` is what @hono/node-server passes, from which the server learns the client's address. */
   fetch(request: Request, env?: object): Promise<Response>;
-  /** Refuses new runs, and resolves once those in progress have stopped between steps, for the next server. */
+  /** Refuses new runs, and resolves once active ones have stopped between steps. The next server resumes them. */
   drain(): Promise<void>;
   /** Aborts whatever has not drained. The agent stays open. */
   close(): Promise<void>;

@@ -10,6 +10,6 @@ export type Service = {
   readonly slots: Slots;
   /** The requests that are following a run. */
   readonly feeds: Set<{ close(): void }>;
-  /** Tells the operator of a failure that no client is told the cause of. */
+  /** Reports an error whose cause is hidden from clients. */
   report(error: unknown): void;
 };

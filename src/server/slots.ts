@@ -1,4 +1,4 @@
-// The runs that this process is driving: how many there may be, who hears them, and how they stop.
+// Tracks the runs executing in this process: limits their number, emits their events, and stops them.
 import { EventEmitter, setMaxListeners } from "node:events";
 import type { Result } from "../log/result.ts";
 import type { DriveOptions } from "../run/runner.ts";

@@ -7,8 +7,8 @@ import { changesSummary, type RunSummary, summarize } from "../log/summary.ts";
 export const DEFAULT_LIMIT = 100;
 
 export function threadBusy(thread: string): BylawError {
-  const cure = "Wait for the run that holds it to end, or cancel that run.";
-  return new BylawError("thread_busy", `Thread ${quote(thread)} is in use. ${cure}`);
+  const hint = "Wait for the run that holds it to end, or cancel that run.";
+  return new BylawError("thread_busy", `Thread ${quote(thread)} is in use. ${hint}`);
 }
 
 export function leaseLost(thread: string): BylawError {
@@ -20,7 +20,7 @@ export function threadChanged(thread: string): BylawError {
   return new BylawError("thread_busy", `Thread ${quote(thread)} has changed since it was read. Try again.`);
 }
 
-/** Refuses events that do not carry on from a thread of `length` events. */
+/** Throws unless the events' `seq` numbers continue a thread of `length` events. */
 export function checkSequence(thread: string, length: number, events: readonly LogEvent[]): void {
   if (events.some((event, i) => event.seq !== length + i)) throw threadChanged(thread);
 }
@@ -44,7 +44,7 @@ export function searchText({ id, thread, input }: RunSummary): string {
   return searchable(`${id}\n${thread}\n${input}`);
 }
 
-/** Folds case here, since databases disagree on it outside ASCII, and replaces what they cannot hold. */
+/** Lower-cases here, since databases differ outside ASCII, and replaces characters that they cannot store. */
 export function searchable(text: string): string {
   return text.toLowerCase().toWellFormed().replaceAll("\0", "\ufffd");
 }

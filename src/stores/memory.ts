@@ -45,7 +45,7 @@ class MemoryStore implements Store {
       release: async ({ disposable = false } = {}) => {
         if (thread.holder !== holder) return;
         thread.holder = undefined;
-        if (disposable || thread.events.length === 0) this.#forget(name, thread);
+        if (disposable || thread.events.length === 0) this.#delete(name, thread);
       },
     };
   }
@@ -71,7 +71,7 @@ class MemoryStore implements Store {
     const count = this.#runs.size;
     for (const [name, thread] of this.#threads) {
       const isNeeded = isHeld(thread) || [...thread.runs].some((run) => this.#isNeeded(run));
-      if (thread.writtenAt < before && !isNeeded) this.#forget(name, thread);
+      if (thread.writtenAt < before && !isNeeded) this.#delete(name, thread);
     }
     return count - this.#runs.size;
   }
@@ -96,7 +96,7 @@ class MemoryStore implements Store {
     return [run, parent].some((each) => each && isUnfinished(each.status));
   }
 
-  #forget(name: string, thread: Thread): void {
+  #delete(name: string, thread: Thread): void {
     thread.holder = undefined;
     this.#threads.delete(name);
     for (const run of thread.runs) this.#runs.delete(run);

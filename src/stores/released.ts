@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { hasCode } from "../base/errors.ts";
 
-/** A follower can read of a pause or an ending a moment before its writer lets go of the thread. */
+/** Retries on `thread_busy`: a client can see a run pause or end just before its writer releases the thread. */
 export async function onceReleased<T>(write: () => Promise<T>): Promise<T> {
   for (let wait = 10; ; wait *= 2) {
     try {

@@ -1,11 +1,11 @@
-// The port that every store implements. A store fails with a `BylawError`, and then has changed nothing.
+// The interface that every store implements. An operation that fails throws a `BylawError` and changes nothing.
 import type { LogEvent } from "../log/events.ts";
 import type { RunStatus, RunSummary } from "../log/summary.ts";
 
 export type Store = {
   /**
    * Takes the sole right to write a thread, which need not exist yet. Fails with `thread_busy` while another
-   * holder's lease is live, unless `force` takes it from them. A dead holder on this host holds nothing.
+   * holder's lease is live, unless `force` is set. The lease of a dead process on this host is ignored.
    */
   acquire(thread: string, options?: { force?: boolean }): Promise<Lease>;
   /** A thread's events from `seq` `from` on; none if there is no such thread. Needs no lease. */
@@ -46,7 +46,7 @@ export type Lease = {
   append(events: readonly LogEvent[], options?: { sync?: boolean }): Promise<void>;
   /** Extends the lease to `LEASE_MS` from now. */
   renew(): Promise<void>;
-  /** `disposable` says that nobody will ask for the thread again, which lets memory forget it. */
+  /** `disposable` means that the thread will never be read again, so the memory store can delete it. */
   release(options?: { disposable?: boolean }): Promise<void>;
 };
 

@@ -1,4 +1,4 @@
-// What a worker does for the workflow. Results and failures go into Temporal's history, so they carry only codes.
+// The workflow's activities. Temporal records their results and failures, so those contain only statuses and codes.
 import { ApplicationFailure, Context } from "@temporalio/activity";
 import { BylawError, messageOf } from "../base/errors.ts";
 import type { Pending } from "../log/result.ts";
@@ -30,7 +30,7 @@ export function createActivities(runner: Runner, { onStatus, onError }: Observer
           cause instanceof BylawError ? cause : new BylawError("worker_failed", messageOf(cause), { cause });
         onError?.(run, error);
         const { code } = error;
-        // Benign, so that Temporal does not log what `onError` has been told.
+        // Benign, so that Temporal does not log an error that `onError` has already received.
         throw ApplicationFailure.create({
           message: code,
           type: code,
@@ -54,11 +54,11 @@ async function drive(
   onStatus: Observer["onStatus"],
 ): Promise<RunProgress> {
   const before = await findRun(runner.store, id);
-  const isDue = before.status === "running" || firstLapse(before.pending) <= Date.now();
+  const isDue = before.status === "running" || firstExpiry(before.pending) <= Date.now();
   if (!isUnfinished(before.status) || !isDue) return progressOf(before);
   await runner.assertOwns(before, "worker");
   const result = await runner.resume(id, { drain });
-  // A failure that is not in the log is this worker's, not the run's.
+  // If the log does not record the failure, the worker failed and not the run. Throw, so that Temporal retries.
   if (result.status === "failed" && (await findRun(runner.store, id)).status !== "failed") {
     throw new BylawError(result.error.code, result.error.message);
   }
@@ -66,12 +66,12 @@ async function drive(
   return progressOf(result);
 }
 
-/** Never less than a second, so that a worker whose clock is behind is not woken again and again. */
+/** `lapsesInMs` is at least a second, so that a worker whose clock is behind is not woken in a tight loop. */
 function progressOf({ status, pending }: { status: RunStatus; pending?: Pending[] }): RunProgress {
-  const lapse = firstLapse(pending);
-  return lapse === Infinity ? { status } : { status, lapsesInMs: Math.max(Math.ceil(lapse - Date.now()), 1000) };
+  const expiry = firstExpiry(pending);
+  return expiry === Infinity ? { status } : { status, lapsesInMs: Math.max(Math.ceil(expiry - Date.now()), 1000) };
 }
 
-function firstLapse(pending: readonly Pending[] = []): number {
+function firstExpiry(pending: readonly Pending[] = []): number {
   return Math.min(...pending.map(({ expiresAt = Infinity }) => expiresAt));
 }

@@ -9,7 +9,7 @@ import { Dispatcher } from "./dispatcher.ts";
 import { followRun } from "./follow.ts";
 import { setUp, type TemporalOptions } from "./setup.ts";
 
-/** What keeps a method from its job is thrown, as a `BylawError`. */
+/** Methods throw a `BylawError` when they fail. */
 export type TemporalClient = {
   /** Logs a run and queues it. `owner` is who may read it on a server. */
   start(
@@ -30,7 +30,7 @@ export type FollowOptions = {
   from?: number;
   /** Stops following. The run goes on. */
   signal?: AbortSignal;
-  /** Hears why no worker is getting on with the run, such as that there is none. */
+  /** Called with the reason when the run makes no progress, for example because no worker is running. */
   onStall?: (reason: string) => void;
 };
 
@@ -54,12 +54,12 @@ export async function connect(agent: Agent<unknown>, options: TemporalOptions = 
     },
     cancel: (run) => dispatcher.cancel(store, run),
     follow(run, { from = 0, signal, onStall } = {}) {
-      let told: string | undefined;
+      let lastReason: string | undefined;
       const onQuiet = async (): Promise<void> => {
-        // Following needs only the store, so it outlasts a Temporal that cannot be asked.
+        // Following needs only the store, so it continues if Temporal is unreachable.
         const reason = onStall && (await dispatcher.diagnose(run).catch(() => undefined));
-        if (reason && reason !== told) onStall(reason);
-        told = reason;
+        if (reason && reason !== lastReason) onStall(reason);
+        lastReason = reason;
       };
       return followRun(store, run, { from, signal, onQuiet });
     },

@@ -1,4 +1,4 @@
-// Everything that a client says to Temporal. All that it ever sends is a run's id, which is also its workflow's.
+// All of a client's calls to Temporal. The only run data sent is the run's id, which is also the workflow's id.
 import type { Client } from "@temporalio/client";
 import type { Result } from "../log/result.ts";
 import { cancelRun } from "../run/ending.ts";
@@ -29,7 +29,7 @@ export class Dispatcher {
     this.#server = server;
   }
 
-  /** Has a worker look at the run, whether or not it has a workflow yet. Doing so twice does no harm. */
+  /** Signals the run's workflow, starting it if necessary, so that a worker picks the run up. Idempotent. */
   async dispatch(run: string, taskQueue: string): Promise<void> {
     const start = { workflowId: run, taskQueue, signal: "changed" };
     await this.#client.workflow
@@ -43,7 +43,7 @@ export class Dispatcher {
       });
   }
 
-  /** Ends the run in the log, which stops its worker. Then lets the workflow find out, if it has one that waits. */
+  /** Ends the run in the log, which stops its worker. Then signals its workflow, if any, so that it ends too. */
   async cancel(store: Store, run: string): Promise<Result> {
     const result = await cancelRun(store, run);
     await this.#client.workflow
@@ -56,7 +56,7 @@ export class Dispatcher {
     return result;
   }
 
-  /** Why no worker is getting on with an unfinished run, if Temporal knows. */
+  /** Why an unfinished run is making no progress, if Temporal knows. */
   async diagnose(run: string): Promise<string | undefined> {
     const { status, taskQueue, raw } = await this.#client.workflow.getHandle(run).describe();
     if (status.name !== "RUNNING") {

@@ -26,7 +26,7 @@ export function serverOf(options: TemporalOptions): Server {
   };
 }
 
-/** `more` has the shapes of the caller's further options. */
+/** `more` has the validators for any additional options. */
 export function setUp(
   agent: object,
   options: TemporalOptions,
@@ -43,7 +43,7 @@ export function setUp(
   return { runner, server: serverOf(options), taskQueue: options.taskQueue || (name ? `bylaw-${name}` : "bylaw") };
 }
 
-/** Temporal's packages are optional peers, so they are loaded through this. */
+/** Awaits the import of an optional Temporal package. If it is missing, the error says what to install. */
 export async function load<Module>(loading: Promise<Module>): Promise<Module> {
   try {
     return await loading;
@@ -54,8 +54,8 @@ export async function load<Module>(loading: Promise<Module>): Promise<Module> {
   }
 }
 
-export function unavailable({ address, namespace }: Server, error: unknown, cure?: string): BylawError {
+export function unavailable({ address, namespace }: Server, error: unknown, hint?: string): BylawError {
   const [detail] = messageOf(error).split("\n");
   const cause = `Cannot use Temporal at ${address}, namespace "${namespace}" (${detail}).`;
-  return new BylawError("temporal_unavailable", `${cause} ${cure ?? "Check both, and that the server is running."}`);
+  return new BylawError("temporal_unavailable", `${cause} ${hint ?? "Check both, and that the server is running."}`);
 }

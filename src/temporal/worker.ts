@@ -9,7 +9,7 @@ import { load, setUp, type TemporalOptions } from "./setup.ts";
 
 export type WorkerOptions = TemporalOptions &
   Observer & {
-    /** Runs driven at once: 100 by default. A paused run takes no place. */
+    /** Runs driven at once: 100 by default. Paused runs do not count. */
     concurrency?: number;
   };
 
@@ -41,7 +41,7 @@ export async function startWorker(agent: Agent<unknown>, options: WorkerOptions 
     activities: createActivities(runner, options),
     maxConcurrentActivityTaskExecutions: options.concurrency ?? 100,
     maxHeartbeatThrottleInterval: HEARTBEAT_MS,
-    // Replaying so short a history is cheap, and a run then never waits for the one worker that had cached it.
+    // The history is short and cheap to replay. With no cache, a run never waits for the worker that cached it.
     maxCachedWorkflows: 0,
   });
   const stopped = worker.run().finally(() => connection.close());

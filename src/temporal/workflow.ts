@@ -15,13 +15,13 @@ import {
 export type RunProgress = { status: string; lapsesInMs?: number };
 
 export type Activities = {
-  /** Takes the run to its next pause or its end. Fails, to be tried again, if it has to stop short of those. */
+  /** Drives the run until it pauses or ends. If it has to stop earlier, it fails and Temporal retries it. */
   drive(run: string): Promise<RunProgress>;
   cancel(run: string): Promise<void>;
 };
 
 const { drive, cancel } = proxyActivities<Activities>({
-  // A run's own limits bound it. What Temporal has to notice is a dead worker.
+  // A run has its own limits, so Temporal only needs the heartbeat, to detect a dead worker.
   startToCloseTimeout: "365 days",
   heartbeatTimeout: "15 seconds",
   retry: { initialInterval: "1 second", maximumInterval: "15 seconds" },
@@ -29,14 +29,14 @@ const { drive, cancel } = proxyActivities<Activities>({
 
 export async function bylawRun(run: string): Promise<string> {
   try {
-    return await attend(run);
+    return await driveToEnd(run);
   } catch (error) {
     if (isCancellation(error)) await CancellationScope.nonCancellable(() => cancel(run));
     throw error;
   }
 }
 
-async function attend(run: string): Promise<string> {
+async function driveToEnd(run: string): Promise<string> {
   // The signal says only that the log has changed. The decisions themselves are in the log.
   let changed = false;
   setHandler(defineSignal("changed"), () => {

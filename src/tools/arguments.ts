@@ -1,9 +1,9 @@
 // Reads the arguments that a model wrote. Nothing is repaired: a guess could act on the wrong thing.
 import { deeperThan, findInexactInteger, isObject, type JsonObject, MAX_NESTING, tryParse } from "../base/json.ts";
 
-export const MAX_ARGUMENT_CHARS = 4_000_000;
+const MAX_ARGUMENT_CHARS = 4_000_000;
 
-export type ReadArguments = { args: JsonObject; problem?: string };
+type ReadArguments = { args: JsonObject; problem?: string };
 
 export function readArguments(text: string): ReadArguments {
   const refuse = (problem: string): ReadArguments => ({ args: {}, problem });

@@ -1,4 +1,4 @@
-// What Bylaw itself needs to know about JSON Schema. Validation is the library's.
+// JSON Schema helpers: linting, defaults and unquoting. Validation is left to the validator library.
 import type { Fault, Path } from "../base/errors.ts";
 import {
   deeperThan,
@@ -50,13 +50,13 @@ export function schemaFaults(schema: unknown, path: Path, root: unknown = schema
     if (schema[key] !== undefined && !Array.isArray(schema[key])) fault(key, "must be a list.");
   }
   for (const key of Object.keys(schema).filter((each) => !ROOT_KEYWORDS.includes(each))) {
-    const cure = didYouMean(
+    const hint = didYouMean(
       key,
       ["required", "properties"].filter((keyword) => !(keyword in schema)),
     );
-    if (cure) faults.push({ path: [...path, key], atKey: true, message: `unknown keyword.${cure}` });
+    if (hint) faults.push({ path: [...path, key], atKey: true, message: `unknown keyword.${hint}` });
   }
-  if (typeof schema.$ref === "string" && schema.$ref.startsWith("#/") && !follow(schema.$ref, root)) {
+  if (typeof schema.$ref === "string" && schema.$ref.startsWith("#/") && !resolveRef(schema.$ref, root)) {
     fault("$ref", `"${schema.$ref}" points to nothing.`);
   }
   for (const key of SCHEMA_MAPS) {
@@ -89,7 +89,7 @@ export function withoutDefaults(schema: JsonSchema): JsonSchema {
   return copy;
 }
 
-/** Decodes lists and objects that a model quoted once too often, but only where no string is allowed. */
+/** Parses arrays and objects that a model sent as JSON strings, but only where the schema allows no string. */
 export function unquote(value: Json, root: JsonSchema): Json {
   return rewrite(value, [root], root, (each, forms) => {
     if (typeof each !== "string") return each;
@@ -155,7 +155,7 @@ function alternatives(schemas: readonly unknown[], root: JsonSchema, found = new
   for (const schema of schemas) {
     if (!isObject(schema) || found.has(schema)) continue;
     found.add(schema);
-    if (typeof schema.$ref === "string") alternatives([follow(schema.$ref, root)], root, found);
+    if (typeof schema.$ref === "string") alternatives([resolveRef(schema.$ref, root)], root, found);
     for (const branches of [schema.anyOf, schema.oneOf, schema.allOf]) {
       if (Array.isArray(branches)) alternatives(branches, root, found);
     }
@@ -165,11 +165,11 @@ function alternatives(schemas: readonly unknown[], root: JsonSchema, found = new
 
 function typesOf(schema: JsonSchema): unknown[] {
   if (schema.type !== undefined) return [schema.type].flat();
-  const onlyPoints = schema.$ref || schema.anyOf || schema.oneOf || schema.allOf;
-  return onlyPoints ? [] : TYPES;
+  const delegates = schema.$ref || schema.anyOf || schema.oneOf || schema.allOf;
+  return delegates ? [] : TYPES;
 }
 
-function follow(pointer: string, root: unknown): unknown {
+function resolveRef(pointer: string, root: unknown): unknown {
   let target = root;
   for (const segment of pointer.split("/").slice(1)) {
     const key = decodeURIComponent(segment).replaceAll("~1", "/").replaceAll("~0", "~");

@@ -57,12 +57,12 @@ function jsonFormOf(library: Partial<StandardJSONSchemaV1.Props>, path: Path, si
 function plain(schema: unknown, path: Path): CompiledSchema {
   throwFaults(schemaFaults(schema, path));
   const json = toJson(schema) as JsonSchema;
-  // The validator writes into the schema that it is given.
+  // The validator mutates its schema, so it gets a copy.
   const validator = new Validator(toJson(json) as object, "2020-12", false);
   return {
     json,
     async validate(value) {
-      // The copy is what is checked, since 1e999 is a number before it is copied and null after.
+      // Validate the copy, since copying can change a value: 1e999 becomes null.
       const copy = toJson(value);
       const { valid, errors } = validator.validate(copy);
       if (valid) return { value: withDefaults(copy, json) };
@@ -73,10 +73,10 @@ function plain(schema: unknown, path: Path): CompiledSchema {
   };
 }
 
-/** Leaves out the errors that only say that something further in is wrong. */
+/** Drops the errors that only say that a nested value is invalid. */
 function causes(errors: readonly OutputUnit[]): OutputUnit[] {
-  const telling = errors.filter(({ keyword }) => !["properties", "items", "$ref", "allOf", "false"].includes(keyword));
-  return telling.length > 0 ? telling : [...errors];
+  const specific = errors.filter(({ keyword }) => !["properties", "items", "$ref", "allOf", "false"].includes(keyword));
+  return specific.length > 0 ? specific : [...errors];
 }
 
 function place(pointer: string): string {

@@ -12,21 +12,21 @@ type Options = { model?: string; principle?: string[]; context?: string; thread?
 export async function chat(path: string, options: Options): Promise<number> {
   const context = options.context === undefined ? undefined : parseJsonOption("--context", options.context);
   const { thread = `chat-${randomUUID().slice(0, 8)}`, principle: principles } = options;
-  const isTyped = process.stdin.isTTY;
+  const isTty = process.stdin.isTTY;
   return withSession(path, options, async ({ agent, db }) => {
-    const keys = isTyped ? "Ctrl-C stops a reply · Ctrl-D leaves" : "";
+    const keys = isTty ? "Ctrl-C stops a reply · Ctrl-D leaves" : "";
     err.line(`${err.bold(oneLine(path))}  ${err.dim(dotted(`thread ${oneLine(thread)}`, keys))}`);
-    const messages = isTyped ? typedMessages() : createInterface({ input: process.stdin });
+    const messages = isTty ? typedMessages() : createInterface({ input: process.stdin });
     for await (const input of messages) {
       if (input.trim() === "/exit") break;
       if (input.trim() === "") continue;
       const start = (signal: AbortSignal) => agent.stream(input, { thread, context, principles, signal });
       const followed = await follow(agent, start);
       const { status } = followed.result;
-      if (isTyped && followed.interrupted && status === "aborted") continue;
+      if (isTty && followed.interrupted && status === "aborted") continue;
       const code = conclude(followed, db);
       // A paused run blocks the thread. In a pipe any failure ends the chat, since a script would not notice it.
-      if (code !== EXIT.done && (!isTyped || status === "paused")) return code;
+      if (code !== EXIT.done && (!isTty || status === "paused")) return code;
     }
     err.line(err.dim(describeContinuing(thread)));
     return EXIT.done;
@@ -38,7 +38,7 @@ async function* typedMessages(): AsyncGenerator<string> {
   for (let message = await prompt(history); message !== undefined; message = await prompt(history)) yield message;
 }
 
-/** One message, or nothing after Ctrl-D or Ctrl-C. Standard input is released between messages, so that approvals can read it. */
+/** Reads one message, or `undefined` after Ctrl-D or Ctrl-C. Then releases stdin, which approval prompts need. */
 function prompt(history: string[]): Promise<string | undefined> {
   const reader = createInterface({
     input: process.stdin,

@@ -42,7 +42,7 @@ export async function evalCases(path: string, casesPath: string, flags: Flags): 
   const arms: Arms = [];
   try {
     const cases = select(await loadCases(casesPath, file), flags.case);
-    // Whatever can fail does so before the first request is paid for.
+    // Do everything that can fail before the first paid request.
     for await (const arm of createArms(file, flags)) arms.push(arm);
     if (flags.junit) await writeJunit(flags.junit, { k: flags.k, passed: false, arms: [] });
     const { report, interrupted } = await runAll({ arms, cases, k: flags.k, concurrency: flags.concurrency });
@@ -60,7 +60,7 @@ async function loadCases(path: string, file: AgentFile): Promise<Case[]> {
   const { value, locate } = await readDataFile(path);
   const read = readCases(value, prepareTools(file.options.tools ?? {}));
   if ("cases" in read) return read.cases;
-  // A slip under an anchor is found again at each alias.
+  // A fault inside a YAML anchor is found again at each alias, so duplicates are removed.
   const byPlace = read.faults.map((fault) => [JSON.stringify(locate(fault, fault.message)), locate(fault)] as const);
   throw new FileError([...new Map(byPlace.reverse()).values()]);
 }
@@ -72,10 +72,10 @@ function select(cases: Case[], wanted: readonly string[] | undefined): Case[] {
   return cases.filter(({ name }) => wanted?.includes(name) ?? true);
 }
 
-/** `outputFrom` goes too, since it holds the answer to the tools' results. */
+/** `outputFrom` is removed too, since it is a kind of rule: it builds the answer from the tools' results. */
 const NO_RULES = { rules: undefined, let: undefined, outputFrom: undefined };
 
-/** One for each model and prompt, with the rules and perhaps without. Their runs are kept nowhere. */
+/** One arm per model and prompt, and a second with no rules under `--without-rules`. Runs are not persisted. */
 async function* createArms(file: AgentFile, flags: Flags): AsyncGenerator<Arms[number]> {
   const { options } = file;
   const shared = { settings: settingsOf(file, flags.settings), prices: options.prices ?? "auto" } as const;

@@ -14,7 +14,7 @@ import { EXIT, usageError } from "../exit.ts";
 import { dotted, paintStatus, tokens as tokensUsed } from "../format.ts";
 import type { RemoteOptions } from "../remote.ts";
 import { withSession } from "../session.ts";
-import { err, oneLine, out } from "../terminal.ts";
+import { err, log, oneLine, out } from "../terminal.ts";
 
 type Options = RemoteOptions & {
   port: number;
@@ -30,12 +30,12 @@ type Options = RemoteOptions & {
 };
 
 /** The server's options, as the command line names them. */
-const WRITTEN_AS: Record<string, string> = { tokens: "token", hosts: "--allow-host", origins: "--allow-origin" };
+const FLAG_NAMES: Record<string, string> = { tokens: "token", hosts: "--allow-host", origins: "--allow-origin" };
 
-/** How long clients get to read what is left for them, once the runs have stopped. */
+/** How long clients get to finish reading their responses, once the runs have stopped. */
 const LINGER_MS = 5000;
 
-/** Longer than SDKs and load balancers keep an idle connection, or they would send on one that is being closed. */
+/** Longer than the idle timeouts of SDKs and load balancers, so that they never reuse a closing connection. */
 const KEEP_ALIVE_MS = 95_000;
 
 export async function serve(path: string, options: Options): Promise<number> {
@@ -44,12 +44,12 @@ export async function serve(path: string, options: Options): Promise<number> {
   const access = accessOptions(options);
 
   return withSession(path, options, async ({ agent, toolErrors }) => {
-    // Postgres connects on first use, and a server that cannot use its store must not pass for healthy.
+    // Postgres connects on first use. Connect now, so that a server with a broken store never reports healthy.
     await runnerOf(agent).store.listRuns({ limit: 1 });
     const temporal = address === undefined ? undefined : await connect(agent, { address, taskQueue });
     const http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS });
     try {
-      // The port comes first, because a server starts picking up runs as soon as it is made.
+      // Bind the port first, because `server()` starts resuming unfinished runs at once.
       const url = await listen(http, options);
       const served = server(agent, { ...access, toolErrors, temporal, onResult: logResult, onError: logError });
       http.on("request", getRequestListener(served.fetch, { overrideGlobalObjects: false }));
@@ -71,14 +71,14 @@ function accessOptions(options: Options): ServerOptions {
     ...readTokens("caller", options.callerToken, BYLAW_CALLER_TOKENS),
   ];
   if (tokens.length === 0 && !isLoopback(options.host)) {
-    const cure = "Set BYLAW_OPERATOR_TOKENS or BYLAW_CALLER_TOKENS to NAME:SECRET, with commas between several.";
-    throw usageError(`--host ${JSON.stringify(options.host)} lets other machines in, so it needs tokens. ${cure}`);
+    const hint = "Set BYLAW_OPERATOR_TOKENS or BYLAW_CALLER_TOKENS to NAME:SECRET, with commas between several.";
+    throw usageError(`--host ${JSON.stringify(options.host)} lets other machines in, so it needs tokens. ${hint}`);
   }
   const limits = { runs: options.maxRuns, bodyBytes: options.maxBody };
   const access = { tokens, hosts: options.allowHost, origins: options.allowOrigin, limits };
   const faults: Fault[] = [];
   collectFaults(faults, () => checkOptions(access));
-  const lines = faults.map(({ path: [option], message }) => `${WRITTEN_AS[`${option}`]}: ${message}`);
+  const lines = faults.map(({ path: [option], message }) => `${FLAG_NAMES[`${option}`]}: ${message}`);
   if (lines.length > 0) throw usageError(lines.join("\n"));
   return access;
 }
@@ -92,7 +92,7 @@ function readTokens(role: Token["role"], flags: readonly string[] = [], variable
   });
 }
 
-/** Gives the URL. */
+/** Returns the server's URL. */
 async function listen(http: HttpServer, { host, port }: Options): Promise<string> {
   try {
     await once(http.listen(port, host), "listening");
@@ -112,7 +112,7 @@ function announce(url: string, { tokens = [] }: ServerOptions): void {
   if (tokens.length === 0) err.line(err.dim("There are no tokens, so everyone on this machine is an operator."));
 }
 
-/** Resolves once the server has drained. It listens until then, so that `/health` can say so. */
+/** Resolves once the server has drained. The port stays open until then, so that `/health` can report it. */
 async function stopOnSignal(http: HttpServer, served: Server): Promise<void> {
   await new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
   for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => process.exit(EXIT.interrupted));
@@ -141,10 +141,6 @@ function logResult(result: Result): void {
 }
 
 function logError(error: unknown): void {
-  const isDefect = error instanceof Error && !(error instanceof BylawError);
-  log(`${err.red("error:")} ${oneLine((isDefect && error.stack) || messageOf(error))}`);
-}
-
-function log(text: string): void {
-  err.line(`${err.dim(new Date().toISOString())} ${text}`);
+  const isBug = error instanceof Error && !(error instanceof BylawError);
+  log(`${err.red("error:")} ${oneLine((isBug && error.stack) || messageOf(error))}`);
 }

@@ -64,7 +64,7 @@ function describeEvents(events: readonly LogEvent[], startedAt: number): string[
   const entries = events.map((event) => {
     const [firstCall] = timeline.replyCalls;
     timeline.add(event);
-    // A reply is logged when it ends, after the reads that it began. It is shown where it was requested.
+    // A reply is logged when it ends, after any read-only calls that it started. Show it at its request's time.
     const place = event.type === "model.replied" ? { seq: (firstCall ?? event).seq, at: event.at - event.ms } : event;
     return { seq: place.seq, at: place.at, lines: describe(event, timeline) };
   });

@@ -3,7 +3,7 @@ import { load } from "../../temporal/setup.ts";
 import { EXIT } from "../exit.ts";
 import type { RemoteOptions } from "../remote.ts";
 import { withSession } from "../session.ts";
-import { err, oneLine } from "../terminal.ts";
+import { log, oneLine } from "../terminal.ts";
 
 type Options = RemoteOptions & { concurrency?: number; model?: string; db?: string };
 
@@ -15,8 +15,8 @@ export async function worker(path: string, options: Options): Promise<number> {
       address: options.temporal,
       taskQueue: options.taskQueue,
       concurrency: options.concurrency,
-      onStatus: (run, status) => log(`${run} ${status}`),
-      onError: (run, { code, message }) => log(`${run} handed back: ${message} (${code})`),
+      onStatus: (run, status) => log(oneLine(`${run} ${status}`)),
+      onError: (run, { code, message }) => log(oneLine(`${run} handed back: ${message} (${code})`)),
     });
     let isDraining = false;
     const drain = (): void => {
@@ -26,12 +26,8 @@ export async function worker(path: string, options: Options): Promise<number> {
       running.stop().catch(() => {});
     };
     process.on("SIGTERM", drain).on("SIGINT", drain);
-    log(`Ready: serving the task queue "${running.taskQueue}".`);
+    log(oneLine(`Ready: serving the task queue "${running.taskQueue}".`));
     await running.stopped;
     return EXIT.done;
   });
-}
-
-function log(text: string): void {
-  err.line(`${err.dim(new Date().toISOString())} ${oneLine(text)}`);
 }

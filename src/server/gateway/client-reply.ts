@@ -1,10 +1,10 @@
-// What a client is shown of a run, as one reply. Whole or streamed, it is made of the same pieces.
+// Collects a run's events into the one reply that a client sees, whether or not it is streamed.
 import { unfence } from "../../base/text.ts";
 import type { RunEvent } from "../../log/events.ts";
 
 export type Piece = { type: "text" | "reasoning"; text: string };
 
-/** Adds to the last piece where that is of the same type. */
+/** Appends a piece, merging it into the last one if they have the same type. */
 export function append(pieces: Piece[], piece: Piece): void {
   const last = pieces.at(-1);
   if (last?.type === piece.type) last.text += piece.text;
@@ -13,17 +13,17 @@ export function append(pieces: Piece[], piece: Piece): void {
 
 export class ClientReply {
   pieces: Piece[] = [];
-  /** Whether text that has been sent on has since been taken back. */
+  /** Whether text was discarded after it had been sent to the client. */
   retracted = false;
   readonly #send: ((piece: Piece) => void) | undefined;
   readonly #isJson: boolean;
   /** The pieces up to the end of the latest reply. */
   #settled: Piece[] = [];
-  /** What the next text begins with, to set it apart from an earlier reply's. */
-  #gap = "";
+  /** Goes before the next text, to separate it from an earlier reply's. */
+  #separator = "";
   #showsReasoning: boolean;
 
-  /** An answer that `isJson` has been held and checked, so it comes in one piece. */
+  /** With `isJson`, the answer is buffered until it has been validated, so it arrives in one piece. */
   constructor({ isJson, hasReasoning }: { isJson: boolean; hasReasoning: boolean }, send?: (piece: Piece) => void) {
     this.#isJson = isJson;
     this.#showsReasoning = hasReasoning;
@@ -33,15 +33,15 @@ export class ClientReply {
   take(event: RunEvent): void {
     switch (event.type) {
       case "text.delta":
-        this.#add({ type: "text", text: this.#isJson ? unfence(event.text) : this.#gap + event.text });
-        this.#gap = "";
+        this.#add({ type: "text", text: this.#isJson ? unfence(event.text) : this.#separator + event.text });
+        this.#separator = "";
         break;
       case "reasoning.delta":
-        // Reasoning often contains the draft, which the client may not see until it has passed.
+        // Reasoning often contains the draft, which the client must not see until it has passed its checks.
         if (this.#showsReasoning && !event.held) this.#add({ type: "reasoning", text: event.text });
         break;
       case "call.ended":
-        // After a denial, reasoning is mostly about it.
+        // Reasoning that follows a denial tends to discuss it, and the client must not see denials.
         if (event.outcome === "denied") this.#showsReasoning = false;
         break;
       case "model.replied":
@@ -57,7 +57,7 @@ export class ClientReply {
 
   #startReply(): void {
     this.pieces = this.#settled.map((piece) => ({ ...piece }));
-    this.#gap = this.pieces.some(({ type }) => type === "text") ? "\n\n" : "";
+    this.#separator = this.pieces.some(({ type }) => type === "text") ? "\n\n" : "";
   }
 
   #add(piece: Piece): void {

@@ -11,12 +11,12 @@ const STOPS: Partial<Record<RunErrorCode, Stop>> = {
   refused: "refusal",
 };
 
-/** The stop reason of a finished run's reply. There is none if the client gets an error in its place. */
+/** The stop reason of a finished run's reply, or `undefined` if the client gets an error instead. */
 export function stopOf({ error }: { status: string; error?: RunFailure["error"] }): Stop | undefined {
   return error ? STOPS[error.code] : "end";
 }
 
-/** Clients send a request again after a 408, 409, 429 or 5xx, so endings that would only recur have none of those. */
+/** Clients retry after a 408, 409, 429 or 5xx, so endings that a retry would only repeat use other statuses. */
 const BY_STATUS = {
   rejected: { status: 422, message: "The agent could give no answer that keeps its rules." },
   limit: { status: 422, message: "The run reached one of the agent's limits." },
@@ -24,7 +24,7 @@ const BY_STATUS = {
   failed: { status: 502, message: "The run failed." },
 } satisfies Record<RunFailure["status"], Failure>;
 
-/** Faults in the request itself. Clients tell an overflow by this code, or by these words. */
+/** Faults in the request itself. Clients detect a context overflow by this code or by this wording. */
 const REQUEST_FAULTS: Partial<Record<RunErrorCode, Failure>> = {
   bad_request: { status: 400, message: "The model's provider refused the request. An operator can see why." },
   unsupported_input: { status: 400, message: "The model cannot read a file or a field of the request." },
@@ -34,8 +34,8 @@ const REQUEST_FAULTS: Partial<Record<RunErrorCode, Failure>> = {
 const STATUSES: Partial<Record<RunErrorCode, number>> = { rate_limited: 429, timeout: 504, review_failed: 502 };
 
 /**
- * The message of a rejection or a limit may quote a draft or a denial, so no client gets it. Only an operator gets
- * that of a failure, since a provider's words may name a host or repeat the request, hidden turns included.
+ * The message of a rejection or a limit may quote a draft or a denial, so no client gets it. A failure's message goes
+ * only to operators, since a provider's error may name a host or echo the request, including hidden turns.
  */
 export function errorOf({ id, status, error: { code, message } }: RunFailure & { id: string }, role: Role): Failure {
   const general = REQUEST_FAULTS[code] ?? BY_STATUS[status];

@@ -9,7 +9,7 @@ const IGNORED = new Set([
   ...["cache_control", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"],
 ]);
 
-/** Values that ask for nothing, which many clients send unbidden. An empty list is one too. */
+/** Default values, which many clients always send. These and empty lists are ignored. */
 const NEUTRAL = new Map<string, Json>([
   ["top_p", 1],
   ["frequency_penalty", 0],
@@ -22,16 +22,16 @@ const NEUTRAL = new Map<string, Json>([
   ["background", false],
 ]);
 
-/** Providers that have these all spell them alike, so the provider can honour or refuse them itself. */
+/** These have the same name at every provider that supports them, so the provider can accept or reject them. */
 const PASSED_ON = new Map<string, (field: Field) => number>([
   ["top_p", (field) => field.number(0, 1)],
   ["top_k", (field) => field.whole(0)],
   ["seed", (field) => field.whole(Number.MIN_SAFE_INTEGER)],
 ]);
 
-const CURE = "Leave it out. If the agent's model takes it, it can go in the agent's settings.extra.";
+const HINT = "Leave it out. If the agent's model takes it, it can go in the agent's settings.extra.";
 
-/** Gives what to add to the model's request. Throws a `RequestError` for a field that would be lost. */
+/** Returns the fields to add to the model's request. Throws a `RequestError` for an unsupported field. */
 export function extraOf(unread: readonly Field[]): JsonObject {
   const extra: JsonObject = {};
   for (const field of unread) {
@@ -41,7 +41,7 @@ export function extraOf(unread: readonly Field[]): JsonObject {
     const read = PASSED_ON.get(key);
     extra[key] = read
       ? read(field)
-      : field.refuse(`the gateway does not support this. ${CURE}`, { code: "unsupported" });
+      : field.refuse(`the gateway does not support this. ${HINT}`, { code: "unsupported" });
   }
   return extra;
 }

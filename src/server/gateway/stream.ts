@@ -1,36 +1,36 @@
-// Sends one reply as server-sent events, at the reader's pace. Text that waits is joined and not yet framed, so a
-// slow reader costs no more than the text itself.
+// Sends one reply as server-sent events, with backpressure. Buffered text is merged and only encoded when sent, so a
+// slow reader uses no more memory than the text itself.
 import type { UnderlyingSource } from "node:stream/web";
 import type { Reply } from "../../models/model.ts";
 import type { Failure, ReplyStream } from "../../models/server/codec.ts";
 import { append, type Piece } from "./client-reply.ts";
 
-/** Proxies close a connection that says nothing, and an answer under review says nothing for long. */
+/** Proxies close idle connections, and nothing is sent while an answer is being reviewed. */
 const KEEP_ALIVE_MS = 15_000;
-/** How long a reader may leave what is ready unread. */
+/** How long a reader may leave data unread before its stream is closed. */
 const STALL_MS = 60_000;
 
 const encoder = new TextEncoder();
 
 export class EventStream {
-  /** Gives the body once there is something to send. Until then a failure can still be an HTTP status. */
+  /** Resolves to the body once there is something to send. Until then a failure can still be an HTTP status. */
   readonly begun: Promise<ReadableStream<Uint8Array>>;
   readonly #events: ReplyStream;
-  readonly #onLeave: () => void;
+  readonly #onDisconnect: () => void;
   readonly #timer = setInterval(() => this.#tick(), KEEP_ALIVE_MS).unref();
   #begin: (body: ReadableStream<Uint8Array>) => void = () => {};
   #controller: ReadableStreamDefaultController<Uint8Array> | undefined;
   #started = false;
   #waiting: Piece[] = [];
   #ending: Reply | Failure | undefined;
-  /** When the reader was last given something, unless it has since asked for more. */
+  /** When the last chunk was sent, or `undefined` if the reader is waiting for more. */
   #busySince: number | undefined = Date.now();
-  #over = false;
-  #onOver: () => void = () => {};
+  #finished = false;
+  #onFinished: () => void = () => {};
 
-  constructor(events: ReplyStream, onLeave: () => void) {
+  constructor(events: ReplyStream, onDisconnect: () => void) {
     this.#events = events;
-    this.#onLeave = onLeave;
+    this.#onDisconnect = onDisconnect;
     this.begun = new Promise((resolve) => {
       this.#begin = resolve;
     });
@@ -41,14 +41,14 @@ export class EventStream {
     this.#flush();
   }
 
-  /** Resolves once the reader has taken the ending or has gone, or at once for a failure before any output. */
+  /** Resolves once the reader has read the ending or disconnected, or at once for a failure before any output. */
   end(ending: Reply | Failure): Promise<void> {
     if ("status" in ending && !this.#controller) this.#finish();
     this.#ending = ending;
     this.#flush();
     return new Promise((resolve) => {
-      if (this.#over) resolve();
-      else this.#onOver = resolve;
+      if (this.#finished) resolve();
+      else this.#onFinished = resolve;
     });
   }
 
@@ -61,14 +61,14 @@ export class EventStream {
         this.#busySince = undefined;
         this.#flush();
       },
-      cancel: () => this.#leave(),
+      cancel: () => this.#disconnect(),
     };
     this.#busySince = Date.now();
     this.#begin(new ReadableStream(source, { highWaterMark: 0 }));
   }
 
   #flush(idle = ""): void {
-    if (this.#over) return;
+    if (this.#finished) return;
     if (!this.#controller) this.#open();
     if (this.#busySince !== undefined) return;
     const events = this.#events;
@@ -89,17 +89,17 @@ export class EventStream {
     this.#flush(": keep-alive\n\n");
     if (this.#busySince === undefined || Date.now() - this.#busySince < STALL_MS) return;
     this.#controller?.error(new Error(`A client read nothing for ${STALL_MS / 1000} s, so its stream was closed.`));
-    this.#leave();
+    this.#disconnect();
   }
 
-  #leave(): void {
+  #disconnect(): void {
     this.#finish();
-    this.#onLeave();
+    this.#onDisconnect();
   }
 
   #finish(): void {
-    this.#over = true;
+    this.#finished = true;
     clearInterval(this.#timer);
-    this.#onOver();
+    this.#onFinished();
   }
 }

@@ -1,4 +1,4 @@
-// The agent as an operator may read it. Models appear by id alone, since their options hold keys.
+// Describes the agent for operators. Models appear only by id, since their options contain API keys.
 import type { Json } from "../../base/json.ts";
 import type { Rule } from "../../rules/definition.ts";
 import type { CompiledAgent } from "../../run/compiled.ts";

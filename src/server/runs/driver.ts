@@ -1,4 +1,4 @@
-// Who drives the Run API's runs: this process, or workers elsewhere. Either way a run outlives its request.
+// Executes the Run API's runs, in this process or on Temporal workers. Either way a run outlives its request.
 import { setTimeout } from "node:timers/promises";
 import { BylawError } from "../../base/errors.ts";
 import { newRunId } from "../../base/hash.ts";
@@ -11,16 +11,16 @@ import type { Service } from "../service.ts";
 
 export type NewRun = Omit<StartOptions, "signal"> & { thread: string };
 
-/** `start` and `decide` resolve once what they were given is stored, and throw if it was not. */
-export type Driver = {
-  /** `onId` is called before the run has any event, if its events can be heard in this process. */
+/** `start` and `decide` resolve once the run or the decisions are stored, and throw if storing failed. */
+type Driver = {
+  /** If the run executes in this process, `onId` is called before its first event. */
   start(input: string, given: NewRun, onId?: (id: string) => void): Promise<{ id: string; thread: string }>;
   decide(id: string, decisions: Decisions): Promise<void>;
   cancel(id: string): Promise<Result>;
 };
 
 /** How long a request waits for Temporal, or for a run that is acting on another decision. */
-const PATIENCE_MS = 5000;
+const MAX_WAIT_MS = 5000;
 
 export function driverOf(service: Service): Driver {
   const { temporal } = service.options;
@@ -28,8 +28,8 @@ export function driverOf(service: Service): Driver {
 }
 
 function onWorkers({ runner, report }: Service, workers: Workers): Driver {
-  // Recovery queues what this cannot. A client that was told of a failure would send the run again, and have two.
-  const queue = (id: string): Promise<void> => patiently(workers.decide(id).catch(report));
+  // A failure is only reported: recovery queues the run later, and a client that retried would create a second run.
+  const queue = (id: string): Promise<void> => waitBriefly(workers.decide(id).catch(report));
   return {
     async start(input, given) {
       const run = await onceReleased(() => runner.submit(input, given));
@@ -72,13 +72,13 @@ function inProcess({ runner, slots, report }: Service): Driver {
       return { id, thread: given.thread };
     },
     async decide(id, decisions) {
-      if (slots.has(id)) await patiently(slots.freed(id));
+      if (slots.has(id)) await waitBriefly(slots.freed(id));
       await launch(id, (drive) => runner.resume(id, { ...drive, decisions }));
     },
     cancel: (id) => runner.cancel(id),
   };
 }
 
-function patiently(work: Promise<void>): Promise<void> {
-  return Promise.race([work, setTimeout(PATIENCE_MS, undefined, { ref: false })]);
+function waitBriefly(work: Promise<void>): Promise<void> {
+  return Promise.race([work, setTimeout(MAX_WAIT_MS, undefined, { ref: false })]);
 }

@@ -1,5 +1,5 @@
-// One reader's view of one run. The store is the truth, and what is heard live only saves reading it. So a reader
-// that falls behind holds nothing up: its queue is dropped, and it catches up from the store.
+// One reader's stream of a run's events. The store is the source of truth, and live events only save reading it.
+// A slow reader never blocks the run: its queue is dropped, and it catches up from the store.
 import type { LogEvent, RunEvent } from "../../log/events.ts";
 import { isUnfinished, type RunStatus } from "../../log/summary.ts";
 import type { StreamEvent } from "../api.ts";
@@ -26,7 +26,7 @@ export class Feed {
   #isMuted = false;
   #wake: (() => void) | undefined;
 
-  /** Takes a place among the server's followers until `close`, or throws a 429. */
+  /** Counts toward `limits.followers` until `close`. Throws a 429 if that limit is reached. */
   constructor(service: Service) {
     const { feeds, limits } = service;
     if (feeds.size >= limits.followers) {
@@ -36,41 +36,41 @@ export class Feed {
     feeds.add(this);
   }
 
-  /** Hears the run from now on, ahead of `follow`. */
+  /** Starts queueing the run's live events, so that none is missed before `follow` is called. */
   readonly listen = (id: string): void => {
     if (this.#id !== undefined || !this.#service.feeds.has(this)) return;
     this.#id = id;
-    this.#service.slots.events.on(id, this.#hear);
+    this.#service.slots.events.on(id, this.#onEvent);
   };
 
   /** `follow` then yields what is left, and ends. */
   readonly close = (): void => {
     this.#service.feeds.delete(this);
-    if (this.#id !== undefined) this.#service.slots.events.off(this.#id, this.#hear);
+    if (this.#id !== undefined) this.#service.slots.events.off(this.#id, this.#onEvent);
     this.#wake?.();
   };
 
   /**
    * The run's events from `seq` `from` on, in batches, until it has ended or, without `throughPauses`, paused.
-   * The first batch comes at once. A later one that is empty marks a long silence.
+   * The first batch comes at once. An empty batch after that is a keep-alive.
    */
   async *follow(run: Followed, { from = 0, throughPauses = false }): AsyncGenerator<StreamEvent[], void> {
     const { feeds, slots, runner } = this.#service;
     this.listen(run.id);
     this.#next = from;
     if (run.status && !isUnfinished(run.status)) this.#status = run.status;
-    let spokeAt = -Infinity;
+    let sentAt = -Infinity;
     let pollMs = FIRST_POLL_MS;
     try {
       while (true) {
         let isLast = !feeds.has(this) || (slots.draining && !slots.has(run.id));
-        const isSilent = Date.now() - spokeAt >= KEEP_ALIVE_MS;
-        // The ending is never read if the run has been pruned, or if `from` is past it.
-        if (isSilent && spokeAt > 0) isLast ||= !isUnfinished((await runner.store.findRun(run.id))?.status ?? "done");
+        const isSilent = Date.now() - sentAt >= KEEP_ALIVE_MS;
+        // Check the status too: `run.ended` is never read if the run was pruned, or if `from` is past it.
+        if (isSilent && sentAt > 0) isLast ||= !isUnfinished((await runner.store.findRun(run.id))?.status ?? "done");
         const batch = await this.#take(run);
         if (batch.length > 0 || isSilent) {
           yield batch;
-          [spokeAt, pollMs] = [Date.now(), FIRST_POLL_MS];
+          [sentAt, pollMs] = [Date.now(), FIRST_POLL_MS];
         }
         if (isLast || !(this.#status === "running" || (throughPauses && this.#status === "paused"))) return;
         await this.#sleep(pollMs);
@@ -81,7 +81,7 @@ export class Feed {
     }
   }
 
-  readonly #hear = (event: RunEvent): void => {
+  readonly #onEvent = (event: RunEvent): void => {
     if (event.type === "run.started") this.#isBehind = false;
     if (this.#queue.length >= MAX_QUEUED) {
       this.#queue = [{ type: "text.reset", run: event.run }];
@@ -101,7 +101,7 @@ export class Feed {
     const batch: StreamEvent[] = [];
     const readUpTo = async (last: number): Promise<void> => {
       const stored = await this.#service.runner.store.read(run.thread, this.#next);
-      for (const event of stored) if (event.seq <= last) this.#admit(event, run, batch);
+      for (const event of stored) if (event.seq <= last) this.#append(event, run, batch);
     };
 
     if (this.#isBehind || (this.#queue.length === 0 && !this.#service.slots.has(run.id))) {
@@ -109,20 +109,20 @@ export class Feed {
       const reset = this.#queue.find(({ type }) => type === "text.reset");
       if (reset) batch.push({ type: "text.reset", run: run.id });
       await readUpTo(Infinity);
-      // What was heard before an event that has now been read would come out of order.
-      const overtaken = this.#queue.findLastIndex((event) => event === reset || seqOf(event) < this.#next);
-      this.#queue.splice(0, overtaken + 1);
+      // Drop queued events that precede one just read from the store, since they would be out of order.
+      const lastStale = this.#queue.findLastIndex((event) => event === reset || seqOf(event) < this.#next);
+      this.#queue.splice(0, lastStale + 1);
     }
     for (const event of this.#queue.splice(0)) {
       if (event.type === "run.ended") await readUpTo(seqOf(event));
       else if (!("seq" in event)) batch.push(event);
-      else if (event.seq === this.#next) this.#admit(event, run, batch);
+      else if (event.seq === this.#next) this.#append(event, run, batch);
       else if (event.seq > this.#next) await readUpTo(event.seq);
     }
     return batch;
   }
 
-  #admit(event: LogEvent, run: Followed, batch: StreamEvent[]): void {
+  #append(event: LogEvent, run: Followed, batch: StreamEvent[]): void {
     this.#next = event.seq + 1;
     if (event.run !== run.id) return;
     if (event.type === "run.resumed") this.#status = "running";

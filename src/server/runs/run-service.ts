@@ -69,7 +69,7 @@ export class RunService {
       : run;
   }
 
-  /** `feed` hears the run from its first event. */
+  /** `feed` receives the run's events from the first one on. */
   async start(request: StartRequest, feed?: Feed): Promise<Followed> {
     this.#service.slots.refuseIfDraining();
     const options = runOptions(this.#service.runner, this.#identity, this.view, request);

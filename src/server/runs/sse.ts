@@ -1,4 +1,4 @@
-// Server-sent events, made only as fast as the client reads them.
+// Server-sent events, produced only as fast as the client reads them.
 import type { Context } from "hono";
 
 export type Frame = { id?: number; data: unknown };
@@ -17,7 +17,7 @@ export function eventStream(c: Context, { batches, close, report }: Source): Res
   let isOpen = true;
   const body = new ReadableStream<Uint8Array>({
     async pull(controller) {
-      // A stream that ends early is resumed like one that was cut.
+      // On an error, just end the stream: the client resumes as it does after a lost connection.
       const next = await batches.next().catch(report);
       if (!isOpen) return;
       if (!next || next.done) controller.close();

@@ -24,7 +24,7 @@ export class UiMessage {
     this.#chunks = [{ type: "start", messageId: run }];
   }
 
-  /** The chunks since the last time. */
+  /** Removes and returns the chunks added since the last call. */
   take(): Chunk[] {
     return this.#chunks.splice(0);
   }
@@ -56,7 +56,7 @@ export class UiMessage {
     }
   }
 
-  /** For a stream that stops, whether or not the run has. */
+  /** Call when the stream closes. Adds an error chunk if the run has not ended. */
   finish(): void {
     this.#closeBlock();
     if (this.#hasEnded) return;
@@ -80,7 +80,7 @@ export class UiMessage {
     else this.#chunks.push({ type: "error", errorText: `${ending.error.message} (${ending.error.code})` });
   }
 
-  /** Text is only heard live, so some or all of the answer may not have been sent. */
+  /** Sends the rest of the answer. Text deltas are not stored, so the client may have missed some or all. */
   #completeText(answer: string): void {
     const sent = this.#block?.type === "text" ? this.#block.text : "";
     if (answer.startsWith(sent)) {
@@ -102,7 +102,7 @@ export class UiMessage {
     this.#chunks.push({ type: `${type}-delta`, id: this.#block.id, delta });
   }
 
-  /** The protocol cannot take text back, so a part is marked instead. */
+  /** The protocol cannot retract text, so a discarded part is marked `withdrawn` in its metadata. */
   #closeBlock(bylaw?: { withdrawn: true }): void {
     if (!this.#block) return;
     this.#chunks.push({ type: `${this.#block.type}-end`, id: this.#block.id, providerMetadata: bylaw && { bylaw } });

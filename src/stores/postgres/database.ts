@@ -7,8 +7,8 @@ import { checkFormat, FORMAT, MIGRATION, schema } from "../sql/schema.ts";
 import { LEASE_MS } from "../store.ts";
 import { explain, isTransient, placeOf, sqlState } from "./errors.ts";
 
-/** How long a server that has been reached before may be away, as for a restart or a failover. */
-const PATIENCE_MS = 30_000;
+/** How long to keep retrying once connected, to ride out a restart or a failover. */
+const MAX_OUTAGE_MS = 30_000;
 
 const NOW = "extract(epoch FROM clock_timestamp()) * 1000";
 
@@ -58,7 +58,7 @@ export class PostgresDatabase implements Database {
     try {
       this.#pool ??= this.#connect();
       const pool = await this.#pool;
-      const { rows } = await patiently(pool, () => pool.query(sql, [...values]));
+      const { rows } = await withRetries(pool, () => pool.query(sql, [...values]));
       return rows;
     } catch (error) {
       throw explain(error, this.place);
@@ -92,10 +92,10 @@ export class PostgresDatabase implements Database {
       connectionString: this.#url,
       fallback_application_name: "bylaw",
       connectionTimeoutMillis: 10_000,
-      query_timeout: PATIENCE_MS,
+      query_timeout: MAX_OUTAGE_MS,
       allowExitOnIdle: true,
     });
-    // An idle connection that breaks has left the pool already. Unheard, its error would end the process.
+    // The pool discards a broken idle connection itself. Without a listener, the error would crash the process.
     pool.on("error", () => {});
     try {
       const format = (await readFormat(pool)) ?? (await create(pool, this.place));
@@ -110,8 +110,8 @@ export class PostgresDatabase implements Database {
   }
 }
 
-async function patiently<T>(pool: pg.Pool, attempt: () => Promise<T>): Promise<T> {
-  const deadline = Date.now() + PATIENCE_MS;
+async function withRetries<T>(pool: pg.Pool, attempt: () => Promise<T>): Promise<T> {
+  const deadline = Date.now() + MAX_OUTAGE_MS;
   for (let wait = 25; ; wait = Math.min(wait * 2, 1000)) {
     try {
       return await attempt();
@@ -132,7 +132,7 @@ async function readFormat(pool: pg.Pool): Promise<number | undefined> {
   }
 }
 
-/** Creates all the tables or none. A name that is taken is no fault if another Bylaw has just taken it. */
+/** Creates all the tables or none. "Already exists" is fine if another Bylaw process has just created them. */
 async function create(pool: pg.Pool, place: string): Promise<number> {
   await pool.query(CREATE).catch((error: unknown) => {
     const isTaken = /^(42P07|42710|23505)$/.test(sqlState(error));

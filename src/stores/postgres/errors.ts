@@ -1,15 +1,15 @@
-// Failures in words that a user can act on. None of them repeats the URL, which may hold a password.
+// Turns Postgres failures into errors that a user can act on. None quotes the URL, which may contain a password.
 import pg from "pg";
 import type { StoreErrorCode } from "../../base/codes.ts";
 import { BylawError, messageOf } from "../../base/errors.ts";
 import { corrupt } from "../sql/schema.ts";
 
-/** An `@` past the authority means that a password's `/`, `?` or `#` cut it short, and would be read as the host. */
+/** Rejects an `@` after the host: it means that an unescaped `/`, `?` or `#` in the password ended the host early. */
 const WELL_FORMED = /^postgres(ql)?:\/\/([^/?#]*@)?[^@]*$/;
 
 export function placeOf(url: string): string {
-  const cure = "Write it as postgres://user:password@host:5432/database, and percent-encode any / ? # or @ in a part.";
-  const refusal = (cause: string) => new BylawError("store_unavailable", `${cause} ${cure}`);
+  const hint = "Write it as postgres://user:password@host:5432/database, and percent-encode any / ? # or @ in a part.";
+  const refusal = (cause: string) => new BylawError("store_unavailable", `${cause} ${hint}`);
   if (!WELL_FORMED.test(url)) throw refusal("That is not a Postgres URL.");
   try {
     const { host, port, database } = new pg.Client({ connectionString: url });
@@ -19,12 +19,12 @@ export function placeOf(url: string): string {
   }
 }
 
-/** The server's code for an error, or nothing if the error is not the server's. */
+/** The error's SQLSTATE code, or "" if it did not come from the server. */
 export function sqlState(error: unknown): string {
   return (error instanceof pg.DatabaseError && error.code) || "";
 }
 
-/** A broken connection, a server that is stopping, starting or out of connections, or a clash of transactions. */
+/** A broken connection, a server that is stopping, starting or out of connections, or a transaction conflict. */
 export function isTransient(error: unknown): boolean {
   return /^(|08...|57P0[123]|53300|40001|40P01)$/.test(sqlState(error));
 }
@@ -34,8 +34,8 @@ export function explain(error: unknown, place: string): BylawError {
   const state = sqlState(error);
   // A host with several addresses fails with one error for each, and no message of its own.
   const detail = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-  const failure = (code: StoreErrorCode, cure: string) =>
-    new BylawError(code, `Cannot use ${place} (${detail}). ${cure}`);
+  const failure = (code: StoreErrorCode, hint: string) =>
+    new BylawError(code, `Cannot use ${place} (${detail}). ${hint}`);
   if (/^XX00[12]$/.test(state)) return corrupt(place, detail);
   if (state === "53100") return failure("store_full", "Free some space on its disk.");
   if (isTransient(error)) return failure("store_unavailable", "Check the URL, and that the server is running.");

@@ -1,4 +1,4 @@
-// The little that SQLite and Postgres each do in their own way. Everything else is shared SQL.
+// The operations that differ between SQLite and Postgres. Everything else is shared SQL.
 
 export type Database = {
   /** Names the database in errors, with no credentials. */
@@ -7,7 +7,7 @@ export type Database = {
   readonly now: string;
   /** Runs one statement, whose parameters are `$1`, `$2` and so on. It may run twice if the answer is lost. */
   query<Row>(sql: string, values: readonly Value[]): Promise<Row[]>;
-  /** Stores all of a batch and renews the lease, if the thread has that holder and `from` events. Says if it did. */
+  /** Atomically stores a batch and renews the lease. Returns false if `holder` or `from` does not match the thread. */
   write(batch: Batch): Promise<boolean>;
   /** Brings an older format up to the present one. It does nothing the second time. */
   migrate(): Promise<void>;

@@ -1,16 +1,16 @@
-// The name under which a lease is held. It says enough for a neighbour to tell that the holder has died.
+// Lease holder ids. They include the pid and host, so that a process on the same host can detect a dead holder.
 import { randomUUID } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 
 const HOST = identifyHost();
 
-/** Different for every lease, so it is also the fence that keeps out a former holder. */
+/** Unique to each lease, so it also serves as a fencing token against a former holder. */
 export function newHolder(): string {
   return `${randomUUID()} ${process.pid} ${HOST}`;
 }
 
-/** Whether `holder` is known to be dead. Only its lease running out can tell that of one on another host. */
+/** Whether `holder` is known to be dead. Always false for one on another host, whose lease has to expire. */
 export function isDead(holder: string): boolean {
   const [, pid, ...host] = holder.split(" ");
   if (host.join(" ") !== HOST) return false;
@@ -22,7 +22,7 @@ export function isDead(holder: string): boolean {
   }
 }
 
-/** The same for processes that see each other's ids. Containers can share a host name without doing so. */
+/** Equal only for processes that share a pid namespace. A host name is not enough, since containers can share one. */
 function identifyHost(): string {
   if (process.platform !== "linux") return hostname();
   try {

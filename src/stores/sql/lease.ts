@@ -1,5 +1,5 @@
-// Leases. Each statement names the holder, so one who has lost the thread changes nothing, however late it wakes.
-// Each is also safe to run twice, since a database can commit and then lose the connection before it says so.
+// Leases. Each statement checks the holder, so a stalled process that has lost its lease can change nothing.
+// Each is also idempotent, since a database can commit and then lose the connection before it acknowledges.
 import type { LogEvent } from "../../log/events.ts";
 import { checkSequence, leaseLost, summaryAfter, threadBusy, threadChanged, touchedRuns } from "../common.ts";
 import { LEASE_MS, type Lease } from "../store.ts";
@@ -87,7 +87,7 @@ class SqlLease implements Lease {
     return rows;
   }
 
-  /** A write was refused. That is a success only if an earlier try of the same write got through unacknowledged. */
+  /** Called after a refused write. Throws unless an earlier, unacknowledged attempt stored the same events. */
   async #confirm(from: number, texts: readonly string[]): Promise<void> {
     await this.renew();
     const stored = await readEvents(this.#db, this.#name, from);

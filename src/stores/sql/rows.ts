@@ -1,4 +1,4 @@
-// Events and summaries, out of their rows and into them.
+// Converts between database rows and events or run summaries.
 import { isObject, tryParse } from "../../base/json.ts";
 import type { LogEvent } from "../../log/events.ts";
 import type { RunSummary } from "../../log/summary.ts";
@@ -8,7 +8,7 @@ import type { Database, RunRow, Value } from "./database.ts";
 import { upgradeEvent, upgradeSummary } from "./format-1.ts";
 import { corrupt, key } from "./schema.ts";
 
-/** Checks the events against the thread's count of them, since a lost one could be the record that an effect began. */
+/** Throws if an event is missing, since it could be the only record that a side effect started. */
 export async function readEvents(db: Database, thread: string, from: number): Promise<LogEvent[]> {
   const rows = await db.query<{ events: number; event: string | null }>(
     `SELECT t.events, e.event FROM bylaw_threads t LEFT JOIN bylaw_events e ON e.thread = t.id AND e.seq >= $2

@@ -2,10 +2,10 @@
 import { createHash } from "node:crypto";
 import { BylawError } from "../../base/errors.ts";
 
-/** Raised by any change, to these tables or to the events, that an older release would misread. */
+/** Increase this on any change, to these tables or to the events, that an older release would misread. */
 export const FORMAT = 2;
 
-/** `serial` is the database's type for a primary key that counts up. */
+/** `serial` is the database's type for an auto-incrementing primary key. */
 export function schema(serial: string): string {
   return `
     CREATE TABLE bylaw_threads (

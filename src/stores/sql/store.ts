@@ -5,7 +5,7 @@ import type { Database } from "./database.ts";
 import { acquire } from "./lease.ts";
 import { findRun, listRuns, readEvents } from "./rows.ts";
 
-/** An older format is migrated only once it has to be, so reading a store needs no right to write, and changes nothing. */
+/** Migrates an older format only when necessary, so that reading needs no write permission and changes nothing. */
 export function sqlStore(db: Database): Store {
   return {
     async acquire(thread, { force = false } = {}) {
@@ -23,9 +23,9 @@ export function sqlStore(db: Database): Store {
   };
 }
 
-/** A few hundred threads a transaction, so that runs in progress never wait long for the database. */
+/** Deletes in batches, so that runs in progress never wait long for the database. */
 async function prune(db: Database, before: number): Promise<number> {
-  // Tested again by the DELETE itself, which is what Postgres checks if the row changes meanwhile.
+  // Repeated in the outer DELETE, since Postgres rechecks only that condition if a row changes concurrently.
   const idle = `written_at < $1 AND held_until <= ${db.now}`;
   const sql = `
     DELETE FROM bylaw_threads WHERE ${idle} AND id IN (

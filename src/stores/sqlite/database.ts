@@ -110,13 +110,13 @@ function explain(error: unknown, path: string): BylawError {
   if (error instanceof BylawError) return error;
   const code = error instanceof Sqlite.SqliteError ? error.code : "";
   const detail = messageOf(error);
-  const failure = (code: StoreErrorCode, cure: string) =>
-    new BylawError(code, `Cannot use ${path} (${detail}). ${cure}`, { cause: error });
+  const failure = (code: StoreErrorCode, hint: string) =>
+    new BylawError(code, `Cannot use ${path} (${detail}). ${hint}`, { cause: error });
   if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) return corrupt(path, detail);
   if (/^SQLITE_(FULL|IOERR_(WRITE|SHMSIZE))/.test(code)) return failure("store_full", "Free some space on its disk.");
   if (/^SQLITE_BUSY/.test(code)) return failure("store_unavailable", "Another process has it locked: try again.");
   if (/^SQLITE_READONLY/.test(code)) {
-    // Opening a read-only file leaves those two behind, read-only too, and they outlast a chmod of the file alone.
+    // Opening a read-only database creates read-only -wal and -shm files, which a chmod of the database misses.
     return failure("store_unavailable", "Let this user write it, its folder, and any -wal and -shm files beside it.");
   }
   return failure("store_unavailable", "It must be a file that this user can write, in a folder that they can write.");

@@ -8,12 +8,12 @@ export function sqlite(path: string): Store {
   if (typeof path !== "string" || path.trim() === "") {
     throw new BylawError("store_unavailable", 'sqlite() needs the path of a file, such as ".bylaw/runs.db".');
   }
-  // As a path it would make a folder, whose name may hold a password, and a store that no other machine sees.
+  // Used as a path, a URL would create a local store, in a folder whose name may contain a password.
   const scheme = /^[a-z][\w+.-]+:\/\//i.exec(path)?.[0];
   if (scheme) {
-    const cure =
+    const hint =
       "Give the path of a SQLite file. For Postgres, give a postgres:// URL to --db, or to postgres() in code.";
-    throw new BylawError("store_unavailable", `A ${scheme} URL is not a file. ${cure}`);
+    throw new BylawError("store_unavailable", `A ${scheme} URL is not a file. ${hint}`);
   }
   return sqlStore(new SqliteDatabase(path));
 }

@@ -8,12 +8,12 @@ export function parseMessage(text: string): Json | undefined {
   return isStructured ? parseExact(text) : message;
 }
 
-/** A message's text, made safe for a parser that rounds. */
+/** Quotes the big integers in a message's structured content, so that `JSON.parse` cannot round them. */
 export function quoteBigIntegers(text: string): string {
   return findInexactInteger(text) ? (JSON.stringify(parseMessage(text)) ?? text) : text;
 }
 
-/** An output schema that also takes those strings wherever it takes numbers. */
+/** Widens an output schema to accept quoted big integers wherever it accepts numbers. */
 export function allowQuotedIntegers(schema: JsonSchema): JsonSchema {
   return JSON.parse(JSON.stringify(schema), (_key, node: unknown) => {
     if (!isObject(node)) return node;

@@ -1,4 +1,4 @@
-// What the client's errors mean, and how to say so without giving away a key.
+// Classifies the MCP client's errors, and describes them without leaking an API key.
 import { ProtocolError, ProtocolErrorCode, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
 import { messageOf } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
@@ -10,7 +10,7 @@ const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONN
 /** Shorter values, such as "true", are not keys, and hiding them would garble the message. */
 const SHORTEST_KEY = 8;
 
-/** False only if the server answered with an error, turned the request away, or never got it. */
+/** False only if the server answered with an error, rejected the request, or never received it. */
 export function mayHaveRun(error: unknown): boolean {
   if (error instanceof ProtocolError) return error.data === NO_ANSWER;
   if (error instanceof SdkHttpError) return error.status >= 500 || error.status === 408;
@@ -23,10 +23,10 @@ export function wantsNewProtocol(error: unknown): boolean {
   return error instanceof ProtocolError ? error.code === code : messageOf(error).includes(String(code));
 }
 
-/** A sentence that names the server, `what` became of it and why. */
-export function explain(address: Command | Remote, what: string, error: unknown, epitaph?: string): string {
+/** An error message that names the server, then `what` happened to it, then why. */
+export function explain(address: Command | Remote, what: string, error: unknown, exitReason?: string): string {
   const isGone = error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed;
-  const reason = hideKeys((isGone && epitaph) || reasonOf(error), address);
+  const reason = hideKeys((isGone && exitReason) || reasonOf(error), address);
   return `${nameOf(address)} ${what}: ${abbreviate(reason, 2200)}`;
 }
 
@@ -39,8 +39,8 @@ export function nameOf(address: Command | Remote): string {
 
 function reasonOf(error: unknown): string {
   if (error instanceof SdkHttpError) {
-    const cure = error.status === 401 || error.status === 403 ? ' Check its "headers".' : "";
-    return `it answered ${error.status}.${cure} ${error.data?.text ?? error.message}`.trim();
+    const hint = error.status === 401 || error.status === 403 ? ' Check its "headers".' : "";
+    return `it answered ${error.status}.${hint} ${error.data?.text ?? error.message}`.trim();
   }
   // All that fetch says is "fetch failed". The reason is in the cause.
   const cause = error instanceof TypeError && isObject(error.cause) ? error.cause : undefined;

@@ -5,18 +5,18 @@ import { createParser, type EventSourceMessage, type EventSourceParser } from "e
 import { quoteBigIntegers } from "./exact.ts";
 import type { Remote } from "./options.ts";
 
-/** The `data` of the error that stands in for an answer that never came. No server can send this object. */
+/** The `data` of the error made for a request that got no response. Compared by identity, so no server can fake it. */
 export const NO_ANSWER = Object.freeze({});
 
 const EVENT_STREAM = "text/event-stream";
-const GOODBYE_MS = 1000;
+const CLOSE_WAIT_MS = 1000;
 
 export class HttpTransport extends StreamableHTTPClientTransport {
   constructor({ url, headers }: Remote) {
     super(new URL(url), { requestInit: { headers }, fetch: fetchExact });
   }
 
-  /** Left alone, a request whose stream breaks waits for its timeout. The client ignores a second answer. */
+  /** Fails a request when its stream ends, instead of at its timeout. The client ignores this after a response. */
   override send(...[message, options]: Parameters<StreamableHTTPClientTransport["send"]>): Promise<void> {
     if (!isJSONRPCRequest(message)) return super.send(message, options);
     const error = { code: -32000, message: "the connection closed before it answered.", data: NO_ANSWER };
@@ -25,13 +25,13 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   }
 
   override async close(): Promise<void> {
-    // A courtesy: the server expires a session that it is not told about.
-    await Promise.race([this.terminateSession().catch(() => {}), sleep(GOODBYE_MS, undefined, { ref: false })]);
+    // Best effort: otherwise the server expires the session by itself.
+    await Promise.race([this.terminateSession().catch(() => {}), sleep(CLOSE_WAIT_MS, undefined, { ref: false })]);
     await super.close();
   }
 }
 
-/** A JSON body becomes a stream of one event, so that one with no answer in it is noticed in the same way. */
+/** Quotes big integers. A JSON body becomes a one-event stream, so that `send` detects a missing response there too. */
 async function fetchExact(url: string | URL, init?: RequestInit): Promise<Response> {
   const response = await fetch(url, init);
   const type = response.status === 200 ? response.headers.get("content-type")?.toLowerCase() : undefined;

@@ -20,7 +20,7 @@ export async function mcp(options: McpOptions): Promise<Record<string, Tool>> {
   const chosen = offered.filter((tool) => options.only?.includes(tool.name) ?? true);
 
   const faults = unknownNames(options, offered);
-  // In either case the caller gets no tool to close it with.
+  // In both cases the caller gets no tool, and so has no way to close the server.
   if (faults.length > 0 || chosen.length === 0) await close();
   throwFaults(faults);
 
@@ -47,8 +47,8 @@ function unknownNames(options: McpOptions, offered: readonly ListedTool[]): Faul
   return (["only", "readOnly", "idempotent"] as const).flatMap((list) =>
     (options[list] ?? []).flatMap((name, i) => {
       if (names.includes(name)) return [];
-      const cure = didYouMean(name, names) || ` It has ${names.join(", ") || "none"}.`;
-      return [{ path: [list, i], message: `the server has no tool "${name}".${cure}` }];
+      const hint = didYouMean(name, names) || ` It has ${names.join(", ") || "none"}.`;
+      return [{ path: [list, i], message: `the server has no tool "${name}".${hint}` }];
     }),
   );
 }

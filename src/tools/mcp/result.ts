@@ -9,7 +9,7 @@ export function toToolResult({ content = [], structuredContent, isError }: CallT
   const pieces = content.map(readBlock);
   const texts = pieces.filter((piece) => typeof piece === "string");
   const attachments = pieces.filter((piece) => typeof piece !== "string");
-  // Beside attachments, structured content tends to hold their bytes again, which are no use as text.
+  // With attachments, do not fall back to the structured content: it often repeats their bytes.
   let text = texts.join("\n") || (attachments.length > 0 ? "" : undefined);
   if (isError) text ||= JSON.stringify(structuredContent) ?? "The tool failed, and gave no reason.";
   return new ToolResult({

@@ -1,4 +1,4 @@
-// A server across its sessions: one that exits or forgets us is opened again by the next call.
+// An MCP server across sessions. If it exits or its session expires, the next call reconnects.
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
 import { equal, type Json } from "../../base/json.ts";
 import { type ToolContext, UnknownOutcome } from "../tool.ts";
@@ -6,7 +6,7 @@ import { mayHaveRun, nameOf } from "./failure.ts";
 import type { Command, Remote } from "./options.ts";
 import { Session } from "./session.ts";
 
-export type Call = { tool: ListedTool; args: Record<string, unknown>; readOnly: boolean; ctx: ToolContext };
+type Call = { tool: ListedTool; args: Record<string, unknown>; readOnly: boolean; ctx: ToolContext };
 
 export class Server {
   readonly #address: Command | Remote;
@@ -16,14 +16,14 @@ export class Server {
     this.#address = address;
   }
 
-  /** Callers queue here, so that those who find the session dead together share the next one. */
+  /** Calls are serialised, so that concurrent callers who find the session dead share one new session. */
   session(): Promise<Session> {
     const session = this.#latest.then((latest) => (latest?.isUsable ? latest : Session.open(this.#address)));
     this.#latest = session.catch(() => undefined);
     return session;
   }
 
-  /** A call is sent again only if the server turned it away for its expired session, and only once. */
+  /** Resends a call only if the server rejected it because the session had expired, and only once. */
   async call(call: Call, mayResend = true): Promise<CallToolResult> {
     const { tool, args, readOnly, ctx } = call;
     const session = await this.session();

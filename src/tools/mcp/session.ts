@@ -19,7 +19,7 @@ import { StdioTransport } from "./stdio.ts";
 const { name, version } = createRequire(import.meta.url)("../../../package.json");
 
 const MAX_LIST_PAGES = 200;
-/** The longest timer that there is. A call's real deadline comes through its signal. */
+/** The longest delay that `setTimeout` allows. A call's real deadline comes through its signal. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 
 export class Session {
@@ -37,7 +37,7 @@ export class Session {
     const session = new Session(address, mode);
     try {
       await session.#client.connect(session.#transport);
-      // With no such capability, the SDK would say so on the host's console.
+      // Without the capability, `listTools` would print a warning to the host's console.
       if (session.#client.getServerCapabilities()?.tools) session.tools = (await session.#client.listTools()).tools;
       return session;
     } catch (error) {
@@ -64,7 +64,7 @@ export class Session {
         signal,
         timeout: NO_TIMEOUT,
         onprogress: (update: Progress) => progress(update as Json),
-        // The runtime holds results to their schema, as it does for any tool.
+        // Skip the SDK's output validation: the runtime validates results, as it does for any tool.
         toolDefinition: { ...tool, outputSchema: undefined },
       },
     );
@@ -72,21 +72,21 @@ export class Session {
     return call.finally(() => this.#calls.delete(call));
   }
 
-  /** Whether the server turned a request away because it has forgotten this session. Many say 400 for 404. */
+  /** Whether the server rejected a request because this session has expired. Many servers send 400 instead of 404. */
   hasExpired(error: unknown): boolean {
     const hasId = this.#transport instanceof HttpTransport && this.#transport.sessionId !== undefined;
     return hasId && error instanceof SdkHttpError && (error.status === 404 || error.status === 400);
   }
 
-  /** Closes once the calls in progress have had their own answers. */
+  /** Takes no new calls, and closes once those in progress have finished. */
   retire(): void {
     this.isUsable = false;
     void Promise.allSettled(this.#calls).then(() => this.close());
   }
 
   explain(what: string, error: unknown): string {
-    const epitaph = this.#transport instanceof StdioTransport ? this.#transport.epitaph : undefined;
-    return explain(this.#address, what, error, epitaph);
+    const exitReason = this.#transport instanceof StdioTransport ? this.#transport.exitReason : undefined;
+    return explain(this.#address, what, error, exitReason);
   }
 
   close(): Promise<void> {

@@ -12,7 +12,7 @@ import { parseMessage } from "./exact.ts";
 import type { Command } from "./options.ts";
 
 const HAS_GROUPS = process.platform !== "win32";
-/** How long a server has to go after its input closes, and again after SIGTERM. */
+/** How long a server gets to exit after its stdin closes, and again after SIGTERM. */
 const GRACE_SECONDS = 1;
 const MAX_MESSAGE_CHARS = 64_000_000;
 const STDERR_CHARS = 2000;
@@ -20,8 +20,8 @@ const STDERR_CHARS = 2000;
 export class StdioTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   onclose?: () => void;
-  /** Why the server went, with the last that it wrote to stderr. Set before `onclose`. */
-  epitaph: string | undefined;
+  /** Why the server exited, with the end of its stderr. Set before `onclose`. */
+  exitReason: string | undefined;
 
   readonly #command: Command;
   #child: ChildProcessWithoutNullStreams | undefined;
@@ -45,14 +45,14 @@ export class StdioTransport implements Transport {
       throw error.code === "ENOENT" ? new Error("the command was not found. Install it, or give its path.") : error;
     });
     this.#child = child;
-    this.#watchdog = HAS_GROUPS ? watchOver(child) : undefined;
+    this.#watchdog = HAS_GROUPS ? startWatchdog(child) : undefined;
     this.#drained = new Promise((resolve) => child.once("close", resolve));
 
     child.stdout.setEncoding("utf8").on("data", (chunk: string) => this.#read(chunk));
     child.stderr.setEncoding("utf8").on("data", (chunk: string) => {
       this.#stderr = (this.#stderr + chunk).slice(-STDERR_CHARS);
     });
-    // A broken pipe comes with an exit, which says more.
+    // Ignored, since a broken pipe is followed by an exit event, which is more informative.
     for (const source of [child, child.stdin]) source.on("error", () => {});
     child.once("exit", (code, signal) => {
       this.#cause ??= signal ? `it was ended by ${signal}.` : `it exited with code ${code}.`;
@@ -100,25 +100,25 @@ export class StdioTransport implements Transport {
       await withinGrace(this.#drained);
       for (const pipe of [child.stdout, child.stderr]) pipe.destroy();
       this.#watchdog?.kill();
-      const lastWords = stripVTControlCharacters(this.#stderr).trim();
-      this.epitaph = lastWords ? `${this.#cause} Its last output was:\n${lastWords}` : this.#cause;
+      const stderr = stripVTControlCharacters(this.#stderr).trim();
+      this.exitReason = stderr ? `${this.#cause} Its last output was:\n${stderr}` : this.#cause;
     }
     this.onclose?.();
   }
 }
 
 /**
- * A shell that ends the server's group when its own input closes. That happens however the host dies, so it
- * covers SIGKILL too, and a library need not take over the host's signals.
+ * Starts a shell that kills the server's process group when its stdin closes, which happens however the host dies.
+ * That covers SIGKILL too, and avoids installing signal handlers in the host.
  */
-function watchOver(server: ChildProcess): ChildProcess {
+function startWatchdog(server: ChildProcess): ChildProcess {
   const script = `read _; for signal in TERM KILL; do sleep ${GRACE_SECONDS}; kill -$signal -$0 || exit; done`;
   const watchdog = spawn("/bin/sh", ["-c", script, String(server.pid)], {
     env: getDefaultEnvironment(),
     stdio: ["pipe", "ignore", "ignore"],
     detached: true,
   });
-  // An image with no shell goes without.
+  // In a container with no shell, the server runs without a watchdog.
   watchdog.on("error", () => {}).unref();
   return watchdog;
 }
