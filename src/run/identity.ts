@@ -33,7 +33,8 @@ export function assertOwner(
   claim: Claim,
 ): void {
   const mismatch = mismatchOf(agent, run, guards, claim);
-  if (mismatch) throw new BylawError("wrong_agent", `${run.id} ${mismatch}`);
+  const hint = claim === "worker" ? " Give each agent a task queue of its own." : "";
+  if (mismatch) throw new BylawError("wrong_agent", `${run.id} ${mismatch}${hint}`);
 }
 
 function mismatchOf(agent: Identity, run: Identity, guards: readonly string[], claim: Claim): string | undefined {
