@@ -19,20 +19,24 @@ export function toJson(value: unknown): Json {
   return JSON.parse(JSON.stringify(value, plainValue) ?? "null");
 }
 
-/** As `toJson`, but it also throws for a value that JSON would silently turn into null or leave out. */
+/** As `toJson`, but it also throws for a value that JSON would silently lose. */
 export function toJsonStrictly(value: unknown): Json {
   function checked(this: Record<string, unknown>, key: string, member: unknown): unknown {
-    const original = this[key];
-    const isLost =
-      typeof member === "function" ||
-      typeof member === "symbol" ||
-      (typeof member === "number" && !Number.isFinite(member)) ||
-      (original instanceof Date && member === null);
-    if (!isLost) return plainValue(key, member);
-    const what = typeof member === "function" ? "a function" : String(original);
+    const what = describeIfLost(this[key], member);
+    if (what === undefined) return plainValue(key, member);
     throw new TypeError(`${key || "The value"} is ${what}, which JSON cannot hold.`);
   }
   return JSON.parse(JSON.stringify(value, checked) ?? "null");
+}
+
+/** `member` is `original` after its `toJSON`. An object such as a RegExp hides its contents, and would become `{}`. */
+function describeIfLost(original: unknown, member: unknown): string | undefined {
+  if (typeof member === "function" || typeof member === "symbol") return `a ${typeof member}`;
+  if (typeof member === "number" && !Number.isFinite(member)) return String(member);
+  if (original instanceof Date && member === null) return "an invalid date";
+  if (!isObject(member) || member instanceof Map || member instanceof Set || Object.keys(member).length > 0)
+    return undefined;
+  return isPlainObject(member) ? undefined : "an object with hidden contents";
 }
 
 /** As `toJson`, but it stops with an error as soon as the copy is known to pass a limit. */

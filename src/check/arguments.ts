@@ -1,12 +1,17 @@
 // Passes a call's arguments through its tool's schema.
 //
-// A schema may transform values and generate defaults, so its output can be neither fed back in nor made again. Yet
-// people approve and edit that output, and the tool must get exactly what they saw. So the schema always starts from
-// the proposed arguments with people's changes applied, and output that has been logged wins over a fresh one.
+// People approve and edit the schema's output, and the tool must get exactly what they saw. But a schema may transform
+// values and generate defaults, so its output can be neither fed back in nor simply made again. For example:
+//
+//   proposed  { amount: 600,   memo: "rnet" }
+//   shown     { amount: 60000, memo: "rnet", ref: "a1" }    the amount is now in cents, and ref is generated
+//   edited    { amount: 60000, memo: "rent", ref: "a1" }
+//   input     { amount: 600,   memo: "rent" }               only the change is applied to what was proposed
+//   output    { amount: 60000, memo: "rent", ref: "b2" }    and ref is then set back to "a1"
 import { messageOf } from "../base/errors.ts";
 import { equal, hasFields, isObject, isPlainObject, type Json, pick, toJson, toJsonStrictly } from "../base/json.ts";
 import type { CallState, Edit } from "../log/call-state.ts";
-import { unquote } from "../tools/json-schema.ts";
+import { unquote, withDefaults } from "../tools/json-schema.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
 
 /** `value` is what the tool gets. `args` is its JSON form, which rules, people and the log see. */
@@ -14,19 +19,29 @@ export type Arguments = { args: Json; value: unknown };
 
 type Parsed = Arguments | { problem: string };
 
-export async function argumentsOf(tool: ReadyTool, call: CallState): Promise<Parsed> {
-  const { proposal, edits } = call;
-  if (proposal.problem) return { problem: proposal.problem };
-  const parsed = await parseArguments(tool, inputOf(call));
-  if ("problem" in parsed) return parsed;
-  if (call.argsAreFinal) return restore(parsed, call.args);
-  const edit = edits.at(-1);
-  if (!edit || includes(parsed.args, edit.to)) return parsed;
+const UNREPEATABLE = "The tool's schema makes a different value each time, so the logged arguments cannot be restored.";
 
-  // Whatever comes out differently for the input before the edit is generated, and keeps the value that was shown.
-  const before = await parseArguments(tool, inputOf(call, edits.slice(0, -1)));
-  const kept = "problem" in before ? parsed.args : applyChange(parsed.args, before.args, edit.from);
-  return includes(kept, edit.to) ? restore(parsed, kept) : parsed;
+/** Arguments that have been logged or edited come out the same again. If an edit cannot, the caller must ask anew. */
+export async function argumentsOf(tool: ReadyTool, call: CallState): Promise<Parsed> {
+  if (call.proposal.problem) return { problem: call.proposal.problem };
+  const input = inputOf(call);
+  const fresh = await parseArguments(tool, input);
+  if (!call.argsAreFinal && call.edits.length === 0) return fresh;
+
+  const isRight = (args: Json): boolean =>
+    call.argsAreFinal ? equal(args, call.args) : keepsEdit(tool, args, call.args);
+  if ("args" in fresh && isRight(fresh.args)) return fresh;
+  // Many schemas leave their own output as it is.
+  const fedBack = await parseArguments(tool, call.args);
+  if ("args" in fedBack && isRight(fedBack.args)) return fedBack;
+  if ("problem" in fresh) return fresh;
+  const wanted = call.argsAreFinal ? call.args : await withShownValues(tool, call, fresh.args);
+  return isRight(wanted) ? restore(tool, input, fresh, wanted) : fresh;
+}
+
+/** Whether `args` are what an approver wrote, with nothing added but defaults that the schema declares. */
+export function keepsEdit(tool: ReadyTool, args: Json, edited: Json): boolean {
+  return isBetween(edited, args, withDefaults(edited, tool.input.json));
 }
 
 export async function parseArguments({ input }: ReadyTool, written: Json): Promise<Parsed> {
@@ -52,20 +67,29 @@ export async function hasArguments(tool: ReadyTool, call: CallState, args: Json,
   const input = inputOf(call);
   if (!isObject(input) || !isObject(wanted)) return false;
   if (hasFields(input, wanted)) return true;
-  const parsed = await parseArguments(tool, { ...input, ...wanted });
-  if ("problem" in parsed || !isObject(parsed.args)) return false;
-  // Other fields may be generated, so only the wanted ones are compared, unless the schema has renamed them.
-  const fields = pick(parsed.args, Object.keys(wanted));
-  return Object.keys(fields).length === Object.keys(wanted).length ? hasFields(args, fields) : equal(args, parsed.args);
+  const [changed, again] = [await parseArguments(tool, { ...input, ...wanted }), await parseArguments(tool, input)];
+  if ("problem" in changed || "problem" in again || !isObject(changed.args)) return false;
+  // Putting the wanted values in must change nothing, other than what is generated anew each time.
+  const isSame = equal(applyChange(changed.args, again.args, args), args);
+  return isSame && hasFields(args, pick(changed.args, Object.keys(wanted)));
 }
 
-/** Whether `whole` has every value of `part`. Its objects may have further fields, such as defaults. */
-export function includes(whole: Json | undefined, part: Json): boolean {
-  if (Array.isArray(part)) {
-    return Array.isArray(whole) && whole.length === part.length && part.every((item, i) => includes(whole[i], item));
+/** Whether `value` has every value of `least`, and no field that `most` lacks. */
+function isBetween(least: Json | undefined, value: Json | undefined, most: Json | undefined): boolean {
+  if (Array.isArray(least) && Array.isArray(value) && Array.isArray(most)) {
+    return value.length === least.length && least.every((item, i) => isBetween(item, value[i], most[i]));
   }
-  if (!isObject(part) || !isObject(whole)) return whole === part;
-  return Object.entries(part).every(([key, each]) => Object.hasOwn(whole, key) && includes(whole[key], each));
+  if (!isObject(least) || !isObject(value) || !isObject(most)) return least === value;
+  const hasLeast = Object.keys(least).every(
+    (key) => Object.hasOwn(value, key) && isBetween(least[key], value[key], most[key]),
+  );
+  return hasLeast && Object.keys(value).every((key) => Object.hasOwn(most, key));
+}
+
+/** Whatever now comes out differently for the input before the last edit is generated, and gets the value shown then. */
+async function withShownValues(tool: ReadyTool, call: CallState, args: Json): Promise<Json> {
+  const before = await parseArguments(tool, inputOf(call, call.edits.slice(0, -1)));
+  return "problem" in before ? args : applyChange(args, before.args, (call.edits.at(-1) as Edit).from);
 }
 
 /** A three-way merge: `target`, with the parts that differ between `from` and `to` taken from `to`. */
@@ -88,10 +112,14 @@ function applyChange(target: Json | undefined, from: Json | undefined, to: Json)
   return Object.fromEntries(merged);
 }
 
-function restore(parsed: Arguments, logged: Json): Arguments {
-  if (equal(parsed.args, logged)) return parsed;
-  const value = overwrite(parsed.value, logged);
-  return { args: toJson(value), value };
+/** Makes the schema give `wanted` by passing it the values that it generated, or else writes them into its output. */
+async function restore(tool: ReadyTool, input: Json, fresh: Arguments, wanted: Json): Promise<Parsed> {
+  const pinned = await parseArguments(tool, applyChange(input, fresh.args, wanted));
+  if ("args" in pinned && equal(pinned.args, wanted)) return pinned;
+  const value = overwrite(fresh.value, wanted);
+  const args = toJson(value);
+  // A default that has been added to the schema since is kept, and makes an approved call ask again.
+  return isBetween(wanted, args, args) ? { args, value } : { problem: UNREPEATABLE };
 }
 
 /** `value` with the contents of `logged`. It keeps the types that JSON lacks, such as `Date`. */
@@ -105,7 +133,7 @@ function overwrite(value: unknown, logged: Json): unknown {
     ([key, each]) => [key, overwrite(value[key], each)] as const,
   );
   if (isPlainObject(value)) return isObject(logged) ? { ...value, ...Object.fromEntries(fields) } : toJson(logged);
-  // An instance of a class cannot be copied. If it cannot be changed either, it differs, and is approved again.
+  // An instance of a class cannot be copied, so it is changed in place, as far as it allows.
   for (const [key, each] of fields) Reflect.set(value, key, each);
   return value;
 }

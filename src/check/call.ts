@@ -1,11 +1,11 @@
 // Decides one call. It meets, in order: its schema, `require` rules, `judge` rules, and `approve` rules.
-import { equal, type Json } from "../base/json.ts";
+import { equal } from "../base/json.ts";
 import type { Approval, CallState } from "../log/call-state.ts";
 import type { Breach } from "../log/events.ts";
 import type { History } from "../log/history.ts";
 import type { Guard } from "../rules/guards.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
-import { type Arguments, argumentsOf, includes } from "./arguments.ts";
+import { type Arguments, argumentsOf, keepsEdit } from "./arguments.ts";
 import type { Policy } from "./policy.ts";
 import { askJudges, type Ports, type Remarks } from "./ports.ts";
 
@@ -47,7 +47,7 @@ export async function checkCall(policy: Policy, history: History, call: CallStat
   }
   remarks.warnings.unshift(...report.warnings);
 
-  const hold = holdFor(call, parsed.args, report.approvals);
+  const hold = holdFor(call, valid, report.approvals);
   if (hold && ports.canAskPerson === false) breach ??= { rule: hold.rules[0] as string, message: NO_APPROVER };
   if (breach) return { outcome: "denied", call: valid, breach, hold, ...remarks };
   return hold ? { outcome: "held", call: valid, hold, ...remarks } : { outcome: "allowed", call: valid, ...remarks };
@@ -57,8 +57,8 @@ function unknownTool({ names }: Policy, tool: string): string {
   return `There is no tool named ${JSON.stringify(tool)}. The tools are: ${[...names.keys()].join(", ") || "none"}.`;
 }
 
-function holdFor({ approvals }: CallState, args: Json, guards: readonly Guard[]): Hold | undefined {
-  const valid = approvals.filter((approval) => covers(approval, args));
+function holdFor({ approvals }: CallState, call: ValidCall, guards: readonly Guard[]): Hold | undefined {
+  const valid = approvals.filter((approval) => covers(approval, call));
   const unmet = guards.filter(({ id }) => !valid.some(({ rules }) => rules.includes(id)));
   // What a person approved is not what would run, so they are asked again even if no rule applies any more.
   const outdated = valid.length === 0 ? approvals.at(-1) : undefined;
@@ -71,6 +71,6 @@ function holdFor({ approvals }: CallState, args: Json, guards: readonly Guard[])
 }
 
 /** An approver who wrote the arguments also accepts the defaults that the schema adds to them. */
-function covers(approval: Approval, args: Json): boolean {
-  return approval.isEdit ? includes(args, approval.args) : equal(args, approval.args);
+function covers(approval: Approval, { tool, args }: ValidCall): boolean {
+  return approval.isEdit ? keepsEdit(tool, args, approval.args) : equal(args, approval.args);
 }

@@ -4,7 +4,7 @@ import { canonical, equal, isObject, type Json, type JsonObject, pick } from "..
 import { abbreviate } from "../base/text.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { DutyOwed } from "../log/events.ts";
-import { succeeded } from "../log/history.ts";
+import { failedAfterActing, succeeded } from "../log/history.ts";
 import { dutyKey, type RunState, type Thread } from "../log/thread.ts";
 import { callsOwed, type Duty } from "../rules/duties.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
@@ -82,7 +82,7 @@ class Ledger {
     this.#policy = policy;
     this.#thread = thread;
     this.#next = thread.run.firstCall;
-    for (const duty of policy.rules.duties) if (duty.after.length === 0) this.#trigger(duty);
+    this.#triggerAll();
   }
 
   async advance(before: number): Promise<Duties> {
@@ -90,15 +90,23 @@ class Ledger {
     for (; this.#next < before; this.#next++) {
       const call = calls[this.#next] as CallState;
       if (this.#owed.size > 0) await this.#settle(call);
-      // An effect whose result is unusable has still happened. The runtime's own is tried again, or ends the run.
-      if (!succeeded(call) && !(call.errorKind === "unusable_result" && call.by === "model")) continue;
-      for (const duty of this.#policy.rules.duties) if (duty.after.includes(call.tool)) this.#trigger(duty, call);
+      // An effect with no usable result has still happened. The runtime's own is tried again, or ends the run.
+      if (succeeded(call) || (failedAfterActing(call) && call.by === "model")) this.#triggerAll(call);
     }
     const unlogged = (): DutyOwed[] => {
       this.#unlogged = this.#unlogged.filter((duty) => !run.duties.has(dutyKey(duty)));
       return this.#unlogged;
     };
     return { owed: [...this.#owed.values()], unlogged };
+  }
+
+  /** With no call, the trigger is the start of the run. */
+  #triggerAll(call?: CallState): void {
+    for (const duty of this.#policy.rules.duties) {
+      const isTriggered = call ? duty.after.includes(call.tool) : duty.after.length === 0;
+      if (isTriggered || this.#thread.run.duties.has(dutyKey({ rule: duty.id, trigger: call?.id })))
+        this.#trigger(duty, call);
+    }
   }
 
   #trigger(duty: Duty, call?: CallState): void {
@@ -117,6 +125,9 @@ class Ledger {
   #evaluate(duty: Duty, call?: CallState): DutyOwed {
     const { id: rule, tool, complete } = duty;
     const calls = callsOwed(duty, this.#thread, call);
+    if (calls.length > 0 && call?.errorKind === "partial") {
+      throw new Error(`${call.tool} failed part of the way through, so it is not known whether ${tool} is owed.`);
+    }
     const event: DutyOwed = { type: "duty.owed", rule, ...(call && { trigger: call.id }), tool, calls, complete };
     if (calls.length > 0) this.#unlogged.push(event);
     return event;

@@ -19,6 +19,13 @@ export type ImportOptions = Pick<RunStarted, "context"> & {
 /** The `prefix` of a reply whose request is not known, so that its reasoning is never sent again. */
 export const NO_PREFIX = "";
 
+/** Only a message that a user sent starts a run. Clients also send system text and empty messages between calls. */
+export function startsRun(message: Message): message is UserMessage {
+  return (
+    message.role === "user" && !message.isSystem && (message.text.trim() !== "" || Boolean(message.attachments?.length))
+  );
+}
+
 /** Call ids must be unique. The last run is left unfinished, and so is a call that gets no result. */
 export class HistoryImport {
   readonly events: LogEvent[] = [];
@@ -39,9 +46,9 @@ export class HistoryImport {
     else await this.addResult(message);
   }
 
-  /** Only a message that a user sent starts a run. */
-  addUser({ text, attachments, isSystem }: UserMessage): void {
-    if (isSystem) {
+  addUser(message: UserMessage): void {
+    const { text, attachments } = message;
+    if (this.#runs > 0 && !startsRun(message)) {
       this.#push({ type: "system.message", text });
       return;
     }

@@ -20,6 +20,9 @@ export type Breach = {
 
 export type ReviewVerdict = { acceptable: boolean; principle: string | null; critique: string | null };
 
+/** A hash of an agent's instructions, tools and rules, the ids of its guards, and the same for its sub-agents by tool. */
+export type Definition = { hash: string; guards: readonly string[]; subAgents?: Record<string, Definition> };
+
 export type RunStarted = {
   type: "run.started";
   thread: string;
@@ -43,8 +46,8 @@ export type RunStarted = {
   retries?: string;
   /** For a sub-agent's run: the user's messages in the topmost thread. Its own `input` was written by a model. */
   said?: readonly string[];
-  /** For an agent with no name: a hash of its tools and rules, and the ids of its guards. */
-  definition?: { hash: string; guards: readonly string[] };
+  /** Logged only by an agent with no name. */
+  definition?: Definition;
 };
 
 /** A call is added to the history. The model's calls are provisional until their reply's `model.replied`. */
@@ -138,7 +141,7 @@ export type EventBody =
   | ({ type: "run.resumed" } & Pick<RunStarted, "agent" | "parent" | "said" | "definition">)
   /** A conversation that happened elsewhere. The run continues its last turn, and rules read all of it. */
   | { type: "history.imported"; events: readonly LogEvent[] }
-  /** System text in the middle of an imported conversation. The model reads it, but no user said it. */
+  /** System text, or an empty message, in an imported conversation. The model reads it, but no user said it. */
   | { type: "system.message"; text: string }
   | DutyOwed
   | CallProposed

@@ -236,6 +236,8 @@ export class Thread implements History {
     const { rule = "", trigger, tool, args } = call.proposal;
     this.transcript.addCall(call);
     call.previousTry = tries.get(owedKey(call.proposal));
+    // Tries share an idempotency key, so they must also share any default that was generated.
+    if (call.previousTry?.argsAreFinal) Object.assign(call, { args: call.previousTry.args, argsAreFinal: true });
     tries.set(owedKey(call.proposal), call);
 
     // Format 1 has no `duty.owed`, so there the runtime's calls are the record of what was owed.

@@ -10,6 +10,7 @@ const UNSPACED = raw`(?:(?!\p{Nd})[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc
 const D = raw`\p{Nd}`;
 /** A character of a word or number, except in the unspaced scripts. */
 const W = raw`(?:(?!${UNSPACED})[\p{L}\p{N}\p{M}_⁺⁻])`;
+const LETTERS = `(?:(?!${D})${W})+`;
 const APOSTROPHE = "['’‘`´′]";
 /** The first digit of a number, as opposed to digits at the end of a code, a decimal or a date. */
 const START = raw`(?=${D})(?:(?<!${W}|\p{L}-|${D}[.,:/]|-${D}{2}-)|(?<=\b(?:usd|eur|gbp|chf|kr|r)))`;
@@ -28,7 +29,8 @@ const WHOLE_VALUES = [
   raw`${START}${D}{1,3}(?:,${D}{4}){2,}|${D}\.${D}{3}(?: ${D}{3}(?!${D}))+`, // 1,0000,0000 and 3.141 592
   `${START}${D}{1,3}(?: ${D}{2}){0,8}(?: ${D}{3}(?!${D}))+`, // 1 500 000
   raw`(?<!${W})(?:[-‐‒–+±]\p{Sc}?\.?|(?<!\.)\.|(?<![^\s\p{Sc}]|${D} ?\p{Sc}),)${D}`, // -20, -$20, .50, $,50
-  raw`${START}${D}+ (?:${D}+/${D}|[¼-¾⅐-⅞])|${D} (?:hundred|thousand|[mb]illion|trillion|lakh|crore)s?\b`, // 1 1/2, 5 million
+  `${START}${D}+ (?:${D}+/${D}|[¼-¾⅐-⅞])`, // 1 1/2
+  raw`${D} (?:hundred|thousand|(?:m|b|tr)illi?[oó]n|milliard|lakh|crore|k|bn|mn|mil|mio|mrd)(?:e?s|en?)?\b|\p{Sc}[${D}.,]+ [mb]\b`, // 5 million, $5 M
   `${START}${D}+(?:[十百千万萬亿億兆천만억]+${D}*)+|[〇零一二两三四五六七八九十百千万萬亿億]{2,}`, // 3万5千, 五百
   `${D}[年년] ?${D}{1,2}[月월](?: ?${D}{1,2}[日号일])?|${D}/[a-z]{3}/${D}`, // 2024年5月15日, 15/May/2024
   raw`(?<!${W})(?:\+|0|\(${D}{2,5}\) ?)${D}(?:(?:[ .-]|\) ?| ?\()?${D}){6,14}(?!:?${D})`, // +44 20 7946 0958, (555) 123-4567
@@ -42,6 +44,7 @@ const WHOLE_VALUES = [
   raw`(?:\.[a-z]{2,24}|localhost|:[0-9a-f]{0,4}\]):${D}{2}`, // a host and its port
   raw`(?:[a-z]:(?=//)|(?<=${W})\.[a-z]{2,24}(?=/|[?#]${W}+=))${IN_URL}+`, // a URL, with or without its scheme
   raw`(?:[~.]|(?<!${W})(?:[a-z]:|${SEGMENT}))(?:${SEGMENT})+`, // ~/old, C:\old, /tmp/old
+  `(?<!${W})(?:${LETTERS}(?:${SEGMENT})+|(?!${D})${W}+/${LETTERS}(?!${W}))`, // build/cache, INV/17, v2/logs, but not the list A1/B2
 ];
 
 /** Zero-width spaces, soft hyphens, direction marks and the like. */

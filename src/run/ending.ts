@@ -86,7 +86,7 @@ export async function closeRun(store: Store, journal: Journal, run: RunState, { 
 }
 
 /** Lets the memory store forget a thread. Other stores keep it until it is pruned. Never rejects. */
-export async function dispose(store: Store, thread: string): Promise<void> {
+async function dispose(store: Store, thread: string): Promise<void> {
   await store
     .acquire(thread)
     .then((lease) => lease.release({ disposable: true }))

@@ -2,11 +2,14 @@
 import { BylawError } from "../base/errors.ts";
 import { fingerprint } from "../base/hash.ts";
 import type { Policy } from "../check/policy.ts";
-import type { RunStarted } from "../log/events.ts";
+import type { Definition, RunStarted } from "../log/events.ts";
+import { SUB_AGENT } from "../tools/toolbox.ts";
 import type { AgentOptions } from "./options.ts";
 
-/** What an agent logs of itself with each run. */
-export type Identity = Pick<RunStarted, "agent" | "source" | "definition">;
+/** What a run has logged of its agent. Only an agent with no name logs its `definition`. */
+type LoggedIdentity = Pick<RunStarted, "agent" | "source" | "definition">;
+
+export type Identity = LoggedIdentity & Required<Pick<RunStarted, "definition">>;
 
 /**
  * Who wants to drive a run. An agent with no name cannot be told for sure from an edited copy of itself, so the less
@@ -19,25 +22,30 @@ export type Identity = Pick<RunStarted, "agent" | "source" | "definition">;
 export type Claim = "program" | "worker" | "server" | "recovery";
 
 export function identityOf(options: AgentOptions, policy: Policy, source: RunStarted["source"]): Identity {
-  if (options.name !== undefined) return { agent: options.name, source };
-  const tools = [...policy.tools.values()].map((tool) => [tool.name, tool.fingerprint]);
-  const hash = fingerprint([tools, options.rules, options.let, options.outputFrom, policy.principles]);
-  return { source, definition: { hash, guards: policy.rules.guardIds } };
+  const subAgents: [string, Definition][] = [];
+  const tools = [...policy.tools.values()].map(({ name, definition, fingerprint }) => {
+    const inner = (definition as { [SUB_AGENT]?: { identity: Identity } })[SUB_AGENT]?.identity;
+    if (inner) subAgents.push([name, inner.definition]);
+    return [name, fingerprint, inner?.agent, inner?.definition.hash];
+  });
+  const { name: agent, instructions, rules, outputFrom } = options;
+  const hash = fingerprint([instructions, tools, rules, options.let, outputFrom, policy.principles]);
+  const nested = subAgents.length > 0 && { subAgents: Object.fromEntries(subAgents) };
+  return { agent, source, definition: { hash, guards: policy.rules.guardIds, ...nested } };
+}
+
+export function toLogged({ definition, ...rest }: Identity): LoggedIdentity {
+  return rest.agent === undefined ? { ...rest, definition } : rest;
 }
 
 /** Throws `wrong_agent` unless the agent may drive the run. */
-export function assertOwner(
-  agent: Identity,
-  run: Identity & { id: string },
-  guards: readonly string[],
-  claim: Claim,
-): void {
-  const mismatch = mismatchOf(agent, run, guards, claim);
+export function assertOwner(agent: Identity, run: LoggedIdentity & { id: string }, claim: Claim): void {
+  const mismatch = mismatchOf(agent, run, claim);
   const hint = claim === "worker" ? " Give each agent a task queue of its own." : "";
   if (mismatch) throw new BylawError("wrong_agent", `${run.id} ${mismatch}${hint}`);
 }
 
-function mismatchOf(agent: Identity, run: Identity, guards: readonly string[], claim: Claim): string | undefined {
+function mismatchOf(agent: Identity, run: LoggedIdentity, claim: Claim): string | undefined {
   if (run.agent !== undefined) {
     return run.agent === agent.agent ? undefined : `belongs to the agent "${run.agent}". Go on with it there.`;
   }
@@ -49,13 +57,23 @@ function mismatchOf(agent: Identity, run: Identity, guards: readonly string[], c
   // Runs in format 1 have no `definition`.
   if ((isSameFile && run.source) || !run.definition) return undefined;
 
-  const missing = run.definition.guards.filter((id) => !guards.includes(id));
-  if (missing.length > 0 && (claim !== "program" || guards.length === 0)) {
+  const missing = missingGuards(run.definition, agent.definition, claim);
+  if (missing.length > 0) {
     return (
       `was started by an agent with no name, under guards that this one lacks: ${missing.join(", ")}. ` +
       'If it is the same agent, keep them with "when: false" until its runs have ended, and give it a name.'
     );
   }
-  if (claim !== "recovery" || run.definition.hash === agent.definition?.hash) return undefined;
-  return "was started by an agent with no name, and other tools or rules. If it is the same agent, resume it by its id.";
+  if (claim !== "recovery" || run.definition.hash === agent.definition.hash) return undefined;
+  return "was started by an agent with no name, and other instructions, tools or rules. If it is the same agent, resume it by its id.";
+}
+
+/** A sub-agent's are given as `tool/guard`. A program may have replaced an agent's guards, but not dropped them all. */
+function missingGuards(then: Definition, now: Definition, claim: Claim): string[] {
+  const own = claim === "program" && now.guards.length > 0 ? [] : then.guards.filter((id) => !now.guards.includes(id));
+  const nested = Object.entries(now.subAgents ?? {}).flatMap(([tool, inner]) => {
+    const earlier = then.subAgents?.[tool];
+    return earlier ? missingGuards(earlier, inner, claim).map((id) => `${tool}/${id}`) : [];
+  });
+  return [...own, ...nested];
 }

@@ -12,7 +12,7 @@ import type { Store } from "../stores/store.ts";
 import type { CompiledAgent } from "./compiled.ts";
 import { applyDecisions, type Decisions } from "./decisions.ts";
 import { CANCELLED, cancelRun, closeRun, endRun, findRun, reportOf, runIn } from "./ending.ts";
-import { assertOwner, type Claim } from "./identity.ts";
+import { assertOwner, type Claim, toLogged } from "./identity.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
 import { loop } from "./loop.ts";
 import type { ResumeOptions, RunOptions } from "./options.ts";
@@ -126,13 +126,13 @@ export class Runner {
       throw new BylawError("gateway_run", `${run.id} was made for one request to the gateway, so it cannot go on.`);
     }
     // A sub-agent's run is in its parent's store without being the parent's, so only an exact match may take it.
-    assertOwner(this.agent.identity, run, this.agent.policy.rules.guardIds, run.parent ? "recovery" : claim);
+    assertOwner(this.agent.identity, run, run.parent ? "recovery" : claim);
   }
 
   #starting(input: string, name: string, options: StartOptions): Job["begin"] {
     const { context, principles, attachments, owner, parent, said, kind, request, retries, history } = options;
     const given = { context, principles, attachments, owner, parent, said, kind, request, retries };
-    const details = toJson({ ...this.agent.identity, ...given }) as object;
+    const details = toJson({ ...toLogged(this.agent.identity), ...given }) as object;
     return (journal) => {
       const last = journal.thread.runs.at(-1);
       if (last && !hasFinished(last)) {
@@ -161,7 +161,7 @@ export class Runner {
   }
 
   #logResume(journal: Journal, run: RunState, decisions: Decisions, said?: readonly string[]): RunState {
-    const { definition } = this.agent.identity;
+    const { definition } = toLogged(this.agent.identity);
     const changed = definition?.hash === run.definition?.hash ? undefined : definition;
     const details = toJson({ agent: run.agent, parent: run.parent, said, definition: changed }) as object;
     applyDecisions(journal, run, this.agent.policy.tools, decisions, { type: "run.resumed", ...details });

@@ -9,6 +9,7 @@ import type { Store } from "../stores/store.ts";
 import { readResult } from "../tools/result.ts";
 import { ToolResult } from "../tools/tool.ts";
 import { type ReadyTool, SUB_AGENT } from "../tools/toolbox.ts";
+import type { Identity } from "./identity.ts";
 import type { Run } from "./run.ts";
 
 export type Delegation = Pick<RunStarted, "input" | "context" | "owner" | "parent" | "said"> & {
@@ -24,8 +25,8 @@ export type Delegation = Pick<RunStarted, "input" | "context" | "owner" | "paren
 /** A run's result, with the state of its calls. `isStored` is false if the run had to stop unfinished. */
 export type RunReport = { result: Result; calls: readonly CallState[]; isStored: boolean };
 
-/** What `asTool()` adds to a tool: a function that starts the sub-agent's run, or goes on with it. */
-export type SubAgentTool = { [SUB_AGENT]: (delegation: Delegation) => Promise<RunReport> };
+/** What `asTool()` adds to a tool. `run` starts the sub-agent's run, or goes on with it. */
+export type SubAgentTool = { [SUB_AGENT]: { identity: Identity; run(delegation: Delegation): Promise<RunReport> } };
 
 type SubAgentProgress =
   | { status: "ended"; outcome: CallOutcome }
@@ -43,7 +44,7 @@ export async function runSubAgent(
   options: Pick<Delegation, "signal" | "decisions">,
 ): Promise<SubAgentProgress> {
   const { id, context, owner } = thread.run;
-  const report = await (tool.definition as unknown as SubAgentTool)[SUB_AGENT]({
+  const report = await (tool.definition as unknown as SubAgentTool)[SUB_AGENT].run({
     ...options,
     id: subRunId(id, call.id),
     input: (call.args as { input: string }).input,

@@ -38,7 +38,9 @@ async function outcomeOf(tool: ReadyTool | undefined, returned: ToolResult): Pro
   const { value, text, attachments, isError } = returned;
   checkLength(text ?? "");
   const result =
-    value === undefined ? readText(tool, text) : toJsonWithin(value, { chars: MAX_RESULT_CHARS, depth: MAX_NESTING });
+    value === undefined
+      ? await readText(tool, text)
+      : toJsonWithin(value, { chars: MAX_RESULT_CHARS, depth: MAX_NESTING });
   if (deeperThan(result, MAX_NESTING)) throw new Error(`it nests more than ${MAX_NESTING} levels deep.`);
   const written = resultText(result);
   checkLength(written);
@@ -57,9 +59,12 @@ function checkLength(text: string): void {
   if (text.length > MAX_RESULT_CHARS) throw new Error(`it is over ${MAX_RESULT_CHARS} characters long.`);
 }
 
-/** Text that is JSON counts as its value, unless the tool says that it gives a string. */
-function readText(tool: ReadyTool | undefined, text: string | undefined): Json {
+/** Text that is JSON counts as its value, unless the tool's output schema takes the text and not that value. */
+async function readText(tool: ReadyTool | undefined, text: string | undefined): Promise<Json> {
   if (text === undefined) return null;
   const parsed = tool?.output?.json.type === "string" ? undefined : parseExact(text);
-  return parsed === undefined ? text : parsed;
+  if (parsed === undefined) return text;
+  if (!tool?.output || deeperThan(parsed, MAX_NESTING) || "value" in (await tool.output.validate(parsed)))
+    return parsed;
+  return "value" in (await tool.output.validate(text)) ? text : parsed;
 }

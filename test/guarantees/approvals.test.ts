@@ -50,6 +50,18 @@ const SCHEMAS = {
     () => z.object({ memo }).transform((args) => ({ ...args, at: new Date(Math.random() * 1e12) })),
     {},
   ],
+  "a generated URL beside a transform": [
+    () =>
+      z.object({
+        amount: cents,
+        link: z
+          .string()
+          .default(() => `https://example.com/${randomUUID()}`)
+          .transform((url) => new URL(url)),
+        memo,
+      }),
+    { amount: 600 },
+  ],
   "an instance of a class": [() => z.object({ ref: ref(), memo }).transform((args) => new Payment(args)), {}],
 };
 
@@ -88,6 +100,29 @@ test("so is one that leaves a derived field behind, even if no rule holds the ca
   const { paused, approve, ran } = await pause(input, { dollars: 600 }, [{ ...ASK[0], when: "args.dollars > 500" }]);
   const again = await approve(paused, { dollars: 5 });
   expect([again.pending, ran]).toMatchObject([[{ args: { dollars: 5, cents: 500 }, rule: "ask" }], []]);
+});
+
+test("a field that the approver removes never reaches the tool unseen", async () => {
+  const renaming = () => z.object({ to: memo, copy: memo.optional() }).transform(({ to, copy }) => ({ to, bcc: copy }));
+  const mail = await pause(renaming, { to: "ada", copy: "eve" });
+  await mail.approve(mail.paused, { bcc: undefined });
+  const lowering = () => z.object({ roles: z.record(z.string().toLowerCase(), memo) });
+  const grant = await pause(lowering, { roles: { Ada: "user", Eve: "admin" } });
+  await grant.approve(grant.paused, { roles: { ada: "user" } });
+  expect(asJson([mail.ran, grant.ran])).toEqual([[{ to: "ada" }], [{ roles: { ada: "user" } }]]);
+});
+
+test("an edit may leave out a field that has a default", async () => {
+  const { paused, approve, ran } = await pause(SCHEMAS["a generated default"][0], { memo: "rent" });
+  await approve(paused, { ref: undefined });
+  expect(ran).toEqual([{ memo: "rent", ref: expect.any(String) }]);
+});
+
+test("arguments that cannot be made again fail by name, and do not ask for ever", async () => {
+  const input = () => z.object({}).transform(() => ({ link: new URL(`https://example.com/${randomUUID()}`) }));
+  const { paused, approve } = await pause(input, {});
+  const error = expect.stringContaining("a different value each time");
+  expect((await approve(paused)).calls).toMatchObject([{ outcome: "invalid", error }]);
 });
 
 describe("two approval rules", () => {

@@ -47,6 +47,16 @@ describe("an owed effect that fails", () => {
     expect((await agent({ model, tools, rules: [chargeAfterShip] }).run("Go")).status).toBe("done");
   });
 
+  test("is retried with the same generated defaults, if it is idempotent", async () => {
+    const charge = spy(fails, { idempotent: true, input: z.object({ ref: z.number().default(Math.random) }) });
+    await agent({
+      model: scripted([calls(call("ship"))]),
+      tools: { ship: spy(), charge },
+      rules: [chargeAfterShip],
+    }).run("Go");
+    expect(charge.ran).toEqual(Array(3).fill(charge.ran[0]));
+  });
+
   test("has a known result once an idempotent retry gives one", async () => {
     const results = [null, { total: 5 }];
     const tools = {
@@ -88,6 +98,14 @@ describe("a duty that is edited while its run is paused", () => {
 
   test("stays settled by the model's call in the reply that paused", async () => {
     expect(await notices(calls(ship, call("notify", { to: "old" }), pay))).toEqual(["old"]);
+  });
+
+  test("stays owed once the model has been told, even if its trigger is edited", async () => {
+    const tools = { ship: spy(), notify: spy(), pay: spy() };
+    const open = restartable({ model: scripted([calls(ship), calls(pay), "Done."]), tools, limits: { revisions: 0 } });
+    const rules = (after, when?) => [{ id: "tell", after, when, call: "notify" }, rulesFor("")[1]];
+    const result = await decide(open({ rules: rules("pay", false) }), await open({ rules: rules("ship") }).run("Go"));
+    expect(result.error.code).toBe("duty_unmet");
   });
 
   test("follows the edit where nothing has been done about it", async () => {
@@ -136,4 +154,25 @@ test.each([
   const rules = [{ id: "tell", after: "refund", call: "notify", with: { order } }];
   const model = scripted([calls(call("refund", { order: 8 })), "Done."]);
   expect([(await agent({ model, tools, rules }).run("Go")).status, tools.notify.ran]).toEqual([status, ran]);
+});
+
+test("a call that the schema makes look like the owed one does not settle the duty", async () => {
+  const inDollars = ({ amount, currency }) => ({ amount: currency === "JPY" ? amount / 150 : amount, currency: "USD" });
+  const pay = spy(undefined, { input: z.object({ amount: z.number(), currency: z.string() }).transform(inDollars) });
+  const model = scripted([calls(call("pay", { amount: 15_000, currency: "USD" })), "Done."]);
+  const rules = [{ id: "pay", call: "pay", args: { currency: "JPY" } }];
+  const result = await agent({ model, tools: { pay }, rules, limits: { revisions: 0 } }).run("Go");
+  expect(result.error.code).toBe("duty_unmet");
+});
+
+test("a sub-agent that failed after acting fails the duties that follow it", async () => {
+  const model = scripted([calls(call("pack")), { error: { status: 529 } }]);
+  const ship = agent({ model, tools: { pack: spy() } }).asTool({ description: "Ships" });
+  const tools = { ship, charge: spy() };
+  const result = await agent({
+    model: scripted([calls(call("ship", { input: "Go" }))]),
+    tools,
+    rules: [chargeAfterShip],
+  }).run("Go");
+  expect([result, tools.charge.ran]).toMatchObject([failed, []]);
 });

@@ -102,6 +102,7 @@ describe("arguments that a schema transforms", () => {
     [toDate, "soon"],
     [(text) => [{ deep: -Number(text) }], "1e999"],
     [(text) => () => text, "a function"],
+    [RegExp, ".*"],
   ])("are invalid if JSON cannot hold them (%#)", async (transform, value) => {
     expect(await outcomesOf(transform, { require: true }, value)).toEqual(["invalid"]);
   });
@@ -112,6 +113,17 @@ test("a number in the model's own text that JSON would turn into null is invalid
   const { calls: made } = await agent({ model, tools: { post: spy() } }).run("Go");
   expect(made).toMatchObject([{ outcome: "invalid", error: expect.stringContaining("1e999") }]);
 });
+
+test.each([z.string(), z.string().nullable(), z.enum(["12345"]), z.union([z.string(), z.object({})])])(
+  "text that is JSON stays text where the output schema wants that (%#)",
+  async (output) => {
+    const result = await agent({
+      model: scripted([calls(call("code")), "ok"]),
+      tools: { code: spy(() => "12345", { output }) },
+    }).run("Go");
+    expect(result.calls[0].result).toBe("12345");
+  },
+);
 
 describe("said() in a sub-agent", () => {
   /** Mails the address in its input, or passes that input on. */

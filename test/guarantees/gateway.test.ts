@@ -1,10 +1,11 @@
 // The guarantees hold across a gateway's requests, and across its servers.
-import { UnknownOutcome } from "bylaw";
+import { agent, UnknownOutcome } from "bylaw";
 import { sqlite } from "bylaw/sqlite";
 import { scripted } from "bylaw/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { CLIENTS, declared, post, serve, spec } from "../gateway/support.ts";
-import { call, calls, gate, read, spy } from "../run/support.ts";
+import { CLIENTS, declared, handLoop, post, serve, spec } from "../gateway/support.ts";
+import { call, calls, gate, never, read, spy } from "../run/support.ts";
+import { host } from "../server/support.ts";
 
 const ask = async (url, content = "Refund it.") =>
   (await post(`${url}/v1/chat/completions`, { model: "any", messages: [{ role: "user", content }] })).status;
@@ -72,6 +73,74 @@ describe("a request that failed after the agent's own effect", () => {
     expect([await first, await second, refund.ran.length]).toEqual([400, 400, 1]);
   });
 });
+
+test("a conversation goes on after a crash in the middle of a reply", async () => {
+  const [store, refund, streamed] = [sqlite(":memory:"), spy(), gate()];
+  const later = scripted(["Refunded.", "You are welcome."]);
+  const first = scripted([calls(call("refund"))]);
+  const hanging = {
+    id: "test:hanging",
+    generate(request, on) {
+      if (request.messages.length === 1) return first.generate(request, on);
+      on({ type: "call", call: { type: "call", name: "refund", arguments: "{}" } });
+      streamed.open();
+      return never();
+    },
+  };
+  const crashed = await serve({ model: hanging, tools: { refund }, store });
+  ask(crashed.url).catch(() => {});
+  await streamed.opened;
+  await expect.poll(() => crashed.events.at(-1)).toMatchObject({ type: "call.proposed", call: "call_2" });
+  await (await store.acquire(crashed.events[0].run, { force: true })).release();
+
+  const client = CLIENTS.chat({ url: (await serve({ model: later, tools: { refund }, store })).url });
+  expect((await handLoop(client, "Refund it.", {})).text).toBe("Refunded.");
+  expect([(await handLoop(client, "Thanks.", {})).text, refund.ran.length]).toEqual(["You are welcome.", 1]);
+});
+
+describe("a duty's effect at the gateway", () => {
+  const tools = [spec("order"), spec("mail")];
+  const rules = [{ id: "charge", after: "order", call: "charge", args: {} }];
+
+  /** Orders, which the runtime charges for, and then mails. Gives the client, with all of that in its history. */
+  async function orderAndMail() {
+    const charge = spy();
+    const model = scripted([calls(call("order")), calls(call("mail")), "Done."]);
+    const served = agent({ model, tools: { ...declared(...tools), charge }, rules });
+    const connect = async () => CLIENTS.chat({ url: (await host(served)).url, tools });
+    const client = await connect();
+    client.say("Order it.");
+    for (const _ of tools) client.answer((await client.ask()).calls.map((made) => [made, "ok"]));
+    return { charge, history: client.history, next: await connect() };
+  }
+
+  test("is remembered by the default store, without the cache", async () => {
+    const { charge, history, next } = await orderAndMail();
+    next.history.push(...history);
+    expect([(await next.ask()).text, charge.ran.length]).toEqual(["Done.", 1]);
+  });
+
+  test("is not made again if its turn cannot be found", async () => {
+    const { charge, history, next } = await orderAndMail();
+    next.history.push(...JSON.parse(JSON.stringify(history).replaceAll("call_", "renamed_")));
+    await expect(next.ask()).rejects.toMatchObject({ status: 422, code: "duty_failed" });
+    expect(charge.ran).toHaveLength(1);
+  });
+});
+
+test.each(["", " ", [], [{ type: "text", text: "" }]].map((content) => [content]))(
+  "the user message %j starts no run",
+  async (content) => {
+    const tools = [spec("refund")];
+    const rules = [{ id: "once", on: "refund", scope: "run", require: 'attempts("refund") == 0' }];
+    const model = scripted([calls(call("refund")), calls(call("refund")), "It is refunded."]);
+    const client = CLIENTS.messages({ url: (await serve({ model, tools: declared(...tools), rules })).url, tools });
+    client.say("Refund it.");
+    client.answer((await client.ask()).calls.map((made) => [made, "ok"]));
+    client.history.push({ role: "user", content });
+    expect((await client.ask()).calls).toEqual([]);
+  },
+);
 
 describe.each(["", "<reminder>Refund order 7.</reminder>"])("the system message %j after the user's", (content) => {
   const tools = [spec("refund")];

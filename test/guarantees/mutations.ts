@@ -19,11 +19,15 @@ export const MUTATIONS: Record<string, Mutation> = {
   "unusable-result-reads-as-none": { file: "rules/evidence.ts", from: " || failedAfterActing(call)", to: "" },
   "edit-transforms-twice": {
     file: "check/call.ts",
-    from: "approval.isEdit ? includes(args, approval.args) :",
+    from: "approval.isEdit ? keepsEdit(tool, args, approval.args) :",
     to: "approval.isEdit ||",
   },
   "edit-is-fed-to-schema": { file: "check/arguments.ts", from: "applyChange(input, from, to)", to: "to" },
-  "default-is-generated-again": { file: "check/arguments.ts", from: "if (call.argsAreFinal)", to: "if (false)" },
+  "default-is-generated-again": {
+    file: "check/arguments.ts",
+    from: "!call.argsAreFinal && call.edits.length === 0",
+    to: "call.edits.length === 0",
+  },
   "default-is-in-fingerprint": { file: "tools/toolbox.ts", from: "withoutDefaults(input.json)", to: "input.json" },
   "approval-meets-every-rule": { file: "check/call.ts", from: "rules.includes(id)", to: "true" },
   "function-rule-sees-json": { file: "rules/compile.ts", from: "typedArgs: true", to: "typedArgs: false" },

@@ -45,15 +45,32 @@ describe.each([
   });
 });
 
-test("a server with no name recovers only runs of the same tools and rules, and reports a near miss", async () => {
+test("a server with no name recovers only runs of the same definition, and reports a near miss", async () => {
   const { open, store } = shared();
-  const submit = (thread, rules) => runnerOf(open({ rules })).submit("Pay", { thread });
+  const submit = (thread, rules, instructions?) => runnerOf(open({ rules, instructions })).submit("Pay", { thread });
   const own = await submit("own", [cap(1)]);
   const [edited, other] = [await submit("edited", [cap(0)]), await submit("other", [{ ...cap(0), id: "never" }])];
+  const twin = await submit("twin", [cap(1)], "You are the other one.");
   const { reaches, errors } = await host(open({ rules: [cap(1)] }));
   await reaches(own.id, "done");
-  expect(errors.splice(0)).toMatchObject([{ code: "wrong_agent", message: expect.stringContaining(edited.id) }]);
-  for (const { thread } of [edited, other]) expect(await store.read(thread)).toHaveLength(1);
+  expect(errors.splice(0)).toMatchObject(
+    [twin, edited].map(({ id }) => ({ code: "wrong_agent", message: expect.stringContaining(id) })),
+  );
+  for (const { thread } of [edited, other, twin]) expect(await store.read(thread)).toHaveLength(1);
+});
+
+test("a parent with no name is also known by its sub-agents", async () => {
+  const { open, pay } = shared();
+  const parent = (rules) =>
+    open({
+      model: scripted([calls(call("clerk", { input: "Pay" }))]),
+      tools: { clerk: open({ rules }).asTool({ description: "Pays" }) },
+    });
+  const result = await decide(parent([]), await parent([ask]).run("Go"));
+  expect([result.error, pay.ran]).toMatchObject([
+    { code: "wrong_agent", message: expect.stringContaining("clerk/ask") },
+    [],
+  ]);
 });
 
 test("a parent does not resume its sub-agent's run under its own rules", async () => {

@@ -35,6 +35,17 @@ test.each([1, 2])("sub-agents, duties and the gateway's turns in format %i go on
   await expectOfficeResumes(sqlite(copyOf(`format-${format}-office.db`)), format);
 });
 
+test("an error in format 1 counts as having had an effect only if its call was one", async () => {
+  const store = sqlite(":memory:");
+  const error = "The tool ran, but its result cannot be used: it does not fit.";
+  const failing = (call: string, intent: object) => [
+    { type: "call.started", call, tool: "t", args: {}, ...intent },
+    { type: "call.ended", call, tool: "t", outcome: "error", error },
+  ];
+  await write(store, "t", "r", [started("t"), ...failing("read", {}), ...failing("effect", { fingerprint: "f" })]);
+  expect((await store.read("t")).flatMap((event) => event.errorKind ?? [])).toEqual(["failed", "unusable_result"]);
+});
+
 test("format 1 is migrated by the first write, and not by reading", async () => {
   const path = copyOf("format-1.db");
   const format = () => readFileSync(path).readUInt32BE(60);

@@ -5,8 +5,15 @@ import { type Failure, failure, type Pending } from "../../log/result.ts";
 import type { Thread } from "../../log/thread.ts";
 import type { ClientRequest } from "../../models/server/codec.ts";
 import type { Constraints } from "../../run/run.ts";
+import type { Restored } from "./history.ts";
 
-export function constraintsOf(request: ClientRequest, policy: Policy): Constraints {
+const MAY_HAVE_BEEN_MADE = "It may have been made for an earlier reply, which the server does not recognise.";
+
+export function constraintsOf(
+  request: ClientRequest,
+  policy: Policy,
+  doubtfulTriggers: Restored["doubtfulTriggers"],
+): Constraints {
   const { toolChoice, allowedTools } = request;
   // The demand lapses at a denial, since the model may then have no call left that it is allowed to make.
   const mustCall = (thread: Thread): boolean =>
@@ -18,7 +25,11 @@ export function constraintsOf(request: ClientRequest, policy: Policy): Constrain
       const names = allowedTools ?? request.tools.map(({ name }) => aliasOf(policy, name));
       return `That answer was not accepted. Call ${names.join(" or ")}.`;
     },
-    refuseCall: (thread, call) => refuseCall(request, policy, thread, call),
+    refuseCall(thread, call) {
+      const isOwedEffect = call.by === "runtime" && !policy.tools.get(call.tool)?.definition.readOnly;
+      if (isOwedEffect && doubtfulTriggers.has(call.proposal.trigger)) return MAY_HAVE_BEEN_MADE;
+      return refuseCall(request, policy, thread, call);
+    },
     insteadOfPause,
   };
 }

@@ -1,6 +1,6 @@
 // Continues a client's conversation for one reply, and remembers the part that the client will not see.
 import type { JsonObject } from "../../base/json.ts";
-import { HistoryImport } from "../../check/import.ts";
+import { HistoryImport, startsRun } from "../../check/import.ts";
 import { aliasOf } from "../../check/policy.ts";
 import type { RunEvent } from "../../log/events.ts";
 import type { CallPart } from "../../log/messages.ts";
@@ -18,7 +18,7 @@ import { errorOf, RETRACTED, stopOf } from "./endings.ts";
 import { belongsToTurn, type HiddenTurns } from "./hidden-turns.ts";
 import { eventsAfter, restoreHistory } from "./history.ts";
 import { ConversationKeys, callId } from "./keys.ts";
-import { findFailedRun, forgetLater } from "./retries.ts";
+import { findFailedRun } from "./retries.ts";
 
 /** One request. `id` is its run's, and `agent` has the request's tools and settings. */
 export type Exchange = {
@@ -41,7 +41,7 @@ export async function converse(
 
   const keys = new ConversationKeys(identity, request.instructions);
   const history = new HistoryImport(runner.agent.policy, { at: Date.now(), toolErrors: options.toolErrors });
-  const basis = await restoreHistory(history, request.messages, keys, turns);
+  const { basis, doubtfulTriggers } = await restoreHistory(history, request.messages, keys, turns);
   const hasEffects = [...agent.policy.tools.values()].some(
     (tool) => tool.kind !== "external" && !tool.definition.readOnly,
   );
@@ -58,19 +58,16 @@ export async function converse(
     if (belongsToTurn(event)) events.push(event);
     if ("seq" in event && event.seq !== undefined) length = event.seq + 1;
   };
-  // A later retry has to find a run that failed after an effect, and to see that another run went on from it.
-  const keep = ({ result, calls }: RunReport): boolean => {
-    const isNeeded = failed !== undefined || (!stopOf(result) && calls.some((call) => call.startedEffect));
-    if (isNeeded) forgetLater(runner.store, id);
-    return isNeeded;
-  };
-  const message = request.messages.filter((each) => each.role === "user").findLast((each) => !each.isSystem);
+  // Later requests must find a run that had an effect, and must see which run went on from a failed one.
+  const keep = ({ calls }: RunReport): boolean => failed !== undefined || calls.some((call) => call.startedEffect);
+  const message = request.messages.findLast(startsRun);
+  const constraints = constraintsOf(request, agent.policy, doubtfulTriggers);
   const result = await runner.start(message?.text ?? "", {
     ...{ id, kind: "gateway", owner: identity.name, context: identity.context, history: history.events },
     ...{ request: hasEffects ? keys.hash : undefined, retries: failed?.id },
     // Several requests may follow one message of the user's, and only the first of them logs its attachments.
     attachments: message === request.messages.at(-1) ? message?.attachments : undefined,
-    ...{ agent, constraints: constraintsOf(request, agent.policy), signal: stop.signal, listener, keep },
+    ...{ agent, constraints, signal: stop.signal, listener, keep },
   });
 
   const stopped = stopOf(result);

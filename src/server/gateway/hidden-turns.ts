@@ -74,7 +74,7 @@ export class HiddenTurns {
     const handed = new Set(handedOverIn(turn).map(({ call }) => call));
     const ranOwnTool = turn.events.some((event) => event.type === "call.started" && !handed.has(event.call));
     try {
-      // The memory store has forgotten the run by now.
+      // The memory store forgets a run that had no effect.
       if (!ranOwnTool || !(await this.#store?.findRun(run.id))) return;
       const lease = await (this.#store as Store).acquire(run.id);
       const event = { type: "reply.sent", key, run: run.id, at: Date.now(), seq: run.length } as const;
@@ -88,5 +88,13 @@ export class HiddenTurns {
 /** The calls that the turn handed to the client, in order. */
 export function handedOverIn({ events }: HiddenTurn): Extract<LogEvent, { type: "call.proposed" }>[] {
   const ended = new Set(events.flatMap((event) => (event.type === "call.ended" ? event.call : [])));
-  return events.filter((event) => event.type === "call.proposed").filter(({ call }) => !ended.has(call));
+  // The calls of a reply that was dropped may have no ending either.
+  const replied = new Set(
+    events
+      .flatMap((event) => (event.type === "model.replied" ? event.parts : []))
+      .map((part) => part.type === "call" && part.id),
+  );
+  return events
+    .filter((event) => event.type === "call.proposed")
+    .filter(({ call }) => replied.has(call) && !ended.has(call));
 }

@@ -6,13 +6,23 @@ import { type Message, textOf } from "../../log/messages.ts";
 import { type HiddenTurn, type HiddenTurns, handedOverIn } from "./hidden-turns.ts";
 import { type ConversationKeys, digestOf, type ReplyStep, readCallId, stepsOf } from "./keys.ts";
 
-/** Adds the messages to `history`, and moves `keys` past them. Gives the `basis` of the turn that comes next. */
+export type Restored = {
+  /** The `basis` of the turn that comes next. */
+  basis: string;
+  /**
+   * The triggers of the last run that came before a reply whose turn was not found: ids of calls, and `undefined` for
+   * the start of the run. The runtime may have met their duties in that turn.
+   */
+  doubtfulTriggers: ReadonlySet<string | undefined>;
+};
+
+/** Adds the messages to `history`, and moves `keys` past them. */
 export async function restoreHistory(
   history: HistoryImport,
   messages: readonly Message[],
   keys: ConversationKeys,
   turns: HiddenTurns,
-): Promise<string> {
+): Promise<Restored> {
   const steps = await Promise.all(
     stepsOf(messages).map(async (step) => {
       const { key, digest } = keys.advance(step);
@@ -21,13 +31,19 @@ export async function restoreHistory(
   );
 
   let basis = "";
+  let lastUnknownReply = 0;
   for (const { step, digest, turn } of steps) {
     if (step.role === "user") history.addUser(step);
     else if (turn && fits(turn, step)) await addHiddenTurn(history, turn, step, basis);
-    else await addAsSent(history, step);
+    else {
+      lastUnknownReply = history.events.length;
+      await addAsSent(history, step);
+    }
     basis = digestOf(basis, digest, turn?.events.at(-1)?.run, turn?.basis === basis);
   }
-  return basis;
+  const start = history.events.findLastIndex(({ type }) => type === "run.started");
+  const earlier = history.events.slice(start, lastUnknownReply);
+  return { basis, doubtfulTriggers: new Set(earlier.map((event) => ("call" in event ? event.call : undefined))) };
 }
 
 /** After any other conversation than its own, a turn loses its reasoning, and its summary of earlier messages. */

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "../../base/errors.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { isUnfinished, type RunSummary } from "../../log/summary.ts";
-import { cancelRun, dispose } from "../../run/ending.ts";
+import { cancelRun } from "../../run/ending.ts";
 import type { Store } from "../../stores/store.ts";
 import { stopOf } from "./endings.ts";
 import { readTurn } from "./hidden-turns.ts";
@@ -30,11 +30,6 @@ export async function findFailedRun(
     if (run && hasJustFailed(run)) return { id: run.id, events: await readTurn(store, run) };
   }
   return undefined;
-}
-
-/** Lets the memory store forget a run once no retry can need it. */
-export function forgetLater(store: Store, thread: string): void {
-  setTimeout(() => dispose(store, thread), RETRY_MS).unref();
 }
 
 function hasJustFailed(run: RunSummary): boolean {

@@ -5,7 +5,7 @@ import type { RunSummary } from "../../log/summary.ts";
 import { DEFAULT_LIMIT, searchable, searchText } from "../common.ts";
 import type { RunQuery } from "../store.ts";
 import type { Database, RunRow, Value } from "./database.ts";
-import { upgradeEvent, upgradeSummary } from "./format-1.ts";
+import { upgradeEvents, upgradeSummary } from "./format-1.ts";
 import { corrupt, key } from "./schema.ts";
 
 /** Throws if an event is missing, since it could be the only record that a side effect started. */
@@ -15,11 +15,12 @@ export async function readEvents(db: Database, thread: string, from: number): Pr
      WHERE t.name = $1 ORDER BY e.seq`,
     [key(thread), from],
   );
-  return Array.from({ length: (rows[0]?.events ?? 0) - from }, (_, i) => {
+  const events = Array.from({ length: (rows[0]?.events ?? 0) - from }, (_, i) => {
     const event = tryParse(rows[i]?.event ?? "");
-    if (isObject(event) && event.seq === from + i) return upgradeEvent(event as LogEvent);
+    if (isObject(event) && event.seq === from + i) return event as LogEvent;
     throw corrupt(db.place, `event ${from + i} of thread "${key(thread)}" is missing or unreadable`);
   });
+  return upgradeEvents(events);
 }
 
 export async function findRun(db: Database, run: string): Promise<RunSummary | undefined> {
