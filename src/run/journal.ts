@@ -79,10 +79,10 @@ export class Journal {
    * stored together. `stored` is a smaller form to store in its place.
    */
   record(body: EventBody, at = Date.now(), stored?: EventBody): void {
-    const stamp = { run: this.#run, at, seq: this.thread.length };
-    const event: LogEvent = { ...body, ...stamp };
+    const seq = this.thread.length;
+    const event: LogEvent = { ...body, run: this.#run, at, seq };
     this.thread.apply(event);
-    if (!this.halted) this.#enqueue(stored ? { ...stored, ...stamp } : event);
+    if (!this.halted) this.#enqueue(stored ? { ...stored, run: this.#run, at, seq } : event);
   }
 
   /** Shows an event that is not stored. It changes the object it is given, since a copy for each token would be costly. */

@@ -1,5 +1,21 @@
 // Compiled, never run. Each `@ts-expect-error` fails the build if its line stops being an error.
-import { agent, type Json, type RunEvent, tool } from "bylaw";
+import {
+  agent,
+  type Json,
+  type Lease,
+  type LogEvent,
+  type Model,
+  type ReplyCall,
+  type RunErrorCode,
+  type RunEvent,
+  type RunQuery,
+  type RunSummary,
+  type Store,
+  summarize,
+  type Tokens,
+  type ToolSpec,
+  tool,
+} from "bylaw";
 import { expectTypeOf } from "vitest";
 import { z } from "zod";
 
@@ -60,3 +76,29 @@ agent({
 
 // @ts-expect-error: no such option
 agent({ model: "openai:gpt-5.5", instruction: "Be brief." });
+
+// A store and a model of one's own need only what the package exports.
+const log: LogEvent[] = [];
+const lease: Lease = {
+  append: async (events) => void log.push(...events),
+  renew: async () => {},
+  release: async () => {},
+};
+const summaries = (): RunSummary[] => [log.reduce(summarize, undefined) ?? []].flat();
+const store: Store = {
+  acquire: async () => lease,
+  read: async (_, from) => log.slice(from),
+  findRun: async () => summaries()[0],
+  listRuns: async ({ limit }: RunQuery = {}) => summaries().slice(0, limit),
+  prune: async () => 0,
+  close: async () => {},
+};
+const callOf = ({ name }: ToolSpec): ReplyCall => ({ type: "call", name, arguments: "{}" });
+const usage: Tokens = { input: 0, output: 0, cached: 0 };
+const own: Model = {
+  id: "own:model",
+  generate: async ({ tools }) => ({ parts: tools.map(callOf), stop: "end", usage }),
+};
+const ended = await agent({ model: own, store }).run("Hi");
+// @ts-expect-error: no such code
+if (ended.status === "failed" && ended.error.code === "thread_bussy") ended.error.code satisfies RunErrorCode;

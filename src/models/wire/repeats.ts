@@ -1,6 +1,5 @@
 // Some proxies send a finished call a second time. It is still one call, and must run only once.
-import { fingerprint } from "../../base/hash.ts";
-import { parseExact } from "../../base/json.ts";
+import { equal, parseExact } from "../../base/json.ts";
 import type { ReplyCall } from "../model.ts";
 import { BracketScan } from "./brackets.ts";
 import { parseShallow } from "./json.ts";
@@ -10,17 +9,20 @@ type SentCall = ReplyCall & { index?: number };
 
 /** The calls of one reply so far. */
 export class SeenCalls {
-  readonly #seen: { call: SentCall; args: string }[] = [];
+  /** By id and by index, so that arguments are compared only where a label comes twice. */
+  readonly #byLabel = new Map<string | number, SentCall[]>();
 
   /** Remembers `call` and returns true, unless it repeats an earlier one. */
   add(call: SentCall): boolean {
-    const args = argumentsKey(call.arguments);
+    const labels = [call.providerId || undefined, call.index].filter((label) => label !== undefined);
     // A stream may repeat only the opening of a call, which has no arguments.
-    const isOpening = call.index !== undefined && Boolean(call.providerId) && call.arguments === "";
-    const first = this.#seen.find((seen) => (isOpening || seen.args === args) && hasSameLabels(seen.call, call));
-    if (!first) this.#seen.push({ call, args });
+    const isOpening = labels.length === 2 && call.arguments === "";
+    const first = labels
+      .flatMap((label) => this.#byLabel.get(label) ?? [])
+      .find((seen) => hasSameLabels(seen, call) && (isOpening || isSameJson(seen.arguments, call.arguments)));
+    if (!first) for (const label of labels) this.#byLabel.set(label, [...(this.#byLabel.get(label) ?? []), call]);
     // A signature may come only with the second copy.
-    else if (call.opaque) first.call.opaque ??= call.opaque;
+    else if (call.opaque) first.opaque ??= call.opaque;
     return !first;
   }
 }
@@ -39,11 +41,14 @@ export function withoutRepeatedArguments(text: string): string {
   for (let rest = text.trim(); rest !== ""; rest = rest.slice(copies.at(-1)?.length)) {
     copies.push(rest.slice(0, new BracketScan().feed(rest)));
   }
-  return copies.length > 1 && new Set(copies.map(argumentsKey)).size === 1 ? (copies[0] ?? text) : text;
+  return copies.length > 1 && copies.every((copy) => isSameJson(copy, copies[0] ?? "")) ? (copies[0] ?? text) : text;
 }
 
-/** The same for equal JSON, whatever its whitespace and the order of its keys. */
-function argumentsKey(text: string): string {
-  const json = text.trim() || "{}";
-  return parseShallow(json) === undefined ? json : fingerprint(parseExact(json) ?? {});
+/** Whitespace and the order of keys do not count. */
+function isSameJson(first: string, second: string): boolean {
+  const [a, b] = [first.trim() || "{}", second.trim() || "{}"];
+  if (a === b) return true;
+  return (
+    parseShallow(a) !== undefined && parseShallow(b) !== undefined && equal(parseExact(a) ?? {}, parseExact(b) ?? {})
+  );
 }
