@@ -42,7 +42,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     from: "|| !run.definition)",
     to: '|| claim !== "program" || !run.definition)',
   },
-  "system-message-starts-run": { file: "check/import.ts", from: "if (isSystem)", to: "if (false)" },
+  "system-message-starts-run": { file: "check/import.ts", from: "!startsRun(message)", to: "false" },
   "forgotten-thread-starts-afresh": { file: "run/runner.ts", from: "throw forgottenThread(name);", to: ";" },
   "sub-run-is-forgotten-early": { file: "run/ending.ts", from: " && !run.parent", to: "" },
   "said-takes-parts": { file: "rules/tokens.ts", from: "inside[at] || inside[end]", to: "false" },
