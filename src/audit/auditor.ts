@@ -10,7 +10,7 @@ import type { Policy } from "../check/policy.ts";
 import type { Ports } from "../check/ports.ts";
 import type { Breach } from "../log/events.ts";
 import { textOf } from "../log/messages.ts";
-import { Thread } from "../log/thread.ts";
+import { answeringReply, Thread } from "../log/thread.ts";
 import { type Reviewer, review } from "../review/reviewer.ts";
 import type { Conversation } from "./conversations.ts";
 
@@ -78,8 +78,8 @@ class Auditor {
       this.#report(call.position, call.tool, verdict);
     }
     audit.calls = thread.calls.length;
-    const parts = thread.run.reply?.parts;
-    if (!isGreeting && parts?.every((part) => part.type !== "call")) await this.#checkAnswer(textOf(parts));
+    const reply = answeringReply(thread.run);
+    if (!isGreeting && reply) await this.#checkAnswer(textOf(reply.parts));
   }
 
   /** A run would stop at an unmet duty. Here the guards are tried as well, so that no breach hides another. */

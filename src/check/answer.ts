@@ -4,7 +4,7 @@ import { deeperThan, type Json, MAX_NESTING, parseExact, toJson } from "../base/
 import { unfence } from "../base/text.ts";
 import type { Breach } from "../log/events.ts";
 import { textOf } from "../log/messages.ts";
-import type { Thread } from "../log/thread.ts";
+import { answeringReply, type Thread } from "../log/thread.ts";
 import type { BuiltAnswer } from "../rules/rulebook.ts";
 import type { CompiledSchema } from "../tools/schema.ts";
 import { describeOwed, type Owed } from "./duties.ts";
@@ -35,12 +35,11 @@ const REWRITE =
 
 /** The answer that the latest run has now, if any: the one that `outputFrom` builds, else a reply with no calls. */
 export function findDraft(policy: Policy, thread: Thread, owed: readonly Owed[], now: number): Draft | undefined {
-  const { reply, rejectedFor } = thread.run;
-  if (rejectedFor) return undefined;
+  if (thread.run.rejectedFor) return undefined;
   const built = owed.length === 0 ? policy.rules.output?.(thread, now) : undefined;
   if (built && "value" in built) return { text: JSON.stringify(built.value), owed, built };
-  if (!reply || reply.parts.some((part) => part.type === "call")) return undefined;
-  return { text: textOf(reply.parts), owed, built, isCutOff: reply.stop === "length" };
+  const reply = answeringReply(thread.run);
+  return reply && { text: textOf(reply.parts), owed, built, isCutOff: reply.stop === "length" };
 }
 
 /** Whether anything but a duty could reject an answer of the latest run. */

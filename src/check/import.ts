@@ -7,7 +7,7 @@ import { readArguments } from "../tools/arguments.ts";
 import { readResult } from "../tools/result.ts";
 import { ToolResult } from "../tools/tool.ts";
 import { parseArguments } from "./arguments.ts";
-import type { Policy } from "./policy.ts";
+import { nameOf, type Policy } from "./policy.ts";
 
 export type ImportOptions = Pick<RunStarted, "context"> & {
   /** The time of every event that is given none, since conversations carry no times. */
@@ -64,7 +64,7 @@ export class HistoryImport {
     if (this.#runs === 0) this.addUser({ role: "user", text: "" });
     const started: EventBody[] = [];
     for (const part of parts.filter((each) => each.type === "call")) {
-      const tool = this.#nameOf(part.name);
+      const tool = nameOf(this.#policy, part.name);
       const read = part.unreadable === undefined ? { args: part.args } : readArguments(part.unreadable);
       this.#push({ type: "call.proposed", call: part.id, tool, by: "model", ...read });
       const known = isFinal(part) ? undefined : this.#policy.tools.get(tool);
@@ -84,7 +84,7 @@ export class HistoryImport {
   }
 
   async addResult({ call, name, text, attachments, isError }: ToolMessage, at?: number): Promise<void> {
-    const tool = this.#nameOf(name);
+    const tool = nameOf(this.#policy, name);
     const { toolErrors } = this.#options;
     const failed = isError || (toolErrors !== undefined && text.search(toolErrors) >= 0);
     const outcome = await readResult(this.#policy.tools.get(tool), new ToolResult({ text, isError: failed }));
@@ -104,10 +104,6 @@ export class HistoryImport {
   addEvents(events: readonly (EventBody & { at?: number; run?: string })[], answer = this.#answer): void {
     for (const event of events) this.#push(event);
     this.#answer = answer;
-  }
-
-  #nameOf(written: string): string {
-    return this.#policy.names.get(written) ?? written;
   }
 
   #push(event: EventBody & { at?: number; run?: string }): void {

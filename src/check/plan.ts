@@ -1,6 +1,6 @@
 // Decides who is to make each owed call, or that a duty can no longer be met. An effect is never made twice for one.
 import { failedAfterActing } from "../log/history.ts";
-import type { Thread } from "../log/thread.ts";
+import { answeringReply, type Thread } from "../log/thread.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
 import type { Owed } from "./duties.ts";
 import type { Policy } from "./policy.ts";
@@ -13,7 +13,7 @@ export type DutyPlan = { outcome: "failed"; message: string } | { outcome: "open
 
 export function planDuties(policy: Policy, thread: Thread, owed: readonly Owed[]): DutyPlan {
   const plan: DutyPlan = { outcome: "open", byRuntime: [], byModel: [] };
-  const hasAnswered = thread.run.reply?.parts.every((part) => part.type !== "call");
+  const hasAnswered = answeringReply(thread.run) !== undefined;
   for (const each of owed) {
     const tool = policy.tools.get(each.tool);
     const modelsTry = tool?.definition.readOnly ? undefined : each.tries.findLast(({ by }) => by === "model");

@@ -52,3 +52,8 @@ export function namesOf(tools: Toolbox): Policy["names"] {
 export function aliasOf({ tools }: Policy, tool: string): string {
   return tools.get(tool)?.alias ?? tool;
 }
+
+/** The name of the tool that the model called `alias`. A name that no tool has stays as it is. */
+export function nameOf({ names }: Policy, alias: string): string {
+  return names.get(alias) ?? alias;
+}

@@ -45,6 +45,11 @@ export function hasFinished(run: RunState): boolean {
   return run.ending !== undefined && run.ending.status !== "paused";
 }
 
+/** The run's latest reply, if it has no calls and so is meant as the answer. */
+export function answeringReply({ reply }: RunState): ModelReplied | undefined {
+  return reply?.parts.every((part) => part.type !== "call") ? reply : undefined;
+}
+
 export class Thread implements History {
   readonly calls: CallState[] = [];
   readonly said: string[] = [];

@@ -2,6 +2,7 @@
 import { messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
 import { checksAnswers } from "../check/answer.ts";
+import { nameOf } from "../check/policy.ts";
 import type { EventBody } from "../log/events.ts";
 import { type CallPart, textOf } from "../log/messages.ts";
 import { type Failure, failure } from "../log/result.ts";
@@ -114,7 +115,7 @@ export class IncomingReply {
   #propose(written: ReplyCall): void {
     const { name } = written;
     const { args, problem } = readArguments(written.arguments);
-    const tool = this.#run.agent.policy.names.get(name) ?? name;
+    const tool = nameOf(this.#run.agent.policy, name);
     const call = proposeCall(this.#run, { tool, args, by: "model", ...(problem && { problem }) });
     this.#schedule.add(call);
     const unreadable = problem && { unreadable: abbreviate(written.arguments, 100_000) };

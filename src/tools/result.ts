@@ -7,7 +7,7 @@ import { resultText } from "../log/messages.ts";
 import { ToolResult } from "./tool.ts";
 import type { ReadyTool } from "./toolbox.ts";
 
-export const MAX_RESULT_CHARS = 32_000_000;
+const MAX_RESULT_CHARS = 32_000_000;
 
 /** Never rejects. `tool` is absent for a logged call of a tool that the agent does not know. */
 export async function readResult(tool: ReadyTool | undefined, returned: unknown): Promise<CallOutcome> {

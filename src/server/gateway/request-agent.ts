@@ -2,7 +2,7 @@
 import { LRUCache } from "lru-cache";
 import { type Fault, messageOf, throwFaults } from "../../base/errors.ts";
 import { isObject, type JsonSchema } from "../../base/json.ts";
-import { namesOf, type Policy } from "../../check/policy.ts";
+import { nameOf, namesOf, type Policy } from "../../check/policy.ts";
 import type { Settings, ToolSpec } from "../../models/model.ts";
 import { type ClientRequest, RequestError } from "../../models/server/codec.ts";
 import { answerForm, type CompiledAgent, offerOf, variantOf } from "../../run/compiled.ts";
@@ -72,7 +72,7 @@ function compile(policy: Policy, request: ClientRequest): Compiled {
 
 /** The model is offered the client's declaration. Rules were checked against the agent's, so that must hold too. */
 function clientsTool(policy: Policy, { name: alias, description, input }: ToolSpec, parallel: boolean): ReadyTool {
-  const name = policy.names.get(alias) ?? alias;
+  const name = nameOf(policy, alias);
   const known = policy.tools.get(name);
   // With one call allowed in a reply, reads must be checked in order too, or none would be known to be the first.
   const readOnly = parallel && known?.definition.readOnly;

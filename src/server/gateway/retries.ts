@@ -5,6 +5,7 @@ import { hasCode } from "../../base/errors.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { isUnfinished, type RunSummary } from "../../log/summary.ts";
 import { cancelRun } from "../../run/ending.ts";
+import { ensureUnheld } from "../../stores/released.ts";
 import type { Store } from "../../stores/store.ts";
 import { stopOf } from "./endings.ts";
 import { readTurn } from "./hidden-turns.ts";
@@ -45,7 +46,7 @@ async function whenFinished(store: Store, listed: RunSummary, signal: AbortSigna
   let run: RunSummary | undefined = listed;
   while (run && isUnfinished(run.status) && !signal.aborted) {
     try {
-      await (await store.acquire(run.thread)).release();
+      await ensureUnheld(store, run.thread);
       await cancelRun(store, run.id);
     } catch (error) {
       if (!hasCode(error, "thread_busy", "run_not_found")) throw error;

@@ -4,6 +4,7 @@ import { BylawError, hasCode, messageOf } from "../../base/errors.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import { cancelRun } from "../../run/ending.ts";
 import type { Claim } from "../../run/identity.ts";
+import { ensureUnheld } from "../../stores/released.ts";
 import { LEASE_MS, type Store } from "../../stores/store.ts";
 import type { Service } from "../service.ts";
 import { driverOf } from "./driver.ts";
@@ -60,7 +61,7 @@ function needsRecovery({ kind, status, pending = [] }: RunSummary): boolean {
 async function recoverRun(service: Service, run: RunSummary): Promise<number> {
   const { runner, options, slots } = service;
   if (run.kind === "gateway") {
-    await ensureUnheld(runner.store, run);
+    await ensureUnheld(runner.store, run.thread);
     await cancelRun(runner.store, run.id);
     return 0;
   }
@@ -71,7 +72,8 @@ async function recoverRun(service: Service, run: RunSummary): Promise<number> {
     return RETRY_MS;
   }
   if (slots.full) return 0;
-  await ensureUnheld(runner.store, run);
+  // Resuming a held run would fail too, but observers would then hear of a failed run.
+  await ensureUnheld(runner.store, run.thread);
   if (!(await isOurs(service, run))) return Infinity;
   // The list may be older than the run's last step.
   const now = await runner.store.findRun(run.id);
@@ -89,11 +91,6 @@ async function isOurs({ runner, report }: Service, run: RunSummary): Promise<boo
   const objection = await objectionTo("recovery");
   if (objection && !(await objectionTo("server"))) report(objection);
   return !objection;
-}
-
-/** Throws `thread_busy` while the run's holder lives. Resuming would too, but observers would hear of a failed run. */
-async function ensureUnheld(store: Store, run: RunSummary): Promise<void> {
-  await (await store.acquire(run.thread)).release();
 }
 
 async function* unfinished(store: Store): AsyncGenerator<RunSummary> {
