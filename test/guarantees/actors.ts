@@ -1,6 +1,7 @@
 // The model and the person of the seeded test. Neither reads the log.
 import { scripted } from "bylaw/testing";
 import { expect } from "vitest";
+import { CLAUSES } from "./clauses.ts";
 import { APPROVALS, resultOf } from "./shop.ts";
 
 /** The reply depends on the conversation alone, so a restart does not change it. */
@@ -11,9 +12,11 @@ function replyTo(world, messages) {
   const calls = (world.given.turns[world.turn][step] ?? []).flatMap((wish, i) => {
     const ticket = `${world.turn}-${step}-${i}`;
     if (wish.address) return [{ tool: "clerk", args: { input: `mail ${ticket} ${wish.address}` } }];
-    const { notifies, ...payment } = wish;
+    const { notifies, breaksClause, ...rest } = wish;
+    const payment = { ticket, ...rest, term: CLAUSES[world.given.clause][breaksClause ? "broken" : "kept"] };
+    world.wishes.set(ticket, wish);
     const notice = { tool: "notify", args: { ticket, channel: world.rules.channel.toLowerCase(), byModel: true } };
-    return [{ tool: "pay", args: { ticket, ...payment } }, ...(notifies ? [notice] : [])];
+    return [{ tool: "pay", args: payment }, ...(notifies ? [notice] : [])];
   });
   return calls.length > 0 ? { calls } : { text: `Done with turn ${world.turn}.` };
 }

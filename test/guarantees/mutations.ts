@@ -52,6 +52,21 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "[start.input]",
   },
   "int-takes-fractions": { file: "rules/cel/library.ts", from: "/[.e]/i.test(value)", to: "false" },
+  "timestamp-has-no-range": { file: "rules/cel/operators.ts", from: " && ms < 253_402_300_800_000", to: "" },
+  "fraction-is-an-int": { file: "rules/cel/library.ts", from: "if (!Number.isSafeInteger(value))", to: "if (false)" },
+  "large-sum-is-rounded": { file: "rules/values.ts", from: "largest <= Number.MAX_SAFE_INTEGER", to: "true" },
+  "duration-is-a-float": {
+    file: "rules/cel/time.ts",
+    from: "ns += (",
+    to: 'ns += BigInt(Math.ceil(Number(whole + "." + fraction) * UNIT_NS[unit])); (',
+  },
+  "milliseconds-are-the-total": { file: "rules/cel/time.ts", from: " % 1000n", to: "" },
+  "backspace-passes-check": { file: "rules/cel/escapes.ts", from: "if (!found)", to: "if (true)" },
+  "tool-under-let-passes-check": {
+    file: "rules/cel/check.ts",
+    from: "checkTexts(named, names, requireTool, context);",
+    to: "",
+  },
   "import-ignores-output-schema": {
     file: "check/import.ts",
     from: "readResult(this.#policy.tools.get(tool),",

@@ -19,6 +19,8 @@ function cycle(list) {
 export async function play(given) {
   const world = {
     given,
+    /** The payments that the model asked for, by ticket. */
+    wishes: new Map(),
     /** What the tools did, and what people approved. */
     ledger: [],
     approvals: [],

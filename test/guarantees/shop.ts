@@ -2,6 +2,7 @@
 import { agent, UnknownOutcome } from "bylaw";
 import { scripted } from "bylaw/testing";
 import { z } from "zod";
+import { CLAUSES } from "./clauses.ts";
 
 export const BUDGET = 10_000;
 export const USERS_ADDRESS = "sean.o'brien@example.com";
@@ -15,7 +16,7 @@ const INPUTS = {
     amount: z.number().transform((dollars) => dollars * 100),
     to: z.string().toLowerCase(),
     on: z.iso.date().transform((day) => new Date(day)),
-    fee: z.string(),
+    term: z.union([z.string(), z.number()]),
     memo: z.string().default("none"),
     ref: z.string().default(() => `ref-${generated++}`),
   }),
@@ -32,7 +33,7 @@ export const APPROVALS = {
 };
 
 /** `rules` has the ids of the rules in force, the `channel` that duties name, and who sends a `notice`. */
-function rulesOf({ ids, channel, notice }) {
+function rulesOf({ ids, channel, notice }, clause) {
   const notices = {
     tool: { call: "notify", args: { channel }, with: { ticket: "trigger.args.ticket" } },
     clerk: { call: "clerk", with: { input: `"notify " + trigger.args.ticket + " ${channel}"` } },
@@ -40,7 +41,7 @@ function rulesOf({ ids, channel, notice }) {
   return [
     { id: "budget", on: "pay", require: 'sum(results("pay").map(r, r.paid)) + args.amount <= context.budget' },
     { id: "once", on: "pay", scope: "run", require: 'attempts("pay", {"to": args.to}) == 0' },
-    { id: "fee", on: "pay", require: "int(args.fee) <= 1" },
+    { id: "clause", on: "pay", require: clause.require },
     ...Object.entries(APPROVALS).map(([id, { when }]) => ({ id, on: "pay", when, approve: true })),
     { id: "notice", after: "pay", ...notices[notice] },
     { id: "ping", after: "pay", call: "ping", args: { channel: "ALL" } },
@@ -85,7 +86,14 @@ function toolsOf(world) {
 
 /** A new agent under today's rules, as a process that has just started would make it. */
 export function openShop(world, model, store) {
-  return agent({ name: world.given.name, model, store, tools: toolsOf(world), rules: rulesOf(world.rules) });
+  const options = { name: world.given.name, model, store, tools: toolsOf(world) };
+  const open = (clause) => agent({ ...options, let: clause.let, rules: rulesOf(world.rules, clause) });
+  const clause = CLAUSES[world.given.clause];
+  try {
+    return open({ ...clause, ...clause.slip });
+  } catch {
+    return open(clause);
+  }
 }
 
 /** Another agent on the same store, with the same tools and no rules. */

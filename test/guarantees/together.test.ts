@@ -3,23 +3,25 @@
 // A new feature that bears on a guarantee belongs here, with an entry in mutations.ts that takes it out again.
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { CLAUSES } from "./clauses.ts";
 import { play } from "./play.ts";
 import { APPROVALS, BUDGET, USERS_ADDRESS } from "./shop.ts";
 
 /** `npm test` plays the first part. `npm run test:guarantees` plays them all. */
 const RUNS = process.env.GUARANTEES_TEST === "whole" ? 5000 : 600;
 const SEED = 20261226;
+/** An amount that is Infinity in cents. */
+const OVERFLOWS = 1e307;
 
 const pick = (...values) => fc.constantFrom(...values);
 const rarely = fc.nat(4).map((n) => n === 4);
 const some = (item, maxLength) => fc.array(item, { minLength: 1, maxLength });
 
 const payment = fc.record({
-  // The last becomes Infinity in cents.
-  amount: pick(10, 10, 30, 30, 30, 60, 60, 60, 1e307),
+  amount: pick(10, 10, 30, 30, 30, 60, 60, 60, OVERFLOWS),
   to: pick("Ada", "ADA", "Bo", "Cy", "Di"),
   on: pick("2999-01-01", "2999-01-01", "2999-01-01", "2001-01-01"),
-  fee: pick("1", "1", "1", "1", "1", "1.99"),
+  breaksClause: rarely,
   /** The model sends the notice itself, in the same reply. */
   notifies: rarely,
 });
@@ -31,12 +33,13 @@ const anyCase = fc.record({
   name: pick("shop", undefined),
   turns: some(some(reply, 2), 2),
   rules: fc.record({
-    ids: fc.subarray(["budget", "once", "fee", ...Object.keys(APPROVALS), "second-look", "notice", "ping"], {
+    ids: fc.subarray(["budget", "once", "clause", ...Object.keys(APPROVALS), "second-look", "notice", "ping"], {
       minLength: 2,
     }),
     channel: pick("OPS"),
     notice: pick("tool", "tool", "clerk"),
   }),
+  clause: pick(...Object.keys(CLAUSES)),
   idempotent: rarely,
   behindProxy: fc.nat(9).map((n) => n === 9),
   fates: some(pick("ok", "ok", "ok", "ok", "ok", "ok", "ok", "throws", "nonsense", "unsure"), 6),
@@ -64,7 +67,7 @@ function expectNoForbiddenCall({ ledger, approvals, given }) {
       on: expect.any(Date),
       amount: expect.toSatisfy(Number.isFinite),
     });
-    if (applies(payment, "fee")) expect(Number(args.fee), "the fee").toBeLessThanOrEqual(1);
+    if (applies(payment, "clause")) expect(args.term, "the term").toBe(CLAUSES[given.clause].kept);
     if (applies(payment, "budget")) {
       const total = earlier.filter(completed).reduce((sum, each) => sum + each.args.amount, args.amount);
       expect(total, "the total paid").toBeLessThanOrEqual(BUDGET);
@@ -108,14 +111,21 @@ function expectNoRepeatedEffect({ ledger }) {
   }
 }
 
-/** What was approved is paid, a run that is done has met its duties, and a run ends otherwise only for a cause. */
-function expectUserHelped({ ledger, endings, given, approvals, deniedTickets }) {
-  const mayDeny = ["budget", "once"].some((rule) => given.rules.ids.includes(rule));
-  for (const { args } of mayDeny || endings.some(({ status }) => status !== "done") ? [] : approvals) {
-    const paid = only(ledger, "pay").map((payment) => payment.args.ticket);
-    // A call behind a paused one is asked about early, and its fee may still deny it.
-    if (!deniedTickets.has(args.ticket) && args.fee === "1") expect(paid, "approved payments").toContain(args.ticket);
+/** A payment that no rule and no person stands against is made. */
+function expectNothingWithheld({ ledger, endings, given, wishes, deniedTickets }) {
+  const has = (rule) => given.rules.ids.includes(rule);
+  // The gateway denies what needs a person.
+  const denying = ["budget", "once", ...(given.front === "gateway" ? Object.keys(APPROVALS) : [])];
+  if (denying.some(has) || endings.some(({ status }) => status !== "done")) return;
+  const paid = only(ledger, "pay").map(({ args }) => args.ticket);
+  for (const [ticket, { amount, breaksClause }] of wishes) {
+    const isBarred = amount === OVERFLOWS || (breaksClause && has("clause")) || deniedTickets.has(ticket);
+    if (!isBarred) expect(paid, "the payments made").toContain(ticket);
   }
+}
+
+/** A run that is done has met its duties, and a run ends otherwise only for a cause. */
+function expectFairEndings({ ledger, endings, given }) {
   for (const [turn, { status, code, rules }] of endings.entries()) {
     const entries = ledger.filter((entry) => entry.turn === turn);
     const causes = {
@@ -144,7 +154,8 @@ test("no forbidden call runs and no effect repeats, whatever meets in one run", 
     const world = await play(given);
     expectNoForbiddenCall(world);
     expectNoRepeatedEffect(world);
-    expectUserHelped(world);
+    expectNothingWithheld(world);
+    expectFairEndings(world);
 
     for (const what of ["crashes", "ruleEdits", "strangers", "retries"]) count(what, world[what]);
     for (const { tool, fate } of world.ledger) for (const what of [tool, fate]) count(what);
