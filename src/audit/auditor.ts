@@ -46,6 +46,8 @@ export async function auditConversation({ messages, context }: Conversation, opt
   // What the assistant says before the user has spoken answers nothing.
   let isGreeting = messages[0]?.role !== "user";
   for (const event of history.events) {
+    // A reply with no calls ended its request, so the gateway would have checked it as an answer. That holds even if
+    // the client then sent a system or empty message, which starts no run, to make the model go on.
     if (event.type === "run.ended" || event.type === "system.message") await auditor.catchUp(isGreeting);
     if (event.type === "run.ended") isGreeting = false;
     auditor.thread.apply(event);

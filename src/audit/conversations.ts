@@ -90,5 +90,6 @@ function codecFor(turns: readonly Json[]): ServerCodec {
   const types = new Set([...messages, ...parts].map((each) => isObject(each) && each.type));
   const hasAny = (...names: string[]) => names.some((name) => types.has(name));
   if (hasAny("tool_use", "tool_result")) return anthropicServer;
-  return hasAny("function_call", "function_call_output", "input_text", "output_text") ? responsesServer : chatServer;
+  if (hasAny("function_call", "function_call_output", "input_text", "output_text")) return responsesServer;
+  return hasAny("document") ? anthropicServer : chatServer;
 }

@@ -21,9 +21,8 @@ export const NO_PREFIX = "";
 
 /** Only a message that a user sent starts a run. Clients also send system text and empty messages between calls. */
 export function startsRun(message: Message): message is UserMessage {
-  return (
-    message.role === "user" && !message.isSystem && (message.text.trim() !== "" || Boolean(message.attachments?.length))
-  );
+  if (message.role !== "user" || message.isSystem) return false;
+  return message.text.trim() !== "" || Boolean(message.attachments?.length || message.hasUnreadPart);
 }
 
 /** Call ids must be unique. The last run is left unfinished, and so is a call that gets no result. */
@@ -47,16 +46,16 @@ export class HistoryImport {
   }
 
   addUser(message: UserMessage): void {
-    const { text, attachments } = message;
+    const { text, ownWords, attachments } = message;
     if (this.#runs > 0 && !startsRun(message)) {
-      this.#push({ type: "system.message", text });
+      this.#push({ type: "system.message", text, attachments });
       return;
     }
     if (this.#runs > 0)
       this.#push({ type: "run.ended", ending: { status: "done", text: this.#answer }, usage: NO_USAGE });
     this.#runs++;
     this.#answer = "";
-    this.#push({ type: "run.started", thread: "", input: text, attachments, context: this.#options.context });
+    this.#push({ type: "run.started", thread: "", input: text, ownWords, attachments, context: this.#options.context });
   }
 
   /** `isFinal` says that a call's arguments have been through the tool's schema already. */

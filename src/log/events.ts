@@ -27,6 +27,8 @@ export type RunStarted = {
   type: "run.started";
   thread: string;
   input: string;
+  /** In an imported conversation: what the user wrote, if `input` also holds the text of an attached document. */
+  ownWords?: string;
   attachments?: readonly Attachment[];
   context?: Json;
   principles?: readonly string[];
@@ -141,8 +143,8 @@ export type EventBody =
   | ({ type: "run.resumed" } & Pick<RunStarted, "agent" | "parent" | "said" | "definition">)
   /** A conversation that happened elsewhere. The run continues its last turn, and rules read all of it. */
   | { type: "history.imported"; events: readonly LogEvent[] }
-  /** System text, or an empty message, in an imported conversation. The model reads it, but no user said it. */
-  | { type: "system.message"; text: string }
+  /** Imported system text, an empty message, or files beside tool results. The model reads it, but no user said it. */
+  | { type: "system.message"; text: string; attachments?: readonly Attachment[] }
   | DutyOwed
   | CallProposed
   | ModelReplied

@@ -34,8 +34,15 @@ export type UserMessage = {
   role: "user";
   text: string;
   attachments?: readonly Attachment[];
-  /** The text came as a system message in the middle of a client's conversation. Models get it as the user's. */
+  /**
+   * No user sent this: it is a system message in the middle of a client's conversation, or files that came beside tool
+   * results. Models get it as the user's.
+   */
   isSystem?: true;
+  /** What the user wrote. Set only if `text` also holds the text of an attached document. */
+  ownWords?: string;
+  /** A logged message had a part that could not be read, such as audio, so it is not empty even if it has no text. */
+  hasUnreadPart?: true;
 };
 export type AssistantMessage = { role: "assistant"; parts: readonly Part[] };
 export type ToolMessage = {

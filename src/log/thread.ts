@@ -144,7 +144,8 @@ export class Thread implements History {
     this.runs.push({ ...start, ...progress, id: start.run, duties: new Map(), told: new Set(), tries: new Map() });
     // A gateway run's input is part of the history that it imports.
     if (start.kind === "gateway") return;
-    this.said.push(...(start.parent ? (start.said ?? []) : [start.input]));
+    if (start.ownWords !== undefined) this.said.push(start.ownWords);
+    else this.said.push(...(start.parent ? (start.said ?? []) : [start.input]));
     this.transcript.addUser(start.input, start.attachments);
   }
 
@@ -175,7 +176,7 @@ export class Thread implements History {
         this.#provisional = 0;
         break;
       case "system.message":
-        transcript.addUser(event.text);
+        transcript.addUser(event.text, event.attachments);
         run.reply = undefined;
         break;
       case "duty.owed":

@@ -6,8 +6,11 @@ import type { ClientRequest } from "./codec.ts";
 import type { Field } from "./field.ts";
 import type { Content, Transcript } from "./transcript.ts";
 
-/** Gives a part's text or attachment, or nothing for one that is ignored. */
-export type PartReader = (part: Field, transcript: Transcript) => string | Attachment | undefined;
+/** An attached document that came as plain text. Models get it as part of the message's text. */
+type TextDocument = { document: string };
+
+/** Gives a part's text or file, `null` for a part that is ignored, or `undefined` for one that cannot be read. */
+export type PartReader = (part: Field, transcript: Transcript) => string | TextDocument | Attachment | null | undefined;
 
 /** Reads content that is a string, a list of parts or absent. */
 export function readContent(content: Field, readPart: PartReader, transcript: Transcript): Content {
@@ -29,10 +32,18 @@ export function readResult(content: Field, readPart: PartReader, transcript: Tra
 }
 
 export function joinParts(parts: readonly Field[], readPart: PartReader, transcript: Transcript): Content {
-  const pieces = parts.map((part) => readPart(part, transcript));
-  const text = pieces.filter((piece) => typeof piece === "string").join("\n");
-  const attachments = pieces.filter((piece) => typeof piece === "object");
-  return attachments.length > 0 ? { text, attachments } : { text };
+  const pieces = parts.map((part) => readPart(part, transcript)).filter((piece) => piece !== null);
+  const words = pieces.filter((piece) => typeof piece === "string");
+  const texts = pieces.flatMap((piece) => {
+    if (typeof piece === "string") return piece;
+    return piece && "document" in piece ? piece.document : [];
+  });
+  const attachments = pieces.filter((piece) => typeof piece === "object" && "mediaType" in piece);
+  const content: Content = { text: texts.join("\n") };
+  if (attachments.length > 0) content.attachments = attachments;
+  if (texts.length > words.length) content.ownWords = words.join("\n");
+  if (pieces.includes(undefined)) content.hasUnreadPart = true;
+  return content;
 }
 
 export function readDataUrl(url: Field, transcript: Transcript, name?: string): Attachment | undefined {

@@ -1,11 +1,11 @@
 // Builds a conversation from a client's turns, in any dialect, pairing each result with its call.
 import { isObject, type JsonObject, parseExact } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
-import type { Attachment, CallPart, Message, Opaque, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
+import type { CallPart, Message, Opaque, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
 import type { Conversation } from "./codec.ts";
 import type { Field } from "./field.ts";
 
-export type Content = { text: string; attachments?: Attachment[] };
+export type Content = Omit<UserMessage, "role" | "isSystem">;
 
 type Slot = { call: CallPart; source: Field; result?: ToolMessage };
 type ReplyTurn = { role: "assistant"; parts: Part[]; slots: Slot[] };
@@ -79,7 +79,8 @@ export class Transcript {
         this.#take(({ call }) => call.providerId === of.id) ??
         this.#take((slot) => !slot.call.providerId && named(slot)))
       : this.#take(named);
-    if (slot) slot.result = { role: "tool", call: slot.call.id, name: slot.call.name, isError, ...content };
+    const { ownWords: _ownWords, hasUnreadPart: _hasUnreadPart, ...result } = content;
+    if (slot) slot.result = { role: "tool", call: slot.call.id, name: slot.call.name, isError, ...result };
     else this.flaw(source, "this result answers no call that is waiting for one.");
   }
 

@@ -97,7 +97,11 @@ function readUser(content: Field, transcript: Transcript): void {
   const rest = blocks.filter((block) => !isResult(block));
   if (results.length > 0 && rest.length === 0) return;
   transcript.expectResults();
-  transcript.user(typeof content.value === "string" ? { text: content.value } : joinParts(rest, readPart, transcript));
+  const message = typeof content.value === "string" ? { text: content.value } : joinParts(rest, readPart, transcript);
+  // Files beside results came from the tools, unless the user wrote something with them. They stay in a message of their
+  // own, since a document's text would spoil a result that rules read as JSON.
+  const isFromTools = results.length > 0 && (message.ownWords ?? message.text).trim() === "";
+  transcript.user(isFromTools ? { ...message, isSystem: true } : message);
 }
 
 function readReply(content: Field, transcript: Transcript): void {
@@ -122,7 +126,7 @@ const readPart: PartReader = (block, transcript) => {
     return transcript.unsupported(type, "Send text, image, document or tool_result blocks.");
   }
   const source = block.at("source");
-  if (source.at("type").value === "text") return source.at("data").text();
+  if (source.at("type").value === "text") return { document: source.at("data").text() };
   if (source.at("type").value !== "base64") {
     return transcript.unsupported(source.at("type"), "Send the file itself, as base64.");
   }

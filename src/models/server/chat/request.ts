@@ -113,7 +113,7 @@ const readPart: PartReader = (part, transcript) => {
     case "refusal":
       return part.at("refusal").text();
     case "thinking":
-      return undefined;
+      return null;
     case "image_url": {
       const image = part.at("image_url");
       return readDataUrl(typeof image.value === "string" ? image : image.at("url"), transcript);
