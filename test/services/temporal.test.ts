@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { fileURLToPath } from "node:url";
 import { Client, Connection } from "@temporalio/client";
 import { agent, type Result, type RunEvent } from "bylaw";
 import { connect, type TemporalClient } from "bylaw/temporal";
 import { scripted } from "bylaw/testing";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { until } from "../stores/support/children.ts";
 import { clerk, effects, entries, letGo, plan } from "../stores/support/clerk.mjs";
 import { AGENT_FILE, bylaw, type Command } from "./support/cli.ts";
@@ -11,6 +12,7 @@ import { postgresPlace } from "./support/place.ts";
 import { type PostgresServer, startPostgres } from "./support/postgres.ts";
 import { freePort } from "./support/programs.ts";
 import { startTemporal, type TemporalServer } from "./support/temporal.ts";
+import { unnamed } from "./support/unnamed.mjs";
 
 let postgres: PostgresServer;
 let temporal: TemporalServer;
@@ -166,6 +168,24 @@ describe("the command line", () => {
 });
 
 describe("workers", () => {
+  test("of an agent with no name take its runs after an edit, but not once a guard is gone", async () => {
+    const { store, taskQueue, command } = await deploy();
+    const client = await connect(unnamed({ cap: "1", store }), { address: temporal.address, taskQueue });
+    onTestFinished(() => client.close());
+    const { id } = await client.start("Pay");
+    const file = fileURLToPath(new URL("support/unnamed.mjs", import.meta.url));
+
+    const stranger = command("worker", file);
+    await stranger.says("guards that this one lacks: cap");
+    stranger.process.kill("SIGTERM");
+    await stranger.ended;
+
+    vi.stubEnv("CAP", "2");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    command("worker", file);
+    expect(await resultOf(client, id)).toMatchObject({ status: "done", calls: [{ result: { cap: "2" } }] });
+  });
+
   test("finish the step in hand on SIGTERM, and leave the rest to another", async () => {
     const { client, worker, ledger } = await deploy();
     const first = await worker();
