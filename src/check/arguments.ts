@@ -9,7 +9,17 @@
 //   input     { amount: 600,   memo: "rent" }               only the change is applied to what was proposed
 //   output    { amount: 60000, memo: "rent", ref: "b2" }    and ref is then set back to "a1"
 import { messageOf } from "../base/errors.ts";
-import { equal, hasFields, isObject, isPlainObject, type Json, pick, toJson, toJsonStrictly } from "../base/json.ts";
+import {
+  equal,
+  hasFields,
+  isObject,
+  isPlainObject,
+  type Json,
+  parseExact,
+  pick,
+  toJson,
+  toJsonStrictly,
+} from "../base/json.ts";
 import type { CallState, Edit } from "../log/call-state.ts";
 import { unquote, withDefaults } from "../tools/json-schema.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
@@ -95,11 +105,12 @@ async function withShownValues(tool: ReadyTool, call: CallState, args: Json): Pr
 /** A three-way merge: `target`, with the parts that differ between `from` and `to` taken from `to`. */
 function applyChange(target: Json | undefined, from: Json | undefined, to: Json): Json {
   if (target !== undefined && equal(from, to)) return target;
+  // A model may have quoted a list or an object as a string.
+  const unquoted = typeof target === "string" && typeof from === "object" ? parseExact(target) : undefined;
+  if (typeof unquoted === "object") return applyChange(unquoted, from, to);
   if (Array.isArray(target) && Array.isArray(from) && Array.isArray(to) && target.length === from.length) {
     return to.map((item, i) => {
-      // Items may have been moved, added or removed.
-      const moved = equal(from[i], item) ? i : from.findIndex((each) => equal(each, item));
-      const origin = moved < 0 ? i : moved;
+      const origin = originOf(item, i, from);
       return applyChange(target[origin], from[origin], item);
     });
   }
@@ -110,6 +121,19 @@ function applyChange(target: Json | undefined, from: Json | undefined, to: Json)
     if (!equal(old.get(key), each)) merged.set(key, applyChange(merged.get(key), old.get(key), each));
   }
   return Object.fromEntries(merged);
+}
+
+/** Where an item of an edited list was `before`. It may have been both moved and changed, so the most alike counts. */
+function originOf(item: Json, index: number, before: readonly Json[]): number {
+  if (equal(before[index], item)) return index;
+  const likeness = before.map((other) => {
+    if (equal(other, item)) return Infinity;
+    return isObject(item) && isObject(other)
+      ? Object.keys(item).filter((key) => equal(item[key], other[key])).length
+      : 0;
+  });
+  const most = likeness.reduce((a, b) => Math.max(a, b), 0);
+  return most === (likeness[index] ?? 0) ? index : likeness.indexOf(most);
 }
 
 /** Makes the schema give `wanted` by passing it the values that it generated, or else writes them into its output. */

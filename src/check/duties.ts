@@ -1,12 +1,13 @@
 // What a run still owes. It is a fold over the run's calls: each may settle owed calls, and may trigger new ones.
 import { messageOf } from "../base/errors.ts";
-import { canonical, equal, isObject, type Json, type JsonObject, pick } from "../base/json.ts";
+import { canonical, equal, isObject, type JsonObject, pick } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { DutyOwed } from "../log/events.ts";
 import { failedAfterActing, succeeded } from "../log/history.ts";
 import { dutyKey, type RunState, type Thread } from "../log/thread.ts";
 import { callsOwed, type Duty } from "../rules/duties.ts";
+import { withDefaults } from "../tools/json-schema.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
 import { argumentsOf, hasArguments, inputOf } from "./arguments.ts";
 import { aliasOf, type Policy } from "./policy.ts";
@@ -135,7 +136,7 @@ class Ledger {
 
   #add(owed: Owed): void {
     const { tool, args } = owed;
-    const key = keyOf(tool, args);
+    const key = this.#keyOf(tool, args);
     const same = this.#owed.get(key);
     if (!same || (owed.complete && !same.complete)) this.#owed.set(key, { ...owed, tries: same?.tries ?? [] });
     const names = Object.keys(args);
@@ -147,7 +148,10 @@ class Ledger {
     const keys = new Set(hasRun ? await this.#matches(call) : []);
     if (succeeded(call)) for (const key of keys) this.#owed.delete(key);
     // The runtime's call was a try at what it was proposed for, even if it was denied or edited.
-    if (call.by === "runtime") keys.add(keyOf(call.tool, call.proposal.args));
+    if (call.by === "runtime") keys.add(this.#keyOf(call.tool, call.proposal.args as JsonObject));
+    // So was an effect of the model's that had the owed arguments until a person changed them.
+    const [edit] = hasRun && call.startedEffect ? call.edits : [];
+    if (edit) for (const key of await this.#matches({ ...call, args: edit.from, edits: [] })) keys.add(key);
     for (const key of keys) this.#owed.get(key)?.tries.push(call);
   }
 
@@ -157,7 +161,7 @@ class Ledger {
     const forms = [inputOf(call), ...(tool?.input.mayTransform ? [] : [call.args])].filter((form) => isObject(form));
     const keys = [...this.#fixed.values()]
       .filter((fixed) => fixed.tool === call.tool)
-      .flatMap(({ names }) => forms.map((form) => keyOf(call.tool, pick(form, names))));
+      .flatMap(({ names }) => forms.map((form) => this.#keyOf(call.tool, pick(form, names))));
     if (!tool?.input.mayTransform || call.by === "runtime") return keys;
     // The model may have written a value in another form, which no key finds.
     for (const [key, owed] of this.#owed) {
@@ -166,8 +170,11 @@ class Ledger {
     }
     return keys;
   }
-}
 
-function keyOf(tool: string, args: Json): string {
-  return canonical({ tool, args });
+  /** A plain schema's defaults are filled in within each argument, so it is the same with them or without. */
+  #keyOf(tool: string, args: JsonObject): string {
+    const input = this.#policy.tools.get(tool)?.input;
+    if (!input || input.mayTransform) return canonical({ tool, args });
+    return canonical({ tool, args: pick(withDefaults(args, input.json) as JsonObject, Object.keys(args)) });
+  }
 }

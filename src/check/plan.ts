@@ -1,5 +1,5 @@
 // Decides who is to make each owed call, or that a duty can no longer be met. An effect is never made twice for one.
-import { failedAfterActing } from "../log/history.ts";
+import { failedAfterActing, succeeded } from "../log/history.ts";
 import { answeringReply, type Thread } from "../log/thread.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
 import type { Owed } from "./duties.ts";
@@ -29,15 +29,18 @@ export function planDuties(policy: Policy, thread: Thread, owed: readonly Owed[]
   return plan;
 }
 
-/** Why the runtime may not make its own call again, if it has made one. */
+/** Why the runtime may not make the call, given the tries so far. */
 function obstacleToRetry({ tries }: Owed, { kind, definition }: ReadyTool): string | undefined {
+  const edited = tries.find((each) => each.edits.length > 0 && (each.by === "runtime" || succeeded(each)));
+  if (edited) return `A person changed the arguments of its call of ${edited.tool}.`;
   const own = tries.filter(({ by }) => by === "runtime");
   const last = own.at(-1);
   if (!last) return undefined;
-  if (last.edits.length > 0) return `A person changed the arguments of its call of ${last.tool}.`;
-  if (last.outcome !== "error") return `Its call of ${last.tool} was ${last.outcome}: ${last.error}`;
   // Another try of a sub-agent is another run, whose calls have new idempotency keys.
-  const isSafe = definition.readOnly || (definition.idempotent && kind === "local");
+  const isSafe = !last.started || definition.readOnly || (definition.idempotent && kind === "local");
+  // When a gateway request is sent again, it finds the calls that were cancelled when its client left.
+  if (last.outcome === "cancelled" && isSafe && own.length < MAX_FAILURES) return undefined;
+  if (last.outcome !== "error") return `Its call of ${last.tool} was ${last.outcome}: ${last.error}`;
   if (!isSafe || last.errorKind === "partial") return notRetried(last);
   return own.length < MAX_FAILURES ? undefined : `${last.tool} failed ${own.length} times: ${last.error}`;
 }

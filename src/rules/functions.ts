@@ -91,7 +91,11 @@ function toFunction(value: unknown): unknown {
   if (copy) return copy;
   if (Array.isArray(value)) copy = value.map(toFunction);
   else if (!isPlainObject(value)) return value;
-  else copy = Object.fromEntries(Object.entries(value).map(([key, each]) => [key, toFunction(each)]));
+  else {
+    // A transform may leave a field undefined. The log has no such field, and `args` must match its own call there.
+    const fields = Object.entries(value).filter(([, each]) => each !== undefined);
+    copy = Object.fromEntries(fields.map(([key, each]) => [key, toFunction(each)]));
+  }
   copies.set(value, Object.freeze(copy));
   return copy;
 }

@@ -7,7 +7,9 @@ import type { CallOutcome, EventBody } from "../log/events.ts";
 import { failedAfterActing, isOpen } from "../log/history.ts";
 import type { Decision, Pending } from "../log/result.ts";
 import { hasFinished, type RunState, type Thread } from "../log/thread.ts";
-import { hasFingerprint, type Toolbox } from "../tools/toolbox.ts";
+import { readResult } from "../tools/result.ts";
+import { ToolResult } from "../tools/tool.ts";
+import { hasFingerprint, type ReadyTool, type Toolbox } from "../tools/toolbox.ts";
 import type { Journal } from "./journal.ts";
 
 export type Decisions = Readonly<Record<string, Decision>>;
@@ -40,13 +42,13 @@ export function decisionShape(value: unknown, path: Path): Fault[] {
  * Logs `resumed` and the decisions, or throws and logs nothing: `invalid_decision` for the caller's mistake,
  * `already_decided` for one that came too late, `definition_changed` if a waiting call's tool has changed.
  */
-export function applyDecisions(
+export async function applyDecisions(
   journal: Journal,
   run: RunState,
   tools: Toolbox,
   given: Decisions,
   resumed: EventBody,
-): void {
+): Promise<void> {
   const { thread } = journal;
   const finished = hasFinished(run);
   const decisions = toJson(given) as Decisions;
@@ -60,6 +62,12 @@ export function applyDecisions(
     if ("retry" in decision && !id.includes("/")) checkRetry(thread.call(id), tools);
   }
   if (!finished) for (const call of calls) checkToolUnchanged(call, tools, decisions[call.id]);
+  // Worked out before anything is logged, so that a decision and the ending that it brings are stored together.
+  const outcomes = new Map<string, CallOutcome>();
+  for (const { call: id, tool, rule } of pending) {
+    const decision = Object.hasOwn(decisions, id) ? decisions[id] : undefined;
+    if (decision && closesCall(decision)) outcomes.set(id, await outcomeOf(decision, tools.get(tool), rule));
+  }
 
   const end = (call: CallState, outcome: CallOutcome): void =>
     journal.record({ type: "call.ended", call: call.id, tool: call.tool, ...outcome });
@@ -75,7 +83,7 @@ export function applyDecisions(
       end(call, denial(rule, "Nobody approved this call in time, so the approval lapsed."));
     } else if (decision) {
       journal.record({ type: "call.decided", call: id, decision });
-      const outcome = outcomeOf(decision, rule);
+      const outcome = outcomes.get(id);
       if (call && outcome) end(call, outcome);
     }
   }
@@ -131,7 +139,7 @@ function checkRetry(call: CallState, tools: Toolbox): void {
 
 /** A decision that closes the call runs nothing, so it stands whatever has become of the tool. */
 function checkToolUnchanged(call: CallState, tools: Toolbox, decision: Decision | undefined): void {
-  if (!isOpen(call) || call.fingerprint === undefined || (decision && outcomeOf(decision))) return;
+  if (!isOpen(call) || call.fingerprint === undefined || (decision && closesCall(decision))) return;
   const tool = tools.get(call.tool);
   if (tool && hasFingerprint(tool, call.fingerprint)) return;
   const change = tool ? "has changed" : "is gone";
@@ -139,11 +147,17 @@ function checkToolUnchanged(call: CallState, tools: Toolbox, decision: Decision 
   throw new BylawError("definition_changed", message);
 }
 
-function outcomeOf(decision: Decision, rule?: string): CallOutcome | undefined {
+type Closing = Exclude<Decision, { approve: true } | { retry: true }>;
+
+function closesCall(decision: Decision): decision is Closing {
+  return !("approve" in decision || "retry" in decision);
+}
+
+/** A result is read as if the tool had returned it, so one that fails `output` says only that the effect happened. */
+async function outcomeOf(decision: Closing, tool: ReadyTool | undefined, rule?: string): Promise<CallOutcome> {
   if ("deny" in decision) return denial(rule, `A person denied this call. ${decision.deny}`.trimEnd());
-  if ("result" in decision) return { outcome: "ok", result: decision.result };
-  if ("error" in decision) return { outcome: "error", errorKind: "failed", error: decision.error };
-  return undefined;
+  if ("result" in decision) return readResult(tool, new ToolResult({ value: decision.result }));
+  return { outcome: "error", errorKind: "failed", error: decision.error };
 }
 
 function denial(rule: string | undefined, message: string): CallOutcome {

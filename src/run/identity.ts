@@ -38,6 +38,14 @@ export function toLogged({ definition, ...rest }: Identity): LoggedIdentity {
   return rest.agent === undefined ? { ...rest, definition } : rest;
 }
 
+/**
+ * Whether the agent may take the run's calls for its own, as the gateway does with an earlier request's. Only a name
+ * rules that out: an edited agent that lost sight of its calls would make them again.
+ */
+export function mayHaveMade(agent: Identity, run: Pick<RunStarted, "agent">): boolean {
+  return run.agent === undefined || run.agent === agent.agent;
+}
+
 /** Throws `wrong_agent` unless the agent may drive the run. */
 export function assertOwner(agent: Identity, run: LoggedIdentity & { id: string }, claim: Claim): void {
   const mismatch = mismatchOf(agent, run, claim);

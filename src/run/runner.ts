@@ -41,7 +41,12 @@ export type StartOptions = RunOptions &
   };
 
 /** One run to drive. `begin` logs how it starts or resumes, or throws. `thread` finds the name of its thread. */
-type Job = DriveOptions & { id: string; store: Store; thread(): Promise<string>; begin(journal: Journal): RunState };
+type Job = DriveOptions & {
+  id: string;
+  store: Store;
+  thread(): Promise<string>;
+  begin(journal: Journal): RunState | Promise<RunState>;
+};
 
 export class Runner {
   readonly agent: CompiledAgent;
@@ -81,12 +86,13 @@ export class Runner {
     await this.#logOnly(id, (await findRun(this.store, id)).thread, this.#resuming(id, decisions));
   }
 
-  /** Runs this agent for a call of another's. The run belongs to that call, so its owner is not checked again. */
+  /** Runs this agent for a call of another's. An unnamed run belongs to that call, and was checked with its parent. */
   delegate({ input, decisions = {}, ...options }: Delegation): Promise<RunReport> {
     const { id } = options;
-    const begin = (journal: Journal): RunState => {
+    const begin: Job["begin"] = (journal) => {
       const { thread } = journal;
       if (thread.length === 0) return this.#starting(input, id, options)(journal);
+      if (thread.run.agent !== undefined && !hasFinished(thread.run)) this.#assertOwns(thread.run, "program");
       const waiting = thread.pendingOf(thread.run).map(({ call }) => call);
       const due = Object.entries(decisions).filter(([call]) => waiting.includes(call));
       // Format 1 did not log `said`.
@@ -160,18 +166,18 @@ export class Runner {
     };
   }
 
-  #logResume(journal: Journal, run: RunState, decisions: Decisions, said?: readonly string[]): RunState {
+  async #logResume(journal: Journal, run: RunState, decisions: Decisions, said?: readonly string[]): Promise<RunState> {
     const { definition } = toLogged(this.agent.identity);
     const changed = definition?.hash === run.definition?.hash ? undefined : definition;
     const details = toJson({ agent: run.agent, parent: run.parent, said, definition: changed }) as object;
-    applyDecisions(journal, run, this.agent.policy.tools, decisions, { type: "run.resumed", ...details });
+    await applyDecisions(journal, run, this.agent.policy.tools, decisions, { type: "run.resumed", ...details });
     return run;
   }
 
   async #logOnly(id: string, thread: string, begin: Job["begin"]): Promise<void> {
     const journal = await Journal.open(this.store, { thread, run: id });
     try {
-      begin(journal);
+      await begin(journal);
     } finally {
       await journal.close({ sync: true });
     }
@@ -194,7 +200,7 @@ export class Runner {
     try {
       thread = await job.thread();
       journal = await Journal.open(store, { thread, run: id, resultChars: this.agent.limits.resultChars, listener });
-      state = job.begin(journal);
+      state = await job.begin(journal);
     } catch (error) {
       await journal?.close();
       // These are the caller's own mistakes. Whatever else keeps a run from going on is a `failed` result.

@@ -1,6 +1,6 @@
 // Reads what a tool gave back, whether it ran here, in a sub-agent, in a client of the gateway or in a chat log.
 import { describeFault, messageOf } from "../base/errors.ts";
-import { deeperThan, type Json, MAX_NESTING, parseExact, toJsonWithin } from "../base/json.ts";
+import { deeperThan, type Json, MAX_NESTING, parseExact, toJson, toJsonWithin, tryParse } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
 import type { CallOutcome } from "../log/events.ts";
 import { resultText } from "../log/messages.ts";
@@ -12,7 +12,7 @@ const MAX_RESULT_CHARS = 32_000_000;
 /** Never rejects. `tool` is absent for a logged call of a tool that the agent does not know. */
 export async function readResult(tool: ReadyTool | undefined, returned: unknown): Promise<CallOutcome> {
   try {
-    return await outcomeOf(tool, asToolResult(returned));
+    return await outcomeOf(tool, asToolResult(tool, returned));
   } catch (cause) {
     const error = `The tool ran, but its result cannot be used: ${messageOf(cause)}`;
     return { outcome: "error", errorKind: tool?.definition.readOnly ? "failed" : "unusable_result", error };
@@ -24,14 +24,15 @@ const partsShape = shape.fields({
   attachments: shape.listOf(shape.withFields({ mediaType: shape.text, data: shape.text })),
 });
 
-function asToolResult(returned: unknown): ToolResult {
+function asToolResult(tool: ReadyTool | undefined, returned: unknown): ToolResult {
   if (returned instanceof ToolResult) {
     const [fault] = partsShape({ text: returned.text, attachments: returned.attachments }, []);
     if (fault) throw new Error(describeFault(fault));
     return returned;
   }
   if (returned === undefined) return new ToolResult({ value: null, text: "Done. The tool returns nothing." });
-  return new ToolResult(typeof returned === "string" ? { text: returned } : { value: returned });
+  const mayBeJson = typeof returned === "string" && tool?.output?.json.type !== "string";
+  return new ToolResult(mayBeJson ? { text: returned } : { value: returned });
 }
 
 async function outcomeOf(tool: ReadyTool | undefined, returned: ToolResult): Promise<CallOutcome> {
@@ -62,9 +63,14 @@ function checkLength(text: string): void {
 /** Text that is JSON counts as its value, unless the tool's output schema takes the text and not that value. */
 async function readText(tool: ReadyTool | undefined, text: string | undefined): Promise<Json> {
   if (text === undefined) return null;
-  const parsed = tool?.output?.json.type === "string" ? undefined : parseExact(text);
+  const parsed = parseExact(text);
   if (parsed === undefined) return text;
-  if (!tool?.output || deeperThan(parsed, MAX_NESTING) || "value" in (await tool.output.validate(parsed)))
-    return parsed;
-  return "value" in (await tool.output.validate(text)) ? text : parsed;
+  const output = tool?.output;
+  if (!output) return parsed;
+  const fits = async (value: Json) => !deeperThan(value, MAX_NESTING) && "value" in (await output.validate(value));
+  if (await fits(parsed)) return parsed;
+  if (await fits(text)) return text;
+  // The schema may want a number where the digits were kept as a string.
+  const rounded = tryParse(text) as Json;
+  return (await fits(rounded)) ? toJson(rounded) : parsed;
 }

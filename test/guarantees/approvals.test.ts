@@ -38,6 +38,7 @@ const SCHEMAS = {
     () => z.object({ lines: z.array(z.object({ amount: cents })), memo }),
     { lines: [{ amount: 1 }] },
   ],
+  "a quoted object": [() => z.object({ line: z.object({ amount: cents }), memo }), { line: '{"amount": 600}' }],
   "a renamed field": [
     () =>
       z.strictObject({ dollars: z.number(), memo }).transform(({ dollars, memo }) => ({ cents: dollars * 100, memo })),
@@ -84,6 +85,20 @@ test("an edit may remove and reorder the items of a list", async () => {
   const { paused, shown, approve, ran } = await pause(SCHEMAS["transforms in a list"][0], { lines, memo: "" });
   await approve(paused, { lines: [shown.lines[2], shown.lines[0]] });
   expect(ran[0].lines).toEqual([{ amount: 300 }, { amount: 100 }]);
+});
+
+test.each([
+  ["beside one that is removed", (lines) => lines],
+  ["in a list that the model quoted", JSON.stringify],
+])("an edit may change an item %s, and leave its amount alone", async (_, write) => {
+  const input = () => z.object({ lines: z.array(z.object({ to: memo, amount: cents, memo })) });
+  const lines = [
+    { to: "ada", amount: 1, memo: "tip" },
+    { to: "bo", amount: 600, memo: "rnet" },
+  ];
+  const { paused, shown, approve, ran } = await pause(input, { lines: write(lines) });
+  await approve(paused, { lines: [{ ...shown.lines[1], memo: "rent" }] });
+  expect(ran).toEqual([{ lines: [{ to: "bo", amount: 60_000, memo: "rent" }] }]);
 });
 
 test("an edit that the schema would change is shown again before it runs", async () => {

@@ -176,3 +176,37 @@ test("a sub-agent that failed after acting fails the duties that follow it", asy
   }).run("Go");
   expect([result, tools.charge.ran]).toMatchObject([failed, []]);
 });
+
+test.each([
+  ["succeeds", () => "ok", "done"],
+  ["fails", fails, "rejected"],
+])("the model's call with a nested default spelt out is the owed one, if it %s", async (_, run, status) => {
+  const item = { type: "object", properties: { sku: { type: "string" }, count: { type: "number", default: 1 } } };
+  const charge = spy(run, { input: { type: "object", properties: { items: { type: "array", items: item } } } });
+  const model = scripted([calls(call("ship"), call("charge", { items: [{ sku: "A", count: 1 }] })), "Done."]);
+  const rules = [{ ...chargeAfterShip, args: { items: [{ sku: "A" }] } }];
+  const result = await agent({ model, tools: { ship: spy(), charge }, rules }).run("Go");
+  expect([result.status, charge.ran.length]).toEqual([status, 1]);
+});
+
+test.each([
+  ["plain", { type: "object" }],
+  ["Zod", z.object({ amount: z.number() })],
+])(
+  "an owed call of the model's that a person corrects is not sent again as it was, under a %s schema",
+  async (_, input) => {
+    const tools = { ship: spy(), charge: spy(undefined, { input }) };
+    const rules = [
+      { ...chargeAfterShip, args: { amount: 90 } },
+      { id: "ask", on: "charge", when: '!called("charge")', approve: true },
+    ];
+    const bot = agent({
+      model: scripted([calls(call("ship"), call("charge", { amount: 90 })), "Done."]),
+      tools,
+      rules,
+    });
+    const result = await decide(bot, await bot.run("Go"), { approve: true, args: { amount: 80 } });
+    expect([result, tools.charge.ran]).toMatchObject([failed, [{ amount: 80 }]]);
+    expect(result.error.message).toContain("A person changed the arguments");
+  },
+);

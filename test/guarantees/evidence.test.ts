@@ -1,5 +1,5 @@
 // What rules read is true: the arguments that the tool will get, the effects that happened, and the user's own words.
-import { agent } from "bylaw";
+import { agent, UnknownOutcome } from "bylaw";
 import { scripted } from "bylaw/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -31,6 +31,15 @@ describe("an effect that happened, and left no result", () => {
     await expect(open().resume(id, { decisions: { call_1: { retry: true } } })).rejects.toThrow("a result or an error");
     await open().resume(id, { decisions: { call_1: { result: { paid: 80 } } } });
     expect(outcomes(await open().run("Pay", { thread: "t" }))).toEqual(["denied", "error"]);
+  });
+
+  test("is also one whose result a person gives in a form that fails its schema", async () => {
+    const pay = spy(() => Promise.reject(new UnknownOutcome()), { output });
+    const rules = [{ id: "once", on: "pay", require: '!found("pay", {"paid": 80})' }];
+    const bot = agent({ model: scripted([pay80, pay80, "Sorry."]), tools: { pay }, rules });
+    const result = await decide(bot, await bot.run("Pay"), { result: "The bank says that it went through." });
+    expect([outcomes(result), pay.ran.length]).toEqual([["error", "denied"], 1]);
+    expect(result.calls[0].error).toContain("does not fit the tool's output schema");
   });
 
   test.each([
@@ -87,6 +96,12 @@ describe("arguments that a schema transforms", () => {
     expect(await outcomesOf(toDate, { require }, "2001-01-01", "2001-01-01")).toEqual(["ok", "denied"]);
   });
 
+  test("match as a whole, although a field is left undefined", async () => {
+    const withGap = (text) => ({ text, note: undefined });
+    const require = ({ args, attempts }) => attempts("post", args) === 0;
+    expect(await outcomesOf(withGap, { require }, "a", "a")).toEqual(["ok", "denied"]);
+  });
+
   test("cannot be changed by a rule", async () => {
     const post = spy(undefined, { input: z.object({ v: z.string().transform(toDate) }) });
     const rules = [{ id: "rule", on: "post", require: ({ args }) => args.v.setFullYear(1999) > 0 }];
@@ -124,6 +139,12 @@ test.each([z.string(), z.string().nullable(), z.enum(["12345"]), z.union([z.stri
     expect(result.calls[0].result).toBe("12345");
   },
 );
+
+test("a string that a tool returns keeps its own quotes", async () => {
+  const etag = spy(() => '"v1"', { output: z.string() });
+  const result = await agent({ model: scripted([calls(call("etag")), "ok"]), tools: { etag } }).run("Go");
+  expect(result.calls[0].result).toBe('"v1"');
+});
 
 describe("said() in a sub-agent", () => {
   /** Mails the address in its input, or passes that input on. */

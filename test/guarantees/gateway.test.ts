@@ -40,6 +40,28 @@ describe("a request that failed after the agent's own effect", () => {
     expect([await askAnother(), refund.ran.length]).toEqual([200, 2]);
   });
 
+  test("is not taken up by an agent with another name", async () => {
+    const store = sqlite(":memory:");
+    const [sandbox, live] = ["sandbox", "live"].map((name) => shop(spy(), { name, store }));
+    for (const { options } of [sandbox, live, sandbox, live]) await ask((await serve(options)).url);
+    expect([sandbox.refund.ran.length, live.refund.ran.length]).toEqual([1, 1]);
+  });
+
+  test("makes the owed calls that were cancelled when its client left", async () => {
+    const [begun, client] = [gate(), new AbortController()];
+    const [refund, notify] = [spy(), spy()];
+    const look = read(() => (look.ran.length === 1 ? never(begun.open()) : "ok"));
+    const rules = ["look", "notify"].map((tool) => ({ id: tool, after: "refund", call: tool, args: {} }));
+    const model = scripted([calls(call("refund")), "Refunded."]);
+    const { url } = await serve({ model, tools: { refund, look, notify }, rules });
+    const body = JSON.stringify({ model: "any", messages: [{ role: "user", content: "Refund it." }] });
+    const headers = { "content-type": "application/json" };
+    fetch(`${url}/v1/chat/completions`, { method: "POST", headers, body, signal: client.signal }).catch(() => {});
+    await begun.opened;
+    client.abort();
+    expect([await ask(url), refund.ran.length, look.ran.length, notify.ran.length]).toEqual([200, 1, 2, 1]);
+  });
+
   test("is a new request after ten minutes", async () => {
     const { refund, options } = shop();
     const { url } = await serve(options);
@@ -96,6 +118,45 @@ test("a conversation goes on after a crash in the middle of a reply", async () =
   const client = CLIENTS.chat({ url: (await serve({ model: later, tools: { refund }, store })).url });
   expect((await handLoop(client, "Refund it.", {})).text).toBe("Refunded.");
   expect([(await handLoop(client, "Thanks.", {})).text, refund.ran.length]).toEqual(["You are welcome.", 1]);
+});
+
+test.each([
+  ["sandbox", 1],
+  ["live", 0],
+])("a hidden turn of the agent sandbox counts for the agent %s only if that is its own", async (name, paid) => {
+  const [store, pay] = [sqlite(":memory:"), spy()];
+  const options = {
+    store,
+    tools: { verify: spy(), pay },
+    rules: [{ id: "verified", on: "pay", require: 'called("verify")' }],
+  };
+  const connect = async (name, ...script) =>
+    CLIENTS.chat({ url: (await serve({ ...options, name, model: scripted(script) })).url });
+  const first = await connect("sandbox", calls(call("verify")), "Verified.");
+  await handLoop(first, "Verify me.", {});
+  const second = await connect(name, calls(call("pay")), "Done.");
+  second.history.push(...first.history);
+  await handLoop(second, "Pay.", {});
+  expect(pay.ran).toHaveLength(paid);
+});
+
+test.each([
+  [{ type: "string" }, "blocked", 'last("look") == "blocked"'],
+  [{ type: "string", enum: ["12345"] }, "12345", 'seen("12345")'],
+  [{ type: "object", properties: { wei: { type: "number" } } }, { wei: 2e18 }, 'last("look").wei > 100'],
+])("a client's JSON of a result is read as the value that fits %j", async (output, value, require) => {
+  const tools = [spec("look"), spec("act")];
+  const { look, act } = declared(...tools);
+  const model = scripted([calls(call("look")), calls(call("act")), "Denied."]);
+  const { url } = await serve({
+    model,
+    tools: { look: { ...look, output }, act },
+    rules: [{ id: "rule", on: "act", require }],
+  });
+  const client = CLIENTS.chat({ url, tools });
+  client.say("Go.");
+  client.answer((await client.ask()).calls.map((made) => [made, JSON.stringify(value)]));
+  expect((await client.ask()).calls).toHaveLength(1);
 });
 
 describe("a duty's effect at the gateway", () => {

@@ -73,6 +73,16 @@ test("a parent with no name is also known by its sub-agents", async () => {
   ]);
 });
 
+test("a sub-agent's run waits for the sub-agent of its name", async () => {
+  const { open, pay } = shared();
+  const model = scripted([calls(call("clerk", { input: "Pay" })), "Done."]);
+  const parent = (name) =>
+    open({ model, tools: { clerk: open({ name, rules: [ask] }).asTool({ description: "Pays" }) } });
+  const paused = await parent("strict").run("Go");
+  expect([(await decide(parent("lax"), paused)).error?.code, pay.ran]).toEqual(["wrong_agent", []]);
+  expect([(await decide(parent("strict"), paused)).status, pay.ran]).toEqual(["done", [{}]]);
+});
+
 test("a parent does not resume its sub-agent's run under its own rules", async () => {
   const { open, pay } = shared();
   const clerk = open({ rules: [ask] }).asTool({ description: "Pays" });

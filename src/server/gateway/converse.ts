@@ -45,7 +45,7 @@ export async function converse(
   const hasEffects = [...agent.policy.tools.values()].some(
     (tool) => tool.kind !== "external" && !tool.definition.readOnly,
   );
-  const failed = hasEffects ? await findFailedRun(runner.store, keys.hash, stop.signal) : undefined;
+  const failed = hasEffects ? await findFailedRun(runner, keys.hash, stop.signal) : undefined;
   const events = failed ? [...eventsAfter(basis, failed)] : [];
   history.addEvents(events);
 

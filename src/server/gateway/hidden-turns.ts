@@ -3,6 +3,7 @@
 import { LRUCache } from "lru-cache";
 import type { LogEvent, RunEvent } from "../../log/events.ts";
 import type { RunSummary } from "../../log/summary.ts";
+import { type Identity, mayHaveMade } from "../../run/identity.ts";
 import type { Store } from "../../stores/store.ts";
 import type { Service } from "../service.ts";
 
@@ -48,11 +49,13 @@ export class HiddenTurns {
   });
   /** Only if the agent has tools of its own, since the client's history has every other call that ran. */
   readonly #store: Store | undefined;
+  readonly #agent: Identity;
   readonly #report: Service["report"];
 
   constructor({ runner, report }: Service) {
     const hasOwnTools = [...runner.agent.policy.tools.values()].some(({ kind }) => kind !== "external");
     this.#store = hasOwnTools ? runner.store : undefined;
+    this.#agent = runner.agent.identity;
     this.#report = report;
   }
 
@@ -60,9 +63,10 @@ export class HiddenTurns {
     const cached = this.#cache.get(key);
     if (cached) return JSON.parse(cached) ?? undefined;
     if (!this.#store) return undefined;
-    const [run] = await this.#store.listRuns({ reply: key, limit: 1 });
+    const runs = await this.#store.listRuns({ reply: key });
+    const run = runs.find((each) => each.reply === key && mayHaveMade(this.#agent, each));
     // Format 1 kept a copy of each turn, in a thread named after its key.
-    const events = await (run?.reply === key ? readTurn(this.#store, run) : this.#store.read(`gateway-turn:${key}`));
+    const events = await (run ? readTurn(this.#store, run) : this.#store.read(`gateway-turn:${key}`));
     const turn = events.length > 0 ? { events } : undefined;
     this.#cache.set(key, JSON.stringify(turn ?? null));
     return turn;

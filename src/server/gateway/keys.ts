@@ -77,7 +77,7 @@ export class ConversationKeys {
   /** Moves past a step. Gives its key, if it is a reply, and a hash of its content. */
   advance(step: Step): { key?: string; digest: string } {
     const key = step.role === "assistant" ? this.keyOf(step.parts) : undefined;
-    const digest = digestOf(step.role === "user" ? { ...step, isSystem: undefined } : step);
+    const digest = digestOf(step.role === "user" ? { ...step, isSystem: undefined, ownWords: undefined } : step);
     const input = step.role === "user" ? digest : step.results.map(({ text }) => text);
     this.hash = digestOf(key ?? this.hash, input);
     return { key, digest };

@@ -5,6 +5,8 @@ import { hasCode } from "../../base/errors.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { isUnfinished, type RunSummary } from "../../log/summary.ts";
 import { cancelRun } from "../../run/ending.ts";
+import { mayHaveMade } from "../../run/identity.ts";
+import type { Runner } from "../../run/runner.ts";
 import { ensureUnheld } from "../../stores/released.ts";
 import type { Store } from "../../stores/store.ts";
 import { stopOf } from "./endings.ts";
@@ -16,13 +18,15 @@ const POLL_MS = 100;
 
 export type FailedRun = { id: string; events: LogEvent[] };
 
-/** The latest run for this request that failed after it had started an effect, unless another went on from it. */
+/** The agent's latest run for this request that failed after it had started an effect, unless another went on from it. */
 export async function findFailedRun(
-  store: Store,
+  { store, agent }: Runner,
   request: string,
   signal: AbortSignal,
 ): Promise<FailedRun | undefined> {
-  const runs = (await store.listRuns({ request })).filter((run) => run.request === request);
+  const runs = (await store.listRuns({ request })).filter(
+    (run) => run.request === request && mayHaveMade(agent.identity, run),
+  );
   const continued = new Set(runs.map(({ retries }) => retries));
   for (const listed of runs) {
     if (continued.has(listed.id) || !(isUnfinished(listed.status) || hasJustFailed(listed))) continue;
