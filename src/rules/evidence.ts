@@ -1,7 +1,7 @@
 // The look-ups that rules make in the history. The caches here only save time, and never change an answer.
 import type { Json, JsonObject } from "../base/json.ts";
 import { type CallRecord, failedAfterActing, type History, isOpen, succeeded } from "../log/history.ts";
-import { fold, hasToken } from "./tokens.ts";
+import { fold, hasToken, spellingsOf } from "./tokens.ts";
 import { type Meter, matcher, type ValueMap } from "./values.ts";
 
 /** Whether the call may have changed something, and there is no result to say what. */
@@ -56,11 +56,10 @@ export class Evidence {
     return false;
   }
 
-  said(text: string): boolean {
-    this.#meter.spendOnText(text.length);
-    const token = fold(text).trim();
+  said(value: string | number): boolean {
+    this.#meter.spendOnText(String(value).length);
     const inputs = foldedInputs(this.#history).slice(this.#runOnly ? -1 : 0);
-    return inputs.some((input) => hasToken(input, token, this.#meter));
+    return spellingsOf(value).some((token) => inputs.some((input) => hasToken(input, token, this.#meter)));
   }
 
   #latest(tools: readonly string[], test: (call: CallRecord) => boolean): CallRecord | undefined {

@@ -131,9 +131,7 @@ export const HELPERS: Readonly<Record<string, Builtin>> = {
   seen: builtin({ takes: [["string", "number", "boolean", "null"]], returns: "boolean" }, (frame, leaf) =>
     frame.evidence.seen(leaf),
   ),
-  said: builtin({ takes: [["string", "number"]], returns: "boolean" }, (frame, token) =>
-    frame.evidence.said(String(token)),
-  ),
+  said: builtin({ takes: [["string", "number"]], returns: "boolean" }, (frame, token) => frame.evidence.said(token)),
   sum: builtin({ takes: ["list"], returns: "number" }, (frame, list) => {
     frame.meter.spend(list.length);
     let total = 0;

@@ -67,6 +67,54 @@ const GROUPS: Record<string, Row[]> = {
     ["Delete /tmp/old or C:\\Temp\\new", ["/tmp/old"], ["tmp", "old", "new"]],
     ["Ask O'Brien", ["O'Brien"], ["Brien"]],
   ],
+  "paths and wildcards": [
+    ["Delete /tmp/*.log", ["/tmp/*.log"], ["/tmp/", "/tmp/*", "*.log", "log"]],
+    ["Delete logs/*.tmp and /var/app*", ["logs/*.tmp", "/var/app*"], ["logs", "logs/", "/var/app"]],
+    ["Delete **/cache,**/out/** or /a/b**", ["**/cache", "**/out/**"], ["/cache", "cache", "out", "/a/b"]],
+    ["Delete s3://bucket/logs/*.gz", ["s3://bucket/logs/*.gz"], ["s3://bucket/logs/", "bucket"]],
+    [`Delete /data/\${USER}/cache`, [`/data/\${USER}/cache`], ["/data/", "USER", "/cache"]],
+    ["Delete $HOME/old or %TEMP%\\new", ["$HOME/old", "%TEMP%\\new"], ["HOME/old", "TEMP", "\\new"]],
+    ["Delete /data/{a,b} or /srv/{c, d}", ["/data/{a,b}"], ["/data/", "a", "b", "/srv/"]],
+    ["Delete /data/备份 or /srv/2024年报.pdf", ["/data/备份", "/srv/2024年报.pdf"], ["/data/", "备份", "/srv/2024"]],
+    ["Delete data/备份, 文档/照片", ["data/备份", "文档/照片"], ["data", "文档", "照片"]],
+    ["把/tmp/a复制到/tmp/b", ["/tmp/a", "/tmp/b"], []],
+    ["Delete app/[id]/page.tsx, (auth)/a", ["app/[id]/page.tsx", "(auth)/a"], ["app", "id", "page.tsx", "auth"]],
+    ["Delete node_modules/@types/node", ["node_modules/@types/node"], ["node_modules", "@types/node"]],
+    ["Delete C:\\$Recycle.Bin", ["C:\\$Recycle.Bin"], ["C:\\", "Recycle.Bin"]],
+    ["Delete 2024/reports, backup1/file2.txt", ["2024/reports"], [2024, "reports", "backup1", "file2.txt"]],
+    ["Delete v2/app1.log, a1/b2/logs, up/../x", ["v2/app1.log"], ["v2", "a1", "up"]],
+    ['Delete "/home/My Documents/old" now', ["/home/My Documents/old", "now"], ["/home/My", "Documents/old"]],
+    ["Delete 'C:\\Program Files' or “My Files/old”", ["C:\\Program Files"], ["C:\\Program", "Files/old"]],
+    ["Delete /home/My\\ Documents", ["/home/My\\ Documents"], ["/home/My", "Documents"]],
+    ["Delete .env", [".env"], ["env"]],
+    ["Allow *.example.com, 192.168.1.* and prod-*", ["*.example.com"], ["example.com", "192.168.1", "prod"]],
+    ["See **src/a.ts**, **/tmp/b**, *c/d* (e/f), [g/h](i/j)?", ["src/a.ts", "/tmp/b", "c/d", "e/f", "g/h", "i/j"], []],
+    ['Run `cat src/a.ts`, "rm /tmp/b" and ["c/d","e/f"]', ["src/a.ts", "/tmp/b", "c/d", "e/f"], []],
+    ['"https://a.com is down" and "1/2/2024 order 17"', ["https://a.com", 17], []],
+    ["A-17/A-18/A-19 at $19.90/month, 50€/60€ or Rs. 500/-", ["A-17", "A-18", "A-19", 19.9, 50, 60, 500], []],
+  ],
+  amounts: [
+    ["1.5万, 2.5億円, 3.5만원, 4 万, 6,500万", ["1.5万", "4 万"], [1.5, 2.5, 3.5, 4, "6,500"]],
+    ["3만 5000원, A17만", ["3만 5000", "A17"], [3, 5000]],
+    ["CAD1 500, Rs2 600, zł3 700", ["CAD1 500"], [500, 600, 700]],
+    ["1 млн, 2 тысячи, 3 Tausend, $4 MM, 5 milhões, 6 mm, 7 miles", [6, 7], [1, 2, 3, 4, 5]],
+    ["Pay 5\nmillion or 6  million", [], [5, 6]],
+    ["Refund $50.00, $19.90, 7.0 or -3.50", [50, 19.9, 7, -3.5, "50.00"], ["50", "19.9", 19, 19.904, 3.5]],
+    ["Pay 1.000, 2.500, 3.00 million, 4.00.1 or 1 600.00", [], [1, 2.5, 3, 4, 600]],
+    ["Pay Rs.500 for no.1042, not casino.17 or a.no.18", [500, 1042, "Rs.500"], [17, 18]],
+    ["订单12345，500元", [12345, 500], []],
+    ["Cancel 10421,10432", [10421, 10432], []],
+    ["Pay 1234,56 or 2345,678 or 1000,0000 or 1500，000", [], [1234, 56, 2345, 678, 1000, 1500]],
+    ["Cancel 101,102,103 and [17,18]", [], [101, 102, 103, 17, 18]],
+  ],
+  "the same value, written another way": [
+    ["On 05-15-2024 2 people, on 01.05.2024 10 people", ["05-15-2024", 2, "01.05.2024", 10], [2024]],
+    ["Call +49 30-12-2024 55", [], [55, "30-12-2024"]],
+    ["Ask O’Brien and D'Arcy about A‑17", ["O'Brien", "D’Arcy", "A-17"], ["Brien"]],
+    ["From New\nYork to San  Jose", ["New York", "New\nYork", "San Jose"], ["to\nSan"]],
+    ["Take 1\n500, Bob\n\nSmith", [1, 500], ["1 500", "Bob Smith"]],
+    ["my email is...bob@example.com, not a..b@x.com", ["bob@example.com"], ["b@x.com"]],
+  ],
   "invisible characters": [
     ["Pay 1\u200b500 or 2,\u2060600", [], [1, 500, 2, 600]],
     ["Mail jim\u00adbob@example.com", [], ["bob@example.com", "jim"]],
@@ -109,4 +157,9 @@ describe.each(Object.entries(GROUPS))("%s", (_, rows) => {
     }
     expect(said).toEqual(whole);
   });
+});
+
+test("a function's said() takes a number with trailing zeros too", async () => {
+  const input = "Refund $19.90";
+  expect(await truthOf(({ said }) => said(19.9) && !said("19.9"), { input })).toBe(true);
 });
