@@ -3,7 +3,7 @@ import { messageOf } from "../../base/errors.ts";
 import { didYouMean } from "../../base/text.ts";
 import { type Builtin, LOOKUPS, unknownTool, wrongKind } from "../helpers.ts";
 import { article, type Kind } from "../values.ts";
-import { escapeFault } from "./escapes.ts";
+import { checkPathInPattern, escapeFault, pathFault } from "./escapes.ts";
 import { builtinFor, compilePattern, FUNCTIONS, METHODS, TYPE_NAMES } from "./library.ts";
 import { MACROS, type Node, type NodeOf } from "./syntax.ts";
 import { checkZone, parseDuration, parseTimestamp, TIME_METHODS } from "./time.ts";
@@ -43,7 +43,7 @@ const FROM_PYTHON = new Map(Object.entries({ True: " Write true.", False: " Writ
 export function check(node: Node, context: CheckContext): Type {
   switch (node.is) {
     case "literal":
-      return types.ofLiteral(node.value, node.text);
+      return checkLiteral(node, context);
     case "name":
       return checkName(node, context);
     case "member":
@@ -89,6 +89,13 @@ export function checkAs(wanted: readonly Kind[], node: Node, context: CheckConte
 
 function withLocal(context: CheckContext, name: string, type: Type): CheckContext {
   return { ...context, locals: new Map(context.locals).set(name, type) };
+}
+
+function checkLiteral({ value, text, at }: NodeOf<"literal">, context: CheckContext): Type {
+  const message = typeof value === "string" ? pathFault(value) : undefined;
+  if (!message) return types.ofLiteral(value, text);
+  context.fault(message, at);
+  return ofKind("string");
 }
 
 function checkName({ name, at }: NodeOf<"name">, context: CheckContext): Type {
@@ -218,7 +225,8 @@ function checkCall(node: NodeOf<"call">, context: CheckContext): Type {
   if (args[0] && name === "timestamp") checkTexts(args[0], first, parseTimestamp, context);
   if (TEXT_TESTS.includes(name)) for (const text of types.textsOf(first)) context.tested.add(text);
   if (!["string", "list", "any"].includes(builtin.returns)) return ofKind(builtin.returns);
-  // The result may be used as a pattern, as in `words.join("|")`.
+  // The result may be used as a pattern, as in `words.join("|")`, and so may each piece of a split string.
+  if (name === "split") return types.listOf([{ sources: types.sourcesOf(first) }]);
   const sources = types.sourcesOf(given.flat());
   return ofKind(builtin.returns).map((variant) => ({ ...variant, sources }));
 }
@@ -258,6 +266,7 @@ function checkPattern(node: Node, type: Type, context: CheckContext): void {
     if (message) context.fault(message, (leavesOf(node).find((leaf) => leaf.text === source) ?? node).at);
   }
   checkTexts(node, type, compilePattern, context);
+  checkTexts(node, type, checkPathInPattern, context);
 }
 
 /** Returns the look-up's result type if the tools' schemas determine it. */

@@ -1,5 +1,6 @@
 // Finds escapes that were meant for a regular expression, but that a string has already replaced. The pattern is
-// still valid, so it would silently match something else: "\bsudo\b" looks for two backspaces.
+// still valid, so it would silently match something else: "\bsudo\b" looks for two backspaces. Likewise for Windows
+// paths: "C:\temp" holds a tab.
 
 /** The characters that YAML's double quotes or a JavaScript string make of these escapes. */
 const REPLACED = {
@@ -29,4 +30,33 @@ export function escapeFault(source: string): string | undefined {
     ? "or double the backslash"
     : "inside YAML's single quotes or JavaScript's String.raw";
   return `The string turns ${found} into one character before the pattern sees it. Use a raw string, such as r"\\bword\\b", ${cure}.`;
+}
+
+/**
+ * A drive letter at the start of a word. A, B, Q and most lower-case letters are left out, because they are usually
+ * labels, as in "Q:\twhy". For the same reason, \n counts only at the start of a string, and not in "Plan C:\nwait".
+ */
+const DRIVE = `(?<=^|[ "'=,;|()^])[C-PR-Zc-e]:`;
+const PATH_IN_STRING = new RegExp(String.raw`(?:${DRIVE}[\x07\b\t\v\f\r]|^${DRIVE}\n)[a-z]`);
+const PATH_IN_PATTERN = new RegExp(String.raw`(?:${DRIVE}\\[abtvfr]|^${DRIVE}\\n)[a-z]`);
+const ESCAPES: Readonly<Record<string, string>> = { ...REPLACED, "\t": "\\t", "\n": "\\n", "\r": "\\r" };
+
+/** `value` is a string literal's value. Returns a fault if it is a Windows path that has lost its first backslash. */
+export function pathFault(value: string): string | undefined {
+  const [letter, , control] = PATH_IN_STRING.exec(value)?.[0] ?? "";
+  if (!control) return undefined;
+  return (
+    `This looks like a Windows path, but the ${ESCAPES[control]} after ${letter}: has become a control character. ` +
+    String.raw`Write r"C:\temp", or r"C:\\temp" in a pattern, inside YAML's single quotes or JavaScript's String.raw. ` +
+    `If the character is intended, write "${letter}:" + "${ESCAPES[control]}…".`
+  );
+}
+
+/** Throws if a pattern has a Windows path whose first backslash RE2 would read as an escape. */
+export function checkPathInPattern(pattern: string): void {
+  const found = PATH_IN_PATTERN.exec(pattern)?.[0].slice(2, 4);
+  if (found === undefined) return;
+  throw new Error(
+    String.raw`This looks like a Windows path, but a pattern reads ${found} as an escape. Double the backslash in a raw string, such as r"C:\\temp". If the escape is intended, write (?:${found}).`,
+  );
 }
