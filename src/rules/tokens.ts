@@ -68,6 +68,9 @@ const INVISIBLE = /\p{Default_Ignorable_Code_Point}/gu;
 /** Markdown's asterisks, as in **src/a.ts**, which would otherwise be taken for wildcards. */
 const EMPHASIS = /(?<![\w*/\\.-])(\*{1,3})((?:[^*\s/\\.-]|(?<=\*\*)[/.])[^*\n]*)(?<![\s/\\,-])\1(?![\w*/\\@]|[-.]\w)/g;
 
+/** A quote in pasted JSON or code, as in \"ada\" but not o\'brien. Its backslash is no part of a path. */
+const ESCAPED_QUOTE = /(?<![\\\w])\\+["']|(?<!\\)\\+["'](?!\w)/g;
+
 /** A line break or several spaces between words. Between numbers they separate two values, so they are kept. */
 const WRAPPED = /(?<=\p{L})(?: *\r?\n *| {2,})(?=\p{L})/gu;
 
@@ -84,7 +87,7 @@ function compilePatterns() {
     betweenUnspaced: new RegExp(`(?<=${UNSPACED})${UNSPACED}`, "uy"),
     meaningful: /[\p{L}\p{N}\p{So}\p{Sc}]/u,
     pathBefore: new RegExp(raw`(?<=${IN_PATH}|\.)`, "uy"),
-    pathAfter: new RegExp(raw`\.*${IN_PATH}`, "uy"),
+    pathAfter: new RegExp(raw`\.*(?!${ESCAPED_QUOTE.source})${IN_PATH}`, "uy"),
   };
 }
 
@@ -146,7 +149,10 @@ function matchesAt(pattern: RegExp, text: string, at: number): boolean {
 
 /** For each offset in the text, 1 if it is inside a value. An invisible character does not end a value. */
 const insideValues = memoize((text): Uint8Array => {
-  const visible = text.replace(INVISIBLE, "").replace(EMPHASIS, (whole) => whole.replaceAll("*", "\0"));
+  const visible = text
+    .replace(INVISIBLE, "")
+    .replace(EMPHASIS, (whole) => whole.replaceAll("*", "\0"))
+    .replace(ESCAPED_QUOTE, (whole) => whole.slice(-1).repeat(whole.length));
   const inside = new Uint8Array(visible.length + 1);
   for (const pattern of patterns?.wholeValues ?? []) {
     for (const { 0: value, index } of visible.matchAll(pattern)) inside.fill(1, index + 1, index + value.length);

@@ -115,6 +115,14 @@ const GROUPS: Record<string, Row[]> = {
     ["Take 1\n500, Bob\n\nSmith", [1, 500], ["1 500", "Bob Smith"]],
     ["my email is...bob@example.com, not a..b@x.com", ["bob@example.com"], ["b@x.com"]],
   ],
+  "escaped quotes": [
+    [JSON.stringify({ body: JSON.stringify({ to: "ada", order: 17 }) }), ["ada", 17], ["ad"]],
+    [JSON.stringify(JSON.stringify(JSON.stringify(["A-17", "bob@example.com"]))), ["A-17", "bob@example.com"], [17]],
+    [JSON.stringify('Delete "/home/My Files" and "/tmp/old"'), ["/home/My Files", "/tmp/old"], ["/home/My", "/tmp"]],
+    ["Delete /home/o\\'brien", ["/home/o\\'brien"], ["/home/o"]],
+    ["echo 'to \\'ada\\''", ["ada"], ["ad"]],
+    ['Delete "C:\\Old Files\\"', ["C:\\Old Files\\"], ["C:\\", "C:\\Old", "Files"]],
+  ],
   "invisible characters": [
     ["Pay 1\u200b500 or 2,\u2060600", [], [1, 500, 2, 600]],
     ["Mail jim\u00adbob@example.com", [], ["bob@example.com", "jim"]],
