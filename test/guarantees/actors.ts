@@ -7,7 +7,8 @@ import { APPROVALS, resultOf } from "./shop.ts";
 /** The reply depends on the conversation alone, so a restart does not change it. */
 function replyTo(world, messages) {
   const isUsers = ({ role, text }) => role === "user" && !text.startsWith("[Runtime]");
-  const step = messages.slice(messages.findLastIndex(isUsers)).filter(({ role }) => role === "assistant").length;
+  const turn = messages.slice(messages.findLastIndex(isUsers));
+  const step = turn.filter(({ role }) => role === "assistant").length;
   if (world.hasOutage(step)) return { error: { status: 400 } };
   const calls = (world.given.turns[world.turn][step] ?? []).flatMap((wish, i) => {
     const ticket = `${world.turn}-${step}-${i}`;
@@ -18,14 +19,36 @@ function replyTo(world, messages) {
     const notice = { tool: "notify", args: { ticket, channel: world.rules.channel.toLowerCase(), byModel: true } };
     return [{ tool: "pay", args: payment }, ...(notifies ? [notice] : [])];
   });
+  calls.unshift(...paymentsCutOff(turn));
   return calls.length > 0 ? { calls } : { text: `Done with turn ${world.turn}.` };
+}
+
+/** The model asks again for a payment that it is told never ran. The ledger shows if that was untrue. */
+function paymentsCutOff(messages) {
+  const results = messages.filter(({ role }) => role === "tool");
+  const latest = new Map();
+  const calls = messages.flatMap(({ parts = [] }) => parts.filter(({ type }) => type === "call"));
+  for (const [i, { name, args }] of calls.entries()) {
+    if (name === "pay") latest.set(args.ticket, { args, result: results[i].text });
+  }
+  return [...latest.values()]
+    .filter(({ result }) => result.includes("before this call ran"))
+    .map(({ args }) => ({ tool: "pay", args }));
 }
 
 export function modelOf(world) {
   if (!world.given.behindProxy) return scripted(({ messages }) => replyTo(world, messages));
   // A proxy that streams each finished call twice.
   const fetch = async (_url, { body }) => {
-    const messages = JSON.parse(body).messages.map(({ role, content }) => ({ role, text: `${content}` }));
+    const messages = JSON.parse(body).messages.map(({ role, content, tool_calls = [] }) => ({
+      role,
+      text: `${content}`,
+      parts: tool_calls.map(({ function: call }) => ({
+        type: "call",
+        name: call.name,
+        args: JSON.parse(call.arguments),
+      })),
+    }));
     const { error, text, calls = [] } = replyTo(world, messages);
     if (error) return Response.json({ error: { message: "Down" } }, error);
     const deltas = calls.map(({ tool, args }, index) => ({
