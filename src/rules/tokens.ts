@@ -120,15 +120,19 @@ export function spellingsOf(value: string | number): string[] {
  */
 export function hasToken(text: string, token: string, meter: Meter): boolean {
   if (hasExactToken(text, token, meter)) return true;
-  const isPhrase = token.includes(" ") && !/[/\\]/.test(token);
-  return isPhrase && hasExactToken(text.replace(WRAPPED, " "), token, meter);
+  if (!token.includes(" ") || isPath(token)) return false;
+  const unwrapped = text.replace(WRAPPED, " ");
+  return unwrapped !== text && hasExactToken(unwrapped, token, meter);
+}
+
+function isPath(token: string): boolean {
+  return /[/\\]/.test(token);
 }
 
 function hasExactToken(text: string, token: string, meter: Meter): boolean {
   patterns ??= compilePatterns();
   const { meaningful, pathBefore, pathAfter, betweenUnspaced } = patterns;
   if (!meaningful.test(token)) return false;
-  const isPath = /[/\\]/.test(token);
   const splitsWord = (at: number) => matchesAt(betweenUnspaced, text, at) && !isWordBreak(text, at, meter);
   meter.spendOnText(text.length);
   for (let at = text.indexOf(token); at >= 0; at = text.indexOf(token, at + 1)) {
@@ -136,7 +140,7 @@ function hasExactToken(text: string, token: string, meter: Meter): boolean {
     const end = at + token.length;
     const inside = insideValues(text);
     if (inside[at] || inside[end]) continue;
-    if (isPath && (matchesAt(pathBefore, text, at) || matchesAt(pathAfter, text, end))) continue;
+    if (isPath(token) && (matchesAt(pathBefore, text, at) || matchesAt(pathAfter, text, end))) continue;
     if (!splitsWord(at) && !splitsWord(end)) return true;
   }
   return false;

@@ -95,6 +95,7 @@ function checkLiteral({ value, text, at }: NodeOf<"literal">, context: CheckCont
   const message = typeof value === "string" ? pathFault(value) : undefined;
   if (!message) return types.ofLiteral(value, text);
   context.fault(message, at);
+  // The type leaves the text out, so that a pattern made of it is not reported a second time.
   return ofKind("string");
 }
 
