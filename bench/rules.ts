@@ -1,11 +1,14 @@
 // What rules cost, in CPU time: npm run bench:rules. It exits with 1 if a typical rule takes over 50 µs.
 import type { Json } from "../dist/base/json.js";
 import { findOwed } from "../dist/check/duties.js";
-import { compilePolicy } from "../dist/check/policy.js";
+import { compilePolicy, type Policy } from "../dist/check/policy.js";
 import type { CallState } from "../dist/log/call-state.js";
 import type { EventBody } from "../dist/log/events.js";
 import { Thread } from "../dist/log/thread.js";
 import type { Scope } from "../dist/rules/definition.js";
+import { Facts } from "../dist/rules/facts.js";
+import { evaluateGuards } from "../dist/rules/guards.js";
+import type { ReadyTool } from "../dist/tools/toolbox.js";
 
 const BUDGET_MICROSECONDS = 50;
 const declared = { description: "", input: {}, run: null };
@@ -63,13 +66,23 @@ const GUARDS = {
   function: ({ args, last }: Scope) => last<{ status: string }>("get_order", { id: args.id }).status === "paid",
 };
 
+function isDenied(
+  { rules, tools }: Policy,
+  history: Thread,
+  call: Pick<CallState, "tool" | "args" | "position">,
+): boolean {
+  const { guards } = rules.on(tools.get(call.tool) as ReadyTool);
+  const moment = { history, before: call.position, now: 0, tool: call.tool, args: call.args, facts: new Facts() };
+  return evaluateGuards(guards, moment).denial !== undefined;
+}
+
 function costOfGuard(require: unknown): Promise<number> {
-  const { rules } = compilePolicy({ tools, rules: [{ id: "rule", on: "refund", require }] });
+  const policy = compilePolicy({ tools, rules: [{ id: "rule", on: "refund", require }] });
   const thread = listing(99);
   for (let id = 0; id < 99; id++) addCall(thread, "get_order", { id }, order(id));
   const call = { tool: "refund", args: { id: 0, amount: 20 }, position: 100 };
   return microseconds(5000, () => {
-    if (rules.check(thread, call, 0).denial) throw new Error(`Denied: ${require}`);
+    if (isDenied(policy, thread, call)) throw new Error(`Denied: ${require}`);
   });
 }
 
@@ -108,9 +121,10 @@ function costOfRun(rule: object, size: number): Promise<number> {
   const run = async () => {
     const history = growing(thread);
     for (const call of thread.calls.slice(1)) {
-      if (policy.rules.check(history, call, 0).denial) throw new Error("A call was denied.");
+      if (isDenied(policy, history, call)) throw new Error("A call was denied.");
       history.grow();
-      if ((await findOwed(policy, history)).owed.length > 1) throw new Error("A duty was not settled.");
+      if ((await findOwed(policy, history, { now: () => 0 })).owed.length > 1)
+        throw new Error("A duty was not settled.");
     }
   };
   return microseconds(runs, run);

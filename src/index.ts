@@ -1,7 +1,7 @@
 export type { ErrorCode, ModelErrorCode, RunErrorCode, StoreErrorCode } from "./base/codes.ts";
 export { BylawError, DefinitionError, type Fault } from "./base/errors.ts";
 export type { Json, JsonObject, JsonSchema } from "./base/json.ts";
-export type { Breach, LogEvent, RunEvent, Stop } from "./log/events.ts";
+export type { Breach, Counter, LogEvent, Reservation, RunEvent, Stop } from "./log/events.ts";
 export type { AssistantMessage, Attachment, Message, Part, ToolMessage, UserMessage } from "./log/messages.ts";
 export type { Call, Decision, Pending, Result, Usage } from "./log/result.ts";
 export { type RunStatus, type RunSummary, summarize } from "./log/summary.ts";
@@ -22,5 +22,5 @@ export type { ModelChoice } from "./models/resolve.ts";
 export type { Rule, Scope } from "./rules/definition.ts";
 export { agent } from "./run/agent.ts";
 export type { Agent, AgentOptions, Limits, ResumeOptions, RunOptions } from "./run/options.ts";
-export { LEASE_MS, type Lease, type RunQuery, type Store } from "./stores/store.ts";
+export { LEASE_MS, type Lease, type LimitCounts, type LimitEntry, type RunQuery, type Store } from "./stores/store.ts";
 export { type Tool, type ToolContext, ToolResult, tool, UnknownOutcome } from "./tools/tool.ts";

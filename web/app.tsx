@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
 import { messageOf } from "../src/base/errors.ts";
 import type { AgentInfo, Me } from "../src/server/api.ts";
-import { Agent } from "./api/agent.ts";
+import { Agent, Viewer } from "./api/agent.ts";
 import { isOnline, needsToken, setToken } from "./api/client.ts";
 import { type Loaded, usePoll } from "./api/poll.ts";
 import { useCell } from "./cell.ts";
@@ -33,7 +33,9 @@ export function App(): VNode {
 function Session(): VNode {
   const { data: me, error } = usePoll<Me>("me", { until: once });
   return me ? (
-    <Frame me={me} />
+    <Viewer.Provider value={me}>
+      <Frame me={me} />
+    </Viewer.Provider>
   ) : (
     <main class="gate">
       <Loading error={error} />

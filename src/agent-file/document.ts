@@ -32,7 +32,7 @@ export class FileError extends BylawError {
   }
 }
 
-type DataFile = {
+export type DataFile = {
   value: unknown;
   /** Finds a fault's line and column. If its path is not in the file, uses the nearest ancestor that is. */
   locate(fault: Fault, message?: string): FileFault;

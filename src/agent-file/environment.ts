@@ -56,7 +56,7 @@ export function expandEnvironment(data: Record<string, unknown>): Expansion {
 
 /** The environment must not be able to rewrite a rule. */
 function isExpression([section, , key]: Path): boolean {
-  if (section === "rules") return key === "when" || key === "require" || key === "each" || key === "with";
+  if (section === "rules") return ["when", "require", "limit", "each", "with"].includes(String(key));
   return section === "let" || section === "outputFrom";
 }
 

@@ -16,17 +16,19 @@ const pattern: Shape = (value, path) => {
   }
 };
 
-/** Options marked `anything` are validated later, by the same checks as in `agent()`. */
+/** Options marked `anything` are validated elsewhere, most by the same checks as in `agent()`. */
 export const fileShape = fields({
   name: anything,
   model: anything,
   instructions: anything,
   settings: anything,
   tools: listOf(sourceShape),
+  include: anything,
   rules: anything,
   let: anything,
   principles: anything,
   reviewer: anything,
+  confirmWith: anything,
   output: anything,
   outputFrom: anything,
   limits: anything,

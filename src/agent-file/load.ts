@@ -1,6 +1,6 @@
 // Loads an agent file: validates its options, then creates the agent.
 import { dirname, resolve } from "node:path";
-import { BylawError, DefinitionError, type Fault, formatPath } from "../base/errors.ts";
+import { BylawError, DefinitionError, describeFault, type Fault, formatPath, type Notice } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import type { RunStarted } from "../log/events.ts";
 import { createAgent, runnerOf } from "../run/agent.ts";
@@ -22,8 +22,8 @@ export type AgentFile = {
   store?: string;
   /** Which results in chat logs and gateway traffic mean failure. */
   toolErrors?: RegExp;
-  /** Variables that a run would need, and that are not set. */
-  unset: readonly FileFault[];
+  /** Variables that a run would need and that are not set, and likely mistakes. Those in a module have no position. */
+  notices: readonly (Partial<FileFault> & Pick<Notice, "level" | "message">)[];
   /** Creates the models, so it needs their API keys. Closing the agent closes the file's tools. */
   createAgent(overrides?: Overrides): Promise<Agent>;
   /** Stops the tools' servers. Call it if no agent was created. */
@@ -66,7 +66,7 @@ async function readModule(path: string, overrides: Overrides): Promise<AgentFile
   const options = { ...runnerOf(original).agent.options, ...overrides };
   return {
     options,
-    unset: [],
+    notices: runnerOf(original).agent.policy.rules.notices.map((each) => ({ ...each, message: describeFault(each) })),
     createAgent: async (more) => createAgent({ ...options, ...more }, sourceOf(path, { ...overrides, ...more })),
     close: () => original.close(),
   };
@@ -93,17 +93,16 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
       throw error;
     }
   };
-  await closingOnError(async () => {
-    const found = checkDefinition(options, { needsModel: purpose !== "rules" }).filter(
-      (fault) => !hasUnsetVariable(fault, parsed),
-    );
-    refuse([...parsed.unknownKeys, ...found.map(placeAtSource)]);
+  const notices = await closingOnError(async () => {
+    const { faults, notices } = checkDefinition(options, { needsModel: purpose !== "rules" });
+    refuse([...parsed.unknownKeys, ...faults.filter((fault) => !hasUnsetVariable(fault, parsed)).map(placeAtSource)]);
+    return [...unset.map((fault): Notice => ({ ...fault, level: "note" })), ...notices];
   });
   return {
     options,
     store: location,
     toolErrors: toolErrors === undefined ? undefined : new RegExp(toolErrors),
-    unset: unset.map(parsed.locate),
+    notices: notices.map((notice) => ({ ...parsed.locate(notice), level: notice.level })),
     createAgent: (more = {}) =>
       closingOnError(async () => {
         refuse(unset);

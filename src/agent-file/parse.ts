@@ -4,6 +4,7 @@ import { isObject } from "../base/json.ts";
 import { FileError, type FileFault, readDataFile } from "./document.ts";
 import { expandEnvironment } from "./environment.ts";
 import { type FileOptions, fileShape } from "./format.ts";
+import { withIncludes, withoutEmpty } from "./include.ts";
 
 export type ParsedFile = {
   /** File-only options, such as `store`, have been validated. Those shared with `agent()` have not. */
@@ -23,12 +24,13 @@ export async function parseAgentFile(path: string, replaced: readonly string[]):
     const message = 'An agent file is a mapping of options, such as "model: openai:gpt-5.5".';
     throw new FileError([data.locate({ path: [], message })]);
   }
-  // A key with no value counts as absent.
-  const given = Object.entries(data.value).filter(
-    ([key, each]) => each !== null && key !== "$schema" && !replaced.includes(key),
-  );
+  const merged = await withIncludes(path, data, withoutEmpty(data.value));
+  const given = Object.entries(merged.value).filter(([key]) => key !== "$schema" && !replaced.includes(key));
   const { value, unset, redact } = expandEnvironment(Object.fromEntries(given));
-  const locate = (fault: Fault): FileFault => data.locate(fault, redact(describeFault(fault)));
+  const locate = (found: Fault): FileFault => {
+    const origin = merged.originOf(found);
+    return origin.data.locate(origin.fault, redact(describeFault(origin.fault)));
+  };
   const refuse = (faults: readonly Fault[]): void => {
     const own = faults.filter((fault) => !replaced.includes(String(fault.path[0])));
     if (own.length > 0) throw new FileError(own.map(locate));

@@ -6,12 +6,11 @@ import { fields, listOf, recordOf, type Shape, text } from "../base/shape.ts";
 import { didYouMean } from "../base/text.ts";
 import type { Tools } from "../run/options.ts";
 import { toolOptions } from "../tools/mcp/options.ts";
-import type { Tool } from "../tools/tool.ts";
+import { marksOf, type Selection, unknownNames } from "../tools/selection.ts";
 import { FileError, readDataFile } from "./document.ts";
 import { importDefault, isModule } from "./modules.ts";
 import { shortPath } from "./read.ts";
 
-type Selection = { readOnly?: string[]; idempotent?: string[]; only?: string[]; prefix?: string; timeoutMs?: number };
 type Server =
   | { command: string; args?: string[]; env?: Record<string, string>; cwd?: string }
   | { url: string; headers?: Record<string, string> };
@@ -94,24 +93,16 @@ function definitionIn(entry: unknown): Record<string, unknown> {
 }
 
 /** Applies `only`, `prefix` and the other source options, as `mcp()` does for a server's tools. */
-function select(tools: Tools, { only, readOnly = [], idempotent = [], prefix = "", timeoutMs }: Selection): Tools {
+function select(tools: Tools, selection: Selection): Tools {
+  const { only, prefix = "" } = selection;
   const known = Object.keys(tools);
-  const toolName: Shape = (name, path) =>
-    known.includes(String(name))
-      ? []
-      : [{ path, message: `there is no tool "${name}".${didYouMean(String(name), known)}` }];
-  throwFaults(recordOf(listOf(toolName))({ only: only ?? [], readOnly, idempotent }, []));
-  const flagsOf = (name: string): Partial<Tool> => ({
-    ...(readOnly.includes(name) && { readOnly: true }),
-    ...(idempotent.includes(name) && { idempotent: true }),
-    ...(timeoutMs !== undefined && { timeoutMs }),
-  });
+  throwFaults(unknownNames(selection, known, (name) => `there is no tool "${name}".${didYouMean(name, known)}`));
   const chosen = Object.entries(tools).filter(([name]) => only?.includes(name) ?? true);
   return Object.fromEntries(
     chosen.map(([name, tool]) => {
-      const flags = flagsOf(name);
+      const marks = marksOf(selection, name, tool.tags);
       // A copy would lose the methods of a tool that is an instance of a class.
-      return [prefix + name, Object.keys(flags).length > 0 ? { ...tool, ...flags } : tool];
+      return [prefix + name, Object.keys(marks).length > 0 ? { ...tool, ...marks } : tool];
     }),
   );
 }

@@ -1,17 +1,20 @@
 // Puts an agent's policy to a conversation that has already happened. No tool runs, and the history stays as it
 // was logged: a call that would have been stopped still has its result.
+import { randomUUID } from "node:crypto";
 import { parseExact } from "../base/json.ts";
 import { unfence } from "../base/text.ts";
 import { checkAnswer } from "../check/answer.ts";
 import { checkCall } from "../check/call.ts";
 import { findOwed, type Owed, withArguments } from "../check/duties.ts";
+import type { Hold } from "../check/hold.ts";
 import { HistoryImport } from "../check/import.ts";
 import type { Policy } from "../check/policy.ts";
-import type { Ports } from "../check/ports.ts";
+import type { Ports, Remarks } from "../check/ports.ts";
 import type { Breach } from "../log/events.ts";
 import { textOf } from "../log/messages.ts";
 import { answeringReply, Thread } from "../log/thread.ts";
 import { type Reviewer, review } from "../review/reviewer.ts";
+import type { MemoryLimits } from "../stores/memory-limits.ts";
 import type { Conversation } from "./conversations.ts";
 
 export type AuditOptions = {
@@ -21,6 +24,8 @@ export type AuditOptions = {
   toolErrors?: RegExp;
   /** Without one, `judge` rules are skipped. Principles always are. */
   reviewer?: Reviewer;
+  /** The counts of `limit` rules, which go on from one conversation to the next. */
+  limits: MemoryLimits;
 };
 
 /** `call` counts from 0. For an unmet duty it is the trigger, and it is null where there is no call to point at. */
@@ -33,8 +38,10 @@ export type Audit = {
   invalid: number;
   /** Answers that fail the output schema, and so reach no guard. */
   invalidAnswers: number;
-  /** For each call that would have waited for a person, the `approve` rules that hold it. */
-  approvals: string[];
+  /** For each call that would have waited for a person, the rules that hold it first. */
+  waits: { rule: string; kind: Hold["kind"] }[];
+  /** For each call, answer or trigger, the rules that needed a result of `fresh()` that the log does not have. */
+  undecided: string[];
 };
 
 export async function auditConversation({ messages, context }: Conversation, options: AuditOptions): Promise<Audit> {
@@ -58,14 +65,17 @@ export async function auditConversation({ messages, context }: Conversation, opt
 
 class Auditor {
   readonly thread = new Thread();
-  readonly audit: Audit = { findings: [], calls: 0, invalid: 0, invalidAnswers: 0, approvals: [] };
+  readonly audit: Audit = { findings: [], calls: 0, invalid: 0, invalidAnswers: 0, waits: [], undecided: [] };
   readonly #policy: Policy;
   readonly #ports: Ports;
+  readonly #limits: MemoryLimits;
 
-  constructor({ policy, now, reviewer }: AuditOptions) {
+  constructor({ policy, now, reviewer, limits }: AuditOptions) {
     this.#policy = policy;
+    this.#limits = limits;
     this.#ports = {
       now: () => now,
+      usage: (limit) => limits.used(limit),
       judge: async (question) => (reviewer && question.rule ? review(reviewer, this.thread, question) : undefined),
     };
   }
@@ -76,7 +86,11 @@ class Auditor {
     for (const call of thread.calls.slice(audit.calls)) {
       const verdict = await checkCall(this.#policy, thread, call, this.#ports);
       if (verdict.outcome === "invalid") audit.invalid++;
-      if (verdict.outcome === "held") audit.approvals.push(...verdict.hold.rules);
+      if (verdict.outcome === "held")
+        audit.waits.push(...verdict.hold.rules.map((rule) => ({ rule, kind: verdict.hold.kind })));
+      // A call that the rules would have stopped takes no room from the calls after it.
+      if ("reservations" in verdict && verdict.reservations.length > 0)
+        this.#limits.add(randomUUID(), verdict.reservations);
       this.#report(call.position, call.tool, verdict);
     }
     audit.calls = thread.calls.length;
@@ -87,7 +101,9 @@ class Auditor {
   /** A run would stop at an unmet duty. Here the guards are tried as well, so that no breach hides another. */
   async #checkAnswer(text: string): Promise<void> {
     const { thread, audit } = this;
-    for (const owed of (await findOwed(this.#policy, thread)).owed) {
+    const duties = await findOwed(this.#policy, thread, this.#ports);
+    audit.undecided.push(...duties.undecided.map(({ rule }) => rule));
+    for (const owed of duties.owed) {
       const call = owed.trigger === undefined ? null : thread.call(owed.trigger).position;
       audit.findings.push({ call, tool: owed.tool, rule: owed.rule, message: unmet(owed), error: owed.error });
     }
@@ -98,7 +114,8 @@ class Auditor {
     this.#report(null, "$answer", verdict);
   }
 
-  #report(call: number | null, tool: string, { warnings, breach }: { warnings: Breach[]; breach?: Breach }): void {
+  #report(call: number | null, tool: string, { warnings, undecided, breach }: Remarks & { breach?: Breach }): void {
+    for (const { rule, lacks } of undecided) if (rule && lacks === "fact") this.audit.undecided.push(rule);
     for (const each of breach ? [...warnings, breach] : warnings) this.audit.findings.push({ call, tool, ...each });
   }
 }

@@ -2,7 +2,9 @@
 import type { Audit, Finding } from "./auditor.ts";
 
 export type Example = Finding & { conversation: string | number };
-type RuleTally = { breaches: number; conversations: number; approvals: number; examples: Example[] };
+type RuleTally = Record<"breaches" | "conversations" | "approval" | "confirmation" | "undecided", number> & {
+  examples: Example[];
+};
 
 const EXAMPLES = 2;
 
@@ -15,21 +17,25 @@ export class Tally {
   invalid = 0;
   invalidAnswers = 0;
   breaches = 0;
+  undecided = 0;
 
   constructor(rules: readonly string[]) {
-    this.rules = new Map(rules.map((id) => [id, { breaches: 0, conversations: 0, approvals: 0, examples: [] }]));
+    const none = { breaches: 0, conversations: 0, approval: 0, confirmation: 0, undecided: 0 };
+    this.rules = new Map(rules.map((id) => [id, { ...none, examples: [] }]));
   }
 
-  add(conversation: string | number, { findings, calls, invalid, invalidAnswers, approvals }: Audit): void {
+  add(conversation: string | number, { findings, calls, invalid, invalidAnswers, waits, undecided }: Audit): void {
     this.conversations++;
     this.withBreaches += Math.min(findings.length, 1);
     this.calls += calls;
     this.invalid += invalid;
     this.invalidAnswers += invalidAnswers;
     this.breaches += findings.length;
+    this.undecided += undecided.length;
     for (const [id, rule] of this.rules) {
       const own = findings.filter((finding) => finding.rule === id);
-      rule.approvals += approvals.filter((each) => each === id).length;
+      for (const wait of waits) if (wait.rule === id) rule[wait.kind]++;
+      rule.undecided += undecided.filter((each) => each === id).length;
       rule.breaches += own.length;
       if (!own[0]) continue;
       rule.conversations++;

@@ -6,7 +6,7 @@ export type ModelErrorCode =
 
 /** What a store fails with. */
 export type StoreErrorCode =
-  | ("thread_busy" | "lease_lost")
+  | ("thread_busy" | "lease_lost" | "limit_reached")
   | ("store_unavailable" | "store_full" | "store_corrupt" | "store_incompatible" | "store_failed");
 
 /** The `error.code` of a result. */

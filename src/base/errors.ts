@@ -28,6 +28,9 @@ export type Fault = {
   atKey?: boolean;
 };
 
+/** Something in a definition that is allowed, but may not be what its author meant. */
+export type Notice = Fault & { level: "note" | "warning" };
+
 /** All the faults in a definition, one per line. */
 export class DefinitionError extends BylawError {
   override name = "DefinitionError";

@@ -8,6 +8,8 @@ import { answeringReply, type Thread } from "../log/thread.ts";
 import type { BuiltAnswer } from "../rules/rulebook.ts";
 import type { CompiledSchema } from "../tools/schema.ts";
 import { describeOwed, type Owed } from "./duties.ts";
+import { checkGuards } from "./facts.ts";
+import { momentIn } from "./inherit.ts";
 import type { Policy } from "./policy.ts";
 import { askJudges, type Ports, type Remarks } from "./ports.ts";
 
@@ -45,7 +47,7 @@ export function findDraft(policy: Policy, thread: Thread, owed: readonly Owed[],
 /** Whether anything but a duty could reject an answer of the latest run. */
 export function checksAnswers(policy: Policy, thread: Thread): boolean {
   const { rules, output } = policy;
-  return rules.guardsAnswers || Boolean(rules.output ?? output) || principlesOf(policy, thread).length > 0;
+  return rules.onAnswers.length > 0 || Boolean(rules.output ?? output) || principlesOf(policy, thread).length > 0;
 }
 
 export async function checkAnswer(policy: Policy, thread: Thread, draft: Draft, ports: Ports): Promise<AnswerVerdict> {
@@ -55,15 +57,16 @@ export async function checkAnswer(policy: Policy, thread: Thread, draft: Draft, 
   const read = await readAnswer(policy, draft);
   if ("code" in read) return reject(read);
 
-  const { denial, warnings, judges } = policy.rules.checkAnswer(thread, read.answer, remarks.at);
-  remarks.warnings.push(...warnings);
-  if (denial) return reject(ruleBroken(denial, false));
-  const breach = await askJudges(judges, { draft: draft.text }, ports.judge, remarks);
+  const moment = { ...momentIn(policy, thread, thread.calls.length), answer: read.answer };
+  const { report, at } = await checkGuards(policy.rules.onAnswers, moment, { ports });
+  Object.assign(remarks, { at, warnings: report.warnings, undecided: report.undecided });
+  if (report.denial) return reject(ruleBroken(report.denial, false));
+  const breach = await askJudges(report.referrals, { draft: draft.text }, ports.judge, remarks);
   if (breach) return reject(ruleBroken(breach, true));
 
   const principles = principlesOf(policy, thread);
   const review = principles.length > 0 ? await ports.judge?.({ principles, draft: draft.text }) : undefined;
-  if (principles.length > 0 && !review) remarks.undecided.push({ message: principles.join(" ") });
+  if (principles.length > 0 && !review) remarks.undecided.push({ message: principles.join(" "), lacks: "judge" });
   if (review?.error) return reject({ code: "review_failed", message: review.error });
   if (review?.acceptable === false) {
     const broken = principles.find((each) => each === review.principle) ?? principles.join(" / ");

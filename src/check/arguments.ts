@@ -27,6 +27,9 @@ import type { ReadyTool } from "../tools/toolbox.ts";
 /** `value` is what the tool gets. `args` is its JSON form, which rules, people and the log see. */
 export type Arguments = { args: Json; value: unknown };
 
+/** A call that has passed its schema. */
+export type ValidCall = Arguments & { tool: ReadyTool };
+
 type Parsed = Arguments | { problem: string };
 
 const UNREPEATABLE = "The tool's schema makes a different value each time, so the logged arguments cannot be restored.";

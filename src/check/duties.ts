@@ -1,18 +1,20 @@
 // What a run still owes. It is a fold over the run's calls: each may settle owed calls, and may trigger new ones.
-import { messageOf } from "../base/errors.ts";
 import { canonical, equal, isObject, type JsonObject, pick } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { DutyOwed } from "../log/events.ts";
 import { failedAfterActing, succeeded } from "../log/history.ts";
 import { dutyKey, type RunState, type Thread } from "../log/thread.ts";
-import { callsOwed, type Duty } from "../rules/duties.ts";
+import { callsOwed, type Duty, type DutyOutcome } from "../rules/duties.ts";
+import { Facts } from "../rules/facts.ts";
 import { withDefaults } from "../tools/json-schema.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
 import { argumentsOf, hasArguments, inputOf } from "./arguments.ts";
+import { withFacts } from "./facts.ts";
 import { aliasOf, type Policy } from "./policy.ts";
+import type { Ports } from "./ports.ts";
 
-export type Owed = Pick<DutyOwed, "rule" | "trigger" | "tool" | "complete"> & {
+export type Owed = Pick<DutyOwed, "rule" | "trigger" | "tool" | "complete" | "fresh"> & {
   /** The arguments that the duty fixes. */
   args: JsonObject;
   message?: string;
@@ -22,8 +24,13 @@ export type Owed = Pick<DutyOwed, "rule" | "trigger" | "tool" | "complete"> & {
   tries: CallState[];
 };
 
-/** `unlogged` gives the duties that were worked out from today's rules, since the log has no record of them yet. */
-export type Duties = { owed: Owed[]; unlogged(): DutyOwed[] };
+export type Duties = {
+  owed: Owed[];
+  /** The duties that need a fact which cannot be had, once for each trigger. */
+  undecided: readonly { rule: string; message: string }[];
+  /** The duties that were worked out from today's rules, since the log has no record of them yet. */
+  unlogged(): DutyOwed[];
+};
 
 const ledgers = new WeakMap<RunState, Ledger>();
 
@@ -31,11 +38,16 @@ const ledgers = new WeakMap<RunState, Ledger>();
  * The calls that the latest run owes, in the order that they fell due, after its calls before the position `before`.
  * Those calls must no longer change: each is read only once, which keeps the cost linear.
  */
-export async function findOwed(policy: Policy, thread: Thread, before = thread.calls.length): Promise<Duties> {
-  if (policy.rules.duties.length === 0) return { owed: [], unlogged: () => [] };
+export async function findOwed(
+  policy: Policy,
+  thread: Thread,
+  ports: Ports,
+  before = thread.calls.length,
+): Promise<Duties> {
+  if (policy.rules.duties.length === 0) return { owed: [], undecided: [], unlogged: () => [] };
   const ledger = ledgers.get(thread.run) ?? new Ledger(policy, thread);
   ledgers.set(thread.run, ledger);
-  return ledger.advance(before);
+  return ledger.advance(before, ports);
 }
 
 /** The runtime's own successful call in the latest run that the model's `call` would repeat, if there is one. */
@@ -77,61 +89,69 @@ class Ledger {
   /** Each tool with each set of arguments that a duty has fixed for it, so that a call finds what it settles by key. */
   readonly #fixed = new Map<string, { tool: string; names: string[] }>();
   #unlogged: DutyOwed[] = [];
-  #next: number;
+  readonly #undecided: Duties["undecided"][number][] = [];
+  /** The position of the next call to read. Absent until the duties of the run's start have been worked out. */
+  #next: number | undefined;
 
   constructor(policy: Policy, thread: Thread) {
     this.#policy = policy;
     this.#thread = thread;
-    this.#next = thread.run.firstCall;
-    this.#triggerAll();
   }
 
-  async advance(before: number): Promise<Duties> {
+  async advance(before: number, ports: Ports): Promise<Duties> {
     const { calls, run } = this.#thread;
-    for (; this.#next < before; this.#next++) {
+    if (this.#next === undefined) await this.#triggerAll(ports);
+    for (this.#next ??= run.firstCall; this.#next < before; this.#next++) {
       const call = calls[this.#next] as CallState;
       if (this.#owed.size > 0) await this.#settle(call);
       // An effect with no usable result has still happened. The runtime's own is tried again, or ends the run.
-      if (succeeded(call) || (failedAfterActing(call) && call.by === "model")) this.#triggerAll(call);
+      if (succeeded(call) || (failedAfterActing(call) && call.by === "model")) await this.#triggerAll(ports, call);
     }
     const unlogged = (): DutyOwed[] => {
       this.#unlogged = this.#unlogged.filter((duty) => !run.duties.has(dutyKey(duty)));
       return this.#unlogged;
     };
-    return { owed: [...this.#owed.values()], unlogged };
+    return { owed: [...this.#owed.values()], undecided: this.#undecided, unlogged };
   }
 
   /** With no call, the trigger is the start of the run. */
-  #triggerAll(call?: CallState): void {
+  async #triggerAll(ports: Ports, call?: CallState): Promise<void> {
     for (const duty of this.#policy.rules.duties) {
-      const isTriggered = call ? duty.after.includes(call.tool) : duty.after.length === 0;
-      if (isTriggered || this.#thread.run.duties.has(dutyKey({ rule: duty.id, trigger: call?.id })))
-        this.#trigger(duty, call);
+      const origin = { rule: duty.id, ...(call && { trigger: call.id }) };
+      const isTriggered = call ? duty.isTrigger?.(call.tool) : !duty.isTrigger;
+      const logged = this.#thread.run.duties.get(dutyKey(origin));
+      const event = logged ?? (isTriggered ? await this.#evaluate(duty, ports, call) : undefined);
+      if (!event) continue;
+      const { tool, complete, calls, messages, fresh } = event;
+      for (const [i, args] of calls.entries()) {
+        this.#add({ ...origin, tool, args, complete, fresh, message: messages?.[i] ?? duty.message?.text, tries: [] });
+      }
     }
   }
 
-  #trigger(duty: Duty, call?: CallState): void {
-    const origin = { rule: duty.id, ...(call && { trigger: call.id }) };
-    const { message } = duty;
-    try {
-      const { tool, complete, calls } = this.#thread.run.duties.get(dutyKey(origin)) ?? this.#evaluate(duty, call);
-      for (const args of calls) this.#add({ ...origin, tool, args, complete, message, tries: [] });
-    } catch (cause) {
-      const error = abbreviate(messageOf(cause), 500);
-      const failed = { ...origin, tool: duty.tool, args: {}, complete: false, message, error, tries: [] };
-      this.#owed.set(dutyKey(origin), failed);
-    }
-  }
-
-  #evaluate(duty: Duty, call?: CallState): DutyOwed {
+  /** Gives nothing if the duty fails, or cannot be decided. */
+  async #evaluate(duty: Duty, ports: Ports, call?: CallState): Promise<DutyOwed | undefined> {
     const { id: rule, tool, complete } = duty;
-    const calls = callsOwed(duty, this.#thread, call);
-    if (calls.length > 0 && call?.errorKind === "partial") {
-      throw new Error(`${call.tool} failed part of the way through, so it is not known whether ${tool} is owed.`);
+    const origin = { rule, ...(call && { trigger: call.id }) };
+    const facts = new Facts();
+    const evaluate = (): DutyOutcome => callsOwed(duty, this.#thread, facts, call);
+    let outcome = await withFacts(evaluate, { ports, trigger: call?.id }, facts);
+    if ("calls" in outcome && outcome.calls.length > 0 && call?.errorKind === "partial") {
+      outcome = { error: `${call.tool} failed part of the way through, so it is not known whether ${tool} is owed.` };
     }
-    const event: DutyOwed = { type: "duty.owed", rule, ...(call && { trigger: call.id }), tool, calls, complete };
-    if (calls.length > 0) this.#unlogged.push(event);
-    return event;
+
+    if ("undecided" in outcome) this.#undecided.push({ rule, message: outcome.undecided });
+    else if ("error" in outcome) {
+      const [error, fresh] = [abbreviate(outcome.error, 500), facts.reads.length > 0 ? ("when" as const) : undefined];
+      const message = duty.message?.text;
+      this.#owed.set(dutyKey(origin), { ...origin, tool, args: {}, complete: false, fresh, message, error, tries: [] });
+    } else {
+      const event: DutyOwed = { type: "duty.owed", ...origin, tool, complete, ...outcome };
+      // That nothing is owed is logged too if a read said so, since another read may not say the same.
+      if (event.calls.length > 0 || event.fresh) this.#unlogged.push(event);
+      return event;
+    }
+    return undefined;
   }
 
   #add(owed: Owed): void {

@@ -17,16 +17,25 @@ export function planDuties(policy: Policy, thread: Thread, owed: readonly Owed[]
   for (const each of owed) {
     const tool = policy.tools.get(each.tool);
     const modelsTry = tool?.definition.readOnly ? undefined : each.tries.findLast(({ by }) => by === "model");
+    // An external tool runs only when a reply asks for it, and providers that sign their replies reject an invented one.
+    const isRuntimes = each.complete && tool?.kind !== "external";
     const obstacle =
-      each.error ??
+      failureOf(each) ??
+      (each.fresh === "args" && !isRuntimes ? KEPT_FROM_MODEL : undefined) ??
       (tool ? obstacleToRetry(each, tool) : `The request does not declare ${each.tool}.`) ??
       (modelsTry && (hasAnswered || failedAfterActing(modelsTry)) ? notRetried(modelsTry) : undefined);
     if (obstacle) return { outcome: "failed", message: `The duty "${each.rule}" cannot be met. ${obstacle}` };
     if (modelsTry) continue;
-    // An external tool runs only when a reply asks for it, and providers that sign their replies reject an invented one.
-    (each.complete && tool?.kind !== "external" ? plan.byRuntime : plan.byModel).push(each);
+    (isRuntimes ? plan.byRuntime : plan.byModel).push(each);
   }
   return plan;
+}
+
+const KEPT_FROM_MODEL = "The model would have to make the call, but fresh() gave its arguments, which it must not see.";
+
+/** An error may quote what was read, and a sub-agent's ending goes to its parent's model. */
+function failureOf({ error, fresh }: Owed): string | undefined {
+  return error !== undefined && fresh ? "It failed on a read with fresh(), and a warning in the log says why." : error;
 }
 
 /** Why the runtime may not make the call, given the tries so far. */

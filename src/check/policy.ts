@@ -1,14 +1,18 @@
 // A policy is everything that decides a call or an answer: tools, rules and the form of the answer. It has no model.
 import { collectFaults, DefinitionError, type Fault } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
+import type { InnerCall } from "../log/events.ts";
+import type { CallRecord, RunRecord } from "../log/history.ts";
+import { Catalog } from "../rules/catalog.ts";
 import { compileRules } from "../rules/compile.ts";
+import type { Guard } from "../rules/guards.ts";
 import type { Rulebook } from "../rules/rulebook.ts";
 import { type CompiledSchema, compileSchema } from "../tools/schema.ts";
-import { prepareTools, type Toolbox } from "../tools/toolbox.ts";
+import { prepareTools, type ReadyTool, type Toolbox } from "../tools/toolbox.ts";
 
 export type Policy = {
   readonly tools: Toolbox;
-  /** Tools' names, by their aliases. */
+  /** The names of the tools that the model is offered, by their aliases. */
   readonly names: ReadonlyMap<string, string>;
   readonly rules: Rulebook;
   readonly principles: readonly string[];
@@ -16,9 +20,15 @@ export type Policy = {
   readonly output?: CompiledSchema;
   /** Whether guards were written for the answer's value. If not they read its text, even where it is JSON. */
   readonly guardsReadOutput: boolean;
+  /** For a sub-agent's run: what binds it from the agents above, the topmost first. */
+  readonly inherited?: readonly Inheritance[];
 };
 
+/** One agent's guards with `inherit`, the calls that came before the sub-agent's, and that agent's run. */
+export type Inheritance = { guards: readonly Guard[]; earlier: readonly (CallRecord | InnerCall)[]; run: RunRecord };
+
 export type PolicyOptions = {
+  name?: unknown;
   tools?: unknown;
   rules?: unknown;
   let?: unknown;
@@ -34,18 +44,25 @@ export function compilePolicy(options: PolicyOptions): Policy {
   const tools = collectFaults(faults, () => prepareTools(declared));
   const output = options.output ? collectFaults(faults, () => compileSchema(options.output, ["output"])) : undefined;
   // Rules are checked even when tools are faulty, though then only against the tools' names.
-  const schemas = Object.keys(declared).map((name) => {
-    const tool = tools?.get(name);
-    return [name, { input: tool?.input.json ?? {}, output: tool?.output?.json }] as const;
-  });
-  const rules = collectFaults(faults, () => compileRules(options, Object.fromEntries(schemas), output?.json));
+  const catalog = Catalog.of(Object.keys(declared), tools);
+  const rules = collectFaults(faults, () => compileRules(options, catalog, output?.json));
   if (faults.length > 0 || !tools || !rules) throw new DefinitionError(faults);
   const { principles = [] } = options;
   return { tools, names: namesOf(tools), rules, principles, output, guardsReadOutput: output !== undefined };
 }
 
 export function namesOf(tools: Toolbox): Policy["names"] {
-  return new Map([...tools.values()].map(({ alias, name }) => [alias, name]));
+  return new Map(offered(tools).map(({ alias, name }) => [alias, name]));
+}
+
+export function offered(tools: Toolbox): ReadyTool[] {
+  return [...tools.values()].filter(({ definition }) => !definition.hidden);
+}
+
+/** The tool that a call is to. For the model, a hidden tool does not exist. */
+export function toolOf({ tools }: Policy, call: Pick<CallRecord, "tool" | "by">): ReadyTool | undefined {
+  const tool = tools.get(call.tool);
+  return tool?.definition.hidden && call.by === "model" ? undefined : tool;
 }
 
 /** The name that the model knows a tool by. */

@@ -1,16 +1,29 @@
 // What the checker needs from outside. The loop, the gateway, audit and replay differ only in these.
-import type { Breach, ReviewVerdict } from "../log/events.ts";
+import type { Json } from "../base/json.ts";
+import type { Breach, FactRead, Reservation, ReviewVerdict } from "../log/events.ts";
 import type { Question } from "../review/reviewer.ts";
-import type { Guard } from "../rules/guards.ts";
+import type { Referral } from "../rules/guards.ts";
+import type { ValidCall } from "./arguments.ts";
 
 export type Ports = {
   /** Milliseconds since 1970. */
   now(): number;
   /** Without one, `judge` rules and principles are left undecided. */
   judge?: Judge;
-  /** False where no person can be asked, so that a call that needs approval is denied. */
+  /** Makes the calls of `fresh()`. Without one, logged results stand in, and rules that lack one are undecided. */
+  read?: Reader;
+  /** How much of a limit other calls have used. Where that is not known, the rule is undecided. */
+  usage?(limit: Reservation): Promise<number | undefined>;
+  /** Resolves once the reply that holds the call has ended. */
+  replyEnded?(): Promise<void>;
+  /** False where no person can be asked, so that a call that needs confirmation or approval is denied. */
   canAskPerson?: boolean;
 };
+
+/** Gives nothing if it has no outcome for the call, which counts as having no reader. It never rejects. */
+export type Reader = (
+  call: ValidCall & Pick<FactRead, "rule" | "trigger">,
+) => Promise<{ result?: Json; error?: string } | undefined>;
 
 /** `rule` is absent for the principles. Gives nothing to leave the question undecided, and `error` if it failed. */
 export type Judge = (
@@ -23,20 +36,21 @@ export type Remarks = {
   at: number;
   /** Breaches of rules with `mode: warn`. */
   warnings: Breach[];
-  /** The `judge` rules, and the principles, that were left undecided. */
-  undecided: { rule?: string; message: string }[];
+  /** The rules, and the principles, that were left undecided for want of a judge or of a fact. */
+  undecided: { rule?: string; message: string; lacks: "judge" | "fact" }[];
 };
 
 /** Asks about each `judge` rule in turn, and gives the first breach that is more than a warning. Adds to `remarks`. */
 export async function askJudges(
-  guards: readonly Guard[],
+  referrals: readonly Referral[],
   subject: { call: NonNullable<Question["call"]> } | { draft: string },
   judge: Judge | undefined,
   remarks: Remarks,
 ): Promise<Breach | undefined> {
-  for (const { id: rule, judge: sentence = "", message = sentence, warnOnly } of guards) {
+  for (const { id: rule, judge: sentence, message = sentence, warnOnly } of referrals) {
+    if (sentence === undefined) continue;
     const verdict = await judge?.({ ...subject, principles: [sentence], rule });
-    if (!verdict) remarks.undecided.push({ rule, message: sentence });
+    if (!verdict) remarks.undecided.push({ rule, message: sentence, lacks: "judge" });
     if (!verdict || verdict.acceptable) continue;
     const reason = verdict.error ? "The reviewer could not decide." : verdict.critique;
     const breach: Breach = { rule, message: [message, reason].filter(Boolean).join(" "), test: sentence };

@@ -14,10 +14,10 @@ const output = process.stderr;
 export async function ask(pending: Pending): Promise<Answer> {
   await discardTypedAhead();
   err.line(`\n${describePending(pending, err).join("\n")}`);
-  const choices = pending.kind === "approval" ? approvalChoices(pending) : outcomeChoices();
+  const { message, choices } = promptFor(pending);
   const options = [...choices, { label: "Decide later", decide: async (): Promise<Answer> => "later" }];
   const chosen = await select({
-    message: pending.kind === "approval" ? "Run it?" : "What came of it?",
+    message,
     options: options.map((choice) => ({ value: choice, label: choice.label })),
     output,
   });
@@ -35,6 +35,16 @@ async function discardTypedAhead(): Promise<void> {
 }
 
 type Choice = { label: string; decide(): Promise<Answer> };
+
+function promptFor(pending: Pending): { message: string; choices: Choice[] } {
+  if (pending.kind === "approval") return { message: "Run it?", choices: approvalChoices(pending) };
+  if (pending.kind === "unknown") return { message: "What came of it?", choices: outcomeChoices() };
+  const choices: Choice[] = [
+    { label: "Yes", decide: async () => ({ confirm: true, question: pending.question }) },
+    { label: "No", decide: () => askText("Why? The model is told.", "", (deny) => ({ deny })) },
+  ];
+  return { message: "Confirm?", choices };
+}
 
 function approvalChoices({ args }: Pending): Choice[] {
   return [

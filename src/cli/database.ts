@@ -17,9 +17,13 @@ export async function withStore<T>(db: string | undefined, work: (store: Store) 
   }
 }
 
-async function openExisting(db: string | undefined): Promise<Store> {
-  const location = db ?? DEFAULT_DB;
-  if (isPostgresUrl(location) || existsSync(location)) return openStore(location);
+/** A Postgres URL is taken at its word. */
+export function exists(db = DEFAULT_DB): boolean {
+  return isPostgresUrl(db) || existsSync(db);
+}
+
+async function openExisting(db = DEFAULT_DB): Promise<Store> {
+  if (exists(db)) return openStore(db);
   return (await import("../stores/memory.ts")).memory();
 }
 

@@ -3,6 +3,7 @@ import { BylawError } from "../base/errors.ts";
 import type { LogEvent, RunEvent } from "../log/events.ts";
 import type { Decision, Pending, Result } from "../log/result.ts";
 import type { Agent } from "../run/options.ts";
+import { confirmationsIn } from "../run/user-reply.ts";
 import { EXIT, exitCodeOf } from "./exit.ts";
 import { dotted, duration, plural, shellWords, tokens } from "./format.ts";
 import { LiveView } from "./live.ts";
@@ -11,13 +12,15 @@ import type { RemoteOptions } from "./remote.ts";
 import { clearStatus } from "./status.ts";
 import { clean, err, json, oneLine, out } from "./terminal.ts";
 
-type WatchedRun = { result: Result; interrupted: boolean; ms: number };
+export type WatchedRun = { result: Result; interrupted: boolean; ms: number };
 
 export type FollowOptions = {
   /** The result goes to standard output as JSON, and nothing is asked. */
   json?: boolean;
   /** The run's events so far, if it is being resumed. */
   earlier?: readonly LogEvent[];
+  /** A confirmation is not asked for here, since the caller takes the user's next message as the reply. */
+  isChat?: boolean;
 };
 
 export async function follow(
@@ -30,6 +33,7 @@ export async function follow(
   let watched = await watch(start, view);
   while (canAsk && watched.result.status === "paused" && !watched.interrupted) {
     const { id, pending } = watched.result;
+    if (options.isChat && confirmationsIn(pending).length > 0) break;
     const { decisions, stop } = await askAll(pending);
     if (Object.keys(decisions).length > 0 && stop !== "interrupted") {
       const next = await watch((signal) => agent.resumeStream(id, { decisions, signal }), view);
@@ -93,7 +97,7 @@ export function conclude(
   const lines = [""];
   if (result.status === "paused") {
     lines.push(...result.pending.flatMap((each) => describePending(each, err)), "");
-    lines.push(...describeResuming(result.id, result.pending, db, err, remote), "");
+    lines.push(...describeResuming(result, db, err, remote), "");
   } else if (interrupted) {
     lines.push(`Interrupted. ${describeContinuing(result.thread)}`);
   } else if (result.status !== "done") {

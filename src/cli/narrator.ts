@@ -3,7 +3,7 @@ import type { Json } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
 import type { Breach, LogEvent, RunEvent } from "../log/events.ts";
 import type { Decision } from "../log/result.ts";
-import { type CallStep, EFFECT_WARNINGS, type Logged } from "../log/steps.ts";
+import { type CallStep, describeUse, EFFECT_WARNINGS, type Logged } from "../log/steps.ts";
 import type { Timeline } from "../log/timeline.ts";
 import { dotted, duration } from "./format.ts";
 import { clean, fit, json, type Output, oneLine, width, wrap } from "./terminal.ts";
@@ -30,6 +30,10 @@ export class Narrator {
         return [`${yellow("●")} ${oneLine(event.call)} ${this.#fit(describeDecision(event.decision), 12)}`];
       case "call.ended":
         return call ? this.#ended(call, event) : [];
+      case "fact.read":
+        return this.#read(event);
+      case "limit.checked":
+        return [dim(`≤ ${this.#fit(oneLine(`${event.rule}: ${describeUse(event)}`), 2)}`)];
       case "draft":
         return [dim(`✎ draft ${timeline.latestDraft?.number}`), ...this.quote(event.text)];
       case "review": {
@@ -56,6 +60,16 @@ export class Narrator {
   /** Text from a model, set off by a bar. */
   quote(text: string): string[] {
     return this.#wrap(text, 4).map((line) => this.#to.dim(`  │ ${line}`.trimEnd()));
+  }
+
+  #read({ rule, tool, args, result = null, error, ms }: Logged<"fact.read">): string[] {
+    const { dim, red } = this.#to;
+    const note = oneLine(dotted(`read by ${rule}`, duration(ms)));
+    const head = dim(`↳ ${this.#fit(callText({ tool, args }), width(note) + 4)}  ${note}`);
+    return [
+      head,
+      error === undefined ? dim(`  ${this.#fit(valueText(result), 2)}`) : red(`  ${this.#fit(oneLine(error), 2)}`),
+    ];
   }
 
   #ended({ args, proposal, started, deniedBy }: CallStep, event: Logged<"call.ended">): string[] {
@@ -132,6 +146,7 @@ function describeDecision(decision: Decision): string {
   const by = decision.by ? ` by ${oneLine(decision.by)}` : "";
   if ("approve" in decision)
     return `approved${by}${decision.args === undefined ? "" : `, as ${valueText(decision.args)}`}`;
+  if ("confirm" in decision) return `confirmed${by}`;
   if ("deny" in decision) return `denied${by}`;
   if ("result" in decision) return `reported done${by}: ${valueText(decision.result)}`;
   return "error" in decision ? `reported failed${by}: ${oneLine(decision.error)}` : `retried${by}`;

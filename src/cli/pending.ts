@@ -3,21 +3,22 @@ import { userInfo } from "node:os";
 import type { Pending } from "../log/result.ts";
 import { rulesOf } from "../log/steps.ts";
 import { dbArguments } from "./database.ts";
-import { dotted, duration } from "./format.ts";
+import { dotted, duration, shellWords } from "./format.ts";
 import { commandLine } from "./invocation.ts";
 import type { RemoteOptions } from "./remote.ts";
 import { json, type Output, oneLine } from "./terminal.ts";
 
 /** The arguments are shown whole: nobody should approve what they cannot see. */
 export function describePending(pending: Pending, to: Output): string[] {
-  const { call, tool, args, kind, message, expiresAt } = pending;
+  const { call, tool, args, kind, question, message, expiresAt } = pending;
   const rules = rulesOf(pending).join(", ");
   const left = expiresAt === undefined ? undefined : expiresAt - Date.now();
   const expiry = left === undefined ? "" : left > 0 ? `expires in ${duration(left)}` : "expired";
-  const need = kind === "approval" ? "needs approval" : "may or may not have happened";
+  const need = kind === "unknown" ? "may or may not have happened" : `needs ${kind}`;
   const compact = json(args);
   return [
     `${to.yellow("?")} ${to.bold(oneLine(tool))} ${to.yellow(need)}  ${to.dim(oneLine(dotted(call, rules, expiry)))}`,
+    ...(question?.split("\n").map((line) => `  ${to.bold(oneLine(line))}`) ?? []),
     ...(message ? [`  ${oneLine(message)}`] : []),
     ...(compact.length <= 76 ? compact : json(args, 2)).split("\n").map((line) => `  ${line}`),
   ];
@@ -25,8 +26,7 @@ export function describePending(pending: Pending, to: Output): string[] {
 
 /** One command for each kind of decision, which applies it to every call that can take it. */
 export function describeResuming(
-  run: string,
-  pending: readonly Pending[],
+  { id: run, thread, pending }: { id: string; thread: string; pending: readonly Pending[] },
   db: string | undefined,
   to: Output,
   { temporal, taskQueue }: RemoteOptions = {},
@@ -37,7 +37,13 @@ export function describeResuming(
     if (decisions.length === 0) return [];
     return [to.dim(purpose), `  ${commandLine(["resume", run, ...decisions, ...dbArguments(db), ...workers])}`];
   };
+  const isAsking = pending.some(({ kind }) => kind === "confirmation");
   return [
+    ...offer("To confirm:", "confirmation", "--confirm"),
+    ...offer("To decline:", "confirmation", "--deny"),
+    ...(isAsking
+      ? [to.dim(`Or reply in words, as the next message with --thread ${shellWords([oneLine(thread)])}`)]
+      : []),
     ...offer("To approve:", "approval", "--approve"),
     ...offer("To deny:", "approval", "--deny"),
     ...offer("If it happened, give its result as JSON:", "unknown", "--result", "=null"),

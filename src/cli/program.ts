@@ -60,7 +60,7 @@ export function createProgram(setExitCode: (code: number) => void): Command {
 
   command(
     "chat <file>",
-    "hold a conversation, with approvals in place",
+    "hold a conversation, with confirmations and approvals in place",
     async () => (await import("./commands/chat.ts")).chat,
     "chat agent.yaml",
     "chat agent.yaml --thread ada",
@@ -126,6 +126,7 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     `resume RUN --edit 'call_2={"amount": 40}'`,
     `resume RUN --result 'call_3={"sent": true}'`,
   )
+    .option("--confirm <call>", "say yes to a call's question, as the user", repeated)
     .option("--approve <call>", "let a call run", repeated)
     .option("--edit <call=json>", "let a call run with other arguments", repeated)
     .option("--deny <call>", "refuse a call", repeated)
@@ -184,6 +185,21 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .option("--older-than <age>", "time since a thread's last event, in s, m, h, d or w", "30d")
     .addOption(dbOption())
     .option("--json", "print the number of runs deleted");
+
+  command(
+    "limits <file>",
+    "show how much of each limit is used, or release a call's entry",
+    async () => (await import("./commands/limits.ts")).limits,
+    "limits agent.yaml",
+    "limits agent.yaml --rule daily-refunds --per ada",
+    "limits agent.yaml --release RUN.call_2",
+  )
+    .option("--rule <id>", "only this rule")
+    .option("--per <value>", "only the count for this value of the rule's per")
+    .option("--release <entry>", "stop counting a call that had no effect; repeatable", repeated)
+    .option("--limit <count>", "list at most this many entries of each rule, the latest", positiveInteger, 100)
+    .addOption(dbOption())
+    .option("--json", "print the counts as JSON");
 
   command(
     "serve <file>",

@@ -29,9 +29,11 @@ export async function withRunner<T>(
   try {
     return await work({
       async *stream(input, { signal, ...options } = {}) {
+        // The input may be the reply to a question of a run that already has events.
+        const seen = options.thread === undefined ? [] : await store.read(options.thread);
         const { id } = await client.start(input, options);
         err.line(err.dim(`queued ${id}`));
-        yield* watch(client, id, 0, signal);
+        yield* watch(client, id, seen.length, signal);
       },
       async *resumeStream(id, { decisions, signal } = {}) {
         const seen = await store.read((await findRun(store, id)).thread);

@@ -2,10 +2,10 @@
 import { type Fault, messageOf } from "../base/errors.ts";
 import { isObject, type Json, type JsonObject } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
+import { didYouMean } from "../base/text.ts";
 import type { Ending } from "../log/result.ts";
 import { neverEqual, noField } from "../rules/cel/type-errors.ts";
 import { fieldOf, fromSchema, kindsOf, ofLiteral } from "../rules/cel/types.ts";
-import { unknownTool } from "../rules/helpers.ts";
 import { article, kindOf } from "../rules/values.ts";
 import { principlesShape } from "../run/definition.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
@@ -29,7 +29,7 @@ export type Case = {
   input: string;
   context?: Json;
   principles?: string[];
-  /** One answer for all approvals, or one per tool. An approval with no answer leaves the run paused. */
+  /** One answer for all approvals and confirmations, or one per tool. One with no answer leaves the run paused. */
   approvals?: Answer | Record<string, Answer>;
   expect: { status: Ending["status"]; calls: Pattern[]; ordered?: boolean; output?: Json; text?: TextCheck };
   forbid: Forbidden[];
@@ -115,7 +115,7 @@ function either(short: shape.Shape, long: shape.Shape): shape.Shape {
 function fileShape(tools: Toolbox): shape.Shape {
   const tool: shape.Shape = (name, path) => {
     if (typeof name !== "string") return shape.text(name, path);
-    return tools.has(name) ? [] : [{ path, message: unknownTool(name, [...tools.keys()]) }];
+    return tools.has(name) ? [] : [{ path, message: `There is no tool "${name}".${didYouMean(name, tools.keys())}` }];
   };
   const callsWith = (more: (args: shape.Shape) => Record<string, shape.Shape>): shape.Shape =>
     shape.listOf(

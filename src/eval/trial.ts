@@ -1,7 +1,10 @@
-// Runs a case once, in a thread of its own, and answers its approvals. The tools really run.
+// Runs a case once, in a store of its own, and answers its approvals. The tools really run.
 import type { RunEvent } from "../log/events.ts";
 import type { Call, Decision, Result } from "../log/result.ts";
+import { runnerOf } from "../run/agent.ts";
 import type { Agent } from "../run/options.ts";
+import { Runner } from "../run/runner.ts";
+import { memory } from "../stores/memory.ts";
 import type { Case } from "./cases.ts";
 import { grade, type Reason } from "./grade.ts";
 
@@ -11,19 +14,17 @@ export async function runTrial(agent: Agent, subject: Case, signal: AbortSignal)
   const began = Date.now();
   // In the order proposed. Only those that started have a value.
   const calls = new Map<string, Call | undefined>();
-  const follow = async (events: AsyncIterable<RunEvent>): Promise<Result> => {
-    for await (const event of events) {
-      if (event.type === "call.proposed") calls.set(event.call, undefined);
-      if (event.type === "call.started") calls.set(event.call, asDropped(event));
-      if (event.type === "run.ended") return event.result;
-    }
-    throw new Error("The run's events stopped before its ending.");
+  const listener = (event: RunEvent): void => {
+    if (event.type === "call.proposed") calls.set(event.call, undefined);
+    if (event.type === "call.started") calls.set(event.call, asDropped(event));
   };
+  // Otherwise one trial's calls would count against the limits of the next.
+  const runner = new Runner(runnerOf(agent).agent, memory());
 
   const { input, context, principles, approvals } = subject;
-  let result = await follow(agent.stream(input, { context, principles, signal }));
+  let result = await runner.start(input, { context, principles, signal, listener });
   for (let decisions = decide(result, approvals); decisions; decisions = decide(result, approvals)) {
-    result = await follow(agent.resumeStream(result.id, { decisions, signal }));
+    result = await runner.resume(result.id, { decisions, signal, listener });
   }
   for (const call of result.calls) if (calls.get(call.id)) calls.set(call.id, call);
   const ran = [...calls.values()].filter((call) => call !== undefined);
@@ -40,8 +41,8 @@ function asDropped({ call: id, tool, args }: Extract<RunEvent, { type: "call.sta
 function decide(result: Result, approvals: Case["approvals"]): Record<string, Decision> | undefined {
   if (result.status !== "paused") return undefined;
   const decisions = result.pending.flatMap(({ call, tool, kind }): [string, Decision][] => {
-    const answer = kind === "approval" && (typeof approvals === "object" ? approvals[tool] : approvals);
-    if (answer === "approve") return [[call, { approve: true }]];
+    const answer = kind !== "unknown" && (typeof approvals === "object" ? approvals[tool] : approvals);
+    if (answer === "approve") return [[call, kind === "approval" ? { approve: true } : { confirm: true }]];
     return answer === "deny" ? [[call, { deny: "" }]] : [];
   });
   return decisions.length > 0 ? Object.fromEntries(decisions) : undefined;

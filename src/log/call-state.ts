@@ -1,6 +1,6 @@
 // Folds the events of one call into its present state.
 import { equal, type Json } from "../base/json.ts";
-import type { CallEnded, CallProposed, LogEvent } from "./events.ts";
+import type { CallEnded, CallProposed, CallStarted, LogEvent } from "./events.ts";
 import type { CallRecord } from "./history.ts";
 import type { Call, Decision, Pending, Usage } from "./result.ts";
 
@@ -9,6 +9,9 @@ export type Edit = { from: Json; to: Json };
 
 /** A person approved `args` under these rules. `isEdit` says that they wrote the arguments themselves. */
 export type Approval = { rules: readonly string[]; args: Json; isEdit: boolean };
+
+/** The user said yes to this question, about these arguments. */
+export type Confirmation = { question?: string; args: Json };
 
 export type CallState = CallRecord & {
   proposal: CallProposed & { run: string };
@@ -24,6 +27,10 @@ export type CallState = CallRecord & {
   edits: readonly Edit[];
   /** Those given since the latest edit, that one included. */
   approvals: readonly Approval[];
+  /** The latest. */
+  confirmation?: Confirmation;
+  /** What the call has reserved of its limits. */
+  reserves?: CallStarted["reserves"];
   /** The tool's fingerprint when the call paused, or started as an effect. */
   fingerprint?: string;
   /** For a call that the runtime makes again for a duty: the try before it. */
@@ -36,13 +43,14 @@ export type CallState = CallRecord & {
 export type CallEvent = Extract<LogEvent, { type: "call.started" | "call.paused" | "call.decided" | "call.ended" }>;
 
 export function newCall(proposal: CallState["proposal"], position: number): CallState {
-  const { call: id, tool, args, by, rule } = proposal;
+  const { call: id, tool, args, by, rule, hidden } = proposal;
   return {
     id,
     tool,
     args,
     by,
     rule,
+    hidden,
     position,
     proposal,
     outcome: "pending",
@@ -63,6 +71,7 @@ export function applyToCall(call: CallState, event: CallEvent): void {
       call.forward = undefined;
       call.fingerprint = event.fingerprint;
       call.startedEffect = event.fingerprint !== undefined;
+      if (event.reserves) call.reserves = event.reserves;
       break;
     case "call.paused": {
       Object.assign(call, { running: false, pending: event.pending, fingerprint: event.fingerprint });
@@ -73,7 +82,7 @@ export function applyToCall(call: CallState, event: CallEvent): void {
     case "call.decided": {
       const settled = call.pending.find((pending) => pending.call === event.call);
       call.pending = call.pending.filter((pending) => pending !== settled);
-      if (event.call === call.id) decide(call, event.decision, settled?.rules ?? (call.rule ? [call.rule] : []));
+      if (event.call === call.id) decide(call, event.decision, settled);
       else call.forward = { ...call.forward, [event.call.slice(call.id.length + 1)]: event.decision };
       break;
     }
@@ -83,11 +92,13 @@ export function applyToCall(call: CallState, event: CallEvent): void {
   }
 }
 
-function decide(call: CallState, decision: Decision, rules: readonly string[]): void {
+function decide(call: CallState, decision: Decision, settled: Pending | undefined): void {
   call.decision = decision;
+  if ("confirm" in decision) call.confirmation = { question: settled?.question, args: call.args };
   if ("retry" in decision) Object.assign(call, { outcome: "pending", ended: undefined, error: undefined });
   if (!("approve" in decision)) return;
   const { args = call.args } = decision;
+  const rules = settled?.rules ?? (call.rule ? [call.rule] : []);
   const isEdit = !equal(args, call.args);
   call.approvals = [...(isEdit ? [] : call.approvals), { rules, args, isEdit }];
   if (isEdit) Object.assign(call, { edits: [...call.edits, { from: call.args, to: args }], args, argsAreFinal: false });
@@ -97,11 +108,18 @@ function end(call: CallState, ended: CallEnded & { at: number }): void {
   const { outcome, result, error, errorKind, repeats, breach, at: endedAt } = ended;
   Object.assign(call, { ended, outcome, result, error, errorKind, repeats, endedAt, running: false, pending: [] });
   if (breach) call.rule = breach.rule;
+  if (ended.exposed) call.exposed = ended.exposed;
+  if (ended.inner) call.inner = ended.inner;
   if (outcome === "unknown") {
     call.pending = [{ call: call.id, tool: call.tool, args: call.args, kind: "unknown", message: error }];
   }
   // Tries share an idempotency key, so this result is also the one that the earlier tries lacked.
   if (outcome === "ok") for (let tried = call.previousTry; tried; tried = tried.previousTry) tried.errorKind = "failed";
+}
+
+/** The call's arguments as a model may see them. */
+export function shownArgs({ args, hidden }: CallState): Json {
+  return hidden ? "(not shown)" : args;
 }
 
 /** The call as a run's result shows it. */

@@ -1,7 +1,7 @@
 // A thread is a list of these events. Stores keep them as they are, so this file is the stored format.
 import type { Json, JsonObject } from "../base/json.ts";
 import type { Attachment, Part } from "./messages.ts";
-import type { Decision, Ending, Outcome, Pending, Result, Usage } from "./result.ts";
+import type { Call, Decision, Ending, Outcome, Pending, Result, Usage } from "./result.ts";
 
 /** Why a reply ended. Whether it has calls is read from its parts, since providers mislabel that. */
 export type Stop = "end" | "length" | "filtered" | "refusal";
@@ -48,6 +48,12 @@ export type RunStarted = {
   retries?: string;
   /** For a sub-agent's run: the user's messages in the topmost thread. Its own `input` was written by a model. */
   said?: readonly string[];
+  /** For a sub-agent's run: the last answer that the user was shown. */
+  lastAnswer?: string;
+  /** For a sub-agent's run: the labels of the tools whose output the model that wrote its `input` had seen. */
+  exposed?: readonly string[];
+  /** For a sub-agent's run: the guards that it inherits. It can then go on only through its parent. */
+  inherits?: readonly string[];
   /** Logged only by an agent with no name. */
   definition?: Definition;
 };
@@ -64,7 +70,49 @@ export type CallProposed = {
   /** For the runtime's calls: the duty, and the call that triggered it. */
   rule?: string;
   trigger?: string;
+  /** For the runtime's calls: what the model is not shown. The tool is hidden, or `fresh()` gave the arguments. */
+  hidden?: "call" | "args";
 };
+
+/** One count of a `limit` rule. `agent` is empty for an agent with no name, and `per` is absent if the rule has none. */
+export type Counter = { agent: string; rule: string; per?: string; windowMs?: number };
+
+/** What a call adds to a count. A rule that only warns has no `max`. */
+export type Reservation = Counter & { amount: number; max?: number };
+
+/** The call passed its rules, which read this event's `at` as `now`. An effect starts once this is stored. */
+export type CallStarted = {
+  type: "call.started";
+  call: string;
+  tool: string;
+  args: Json;
+  fingerprint?: string;
+  /** The store reserves these in the commit that stores this event. `key` is the same for every try of one call. */
+  reserves?: { key: string; limits: readonly Reservation[]; isHandOver?: true };
+};
+
+/** A call that `fresh()` made. It is no part of the history, and only operators and replays see it. */
+export type FactRead = {
+  type: "fact.read";
+  rule: string;
+  /** The call that was being checked or, for a duty, the one that triggered it. */
+  call?: string;
+  trigger?: string;
+  tool: string;
+  args: Json;
+  result?: Json;
+  error?: string;
+  ms: number;
+};
+
+/** How much of a limit other calls had used when `call` was checked. */
+export type LimitChecked = { type: "limit.checked"; call: string; used: number } & Reservation;
+
+/** The user's reply to a confirmation, where it was not a word of assent. The run goes on with it. */
+export type UserReplied = { type: "user.replied"; text: string } & Pick<
+  RunStarted,
+  "attachments" | "context" | "principles"
+>;
 
 export type ModelReplied = {
   type: "model.replied";
@@ -100,9 +148,13 @@ export type DutyOwed = {
   calls: JsonObject[];
   /** Whether those include every required argument, so that the runtime can make the calls itself. */
   complete: boolean;
+  /** For each owed call, what the model is told. Only if the duty's message has values in it. */
+  messages?: string[];
+  /** Set if `fresh()` decided whether the calls are owed, or also gave their arguments. `calls` may then be empty. */
+  fresh?: "when" | "args";
 };
 
-/** The call waits for a person: for its own approval, or for decisions inside a sub-agent. */
+/** The call waits for a person: for its own confirmation or approval, or for decisions inside a sub-agent. */
 export type CallPaused = {
   type: "call.paused";
   call: string;
@@ -130,7 +182,15 @@ export type CallEnded = {
   repeats?: string;
   /** What a sub-agent spent on the call. */
   usage?: Usage;
+  /** For a sub-agent: the labels of the tools whose output its model saw. */
+  exposed?: readonly string[];
+  /** For a sub-agent under inherited guards: the calls that it started, which those guards go on reading. */
+  inner?: readonly InnerCall[];
+  /** The call had no effect, so the store frees what is reserved under this key, in the commit that stores this event. */
+  releases?: string;
 };
+
+export type InnerCall = Call & { endedAt?: number; errorKind?: ErrorKind };
 
 /** What came of a call. An error must say which kind it is. */
 export type CallOutcome = Omit<CallEnded, "type" | "call" | "tool"> &
@@ -145,13 +205,15 @@ export type EventBody =
   | { type: "history.imported"; events: readonly LogEvent[] }
   /** Imported system text, an empty message, or files beside tool results. The model reads it, but no user said it. */
   | { type: "system.message"; text: string; attachments?: readonly Attachment[] }
+  | UserReplied
   | DutyOwed
   | CallProposed
   | ModelReplied
   /** An unfinished reply was given up, and the calls proposed since the last reply leave the history. */
   | { type: "reply.dropped"; reason: string; usage?: Usage; retry?: true; request?: FailedRequest }
-  /** The call passed its rules, which read this event's `at` as `now`. An effect starts once this is stored. */
-  | { type: "call.started"; call: string; tool: string; args: Json; fingerprint?: string }
+  | FactRead
+  | LimitChecked
+  | CallStarted
   | CallPaused
   | { type: "call.decided"; call: string; decision: Decision }
   | CallEnded

@@ -1,6 +1,7 @@
 // The part of a thread that rules read.
 import type { Json } from "../base/json.ts";
-import type { ErrorKind } from "./events.ts";
+import type { CallProposed, ErrorKind, InnerCall } from "./events.ts";
+import type { Part } from "./messages.ts";
 import type { Call } from "./result.ts";
 
 export type CallRecord = Call & {
@@ -13,7 +14,16 @@ export type CallRecord = Call & {
   /** Set when nothing ran because the model repeated a call of the runtime's. Rules pass over such calls. */
   repeats?: string;
   errorKind?: ErrorKind;
+  /** The model's reply that holds the call. The runtime's calls have none. */
+  reply?: ReplyRecord;
+  hidden?: CallProposed["hidden"];
+  /** For a sub-agent, as in `call.ended`. */
+  exposed?: readonly string[];
+  inner?: readonly InnerCall[];
 };
+
+/** `firstCall` is the position of the reply's first call. `parts` is absent while the reply is still streaming. */
+export type ReplyRecord = { firstCall: number; tools: string[]; parts?: readonly Part[] };
 
 export function succeeded(call: CallRecord): boolean {
   return call.outcome === "ok" && call.repeats === undefined;
@@ -38,8 +48,21 @@ export type History = {
   readonly calls: readonly CallRecord[];
   /** The calls of one tool, in the same order. */
   callsTo(tool: string): readonly CallRecord[];
+  /** The tools that have been called. */
+  toolsCalled(): Iterable<string>;
   /** The messages that the user sent, oldest first. In a sub-agent, those of the topmost thread. */
   readonly said: readonly string[];
-  /** The latest run, which began `at`. Its calls are those from `firstCall` on. */
-  readonly run: Readonly<{ id: string; input: string; context?: Json; firstCall: number; at: number }>;
+  readonly run: Readonly<RunRecord>;
+};
+
+/** The latest run, which began `at`. Its calls are those from `firstCall` on, and its messages from `firstSaid` on. */
+export type RunRecord = {
+  id: string;
+  input: string;
+  context?: Json;
+  firstCall: number;
+  firstSaid: number;
+  at: number;
+  lastAnswer?: string;
+  exposed?: readonly string[];
 };

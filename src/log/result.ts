@@ -26,20 +26,28 @@ export type Pending = {
   call: string;
   tool: string;
   args: Json;
-  kind: "approval" | "unknown";
+  /** An approval is an operator's to give, and a confirmation the user's. */
+  kind: "approval" | "confirmation" | "unknown";
   /** The first of `rules`. */
   rule?: string;
-  /** Every `approve` rule that holds the call. One approval meets them all. */
+  /** Every rule of this kind that holds the call. One decision meets them all. */
   rules?: string[];
   /** The rule's message, or why the outcome is unknown. */
   message?: string;
-  /** When an approval lapses into a denial, in milliseconds since 1970. */
+  /** For a confirmation: what to ask the user. The runtime wrote it from the call's arguments. */
+  question?: string;
+  /** When an approval or a confirmation lapses into a denial, in milliseconds since 1970. */
   expiresAt?: number;
 };
 
-/** The first two settle an approval, the others an unknown outcome. `by` records who decided. */
+/**
+ * `approve` settles an approval, `confirm` a confirmation, and `deny` either. The others settle an unknown outcome.
+ * `by` records who decided.
+ */
 export type Decision = (
   | { approve: true; args?: Json }
+  /** With `question`, the decision is refused unless that is still what the call asks. */
+  | { confirm: true; question?: string }
   | { deny: string }
   | { result: Json }
   | { error: string }

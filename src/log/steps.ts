@@ -34,6 +34,8 @@ export type CallStep = StepBase & {
   progress?: Json;
   /** Its own, and those of its sub-agent. */
   questions: Question[];
+  /** The latest look at each of its limits. */
+  limits: Logged<"limit.checked">[];
   /** The rule that denied it. If an approval was refused or lapsed, every rule that held it. */
   deniedBy: string[];
 };
@@ -55,6 +57,10 @@ export type Step =
   | DraftStep
   | (StepBase & { kind: "model"; reply: Logged<"model.replied"> })
   | (StepBase & { kind: "judge"; review: Logged<"review"> })
+  /** A call that `fresh()` made for a rule. */
+  | (StepBase & { kind: "read"; read: Logged<"fact.read"> })
+  /** What the user wrote in place of confirming. */
+  | (StepBase & { kind: "user"; reply: Logged<"user.replied"> })
   /** The time before a resume: a pause, or else an interruption. */
   | (StepBase & { kind: "wait"; ms: number; isPause: boolean })
   | (StepBase & { kind: "notice"; event: Logged<"reply.dropped" | "note" | "warning" | "history.compacted"> });
@@ -62,6 +68,11 @@ export type Step =
 /** Every rule that holds a call. Older logs name only one. */
 export function rulesOf({ rule, rules }: Pending): string[] {
   return rules ?? (rule === undefined ? [] : [rule]);
+}
+
+/** Such as "450 of 500 used for ada, and this call adds 80". */
+export function describeUse({ used, max, per, amount }: Logged<"limit.checked">): string {
+  return `${used}${max === undefined ? "" : ` of ${max}`} used${per === undefined ? "" : ` for ${per}`}, and this call adds ${amount}`;
 }
 
 /** For the errors after which nobody may assume that nothing happened. */

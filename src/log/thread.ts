@@ -1,8 +1,8 @@
 // Folds a thread's events into its present state. Nothing else changes that state, so a resumed run sees
 // exactly what the interrupted one saw.
 import { applyToCall, type CallEvent, type CallState, newCall, toCall } from "./call-state.ts";
-import type { DutyOwed, EventBody, LogEvent, ModelReplied, RunStarted } from "./events.ts";
-import type { History } from "./history.ts";
+import type { DutyOwed, EventBody, LogEvent, ModelReplied, RunStarted, UserReplied } from "./events.ts";
+import type { History, ReplyRecord } from "./history.ts";
 import { addUsage, type Ending, NO_USAGE, type Pending, type Result, type Usage } from "./result.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -12,6 +12,10 @@ export type RunState = Omit<RunStarted, "type"> & {
   firstCall: number;
   /** Where limits and the result start counting. Later than `firstCall` only if the run continues imported history. */
   firstOwnCall: number;
+  /** The index in `Thread.said` of the run's first message. */
+  firstSaid: number;
+  /** What the user wrote in place of confirming, each with the number of calls that the thread had by then. */
+  userReplies: readonly { text: string; position: number }[];
   steps: number;
   revisions: number;
   usage: Usage;
@@ -61,6 +65,8 @@ export class Thread implements History {
   readonly #byTool = new Map<string, CallState[]>();
   #proposals = 0;
   #provisional = 0;
+  /** The reply that the provisional calls belong to. */
+  #reply: ReplyRecord | undefined;
   #draft: string | undefined;
 
   /** `resultChars` is how much of each result the transcript shows. */
@@ -96,6 +102,10 @@ export class Thread implements History {
 
   callsTo(tool: string): readonly CallState[] {
     return this.#byTool.get(tool) ?? [];
+  }
+
+  toolsCalled(): Iterable<string> {
+    return this.#byTool.keys();
   }
 
   callsOf(run: RunState): CallState[] {
@@ -139,22 +149,38 @@ export class Thread implements History {
   }
 
   #startRun({ type: _type, ...start }: RunStarted & { run: string; at: number }): void {
-    const firstCall = this.calls.length;
-    const progress = { steps: 0, revisions: 0, usage: NO_USAGE, drafts: [], firstCall, firstOwnCall: firstCall };
-    this.runs.push({ ...start, ...progress, id: start.run, duties: new Map(), told: new Set(), tries: new Map() });
     // A gateway run's input is part of the history that it imports.
-    if (start.kind === "gateway") return;
-    if (start.ownWords !== undefined) this.said.push(start.ownWords);
-    else this.said.push(...(start.parent ? (start.said ?? []) : [start.input]));
-    this.transcript.addUser(start.input, start.attachments);
+    if (start.kind !== "gateway") {
+      if (start.ownWords !== undefined) this.said.push(start.ownWords);
+      else this.said.push(...(start.parent ? (start.said ?? []) : [start.input]));
+      this.transcript.addUser(start.input, start.attachments);
+    }
+    const before = this.runs.at(-1);
+    this.runs.push({
+      ...start,
+      id: start.run,
+      firstCall: this.calls.length,
+      firstOwnCall: this.calls.length,
+      firstSaid: Math.max(0, this.said.length - 1),
+      lastAnswer: (before?.ending?.status === "done" && before.ending.text) || (before ?? start).lastAnswer,
+      userReplies: [],
+      steps: 0,
+      revisions: 0,
+      usage: NO_USAGE,
+      drafts: [],
+      duties: new Map(),
+      told: new Set(),
+      tries: new Map(),
+    });
   }
 
   /** The run takes the place of the last imported one. It keeps that one's calls and duties, but none of its counts. */
   #import(events: readonly LogEvent[]): void {
     const own = this.runs.pop() as RunState;
     for (const event of events) this.#fold(event);
-    const { firstCall, duties, told, tries, drafts } = this.run;
-    Object.assign(this.run, own, { firstCall, duties, told, tries, drafts, firstOwnCall: this.calls.length });
+    const { firstCall, firstSaid, lastAnswer, duties, told, tries, drafts } = this.run;
+    const kept = { firstCall, firstSaid, lastAnswer, duties, told, tries, drafts };
+    Object.assign(this.run, own, kept, { firstOwnCall: this.calls.length });
   }
 
   #applyToRun(event: EventBody): void {
@@ -163,7 +189,8 @@ export class Thread implements History {
     switch (event.type) {
       case "model.replied":
         transcript.addReply(event, this.calls.slice(this.calls.length - this.#provisional));
-        this.#provisional = 0;
+        if (this.#reply) this.#reply.parts = event.parts;
+        this.#endReply();
         run.steps++;
         run.reply = event;
         run.rejectedFor = undefined;
@@ -173,7 +200,10 @@ export class Thread implements History {
           this.#byId.delete(call.id);
           this.#byTool.get(call.tool)?.pop();
         }
-        this.#provisional = 0;
+        this.#endReply();
+        break;
+      case "user.replied":
+        this.#addUserReply(event);
         break;
       case "system.message":
         transcript.addUser(event.text, event.attachments);
@@ -212,6 +242,20 @@ export class Thread implements History {
     }
   }
 
+  #endReply(): void {
+    this.#provisional = 0;
+    this.#reply = undefined;
+  }
+
+  #addUserReply({ text, attachments, context, principles }: UserReplied): void {
+    const { run } = this;
+    this.said.push(text);
+    this.transcript.addUser(text, attachments);
+    run.userReplies = [...run.userReplies, { text, position: this.calls.length }];
+    if (context !== undefined) run.context = context;
+    if (principles) run.principles = [...new Set([...(run.principles ?? []), ...principles])];
+  }
+
   #applyToCall(event: CallEvent): void {
     // A decision for a call inside a sub-agent has an id such as "call_1/call_2".
     const [id = event.call] = event.type === "call.decided" ? event.call.split("/") : [];
@@ -233,8 +277,15 @@ export class Thread implements History {
     if (others) others.push(call);
     else this.#byTool.set(call.tool, [call]);
     this.#proposals++;
-    if (call.by === "model") this.#provisional++;
+    if (call.by === "model") this.#addModelsCall(call);
     else this.#addOwedCall(call);
+  }
+
+  #addModelsCall(call: CallState): void {
+    this.#provisional++;
+    this.#reply ??= { firstCall: call.position, tools: [] };
+    this.#reply.tools.push(call.tool);
+    call.reply = this.#reply;
   }
 
   #addOwedCall(call: CallState): void {

@@ -46,7 +46,7 @@ export class Timeline {
 
   /** Whether the latest step is a draft that has no verdict yet. */
   get isReviewing(): boolean {
-    const last = this.steps.at(-1);
+    const last = this.steps.findLast(({ kind }) => kind !== "read");
     return last?.kind === "draft" && !last.verdict;
   }
 
@@ -109,6 +109,17 @@ export class Timeline {
       case "call.decided":
         this.#decide(event);
         break;
+      case "fact.read":
+        this.steps.push({ ...this.#base(event, event.ms), kind: "read", read: event });
+        break;
+      case "limit.checked": {
+        const call = this.calls.get(event.call);
+        if (call) call.limits = [...call.limits.filter(({ rule }) => rule !== event.rule), event];
+        break;
+      }
+      case "user.replied":
+        this.steps.push({ ...this.#base(event), kind: "user", reply: event });
+        break;
       case "draft": {
         if (this.latestDraft) this.latestDraft.next = event.text;
         const number = (this.latestDraft?.number ?? 0) + 1;
@@ -157,6 +168,7 @@ export class Timeline {
       args: {},
       state: "proposed",
       questions: [],
+      limits: [],
       deniedBy: [],
     };
     this.calls.set(id, call);
@@ -261,5 +273,5 @@ function outcomeQuestion({ id, tool, args, ended }: CallStep): Pending {
 }
 
 function isSame(a: Pending, b: Pending): boolean {
-  return a.kind === b.kind && equal(a.args, b.args) && equal(rulesOf(a), rulesOf(b));
+  return a.kind === b.kind && a.question === b.question && equal(a.args, b.args) && equal(rulesOf(a), rulesOf(b));
 }

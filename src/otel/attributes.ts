@@ -1,6 +1,6 @@
 // Span attributes, named by the OpenTelemetry GenAI conventions, or under `bylaw.` where those have no name.
 import type { Attributes } from "@opentelemetry/api";
-import type { Stop } from "../log/events.ts";
+import type { LimitChecked, Stop } from "../log/events.ts";
 import type { Part } from "../log/messages.ts";
 import type { Usage } from "../log/result.ts";
 
@@ -50,4 +50,13 @@ function messagePart(part: Part): object {
   return part.type === "call"
     ? { type: "tool_call", id: part.id, name: part.name, arguments: part.args }
     : { type: part.type, content: part.text };
+}
+
+export function toolAttributes(tool: string): Attributes {
+  return { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool, "gen_ai.tool.type": "function" };
+}
+
+/** These count as content, since they come from arguments and `context`. */
+export function limitAttributes({ per, used, amount, max }: LimitChecked): Attributes {
+  return { "bylaw.limit.per": per, "bylaw.limit.used": used, "bylaw.limit.amount": amount, "bylaw.limit.max": max };
 }

@@ -13,7 +13,15 @@ import { resultText } from "../log/messages.ts";
 import type { Usage } from "../log/result.ts";
 import { rulesOf } from "../log/steps.ts";
 import { Timeline } from "../log/timeline.ts";
-import { finishReason, inputMessages, outputMessages, splitModel, usageAttributes } from "./attributes.ts";
+import {
+  finishReason,
+  inputMessages,
+  limitAttributes,
+  outputMessages,
+  splitModel,
+  toolAttributes,
+  usageAttributes,
+} from "./attributes.ts";
 
 type Event<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 type Options = { tracer: Tracer; content: boolean };
@@ -70,13 +78,31 @@ export class RunSpans {
       case "review":
         this.#reviewed(event);
         break;
+      case "fact.read":
+        this.#read(event);
+        break;
+      case "limit.checked":
+        this.#addEvent(event, {
+          "bylaw.call.id": event.call,
+          "bylaw.rule.id": event.rule,
+          ...this.#content(() => limitAttributes(event)),
+        });
+        break;
+      case "user.replied":
+        this.#addEvent(
+          event,
+          this.#content(() => inputMessages(event.text)),
+        );
+        break;
       case "warning":
         this.#addEvent(event, { "bylaw.code": event.code, "bylaw.call.id": event.call, ...this.#breach(event.breach) });
         break;
       case "call.decided":
         this.#addEvent(event, {
           "bylaw.call.id": event.call,
-          "bylaw.decision": ["approve", "deny", "result", "error", "retry"].find((key) => key in event.decision),
+          "bylaw.decision": ["approve", "confirm", "deny", "result", "error", "retry"].find(
+            (key) => key in event.decision,
+          ),
         });
         break;
       case "note":
@@ -144,6 +170,27 @@ export class RunSpans {
     if (model) this.#chat({ model, at, ms, usage }, { "bylaw.review": true }).end(at);
   }
 
+  /** A read is logged once it is over, like a request. */
+  #read({ rule, call, tool, args, result, error, at, ms }: Event<"fact.read">): void {
+    const attributes = {
+      ...toolAttributes(tool),
+      "bylaw.call.by": "rule",
+      "bylaw.call.id": call,
+      "bylaw.rule.id": rule,
+      ...this.#content(() => ({
+        "gen_ai.tool.call.arguments": JSON.stringify(args),
+        "gen_ai.tool.call.result": result === undefined ? undefined : resultText(result),
+      })),
+    };
+    const span = this.#options.tracer.startSpan(
+      `execute_tool ${tool}`,
+      { startTime: at - ms, attributes },
+      this.#context,
+    );
+    if (error !== undefined) this.#fail(span, "error", error);
+    span.end(at);
+  }
+
   /** A request is logged once it is over, so its span is made afterwards. */
   #chat(request: { model: string; at: number; ms: number; usage?: Usage }, more?: Attributes): Span {
     const { provider, model } = splitModel(request.model);
@@ -164,10 +211,8 @@ export class RunSpans {
     const proposal = this.#timeline.calls.get(call)?.proposal;
     const args = event.type === "call.started" ? event.args : proposal?.args;
     const attributes = {
-      "gen_ai.operation.name": "execute_tool",
-      "gen_ai.tool.name": tool,
+      ...toolAttributes(tool),
       "gen_ai.tool.call.id": call,
-      "gen_ai.tool.type": "function",
       "bylaw.call.by": proposal?.by,
       "bylaw.rule.id": proposal?.rule,
       ...this.#content(() => ({ "gen_ai.tool.call.arguments": JSON.stringify(args) })),
@@ -181,7 +226,12 @@ export class RunSpans {
     if (event.type === "call.started") return;
     if (event.type === "call.paused") {
       const rules = [...new Set(event.pending.flatMap(rulesOf))];
-      span.setAttributes({ "bylaw.call.outcome": "pending", "bylaw.rule.id": event.pending[0]?.rule });
+      const [first] = event.pending;
+      span.setAttributes({
+        "bylaw.call.outcome": "pending",
+        "bylaw.pending.kind": first?.kind,
+        "bylaw.rule.id": first?.rule,
+      });
       if (rules.length > 0) span.setAttribute("bylaw.rule.ids", rules);
     } else {
       const { outcome, result, errorKind } = event;

@@ -1,9 +1,9 @@
 // Builds the reviewer's input. It is a single JSON value, so that no text in it can pose as an instruction.
 import type { Json, JsonObject } from "../base/json.ts";
 import { clip } from "../base/text.ts";
-import type { CallState } from "../log/call-state.ts";
+import { type CallState, shownArgs } from "../log/call-state.ts";
 import { resultText } from "../log/messages.ts";
-import type { Thread } from "../log/thread.ts";
+import type { RunState, Thread } from "../log/thread.ts";
 
 const RESULT_CHARS = 20_000;
 
@@ -14,10 +14,7 @@ const RESULT_CHARS = 20_000;
 export function conversationOf(thread: Thread, position: number, room: number): Json[] {
   const entries = thread.runs.flatMap((run): JsonObject[] => [
     { user: run.input },
-    ...thread
-      .callsOf(run)
-      .filter((call) => call.position < position)
-      .map((call) => describeCall(call, Math.min(RESULT_CHARS, room / 4))),
+    ...stepsOf(thread, run, position, Math.min(RESULT_CHARS, room / 4)),
     ...(run.ending?.status === "done" ? [{ assistant: run.ending.text }] : []),
   ]);
   let left = room;
@@ -31,7 +28,19 @@ export function conversationOf(thread: Thread, position: number, room: number): 
   return [{ earlier_entries_left_out: entries.length - kept.length }, ...kept];
 }
 
-function describeCall({ tool, args, outcome, result = null, error = "" }: CallState, chars: number): JsonObject {
+/** A run's calls before the position `before`, with the user's replies to confirmations in their places. */
+function stepsOf(thread: Thread, run: RunState, before: number, chars: number): JsonObject[] {
+  const calls = thread.callsOf(run).filter((call) => call.position < before && call.hidden !== "call");
+  const steps = [
+    ...run.userReplies.map(({ text, position }) => ({ position, entry: { user: text } })),
+    ...calls.map((call) => ({ position: call.position, entry: describeCall(call, chars) })),
+  ];
+  return steps.sort((a, b) => a.position - b.position).map(({ entry }) => entry);
+}
+
+function describeCall(call: CallState, chars: number): JsonObject {
+  const { tool, outcome, result = null, error = "" } = call;
+  const args = shownArgs(call);
   if (outcome !== "ok") return { tool, args, outcome, error: clip(error, chars) };
   const text = resultText(result);
   return { tool, args, outcome, result: text.length > chars ? clip(text, chars) : result };

@@ -1,6 +1,9 @@
 // Rules as people write them.
 import type { Json, JsonObject } from "../base/json.ts";
 
+/** The kinds of guard, in the order that a call meets them. */
+export const GUARD_KINDS = ["require", "limit", "judge", "confirm", "approve"] as const;
+
 type AnyTools = Readonly<Record<string, { run(args: never, ctx: never): unknown }>>;
 type NameOf<Tools> = keyof Tools & string;
 type ArgsOf<Tool> = Tool extends { run(args: infer Args, ctx: never): unknown }
@@ -12,6 +15,9 @@ type ArgsOf<Tool> = Tool extends { run(args: infer Args, ctx: never): unknown }
   : JsonObject;
 
 type OneOrMore<Name> = Name | readonly Name[];
+/** Every tool with a tag, or every tool that is not read-only. */
+type Group = `tag:${string}` | "$effects";
+type Named<Name> = OneOrMore<Name | Group>;
 type Match = Readonly<Record<string, unknown>>;
 
 /**
@@ -22,6 +28,8 @@ export type Scope<Args = JsonObject, Name extends string = string> = {
   /** The pending call. In a guard on one tool, this is what the tool would get. Elsewhere it is the JSON form of that. */
   readonly args: Args;
   readonly tool: Name;
+  /** In a guard on a tool: the tools named in the reply that holds the call, and the text beside them. */
+  readonly reply: { readonly calls: readonly string[]; readonly text: string };
   /** In a guard on `$answer`: the text, or the parsed value where the agent has an `output` schema. */
   readonly answer: Json;
   /** In a duty with `after`. */
@@ -29,56 +37,84 @@ export type Scope<Args = JsonObject, Name extends string = string> = {
   /** In a duty with `each`. */
   readonly item: Json;
   readonly input: string;
+  /** The last answer that the user was shown, or "". */
+  readonly lastAnswer: string;
   readonly context: JsonObject;
   readonly now: Date;
-  last<Result = Json>(tools: OneOrMore<Name>, argsMatch?: Match): Result;
-  called(tools: OneOrMore<Name>, argsMatch?: Match): boolean;
+  last<Result = Json>(tools: Named<Name>, argsMatch?: Match): Result;
+  called(tools: Named<Name>, argsMatch?: Match): boolean;
   /** In milliseconds. */
-  age(tools: OneOrMore<Name>, argsMatch?: Match): number;
-  results<Result = Json>(tools: OneOrMore<Name>, argsMatch?: Match): Result[];
-  count(tools: OneOrMore<Name>, argsMatch?: Match): number;
-  attempts(tools: OneOrMore<Name>, argsMatch?: Match): number;
-  find<Found = JsonObject>(tools: OneOrMore<Name>, fields: Match): Found;
-  found(tools: OneOrMore<Name>, fields: Match): boolean;
+  age(tools: Named<Name>, argsMatch?: Match): number;
+  results<Result = Json>(tools: Named<Name>, argsMatch?: Match): Result[];
+  count(tools: Named<Name>, argsMatch?: Match): number;
+  attempts(tools: Named<Name>, argsMatch?: Match): number;
+  find<Found = JsonObject>(tools: Named<Name>, fields: Match): Found;
+  found(tools: Named<Name>, fields: Match): boolean;
   seen(value: unknown): boolean;
-  said(value: unknown): boolean;
+  said(value: unknown, compare?: "digits"): boolean;
+  /** The result of a call that the runtime makes now. The function may be run again once the result is there. */
+  fresh<Result = Json>(tool: Name, args?: Match): Result;
+  /** Whether the model has seen any output of these tools, which may be a sub-agent's. */
+  exposed(tools: OneOrMore<string>): boolean;
   sum(list: readonly number[]): number;
   range(n: number): number[];
   /** The names under `let`. */
   readonly [name: string]: unknown;
 };
 
-/** CEL, or a pure, synchronous function. */
-type Expression<S, Value = unknown> = string | ((scope: S) => Value);
+/** CEL, or a pure, synchronous function. Where the scope is `never`, a function must give its parameter's type itself. */
+type Expression<S, Value = unknown> = string | ([S] extends [never] ? CallableFunction : (scope: S) => Value);
 type Condition<S> = Expression<S, boolean> | boolean;
+
+/** Text in which `{{ expression }}` gives a value, or a function that gives the whole text. */
+type Template<S> = Expression<S, string>;
+
+type Limit<S> = {
+  /** What each call adds. 1 by default. */
+  sum?: Expression<S, number> | number;
+  /** Each value of this has a count of its own. By default the agent has one. */
+  per?: OneOrMore<Expression<S>>;
+  /** A sliding window, such as "90s", "15m", "24h" or "30d". Without it the limit is for ever. */
+  within?: string;
+  max: Expression<S, number> | number;
+};
 
 type Common<S> = {
   id: string;
+  /** For people: what the rule is for, and where it comes from. */
+  description?: string;
+  source?: string;
   when?: Condition<S>;
   /** What the model is told. */
-  message?: string;
+  message?: Template<S>;
   /** Whether look-ups read the whole thread, as they do by default, or only this run. */
   scope?: "thread" | "run";
 };
 
-/** A guard has exactly one of `require`, `judge` and `approve`. */
+/** A guard has exactly one of `require`, `limit`, `judge`, `confirm` and `approve`. */
 type Guard<On, S> = Common<S> & {
   on: On;
   require?: Condition<S>;
+  /** A count that the store keeps, across threads and processes. */
+  limit?: Limit<S>;
   /** A sentence that the reviewer model checks the call against. */
   judge?: string;
+  /** The question that the user must say yes to. */
+  confirm?: Template<S>;
   approve?: true;
-  /** How long an approval may stay pending before the call is denied. */
+  /** How long a confirmation or an approval may stay pending before the call is denied. */
   expiresMs?: number;
   /** `warn` logs a breach and lets the call through. */
   mode?: "enforce" | "warn";
+  /** The guard also binds the calls of sub-agents, and its look-ups also read them. */
+  inherit?: boolean;
 };
 
 type Duty<Name, S> = Common<S> & {
   on?: undefined;
   call: Name;
   /** Without it, the call is required from the start of each run. */
-  after?: OneOrMore<Name>;
+  after?: Named<Name>;
   /** One call is required for each `item` of this list. */
   each?: Expression<S, unknown> | readonly Json[];
   /** Literal arguments. */
@@ -89,13 +125,17 @@ type Duty<Name, S> = Common<S> & {
 
 type Untyped<Tools> = Scope<JsonObject, NameOf<Tools>>;
 
-/** Where the tools' names are known, a guard on one of them knows the type of its `args`. */
+/**
+ * Where the tools' names are known, a guard on one of them knows the type of its `args`. A guard with `inherit` may
+ * name a sub-agent's tools, which are not known.
+ */
 export type Rule<Tools extends AnyTools = AnyTools> =
   string extends NameOf<Tools>
     ? Guard<OneOrMore<string>, Scope> | Duty<string, Scope>
     :
         | { [Name in NameOf<Tools>]: Guard<Name, Scope<ArgsOf<Tools[Name]>, NameOf<Tools>>> }[NameOf<Tools>]
-        | Guard<"*" | "$answer" | readonly (NameOf<Tools> | "$answer")[], Untyped<Tools>>
+        | Guard<"*" | "$answer" | Group | readonly (NameOf<Tools> | Group | "$answer")[], Untyped<Tools>>
+        | (Guard<OneOrMore<string>, never> & { inherit: true })
         | Duty<NameOf<Tools>, Untyped<Tools>>;
 
 export type RuleOptions<Tools extends AnyTools = AnyTools> = {

@@ -1,7 +1,7 @@
 // The look-ups that rules make in the history. The caches here only save time, and never change an answer.
-import type { Json, JsonObject } from "../base/json.ts";
+import { equal, type Json, type JsonObject } from "../base/json.ts";
 import { type CallRecord, failedAfterActing, type History, isOpen, succeeded } from "../log/history.ts";
-import { fold, hasToken, spellingsOf } from "./tokens.ts";
+import { fold, hasDigits, hasToken, spellingsOf } from "./tokens.ts";
 import { type Meter, matcher, type ValueMap } from "./values.ts";
 
 /** Whether the call may have changed something, and there is no result to say what. */
@@ -31,6 +31,11 @@ export class Evidence {
     return this.#latest(tools, (call) => matches(call.args));
   }
 
+  /** The latest call with exactly these arguments that was started, whatever came of it. */
+  latestTry(tool: string, args: Json): CallRecord | undefined {
+    return this.#findLast(this.#history.callsTo(tool), (call) => call.started && equal(call.args, args));
+  }
+
   /** Every successful call with these arguments, oldest first. */
   successes(tools: readonly string[], args: ValueMap): CallRecord[] {
     this.#requireKnown(tools);
@@ -58,8 +63,18 @@ export class Evidence {
 
   said(value: string | number): boolean {
     this.#meter.spendOnText(String(value).length);
-    const inputs = foldedInputs(this.#history).slice(this.#runOnly ? -1 : 0);
+    const inputs = this.#inputs();
     return spellingsOf(value).some((token) => inputs.some((input) => hasToken(input, token, this.#meter)));
+  }
+
+  saidDigits(value: string | number): boolean {
+    this.#meter.spendOnText(String(value).length);
+    return this.#inputs().some((input) => hasDigits(input, fold(String(value)), this.#meter));
+  }
+
+  #inputs(): string[] {
+    const { said, run } = this.#history;
+    return foldedInputs(said).slice(this.#runOnly ? run.firstSaid : 0);
   }
 
   #latest(tools: readonly string[], test: (call: CallRecord) => boolean): CallRecord | undefined {
@@ -153,11 +168,11 @@ function contentsOf(call: CallRecord): Contents {
   return known;
 }
 
-const inputs = new WeakMap<History, string[]>();
+const inputs = new WeakMap<History["said"], string[]>();
 
-function foldedInputs(history: History): string[] {
-  const folded = inputs.get(history) ?? [];
-  for (const input of history.said.slice(folded.length)) folded.push(fold(input));
-  inputs.set(history, folded);
+function foldedInputs(said: History["said"]): string[] {
+  const folded = inputs.get(said) ?? [];
+  for (const input of said.slice(folded.length)) folded.push(fold(input));
+  inputs.set(said, folded);
   return folded;
 }

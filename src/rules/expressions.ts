@@ -1,41 +1,61 @@
 // Turns the expressions and functions of one definition into programs, and gathers their faults.
-import type { Fault, Path } from "../base/errors.ts";
-import { type CheckContext, check, checkAs } from "./cel/check.ts";
+import type { Fault, Notice, Path } from "../base/errors.ts";
+import type { Catalog } from "./catalog.ts";
+import { check, checkAs } from "./cel/check.ts";
+import type { CheckContext } from "./cel/check-context.ts";
 import { compileNode } from "./cel/evaluate.ts";
 import { type Node, ParseError, parse } from "./cel/syntax.ts";
-import { ANY, ofKind, type ToolTypes, type Type } from "./cel/types.ts";
+import { ANY, ofKind, type Type } from "./cel/types.ts";
 import type { Scope } from "./definition.ts";
 import { type BOUND, type Program, VARIABLES } from "./frame.ts";
 import { compileFunction } from "./functions.ts";
-import { HELPERS } from "./helpers.ts";
+import { LOOKUPS } from "./helpers.ts";
 import type { Kind } from "./values.ts";
 
 /** YAML reads `require: false` and `limit: 500` as values, which are expressions too. */
 export type Source = string | number | boolean | ((scope: Scope) => unknown);
 
-/** The types of the variables that only some rules have. */
-export type Bound = { [Name in (typeof BOUND)[number]]?: Type };
+/** What an expression can name: tools, and the types of the variables that only some rules have. */
+export type Environment = { tools: Catalog; bound: { [Name in (typeof BOUND)[number]]?: Type } };
 
 export type Reads = ReadonlySet<string> | "everything";
 
-export type Compiled = { run: Program; type: Type; reads: Reads };
+/** A function that an expression calls, with the strings that its first argument is known to be. */
+export type FunctionCall = { name: string; texts: readonly string[] };
 
-export function mergeReads(all: readonly Reads[]): Reads {
-  return all.includes("everything") ? "everything" : new Set(all.flatMap((reads) => [...reads]));
+/** What an expression depends on, also through `let`. The calls that a TypeScript function makes are not known. */
+export type Uses = { reads: Reads; calls: readonly FunctionCall[] };
+
+export type Compiled = Uses & { run: Program; type: Type };
+
+export type Diagnostics = { faults: Fault[]; notices: Notice[] };
+
+export function mergeUses(all: readonly (Partial<Uses> | undefined)[]): Uses {
+  const reads = all.flatMap((uses) => uses?.reads ?? []);
+  return {
+    reads: reads.includes("everything") ? "everything" : new Set(reads.flatMap((each) => [...each])),
+    calls: [...new Set(all.flatMap((uses) => uses?.calls ?? []))],
+  };
 }
 
-const COMMON: Readonly<Record<string, Type>> = { input: ofKind("string"), context: ANY, now: ofKind("timestamp") };
+export function callsFunction({ calls }: Uses, name: string): boolean {
+  return calls.some((call) => call.name === name);
+}
+
+const STRING = ofKind("string");
+const COMMON = { input: STRING, lastAnswer: STRING, context: ANY, now: ofKind("timestamp") };
 
 const NOT_IN_SCOPE: Readonly<Record<string, string>> = {
   args: 'Only a guard on a tool has "args". A duty reads trigger.args.',
   tool: 'Only a guard on a tool has "tool".',
+  reply: 'Only a guard on a tool has "reply".',
   answer: 'Only a guard on "$answer" has "answer".',
   trigger: 'Only a duty with "after" has "trigger".',
-  item: 'Only the "with" and "when" of a duty with "each" have "item".',
+  item: 'Only the "with", "when" and "message" of a duty with "each" have "item".',
 };
 
 /** Returned for a faulty expression. It never runs, since the caller throws the faults. */
-const PLACEHOLDER: Compiled = { run: () => null, type: ANY, reads: new Set() };
+const PLACEHOLDER: Compiled = { run: () => null, type: ANY, reads: new Set(), calls: [] };
 
 export class Expressions {
   readonly lets = new Map<string, Program>();
@@ -45,40 +65,49 @@ export class Expressions {
   readonly #inProgress: string[] = [];
   /** Shared by all expressions, since `when` can protect `require`. An empty string usually stands for "none". */
   readonly #tested = new Set([""]);
-  readonly #boundInLets: Bound;
-  readonly #tools: ToolTypes;
-  readonly #faults: Fault[];
+  readonly #inLets: Environment;
+  readonly #diagnostics: Diagnostics;
 
-  /** Any rule may use a name under `let`, so `bound` must hold the variables of all the rules. */
-  constructor(lets: Readonly<Record<string, Source>>, bound: Bound, tools: ToolTypes, faults: Fault[]) {
-    this.#sources = new Map(Object.entries(lets).filter(([name]) => isUsableName(name, faults)));
-    this.#boundInLets = bound;
-    this.#tools = tools;
-    this.#faults = faults;
+  /** Any rule may use a name under `let`, so `inLets` must hold the tools and variables of all the rules. */
+  constructor(lets: Readonly<Record<string, Source>>, inLets: Environment, diagnostics: Diagnostics) {
+    this.#sources = new Map(Object.entries(lets).filter(([name]) => isUsableName(name, diagnostics.faults)));
+    this.#inLets = inLets;
+    this.#diagnostics = diagnostics;
     for (const [name, source] of this.#sources) this.lets.set(name, this.#compileLet(name, source).run);
   }
 
-  compile(source: Source, path: Path, bound: Bound, kind?: Kind): Compiled {
-    if (typeof source === "function") return { run: compileFunction(source), type: ANY, reads: "everything" };
-    const before = this.#faults.length;
-    const reads: Reads[] = [];
-    const context = this.#checkContext(path, bound, reads);
+  compile(source: Source, path: Path, environment: Environment, kind?: Kind): Compiled {
+    const { compiled, faults, notices } = this.attempt(source, path, environment, kind);
+    this.#diagnostics.faults.push(...faults);
+    this.#diagnostics.notices.push(...notices);
+    return compiled;
+  }
+
+  /** As `compile`, but the caller gets what was found. `isParsed` is false after a syntax error. */
+  attempt(source: Source, path: Path, environment: Environment, kind?: Kind) {
+    const found: Diagnostics = { faults: [], notices: [] };
+    const give = (compiled: Compiled, isParsed = true) => ({ ...found, compiled, isParsed });
+    if (typeof source === "function") {
+      return give({ run: compileFunction(source), type: ANY, reads: "everything", calls: [] });
+    }
+    const uses: Partial<Uses>[] = [];
+    const context = this.#checkContext(path, environment, uses, found);
     let tree: Node;
     try {
       tree = parse(String(source));
     } catch (error) {
       if (!(error instanceof ParseError)) throw error;
       context.fault(error.message, error.offset);
-      return PLACEHOLDER;
+      return give(PLACEHOLDER, false);
     }
     const type = kind ? checkAs([kind], tree, context) : check(tree, context);
-    return this.#faults.length > before ? PLACEHOLDER : { run: compileNode(tree), type, reads: mergeReads(reads) };
+    return give(found.faults.length > 0 ? PLACEHOLDER : { run: compileNode(tree), type, ...mergeUses(uses) });
   }
 
-  #checkContext(path: Path, bound: Bound, reads: Reads[]): CheckContext {
+  #checkContext(path: Path, { tools, bound }: Environment, uses: Partial<Uses>[], found: Diagnostics): CheckContext {
     const variables = new Map(Object.entries({ ...COMMON, ...bound }));
     return {
-      tools: this.#tools,
+      tools,
       tested: this.#tested,
       names: [...variables.keys(), ...this.#sources.keys()],
       lookUp: (name) => {
@@ -90,11 +119,13 @@ export class Expressions {
           return `"${name}" is defined in terms of itself: ${cycle.join(" → ")}.`;
         }
         const compiled = this.#compileLet(name, source);
-        reads.push(compiled.reads);
+        uses.push(compiled);
         return compiled.type;
       },
-      reads: (tool) => reads.push(tool === undefined ? "everything" : new Set([tool])),
-      fault: (message, offset) => this.#faults.push({ path, message, offset }),
+      reads: (tool) => uses.push({ reads: tool === undefined ? "everything" : new Set([tool]) }),
+      calls: (name, texts) => uses.push({ calls: [{ name, texts }] }),
+      fault: (message, offset) => found.faults.push({ path, message, offset }),
+      note: (message, offset) => found.notices.push({ level: "note", path, message, offset }),
     };
   }
 
@@ -102,15 +133,21 @@ export class Expressions {
     let compiled = this.#compiled.get(name);
     if (compiled) return compiled;
     this.#inProgress.push(name);
-    compiled = this.compile(source, ["let", name], this.#boundInLets);
+    compiled = this.compile(source, ["let", name], this.#inLets);
     this.#inProgress.pop();
     this.#compiled.set(name, compiled);
     return compiled;
   }
 }
 
+/** This list cannot grow, since people's rules already use other names, such as `max`. Theirs take precedence. */
+const RESERVED = new Set([
+  ...["args", "tool", "answer", "trigger", "item", "input", "context", "now"],
+  ...["seen", "said", "sum", "range", ...Object.keys(LOOKUPS)],
+]);
+
 function isUsableName(name: string, faults: Fault[]): boolean {
-  const isTaken = VARIABLES.includes(name) || Object.hasOwn(HELPERS, name);
+  const isTaken = RESERVED.has(name);
   if (!isTaken && /^[A-Za-z_]\w*$/.test(name)) return true;
   const message = isTaken
     ? `"${name}" already has a meaning in rules. Choose another name.`

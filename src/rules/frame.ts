@@ -1,27 +1,42 @@
 // One evaluation of one rule: what it can read, and a record of what it did read.
 import type { JsonObject } from "../base/json.ts";
-import type { History } from "../log/history.ts";
-import type { ToolTypes } from "./cel/types.ts";
+import type { History, ReplyRecord } from "../log/history.ts";
+import { textOf } from "../log/messages.ts";
+import type { Catalog } from "./catalog.ts";
 import { Evidence } from "./evidence.ts";
+import type { Facts } from "./facts.ts";
 import { Meter, preview, type Value, type ValueMap } from "./values.ts";
 
 /** A compiled expression or function. It throws where it cannot give a value. */
 export type Program = (frame: Frame) => Value;
 
 /** The variables that only some rules have. */
-export const BOUND = ["args", "tool", "answer", "trigger", "item"] as const;
-export const VARIABLES: readonly string[] = [...BOUND, "input", "context", "now"];
+export const BOUND = ["args", "tool", "reply", "answer", "trigger", "item"] as const;
+export const VARIABLES: readonly string[] = [...BOUND, "input", "lastAnswer", "context", "now"];
 
-/**
- * The point in a thread at which a rule is evaluated. It reads the calls before the position `before`. `value` is what
- * the tool's schema made of `args`, which may hold more than JSON.
- */
-export type Moment = { history: History; before: number; now: number; value?: unknown } & {
-  [Name in (typeof BOUND)[number]]?: Value;
-};
+/** The point in a thread at which a rule is evaluated. It reads the calls before the position `before`. */
+export type Moment = {
+  history: History;
+  before: number;
+  now: number;
+  /** Absent for `outputFrom`, which is no rule. */
+  facts?: Facts;
+  /** What the tool's schema made of `args`, which may hold more than JSON. */
+  value?: unknown;
+  /** Absent for a call of the runtime's. */
+  reply?: ReplyRecord;
+  /** For a guard that sub-agents inherit: all the calls so far, of its own agent and of those. */
+  familyHistory?(setting: Setting): History;
+} & { [Name in Exclude<(typeof BOUND)[number], "reply">]?: Value };
 
 /** What is the same in every evaluation of one rule. */
-export type Setting = { lets: ReadonlyMap<string, Program>; tools: ToolTypes; runOnly: boolean };
+export type Setting = {
+  rule: string;
+  lets: ReadonlyMap<string, Program>;
+  tools: Catalog;
+  runOnly: boolean;
+  inherit: boolean;
+};
 
 /** A look-up that found nothing: no call with these `args`, or no object with these `fields`. */
 export type Miss = { tools: readonly string[]; args?: ValueMap; fields?: ValueMap };
@@ -36,7 +51,7 @@ export class MissingLookup extends Error {
 }
 
 function describeMiss({ tools, args = {}, fields }: Miss): string {
-  const names = tools.join(" or ");
+  const names = tools.join(" or ") || "a tool with that tag";
   if (fields) return `${names} that returns ${JSON.stringify(preview(fields))}`;
   return Object.keys(args).length > 0 ? `${names} with ${JSON.stringify(preview(args))}` : names;
 }
@@ -47,6 +62,7 @@ export class Frame {
   readonly moment: Moment;
   readonly setting: Setting;
   readonly meter: Meter;
+  readonly history: History;
   readonly evidence: Evidence;
   /** The values of the loop variables of the expression that is running. */
   locals: Value[] = [];
@@ -54,7 +70,9 @@ export class Frame {
   readonly misses: Miss[] = [];
   /** The index in `misses` of a test to treat as true, to find out whether making that call would satisfy the rule. */
   supposed = -1;
+  /** The model must not be shown what comes from `context` or `fresh()`, so these say whether either was read. */
   readContext = false;
+  readFresh = false;
   readonly #seen = new Map<string, Value>();
   readonly #lets = new Map<string, () => Value>();
 
@@ -62,7 +80,9 @@ export class Frame {
     this.moment = moment;
     this.setting = setting;
     this.meter = meter;
-    this.evidence = new Evidence(moment.history, moment.before, setting.runOnly, meter);
+    const family = setting.inherit ? moment.familyHistory?.(setting) : undefined;
+    this.history = family ?? moment.history;
+    this.evidence = new Evidence(this.history, family?.calls.length ?? moment.before, setting.runOnly, meter);
   }
 
   /** A variable, or a name under `let`. */
@@ -70,13 +90,15 @@ export class Frame {
     const program = this.setting.lets.get(name);
     if (program) return this.#readLet(name, program);
     const { moment } = this;
-    if (name === "input") return moment.history.run.input;
+    if (name === "input") return this.history.run.input;
+    if (name === "lastAnswer") return moment.history.run.lastAnswer ?? "";
+    if (name === "reply" && moment.tool !== undefined) return this.#readReply(moment.tool);
     if (name === "now") return new Date(moment.now);
     if (name === "context") {
       this.readContext = true;
       return moment.history.run.context ?? {};
     }
-    const value = moment[name as (typeof BOUND)[number]];
+    const value = name === "reply" ? undefined : moment[name as Exclude<(typeof BOUND)[number], "reply">];
     if (value === undefined) throw new Error(`This rule has no "${name}".`);
     return value;
   }
@@ -97,6 +119,14 @@ export class Frame {
 
   saw(): JsonObject {
     return Object.fromEntries([...this.#seen].map(([label, value]) => [label, preview(value)]));
+  }
+
+  /** A call of the runtime's is in no reply, so it stands alone. A read may be checked before its reply has ended. */
+  #readReply(tool: Value): Value {
+    const { reply, facts } = this.moment;
+    if (!reply) return { calls: [tool], text: "" };
+    if (!reply.parts) facts?.waitForReply();
+    return { calls: [...reply.tools], text: textOf(reply.parts ?? []) };
   }
 
   /** Each name is worked out once, and a failure is remembered like a value. */

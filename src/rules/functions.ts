@@ -1,11 +1,12 @@
 // A TypeScript function in place of an expression. It sees frozen copies, so it cannot change the history.
 import { isObject, isPlainObject, toJson } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
+import { invoke } from "./builtin.ts";
 import { noField } from "./cel/type-errors.ts";
 import { ANY, fieldOf, union } from "./cel/types.ts";
 import type { Scope } from "./definition.ts";
 import { type Frame, type Program, VARIABLES } from "./frame.ts";
-import { HELPERS, invoke, LOOKUPS } from "./helpers.ts";
+import { HELPERS, LOOKUPS, toolNames } from "./helpers.ts";
 import { Duration, is, NumberType, preview, type Value } from "./values.ts";
 
 /** With `typedArgs`, the function gets `args` as the tool would, such as with a `Date` in it, and not as JSON. */
@@ -33,7 +34,7 @@ function scopeOf(frame: Frame, typedArgs: boolean): Scope {
       if (!helper) throw new Error(`A rule has no "${name}".`);
       return (...given: unknown[]) => {
         const present = given
-          .slice(0, helper.params.length)
+          .slice(0, helper.isVariadic ? undefined : helper.params.length)
           .filter((arg, i) => i < helper.required || arg !== undefined);
         // The history is JSON, so a Date has to be looked up as the text that it was logged as.
         const args = present.map((arg) => toJson(fromFunction(arg, `An argument of ${name}()`)));
@@ -46,8 +47,9 @@ function scopeOf(frame: Frame, typedArgs: boolean): Scope {
 }
 
 /** A misspelt argument would match no call. A transform may add one that the schema lacks, but calls then have it. */
-function checkMatch({ setting, moment }: Frame, [named = [], match = {}]: Value[]): void {
-  const tools = (is("list", named) ? named : [named]).map(String);
+function checkMatch(frame: Frame, [named = [], match = {}]: Value[]): void {
+  const { setting, moment, history } = frame;
+  const tools = toolNames(frame, is("list", named) ? named : [named]);
   const taken = union(tools.map((tool) => setting.tools.get(tool)?.args ?? ANY));
   for (const name of is("map", match) ? Object.keys(match) : []) {
     if (fieldOf(taken, name)) continue;
@@ -55,8 +57,7 @@ function checkMatch({ setting, moment }: Frame, [named = [], match = {}]: Value[
     if (
       tools.some(
         (tool) =>
-          (tool === moment.tool && has(moment)) ||
-          moment.history.callsTo(tool).some((call) => call.started && has(call)),
+          (tool === moment.tool && has(moment)) || history.callsTo(tool).some((call) => call.started && has(call)),
       )
     )
       continue;

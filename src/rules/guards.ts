@@ -1,23 +1,34 @@
 // Evaluates the guards on one call or answer.
 import { messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
-import type { Breach } from "../log/events.ts";
-import { UnknownResult } from "./evidence.ts";
-import { Frame, type Miss, MissingLookup, type Moment, type Program, type Setting } from "./frame.ts";
-import { expect, preview } from "./values.ts";
+import type { Breach, Reservation } from "../log/events.ts";
+import { adviceOnError, adviceOnFailure } from "./advice.ts";
+import type { GUARD_KINDS } from "./definition.ts";
+import type { Uses } from "./expressions.ts";
+import { Facts, Suspended, Undecided } from "./facts.ts";
+import { Frame, type Moment, type Program, type Setting } from "./frame.ts";
+import { describeLimit, hasRoom, type Limit, reservationFor } from "./limit.ts";
+import type { Template } from "./template.ts";
+import { expect } from "./values.ts";
+
+export const ANSWER = "$answer";
+export const EVERY_TOOL = "*";
 
 /** `text` is the expression, and is absent for a function. */
 export type Condition = { run: Program; text?: string };
 
-export type Guard = {
+export type Guard = Uses & {
   id: string;
+  kind: (typeof GUARD_KINDS)[number];
+  on: readonly string[];
   setting: Setting;
   when?: Condition;
   require?: Condition;
+  limit?: Limit;
   judge?: string;
-  approve?: true;
+  confirm?: Template;
   expiresMs?: number;
-  message?: string;
+  message?: Template;
   warnOnly: boolean;
 };
 
@@ -25,96 +36,106 @@ export function holds({ run }: Condition, frame: Frame): boolean {
   return expect("boolean", run(frame), "A condition");
 }
 
+/** A guard that needs a judge or a person, with its texts filled in. */
+export type Referral = Pick<Guard, "id" | "kind" | "judge" | "expiresMs" | "warnOnly"> & {
+  message?: string;
+  question?: string;
+};
+
 /** What the expressions say. `check/` goes on to ask the judges, and makes a verdict of it. */
 export type GuardReport = {
   /** The first guard that failed. */
   denial?: Breach;
   /** Guards with `mode: warn` that failed. */
   warnings: Breach[];
-  /** The `judge` rules that apply. None after a denial. */
-  judges: Guard[];
-  /** The `approve` rules that apply. They are listed after a denial too, for a call that is checked ahead of its turn. */
-  approvals: Guard[];
+  /** Guards that need a fact that cannot be had. */
+  undecided: { rule: string; message: string; lacks: "fact" }[];
+  /** What the call would add to its limits. */
+  reservations: Reservation[];
+  /** After a denial only approvals are listed, for a call that is checked ahead of its turn. */
+  referrals: Referral[];
 };
 
-/** `guards` has the `require` rules first, then `judge`, then `approve`. */
-export function evaluateGuards(guards: readonly Guard[], moment: Moment): GuardReport {
-  const report: GuardReport = { warnings: [], judges: [], approvals: [] };
+type GuardMoment = Moment & { facts: Facts };
+
+type Finding = { breach?: Breach; undecided?: string; reservation?: Reservation; referral?: Referral };
+
+const PASSES: Finding = {};
+const WOULD_ASK = {
+  confirm: "This call would need the user's confirmation.",
+  approve: "This call would need a person's approval.",
+};
+
+/** `guards` are in the order that a call meets them. The report means nothing if `moment.facts` is left with a need. */
+export function evaluateGuards(guards: readonly Guard[], moment: GuardMoment): GuardReport {
+  const report: GuardReport = { warnings: [], undecided: [], reservations: [], referrals: [] };
   for (const guard of guards) {
-    if (report.denial && !guard.approve && !(guard.require && guard.warnOnly)) continue;
-    const found = examine(guard, moment);
-    const { id: rule, message, warnOnly } = guard;
-    if (found === "passes") continue;
-    if (found !== "applies") {
-      if (warnOnly) report.warnings.push(found);
-      else report.denial ??= found;
-    } else if (guard.judge !== undefined) report.judges.push(guard);
-    else if (warnOnly) report.warnings.push({ rule, message: message ?? "This call would need a person's approval." });
-    else report.approvals.push(guard);
+    const { id: rule, kind, warnOnly } = guard;
+    const isDenied = report.denial !== undefined;
+    if (isDenied && kind !== "approve" && !(kind === "require" && warnOnly)) continue;
+    // Nothing more is fetched for a call that will not run.
+    const found = examine(guard, isDenied ? { ...moment, facts: new Facts(moment.facts) } : moment);
+    if (moment.facts.need) break;
+    const { breach, undecided, reservation, referral } = found;
+    if (breach && warnOnly) report.warnings.push(breach);
+    else report.denial ??= breach;
+    if (undecided !== undefined && !isDenied) report.undecided.push({ rule, message: undecided, lacks: "fact" });
+    if (reservation) report.reservations.push(warnOnly ? { ...reservation, max: undefined } : reservation);
+    if (referral && warnOnly && (kind === "confirm" || kind === "approve")) {
+      report.warnings.push({ rule, message: referral.message ?? WOULD_ASK[kind] });
+    } else if (referral) report.referrals.push(referral);
   }
-  if (report.denial) report.judges = [];
+  if (report.denial) report.referrals = report.referrals.filter(({ kind }) => kind === "approve");
   return report;
 }
 
-/** A guard that "applies" needs a judge or a person. */
-function examine(guard: Guard, moment: Moment): Breach | "passes" | "applies" {
+function examine(guard: Guard, moment: GuardMoment): Finding {
+  const { id, kind, when, require, limit, judge, confirm, expiresMs, warnOnly } = guard;
   const frame = new Frame(moment, guard.setting);
-  let condition = guard.when;
+  let test = when?.text;
   try {
-    if (condition && !holds(condition, frame)) return "passes";
-    condition = guard.require;
-    if (!condition) return "applies";
-    return holds(condition, frame)
-      ? "passes"
-      : breach(guard, condition, frame, advise(helpfulMiss(guard, frame), frame));
+    if (when && !holds(when, frame)) return PASSES;
+    test = limit ? describeLimit(limit) : confirm ? "the question to confirm" : require?.text;
+    if (require) {
+      if (holds(require, frame)) return PASSES;
+      const advice = adviceOnFailure(frame, (other) => (when && !holds(when, other)) || holds(require, other));
+      return { breach: breachOf(guard, test, frame, advice) };
+    }
+    if (limit) {
+      const reservation = reservationFor(limit, frame);
+      const used = frame.note("already used", moment.facts.used(reservation)) as number;
+      return { reservation, breach: hasRoom(used, reservation) ? undefined : breachOf(guard, test, frame) };
+    }
+    const [question, message] = [confirm?.render(frame), messageOfGuard(guard, moment)];
+    return { referral: { id, kind, judge, expiresMs, warnOnly, question, message } };
   } catch (error) {
-    return { ...breach(guard, condition, frame, explain(error, frame)), error: abbreviate(messageOf(error), 500) };
+    if (error instanceof Suspended || error instanceof Undecided) return { undecided: error.message };
+    const breach = breachOf(guard, test, frame, adviceOnError(error, frame), { isError: true });
+    return { breach: { ...breach, error: abbreviate(messageOf(error), 500) } };
   }
 }
 
-function breach(guard: Guard, condition: Condition | undefined, frame: Frame, advice?: string): Breach {
-  const required = guard.require?.text;
-  const stated =
-    guard.message || `The rule "${guard.id}" ${required ? `requires: ${required}` : "does not allow this"}.`;
+function messageOfGuard({ message, setting }: Guard, moment: Moment): string | undefined {
+  return message && (message.text ?? message.render(new Frame(moment, setting)));
+}
+
+function breachOf(
+  guard: Guard,
+  test: string | undefined,
+  frame: Frame,
+  advice?: string,
+  { isError = false } = {},
+): Breach {
+  const stated = messageOfGuard(guard, frame.moment) || defaultMessage(guard, isError);
   const message = advice ? `${stated.trimEnd()} ${advice}` : stated;
-  return { rule: guard.id, message, test: condition?.text ?? "(a function)", saw: frame.saw() };
+  return { rule: guard.id, message, test: test ?? "(a function)", saw: frame.saw() };
 }
 
-/** Other errors may quote any value, so they are for the operator alone. */
-function explain(error: unknown, frame: Frame): string | undefined {
-  if (error instanceof MissingLookup) return advise(error.miss, frame);
-  return error instanceof UnknownResult ? error.message : undefined;
-}
-
-/**
- * Only the first of several tools is named, since a list for reading state also has the effects that return it.
- * The model must not see `context`, so values are left out where they may have come from it.
- */
-function advise(miss: Miss | undefined, { readContext }: Frame): string | undefined {
-  const tool = miss?.tools[0];
-  if (!miss || tool === undefined) return undefined;
-  const { args = {}, fields } = miss;
-  if (readContext || Object.keys(fields ?? args).length === 0) return `Call ${tool} first.`;
-  const values = JSON.stringify(preview(fields ?? args));
-  return fields ? `Call ${tool} first, for a result with ${values}.` : `Call ${tool} with ${values} first.`;
-}
-
-/**
- * The missing call that would make the rule pass. The rule is evaluated again for each look-up that found nothing,
- * as if it had found a call. A rule such as `!called("refund")` forbids the call, so that one is never suggested.
- */
-function helpfulMiss({ when, require }: Guard, failed: Frame): Miss | undefined {
-  const { misses, moment, setting, meter } = failed;
-  const suspects = new Set([misses.length - 1, 0, 1, 2].filter((i) => i in misses));
-  const helps = (index: number): boolean => {
-    const frame = new Frame(moment, setting, meter);
-    frame.supposed = index;
-    try {
-      if (when && !holds(when, frame)) return true;
-      return !require || holds(require, frame) || frame.misses.length > misses.length;
-    } catch (error) {
-      return error instanceof MissingLookup;
-    }
-  };
-  return misses[[...suspects].find(helps) ?? -1];
+/** It gives no count, since other conversations' calls are not this one's business. */
+function defaultMessage({ id, require, limit }: Guard, isError: boolean): string {
+  if (!limit || isError)
+    return `The rule "${id}" ${require?.text ? `requires: ${require.text}` : "does not allow this"}.`;
+  const { fixedMax, within } = limit;
+  const size = fixedMax === undefined ? "" : ` (at most ${fixedMax}${within ? ` in ${within}` : ""})`;
+  return `This call would go over the limit "${id}"${size}.`;
 }

@@ -1,78 +1,35 @@
 // The helpers that Bylaw adds to CEL. Function rules get the same ones.
-import { abbreviate, didYouMean } from "../base/text.ts";
 import type { CallRecord } from "../log/history.ts";
+import { type Builtin, builtin } from "./builtin.ts";
+import type { Catalog } from "./catalog.ts";
+import { COMPUTATIONS } from "./computations.ts";
+import { isExposed } from "./exposure.ts";
 import { type Frame, MissingLookup } from "./frame.ts";
-import {
-  article,
-  Duration,
-  exact,
-  expect,
-  finite,
-  is,
-  type Kind,
-  kindOf,
-  type OfKind,
-  type Value,
-  type ValueMap,
-} from "./values.ts";
-
-/** A parameter takes one kind, one of several, or any value. */
-type Param = Kind | readonly Kind[] | "any";
-type Arg<P> = P extends Kind ? OfKind<P> : P extends readonly Kind[] ? OfKind<P[number]> : Value;
-type Args<Params, Optional> = Params extends readonly [infer First, ...infer Rest]
-  ? [Arg<First>, ...Args<Rest, Optional>]
-  : [Optional] extends [never]
-    ? []
-    : [Arg<Optional>?];
-
-export type Builtin = {
-  /** The kinds that each parameter takes, or `undefined` for any. */
-  params: readonly (readonly Kind[] | undefined)[];
-  required: number;
-  returns: Kind | "any";
-  run(frame: Frame, ...args: Value[]): Value;
-};
-
-export function builtin<const Params extends readonly Param[], const Optional extends Param = never>(
-  signature: { takes: Params; optional?: Optional; returns: Kind | "any" },
-  run: (frame: Frame, ...args: Args<Params, Optional>) => Value,
-): Builtin {
-  const { takes, optional, returns } = signature;
-  const params = [...takes, ...(optional ? [optional] : [])].map((param: Param) =>
-    param === "any" ? undefined : [param].flat(),
-  );
-  return { params, required: takes.length, returns, run: run as Builtin["run"] };
-}
-
-export function invoke(name: string, { params, required, run }: Builtin, frame: Frame, args: Value[]): Value {
-  if (args.length < required) throw new Error(`${name}() needs more arguments.`);
-  args.forEach((arg, i) => {
-    const kinds = params[i];
-    if (kinds && !kinds.includes(kindOf(arg))) throw new Error(wrongKind(name, kinds, kindOf(arg)));
-  });
-  return run(frame, ...args);
-}
-
-export function wrongKind(name: string, wanted: readonly Kind[], given: Kind): string {
-  return `${name}() needs ${wanted.map(article).join(" or ")}, not ${article(given)}.`;
-}
-
-export function unknownTool(name: string, tools: Iterable<string>): string {
-  const shown = abbreviate(name, 80);
-  return `There is no tool "${shown}".${didYouMean(shown, tools)}`;
-}
+import { fresh } from "./fresh.ts";
+import { Duration, expect, is, type Kind, type Value, type ValueMap } from "./values.ts";
 
 const TOOLS = ["string", "list"] as const;
 
 /** Throws on an unknown name, which would otherwise look like a tool that was never called. */
-function toolNames(frame: Frame, tools: string | readonly Value[]): string[] {
-  const list = is("list", tools) ? tools : [tools];
-  frame.meter.spend(list.length);
-  return list.map((tool) => {
-    const name = expect("string", tool, "A tool's name");
-    if (!frame.setting.tools.has(name)) throw new Error(unknownTool(name, frame.setting.tools.keys()));
-    return name;
+function labelsIn({ meter }: Frame, named: string | readonly Value[], catalog: Catalog): string[] {
+  const list = is("list", named) ? named : [named];
+  meter.spend(list.length);
+  return list.map((each) => {
+    const label = expect("string", each, "A tool's name");
+    const fault = catalog.faultIn(label);
+    if (fault) throw new Error(fault);
+    return label;
   });
+}
+
+/** A group also has the undeclared tools in the history that belong to it. */
+export function toolNames(frame: Frame, named: string | readonly Value[]): string[] {
+  const { tools } = frame.setting;
+  const labels = labelsIn(frame, named, tools);
+  if (!labels.some((label) => tools.isGroup(label))) return labels;
+  const known = new Set([...tools.names, ...frame.history.toolsCalled()]);
+  frame.meter.spend(known.size * labels.length);
+  return labels.flatMap((label) => [...known].filter((name) => tools.labelsOf(name).includes(label)));
 }
 
 /** A helper of the form `name(tools, argsMatch?)`. */
@@ -131,19 +88,23 @@ export const HELPERS: Readonly<Record<string, Builtin>> = {
   seen: builtin({ takes: [["string", "number", "boolean", "null"]], returns: "boolean" }, (frame, leaf) =>
     frame.evidence.seen(leaf),
   ),
-  said: builtin({ takes: [["string", "number"]], returns: "boolean" }, (frame, token) => frame.evidence.said(token)),
-  sum: builtin({ takes: ["list"], returns: "number" }, (frame, list) => {
-    frame.meter.spend(list.length);
-    let total = 0;
-    for (const item of list) {
-      const number = expect("number", item, "An item of sum()");
-      total = exact(finite(total + number), total, number);
-    }
-    return total;
-  }),
-  range: builtin({ takes: ["number"], returns: "list" }, (frame, length) => {
-    if (!Number.isInteger(length)) throw new Error("range() needs a whole number.");
-    frame.meter.spend(Math.max(length, 0));
-    return Array.from({ length }, (_, i) => i);
-  }),
+  said: builtin(
+    { takes: [["string", "number"]], optional: "string", returns: "boolean" },
+    ({ evidence }, value, mode) => {
+      if (mode === undefined) return evidence.said(value);
+      checkSaidMode(mode);
+      return evidence.saidDigits(value);
+    },
+  ),
+  fresh: builtin({ takes: ["string"], optional: "map", returns: "any" }, (frame, tool, args = {}) =>
+    fresh(frame, tool, args),
+  ),
+  exposed: builtin({ takes: [TOOLS], returns: "boolean" }, (frame, named) =>
+    isExposed(frame, labelsIn(frame, named, frame.setting.tools.family)),
+  ),
+  ...COMPUTATIONS,
 };
+
+export function checkSaidMode(mode: string): void {
+  if (mode !== "digits") throw new Error('The second argument of said() can only be "digits".');
+}

@@ -1,17 +1,25 @@
 // Checks the form of rules: which keys go together, and what each holds.
 import type { Fault, Path } from "../base/errors.ts";
 import { isObject, type Json, type JsonObject } from "../base/json.ts";
-import { fields, kind, listOf, object, oneOf, recordOf, type Shape, text, wholeNumber } from "../base/shape.ts";
+import { parsePeriod } from "../base/period.ts";
+import { fields, flag, kind, listOf, object, oneOf, recordOf, type Shape, text, wholeNumber } from "../base/shape.ts";
 import { didYouMean } from "../base/text.ts";
+import { GUARD_KINDS } from "./definition.ts";
 import type { Source } from "./expressions.ts";
+import type { TemplateSource } from "./template.ts";
 
-type Common = { id?: string; when?: Source; message?: string; scope?: "thread" | "run" };
+type Common = { id?: string; when?: Source; message?: TemplateSource; scope?: "thread" | "run" };
+
+export type LimitSource = { sum?: Source; per?: Source | Source[]; within?: string; max: Source };
 
 export type GuardSource = Common & {
   on?: string | string[];
   require?: Source;
+  limit?: LimitSource;
   judge?: string;
+  confirm?: TemplateSource;
   approve?: true;
+  inherit?: boolean;
   expiresMs?: number;
   mode?: "enforce" | "warn";
 };
@@ -36,18 +44,49 @@ const isSource = (value: unknown) => ["string", "function", "number", "boolean"]
 const expression = kind("an expression or a function", isSource);
 const words = kind("some text", (value) => typeof value === "string" && value.trim() !== "");
 const toolName = kind("a tool's name or a list of them", (value) => typeof value === "string");
-const toolNames: Shape = (value, path) =>
-  (Array.isArray(value) && value.length > 0 ? listOf(text) : toolName)(value, path);
+const toolNames: Shape = (value, path) => {
+  // YAML reads `[tag: money]`, with a space, as a mapping.
+  if ([value].flat().some((each) => isObject(each) && "tag" in each))
+    return [{ path, message: 'Write a tag as "tag:NAME", with no space.' }];
+  return (Array.isArray(value) && value.length > 0 ? listOf(text) : toolName)(value, path);
+};
 
-const COMMON = { id: words, when: expression, message: text, scope: oneOf("thread", "run") };
+const orFunction =
+  (shape: Shape): Shape =>
+  (value, path) =>
+    typeof value === "function" ? [] : shape(value, path);
+
+const period = kind(
+  'a length of time in s, m, h or d, such as "90s" or "24h"',
+  (value) => typeof value === "string" && (parsePeriod(value) ?? 0) > 0,
+);
+const quantity = kind(
+  "a number, 0 or more, or an expression",
+  (value) => typeof value === "string" || typeof value === "function" || (Number.isFinite(value) && Number(value) >= 0),
+);
+const key: Shape = (value, path) => (Array.isArray(value) ? listOf(expression) : expression)(value, path);
+
+const COMMON = {
+  id: words,
+  description: text,
+  source: text,
+  when: expression,
+  message: orFunction(text),
+  scope: oneOf("thread", "run"),
+};
 const GUARD = {
   ...COMMON,
   on: toolNames,
   require: expression,
+  limit: fields({ sum: quantity, per: key, within: period, max: quantity }, ["max"]),
   judge: words,
+  confirm: orFunction(
+    kind("the question to ask the user", (value) => typeof value === "string" && value.trim() !== ""),
+  ),
   approve: kind("true", (value) => value === true),
   expiresMs: wholeNumber(1),
   mode: oneOf("enforce", "warn"),
+  inherit: flag,
 };
 const DUTY = {
   ...COMMON,
@@ -57,7 +96,12 @@ const DUTY = {
   args: object,
   with: recordOf(expression),
 };
-const ACTIONS = ["require", "judge", "approve"];
+
+const NOT_FOR_ANSWERS = {
+  limit: 'A limit counts calls, and not answers. Use "require" or "judge".',
+  confirm: 'An answer cannot wait for confirmation. Use "require" or "judge".',
+  approve: 'An answer cannot wait for approval. Use "require" or "judge".',
+};
 
 export function parseRules(
   options: { rules?: unknown; let?: unknown; outputFrom?: unknown },
@@ -109,17 +153,24 @@ function validPart(rule: object, form: Record<string, Shape>, needs: string, pat
 
 function actionFaults(guard: Record<string, unknown>, path: Path): Fault[] {
   const faults: Fault[] = [];
-  const count = ACTIONS.filter((key) => guard[key] !== undefined).length;
-  const isMisspelt = Object.keys(guard).some((key) => !Object.hasOwn(GUARD, key) && didYouMean(key, ACTIONS));
+  const count = GUARD_KINDS.filter((key) => guard[key] !== undefined).length;
+  const isMisspelt = Object.keys(guard).some((key) => !Object.hasOwn(GUARD, key) && didYouMean(key, GUARD_KINDS));
   if (count > 1 || (count === 0 && !isMisspelt)) {
-    faults.push({ path, message: 'A guard needs exactly one of "require", "judge" and "approve".' });
+    faults.push({
+      path,
+      message: 'A guard needs exactly one of "require", "limit", "judge", "confirm" and "approve".',
+    });
   }
-  if (guard.expiresMs !== undefined && guard.approve === undefined) {
-    faults.push({ path: [...path, "expiresMs"], atKey: true, message: 'goes only with "approve".' });
+  if (guard.expiresMs !== undefined && guard.approve === undefined && guard.confirm === undefined) {
+    faults.push({ path: [...path, "expiresMs"], atKey: true, message: 'goes only with "approve" or "confirm".' });
   }
-  if (guard.approve !== undefined && [guard.on].flat().includes("$answer")) {
-    const message = 'An answer cannot wait for approval. Use "require" or "judge".';
-    faults.push({ path: [...path, "approve"], atKey: true, message });
+  const on = [guard.on].flat();
+  for (const [action, message] of on.includes("$answer") ? Object.entries(NOT_FOR_ANSWERS) : []) {
+    if (guard[action] !== undefined) faults.push({ path: [...path, action], atKey: true, message });
+  }
+  if (guard.inherit === true && on.every((name) => name === "$answer")) {
+    const message = "Sub-agents inherit guards on calls, and not on answers. Give the sub-agent a guard of its own.";
+    faults.push({ path: [...path, "inherit"], atKey: true, message });
   }
   return faults;
 }

@@ -125,6 +125,35 @@ export function hasToken(text: string, token: string, meter: Meter): boolean {
   return unwrapped !== text && hasExactToken(unwrapped, token, meter);
 }
 
+/** Groups of digits, joined by the punctuation that phone, card and account numbers are written with. */
+const NUMBER = /\p{Nd}+(?:(?:[-‐‒–./' ]| [-–/] |\) ?-?| ?\(|,(?=\p{Nd}{3}(?!\p{Nd})))\p{Nd}+)*/gu;
+const DIGITS = /\p{Nd}+/gu;
+
+/** Whether a whole number in the text has the same digits as `value`, however each is punctuated. Both are folded. */
+export function hasDigits(text: string, value: string, meter: Meter): boolean {
+  const wanted = value.match(DIGITS)?.join("");
+  if (!wanted) return false;
+  patterns ??= compilePatterns();
+  meter.spendOnText(text.length);
+  for (const { 0: number, index: offset } of text.matchAll(NUMBER)) {
+    const groups = [...number.matchAll(DIGITS)];
+    // A space may also separate two numbers, as in "555-123-2002 3 times".
+    const isEdge = (at: number, gap: number) =>
+      at === 0 || at === number.length || (number[gap] === " " && !insideValues(text)[offset + at]);
+    for (const [first, { index: start }] of groups.entries()) {
+      let [digits, end] = ["", start];
+      for (let i = first; i < groups.length && digits.length < wanted.length; i++) {
+        meter.spend(1);
+        const group = groups[i] as RegExpExecArray;
+        [digits, end] = [digits + group[0], group.index + group[0].length];
+      }
+      const from = number[start - 1] === "(" ? start - 1 : start;
+      if (digits === wanted && isEdge(from, from - 1) && isEdge(end, end)) return true;
+    }
+  }
+  return false;
+}
+
 function isPath(token: string): boolean {
   return /[/\\]/.test(token);
 }

@@ -95,7 +95,9 @@ export function exact(result: number, a = result, b = result): number {
 const MAX_STEPS = 5_000_000;
 
 /** Unlike other errors, this one is never ignored by `&&`, `||`, `all` or `exists`. */
-export class StepLimitError extends Error {
+export class FatalError extends Error {}
+
+class StepLimitError extends FatalError {
   constructor() {
     super(`The rule took more than ${MAX_STEPS.toLocaleString("en")} steps. Look for a loop inside a loop.`);
   }

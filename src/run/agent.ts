@@ -119,7 +119,11 @@ function asTool(runner: Runner, options: Parameters<Agent["asTool"]>[0]): Tool<{
       throw new Error("An agent's tool runs only as a tool of another agent.");
     },
     close: () => runner.close(),
-    [SUB_AGENT]: { identity: runner.agent.identity, run: (delegation) => runner.delegate(delegation) },
+    [SUB_AGENT]: {
+      identity: runner.agent.identity,
+      policy: runner.agent.policy,
+      run: (delegation) => runner.delegate(delegation),
+    },
   };
   return tool;
 }

@@ -3,7 +3,8 @@ import { clip } from "../base/text.ts";
 import { checkAnswer, checksAnswers, findDraft, type Rejection } from "../check/answer.ts";
 import type { Owed } from "../check/duties.ts";
 import { failure } from "../log/result.ts";
-import { judgeFor, logWarnings, type Run } from "./run.ts";
+import { portsOf } from "./ports.ts";
+import { logWarnings, type Run } from "./run.ts";
 import { end, type ModelStep, type Step } from "./step.ts";
 
 const CUT_OFF = failure("limit", "answer_cut_off", "The answer was cut off at the model's limit (settings.maxTokens).");
@@ -35,7 +36,7 @@ export async function considerAnswer(run: Run, step: ModelStep): Promise<Step> {
     const message = "The model never made the call that tool_choice asks for.";
     return reject(run, step, { code: "duty_unmet", message, feedback });
   }
-  const verdict = await checkAnswer(agent.policy, thread, draft, { now: Date.now, judge: judgeFor(run, journal) });
+  const verdict = await checkAnswer(agent.policy, thread, draft, portsOf(run, journal));
   if (journal.abortReason) return end(journal.abortReason);
   logWarnings(journal, verdict.warnings);
   if (verdict.outcome === "rejected") return reject(run, step, verdict, verdict.at);

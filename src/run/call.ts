@@ -1,23 +1,27 @@
 // One call, from the moment that it is proposed to its last event: prepare, execute, finalize.
 // `Schedule` only decides when each call's turn has come.
 import { toJson } from "../base/json.ts";
-import { checkCall, type Hold, type ValidCall } from "../check/call.ts";
-import { findOwed, findRepeated } from "../check/duties.ts";
+import type { ValidCall } from "../check/arguments.ts";
+import { checkCall } from "../check/call.ts";
+import { type Duties, findOwed, findRepeated } from "../check/duties.ts";
+import type { Hold } from "../check/hold.ts";
+import { toolOf } from "../check/policy.ts";
 import type { CallState } from "../log/call-state.ts";
-import type { Breach, CallOutcome, CallPaused, CallProposed } from "../log/events.ts";
+import type { Breach, CallOutcome, CallPaused, CallProposed, CallStarted, Reservation } from "../log/events.ts";
 import { isOpen } from "../log/history.ts";
 import type { Failure, Pending } from "../log/result.ts";
 import { invoke } from "../tools/invoke.ts";
 import type { ToolContext } from "../tools/tool.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
-import { judgeFor, logWarnings, type Recorder, type Run } from "./run.ts";
+import { keyOf, portsOf } from "./ports.ts";
+import { logWarnings, type Recorder, type Run } from "./run.ts";
 import { runSubAgent } from "./sub-agent.ts";
 
 /** Context for one call. If the model's reply is discarded, `signal` aborts and `record` does nothing. */
-export type CallContext = Recorder & { run: Run };
+export type CallContext = Recorder & { run: Run; replyEnded(): Promise<void> };
 
 /** The call may run. `at` is the time that its rules read as `now`. */
-type Ready = { status: "ready"; at: number } & ValidCall;
+type Ready = { status: "ready"; at: number; reservations: readonly Reservation[] } & ValidCall;
 
 /** How far a call has got. */
 export type Progress =
@@ -33,6 +37,9 @@ export type Progress =
 
 const OPEN: Progress = { status: "open" };
 
+/** How often a call may find that others took the room in a limit between its check and its start. */
+const MAX_LOST_RACES = 10;
+
 export function proposeCall({ journal, thread }: Run, proposal: Omit<CallProposed, "type" | "call">): CallState {
   const id = thread.nextCallId;
   journal.record({ type: "call.proposed", call: id, ...proposal });
@@ -41,30 +48,42 @@ export function proposeCall({ journal, thread }: Run, proposal: Omit<CallPropose
 
 /** Takes a call as far as it can go. Every earlier call that it depends on must have ended. */
 export async function runCall(context: CallContext, call: CallState): Promise<Progress> {
-  const prepared = await prepare(context, call);
-  const progress = prepared.status === "ready" ? await execute(context, call, prepared) : prepared;
+  let progress: Progress | undefined;
+  for (let races = 0; !progress && races < MAX_LOST_RACES; races++) {
+    const duties = await dutiesBefore(context, call);
+    const prepared = await prepare(context, call);
+    progress = prepared.status === "ready" ? await execute(context, call, prepared, duties) : prepared;
+  }
+  progress ??= { status: "ended", outcome: cancelled("Other calls kept taking the room in a limit. Send it again.") };
   finalize(context, call, progress);
   return progress;
 }
 
-/** Decides whether the call may run. It has no effect, and logs only reviews and warnings. */
+/** For an effect: what the run owes before it. That may take reads, so it is worked out before the effect is checked. */
+async function dutiesBefore(context: CallContext, call: CallState): Promise<Duties | undefined> {
+  const { agent, thread } = context.run;
+  const tool = toolOf(agent.policy, call);
+  if (!tool || tool.definition.readOnly || agent.policy.rules.duties.length === 0) return undefined;
+  const duties = await findOwed(agent.policy, thread, portsOf(context.run, context), call.position);
+  for (const duty of duties.unlogged()) if (duty.fresh) context.record(duty);
+  return duties;
+}
+
+/** Decides whether the call may run. It has no effect, and logs only what its rules read, and warnings. */
 async function prepare(context: CallContext, call: CallState): Promise<Ready | Progress> {
-  const { run, signal } = context;
+  const { run, signal, replyEnded } = context;
   const { policy } = run.agent;
-  const tool = policy.tools.get(call.tool);
+  const tool = toolOf(policy, call);
   // A sub-agent that is under way has passed its guards, and its own rules govern the rest.
   if (tool?.kind === "agent" && call.started)
-    return { status: "ready", at: Date.now(), tool, args: call.args, value: call.args };
+    return { status: "ready", at: Date.now(), tool, args: call.args, value: call.args, reservations: [] };
   const skipped = reasonToSkip(run, call, tool) ?? (tool && (await earlierResult(run, call, tool)));
   if (skipped) return { status: "ended", outcome: skipped };
 
   const isWaiting = call.pending.length > 0;
-  const verdict = await checkCall(policy, run.thread, call, {
-    now: Date.now,
-    // A call that still waits for a person is judged once they have decided.
-    judge: isWaiting ? undefined : judgeFor(run, context),
-    canAskPerson: !run.constraints.insteadOfPause,
-  });
+  const ports = { ...portsOf(run, context, call), replyEnded };
+  // A call that still waits for a person is judged once they have decided.
+  const verdict = await checkCall(policy, run.thread, call, isWaiting ? { ...ports, judge: undefined } : ports);
   if (signal.aborted) return OPEN;
   switch (verdict.outcome) {
     case "invalid":
@@ -73,36 +92,55 @@ async function prepare(context: CallContext, call: CallState): Promise<Ready | P
       logWarnings(context, verdict.warnings, call.id);
       return { status: "ended", outcome: refusal(call, verdict.breach.message, verdict.breach), at: verdict.at };
     case "held":
-      return isWaiting ? OPEN : askForApproval(call, verdict.call, verdict.hold);
+      return isWaiting ? OPEN : askPerson(call, verdict.call, verdict.hold);
     case "allowed":
       if (isWaiting) return OPEN;
       logWarnings(context, verdict.warnings, call.id);
-      return { status: "ready", at: verdict.at, ...verdict.call };
+      return { status: "ready", at: verdict.at, reservations: verdict.reservations, ...verdict.call };
   }
 }
 
-/** Logs that the call starts, and runs it. An effect starts only once that event is on disk. */
-async function execute(context: CallContext, call: CallState, { tool, args, value, at }: Ready): Promise<Progress> {
+/**
+ * Logs that the call starts, and runs it. An effect starts only once that event is on disk. Gives nothing if a limit
+ * has filled up since the check.
+ */
+async function execute(
+  context: CallContext,
+  call: CallState,
+  ready: Ready,
+  duties?: Duties,
+): Promise<Progress | undefined> {
   const { run, signal } = context;
+  const { tool, value } = ready;
   const { readOnly, timeoutMs = run.agent.limits.toolTimeoutMs } = tool.definition;
   const { forward: decisions, running: wasInterrupted } = call;
-  if (!readOnly) {
-    // Duties that this effect may settle are logged with it, so that no later edit to them can bring it about again.
-    const { unlogged } = await findOwed(run.agent.policy, run.thread, call.position);
-    for (const duty of unlogged()) if (duty.tool === call.tool) context.record(duty);
-  }
-  const intent = readOnly || tool.kind === "external" ? {} : { fingerprint: tool.fingerprint };
-  context.record({ type: "call.started", call: call.id, tool: call.tool, args, ...intent }, at);
+  const isFirstTry = !call.started && !call.previousTry;
+  // Duties that this effect may settle are logged with it, so that no later edit to them can bring it about again.
+  for (const duty of duties?.unlogged() ?? []) if (duty.tool === call.tool) context.record(duty);
+  const started = startOf(call, ready);
+  if (!started.reserves) context.record(started, ready.at);
+  else if (!(await run.journal.reserve(started, ready.at))) return undefined;
   if (tool.kind === "external") return { status: "handed_over" };
 
   if (!readOnly) await run.journal.commitIntent();
   // The interrupted try may have acted, so the call stays open for the run's ending to mark as unknown.
   if (run.journal.halted || (signal.aborted && wasInterrupted)) return OPEN;
-  if (signal.aborted) return { status: "ended", outcome: cancelled("The run was stopped before the tool started.") };
+  if (signal.aborted) {
+    const releases = isFirstTry && started.reserves && { releases: started.reserves.key };
+    return { status: "ended", outcome: { ...cancelled("The run was stopped before the tool started."), ...releases } };
+  }
   if (tool.kind === "local") {
     return { status: "ended", outcome: await invoke(tool, value, toolContext(context, call), timeoutMs) };
   }
   return runSubAgent(run, call, tool, { signal, decisions });
+}
+
+function startOf(call: CallState, { tool, args, reservations: limits }: Ready): CallStarted {
+  const isHandOver = tool.kind === "external";
+  const event: CallStarted = { type: "call.started", call: call.id, tool: call.tool, args };
+  if (!tool.definition.readOnly && !isHandOver) event.fingerprint = tool.fingerprint;
+  if (limits.length > 0) event.reserves = { key: keyOf(call), limits, ...(isHandOver && { isHandOver }) };
+  return event;
 }
 
 function finalize(context: CallContext, call: CallState, progress: Progress): void {
@@ -115,21 +153,27 @@ function finalize(context: CallContext, call: CallState, progress: Progress): vo
 }
 
 /**
- * For a call whose turn cannot come, because an earlier one has paused. If it is likely to need approval too, it asks
+ * For a call whose turn cannot come, because an earlier one has paused. If it is likely to need a person too, it asks
  * now, so that one pause lists them all. It is checked again in its turn.
  */
-export async function askEarly({ run }: CallContext, call: CallState): Promise<Progress> {
+export async function askEarly(context: CallContext, call: CallState): Promise<Progress> {
+  const { run, replyEnded } = context;
   const { agent, thread } = run;
-  const tool = agent.policy.tools.get(call.tool);
+  const tool = toolOf(agent.policy, call);
   if (!tool || call.started || call.pending.length > 0) return OPEN;
+  const { guards, reads } = agent.policy.rules.on(tool);
+  if (!guards.some(({ kind }) => kind === "approve" || kind === "confirm")) return OPEN;
   if (reasonToSkip(run, call, tool) ?? (await earlierResult(run, call, tool))) return OPEN;
-  const verdict = await checkCall(agent.policy, thread, call, { now: Date.now });
+  const ports = { ...portsOf(run, context, call), replyEnded, judge: undefined, canAskPerson: true };
+  const verdict = await checkCall(agent.policy, thread, call, ports);
   if (!("hold" in verdict) || !verdict.hold) return OPEN;
-  const reads = agent.policy.rules.reads(call.tool);
-  const mayChange = thread.calls
-    .slice(thread.run.firstCall, call.position)
-    .some((earlier) => isOpen(earlier) && (reads === "everything" || reads.has(earlier.tool)));
-  return verdict.outcome === "held" || mayChange ? askForApproval(call, verdict.call, verdict.hold) : OPEN;
+  // An approval is not asked for ahead of a confirmation that the denial has kept from being asked.
+  const mayChange =
+    guards.every(({ kind }) => kind !== "confirm") &&
+    thread.calls
+      .slice(thread.run.firstCall, call.position)
+      .some((earlier) => isOpen(earlier) && (reads === "everything" || reads.has(earlier.tool)));
+  return verdict.outcome === "held" || mayChange ? askPerson(call, verdict.call, verdict.hold) : OPEN;
 }
 
 /** Why the call is not to be checked at all. These are limits of the run and the reply, and not of the policy. */
@@ -163,9 +207,8 @@ function cancelled(error: string): CallOutcome {
   return { outcome: "cancelled", error };
 }
 
-function askForApproval(call: CallState, { tool, args }: ValidCall, { rules, message, expiresMs }: Hold): Progress {
-  const pending: Pending = { call: call.id, tool: call.tool, args, kind: "approval", rule: rules[0], rules };
-  if (message !== undefined) pending.message = message;
+function askPerson(call: CallState, { tool, args }: ValidCall, { expiresMs, ...hold }: Hold): Progress {
+  const pending: Pending = { call: call.id, tool: call.tool, args, rule: hold.rules[0], ...hold };
   if (expiresMs !== undefined) pending.expiresAt = Date.now() + expiresMs;
   const { fingerprint } = tool;
   return {
@@ -175,12 +218,10 @@ function askForApproval(call: CallState, { tool, args }: ValidCall, { rules, mes
 }
 
 function toolContext({ run, signal }: CallContext, call: CallState): ToolContext {
-  let first = call;
-  while (first.previousTry) first = first.previousTry;
   return {
     signal,
     context: toJson(run.thread.run.context ?? {}),
-    key: `${first.proposal.run}.${first.id}`,
+    key: keyOf(call),
     progress(progress) {
       if (!call.running) return;
       run.journal.emit({ type: "call.progress", call: call.id, tool: call.tool, progress: toJson(progress) });

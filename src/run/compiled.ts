@@ -1,6 +1,6 @@
 // An agent as its options define it: identity, policy and models. It never changes, and knows of no store or run.
 import { fingerprint } from "../base/hash.ts";
-import type { Policy } from "../check/policy.ts";
+import { offered, type Policy } from "../check/policy.ts";
 import type { RunStarted } from "../log/events.ts";
 import type { Model, Settings, ToolSpec } from "../models/model.ts";
 import type { Prices } from "../models/prices.ts";
@@ -69,7 +69,7 @@ export function variantOf(
 }
 
 export function offerOf(tools: Toolbox): Offer {
-  const specs = [...tools.values()].map(({ alias, definition, input }) => ({
+  const specs = offered(tools).map(({ alias, definition, input }) => ({
     name: alias,
     description: definition.description,
     input: input.json,

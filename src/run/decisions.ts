@@ -9,7 +9,7 @@ import type { Decision, Pending } from "../log/result.ts";
 import { hasFinished, type RunState, type Thread } from "../log/thread.ts";
 import { readResult } from "../tools/result.ts";
 import { ToolResult } from "../tools/tool.ts";
-import { hasFingerprint, type ReadyTool, type Toolbox } from "../tools/toolbox.ts";
+import { hasFingerprint, type Toolbox } from "../tools/toolbox.ts";
 import type { Journal } from "./journal.ts";
 
 export type Decisions = Readonly<Record<string, Decision>>;
@@ -26,6 +26,7 @@ const argsShape: shape.Shape = (value, path) => {
 };
 const FORMS: Record<string, Record<string, shape.Shape>> = {
   approve: { approve: isTrue, args: argsShape },
+  confirm: { confirm: isTrue, question: shape.text },
   deny: { deny: shape.text },
   result: { result: shape.json },
   error: { error: shape.text },
@@ -35,7 +36,12 @@ const FORMS: Record<string, Record<string, shape.Shape>> = {
 export function decisionShape(value: unknown, path: Path): Fault[] {
   const form = isObject(value) && Object.entries(FORMS).find(([key]) => value[key] !== undefined)?.[1];
   if (form) return shape.fields({ ...form, by: shape.text })(value, path);
-  return [{ path, message: "must be { approve: true }, { deny }, { result }, { error } or { retry: true }." }];
+  return [
+    {
+      path,
+      message: "must be { approve: true }, { confirm: true }, { deny }, { result }, { error } or { retry: true }.",
+    },
+  ];
 }
 
 /**
@@ -64,9 +70,9 @@ export async function applyDecisions(
   if (!finished) for (const call of calls) checkToolUnchanged(call, tools, decisions[call.id]);
   // Worked out before anything is logged, so that a decision and the ending that it brings are stored together.
   const outcomes = new Map<string, CallOutcome>();
-  for (const { call: id, tool, rule } of pending) {
-    const decision = Object.hasOwn(decisions, id) ? decisions[id] : undefined;
-    if (decision && closesCall(decision)) outcomes.set(id, await outcomeOf(decision, tools.get(tool), rule));
+  for (const waiting of pending) {
+    const decision = Object.hasOwn(decisions, waiting.call) ? decisions[waiting.call] : undefined;
+    if (decision && closesCall(decision)) outcomes.set(waiting.call, await outcomeOf(decision, waiting, tools));
   }
 
   const end = (call: CallState, outcome: CallOutcome): void =>
@@ -75,20 +81,24 @@ export async function applyDecisions(
   if (!finished && thread.midReply) journal.record({ type: "reply.dropped", reason: "The process stopped." });
   for (const call of cutOff) end(call, { outcome: "unknown", error: CUT_OFF });
 
-  for (const { call: id, rule, expiresAt = Infinity } of pending) {
+  for (const { call: id, kind, rule, expiresAt = Infinity } of pending) {
     const decision = Object.hasOwn(decisions, id) ? decisions[id] : undefined;
     // A sub-agent's own resume settles its calls.
     const call = id.includes("/") ? undefined : thread.call(id);
     if (call && expiresAt <= Date.now()) {
-      end(call, denial(rule, "Nobody approved this call in time, so the approval lapsed."));
+      end(call, denial(rule, kind === "confirmation" ? NOT_CONFIRMED : NOT_APPROVED));
     } else if (decision) {
       journal.record({ type: "call.decided", call: id, decision });
       const outcome = outcomes.get(id);
-      if (call && outcome) end(call, outcome);
+      // A person has found that the call had no effect, so it no longer counts against its limits.
+      const releases = "error" in decision && call?.reserves && { releases: call.reserves.key };
+      if (call && outcome) end(call, { ...outcome, ...releases });
     }
   }
 }
 
+const NOT_APPROVED = "Nobody approved this call in time, so the approval lapsed.";
+const NOT_CONFIRMED = "The user did not confirm this call in time.";
 const CUT_OFF = "The process stopped while the tool was running.";
 
 function mayRunAgain(call: CallState, tools: Toolbox): boolean {
@@ -99,6 +109,18 @@ function mayRunAgain(call: CallState, tools: Toolbox): boolean {
 function asUnknown({ id, tool, args }: CallState): Pending {
   return { call: id, tool, args, kind: "unknown" };
 }
+
+const SETTLED_BY = {
+  approval: { keys: ["approve", "deny"], need: "needs approving or denying" },
+  confirmation: {
+    keys: ["confirm", "deny"],
+    need: "needs the user's confirmation: give { confirm: true } or { deny }",
+  },
+  unknown: {
+    keys: ["result", "error", "retry"],
+    need: "has an unknown outcome: give its result, an error, or retry it",
+  },
+};
 
 function checkDecision(
   thread: Thread,
@@ -118,12 +140,10 @@ function checkDecision(
     const cure = ids.length > 0 ? ` It waits on ${ids.join(", ")}.` : "";
     throw new BylawError("invalid_decision", `${run.id} is not waiting on a call ${JSON.stringify(id)}.${cure}`);
   }
-  const isApproval = "approve" in decision || "deny" in decision;
-  if (isApproval !== (waiting.kind === "approval")) {
-    const need = isApproval
-      ? "has an unknown outcome: give its result, an error, or retry it"
-      : "needs approving or denying";
-    throw new BylawError("invalid_decision", `${id} ${need}.`);
+  const { keys, need } = SETTLED_BY[waiting.kind];
+  if (!keys.some((key) => key in decision)) throw new BylawError("invalid_decision", `${id} ${need}.`);
+  if ("confirm" in decision && (decision.question ?? waiting.question) !== waiting.question) {
+    throw new BylawError("already_decided", `${id} of ${run.id} now asks another question.`);
   }
   if (hasFinished(run) && "retry" in decision) {
     throw new BylawError("invalid_decision", `${run.id} has ended, so ${id} can only be given a result or an error.`);
@@ -147,16 +167,22 @@ function checkToolUnchanged(call: CallState, tools: Toolbox, decision: Decision 
   throw new BylawError("definition_changed", message);
 }
 
-type Closing = Exclude<Decision, { approve: true } | { retry: true }>;
+type Closing = Exclude<Decision, { approve: true } | { confirm: true } | { retry: true }>;
 
 function closesCall(decision: Decision): decision is Closing {
-  return !("approve" in decision || "retry" in decision);
+  return !("approve" in decision || "confirm" in decision || "retry" in decision);
 }
 
 /** A result is read as if the tool had returned it, so one that fails `output` says only that the effect happened. */
-async function outcomeOf(decision: Closing, tool: ReadyTool | undefined, rule?: string): Promise<CallOutcome> {
-  if ("deny" in decision) return denial(rule, `A person denied this call. ${decision.deny}`.trimEnd());
-  if ("result" in decision) return readResult(tool, new ToolResult({ value: decision.result }));
+async function outcomeOf(decision: Closing, { tool, rule, question }: Pending, tools: Toolbox): Promise<CallOutcome> {
+  if ("deny" in decision) {
+    const lead =
+      question === undefined
+        ? "A person denied this call."
+        : `The user was asked ${JSON.stringify(question)}, and did not confirm.`;
+    return denial(rule, `${lead} ${decision.deny}`.trimEnd());
+  }
+  if ("result" in decision) return readResult(tools.get(tool), new ToolResult({ value: decision.result }));
   return { outcome: "error", errorKind: "failed", error: decision.error };
 }
 

@@ -1,5 +1,5 @@
 // Checks the options of `agent()`. This needs no key, and makes no model.
-import { collectFaults, DefinitionError, type Fault, type Path } from "../base/errors.ts";
+import { collectFaults, DefinitionError, type Fault, type Notice, type Path } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
 import { compilePolicy, type Policy } from "../check/policy.ts";
@@ -41,6 +41,9 @@ const OPTIONS: Record<string, shape.Shape> = {
   let: shape.anything,
   principles: principlesShape,
   reviewer: modelsShape,
+  confirmWith: shape.listOf(
+    shape.kind("a word or a phrase", (value) => typeof value === "string" && value.trim() !== ""),
+  ),
   output: shape.anything,
   outputFrom: shape.anything,
   limits: shape.fields({
@@ -62,18 +65,23 @@ const OPTIONS: Record<string, shape.Shape> = {
   onEvent: shape.callback,
 };
 
-/** Every fault in the options. Commands that only apply rules pass `needsModel: false`. */
-export function checkDefinition(options: unknown, { needsModel = true } = {}): Fault[] {
-  const faults: Fault[] = [];
-  collectFaults(faults, () => policyOf(options, { needsModel }));
-  return faults;
+type Checked = { faults: Fault[]; notices: readonly Notice[]; policy?: Policy };
+
+/** Every fault in the options, and the notices on its rules. Commands that only apply rules pass `needsModel: false`. */
+export function checkDefinition(options: unknown, { needsModel = true } = {}): Checked {
+  if (!isObject(options))
+    return { faults: [{ path: [], message: "agent() takes an object of options." }], notices: [] };
+  const faults = shape.fields(OPTIONS, needsModel ? ["model"] : [])(options, []);
+  const policy = collectFaults(faults, () => compilePolicy(options));
+  if (isObject(options.store) && !options.store.limits && policy?.rules.guards.some(({ limit }) => limit)) {
+    faults.push({ path: ["store"], message: 'has no "limits", so it cannot keep the counts of "limit" rules.' });
+  }
+  return { faults, policy, notices: policy?.rules.notices ?? [] };
 }
 
 /** Checks all the options, not only the policy's, and throws one `DefinitionError` with every fault. */
-export function policyOf(options: unknown, { needsModel = true } = {}): Policy {
-  if (!isObject(options)) throw new DefinitionError([{ path: [], message: "agent() takes an object of options." }]);
-  const faults = shape.fields(OPTIONS, needsModel ? ["model"] : [])(options, []);
-  const policy = collectFaults(faults, () => compilePolicy(options));
+export function policyOf(options: unknown): Policy {
+  const { faults, policy } = checkDefinition(options);
   if (faults.length > 0 || !policy) throw new DefinitionError(faults);
   return policy;
 }

@@ -8,13 +8,19 @@ import { owedKey } from "../log/thread.ts";
 import type { ToolChoice } from "../models/model.ts";
 import { proposeCall } from "./call.ts";
 import { callLimit } from "./limits.ts";
+import { portsOf } from "./ports.ts";
 import type { Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";
 import { end, type Step } from "./step.ts";
 
 export async function meetDuties(run: Run): Promise<Step> {
   const { agent, journal, thread } = run;
-  const { owed, unlogged } = await findOwed(agent.policy, thread);
+  const { owed, unlogged } = await findOwed(agent.policy, thread, portsOf(run, journal));
+  if (journal.abortReason) return end(journal.abortReason);
+  for (const { rule, error, fresh } of owed) {
+    if (error && fresh)
+      journal.record({ type: "warning", code: "duty_failed", message: `The duty "${rule}" failed. ${error}` });
+  }
   const plan = planDuties(agent.policy, thread, owed);
   if (plan.outcome === "failed") return end(failure("rejected", "duty_failed", plan.message));
   const overLimit = callLimit(run, plan.byRuntime.length);
@@ -22,9 +28,10 @@ export async function meetDuties(run: Run): Promise<Step> {
 
   for (const duty of unlogged()) journal.record(duty);
   if (plan.byRuntime.length === 0) return { next: "answer", owed, forced: plan.byModel };
-  const calls = plan.byRuntime.map(({ tool, args, rule, trigger }) =>
-    proposeCall(run, { tool, args, by: "runtime", rule, trigger }),
-  );
+  const calls = plan.byRuntime.map(({ tool, args, rule, trigger, fresh }) => {
+    const hidden = agent.policy.tools.get(tool)?.definition.hidden ? "call" : fresh === "args" && "args";
+    return proposeCall(run, { tool, args, by: "runtime", rule, trigger, ...(hidden && { hidden }) });
+  });
   return { next: "calls", schedule: Schedule.of(run, calls) };
 }
 

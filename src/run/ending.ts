@@ -33,7 +33,9 @@ async function cutShort(call: CallState, inner: RunReport | undefined): Promise<
   if (inner?.calls.some(hasRun)) return outcomeOfSubRun(inner);
   const mayHaveActed = !inner && call.running && call.startedEffect;
   const error = `The run ended ${call.started ? "while the tool was running" : "before this call ran"}.`;
-  return { outcome: mayHaveActed ? "unknown" : "cancelled", error, usage: inner?.result.usage };
+  // A client of the gateway is sent its calls only when the run is done, so this one will never be made.
+  const releases = call.reserves?.isHandOver && { releases: call.reserves.key };
+  return { outcome: mayHaveActed ? "unknown" : "cancelled", error, usage: inner?.result.usage, ...releases };
 }
 
 /** Needs no agent. It takes the lease from any holder, who can then neither write nor start an effect. */
@@ -58,7 +60,12 @@ async function cancelStored(store: Store, { id, thread: name, status }: RunSumma
 }
 
 export function reportOf(thread: Thread, run: RunState, ending: Ending, isStored: boolean): RunReport {
-  return { result: thread.resultOf(run, ending), calls: thread.callsOf(run), isStored };
+  return {
+    result: thread.resultOf(run, ending),
+    calls: thread.callsOf(run),
+    isStored,
+    inherits: run.inherits !== undefined,
+  };
 }
 
 export async function findRun(store: Store, id: string): Promise<RunSummary> {

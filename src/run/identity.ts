@@ -31,7 +31,7 @@ export function identityOf(options: AgentOptions, policy: Policy, source: RunSta
   const { name: agent, instructions, rules, outputFrom } = options;
   const hash = fingerprint([instructions, tools, rules, options.let, outputFrom, policy.principles]);
   const nested = subAgents.length > 0 && { subAgents: Object.fromEntries(subAgents) };
-  return { agent, source, definition: { hash, guards: policy.rules.guardIds, ...nested } };
+  return { agent, source, definition: { hash, guards: policy.rules.guards.map(({ id }) => id), ...nested } };
 }
 
 export function toLogged({ definition, ...rest }: Identity): LoggedIdentity {

@@ -1,7 +1,7 @@
 // The one writer of a thread. It holds the lease, stores events in batches, and shows none before it is stored.
 import type { RunErrorCode } from "../base/codes.ts";
 import { BylawError, hasCode, messageOf } from "../base/errors.ts";
-import type { EventBody, LiveEvent, LogEvent, RunEvent } from "../log/events.ts";
+import type { CallStarted, EventBody, LiveEvent, LogEvent, RunEvent } from "../log/events.ts";
 import { type Failure, failure } from "../log/result.ts";
 import { Thread } from "../log/thread.ts";
 import { LEASE_MS, type Lease, type Store } from "../stores/store.ts";
@@ -83,6 +83,25 @@ export class Journal {
     const event: LogEvent = { ...body, run: this.#run, at, seq };
     this.thread.apply(event);
     if (!this.halted) this.#enqueue(stored ? { ...stored, run: this.#run, at, seq } : event);
+  }
+
+  /**
+   * As `record`, for the start of a call under limits, which the store may refuse. So the event is stored first, and
+   * applied after. False if a limit had no room. Nothing else may be recorded until this resolves.
+   */
+  async reserve(body: CallStarted, at: number): Promise<boolean> {
+    await this.commit();
+    const event: LogEvent = { ...body, run: this.#run, at, seq: this.thread.length };
+    const isStoring = !this.halted;
+    try {
+      if (isStoring) await this.#lease.append([event], { sync: true });
+    } catch (error) {
+      if (hasCode(error, "limit_reached")) return false;
+      this.#break(error);
+    }
+    this.thread.apply(event);
+    if (isStoring) this.#show([event]);
+    return true;
   }
 
   /** Shows an event that is not stored. It changes the object it is given, since a copy for each token would be costly. */

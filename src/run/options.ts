@@ -25,6 +25,8 @@ export type AgentOptions<T extends Tools = Tools, Output extends Schema | undefi
   principles?: readonly string[];
   /** The model that applies principles and `judge` rules. By default the agent's own. */
   reviewer?: ModelChoice | readonly ModelChoice[];
+  /** The messages that confirm a call, in place of "yes", "sí", "是" and the other defaults. */
+  confirmWith?: readonly string[];
   /** The schema of the final answer. */
   output?: Output;
   limits?: Partial<Limits>;
@@ -57,7 +59,7 @@ export type Limits = {
 };
 
 export type RunOptions = {
-  /** Runs that name the same thread share a conversation. */
+  /** Runs that name the same thread share a conversation. If it waits for a confirmation, the input is the reply. */
   thread?: string;
   /** Facts from the caller that rules and tools can trust. The model does not see them. */
   context?: Json;

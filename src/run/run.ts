@@ -1,11 +1,9 @@
 // What the parts of the loop share while one process drives one run.
-import type { Judge } from "../check/ports.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { Breach } from "../log/events.ts";
 import type { Failure, Pending } from "../log/result.ts";
 import type { Thread } from "../log/thread.ts";
 import type { ToolChoice } from "../models/model.ts";
-import { review } from "../review/reviewer.ts";
 import type { Store } from "../stores/store.ts";
 import type { Candidate, CompiledAgent } from "./compiled.ts";
 import type { Journal } from "./journal.ts";
@@ -35,24 +33,12 @@ export type Constraints = {
   demandCall?(thread: Thread): string | undefined;
   /** Gives what to tell the model, if it may not make this call in this reply. */
   refuseCall?(thread: Thread, call: CallState): string | undefined;
-  /** For a run that cannot wait for a person: its ending in place of a pause. Calls that need approval are denied. */
+  /** For a run that cannot wait for a person: its ending in place of a pause. Calls that need one are denied. */
   insteadOfPause?(pending: readonly Pending[]): Failure;
 };
 
 /** Where a check writes its events, and what stops it: the run's journal, or the context of one call. */
 export type Recorder = Pick<Journal, "record" | "signal">;
-
-/** The checker's judge for a live run. It asks the reviewer, and logs each verdict. */
-export function judgeFor({ agent, thread }: Run, log: Recorder): Judge {
-  return async (question) => {
-    const { reviewers: models, limits, prices } = agent;
-    const reviewer = { models, signal: log.signal, idleTimeoutMs: limits.idleTimeoutMs, prices };
-    const verdict = await review(reviewer, thread, question);
-    const { rule, call } = question;
-    log.record({ type: "review", ...verdict, ...(rule && { rule }), ...(call && { call: call.id }) });
-    return verdict;
-  };
-}
 
 export function logWarnings(log: Recorder, breaches: readonly Breach[], call?: string): void {
   for (const breach of breaches) {

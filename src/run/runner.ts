@@ -3,6 +3,7 @@ import { onAbort } from "../base/abort.ts";
 import { BylawError, hasCode, messageOf } from "../base/errors.ts";
 import { isRunId, newRunId } from "../base/hash.ts";
 import { toJson } from "../base/json.ts";
+import { withInherited } from "../check/inherit.ts";
 import type { LogEvent, RunStarted } from "../log/events.ts";
 import { NO_USAGE, type Result } from "../log/result.ts";
 import type { RunSummary } from "../log/summary.ts";
@@ -15,9 +16,10 @@ import { CANCELLED, cancelRun, closeRun, endRun, findRun, reportOf, runIn } from
 import { assertOwner, type Claim, toLogged } from "./identity.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
 import { loop } from "./loop.ts";
-import type { ResumeOptions, RunOptions } from "./options.ts";
+import type { RunOptions } from "./options.ts";
 import type { Constraints, Run } from "./run.ts";
-import type { Delegation, RunReport } from "./sub-agent.ts";
+import { type Delegation, guardsWithin, type RunReport } from "./sub-agent.ts";
+import { confirmationsIn, decisionsFor, isOwnCaller, logDeclining, type UserReply } from "./user-reply.ts";
 
 export type DriveOptions = {
   /** Aborts the run. */
@@ -34,11 +36,17 @@ export type DriveOptions = {
 };
 
 export type StartOptions = RunOptions &
-  Pick<RunStarted, "owner" | "parent" | "said" | "kind" | "request" | "retries"> & {
+  Pick<
+    RunStarted,
+    "owner" | "parent" | "said" | "lastAnswer" | "exposed" | "inherits" | "kind" | "request" | "retries"
+  > & {
     id?: string;
     /** A conversation that happened elsewhere, for the run to continue. */
     history?: readonly LogEvent[];
   };
+
+/** What a paused run goes on with: decisions, or the message that the user sent in reply to its question. */
+export type Response = { decisions?: Decisions; reply?: UserReply };
 
 /** One run to drive. `begin` logs how it starts or resumes, or throws. `thread` finds the name of its thread. */
 type Job = DriveOptions & {
@@ -55,51 +63,72 @@ export class Runner {
   readonly #active = new Map<string, { journal: Journal; report: Promise<RunReport> }>();
   /** Every job in progress, including those that are still waiting for their thread. */
   readonly #jobs = new Set<Promise<RunReport>>();
+  readonly #mayAskUser: boolean;
   #closing = false;
 
-  constructor(agent: CompiledAgent) {
+  constructor(agent: CompiledAgent, store = agent.options.store ?? memory()) {
     this.agent = agent;
-    this.store = agent.options.store ?? memory();
+    this.store = store;
+    this.#mayAskUser = guardsWithin(agent.policy).some(({ confirm }) => confirm);
   }
 
   async start(input: string, options: StartOptions & DriveOptions = {}): Promise<Result> {
+    const asking = this.#mayAskUser && options.id === undefined ? await this.findAsking(input, options) : undefined;
+    if (asking) return this.resume(asking.run.id, { ...options, reply: asking.reply });
     const { id = newRunId(), thread = id } = options;
     const begin = this.#starting(input, thread, options);
     return (await this.#run({ ...options, id, store: this.store, thread: async () => thread, begin })).result;
   }
 
-  async resume(id: string, options: ResumeOptions & DriveOptions = {}): Promise<Result> {
+  async resume(id: string, options: Response & DriveOptions = {}): Promise<Result> {
     const thread = async (): Promise<string> => (await findRun(this.store, id)).thread;
-    const begin = this.#resuming(id, options.decisions ?? {});
+    const begin = this.#resuming(id, options);
     return (await this.#run({ ...options, id, store: this.store, thread, begin })).result;
   }
 
   /** Logs a run for `resume` to drive, here or elsewhere. Throws a `BylawError` where `start` would fail. */
   async submit(input: string, options: StartOptions = {}): Promise<{ id: string; thread: string }> {
+    const asking = await this.findAsking(input, options);
+    if (asking) await this.decide(asking.run.id, { reply: asking.reply });
+    if (asking) return { id: asking.run.id, thread: asking.run.thread };
     const { id = newRunId(), thread = id } = options;
     await this.#logOnly(id, thread, this.#starting(input, thread, options));
     return { id, thread };
   }
 
   /** Logs decisions for a later `resume` to act on. Throws a `BylawError` where `resume` would fail. */
-  async decide(id: string, decisions: Decisions): Promise<void> {
-    await this.#logOnly(id, (await findRun(this.store, id)).thread, this.#resuming(id, decisions));
+  async decide(id: string, response: Response): Promise<void> {
+    await this.#logOnly(id, (await findRun(this.store, id)).thread, this.#resuming(id, response));
+  }
+
+  /** The run that a message replies to, if the thread's latest waits for this caller to confirm a call. */
+  async findAsking(text: string, options: StartOptions): Promise<{ run: RunSummary; reply: UserReply } | undefined> {
+    const { thread, owner, attachments, context, principles } = options;
+    if (!this.#mayAskUser || thread === undefined) return undefined;
+    // If the store has failed, starting a run reports that.
+    const [run] = await this.store.listRuns({ thread, limit: 1 }).catch(() => []);
+    const asked = confirmationsIn(run?.pending);
+    if (!run || asked.length === 0 || run.parent !== undefined || !isOwnCaller(run, owner)) return undefined;
+    return { run, reply: { text, attachments, context, principles, asked, by: owner } };
   }
 
   /** Runs this agent for a call of another's. An unnamed run belongs to that call, and was checked with its parent. */
-  delegate({ input, decisions = {}, ...options }: Delegation): Promise<RunReport> {
+  delegate({ input, decisions = {}, inherited, ...options }: Delegation): Promise<RunReport> {
     const { id } = options;
+    const ids = inherited.flatMap(({ guards }) => guards.map((guard) => guard.id));
+    const inherits = ids.length > 0 ? ids : undefined;
+    const agent = inherits && { ...this.agent, policy: withInherited(this.agent.policy, inherited) };
     const begin: Job["begin"] = (journal) => {
       const { thread } = journal;
-      if (thread.length === 0) return this.#starting(input, id, options)(journal);
+      if (thread.length === 0) return this.#starting(input, id, { ...options, inherits })(journal);
       if (thread.run.agent !== undefined && !hasFinished(thread.run)) this.#assertOwns(thread.run, "program");
       const waiting = thread.pendingOf(thread.run).map(({ call }) => call);
       const due = Object.entries(decisions).filter(([call]) => waiting.includes(call));
-      // Format 1 did not log `said`.
-      const said = thread.said.length === 0 ? options.said : undefined;
-      return this.#logResume(journal, thread.run, Object.fromEntries(due), said);
+      // The user may have replied to a question since, and format 1 did not log `said`.
+      const said = options.said?.slice(thread.said.length);
+      return this.#logResume(journal, thread.run, Object.fromEntries(due), said?.length ? said : undefined);
     };
-    return this.#run({ ...options, thread: async () => id, begin });
+    return this.#run({ ...options, agent, thread: async () => id, begin });
   }
 
   /** Throws unless this agent may drive the run. `resume` and `decide` check the claim of a `program` themselves. */
@@ -136,8 +165,22 @@ export class Runner {
   }
 
   #starting(input: string, name: string, options: StartOptions): Job["begin"] {
-    const { context, principles, attachments, owner, parent, said, kind, request, retries, history } = options;
-    const given = { context, principles, attachments, owner, parent, said, kind, request, retries };
+    const { context, principles, attachments, owner, kind, request, retries, history } = options;
+    const { parent, said, lastAnswer, exposed, inherits } = options;
+    const given = {
+      context,
+      principles,
+      attachments,
+      owner,
+      parent,
+      said,
+      lastAnswer,
+      exposed,
+      inherits,
+      kind,
+      request,
+      retries,
+    };
     const details = toJson({ ...toLogged(this.agent.identity), ...given }) as object;
     return (journal) => {
       const last = journal.thread.runs.at(-1);
@@ -157,12 +200,19 @@ export class Runner {
     };
   }
 
-  #resuming(id: string, decisions: Decisions): Job["begin"] {
-    return (journal) => {
+  #resuming(id: string, { decisions = {}, reply }: Response): Job["begin"] {
+    return async (journal) => {
       const run = runIn(journal.thread, id);
       // Anyone may read a finished run's result.
       if (!hasFinished(run) || Object.keys(decisions).length > 0) this.#assertOwns(run, "program");
-      return this.#logResume(journal, run, decisions);
+      if (!hasFinished(run) && run.inherits) {
+        throw new BylawError("wrong_agent", `${id} is bound by its parent's guards. Resume ${run.parent?.run}.`);
+      }
+      if (!reply) return this.#logResume(journal, run, decisions);
+      const replied = decisionsFor(reply, journal.thread, run, this.agent.options.confirmWith);
+      await this.#logResume(journal, run, replied.decisions);
+      if (replied.isDeclined) logDeclining(journal, reply);
+      return run;
     };
   }
 

@@ -1,6 +1,8 @@
 // Runs one reply's calls as if one by one. A call waits only for the earlier ones that could change what
-// comes of it: a read for effects and for the calls that its rules read, an effect for everything.
+// comes of it: a read for effects and for the calls that its rules read, an effect for everything. A read under
+// a limit waits like an effect, so that limits fill in the order of the calls.
 import { setMaxListeners } from "node:events";
+import { toolOf } from "../check/policy.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { CallPaused, EventBody } from "../log/events.ts";
 import { isOpen } from "../log/history.ts";
@@ -49,7 +51,7 @@ export class Schedule {
     const record = (event: EventBody, at?: number): void => {
       if (!this.#dropped) run.journal.record(event, at);
     };
-    this.#context = { run, record, signal: this.#controller.signal };
+    this.#context = { run, record, signal: this.#controller.signal, replyEnded: () => this.#opened };
     setMaxListeners(0, this.#controller.signal);
     if (run.journal.signal.aborted) this.#abort();
     run.journal.signal.addEventListener("abort", this.#abort);
@@ -57,10 +59,11 @@ export class Schedule {
 
   /** A read may start at once. */
   add(call: CallState): void {
-    const { tools, rules } = this.#run.agent.policy;
-    const tool = tools.get(call.tool);
-    const isEffect = tool !== undefined && !tool.definition.readOnly;
-    const read = isEffect ? "everything" : rules.reads(call.tool);
+    const { policy } = this.#run.agent;
+    const tool = toolOf(policy, call);
+    const guards = tool && policy.rules.on(tool);
+    const isEffect = tool !== undefined && (!tool.definition.readOnly || guards?.hasLimit);
+    const read = isEffect ? "everything" : (guards?.reads ?? []);
     const reads = this.#readsSinceEffect;
     const earlier = read === "everything" ? [...reads.values()] : [...read].flatMap((name) => reads.get(name) ?? []);
     if (this.#lastEffect) earlier.push(this.#lastEffect);

@@ -1,10 +1,14 @@
 // An agent as a tool. Its run is a thread of its own in the parent's store, under an id made from the parent's
 // call, so that the parent finds it again after a pause or a restart.
 import type { Json } from "../base/json.ts";
+import { inheritanceFor, innerCallsOf } from "../check/inherit.ts";
+import type { Inheritance, Policy } from "../check/policy.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { CallOutcome, CallPaused, RunEvent, RunStarted } from "../log/events.ts";
 import { failedAfterActing } from "../log/history.ts";
 import type { Decision, Failure, Pending, Result, Usage } from "../log/result.ts";
+import { exposureOf } from "../rules/exposure.ts";
+import type { Guard } from "../rules/guards.ts";
 import type { Store } from "../stores/store.ts";
 import { readResult } from "../tools/result.ts";
 import { ToolResult } from "../tools/tool.ts";
@@ -12,8 +16,12 @@ import { type ReadyTool, SUB_AGENT } from "../tools/toolbox.ts";
 import type { Identity } from "./identity.ts";
 import type { Run } from "./run.ts";
 
-export type Delegation = Pick<RunStarted, "input" | "context" | "owner" | "parent" | "said"> & {
+export type Delegation = Pick<
+  RunStarted,
+  "input" | "context" | "owner" | "parent" | "said" | "lastAnswer" | "exposed"
+> & {
   id: string;
+  inherited: readonly Inheritance[];
   /** Those that the sub-agent no longer waits for are ignored. */
   decisions?: Readonly<Record<string, Decision>>;
   store: Store;
@@ -22,34 +30,55 @@ export type Delegation = Pick<RunStarted, "input" | "context" | "owner" | "paren
   listener(event: RunEvent): void;
 };
 
-/** A run's result, with the state of its calls. `isStored` is false if the run had to stop unfinished. */
-export type RunReport = { result: Result; calls: readonly CallState[]; isStored: boolean };
+/** A run's result, with the state of its calls. */
+export type RunReport = {
+  result: Result;
+  calls: readonly CallState[];
+  /** False if the run had to stop unfinished. */
+  isStored: boolean;
+  /** Whether it is a sub-agent's run under inherited guards. */
+  inherits?: boolean;
+};
 
 /** What `asTool()` adds to a tool. `run` starts the sub-agent's run, or goes on with it. */
-export type SubAgentTool = { [SUB_AGENT]: { identity: Identity; run(delegation: Delegation): Promise<RunReport> } };
+export type SubAgentTool = {
+  [SUB_AGENT]: { identity: Identity; policy: Policy; run(delegation: Delegation): Promise<RunReport> };
+};
 
 type SubAgentProgress =
   | { status: "ended"; outcome: CallOutcome }
   | { status: "paused"; event: CallPaused }
   | { status: "halted"; failure: Failure; event?: CallPaused };
 
+/** An agent's guards, and those of all its sub-agents. */
+export function guardsWithin({ rules, tools }: Policy): Guard[] {
+  const subAgents = [...tools.values()].flatMap(
+    ({ definition }) => (definition as Partial<SubAgentTool>)[SUB_AGENT] ?? [],
+  );
+  return [...rules.guards, ...subAgents.flatMap(({ policy }) => guardsWithin(policy))];
+}
+
 export function subRunId(run: string, call: string): string {
   return `${run}.${call}`;
 }
 
 export async function runSubAgent(
-  { journal, thread, store, drain }: Run,
+  { agent, journal, thread, store, drain }: Run,
   call: CallState,
   tool: ReadyTool,
   options: Pick<Delegation, "signal" | "decisions">,
 ): Promise<SubAgentProgress> {
-  const { id, context, owner } = thread.run;
+  const { id, context, owner, lastAnswer } = thread.run;
+  const exposed = exposureOf(thread.calls.slice(0, call.reply?.firstCall ?? call.position), agent.policy.tools);
   const report = await (tool.definition as unknown as SubAgentTool)[SUB_AGENT].run({
     ...options,
     id: subRunId(id, call.id),
     input: (call.args as { input: string }).input,
     parent: { run: id, call: call.id },
     said: thread.said,
+    lastAnswer,
+    exposed: [...new Set([...(thread.run.exposed ?? []), ...exposed])],
+    inherited: inheritanceFor(agent.policy, thread, call.position),
     context,
     owner,
     store,
@@ -72,7 +101,13 @@ export async function runSubAgent(
 }
 
 /** What a sub-agent's finished run means for the call that started it. */
-export async function outcomeOfSubRun({ result, calls }: RunReport, tool?: ReadyTool): Promise<CallOutcome> {
+export async function outcomeOfSubRun(report: RunReport, tool?: ReadyTool): Promise<CallOutcome> {
+  const { calls, inherits } = report;
+  const exposed = tool?.subTools && { exposed: exposureOf(calls, tool.subTools) };
+  return { ...(await outcomeOfEnding(report, tool)), ...exposed, ...(inherits && { inner: innerCallsOf(calls) }) };
+}
+
+async function outcomeOfEnding({ result, calls }: RunReport, tool?: ReadyTool): Promise<CallOutcome> {
   const { usage } = result;
   if (!("error" in result)) return { ...(await readResult(tool, answerOf(result))), usage };
   const done = calls.filter(({ outcome }) => outcome === "ok");

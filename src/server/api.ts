@@ -30,7 +30,7 @@ export type RuleCount = RuleStats["rules"][number];
 // Callers see only text that has passed the agent's checks, so they get no arguments or results.
 
 type CallerCall = Pick<Call, "id" | "tool" | "outcome">;
-export type CallerPending = Pick<Pending, "call" | "tool" | "kind" | "expiresAt">;
+export type CallerPending = Pick<Pending, "call" | "tool" | "kind" | "question" | "expiresAt">;
 
 export type CallerEnding =
   { status: "done"; text: string; output?: Json } | { status: "paused"; pending: CallerPending[] } | Failure;

@@ -1,7 +1,8 @@
 // What every store does in the same way.
+import { toBillionths } from "../base/decimal.ts";
 import { BylawError } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
-import type { LogEvent } from "../log/events.ts";
+import type { CallStarted, Counter, LogEvent, Reservation } from "../log/events.ts";
 import { changesSummary, type RunSummary, summarize } from "../log/summary.ts";
 
 export const DEFAULT_LIMIT = 100;
@@ -23,6 +24,34 @@ export function threadChanged(thread: string): BylawError {
 /** Throws unless the events' `seq` numbers continue a thread of `length` events. */
 export function checkSequence(thread: string, length: number, events: readonly LogEvent[]): void {
   if (events.some((event, i) => event.seq !== length + i)) throw threadChanged(thread);
+}
+
+/** What `events` reserve, and the keys whose entries they free. A retry frees those of its earlier try. */
+export function limitChanges(events: readonly LogEvent[]): { reserves: CallStarted["reserves"]; releases: string[] } {
+  let reserves: CallStarted["reserves"];
+  const releases: string[] = [];
+  for (const event of events) {
+    if (event.type === "call.started") reserves ??= event.reserves;
+    if (event.type === "call.ended" && event.releases !== undefined) releases.push(event.releases);
+  }
+  if (reserves) releases.push(reserves.key);
+  return { reserves, releases };
+}
+
+/** Identifies a count. The window is no part of it, so a rule whose window is edited keeps its entries. */
+export function counterName({ agent, rule, per }: Counter): string {
+  return JSON.stringify([agent, rule, per]);
+}
+
+/** The time after which entries count. */
+export function windowStart({ windowMs }: Counter, now: number): number {
+  return windowMs === undefined ? -1 : now - windowMs;
+}
+
+/** Throws `limit_reached` unless there is room for the reservation. `used` is in billionths. */
+export function checkRoom({ rule, amount, max }: Reservation, used: bigint): void {
+  if (max === undefined || used + toBillionths(amount) <= toBillionths(max)) return;
+  throw new BylawError("limit_reached", `The limit ${quote(rule)} has no room for this call.`);
 }
 
 /** The runs whose summaries `events` change. */
@@ -49,6 +78,6 @@ export function searchable(text: string): string {
   return text.toLowerCase().toWellFormed().replaceAll("\0", "\ufffd");
 }
 
-function quote(thread: string): string {
-  return JSON.stringify(abbreviate(thread, 80));
+function quote(name: string): string {
+  return JSON.stringify(abbreviate(name, 80));
 }

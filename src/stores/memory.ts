@@ -11,6 +11,7 @@ import {
   threadBusy,
   touchedRuns,
 } from "./common.ts";
+import { MemoryLimits } from "./memory-limits.ts";
 import { LEASE_MS, type Lease, type RunQuery, type Store } from "./store.ts";
 
 type Thread = { events: string[]; runs: Set<string>; writtenAt: number; holder?: { until: number } };
@@ -21,6 +22,7 @@ export function memory(): Store {
 }
 
 class MemoryStore implements Store {
+  readonly limits = new MemoryLimits();
   readonly #threads = new Map<string, Thread>();
   /** In the order started. */
   readonly #runs = new Map<string, RunSummary>();
@@ -39,6 +41,7 @@ class MemoryStore implements Store {
       append: async (events) => {
         renew();
         checkSequence(name, thread.events.length, events);
+        this.limits.apply(events);
         this.#append(thread, events);
       },
       renew: async () => renew(),

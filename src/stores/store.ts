@@ -1,5 +1,5 @@
 // The interface that every store implements. An operation that fails throws a `BylawError` and changes nothing.
-import type { LogEvent } from "../log/events.ts";
+import type { Counter, LogEvent } from "../log/events.ts";
 import type { RunStatus, RunSummary } from "../log/summary.ts";
 
 export type Store = {
@@ -20,7 +20,22 @@ export type Store = {
    */
   prune(before: number): Promise<number>;
   close(): Promise<void>;
+  /** The counts of `limit` rules, which no pruning touches. A store without them cannot serve such rules. */
+  limits?: LimitCounts;
 };
+
+/** A count is the sum of its entries that are within the window, by the store's clock, and have not been released. */
+export type LimitCounts = {
+  /** Leaves out the entry with the key `except`, since a retry of a call takes the place of its earlier try. */
+  used(counter: Counter, except?: string): Promise<number>;
+  /** The latest entries that count, newest first. Without `per`, those of all the rule's counts. */
+  entries(counter: Counter, limit: number): Promise<LimitEntry[]>;
+  /** Frees a call's entry under one rule. False if it has none. */
+  release(counter: Pick<Counter, "agent" | "rule">, key: string): Promise<boolean>;
+};
+
+/** What one call has reserved under one rule. `key` is the call's idempotency key. */
+export type LimitEntry = { key: string; per?: string; amount: number; at: number };
 
 export type RunQuery = {
   /** 100 by default. */
@@ -42,6 +57,9 @@ export type Lease = {
   /**
    * Adds events, all or none. The first one's `seq` must be the thread's length, or this fails with
    * `thread_busy`. Once it resolves they outlive the process; with `sync`, a power cut too.
+   *
+   * A store with `limits` also carries out the events' `reserves` and `releases`, in the same commit. It fails with
+   * `limit_reached` if a reservation would take a count past its `max`. An event that reserves always comes alone.
    */
   append(events: readonly LogEvent[], options?: { sync?: boolean }): Promise<void>;
   /** Extends the lease to `LEASE_MS` from now. */

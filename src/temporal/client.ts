@@ -11,7 +11,7 @@ import { setUp, type TemporalOptions } from "./setup.ts";
 
 /** Methods throw a `BylawError` when they fail. */
 export type TemporalClient = {
-  /** Logs a run and queues it. `owner` is who may read it on a server. */
+  /** Logs a run and queues it, or else replies to the thread's run if that waits for a confirmation. `owner` is who may read it on a server. */
   start(
     input: string,
     options?: Omit<RunOptions, "signal"> & { owner?: string },
@@ -49,7 +49,7 @@ export async function connect(agent: Agent<unknown>, options: TemporalOptions = 
     async decide(run, decisions = {}) {
       checkResume(run, { decisions });
       if (Object.keys(decisions).length === 0) await findRun(store, run);
-      else await onceReleased(() => runner.decide(run, decisions));
+      else await onceReleased(() => runner.decide(run, { decisions }));
       await dispatcher.dispatch(run, taskQueue);
     },
     cancel: (run) => dispatcher.cancel(store, run),

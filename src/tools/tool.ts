@@ -30,6 +30,10 @@ export type Tool<Args = Record<string, unknown>> = {
   readOnly?: boolean;
   /** Calls with the same `key` act once, so one that a crash cut off may run again. */
   idempotent?: boolean;
+  /** Only rules may use the tool. The model is not offered it, cannot call it, and sees none of its results. */
+  hidden?: boolean;
+  /** Rules can name all the tools with a tag at once, as `tag:NAME`. */
+  tags?: readonly string[];
   timeoutMs?: number;
   /** A throw goes back to the model as the call's error. */
   run(args: Args, ctx: ToolContext): unknown;

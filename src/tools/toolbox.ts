@@ -13,6 +13,11 @@ export type DeclaredTool = Omit<Tool, "run"> & { run: null };
 /** The property under which `asTool()` keeps its agent. It is an own property, so it survives `{ ...tool }`. */
 export const SUB_AGENT = Symbol.for("bylaw.delegate");
 
+/** In a rule, this stands for every tool that is not read-only. */
+export const EFFECTS = "$effects";
+/** In a rule, this comes before the name of a tag. */
+export const TAG = "tag:";
+
 export type ReadyTool = {
   /** The name that rules, results and people use. */
   name: string;
@@ -21,6 +26,10 @@ export type ReadyTool = {
   /** Who runs a call: the tool's own function, a sub-agent, or the program that the call is handed over to. */
   kind: "local" | "agent" | "external";
   definition: Tool | DeclaredTool;
+  /** Every way that a rule can name the tool: its name, each of its tags, and `$effects` if it is one. */
+  labels: readonly string[];
+  /** For a sub-agent: its own tools. */
+  subTools?: Toolbox;
   input: CompiledSchema;
   output?: CompiledSchema;
   /**
@@ -33,6 +42,11 @@ export type ReadyTool = {
 /** By name. */
 export type Toolbox = ReadonlyMap<string, ReadyTool>;
 
+export const tagShape = shape.kind(
+  'a tag, such as "untrusted", with no spaces or colons',
+  (value) => typeof value === "string" && /^[^\s:]+$/.test(value),
+);
+
 const toolShape = shape.fields(
   {
     description: shape.text,
@@ -40,6 +54,8 @@ const toolShape = shape.fields(
     output: shape.anything,
     readOnly: shape.flag,
     idempotent: shape.flag,
+    hidden: shape.flag,
+    tags: shape.listOf(tagShape),
     timeoutMs: shape.wholeNumber(1),
     run: (value, path) => (value === null ? [] : shape.callback(value, path)),
     close: shape.callback,
@@ -69,7 +85,9 @@ function prepareTool(name: string, tool: unknown, path: Path): ReadyTool {
   const output = definition.output === undefined ? undefined : compileSchema(definition.output, [...path, "output"]);
   const kind = SUB_AGENT in definition ? "agent" : definition.run ? "local" : "external";
   const print = fingerprintOf(definition, withoutDefaults(input.json));
-  return { name, alias: aliasOf(name), kind, definition, input, output, fingerprint: print };
+  const labels = [name, ...(definition.tags ?? []).map((tag) => TAG + tag), ...(definition.readOnly ? [] : [EFFECTS])];
+  const subTools = (definition as { [SUB_AGENT]?: { policy: { tools: Toolbox } } })[SUB_AGENT]?.policy.tools;
+  return { name, alias: aliasOf(name), kind, definition, labels, subTools, input, output, fingerprint: print };
 }
 
 /** Whether the tool is still as it was when `logged` was taken. Format 1 took fingerprints with the defaults in. */

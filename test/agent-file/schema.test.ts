@@ -30,6 +30,7 @@ test.each([
   ["an MCP command", definitions.mcpCommand, { tools: [{ mcp: STRAY }] }],
   ["an MCP URL", definitions.mcpUrl, { tools: [{ mcp: { url: "", ...STRAY } }] }],
   ["a guard", definitions.guard, { rules: [{ on: "*", ...STRAY }] }],
+  ["a limit", definitions.limit, { rules: [{ on: "*", limit: STRAY }] }],
   ["a duty", definitions.duty, { rules: [{ call: "a", ...STRAY }] }],
   ["timeouts", definitions.modelOptions.properties.timeouts, { model: { id: "openai:a", timeouts: STRAY } }],
 ])("the schema describes every option of %s, and no other", async (_name, part, file) => {

@@ -38,8 +38,8 @@ const MISSING: Record<string, Reason> = {
     where: /^(math_ext|encoders_ext|block_ext|macros2)/,
   },
   "only part of the strings extension": {
-    count: 146,
-    error: /"(charAt|replace|format|strings|reverse)"|^(indexOf|lastIndexOf|split)\(\) takes 1 argument/,
+    count: 134,
+    error: /"(charAt|format|strings|reverse)"|^(indexOf|lastIndexOf|split)\(\) takes 1 argument/,
   },
   "no uint(), and no type of types": { count: 17, error: /Unknown (function "uint"|variable "type")/ },
   "no whole numbers past 2^53": { count: 88, error: /too large to be exact/ },

@@ -56,7 +56,7 @@ test("format 1 is migrated by the first write, and not by reading", async () => 
   await Promise.all([store, other].map((each, i) => write(each, `t${i}`, `r${i}`, [started(`t${i}`)])));
   expect(await store.read("done")).toEqual(events);
   await Promise.all([store.close(), other.close()]);
-  expect(format()).toBe(2);
+  expect(format()).toBe(3);
 });
 
 describe("refuses, and leaves as it was,", () => {
@@ -69,8 +69,8 @@ describe("refuses, and leaves as it was,", () => {
 
   test("a newer format", async () => {
     const path = await filledStore();
-    exec(path, "PRAGMA user_version = 3");
-    expectRefusal(path, "store_incompatible", /runs\.db is in format 3.*Upgrade/);
+    exec(path, "PRAGMA user_version = 4");
+    expectRefusal(path, "store_incompatible", /runs\.db is in format 4.*Upgrade/);
   });
 
   test("another program's database", () => {

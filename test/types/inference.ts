@@ -10,6 +10,7 @@ import {
   type RunEvent,
   type RunQuery,
   type RunSummary,
+  type Scope,
   type Store,
   summarize,
   type Tokens,
@@ -53,7 +54,7 @@ const clerk = agent({
 const result = await clerk.run("Pay");
 if (result.status === "done") expectTypeOf(result.output).toEqualTypeOf<{ paid: boolean } | undefined>();
 else if (result.status === "paused")
-  expectTypeOf(result.pending[0]?.kind).toEqualTypeOf<"approval" | "unknown" | undefined>();
+  expectTypeOf(result.pending[0]?.kind).toEqualTypeOf<"approval" | "confirmation" | "unknown" | undefined>();
 else expectTypeOf(result.error.code).toBeString();
 
 // @ts-expect-error: only a finished run has text
@@ -72,6 +73,34 @@ agent({
   tools: { pay },
   // @ts-expect-error: no such argument
   rules: [{ id: "typo", on: "pay", require: ({ args }) => args.amont > 1 }],
+});
+
+agent({
+  model: "openai:gpt-5.5",
+  tools: { pay, risk: tool({ description: "Risk", readOnly: true, hidden: true, tags: ["bank"], run: () => 1 }) },
+  let: { max: 5 },
+  rules: [
+    {
+      id: "fresh",
+      on: "pay",
+      require: ({ args, fresh, max }) => args.amount * fresh<number>("risk") < (max as number),
+    },
+    {
+      id: "limit",
+      on: "pay",
+      limit: { sum: ({ args }) => args.amount, per: "context.customer", within: "24h", max: 500 },
+    },
+    { id: "confirm", on: "pay", confirm: ({ args }) => `Pay ${args.amount.toFixed(2)}?` },
+    {
+      id: "groups",
+      on: "$effects",
+      require: ({ exposed, count, reply }) => !exposed("tag:web") && count("tag:bank") < reply.calls.length,
+    },
+    { id: "inherited", on: "a_sub_agents_tool", inherit: true, require: ({ args }: Scope) => args.amount !== null },
+    { id: "also-own", on: "pay", inherit: true, require: ({ args }) => args.amount < 5 },
+    // @ts-expect-error: no such tool
+    { id: "typo", on: "pay", require: ({ fresh }) => fresh("rsik") === 1 },
+  ],
 });
 
 // @ts-expect-error: no such option

@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { useContext, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Decision, Pending } from "../../src/server/api.ts";
-import { Agent } from "../api/agent.ts";
+import { Agent, Viewer } from "../api/agent.ts";
 import { escapedJson } from "../ui/text.tsx";
 import { readTypedJson } from "../ui/typed-json.ts";
 import { readArguments } from "./send.ts";
@@ -23,17 +23,20 @@ type Props = {
   /** Only part of the arguments is on the page. */
   isClipped: boolean;
   mayRetry: boolean;
+  /** Who started the run. Only they may confirm its calls. */
+  owner?: string;
   /** `read` throws if what was typed will not do. */
   decide(read: () => Decision | Promise<Decision>): void;
 };
 
-export function Choices({ pending, isBusy, isClipped, mayRetry, decide }: Props): VNode {
+export function Choices({ pending, isBusy, isClipped, mayRetry, owner, decide }: Props): VNode {
   const [form, setForm] = useState<FormName>();
   const [typed, setTyped] = useState<Partial<Record<FormName, string>>>({});
   const root = useRef<HTMLDivElement>(null);
   const lastForm = useRef<FormName>(undefined);
   const { looksSteady, isSteady } = useSteady(root);
   const tools = useContext(Agent)?.tools;
+  const me = useContext(Viewer)?.name;
   const fieldId = useId();
 
   useLayoutEffect(() => {
@@ -107,6 +110,16 @@ export function Choices({ pending, isBusy, isClipped, mayRetry, decide }: Props)
       {label}
     </button>
   );
+  if (pending.kind === "confirmation") {
+    const mayConfirm = owner === undefined || me === undefined || owner === me;
+    return (
+      <div class="actions" ref={root}>
+        {mayConfirm && runs("Confirm", { confirm: true, question: pending.question }, "button primary")}
+        {opens("deny")}
+        {!mayConfirm && <span class="muted">Only {owner} can confirm it.</span>}
+      </div>
+    );
+  }
   return (
     <div class="actions" ref={root}>
       {pending.kind === "approval" ? (

@@ -43,7 +43,7 @@ export function Inbox({ waiting: { data, error } }: { waiting: Loaded<Waiting> }
       <header class="page-head">
         <div>
           <h1>Inbox</h1>
-          <p class="muted">Calls that need approval, and calls whose outcome is not known.</p>
+          <p class="muted">Calls that need approval or confirmation, and calls whose outcome is not known.</p>
         </div>
       </header>
       {!data && <Loading error={error} />}

@@ -1,4 +1,4 @@
-// An approval or an unknown outcome: what is asked, and then what was decided.
+// A confirmation, an approval or an unknown outcome: what is asked, and then what was decided.
 import type { VNode } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
 import { type Question, rulesOf } from "../../src/log/steps.ts";
@@ -74,6 +74,7 @@ export function QuestionCard({ run, question, onDecided }: Props): VNode {
           </span>
         )}
       </header>
+      {question.pending.question && <Prose text={question.pending.question} />}
       {message && <Prose text={message} />}
       {kind === "unknown" && question.isOpen && (
         <p class="muted">It may or may not have taken effect. Find out before you run it again.</p>
@@ -91,7 +92,12 @@ export function QuestionCard({ run, question, onDecided }: Props): VNode {
         </div>
       )}
       {question.isOpen && !isSent && !run.parent && (
-        <Choices {...{ isBusy, isClipped, decide }} pending={question.pending} mayRetry={isUnfinished(run.status)} />
+        <Choices
+          {...{ isBusy, isClipped, decide }}
+          pending={question.pending}
+          mayRetry={isUnfinished(run.status)}
+          owner={run.owner}
+        />
       )}
       {question.isOpen && isSent && <p class="muted">Your decision is on its way to the run.</p>}
       {question.isOpen && run.parent && (
@@ -104,13 +110,14 @@ export function QuestionCard({ run, question, onDecided }: Props): VNode {
 }
 
 function badgeOf({ pending, isOpen, decision }: Question): BadgeStyle {
-  if (isOpen && pending.kind === "approval") return { label: "Needs approval", tone: "warn", icon: "paused" };
+  if (isOpen && pending.kind !== "unknown") return { label: `Needs ${pending.kind}`, tone: "warn", icon: "paused" };
   if (isOpen) return { label: "Outcome unknown", tone: "warn", icon: "unknown" };
   if (!decision) return { label: "Closed with no decision", tone: "neutral", icon: "stopped" };
   const by = decision.by ? ` by ${decision.by}` : "";
   if ("approve" in decision) {
     return { label: `${decision.args ? "Edited and approved" : "Approved"}${by}`, tone: "good", icon: "done" };
   }
+  if ("confirm" in decision) return { label: `Confirmed${by}`, tone: "good", icon: "done" };
   if ("deny" in decision) return { label: `Denied${by}`, tone: "bad", icon: "denied" };
   if ("result" in decision) return { label: `Result recorded${by}`, tone: "good", icon: "done" };
   if ("error" in decision) return { label: `Error recorded${by}`, tone: "bad", icon: "failed" };

@@ -14,7 +14,7 @@ const SAMPLES = ["50", "200", "1000"];
 
 const SERIES: readonly { key: Exclude<keyof RuleCount, "id">; tone: Tone; legend: string }[] = [
   { key: "denied", tone: "bad", legend: "Denied" },
-  { key: "held", tone: "warn", legend: "Held for approval" },
+  { key: "held", tone: "warn", legend: "Held for a person" },
   { key: "warned", tone: "review", legend: "Warned only" },
   { key: "owed", tone: "tool", legend: "Calls owed" },
 ];

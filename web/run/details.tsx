@@ -1,7 +1,15 @@
 // What a step shows when it is opened.
 import type { VNode } from "preact";
+import type { Json } from "../../src/base/json.ts";
 import { type Attachment, resultText, textOf } from "../../src/log/messages.ts";
-import { type CallStep, type DraftStep, EFFECT_WARNINGS, type Logged, type Step } from "../../src/log/steps.ts";
+import {
+  type CallStep,
+  type DraftStep,
+  describeUse,
+  EFFECT_WARNINGS,
+  type Logged,
+  type Step,
+} from "../../src/log/steps.ts";
 import type { Usage } from "../../src/server/api.ts";
 import type { RunProps } from "../api/follow.ts";
 import { QuestionCard } from "../decide/question.tsx";
@@ -32,6 +40,7 @@ function metaOf(step: Step): (string | undefined)[] {
   if (step.kind === "model") return [step.reply.model, ...spent];
   if (step.kind === "judge") return [step.review.model, ...spent];
   if (step.kind === "draft") return [step.reviews.findLast(({ model }) => model)?.model, ...spent];
+  if (step.kind === "read") return [`read by ${step.read.rule}`, "not shown to the model"];
   if (step.kind !== "call") return spent;
   const { id, proposal, ended } = step;
   return [id, proposal?.rule && `owed under ${proposal.rule}`, ended?.repeats && `repeats ${ended.repeats}`, ...spent];
@@ -62,6 +71,23 @@ function Body({ step, ...props }: RunProps & { step: Step }): VNode {
       return <DraftBody step={step} />;
     case "judge":
       return <Verdict review={step.review} />;
+    case "read": {
+      const { args, result, error } = step.read;
+      return (
+        <div class="pair">
+          <LabelledData label="Arguments" value={args} />
+          <LabelledData label="Result" value={result} />
+          <LabelledText label="Error" text={error} />
+        </div>
+      );
+    }
+    case "user":
+      return (
+        <>
+          <Prose text={step.reply.text} />
+          <Attachments list={step.reply.attachments} />
+        </>
+      );
     case "wait":
       return <p class="muted">The waterfall and the run's duration leave this time out.</p>;
     case "notice": {
@@ -75,7 +101,7 @@ function Body({ step, ...props }: RunProps & { step: Step }): VNode {
 }
 
 function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
-  const { id, args, state, progress, ended, questions } = step;
+  const { id, args, state, progress, ended, questions, limits } = step;
   const subRun = run.subRuns[id] ?? run.timeline.subRuns.get(id)?.id;
   // A question's card already shows the arguments, and a person's denial or error.
   const own = questions.findLast(({ pending }) => pending.call === id);
@@ -89,18 +115,11 @@ function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
       {warning && <Caution text={warning} />}
       {ended?.breach && !isOnCard && <Explanation breach={ended.breach} />}
       <div class="pair">
-        {!own && (
-          <Field label="Arguments">
-            <Data value={args} />
-          </Field>
-        )}
-        {ended?.result !== undefined && (
-          <Field label="Result">
-            <Data value={ended.result} />
-          </Field>
-        )}
+        {!own && <LabelledData label="Arguments" value={args} />}
+        <LabelledData label="Result" value={ended?.result} />
         {!ended?.breach && !isOnCard && <LabelledText label="Error" text={ended?.error} />}
       </div>
+      <LabelledText label="Limits" text={limits.map((limit) => `${limit.rule}: ${describeUse(limit)}`).join("\n")} />
       <LabelledText label="As the model reads it" text={ended?.text} />
       <LabelledText
         label="Progress"
@@ -169,6 +188,15 @@ export function LabelledText({ label, text }: { label: string; text: string | un
   return (
     <Field label={label}>
       <Prose text={text} />
+    </Field>
+  );
+}
+
+function LabelledData({ label, value }: { label: string; value: Json | undefined }): VNode | null {
+  if (value === undefined) return null;
+  return (
+    <Field label={label}>
+      <Data value={value} />
     </Field>
   );
 }

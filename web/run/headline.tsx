@@ -49,6 +49,10 @@ export function isNotable(step: Step): boolean {
       return step.verdict === "rejected";
     case "judge":
       return !step.review.acceptable;
+    case "read":
+      return step.read.error !== undefined;
+    case "user":
+      return true;
     case "notice":
       return step.event.type === "warning" || step.event.type === "reply.dropped";
     default:
@@ -75,6 +79,16 @@ export function headlineOf(step: Step): Headline {
       const { rule, acceptable } = step.review;
       return { icon: "rules", tone: "review", name: "Judge", preview: rule, flag: acceptable ? ACCEPTED : REJECTED };
     }
+    case "read": {
+      const { tool, args, error } = step.read;
+      const flag: Flag =
+        error === undefined
+          ? { label: "Read by a rule", tone: "neutral" }
+          : { label: "A rule's read failed", tone: "bad" };
+      return { icon: "search", tone: "review", name: tool, preview: <InlineData value={args} length={120} />, flag };
+    }
+    case "user":
+      return { icon: "chat", tone: "neutral", name: "User", preview: <Inline text={step.reply.text} /> };
     case "wait":
       return {
         icon: "clock",
@@ -101,6 +115,7 @@ function ofCall(call: CallStep): Headline {
   if (proposal?.by === "runtime") flag = { label: "Duty", tone: "neutral" };
   if (state === "dropped") flag = { label: "Dropped", tone: "neutral" };
   if (state === "handedOver") flag = { label: "Sent to the client", tone: "neutral" };
+  if (questions.some(({ decision }) => decision && "confirm" in decision)) flag = { label: "Confirmed", tone: "good" };
   if (questions.some(({ decision }) => decision && "approve" in decision)) flag = { label: "Approved", tone: "good" };
   return { ...line, icon: state === "running" ? "running" : "tool", tone: "tool", flag };
 }

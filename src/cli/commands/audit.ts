@@ -10,8 +10,9 @@ import { resolveModel } from "../../models/resolve.ts";
 import type { Reviewer } from "../../review/reviewer.ts";
 import { parseTimestamp } from "../../rules/cel/time.ts";
 import type { AgentOptions } from "../../run/options.ts";
+import { MemoryLimits } from "../../stores/memory-limits.ts";
 import { EXIT, usageError } from "../exit.ts";
-import { plural } from "../format.ts";
+import { dotted, plural } from "../format.ts";
 import { keepStdoutForAnswers } from "../session.ts";
 import { err, fit, json, oneLine, out, table } from "../terminal.ts";
 
@@ -27,7 +28,7 @@ export async function audit(path: string, logs: string[], flags: Flags): Promise
   if (rules.length === 0) throw usageError(`${path} has no rules to try. Add some under "rules".`);
   const judged = rules.filter((rule) => "judge" in rule).map(({ id }) => id);
   const reviewer = flags.judge && judged.length > 0 ? reviewerOf(options) : undefined;
-  const how = { policy: compilePolicy(options), now, toolErrors, reviewer };
+  const how = { policy: compilePolicy(options), now, toolErrors, reviewer, limits: new MemoryLimits(() => now) };
 
   const tally = new Tally(rules.map(({ id }) => id));
   let problems: number;
@@ -41,6 +42,14 @@ export async function audit(path: string, logs: string[], flags: Flags): Promise
   const { invalid, invalidAnswers } = tally;
   if (invalid > 0) to.line(to.dim(`${plural(invalid, "call")} named an unknown tool or failed its schema.`));
   if (invalidAnswers > 0) to.line(to.dim(`${plural(invalidAnswers, "answer")} failed the output schema.`));
+  if (tally.undecided > 0) {
+    to.line(
+      to.yellow(`${plural(tally.undecided, "check")} undecided: the log has no result for a call that fresh() needs.`),
+    );
+  }
+  for (const { id } of how.policy.rules.guards.filter(({ limit }) => limit?.within)) {
+    to.line(to.dim(`Logs carry no times, so every call falls in one window of "${oneLine(id)}".`));
+  }
   return problems > 0 ? EXIT.usage : tally.breaches > 0 ? EXIT.failed : EXIT.done;
 }
 
@@ -100,16 +109,21 @@ function printReport(tally: Tally, skipped: readonly string[]): void {
     for (const line of examples.flatMap(describeExample)) out.line(line);
     out.line();
   }
-  const rows = rules.map(([id, { breaches, conversations, approvals }]) => {
+  const rows = rules.map(([id, { breaches, conversations, ...counts }]) => {
     if (skipped.includes(id)) return [oneLine(id), "-", "-", out.dim("runs only with --judge")];
-    const note = approvals > 0 ? out.dim(`${plural(approvals, "call")} would wait for approval`) : "";
+    const waits = (["confirmation", "approval"] as const).map((kind) =>
+      counts[kind] > 0 ? `${plural(counts[kind], "call")} would wait for ${kind}` : "",
+    );
+    const note = out.dim(dotted(...waits, counts.undecided > 0 ? `${counts.undecided} undecided` : ""));
     return [oneLine(id), String(breaches), String(conversations), note];
   });
   for (const line of table([["rule", "breaches", "conversations"].map(out.dim), ...rows], [1, 2])) out.line(line);
   out.line();
   const { breaches, withBreaches, conversations, calls } = tally;
   const read = `${plural(conversations, "conversation")} (${plural(calls, "call")})`;
-  if (breaches === 0) out.line(`${out.green("✓")} No breaches in ${read}.`);
+  if (breaches === 0 && tally.undecided > 0)
+    out.line(`${out.yellow("?")} No breach found in ${read}, but not all could be checked.`);
+  else if (breaches === 0) out.line(`${out.green("✓")} No breaches in ${read}.`);
   else out.line(`${out.red("✗")} ${breaches} ${breaches === 1 ? "breach" : "breaches"} in ${withBreaches} of ${read}.`);
 }
 

@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { createInterface } from "node:readline";
+import { confirmationsIn } from "../../run/user-reply.ts";
 import { EXIT } from "../exit.ts";
-import { conclude, describeContinuing, follow } from "../follow.ts";
+import { conclude, describeContinuing, follow, type WatchedRun } from "../follow.ts";
 import { dotted } from "../format.ts";
 import { parseJsonOption } from "../input.ts";
 import { withSession } from "../session.ts";
-import { err, oneLine } from "../terminal.ts";
+import { clean, err, oneLine, out } from "../terminal.ts";
 
 type Options = { model?: string; principle?: string[]; context?: string; thread?: string; db?: string };
 
@@ -17,20 +18,31 @@ export async function chat(path: string, options: Options): Promise<number> {
     const keys = isTty ? "Ctrl-C stops a reply · Ctrl-D leaves" : "";
     err.line(`${err.bold(oneLine(path))}  ${err.dim(dotted(`thread ${oneLine(thread)}`, keys))}`);
     const messages = isTty ? typedMessages() : createInterface({ input: process.stdin });
+    let asking: WatchedRun | undefined;
     for await (const input of messages) {
       if (input.trim() === "/exit") break;
       if (input.trim() === "") continue;
       const start = (signal: AbortSignal) => agent.stream(input, { thread, context, principles, signal });
-      const followed = await follow(agent, start);
+      const followed = await follow(agent, start, { isChat: true });
+      asking = askUser(followed) ? followed : undefined;
+      if (asking) continue;
       const { status } = followed.result;
       if (isTty && followed.interrupted && status === "aborted") continue;
       const code = conclude(followed, db);
       // A paused run blocks the thread. In a pipe any failure ends the chat, since a script would not notice it.
       if (code !== EXIT.done && (!isTty || status === "paused")) return code;
     }
+    if (asking) return conclude(asking, db);
     err.line(err.dim(describeContinuing(thread)));
     return EXIT.done;
   });
+}
+
+/** Prints the question that the run waits on, if there is one. Assent confirms only the first, so only that is asked. */
+function askUser({ result }: WatchedRun): boolean {
+  const [first] = result.status === "paused" ? confirmationsIn(result.pending) : [];
+  if (first) out.line(out.bold(clean(first.question ?? "")));
+  return first !== undefined;
 }
 
 async function* typedMessages(): AsyncGenerator<string> {

@@ -8,8 +8,8 @@ export async function check(path: string): Promise<number> {
   keepStdoutForAnswers();
   const file = await readAgentFile(path, { purpose: "check" });
   await file.close();
-  for (const { file: name, line, column, message } of file.unset) {
-    err.line(`${err.yellow("note:")} ${clean(`${name}:${line}:${column}: ${message}`)}`);
+  for (const { level, file: name, line, column, message } of file.notices) {
+    err.line(`${err.yellow(`${level}:`)} ${clean(`${name ? `${name}:${line}:${column}: ` : ""}${message}`)}`);
   }
   const { tools = {}, rules = [], principles = [] } = file.options;
   const counts = [

@@ -106,7 +106,7 @@ function settingsOf({ options }: AgentFile, flag: string | undefined): AgentFile
   if (flag === undefined) return options.settings;
   const given = parseJsonOption("--settings", flag);
   const settings = isObject(given) ? { ...options.settings, ...given } : given;
-  const faults = checkDefinition({ ...options, settings });
+  const { faults } = checkDefinition({ ...options, settings });
   if (faults.length > 0) throw usageError(faults.map((fault) => `--${describeFault(fault)}`).join("\n"));
   return settings as AgentFile["options"]["settings"];
 }

@@ -77,5 +77,6 @@ function describeSubject(change: Change): string {
 function describeRuling({ verdict, rule }: Ruling, subject: Change["subject"]): string {
   if (verdict === "none") return subject === "duty" ? "not owed" : "not given";
   if (verdict === "unjudged") return `goes to the reviewer${rule ? ` by ${oneLine(rule)}` : ""}`;
+  if (verdict === "undecided") return `cannot be decided under ${oneLine(rule ?? "")}`;
   return rule ? `${verdict} by ${oneLine(rule)}` : verdict;
 }

@@ -8,7 +8,7 @@ import { currentUser } from "../pending.ts";
 import { type RemoteOptions, withRunner } from "../remote.ts";
 import { withSession } from "../session.ts";
 
-type Flag = "approve" | "edit" | "deny" | "result" | "error" | "retry";
+type Flag = "confirm" | "approve" | "edit" | "deny" | "result" | "error" | "retry";
 type Options = Partial<Record<Flag, string[]>> &
   RemoteOptions & {
     reason?: string;
@@ -51,6 +51,7 @@ function readDecisions(options: Options): Record<string, Decision> {
     });
   if (options.reason !== undefined && !options.deny) throw usageError("--reason goes with --deny.");
 
+  for (const call of options.confirm ?? []) add(call, { confirm: true });
   for (const call of options.approve ?? []) add(call, { approve: true });
   for (const [call, args] of pairs("edit", "JSON")) add(call, { approve: true, args: parseJsonOption("--edit", args) });
   for (const call of options.deny ?? []) add(call, { deny: options.reason ?? "" });

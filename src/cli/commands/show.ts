@@ -31,7 +31,7 @@ export async function show(id: string, { db, json: asJson }: { db?: string; json
   const lines = [...header(run, events), "", ...describeEvents(events, run.startedAt)];
   if (run.pending) {
     lines.push("", ...run.pending.flatMap((each) => describePending(each, out)));
-    lines.push("", ...describeResuming(id, run.pending, db, out));
+    lines.push("", ...describeResuming({ ...run, pending: run.pending }, db, out));
   }
   out.line(lines.join("\n"));
   return EXIT.done;
@@ -98,6 +98,12 @@ function describe(event: LogEvent, timeline: Timeline): string[] {
       const calls = timeline.importedCalls;
       return calls > 0 ? [out.dim(`… continues a conversation of ${plural(calls, "call")}`)] : [];
     }
+    case "user.replied":
+      return paragraph(out.cyan("›"), event.text);
+    case "call.paused":
+      return event.pending.flatMap(({ question }) =>
+        question === undefined ? [] : paragraph(out.yellow("?"), question),
+      );
     case "run.resumed":
       return [out.dim("▸ resumed")];
     case "model.replied": {

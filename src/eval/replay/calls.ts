@@ -9,7 +9,7 @@ import type { Step } from "./steps.ts";
 
 type Stored = { was: Ruling; at: number };
 
-/** Where the stored run first asked for an approval, with today's verdict at that point. */
+/** Where the stored run first asked a person, with today's verdict at that point. */
 type Pause = Stored & { today: CallVerdict; isBeforeTurn: boolean };
 
 /** Applies the step to the thread. A call that would no longer run loses its result there. */
@@ -26,7 +26,10 @@ export async function replayCalls(state: ReplayState, step: Step): Promise<void>
     if (!own || pauses.has(own.call)) continue;
     const call = thread.call(own.call);
     const was: Ruling = { verdict: "held", rule: own.rule, message: own.message };
-    const today = await check(state, call, { now: () => event.at });
+    const today = await check(state, call, {
+      ...findings.ports(event.at, eventsOf.get(call.id) ?? []),
+      judge: undefined,
+    });
     pauses.set(call.id, { was, at: event.at, today, isBeforeTurn: followsOpenCall(state, call) });
   }
   for (const call of thread.calls.slice(first)) {
@@ -54,7 +57,11 @@ async function replayCall(
   // If nobody would be asked, nobody would edit the call.
   const losesEdit = call.edits.length > 0 && !hold;
   const unedited = losesEdit ? { ...call, edits: [], argsAreFinal: false } : call;
-  const verdict = await check(state, unedited, findings.ports(stored.at, events));
+  const verdict = await check(
+    state,
+    unedited,
+    findings.ports(stored.at, final ? events.slice(0, final.index) : events),
+  );
   // The loop checks a held call twice: before it asks for approval, and after.
   const isDeniedAtPause = pause?.today.outcome === "denied" && !pause.isBeforeTurn && verdict.outcome !== "invalid";
   let now = rulingOf(isDeniedAtPause ? pause.today : verdict);
@@ -73,10 +80,10 @@ async function replayCall(
   if (!call.started && now.verdict !== was.verdict) findings.stop(`${call.id} never ran, so no result is stored.`);
 }
 
-/** Stored approvals are left out, so that the verdict says whether the call needs one. */
+/** Stored decisions are left out, so that the verdict says whether the call needs one. */
 async function check({ policy, thread, maxCalls }: ReplayState, call: CallState, ports: Ports): Promise<CallVerdict> {
   if (call.position - thread.run.firstOwnCall < maxCalls)
-    return checkCall(policy, thread, { ...call, approvals: [] }, ports);
+    return checkCall(policy, thread, { ...call, approvals: [], confirmation: undefined }, ports);
   const message = "The run has reached its limit of calls, so this one did not run.";
   return { outcome: "invalid", message, at: ports.now(), warnings: [], undecided: [] };
 }
@@ -95,14 +102,14 @@ function rulingOf(verdict: CallVerdict): Ruling {
 }
 
 /** Nothing for a call that was cancelled, repeated one of the runtime's, or never got a person's approval. */
-function finalVerdictIn(events: readonly LogEvent[]): Stored | undefined {
-  for (const event of events) {
+function finalVerdictIn(events: readonly LogEvent[]): (Stored & { index: number }) | undefined {
+  for (const [index, event] of events.entries()) {
     const { at } = event;
-    if (event.type === "call.started") return { at, was: { verdict: "allowed" } };
+    if (event.type === "call.started") return { at, index, was: { verdict: "allowed" } };
     if (event.type !== "call.ended") continue;
-    if (event.outcome === "invalid") return { at, was: { verdict: "invalid", message: event.error } };
+    if (event.outcome === "invalid") return { at, index, was: { verdict: "invalid", message: event.error } };
     // A person's denial has no test.
-    if (event.breach?.test !== undefined) return { at, was: { verdict: "denied", ...event.breach } };
+    if (event.breach?.test !== undefined) return { at, index, was: { verdict: "denied", ...event.breach } };
   }
   return undefined;
 }

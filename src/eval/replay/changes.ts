@@ -1,5 +1,5 @@
 // What a replay finds.
-import type { Json } from "../../base/json.ts";
+import { equal, type Json } from "../../base/json.ts";
 import type { Policy } from "../../check/policy.ts";
 import type { Ports, Remarks } from "../../check/ports.ts";
 import type { Breach, LogEvent } from "../../log/events.ts";
@@ -9,13 +9,13 @@ import type { Thread } from "../../log/thread.ts";
 export type Ruling = Partial<Breach> & {
   /**
    * The four groups are for a call, a duty, an answer, and any of them. `unjudged` needs a verdict of the reviewer that
-   * is not stored, and `none` says that there was no such duty or answer.
+   * is not stored, and `undecided` a read or a count. `none` says that there was no such duty or answer.
    */
   verdict:
     | ("allowed" | "held" | "denied" | "invalid")
     | ("owed" | "failed")
     | ("accepted" | "rejected")
-    | ("warned" | "unjudged" | "none");
+    | ("warned" | "unjudged" | "undecided" | "none");
 };
 
 export type Subject =
@@ -43,11 +43,19 @@ export class Findings {
     this.stopped ??= reason;
   }
 
-  /** The checker's ports: the logged clock, and the reviewer's latest verdicts among the subject's own `events`. */
+  /** The checker's ports: the logged clock, and the latest verdicts, reads and counts among the subject's own `events`. */
   ports(at: number, events: readonly LogEvent[]): Ports {
     const reviews = events.filter((event) => event.type === "review").filter(({ breach }) => !breach);
     return {
       now: () => at,
+      read: async ({ tool, args }) =>
+        events
+          .filter((event) => event.type === "fact.read")
+          .findLast((read) => read.tool === tool.name && equal(read.args, args)),
+      usage: async ({ rule, per, windowMs }) =>
+        events
+          .filter((event) => event.type === "limit.checked")
+          .findLast((count) => count.rule === rule && count.per === per && count.windowMs === windowMs)?.used,
       judge: async ({ rule }) => {
         const review = reviews.findLast((each) => each.rule === rule);
         if (review) this.reused++;
@@ -56,12 +64,14 @@ export class Findings {
     };
   }
 
-  /** Notes what does not stop the subject: warnings that came or went, and what only the reviewer could say. */
+  /** Notes what does not stop the subject: warnings that came or went, and what the log cannot decide. */
   addRemarks(subject: Subject, plain: Ruling, { warnings, undecided }: Remarks, events: readonly LogEvent[]): void {
     const stored = events.flatMap((event) => (event.type === "warning" && event.breach ? [event.breach] : []));
     for (const breach of onlyIn(warnings, stored)) this.add(subject, plain, { verdict: "warned", ...breach });
     for (const breach of onlyIn(stored, warnings)) this.add(subject, { verdict: "warned", ...breach }, plain);
-    for (const need of undecided) this.add(subject, plain, { verdict: "unjudged", ...need });
+    for (const { lacks, ...need } of undecided) {
+      this.add(subject, plain, { verdict: lacks === "judge" ? "unjudged" : "undecided", ...need });
+    }
   }
 }
 
@@ -71,5 +81,5 @@ function onlyIn(breaches: readonly Breach[], others: readonly Breach[]): Breach[
   return [...byRule.values()];
 }
 
-/** What the steps of one replay share. `maxCalls` is today's `limits.calls`. */
-export type ReplayState = { policy: Policy; maxCalls: number; thread: Thread; findings: Findings };
+/** What the steps of one replay share. `maxCalls` is today's `limits.calls`, and `dutyPorts` has the duties' stored reads. */
+export type ReplayState = { policy: Policy; maxCalls: number; thread: Thread; findings: Findings; dutyPorts: Ports };

@@ -5,6 +5,7 @@ import { findDraft } from "../../check/answer.ts";
 import { findOwed, type Owed } from "../../check/duties.ts";
 import { planDuties } from "../../check/plan.ts";
 import type { Policy } from "../../check/policy.ts";
+import type { Ports } from "../../check/ports.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { Thread } from "../../log/thread.ts";
 import { replayAnswer, replayNewAnswer } from "./answer.ts";
@@ -35,7 +36,13 @@ export async function replayRun(
     log.filter(({ type }) => type !== "duty.owed"),
     id,
   );
-  const state: ReplayState = { policy, maxCalls, thread: new Thread(past), findings: new Findings() };
+  const state: ReplayState = {
+    policy,
+    maxCalls,
+    thread: new Thread(past),
+    findings: new Findings(),
+    dutyPorts: dutyPortsOf(log, id),
+  };
   for (const step of steps) {
     await replayStep(state, step);
     if (state.findings.stopped) break;
@@ -45,10 +52,27 @@ export async function replayRun(
   return { run: id, changes, replies: { replayed: state.thread.run.steps, stored }, reused, stopped };
 }
 
+/** A duty reads once for each trigger. With no trigger, its read comes before any of the same call for an answer. */
+function dutyPortsOf(log: readonly LogEvent[], run: string): Ports {
+  const reads = log.filter((event) => event.type === "fact.read").filter((read) => read.run === run && !read.call);
+  return {
+    now: Date.now,
+    async read({ rule, trigger, tool, args }) {
+      const same = reads.filter(
+        (read) => read.trigger === trigger && read.tool === tool.name && equal(read.args, args),
+      );
+      return same.find((read) => read.rule === rule) ?? same[0];
+    },
+  };
+}
+
 async function replayStep(state: ReplayState, step: Step): Promise<void> {
   const { policy, thread, findings } = state;
-  const { owed } = await findOwed(policy, thread);
-  replayDuties(state, step, owed);
+  const { owed, undecided } = await findOwed(policy, thread, state.dutyPorts);
+  for (const need of undecided)
+    findings.add({ subject: "duty" }, { verdict: "none" }, { verdict: "undecided", ...need });
+  if (undecided.length > 0) findings.stop("A duty needs a read that is not stored.");
+  else replayDuties(state, step, owed);
   if (findings.stopped || step.kind === "duty_failed") return;
   if (step.kind === "duties") return replayCalls(state, step);
 

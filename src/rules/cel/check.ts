@@ -1,39 +1,17 @@
 // Finds the faults in an expression before it runs, and learns which tools it reads.
-import { messageOf } from "../../base/errors.ts";
 import { didYouMean } from "../../base/text.ts";
-import { type Builtin, LOOKUPS, unknownTool, wrongKind } from "../helpers.ts";
+import { type Builtin, wrongKind } from "../builtin.ts";
+import { checkSaidMode, LOOKUPS } from "../helpers.ts";
 import { article, type Kind } from "../values.ts";
+import { type CheckContext, checkTexts, leavesOf, report, textOf } from "./check-context.ts";
+import { checkExposed, checkFresh, checkLookup } from "./check-tools.ts";
 import { checkPathInPattern, escapeFault, pathFault } from "./escapes.ts";
 import { builtinFor, compilePattern, FUNCTIONS, METHODS, TYPE_NAMES } from "./library.ts";
 import { MACROS, type Node, type NodeOf } from "./syntax.ts";
 import { checkZone, parseDuration, parseTimestamp, TIME_METHODS } from "./time.ts";
-import {
-  literalFaults,
-  mismatchedKind,
-  neverEqual,
-  neverKeys,
-  neverMatches,
-  noField,
-  type TypeFault,
-} from "./type-errors.ts";
+import { literalFaults, mismatchedKind, neverEqual, neverKeys, noField } from "./type-errors.ts";
 import * as types from "./types.ts";
-import { ANY, ofKind, type ToolTypes, type Type } from "./types.ts";
-
-/** What an expression can refer to, and where its faults are reported. */
-export type CheckContext = {
-  tools: ToolTypes;
-  /** The names in scope, for suggestions. */
-  names: readonly string[];
-  /** Returns the name's type, an error message if it cannot be used here, or `undefined` if it does not exist. */
-  lookUp(name: string): Type | string | undefined;
-  /** Records that the expression reads this tool's calls. With no argument, it may read any tool's. */
-  reads(tool?: string): void;
-  fault(message: string, offset: number): void;
-  /** The known strings that the rules have tested for so far. See `checkTexts`. */
-  tested: Set<string>;
-  /** The variables of the enclosing macros. */
-  locals?: ReadonlyMap<string, Type>;
-};
+import { ANY, ofKind, type Type } from "./types.ts";
 
 const BOOLEAN = ofKind("boolean");
 const TYPE_OF = types.oneOf(["boolean", "number", "string", "list", "map", "null", "timestamp", "duration"]);
@@ -111,10 +89,6 @@ function checkName({ name, at }: NodeOf<"name">, context: CheckContext): Type {
   return ANY;
 }
 
-function textOf(node: Node | undefined): string | undefined {
-  return node?.is === "literal" && typeof node.value === "string" ? node.value : undefined;
-}
-
 function checkMember({ target, key }: NodeOf<"member" | "has">, context: CheckContext): Type {
   const type = check(target, context);
   check(key, context);
@@ -139,21 +113,6 @@ function checkMap({ entries }: NodeOf<"map">, context: CheckContext): Type {
     return name === undefined ? [] : [[name, type] as const];
   });
   return fields.length < entries.length ? ofKind("map") : types.asLiteral(types.mapOf(Object.fromEntries(fields)));
-}
-
-function report(faults: readonly TypeFault[], node: Node, context: CheckContext): void {
-  for (const { message, pointAt } of faults) {
-    const literal = pointAt === undefined ? undefined : leavesOf(node).find((leaf) => textOf(leaf) === pointAt);
-    context.fault(message, (literal ?? node).at);
-  }
-}
-
-/** The parts of a node that its value is made of. */
-function leavesOf(node: Node): Node[] {
-  if (node.is === "list") return node.items.flatMap(leavesOf);
-  if (node.is === "map") return node.entries.flat().flatMap(leavesOf);
-  if (node.is === "choice") return [node.yes, node.no].flatMap(leavesOf);
-  return node.is === "binary" && node.operator === "+" ? [node.left, node.right].flatMap(leavesOf) : [node];
 }
 
 /** Notes the strings that both sides of a comparison can be. */
@@ -216,10 +175,15 @@ function checkCall(node: NodeOf<"call">, context: CheckContext): Type {
     const kind = mismatchedKind(given[i] ?? ANY, wanted);
     if (wanted && kind) context.fault(wrongKind(name, wanted, kind), arg.at);
   });
+  const [first = ANY, second = ANY] = given;
+  context.calls(name, types.textsOf(first));
   if (name === "seen") context.reads();
+  if (name === "fresh") return checkFresh(node, second, context);
+  if (name === "exposed") checkExposed(node, first, context);
   if (name === "type") return TYPE_OF;
   if (Object.hasOwn(LOOKUPS, name)) return checkLookup(node, given, context) ?? ofKind(builtin.returns);
-  const [first = ANY, second = ANY] = given;
+  if (["abs", "min", "max"].includes(name)) return typeOfExtreme(given);
+  if (args[1] && name === "said") checkTexts(args[1], second, checkSaidMode, context);
   if (args[1] && name === "matches") checkPattern(args[1], second, context);
   if (args[1] && Object.hasOwn(TIME_METHODS, name)) checkTexts(args[1], second, checkZone, context);
   if (args[0] && name === "duration") checkTexts(args[0], first, parseDuration, context);
@@ -232,6 +196,12 @@ function checkCall(node: NodeOf<"call">, context: CheckContext): Type {
   return ofKind(builtin.returns).map((variant) => ({ ...variant, sources }));
 }
 
+/** The result is of one of the kinds of the arguments, or of the items of the only one. */
+function typeOfExtreme(given: readonly Type[]): Type {
+  const values = given.flat().flatMap((variant) => (variant.kind === "list" ? types.itemsOf([variant]) : variant));
+  return types.union(types.kindsOf(values)?.map(ofKind) ?? []);
+}
+
 function unknownFunction({ name, method }: NodeOf<"call">): string {
   if (builtinFor({ name, method: !method }))
     return method ? `Write ${name}(x), not x.${name}().` : `Write x.${name}(…).`;
@@ -239,26 +209,12 @@ function unknownFunction({ name, method }: NodeOf<"call">): string {
   return `Unknown function "${name}".${didYouMean(name, known)}`;
 }
 
-function wrongCount({ name, method, args }: NodeOf<"call">, { params, required }: Builtin): string | undefined {
+function wrongCount({ name, method, args }: NodeOf<"call">, builtin: Builtin): string | undefined {
+  const { params, required, isVariadic } = builtin;
+  if (isVariadic) return args.length > 0 ? undefined : `${name}() takes a list, or two or more values.`;
   if (args.length >= required && args.length <= params.length) return undefined;
   const counts = [...new Set([required, params.length])].map((count) => count - Number(method)).join(" or ");
   return `${name}() takes ${counts} argument${counts === "1" ? "" : "s"}.`;
-}
-
-/**
- * Tries `read` on each string that `node` is known to be. A string that reaches it through a variable is skipped if
- * the rules also test for it, since the test may keep it away: `limit == "never" || age("get") < duration(limit)`.
- */
-function checkTexts(node: Node, type: Type, read: (text: string) => unknown, context: CheckContext): void {
-  const literals = leavesOf(node).map(textOf);
-  for (const text of types.textsOf(type)) {
-    if (context.tested.has(text) && !literals.includes(text)) continue;
-    try {
-      read(text);
-    } catch (error) {
-      report([{ message: messageOf(error), pointAt: text }], node, context);
-    }
-  }
 }
 
 function checkPattern(node: Node, type: Type, context: CheckContext): void {
@@ -268,28 +224,4 @@ function checkPattern(node: Node, type: Type, context: CheckContext): void {
   }
   checkTexts(node, type, compilePattern, context);
   checkTexts(node, type, checkPathInPattern, context);
-}
-
-/** Returns the look-up's result type if the tools' schemas determine it. */
-function checkLookup(
-  node: NodeOf<"call">,
-  [first = ANY, fields = ANY]: Type[],
-  context: CheckContext,
-): Type | undefined {
-  const { name } = node;
-  const [named, match] = node.args as [Node, Node?];
-  for (const each of named.is === "list" ? named.items : [named]) context.reads(textOf(each));
-  const names = first.flatMap((variant) => (variant.kind === "list" ? types.itemsOf([variant]) : variant));
-  const requireTool = (tool: string) => {
-    if (!context.tools.has(tool)) throw new Error(unknownTool(tool, context.tools.keys()));
-  };
-  checkTexts(named, names, requireTool, context);
-  const tools = names.map(({ text }) => (text === undefined ? undefined : context.tools.get(text)));
-  const result = types.union(tools.map((tool) => tool?.result ?? ANY));
-  const isFind = name === "find" || name === "found";
-  const matched = types.union(isFind ? [types.mapsWithin(result)] : tools.map((tool) => tool?.args ?? ANY));
-  const label = `the ${isFind ? "results" : "arguments"} of ${types.textsOf(names).join(" or ")}`;
-  if (match) report(neverMatches(matched, label, fields), match, context);
-  if (name === "results") return types.listOf(result);
-  return name === "last" ? result : name === "find" ? matched : undefined;
 }

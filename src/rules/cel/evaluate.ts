@@ -1,8 +1,9 @@
 // Compiles a checked syntax tree into closures that evaluate it.
 import { abbreviate } from "../../base/text.ts";
+import { type Builtin, invoke } from "../builtin.ts";
 import type { Frame, Program } from "../frame.ts";
-import { type Builtin, HELPERS, invoke } from "../helpers.ts";
-import { Duration, exact, expect, is, keysOf, StepLimitError, type Value } from "../values.ts";
+import { HELPERS } from "../helpers.ts";
+import { Duration, exact, expect, FatalError, is, keysOf, type Value } from "../values.ts";
 import { builtinFor, TYPE_NAMES } from "./library.ts";
 import { keyOf, member, OPERATORS } from "./operators.ts";
 import type { Node, NodeOf } from "./syntax.ts";
@@ -186,7 +187,7 @@ function decide<T>(decisive: boolean, items: readonly T[], test: (item: T) => bo
     try {
       if (test(item) === decisive) return decisive;
     } catch (error) {
-      if (error instanceof StepLimitError) throw error;
+      if (error instanceof FatalError) throw error;
       frame.meter.spend(ERROR_STEPS);
       failure ??= { error };
     }

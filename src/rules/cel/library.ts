@@ -1,8 +1,10 @@
 // CEL's standard functions, and those of its strings extension, over JSON values.
 import { createRequire } from "node:module";
 import type { RE2JS } from "re2js";
+import { type Builtin, builtin } from "../builtin.ts";
+import { COMPUTATIONS } from "../computations.ts";
 import type { Frame } from "../frame.ts";
-import { type Builtin, builtin, HELPERS } from "../helpers.ts";
+import { HELPERS } from "../helpers.ts";
 import { expect, finite, formatError, is, keysOf, kindOf, NumberType, toText, type Value } from "../values.ts";
 import { memoize } from "./memoize.ts";
 import { timestampAt } from "./operators.ts";
@@ -69,6 +71,7 @@ export const METHODS: Readonly<Record<string, Builtin>> = {
   upperAscii: textChange((text) => text.replace(/[a-z]+/g, (letters) => letters.toUpperCase())),
   // JavaScript's trim() differs from Unicode on U+0085 and U+FEFF. The lookbehind keeps the search linear.
   trim: textChange((text) => text.replace(/^\p{White_Space}+|(?<!\p{White_Space})\p{White_Space}+$/gu, "")),
+  replace: COMPUTATIONS.replace,
   indexOf: textSearch((text, part) => text.indexOf(part)),
   lastIndexOf: textSearch((text, part) => text.lastIndexOf(part)),
   substring: builtin(

@@ -31,7 +31,7 @@ export const OPERATORS: Readonly<Record<Operator, (a: Value, b: Value, meter: Me
   "%": arithmetic("%", (a, b) => a % b),
 };
 
-function compare(a: Value, b: Value, meter: Meter): number {
+export function compare(a: Value, b: Value, meter: Meter): number {
   if (typeof a === "number" && typeof b === "number") return a - b;
   if (typeof a === "string" && typeof b === "string") {
     meter.spendOnText(Math.min(a.length, b.length));

@@ -1,6 +1,6 @@
 // CEL's timestamps, to the millisecond, and its durations.
+import { type Builtin, builtin } from "../builtin.ts";
 import type { Frame } from "../frame.ts";
-import { type Builtin, builtin } from "../helpers.ts";
 import { Duration, formatError } from "../values.ts";
 import { memoize } from "./memoize.ts";
 import { timestampAt } from "./operators.ts";

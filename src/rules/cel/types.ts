@@ -201,6 +201,3 @@ export function choicesOf(type: Type): string[] | undefined {
   if (strings.length === 0 || strings.some(({ kind, choices }) => !kind || !choices)) return undefined;
   return [...new Set(strings.flatMap(({ choices }) => choices?.filter((each) => typeof each === "string") ?? []))];
 }
-
-/** The types of each tool's arguments and result, by the tool's name. */
-export type ToolTypes = ReadonlyMap<string, { args: Type; result: Type }>;

@@ -59,5 +59,9 @@ function insteadOfPause(pending: readonly Pending[]): Failure {
   const unknown = pending.find(({ kind }) => kind === "unknown");
   if (unknown)
     return failure("failed", "outcome_unknown", `A call of ${unknown.tool} may or may not have taken effect.`);
-  return failure("rejected", "approval_needed", "A sub-agent's call needs a person's approval. Use the Run API.");
+  return failure(
+    "rejected",
+    "approval_needed",
+    "A sub-agent's call needs a person's confirmation or approval. Use the Run API.",
+  );
 }

@@ -27,6 +27,8 @@ const IRRELEVANT = new Set([
   "warning",
   "review",
   "draft",
+  "fact.read",
+  "limit.checked",
 ]);
 
 /** Whether a logged event changes how the conversation goes on. */

@@ -40,11 +40,11 @@ export function requestAgents(agent: CompiledAgent): (request: ClientRequest) =>
 }
 
 function approvalFaults({ options, policy }: CompiledAgent): Fault[] {
-  const declared = [...policy.tools.values()].filter(({ kind }) => kind === "external").map(({ name }) => name);
+  const declared = [...policy.tools.values()].filter(({ kind }) => kind === "external");
   return (options.rules ?? []).flatMap((rule, i) => {
     if (!("approve" in rule && rule.approve) || rule.mode === "warn") return [];
     const on: readonly string[] = [rule.on].flat();
-    const tool = declared.find((name) => on.includes(name) || on.includes("*"));
+    const tool = declared.find(({ labels }) => on.some((label) => label === "*" || labels.includes(label)))?.name;
     const message =
       `"${rule.id}" asks for approval of ${tool}, which the client runs, and a gateway request cannot wait for a ` +
       'person. Use "require" or "judge", ask in the client, or give the agent the tool\'s code and use the Run API.';
@@ -74,10 +74,12 @@ function compile(policy: Policy, request: ClientRequest): Compiled {
 function clientsTool(policy: Policy, { name: alias, description, input }: ToolSpec, parallel: boolean): ReadyTool {
   const name = nameOf(policy, alias);
   const known = policy.tools.get(name);
+  if (known?.definition.hidden)
+    throw new Error(`tools: the name ${name} is taken by one of the agent's own. Rename it.`);
   // With one call allowed in a reply, reads must be checked in order too, or none would be known to be the first.
   const readOnly = parallel && known?.definition.readOnly;
   const tool = prepareTools({ [name]: { description, input, readOnly, run: null } }).get(name) as ReadyTool;
-  return known ? { ...tool, input: both(tool.input, known.input) } : tool;
+  return known ? { ...tool, labels: known.labels, input: both(tool.input, known.input) } : tool;
 }
 
 function outputOf(policy: Policy, schema: JsonSchema | undefined): CompiledSchema | undefined {

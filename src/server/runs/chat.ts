@@ -1,34 +1,43 @@
 // The routes that the AI SDK's `useChat` calls. A chat is a thread, so only its latest message is read.
 import { type Context, Hono } from "hono";
-import { isObject, type Json } from "../../base/json.ts";
+import { isObject, type Json, type JsonObject } from "../../base/json.ts";
 import type { Attachment } from "../../log/messages.ts";
-import { isUnfinished } from "../../log/summary.ts";
+import type { Decision } from "../../log/result.ts";
+import { isUnfinished, type RunSummary } from "../../log/summary.ts";
+import { confirmationsIn } from "../../run/user-reply.ts";
 import type { Env } from "../access.ts";
 import type { StartRequest } from "../api.ts";
 import { readJson } from "../body.ts";
 import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
 import type { Feed, Followed } from "./feed.ts";
-import { checked } from "./requests.ts";
+import { checked, readDecide } from "./requests.ts";
 import { RunService } from "./run-service.ts";
 import { threadName } from "./schemas.ts";
 import { eventStream, type Frame } from "./sse.ts";
-import { UiMessage } from "./ui-message.ts";
+import { approvalIdOf, UiMessage } from "./ui-message.ts";
+
+type Delivery = { messageId?: string; isContinued?: boolean; joinsLate?: boolean };
 
 export function chatRoutes(service: Service): Hono<Env> {
   const { runner, limits, report } = service;
   const chat = new Hono<Env>();
 
-  /** The stream stays open while a call waits for a person, so that the answer arrives in the same message. */
-  const reply = (c: Context, { view }: RunService, feed: Feed, run: Followed, joinsLate: boolean): Response => {
+  /**
+   * The stream stays open while a call waits for an operator, so that the answer arrives in the same message. It ends
+   * at a confirmation, since `useChat` sends nothing while it is streaming.
+   */
+  const reply = (c: Context, { view }: RunService, feed: Feed, run: Followed, how: Delivery): Response => {
+    const { messageId = run.id, isContinued = false, joinsLate } = how;
     async function* batches(): AsyncGenerator<Frame[], void> {
-      const message = new UiMessage(run.id);
+      const message = new UiMessage(run.id, messageId, isContinued);
       for await (const events of feed.follow(run, { throughPauses: true })) {
         for (const event of events) {
           // A client that joins late has missed the start of the text, so it gets all of it from the ending.
           const shown = joinsLate && event.type === "text.delta" ? undefined : view.event(event);
           if (shown) message.add(shown);
         }
+        if (message.isAsking) break;
         yield message.take().map((data) => ({ data }));
       }
       message.finish();
@@ -38,34 +47,75 @@ export function chatRoutes(service: Service): Hono<Env> {
     return eventStream(c, { batches: batches(), close: feed.close, report });
   };
 
+  const latestRun = async ({ view }: RunService, thread: string): Promise<RunSummary | undefined> => {
+    const [run] = await runner.store.listRuns({ thread: view.thread(thread), limit: 1 });
+    return run && view.sees(run) ? run : undefined;
+  };
+
   chat.post("/", async (c) => {
     const runs = new RunService(service, c);
     const request = readChat(await readJson(c, limits));
-    return runs.withFeed(async (feed) => reply(c, runs, feed, await runs.start(request, feed), false));
+    return runs.withFeed(async (feed) => {
+      if ("input" in request) {
+        const run = await runs.start(request, feed);
+        // A reply to a question goes on with the same run, in a message of its own.
+        return reply(c, runs, feed, run, { messageId: run.from ? `${run.id}:${run.from}` : run.id });
+      }
+      const run = await latestRun(runs, request.thread);
+      const decisions = run ? decisionsIn(request.responses, run) : {};
+      if (!run || Object.keys(decisions).length === 0) {
+        throw refusal(409, "already_decided", "The chat no longer waits for an answer to that question.");
+      }
+      const signed = readDecide(run.id, c.var.identity, { decisions });
+      return reply(c, runs, feed, await runs.decide(run, signed, feed), {
+        messageId: request.messageId,
+        isContinued: true,
+      });
+    });
   });
 
   chat.get("/:id/stream", async (c) => {
     const runs = new RunService(service, c);
-    const [run] = await runner.store.listRuns({ thread: runs.view.thread(c.req.param("id")), limit: 1 });
-    if (!run || !runs.view.sees(run) || !isUnfinished(run.status)) return c.body(null, 204);
-    return runs.withFeed(async (feed) => reply(c, runs, feed, run, true));
+    const run = await latestRun(runs, c.req.param("id"));
+    if (!run || !isUnfinished(run.status)) return c.body(null, 204);
+    return runs.withFeed(async (feed) => reply(c, runs, feed, run, { joinsLate: true }));
   });
 
   return chat;
 }
 
+/** What `addToolApprovalResponse` has put in the assistant's message. */
+type Responses = { thread: string; messageId?: string; responses: JsonObject[] };
+
 /** Other fields are ignored, since apps add their own. */
-function readChat(body: Json): StartRequest {
+function readChat(body: Json): StartRequest | Responses {
   const { id, messages, context } = isObject(body) ? body : ({} as Record<string, undefined>);
   const thread = checked(threadName, id, ["id"]);
   const last = Array.isArray(messages) ? messages.at(-1) : undefined;
+  const parts = isObject(last) && Array.isArray(last.parts) ? last.parts.filter((part) => isObject(part)) : [];
+  const responses = parts.flatMap(({ state, approval }) =>
+    state === "approval-responded" && isObject(approval) ? [approval] : [],
+  );
+  if (isObject(last) && last.role === "assistant" && responses.length > 0) {
+    return { thread, responses, messageId: typeof last.id === "string" ? last.id : undefined };
+  }
   if (!isObject(last) || last.role !== "user" || !Array.isArray(last.parts)) {
     throw refusal(400, "invalid_argument", 'messages: must end with one whose "role" is "user", with its "parts".');
   }
-  const parts = last.parts.filter((part) => isObject(part));
   const texts = parts.flatMap(({ type, text }) => (type === "text" && typeof text === "string" ? text : []));
   const files = parts.filter(({ type }) => type === "file").map(attachmentOf);
   return { input: texts.join("\n"), thread, context, attachments: files.length > 0 ? files : undefined };
+}
+
+/** A response to a question that is no longer asked is left out. */
+function decisionsIn(responses: readonly JsonObject[], run: RunSummary): Record<string, Decision> {
+  const decisions = confirmationsIn(run.pending).flatMap((pending): [string, Decision][] => {
+    const response = responses.find(({ id }) => id === approvalIdOf(run.id, pending));
+    if (!response) return [];
+    const deny = typeof response.reason === "string" ? response.reason : "";
+    return [[pending.call, response.approved === true ? { confirm: true, question: pending.question } : { deny }]];
+  });
+  return Object.fromEntries(decisions);
 }
 
 /** Only `data:` URLs are accepted: the server never fetches a URL for a client. */

@@ -3,8 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import { BylawError } from "../../base/errors.ts";
 import { newRunId } from "../../base/hash.ts";
 import type { Result } from "../../log/result.ts";
-import type { Decisions } from "../../run/decisions.ts";
-import type { DriveOptions, StartOptions } from "../../run/runner.ts";
+import type { DriveOptions, Response, StartOptions } from "../../run/runner.ts";
 import { onceReleased } from "../../stores/released.ts";
 import type { Workers } from "../options.ts";
 import type { Service } from "../service.ts";
@@ -15,7 +14,7 @@ export type NewRun = Omit<StartOptions, "signal"> & { thread: string };
 type Driver = {
   /** If the run executes in this process, `onId` is called before its first event. */
   start(input: string, given: NewRun, onId?: (id: string) => void): Promise<{ id: string; thread: string }>;
-  decide(id: string, decisions: Decisions): Promise<void>;
+  decide(id: string, response: Response): Promise<void>;
   cancel(id: string): Promise<Result>;
 };
 
@@ -36,8 +35,9 @@ function onWorkers({ runner, report }: Service, workers: Workers): Driver {
       await queue(run.id);
       return run;
     },
-    async decide(id, decisions) {
-      if (Object.keys(decisions).length > 0) await onceReleased(() => runner.decide(id, decisions));
+    async decide(id, response) {
+      const isEmpty = !response.reply && Object.keys(response.decisions ?? {}).length === 0;
+      if (!isEmpty) await onceReleased(() => runner.decide(id, response));
       await queue(id);
     },
     cancel: (id) => workers.cancel(id),
@@ -71,9 +71,9 @@ function inProcess({ runner, slots, report }: Service): Driver {
       await launch(id, (drive) => runner.start(input, { ...given, ...drive, id }));
       return { id, thread: given.thread };
     },
-    async decide(id, decisions) {
+    async decide(id, response) {
       if (slots.has(id)) await waitBriefly(slots.freed(id));
-      await launch(id, (drive) => runner.resume(id, { ...drive, decisions }));
+      await launch(id, (drive) => runner.resume(id, { ...drive, ...response }));
     },
     cancel: (id) => runner.cancel(id),
   };

@@ -11,7 +11,8 @@ const FIRST_POLL_MS = 20;
 const LONGEST_POLL_MS = 1000;
 const KEEP_ALIVE_MS = 15_000;
 
-export type Followed = { id: string; thread: string; status?: RunStatus };
+/** `from` is the `seq` to follow from, for a run that has been resumed. */
+export type Followed = { id: string; thread: string; status?: RunStatus; from?: number };
 
 export class Feed {
   readonly #service: Service;
@@ -54,7 +55,7 @@ export class Feed {
    * The run's events from `seq` `from` on, in batches, until it has ended or, without `throughPauses`, paused.
    * The first batch comes at once. An empty batch after that is a keep-alive.
    */
-  async *follow(run: Followed, { from = 0, throughPauses = false }): AsyncGenerator<StreamEvent[], void> {
+  async *follow(run: Followed, { from = run.from ?? 0, throughPauses = false }): AsyncGenerator<StreamEvent[], void> {
     const { feeds, slots, runner } = this.#service;
     this.listen(run.id);
     this.#next = from;

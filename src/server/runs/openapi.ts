@@ -67,11 +67,16 @@ route("get /api/runs/{id}/events", "followRun", "Follow a run's events, through 
   gives: { 200: runEvents, 204: { description: "The run has ended, and nothing is left." } },
   refuses: [400, 404, 429],
 });
-route("post /api/runs/{id}/decisions", "decide", "Settle approvals and unknown outcomes, and resume (operators)", {
-  body: schemas.decideRequest,
-  gives: { 200: waited, 202: accepted },
-  refuses: [404, ...START_REFUSALS],
-});
+route(
+  "post /api/runs/{id}/decisions",
+  "decide",
+  "Settle pending calls, and resume. A caller may settle only its own confirmations",
+  {
+    body: schemas.decideRequest,
+    gives: { 200: waited, 202: accepted },
+    refuses: [404, ...START_REFUSALS],
+  },
+);
 route("post /api/runs/{id}/cancel", "cancelRun", "End an unfinished run", { gives: run, refuses: [404, 409] });
 route("post /api/chat", "chat", "Answer the latest message of a `useChat` conversation", {
   body: schemas.chatRequest,

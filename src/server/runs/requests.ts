@@ -1,8 +1,10 @@
 // Checks what clients send to the Run API.
 import { randomBytes } from "node:crypto";
 import { describeFault, type Path } from "../../base/errors.ts";
+import type { RunSummary } from "../../log/summary.ts";
 import { checkResume, checkRun } from "../../run/agent.ts";
 import type { Runner } from "../../run/runner.ts";
+import { confirmationsIn, isOwnCaller } from "../../run/user-reply.ts";
 import { type Identity, requireOperator } from "../access.ts";
 import type { DecideRequest, ListQuery, StartRequest } from "../api.ts";
 import { refusal } from "../errors.ts";
@@ -43,6 +45,19 @@ export function readDecide(id: string, identity: Identity, body: unknown): Decid
   checkResume(id, { decisions });
   const signed = Object.entries(decisions).map(([call, each]) => [call, { ...each, by: identity.name ?? each.by }]);
   return { decisions: Object.fromEntries(signed), wait };
+}
+
+/** A confirmation is for the run's own caller to give. Whatever else is pending is an operator's to decide. */
+export function checkMayDecide(identity: Identity, run: RunSummary, decisions: DecideRequest["decisions"]): void {
+  const asked = confirmationsIn(run.pending).map(({ call }) => call);
+  const all = Object.entries(decisions);
+  // The runtime refuses a `confirm` of anything but a confirmation, and can tell whether it came too late.
+  const isUsers = ([call, decision]: (typeof all)[number]) =>
+    "confirm" in decision || ("deny" in decision && asked.includes(call));
+  if (all.length === 0 || !all.every(isUsers)) requireOperator(identity, "decide calls");
+  if (all.some(([, decision]) => "confirm" in decision) && !isOwnCaller(run, identity.name)) {
+    throw refusal(403, "forbidden", `Only ${run.owner}, who started the run, may confirm its calls.`);
+  }
 }
 
 /** A blank parameter, as a form sends it, counts as absent. */

@@ -77,7 +77,6 @@ export function runApi(service: Service): Hono<Env> {
   });
 
   api.post("/runs/:id/decisions", async (c) => {
-    requireOperator(c.var.identity, "decide calls");
     const runs = new RunService(service, c);
     const run = await runs.find(c.req.param("id"));
     const request = readDecide(run.id, c.var.identity, await readJson(c, limits));

@@ -4,6 +4,7 @@ import type { LogEvent } from "../../log/events.ts";
 import { type RunSummary, summarize } from "../../log/summary.ts";
 import { Thread } from "../../log/thread.ts";
 import { runIn } from "../../run/ending.ts";
+import type { Response } from "../../run/runner.ts";
 import { subRunId } from "../../run/sub-agent.ts";
 import type { Env, Identity } from "../access.ts";
 import type {
@@ -20,7 +21,7 @@ import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
 import { driverOf } from "./driver.ts";
 import { Feed, type Followed } from "./feed.ts";
-import { runOptions } from "./requests.ts";
+import { checkMayDecide, runOptions } from "./requests.ts";
 import { assertSeen, type View, viewOf } from "./view.ts";
 
 export class RunService {
@@ -69,18 +70,31 @@ export class RunService {
       : run;
   }
 
-  /** `feed` receives the run's events from the first one on. */
+  /** Starts a run, or replies to the question of the thread's paused one. `feed` receives the events that follow. */
   async start(request: StartRequest, feed?: Feed): Promise<Followed> {
-    this.#service.slots.refuseIfDraining();
-    const options = runOptions(this.#service.runner, this.#identity, this.view, request);
+    const { runner, slots } = this.#service;
+    slots.refuseIfDraining();
+    const options = runOptions(runner, this.#identity, this.view, request);
+    const asking = await runner.findAsking(request.input, options);
+    if (asking) return this.#respond(asking.run, { reply: asking.reply }, feed);
     return driverOf(this.#service).start(request.input, options, feed?.listen);
   }
 
-  async decide(run: RunSummary, { decisions }: DecideRequest): Promise<void> {
+  /** `feed` receives the events that follow. */
+  async decide(run: RunSummary, { decisions }: DecideRequest, feed?: Feed): Promise<Followed> {
     this.#service.slots.refuseIfDraining();
     refuseSubRun(run, "Decide its calls on");
-    await this.#service.runner.assertOwns(run, "server");
-    await driverOf(this.#service).decide(run.id, decisions);
+    checkMayDecide(this.#identity, run, decisions);
+    return this.#respond(run, { decisions }, feed);
+  }
+
+  async #respond(run: RunSummary, response: Response, feed?: Feed): Promise<Followed> {
+    const { runner } = this.#service;
+    await runner.assertOwns(run, "server");
+    const from = feed && (await runner.store.read(run.thread)).length;
+    feed?.listen(run.id);
+    await driverOf(this.#service).decide(run.id, response);
+    return { id: run.id, thread: run.thread, from };
   }
 
   async cancel(run: RunSummary): Promise<void> {

@@ -6,6 +6,7 @@ import type { LogEvent } from "../../log/events.ts";
 import type { Attachment } from "../../log/messages.ts";
 import type { Call, Decision, Ending, Failure, Pending, Result, Usage } from "../../log/result.ts";
 import type { RunSummary } from "../../log/summary.ts";
+import { GUARD_KINDS } from "../../rules/definition.ts";
 import type { Infer, Schema, SchemasFor, Untyped } from "./schema-builder.ts";
 import { about, custom, fields, fieldsOf, listOf, oneOf, optional, recordOf } from "./schema-builder.ts";
 
@@ -50,7 +51,12 @@ const wait = optional(about("Answer once the run has paused or ended.", flag));
 const attachment = fieldsOf<Attachment>({ mediaType: text, data: about("Base64.", text), name: optional(text) });
 const start = fields({
   input: text,
-  thread: optional(about("Runs that name the same thread share a conversation.", threadName)),
+  thread: optional(
+    about(
+      "Runs that name the same thread share a conversation. If it waits for a confirmation, the input is the reply.",
+      threadName,
+    ),
+  ),
   context,
   principles: optional(forOperators(checkedByRuntime(listOf(text)))),
   attachments: optional(checkedByRuntime(listOf(attachment))),
@@ -62,6 +68,11 @@ type DecisionWith<Key extends string> = Extract<Decision, Record<Key, unknown>>;
 const by = optional(about("Who decided. A server with tokens puts the token's name here.", text));
 const choices = [
   fieldsOf<DecisionWith<"approve">>({ approve: yes, args: optional(object<Json>()), by }),
+  fieldsOf<DecisionWith<"confirm">>({
+    confirm: yes,
+    question: optional(about("The question that the user saw. If the call now asks another, this is refused.", text)),
+    by,
+  }),
   fieldsOf<DecisionWith<"deny">>({ deny: text, by }),
   fieldsOf<DecisionWith<"result">>({ result: json, by }),
   fieldsOf<DecisionWith<"error">>({ error: text, by }),
@@ -96,7 +107,8 @@ const operatorText = optional(forOperators(text));
 const waitingCall = fieldsOf<Pending>({
   call: text,
   tool: text,
-  kind: oneOf("approval", "unknown"),
+  kind: oneOf("approval", "confirmation", "unknown"),
+  question: optional(about("For a confirmation: what to ask the user.", text)),
   expiresAt: optional(time),
   args: forOperators(json),
   rule: operatorText,
@@ -168,7 +180,7 @@ export const run = named("Run", fields({ ...summary, ...detail }));
 const declaredOnly = about("The tool has no code here, so a client of the gateway runs it.", flag);
 const rule = fields({
   id: text,
-  kind: oneOf("require", "judge", "approve", "duty"),
+  kind: oneOf(...GUARD_KINDS, "duty"),
   tools: about("What a guard is on, or what a duty calls.", listOf(text)),
   written: about("The rule as it was written, with a function as its source text.", object<Record<string, Json>>()),
 });
@@ -178,14 +190,27 @@ const agent = fields({
   models: about("Ids, in the order that they are tried.", listOf(text)),
   reviewers: listOf(text),
   principles: listOf(text),
-  tools: listOf(fields({ name: text, description: text, input: object<JsonSchema>(), readOnly: flag, declaredOnly })),
+  tools: listOf(
+    fields({
+      name: text,
+      description: text,
+      input: object<JsonSchema>(),
+      readOnly: flag,
+      hidden: flag,
+      tags: listOf(text),
+      declaredOnly,
+    }),
+  ),
   rules: listOf(rule),
 });
 const ruleCount = fields({
   id: text,
-  denied: about("Calls and answers turned down. For `approve`: those that a person denied, or let lapse.", integer),
+  denied: about(
+    "Calls and answers turned down. For `confirm` and `approve`: those that a person denied, or let lapse.",
+    integer,
+  ),
   warned: about("Breaches that `mode: warn` let through.", integer),
-  held: about("Calls held for approval.", integer),
+  held: about("Calls held for confirmation or approval.", integer),
   owed: about("Calls that the runtime made for a duty, or told the model to make.", integer),
 });
 

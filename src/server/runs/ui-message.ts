@@ -1,7 +1,8 @@
 // Writes a run as one assistant message of the AI SDK's UI message stream (version 1).
+import { fingerprint } from "../../base/hash.ts";
 import type { Json } from "../../base/json.ts";
 import type { Ending } from "../../log/result.ts";
-import type { CallerEnding, CallerEvent, StreamEvent } from "../api.ts";
+import type { CallerEnding, CallerEvent, CallerPending, StreamEvent } from "../api.ts";
 
 type Chunk = { type: string } & Record<string, unknown>;
 type Block = { type: "text" | "reasoning"; id: string; text: string };
@@ -9,19 +10,35 @@ type Block = { type: "text" | "reasoning"; id: string; text: string };
 /** The client neither knows these tools nor runs them. */
 const SERVER_TOOL = { dynamic: true, providerExecuted: true };
 
+/** Names one question of one call, so that a late click on an earlier question confirms nothing. */
+export function approvalIdOf(run: string, { call, question }: CallerPending): string {
+  return fingerprint([run, call, question]);
+}
+
 export class UiMessage {
+  readonly #run: string;
   #chunks: Chunk[];
   #block: Block | undefined;
   #blocks = 0;
   /** Only an operator's events have arguments. */
   readonly #args = new Map<string, Json>();
   readonly #calls = new Map<string, "open" | "ended">();
-  #hasPaused = false;
+  /** The calls that have paused, by id. */
+  readonly #paused = new Map<string, { call: string; tool: string }>();
+  #confirmations: CallerPending[] = [];
+  #hasPaused: boolean;
   #hasEnded = false;
 
-  /** The message's id is the run's. */
-  constructor(run: string) {
-    this.#chunks = [{ type: "start", messageId: run }];
+  /** `isContinued` says that the client has the first part of the message, up to a question. */
+  constructor(run: string, messageId: string, isContinued: boolean) {
+    this.#run = run;
+    this.#hasPaused = isContinued;
+    this.#chunks = [{ type: "start", messageId }];
+  }
+
+  /** Whether the run now waits for the user to confirm a call. */
+  get isAsking(): boolean {
+    return this.#confirmations.length > 0;
   }
 
   /** Removes and returns the chunks added since the last call. */
@@ -30,7 +47,7 @@ export class UiMessage {
   }
 
   add(event: StreamEvent | CallerEvent): void {
-    if ("args" in event) this.#args.set(event.call, event.args);
+    if ("args" in event && event.type !== "fact.read") this.#args.set(event.call, event.args);
     switch (event.type) {
       case "text.delta":
       case "reasoning.delta":
@@ -40,14 +57,17 @@ export class UiMessage {
         this.#closeBlock({ withdrawn: true });
         break;
       case "call.started":
-      case "call.paused":
         this.#openCall(event);
+        break;
+      case "call.paused":
+        this.#paused.set(event.call, event);
         break;
       case "call.ended":
         this.#openCall(event);
         this.#endCall(event.call, outputOf(event));
         break;
       case "run.resumed":
+        this.#confirmations = [];
         if (this.#hasPaused) this.#chunks.push({ type: "data-pending", id: "pending", data: [] });
         break;
       case "run.ended":
@@ -56,16 +76,35 @@ export class UiMessage {
     }
   }
 
-  /** Call when the stream closes. Adds an error chunk if the run has not ended. */
+  /** Call when the stream closes. Adds an error chunk if the run has neither ended nor asked the user. */
   finish(): void {
     this.#closeBlock();
-    if (this.#hasEnded) return;
-    this.#chunks.push({ type: "error", errorText: "The server is shutting down. Resume the stream to go on." });
+    if (this.isAsking) this.#askUser();
+    else if (!this.#hasEnded)
+      this.#chunks.push({ type: "error", errorText: "The server is shutting down. Resume the stream to go on." });
+  }
+
+  /** A sub-agent's question is put on the call that runs the sub-agent, one at a time. */
+  #askUser(): void {
+    const asked = new Set<string>();
+    for (const pending of this.#confirmations) {
+      const [call = pending.call] = pending.call.split("/");
+      if (asked.has(call)) continue;
+      asked.add(call);
+      this.#openCall(this.#paused.get(call) ?? { call, tool: pending.tool });
+      const [approvalId, approvalDescriptor] = [approvalIdOf(this.#run, pending), { question: pending.question }];
+      this.#chunks.push({ type: "tool-approval-request", toolCallId: call, approvalId, approvalDescriptor });
+    }
+    this.#chunks.push({ type: "finish", finishReason: "tool-calls" });
   }
 
   #end(ending: Ending | CallerEnding): void {
     if (ending.status === "paused") {
       this.#hasPaused = true;
+      this.#confirmations = ending.pending.filter(({ kind }) => kind === "confirmation");
+      // `useChat` sends the user's response only if no other call in the message is open.
+      const waiting = ending.pending.flatMap(({ call }) => this.#paused.get(call.split("/")[0] ?? call) ?? []);
+      if (!this.isAsking) for (const call of new Set(waiting)) this.#openCall(call);
       this.#chunks.push({ type: "data-pending", id: "pending", data: ending.pending });
       return;
     }

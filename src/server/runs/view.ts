@@ -33,6 +33,8 @@ const OPERATOR: View = { thread: same, sees: () => true, summary: same, result: 
 function callerView(caller: string, tools: Toolbox): View {
   const prefix = `${caller}/`;
   const own = (thread: string): string => (thread.startsWith(prefix) ? thread.slice(prefix.length) : thread);
+  // The name of an unknown tool is unchecked text from the model, so such calls are left out, as are hidden tools'.
+  const isShown = ({ tool }: { tool: string }): boolean => tools.has(tool) && !tools.get(tool)?.definition.hidden;
   return {
     thread: (name) => prefix + name,
     sees: (run) => run.owner === caller && run.parent === undefined,
@@ -43,10 +45,9 @@ function callerView(caller: string, tools: Toolbox): View {
     }),
     result: (result) => ({
       ...{ id: result.id, thread: own(result.thread), ...endingOf(result), usage: result.usage },
-      // The name of an unknown tool is unchecked text from the model, so such calls are hidden.
-      calls: result.calls.filter(({ tool }) => tools.has(tool)).map(({ id, tool, outcome }) => ({ id, tool, outcome })),
+      calls: result.calls.filter(isShown).map(({ id, tool, outcome }) => ({ id, tool, outcome })),
     }),
-    event: (event) => ("tool" in event && !tools.has(event.tool) ? undefined : eventOf(event, own)),
+    event: (event) => ("tool" in event && !isShown(event) ? undefined : eventOf(event, own)),
   };
 }
 
@@ -79,8 +80,8 @@ function endingOf(ending: Ending): CallerEnding {
   return { status: ending.status, error: errorOf(ending.status, ending.error) };
 }
 
-function pendingOf({ call, tool, kind, expiresAt }: Pending): CallerPending {
-  return { call, tool, kind, expiresAt };
+function pendingOf({ call, tool, kind, question, expiresAt }: Pending): CallerPending {
+  return { call, tool, kind, question, expiresAt };
 }
 
 const MESSAGES: Readonly<Record<Failure["status"], string>> = {

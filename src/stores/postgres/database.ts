@@ -3,7 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import pg from "pg";
 import { BylawError } from "../../base/errors.ts";
 import type { Batch, Database } from "../sql/database.ts";
-import { checkFormat, FORMAT, MIGRATION, schema } from "../sql/schema.ts";
+import { checkFormat, FORMAT, MIGRATIONS, schema } from "../sql/schema.ts";
 import { LEASE_MS } from "../store.ts";
 import { explain, isTransient, placeOf, sqlState } from "./errors.ts";
 
@@ -12,7 +12,7 @@ const MAX_OUTAGE_MS = 30_000;
 
 const NOW = "extract(epoch FROM clock_timestamp()) * 1000";
 
-const WRITE = `
+const WRITE_EVENTS = `
   WITH thread AS (
     UPDATE bylaw_threads
     SET events = events + cardinality($4::text[]), runs = runs + $5, written_at = $6, held_until = ${NOW} + ${LEASE_MS}
@@ -26,8 +26,20 @@ const WRITE = `
     SELECT thread.id, name, status, owner, parent, request, reply, search, summary
     FROM thread, json_populate_recordset(NULL::bylaw_runs, $7) AS saved
     ON CONFLICT (name) DO UPDATE SET status = excluded.status, reply = excluded.reply, summary = excluded.summary
+  )`;
+
+const WRITE = `${WRITE_EVENTS} SELECT id FROM thread`;
+
+const WRITE_WITH_LIMITS = `${WRITE_EVENTS}, released AS (
+    UPDATE bylaw_limits SET released = 1 FROM thread WHERE call_key = ANY ($8::text[])
+  ), reserved AS (
+    INSERT INTO bylaw_limits (counter, n, at, amount, total, call_key, agent, rule, per)
+    SELECT counter, n, at, amount, total, call_key, agent, rule, per
+    FROM thread, json_populate_recordset(NULL::bylaw_limits, $9)
   )
   SELECT id FROM thread`;
+
+const UNIQUE_VIOLATION = "23505";
 
 const CREATE = `
   CREATE TABLE bylaw_format (format INTEGER NOT NULL);
@@ -37,8 +49,9 @@ const CREATE = `
 /** The row's lock makes a second process wait, and then find nothing left to do. */
 const MIGRATE = `
   DO $$ BEGIN
-    UPDATE bylaw_format SET format = ${FORMAT} WHERE format < ${FORMAT};
-    IF FOUND THEN ${MIGRATION} END IF;
+    ${MIGRATIONS.map(
+      (step, i) => `UPDATE bylaw_format SET format = ${i + 2} WHERE format = ${i + 1}; IF FOUND THEN ${step} END IF;`,
+    ).join("\n")}
   END $$`;
 
 export class PostgresDatabase implements Database {
@@ -54,6 +67,11 @@ export class PostgresDatabase implements Database {
     this.#url = url;
   }
 
+  async time(): Promise<number> {
+    const [row] = await this.query<{ now: string }>(`SELECT ${NOW} AS now`, []);
+    return Number(row?.now);
+  }
+
   async query<Row>(sql: string, values: readonly unknown[]): Promise<Row[]> {
     try {
       this.#pool ??= this.#connect();
@@ -66,9 +84,15 @@ export class PostgresDatabase implements Database {
   }
 
   /** Postgres syncs every commit, so `sync` asks for nothing more. */
-  async write({ thread, holder, from, events, started, at, runs }: Batch): Promise<boolean> {
-    const rows = await this.query(WRITE, [thread, holder, from, events, started, at, JSON.stringify(runs)]);
-    return rows.length > 0;
+  async write({ thread, holder, from, events, started, at, runs, releases, entries }: Batch): Promise<boolean> {
+    const values = [thread, holder, from, events, started, at, JSON.stringify(runs)];
+    if (releases.length + entries.length === 0) return (await this.query(WRITE, values)).length > 0;
+    try {
+      return (await this.query(WRITE_WITH_LIMITS, [...values, releases, JSON.stringify(entries)])).length > 0;
+    } catch (error) {
+      if (sqlState((error as Error).cause) === UNIQUE_VIOLATION) return false;
+      throw error;
+    }
   }
 
   async migrate(): Promise<void> {

@@ -35,7 +35,7 @@ export function explain(error: unknown, place: string): BylawError {
   // A host with several addresses fails with one error for each, and no message of its own.
   const detail = messageOf(error instanceof AggregateError ? error.errors[0] : error);
   const failure = (code: StoreErrorCode, hint: string) =>
-    new BylawError(code, `Cannot use ${place} (${detail}). ${hint}`);
+    new BylawError(code, `Cannot use ${place} (${detail}). ${hint}`, { cause: error });
   if (/^XX00[12]$/.test(state)) return corrupt(place, detail);
   if (state === "53100") return failure("store_full", "Free some space on its disk.");
   if (isTransient(error)) return failure("store_unavailable", "Check the URL, and that the server is running.");

@@ -5,9 +5,14 @@ export type Database = {
   readonly place: string;
   /** An SQL expression for the database's clock, in milliseconds since 1970. */
   readonly now: string;
+  /** The time on a clock that every process using the database shares. */
+  time(): Promise<number>;
   /** Runs one statement, whose parameters are `$1`, `$2` and so on. It may run twice if the answer is lost. */
   query<Row>(sql: string, values: readonly Value[]): Promise<Row[]>;
-  /** Atomically stores a batch and renews the lease. Returns false if `holder` or `from` does not match the thread. */
+  /**
+   * Atomically stores a batch and renews the lease. Returns false if `holder` or `from` does not match the thread, or
+   * the number of one of its `entries` is taken.
+   */
   write(batch: Batch): Promise<boolean>;
   /** Brings an older format up to the present one. It does nothing the second time. */
   migrate(): Promise<void>;
@@ -28,7 +33,23 @@ export type Batch = {
   /** How many runs the events start. */
   started: number;
   runs: readonly RunRow[];
+  /** The keys of the calls whose entries in limits are freed, and then the entries to add. */
+  releases: readonly string[];
+  entries: readonly LimitRow[];
   sync: boolean;
+};
+
+/** `amount` and `total` are the digits of a number of billionths, and `per` is JSON. */
+export type LimitRow = {
+  counter: string;
+  n: number;
+  at: number;
+  amount: string;
+  total: string;
+  call_key: string;
+  agent: string;
+  rule: string;
+  per: string | null;
 };
 
 export type RunRow = {

@@ -1,10 +1,19 @@
 // Leases. Each statement checks the holder, so a stalled process that has lost its lease can change nothing.
 // Each is also idempotent, since a database can commit and then lose the connection before it acknowledges.
 import type { LogEvent } from "../../log/events.ts";
-import { checkSequence, leaseLost, summaryAfter, threadBusy, threadChanged, touchedRuns } from "../common.ts";
+import {
+  checkSequence,
+  leaseLost,
+  limitChanges,
+  summaryAfter,
+  threadBusy,
+  threadChanged,
+  touchedRuns,
+} from "../common.ts";
 import { LEASE_MS, type Lease } from "../store.ts";
-import type { Database, RunRow, Value } from "./database.ts";
+import type { Batch, Database, RunRow, Value } from "./database.ts";
 import { isDead, newHolder } from "./holder.ts";
+import { inTurn, nextEntries } from "./limits.ts";
 import { findRun, readEvents, runRow } from "./rows.ts";
 import { key } from "./schema.ts";
 
@@ -58,8 +67,17 @@ class SqlLease implements Lease {
     const texts = events.map((event) => JSON.stringify(event));
     const started = events.filter((event) => event.type === "run.started").length;
     const runs = await this.#summarize(events);
-    const batch = { thread: this.#thread, holder: this.#holder, from, events: texts, at: last.at, started, runs, sync };
-    if (!(await this.#db.write(batch))) await this.#confirm(from, texts);
+    const { reserves, releases } = limitChanges(events);
+    const batch: Batch = {
+      ...{ thread: this.#thread, holder: this.#holder, from, events: texts, at: last.at, started, runs, sync },
+      ...{ releases: releases.map(key), entries: [] },
+    };
+    if (!reserves) await this.#write(batch);
+    else {
+      await inTurn(this.#db, reserves, async () => {
+        while (!(await this.#write({ ...batch, entries: await nextEntries(this.#db, reserves) })));
+      });
+    }
     this.#length = from + events.length;
   }
 
@@ -87,10 +105,14 @@ class SqlLease implements Lease {
     return rows;
   }
 
-  /** Called after a refused write. Throws unless an earlier, unacknowledged attempt stored the same events. */
-  async #confirm(from: number, texts: readonly string[]): Promise<void> {
+  /** False if another writer added to one of the batch's counts first. */
+  async #write(batch: Batch): Promise<boolean> {
+    if (await this.#db.write(batch)) return true;
     await this.renew();
-    const stored = await readEvents(this.#db, this.#name, from);
-    if (JSON.stringify(stored) !== `[${texts.join(",")}]`) throw threadChanged(this.#name);
+    const stored = await readEvents(this.#db, this.#name, batch.from);
+    if (stored.length === 0 && batch.entries.length > 0) return false;
+    // An earlier attempt may have stored these same events, and lost only its acknowledgement.
+    if (JSON.stringify(stored) !== `[${batch.events.join(",")}]`) throw threadChanged(this.#name);
+    return true;
   }
 }

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { BylawError } from "../../base/errors.ts";
 
 /** Increase this on any change, to these tables or to the events, that an older release would misread. */
-export const FORMAT = 2;
+export const FORMAT = 3;
 
 /** `serial` is the database's type for an auto-incrementing primary key. */
 export function schema(serial: string): string {
@@ -38,18 +38,39 @@ export function schema(serial: string): string {
     CREATE INDEX bylaw_runs_by_thread ON bylaw_runs (thread, id);
     CREATE INDEX bylaw_runs_by_status ON bylaw_runs (status, id);
     CREATE INDEX bylaw_runs_by_owner ON bylaw_runs (owner, id) WHERE owner IS NOT NULL;
-    ${GATEWAY_INDEXES}`;
+    ${GATEWAY_INDEXES}
+    ${LIMITS}`;
 }
 
 const GATEWAY_INDEXES = `
   CREATE INDEX bylaw_runs_by_request ON bylaw_runs (request, id) WHERE request IS NOT NULL;
   CREATE INDEX bylaw_runs_by_reply ON bylaw_runs (reply, id) WHERE reply IS NOT NULL;`;
 
-/** From format 1. No row is rewritten: `format-1.ts` fills in what old rows lack as they are read. */
-export const MIGRATION = `
-  ALTER TABLE bylaw_runs ADD COLUMN request TEXT;
-  ALTER TABLE bylaw_runs ADD COLUMN reply TEXT;
-  ${GATEWAY_INDEXES}`;
+const LIMITS = `
+  CREATE TABLE bylaw_limits (
+    counter TEXT NOT NULL,
+    n BIGINT NOT NULL,
+    at DOUBLE PRECISION NOT NULL,
+    amount TEXT NOT NULL,
+    total TEXT NOT NULL,
+    released INTEGER NOT NULL DEFAULT 0,
+    call_key TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    rule TEXT NOT NULL,
+    per TEXT,
+    PRIMARY KEY (counter, n)
+  );
+  CREATE INDEX bylaw_limits_by_time ON bylaw_limits (counter, at, n);
+  CREATE INDEX bylaw_limits_by_call ON bylaw_limits (call_key);
+  CREATE INDEX bylaw_limits_released ON bylaw_limits (counter, at) WHERE released = 1;`;
+
+/** The steps from format 1 on. No row is rewritten: `format-1.ts` fills in what old rows lack as they are read. */
+export const MIGRATIONS: readonly string[] = [
+  `ALTER TABLE bylaw_runs ADD COLUMN request TEXT;
+   ALTER TABLE bylaw_runs ADD COLUMN reply TEXT;
+   ${GATEWAY_INDEXES}`,
+  LIMITS,
+];
 
 /**
  * A name in a form that any database can hold and index: JSON's escapes carry NUL and lone surrogates, and a

@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import type { Store } from "../store.ts";
 import type { Database } from "./database.ts";
 import { acquire } from "./lease.ts";
+import { limitCounts } from "./limits.ts";
 import { findRun, listRuns, readEvents } from "./rows.ts";
 
 /** Migrates an older format only when necessary, so that reading needs no write permission and changes nothing. */
@@ -20,6 +21,7 @@ export function sqlStore(db: Database): Store {
     },
     prune: (before) => prune(db, before),
     close: () => db.close(),
+    limits: limitCounts(db),
   };
 }
 

@@ -18,6 +18,11 @@ const SAVE_RUN = `
   INSERT INTO bylaw_runs (thread, name, status, owner, parent, request, reply, search, summary)
   VALUES ($thread, $name, $status, $owner, $parent, $request, $reply, $search, $summary)
   ON CONFLICT (name) DO UPDATE SET status = excluded.status, reply = excluded.reply, summary = excluded.summary`;
+const RELEASE = "UPDATE bylaw_limits SET released = 1 WHERE call_key = ?";
+const ENTRY_EXISTS = "SELECT 1 FROM bylaw_limits WHERE counter = ? AND n = ?";
+const ADD_ENTRY = `
+  INSERT INTO bylaw_limits (counter, n, at, amount, total, call_key, agent, rule, per)
+  VALUES ($counter, $n, $at, $amount, $total, $call_key, $agent, $rule, $per)`;
 
 /** No transaction spans an `await`, so stores of one process never wait for each other. */
 export class SqliteDatabase implements Database {
@@ -28,6 +33,11 @@ export class SqliteDatabase implements Database {
   constructor(path: string) {
     this.place = path === ":memory:" ? path : resolve(path);
     this.#use(() => {});
+  }
+
+  /** Only the processes of one machine share the file. */
+  async time(): Promise<number> {
+    return Date.now();
   }
 
   async query<Row>(sql: string, values: readonly Value[]): Promise<Row[]> {
@@ -92,10 +102,13 @@ class Connection {
     this.#db.close();
   }
 
-  #insert({ thread, holder, from, events, at, started, runs }: Batch): boolean {
+  #insert({ thread, holder, from, events, at, started, runs, releases, entries }: Batch): boolean {
+    if (entries.some(({ counter, n }) => this.#prepare(ENTRY_EXISTS).get(counter, n))) return false;
     if (this.#prepare(ADVANCE_THREAD).run(events.length, started, at, thread, holder, from).changes === 0) return false;
     for (const [i, event] of events.entries()) this.#prepare(ADD_EVENT).run(thread, from + i, event);
     for (const run of runs) this.#prepare(SAVE_RUN).run({ thread, ...run });
+    for (const key of releases) this.#prepare(RELEASE).run(key);
+    for (const entry of entries) this.#prepare(ADD_ENTRY).run(entry);
     return true;
   }
 

@@ -3,7 +3,7 @@ import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { BylawError } from "../../base/errors.ts";
-import { checkFormat, FORMAT, MIGRATION, schema } from "../sql/schema.ts";
+import { checkFormat, FORMAT, MIGRATIONS, schema } from "../sql/schema.ts";
 
 /** "Bylw", in the file's header. */
 const APPLICATION_ID = 0x42796c77;
@@ -25,9 +25,9 @@ export function open(path: string): Sqlite.Database {
 }
 
 export function migrate(db: Sqlite.Database): void {
-  const isOld = (): boolean => (db.pragma("user_version", { simple: true }) as number) < FORMAT;
+  const steps = () => MIGRATIONS.slice((db.pragma("user_version", { simple: true }) as number) - 1).join("");
   // Asked again under the write lock, since another process may get there first.
-  if (isOld()) db.transaction(() => isOld() && db.exec(`${MIGRATION} PRAGMA user_version = ${FORMAT}`)).immediate();
+  if (steps()) db.transaction(() => steps() && db.exec(`${steps()} PRAGMA user_version = ${FORMAT}`)).immediate();
 }
 
 /** False for a store that this release can use. Throws for anything else. */

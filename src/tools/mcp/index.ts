@@ -1,7 +1,8 @@
 // bylaw/mcp: the tools of a Model Context Protocol server.
 import type { Tool as ListedTool } from "@modelcontextprotocol/client";
-import { type Fault, throwFaults } from "../../base/errors.ts";
+import { throwFaults } from "../../base/errors.ts";
 import { didYouMean } from "../../base/text.ts";
+import { marksOf, unknownNames } from "../selection.ts";
 import type { Tool } from "../tool.ts";
 import { allowQuotedIntegers } from "./exact.ts";
 import { type McpOptions, optionFaults } from "./options.ts";
@@ -19,7 +20,9 @@ export async function mcp(options: McpOptions): Promise<Record<string, Tool>> {
   const offered = (await server.session()).tools.filter((tool) => tool.execution?.taskSupport !== "required");
   const chosen = offered.filter((tool) => options.only?.includes(tool.name) ?? true);
 
-  const faults = unknownNames(options, offered);
+  const names = offered.map((tool) => tool.name);
+  const hint = (name: string): string => didYouMean(name, names) || ` It has ${names.join(", ") || "none"}.`;
+  const faults = unknownNames(options, names, (name) => `the server has no tool "${name}".${hint(name)}`);
   // In both cases the caller gets no tool, and so has no way to close the server.
   if (faults.length > 0 || chosen.length === 0) await close();
   throwFaults(faults);
@@ -30,25 +33,15 @@ export async function mcp(options: McpOptions): Promise<Record<string, Tool>> {
 
 function toTool(tool: ListedTool, server: Server, options: McpOptions): Tool {
   const hints = options.trustHints ? tool.annotations : undefined;
-  const readOnly = Boolean(options.readOnly?.includes(tool.name) || hints?.readOnlyHint);
+  const marks = marksOf(options, tool.name);
+  const readOnly = Boolean(marks.readOnly || hints?.readOnlyHint);
   return {
     description: tool.description || tool.title || tool.name,
     input: tool.inputSchema,
     output: tool.outputSchema && allowQuotedIntegers(tool.outputSchema),
+    ...marks,
     readOnly,
-    idempotent: Boolean(options.idempotent?.includes(tool.name) || hints?.idempotentHint),
-    timeoutMs: options.timeoutMs,
+    idempotent: Boolean(marks.idempotent || hints?.idempotentHint),
     run: async (args, ctx) => toToolResult(await server.call({ tool, args, readOnly, ctx })),
   };
-}
-
-function unknownNames(options: McpOptions, offered: readonly ListedTool[]): Fault[] {
-  const names = offered.map((tool) => tool.name);
-  return (["only", "readOnly", "idempotent"] as const).flatMap((list) =>
-    (options[list] ?? []).flatMap((name, i) => {
-      if (names.includes(name)) return [];
-      const hint = didYouMean(name, names) || ` It has ${names.join(", ") || "none"}.`;
-      return [{ path: [list, i], message: `the server has no tool "${name}".${hint}` }];
-    }),
-  );
 }

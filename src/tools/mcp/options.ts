@@ -1,6 +1,7 @@
 import type { Fault } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
-import { fields, flag, listOf, recordOf, type Shape, text, wholeNumber } from "../../base/shape.ts";
+import { fields, flag, listOf, recordOf, type Shape, text } from "../../base/shape.ts";
+import { SELECTION, type Selection } from "../selection.ts";
 
 /** A server that Bylaw starts, and talks to over stdio. */
 export type Command = {
@@ -14,19 +15,11 @@ export type Command = {
 /** A server that speaks Streamable HTTP. */
 export type Remote = { url: string; headers?: Readonly<Record<string, string>> };
 
-/** Lists hold the server's own names for its tools, without `prefix`. */
-export type McpOptions = (Command | Remote) & {
-  readOnly?: readonly string[];
-  idempotent?: readonly string[];
-  /** Leaves out the server's other tools. */
-  only?: readonly string[];
-  /** Put before each tool's name. */
-  prefix?: string;
-  /** Believe what the server says about which tools are read-only or idempotent. */
-  trustHints?: boolean;
-  /** For each call, in place of `limits.toolTimeoutMs`. */
-  timeoutMs?: number;
-};
+export type McpOptions = (Command | Remote) &
+  Selection & {
+    /** Believe what the server says about which tools are read-only or idempotent. */
+    trustHints?: boolean;
+  };
 
 /** A URL may hold a key, so its faults do not quote it. */
 const httpUrl: Shape = (value, path) => {
@@ -35,15 +28,7 @@ const httpUrl: Shape = (value, path) => {
   return url.username || url.password ? [{ path, message: 'must hold no credentials. Put them in "headers".' }] : [];
 };
 
-const names = listOf(text);
-export const toolOptions = {
-  readOnly: names,
-  idempotent: names,
-  only: names,
-  prefix: text,
-  trustHints: flag,
-  timeoutMs: wholeNumber(1),
-};
+export const toolOptions = { ...SELECTION, trustHints: flag };
 const command = fields({ command: text, args: listOf(text), env: recordOf(text), cwd: text, ...toolOptions });
 const remote = fields({ url: httpUrl, headers: recordOf(text), ...toolOptions });
 

@@ -1,0 +1,55 @@
+// Fetches what rules need from outside the history, and evaluates them again until they need nothing more.
+import { Facts, type Read, type ReadOutcome } from "../rules/facts.ts";
+import type { Moment } from "../rules/frame.ts";
+import { evaluateGuards, type Guard, type GuardReport } from "../rules/guards.ts";
+import { parseArguments } from "./arguments.ts";
+import type { Ports } from "./ports.ts";
+
+/** `trigger` is set for a duty. `openEffect` gives the tool of an earlier effect that has yet to end, if any. */
+export type Occasion = { ports: Ports; trigger?: string; openEffect?(): string | undefined };
+
+/** Facts are fetched one at a time, so a rule makes only the reads that its operators do not skip. */
+export async function withFacts<T>(evaluate: (facts: Facts) => T, occasion: Occasion, facts = new Facts()): Promise<T> {
+  const { ports } = occasion;
+  let outcome = evaluate(facts);
+  for (let need = facts.need; need; need = facts.need) {
+    if (need.kind === "read") facts.reads.push({ ...need.read, outcome: await read(need.read, occasion) });
+    else if (need.kind === "usage") facts.usage.push({ limit: need.limit, used: await ports.usage?.(need.limit) });
+    else {
+      await ports.replyEnded?.();
+      facts.hasWaitedForReply = true;
+    }
+    facts.need = undefined;
+    outcome = evaluate(facts);
+  }
+  return outcome;
+}
+
+/** `at` is the time that the guards read as `now`. */
+export async function checkGuards(
+  guards: readonly Guard[],
+  moment: Omit<Moment, "now" | "facts">,
+  occasion: Occasion,
+): Promise<{ report: GuardReport; at: number }> {
+  const facts = new Facts();
+  const evaluateAt = (at: number) => ({ at, report: evaluateGuards(guards, { ...moment, now: at, facts }) });
+  const began = occasion.ports.now();
+  const first = await withFacts(() => evaluateAt(began), occasion, facts);
+  if (facts.reads.length === 0 && !facts.hasWaitedForReply) return first;
+  // Fetching took time, and rules may read the clock. But where `now` goes into a read, a later one would never settle.
+  const later = evaluateAt(occasion.ports.now());
+  return facts.need ? first : later;
+}
+
+async function read({ rule, tool, args }: Read, { ports, trigger, openEffect }: Occasion): Promise<ReadOutcome> {
+  const waitsFor = openEffect?.();
+  if (waitsFor !== undefined) return ports.read ? { status: "early", waitsFor } : { status: "undecided" };
+  const parsed = await parseArguments(tool, args);
+  if ("problem" in parsed) return { status: "failed", error: `Its arguments are invalid. ${parsed.problem}` };
+  const hasCode = tool.kind === "local";
+  const made = hasCode ? await ports.read?.({ rule, trigger, tool, ...parsed }) : undefined;
+  if (!made) return { status: "logged", args: parsed.args, ifAbsent: ports.read && !hasCode ? "deny" : "undecided" };
+  return made.error === undefined
+    ? { status: "ok", result: made.result ?? null }
+    : { status: "failed", error: made.error };
+}

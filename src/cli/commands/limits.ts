@@ -1,0 +1,89 @@
+import { readAgentFile } from "../../agent-file/load.ts";
+import { didYouMean } from "../../base/text.ts";
+import { compilePolicy } from "../../check/policy.ts";
+import { describeLimit, type Limit } from "../../rules/limit.ts";
+import { guardsWithin } from "../../run/sub-agent.ts";
+import type { LimitCounts, LimitEntry, Store } from "../../stores/store.ts";
+import { DEFAULT_DB, exists, withStore } from "../database.ts";
+import { EXIT, usageError } from "../exit.ts";
+import { dotted } from "../format.ts";
+import { keepStdoutForAnswers } from "../session.ts";
+import { err, json, oneLine, out, table } from "../terminal.ts";
+
+type Flags = { rule?: string; per?: string; release?: string[]; limit: number; db?: string; json?: boolean };
+
+type LimitRule = Limit & { rule: string };
+
+/** One count. `max` is absent where it is an expression, which only a call can give a value. */
+type Count = { rule: string; per?: string; used: number; max?: number; within?: string; entries: LimitEntry[] };
+
+export async function limits(path: string, flags: Flags): Promise<number> {
+  keepStdoutForAnswers();
+  const file = await readAgentFile(path, { purpose: "rules" });
+  try {
+    const guards = guardsWithin(compilePolicy(file.options));
+    const rules = choose(
+      guards.flatMap(({ id, limit }) => (limit ? { ...limit, rule: id } : [])),
+      path,
+      flags,
+    );
+    const db = flags.db ?? file.store;
+    const own = db === undefined ? file.options.store : undefined;
+    // Nothing used, in a store that is not the agent's, would be a false comfort.
+    if (flags.db !== undefined && !exists(flags.db)) throw usageError(`There is no store at ${flags.db}.`);
+    if (!own && !exists(db)) err.line(err.dim(`There is no store at ${db ?? DEFAULT_DB} yet. Name another with --db.`));
+    const work = ({ limits }: Store) => (flags.release ? release : show)(limits as LimitCounts, rules, flags);
+    await (own ? work(own) : withStore(db, work));
+    return EXIT.done;
+  } finally {
+    await file.close();
+  }
+}
+
+function choose(rules: readonly LimitRule[], path: string, { rule: id, per, release }: Flags): LimitRule[] {
+  if (rules.length === 0) throw usageError(`${path} has no rule with a "limit".`);
+  if (release && per !== undefined) throw usageError("--release names an entry, so it takes no --per.");
+  const ids = rules.map(({ rule }) => rule);
+  if (id !== undefined && !ids.includes(id)) {
+    throw usageError(`${path} has no limit "${id}".${didYouMean(id, ids) || ` It has ${ids.join(", ")}.`}`);
+  }
+  return rules.filter((each) => each.rule === (id ?? each.rule) && (per === undefined || each.per.length > 0));
+}
+
+async function release(counts: LimitCounts, rules: readonly LimitRule[], flags: Flags): Promise<void> {
+  const released: { key: string; rule: string }[] = [];
+  const missing: string[] = [];
+  for (const key of new Set(flags.release)) {
+    for (const { agent, rule } of rules) if (await counts.release({ agent, rule }, key)) released.push({ key, rule });
+    if (!released.some((each) => each.key === key)) missing.push(key);
+  }
+  if (flags.json) out.line(json({ released }));
+  else for (const { key, rule } of released) out.line(oneLine(`Released ${key} from ${rule}.`));
+  if (missing.length > 0) throw usageError(`No entry counts for ${missing.join(", ")}. List them without --release.`);
+}
+
+async function show(counts: LimitCounts, rules: readonly LimitRule[], flags: Flags): Promise<void> {
+  const all: Count[] = [];
+  for (const limit of rules) {
+    const { agent, rule, windowMs, within, fixedMax: max } = limit;
+    const latest = await counts.entries({ agent, rule, windowMs, per: flags.per }, flags.limit);
+    const own: Count[] = [];
+    for (const per of new Set(latest.map((entry) => entry.per))) {
+      const used = await counts.used({ agent, rule, windowMs, per });
+      own.push({ rule, per, used, max, within, entries: latest.filter((entry) => entry.per === per) });
+    }
+    all.push(...own);
+    if (flags.json) continue;
+    out.line(`${out.bold(oneLine(rule))}  ${out.dim(oneLine(describeLimit(limit)))}`);
+    for (const line of own.length > 0 ? own.flatMap(describeCount) : [out.dim("  Nothing is used.")]) out.line(line);
+    if (latest.length === flags.limit)
+      out.line(out.dim(`  These are the latest ${flags.limit} entries. See others with --per or --limit.`));
+  }
+  if (flags.json) out.line(json(all, out.isTerminal ? 2 : undefined));
+}
+
+function describeCount({ per, used, max, entries }: Count): string[] {
+  const rows = entries.map(({ key, amount, at }) => [oneLine(key), String(amount), new Date(at).toISOString()]);
+  const head = oneLine(dotted(per, `${used}${max === undefined ? "" : ` of ${max}`} used`));
+  return [`  ${head}`, ...table(rows, [1]).map((line) => out.dim(`    ${line}`))];
+}

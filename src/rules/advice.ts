@@ -1,0 +1,45 @@
+// What a denial adds to the rule's message, so that the model can put the cause right.
+import { UnknownResult } from "./evidence.ts";
+import { Facts, Suspended } from "./facts.ts";
+import { Frame, type Miss, MissingLookup } from "./frame.ts";
+import { FailedRead } from "./fresh.ts";
+import { preview } from "./values.ts";
+
+/** Other errors may quote any value, so they are for the operator alone. */
+export function adviceOnError(error: unknown, frame: Frame): string | undefined {
+  if (error instanceof MissingLookup) return advise(error.miss, frame);
+  if (error instanceof FailedRead) return "A look-up that this rule needs has failed, so it could not be checked.";
+  return error instanceof UnknownResult ? error.message : undefined;
+}
+
+/**
+ * Names the missing call that would make the rule pass. The rule is evaluated again for each look-up that found nothing,
+ * as if it had found a call. A rule such as `!called("refund")` forbids the call, so that one is never suggested.
+ */
+export function adviceOnFailure(failed: Frame, passes: (frame: Frame) => boolean): string | undefined {
+  const { misses, moment, setting, meter } = failed;
+  const suspects = new Set([misses.length - 1, 0, 1, 2].filter((i) => i in misses));
+  const helps = (index: number): boolean => {
+    const frame = new Frame({ ...moment, facts: new Facts(moment.facts) }, setting, meter);
+    frame.supposed = index;
+    try {
+      return passes(frame) || frame.misses.length > misses.length;
+    } catch (error) {
+      return error instanceof MissingLookup || error instanceof Suspended;
+    }
+  };
+  return advise(misses[[...suspects].find(helps) ?? -1], failed);
+}
+
+/**
+ * Only the first of several tools is named, since a list for reading state also has the effects that return it.
+ * Values are left out where they may have come from `context` or `fresh()`, which the model must not see.
+ */
+function advise(miss: Miss | undefined, { setting, readContext, readFresh }: Frame): string | undefined {
+  const tool = miss?.tools.find((name) => !setting.tools.get(name)?.ready?.definition.hidden);
+  if (!miss || tool === undefined) return undefined;
+  const { args = {}, fields } = miss;
+  if (readContext || readFresh || Object.keys(fields ?? args).length === 0) return `Call ${tool} first.`;
+  const values = JSON.stringify(preview(fields ?? args));
+  return fields ? `Call ${tool} first, for a result with ${values}.` : `Call ${tool} with ${values} first.`;
+}

@@ -1,0 +1,71 @@
+// The checker's ports in a live run. Each logs what it learns, for operators and replays.
+import { BylawError } from "../base/errors.ts";
+import { newRunId } from "../base/hash.ts";
+import { toJson } from "../base/json.ts";
+import type { Judge, Ports, Reader } from "../check/ports.ts";
+import type { CallState } from "../log/call-state.ts";
+import type { Reservation } from "../log/events.ts";
+import { review } from "../review/reviewer.ts";
+import { invoke } from "../tools/invoke.ts";
+import { storeFailure } from "./journal.ts";
+import type { Recorder, Run } from "./run.ts";
+
+/** `call` is the call that is being checked, if it is not an answer or a duty. */
+export function portsOf(run: Run, log: Recorder, call?: CallState): Ports {
+  return {
+    now: Date.now,
+    judge: (question) => judge(run, log, question),
+    read: (request) => read(run, log, request, call),
+    usage: call && ((limit) => usage(run, log, limit, call)),
+    canAskPerson: !run.constraints.insteadOfPause,
+  };
+}
+
+/** The same for every try of one call, and for no other call. */
+export function keyOf(call: CallState): string {
+  let first = call;
+  while (first.previousTry) first = first.previousTry;
+  return `${first.proposal.run}.${first.id}`;
+}
+
+async function judge({ agent, thread }: Run, log: Recorder, question: Parameters<Judge>[0]): ReturnType<Judge> {
+  const { reviewers: models, limits, prices } = agent;
+  const reviewer = { models, signal: log.signal, idleTimeoutMs: limits.idleTimeoutMs, prices };
+  const verdict = await review(reviewer, thread, question);
+  const { rule, call } = question;
+  log.record({ type: "review", ...verdict, ...(rule && { rule }), ...(call && { call: call.id }) });
+  return verdict;
+}
+
+async function read(
+  { agent, thread }: Run,
+  log: Recorder,
+  request: Parameters<Reader>[0],
+  call?: CallState,
+): ReturnType<Reader> {
+  const { rule, trigger, tool, args, value } = request;
+  const { signal } = log;
+  if (signal.aborted) return { error: "The run was stopped." };
+  const began = Date.now();
+  // A tool may cache by its key, so each read has a new one. Its progress would show what only the rule may see.
+  const context = { signal, context: toJson(thread.run.context ?? {}), key: newRunId("read"), progress() {} };
+  const ended = await invoke(tool, value, context, tool.definition.timeoutMs ?? agent.limits.toolTimeoutMs);
+  const outcome = ended.outcome === "ok" ? { result: ended.result } : { error: ended.error ?? ended.outcome };
+  const subject = call ? { call: call.id } : trigger === undefined ? {} : { trigger };
+  log.record({ type: "fact.read", rule, ...subject, tool: tool.name, args, ...outcome, ms: Date.now() - began });
+  return outcome;
+}
+
+/** A store that fails halts the run, as it does on a write, so that the call is checked again after a resume. */
+async function usage({ store, journal }: Run, log: Recorder, limit: Reservation, call: CallState): Promise<number> {
+  try {
+    if (!store.limits)
+      throw new BylawError("store_incompatible", `The store keeps no counts, which "${limit.rule}" needs.`);
+    const used = await store.limits.used(limit, keyOf(call));
+    log.record({ type: "limit.checked", call: call.id, ...limit, used });
+    return used;
+  } catch (error) {
+    journal.halt(storeFailure(error));
+    throw error;
+  }
+}

@@ -1,0 +1,86 @@
+// A thread's next message, taken as the reply to a question that its run waits on.
+import { BylawError } from "../base/errors.ts";
+import { equal, toJson } from "../base/json.ts";
+import type { EventBody, UserReplied } from "../log/events.ts";
+import type { Decision, Pending } from "../log/result.ts";
+import type { RunSummary } from "../log/summary.ts";
+import type { RunState, Thread } from "../log/thread.ts";
+import { fold } from "../rules/tokens.ts";
+import type { Journal } from "./journal.ts";
+
+/** `asked` is what the run waited for when the message came, and `by` is who sent it. */
+export type UserReply = Omit<UserReplied, "type"> & { asked: readonly Pending[]; by?: string };
+
+const ASSENT = [
+  ...["yes", "y", "yes please", "yeah", "yep", "ok", "okay", "sure", "go ahead", "confirm", "confirmed", "i confirm"],
+  ...["sí", "si", "sì", "sim", "confirmo", "oui", "d'accord", "ja", "tak", "evet", "ya", "да", "так"],
+  ...[
+    "是",
+    "是的",
+    "好",
+    "好的",
+    "对",
+    "對",
+    "可以",
+    "确认",
+    "確認",
+    "确定",
+    "確定",
+    "同意",
+    "はい",
+    "네",
+    "예",
+    "نعم",
+    "हाँ",
+    "हां",
+  ],
+];
+
+export function confirmationsIn(pending: readonly Pending[] = []): Pending[] {
+  return pending.filter(({ kind }) => kind === "confirmation");
+}
+
+/** Only the caller who started a run may answer its questions. A run or a caller with no name is the operator's. */
+export function isOwnCaller({ owner }: Pick<RunSummary, "owner">, name: string | undefined): boolean {
+  return owner === undefined || name === undefined || owner === name;
+}
+
+/** A question mark is kept, since "yes?" is no assent. */
+function normalize(text: string): string {
+  return fold(text)
+    .replace(/^[\s¡]+|(?<![\s.!。।])[\s.!。।]+$/gu, "")
+    .replace(/[\s,、]+/g, " ");
+}
+
+/**
+ * Assent confirms one call, the first, since nothing says that it was meant for more. Anything else declines them all.
+ * Throws `thread_busy` if the run no longer asks what the message replied to.
+ */
+export function decisionsFor(reply: UserReply, thread: Thread, run: RunState, words: readonly string[] = ASSENT) {
+  const asked = confirmationsIn(reply.asked);
+  if (run.ending?.status !== "paused" || !equal(confirmationsIn(thread.pendingOf(run)), asked)) {
+    throw new BylawError("thread_busy", `${run.id} has gone on since its question was asked. Send the message again.`);
+  }
+  const { text, attachments = [], by } = reply;
+  const [first] = asked;
+  const isAssent = attachments.length === 0 && words.map(normalize).includes(normalize(text));
+  const isInTime = (first?.expiresAt ?? Infinity) > Date.now();
+  const decisions: Record<string, Decision> = {};
+  if (first && isAssent && isInTime) decisions[first.call] = { confirm: true, by };
+  // A sub-agent's model is not shown the thread's messages.
+  else
+    for (const { call } of asked)
+      decisions[call] = { deny: call.includes("/") ? `They wrote: ${JSON.stringify(text)}` : "", by };
+  return { decisions, isDeclined: !(isAssent && isInTime) };
+}
+
+/** The calls that were waiting their turn are dropped, so that the model reads the message before anything more is done. */
+export function logDeclining(journal: Journal, { text, attachments, context, principles }: UserReply): void {
+  const { thread } = journal;
+  for (const { id, tool, outcome, by, started, pending } of thread.callsOf(thread.run)) {
+    if (outcome !== "pending" || by !== "model" || started || pending.length > 0) continue;
+    const error = "The user sent a message before this call ran.";
+    journal.record({ type: "call.ended", call: id, tool, outcome: "cancelled", error });
+  }
+  journal.record(toJson({ type: "user.replied", text, attachments, context, principles }) as EventBody);
+}

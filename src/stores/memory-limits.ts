@@ -1,0 +1,89 @@
+// The counts of `limit` rules, in memory. Each count keeps a running sum, so its cost does not grow with its entries.
+import { fromBillionths, toBillionths } from "../base/decimal.ts";
+import type { Counter, LogEvent, Reservation } from "../log/events.ts";
+import { checkRoom, counterName, limitChanges, windowStart } from "./common.ts";
+import type { LimitCounts, LimitEntry } from "./store.ts";
+
+type Entry = LimitEntry & Pick<Counter, "agent" | "rule"> & { count: Count; next?: Entry };
+
+/** A queue of the entries in the window, oldest first. `live` has those that are not released, and `sum` their total. */
+type Count = { first?: Entry; last?: Entry; live: Map<string, Entry>; sum: bigint };
+
+export class MemoryLimits implements LimitCounts {
+  readonly #counts = new Map<string, Count>();
+  /** The live entries, by their call's key, oldest first. */
+  readonly #byKey = new Map<string, Entry[]>();
+  readonly #now: () => number;
+
+  constructor(now = () => Date.now()) {
+    this.#now = now;
+  }
+
+  async used(counter: Counter, except?: string): Promise<number> {
+    return fromBillionths(this.#used(counter, except));
+  }
+
+  async entries(counter: Counter, limit: number): Promise<LimitEntry[]> {
+    const since = windowStart(counter, this.#now());
+    const found = [...this.#byKey.values()]
+      .flat()
+      .filter((entry) => isUnder(entry, counter) && entry.at > since && entry.per === (counter.per ?? entry.per));
+    return found
+      .reverse()
+      .slice(0, limit)
+      .map(({ key, per, amount, at }) => ({ key, per, amount, at }));
+  }
+
+  async release(counter: Pick<Counter, "agent" | "rule">, key: string): Promise<boolean> {
+    const entries = this.#byKey.get(key)?.filter((entry) => isUnder(entry, counter)) ?? [];
+    for (const entry of entries) this.#remove(entry);
+    return entries.length > 0;
+  }
+
+  /** Carries out what the events reserve and release, or throws `limit_reached` and changes nothing. */
+  apply(events: readonly LogEvent[]): void {
+    const { reserves, releases } = limitChanges(events);
+    for (const limit of reserves?.limits ?? []) checkRoom(limit, this.#used(limit, reserves?.key));
+    for (const key of releases) for (const entry of this.#byKey.get(key) ?? []) this.#remove(entry);
+    if (reserves) this.add(reserves.key, reserves.limits);
+  }
+
+  /** Counts a call, whether or not there is room for it. */
+  add(key: string, limits: readonly Reservation[]): void {
+    for (const limit of limits) {
+      const { agent, rule, per, amount } = limit;
+      const count: Count = this.#counts.get(counterName(limit)) ?? { live: new Map(), sum: 0n };
+      this.#counts.set(counterName(limit), count);
+      const entry: Entry = { key, agent, rule, per, amount, at: this.#now(), count };
+      if (count.first && count.last) count.last.next = entry;
+      count.first ??= entry;
+      count.last = entry;
+      count.live.set(key, entry);
+      count.sum += toBillionths(amount);
+      this.#byKey.set(key, [...(this.#byKey.get(key) ?? []), entry]);
+    }
+  }
+
+  /** Forgets the entries that have left the window. */
+  #used(counter: Counter, except = ""): bigint {
+    const count = this.#counts.get(counterName(counter));
+    if (!count) return 0n;
+    const since = windowStart(counter, this.#now());
+    for (; count.first && count.first.at <= since; count.first = count.first.next) this.#remove(count.first);
+    return count.sum - toBillionths(count.live.get(except)?.amount ?? 0);
+  }
+
+  #remove(entry: Entry): void {
+    const { key, count, amount } = entry;
+    if (count.live.get(key) !== entry) return;
+    count.live.delete(key);
+    count.sum -= toBillionths(amount);
+    const others = this.#byKey.get(key)?.filter((each) => each !== entry) ?? [];
+    if (others.length > 0) this.#byKey.set(key, others);
+    else this.#byKey.delete(key);
+  }
+}
+
+function isUnder(entry: Entry, { agent, rule }: Pick<Counter, "agent" | "rule">): boolean {
+  return entry.agent === agent && entry.rule === rule;
+}
