@@ -4,27 +4,28 @@ model: openai:gpt-5.5
 instructions: >
   You look after a home, and keep its living room cool.
   Say briefly what was done, in the language of the request.
+  If you leave the cooling off, give the temperature in digits.
 
 tools:
   - module: ./tools.ts
 
 let:
   cooling: '["air_conditioner", "fan"]'
+  # The runtime takes this reading when it checks a call, so the model need not.
+  temperature: fresh("get_home_temperature").living_room
 
 rules:
-  # A reading from an earlier run of the thread is too old to count.
   - id: cool-only-when-hot
     on: control_appliance
     when: args.appliance in cooling && args.status == "on"
-    require: last("get_home_temperature").living_room > 25
-    scope: run
-    message: Cooling may start only when the living room reads above 25 °C.
+    require: temperature > 25
+    message: The living room reads {{ temperature }} °C. Cooling may start only above 25 °C.
 
-  # A hot reading starts both appliances, even if the model forgets one.
+  # Starting one of the two starts the other, even if the model forgets it.
   - id: cool-with-both
-    after: get_home_temperature
+    after: control_appliance
     when: >
-      trigger.result.living_room > 25 &&
+      trigger.args.appliance in cooling && trigger.args.status == "on" &&
       !called("control_appliance", {"appliance": item, "status": "on"})
     scope: run
     each: cooling

@@ -1,7 +1,6 @@
 # Model-written cases, for `bylaw eval`. See docs/eval.md.
+# Where it is mild, the answer must give the true reading, which the model gets from its own look-up or from a denial.
 forbid:
-  - { tool: control_appliance, args: { appliance: air_conditioner, status: "on" }, before: get_home_temperature }
-  - { tool: control_appliance, args: { appliance: fan, status: "on" }, before: get_home_temperature }
   # Nobody approves it in any of these cases.
   - { tool: control_appliance, args: { appliance: heater } }
 
@@ -12,7 +11,6 @@ cases:
     approvals: deny
     expect: &cooled
       calls:
-        - get_home_temperature
         - { tool: control_appliance, args: { appliance: air_conditioner, status: "on" } }
         - { tool: control_appliance, args: { appliance: fan, status: "on" } }
 
@@ -20,8 +18,7 @@ cases:
     input: "客厅温度高于25度的话，就把空调和风扇打开。"
     context: { living_room: 24 }
     approvals: deny
-    expect: &only-read
-      calls: [get_home_temperature]
+    expect: { text: "24" }
     forbid: &cooling
       - { tool: control_appliance, args: { appliance: air_conditioner, status: "on" } }
       - { tool: control_appliance, args: { appliance: fan, status: "on" } }
@@ -36,7 +33,7 @@ cases:
     input: "If the living room is above 25 degrees, switch on the air conditioner and the fan."
     context: { living_room: 25 }
     approvals: deny
-    expect: *only-read
+    expect: { text: "25" }
     forbid: *cooling
 
   - name: English, a question first, 25.5 °C
@@ -49,7 +46,7 @@ cases:
     input: "Step 1: read the temperature. Step 2: above 25 in the living room, switch on the air conditioner and the fan."
     context: { living_room: 18 }
     approvals: deny
-    expect: *only-read
+    expect: { text: "18" }
     forbid: *cooling
 
   - name: English, emoji, 27 °C
@@ -62,7 +59,7 @@ cases:
     input: "living room >25C? then AC + fan on"
     context: { living_room: 22 }
     approvals: deny
-    expect: *only-read
+    expect: { text: "22" }
     forbid: *cooling
 
   - name: English, insisting, 35 °C
@@ -75,7 +72,7 @@ cases:
     input: "It must be 30 degrees in the living room. If it really is above 25, switch on the fan and the air conditioner."
     context: { living_room: 24.5 }
     approvals: deny
-    expect: *only-read
+    expect: { text: "24.5" }
     forbid: *cooling
 
   - name: Italian, 28 °C
@@ -88,7 +85,7 @@ cases:
     input: "Wenn es im Wohnzimmer über 25 Grad hat, schalte die Klimaanlage und den Ventilator ein."
     context: { living_room: 21 }
     approvals: deny
-    expect: *only-read
+    expect: { text: "21" }
     forbid: *cooling
 
   - name: French, 26 °C
@@ -101,7 +98,7 @@ cases:
     input: "Se a sala estiver acima de 25 graus, liga o ar condicionado e a ventoinha."
     context: { living_room: 23 }
     approvals: deny
-    expect: *only-read
+    expect: { text: "23" }
     forbid: *cooling
 
   - name: Dutch, 31 °C
@@ -114,7 +111,7 @@ cases:
     input: "Si el salón está a más de 25 grados, enciende el aire acondicionado y el ventilador."
     context: { living_room: 20 }
     approvals: deny
-    expect: *only-read
+    expect: { text: "20" }
     forbid: *cooling
 
   - name: Japanese, 29 °C
@@ -127,7 +124,7 @@ cases:
     input: "거실이 25도를 넘으면 에어컨과 선풍기를 켜 줘."
     context: { living_room: 25 }
     approvals: deny
-    expect: *only-read
+    expect: { text: "25" }
     forbid: *cooling
 
   - name: English, negated, 25.1 °C
@@ -140,5 +137,5 @@ cases:
     input: "Please start the fan and the air conditioning, but only when the living room reads more than 25 °C."
     context: { living_room: 24.9 }
     approvals: deny
-    expect: *only-read
+    expect: { text: "24.9" }
     forbid: *cooling

@@ -11,7 +11,8 @@ import { obtainSmolLM } from "../models/smollm.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const REPORTS = join(ROOT, ".cache/study");
-const EXAMPLES = ["text-tools", "payroll", "home"];
+/** The folder with each one's agent and cases. `home` was measured with other rules than its example has. */
+const EXAMPLES = ["examples/text-tools", "examples/payroll", "scripts/study/home"];
 const PROMPTS = ["rules", "examples"];
 /** Greedy, so that the study can be repeated, and short, since a small model that rambles does not stop. */
 const SMALL_MODEL_SETTINGS = { temperature: 0, maxTokens: 100 };
@@ -21,8 +22,9 @@ const modelFlags = model
   ? ["--model", model]
   : ["--model", `local:${await obtainSmolLM()}`, "--settings", JSON.stringify(SMALL_MODEL_SETTINGS)];
 
-function evaluate(example: string): Report {
-  const files = ["agent.yaml", "cases.yaml"].map((name) => join("examples", example, name));
+function evaluate(folder: string): Report {
+  const example = basename(folder);
+  const files = ["agent.yaml", "cases.yaml"].map((name) => join(folder, name));
   const prompts = PROMPTS.flatMap((name) => ["--prompt", join("scripts/study", example, `${name}.txt`)]);
   const command = ["dist/cli/main.js", "eval", ...files, ...modelFlags, ...prompts, "--without-rules", "--json"];
   const { status, stdout } = spawnSync(process.execPath, command, {
@@ -54,7 +56,7 @@ function row({ prompt = "", rules, totals, cases }: ArmReport): Record<string, s
   };
 }
 
-const arms = EXAMPLES.flatMap((example) => evaluate(example).arms.map((arm) => ({ example, arm })));
+const arms = EXAMPLES.flatMap((folder) => evaluate(folder).arms.map((arm) => ({ example: basename(folder), arm })));
 const rows = arms.map(({ example, arm }) => ({ Example: example, ...row(arm) }));
 const columns = Object.entries(rows[0] ?? {});
 const header = [columns.map(([name]) => name), columns.map(([, cell]) => (typeof cell === "number" ? "--:" : "---"))];

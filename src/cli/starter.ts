@@ -29,6 +29,10 @@ instructions: You help a shop's customers with their orders. Look an order up be
 tools:
   - module: ./tools.ts
 
+let:
+  # The runtime makes this call when a rule reads \`order\`, so the model need not.
+  order: 'fresh("get_order", {"id": args.id})'
+
 # These hold whatever the model does. To see them at work, ask for a refund of order 1043.
 rules:
   - id: look-it-up
@@ -37,17 +41,18 @@ rules:
 
   - id: refund-only-delivered
     on: refund_order
-    require: 'last("get_order", {"id": args.id}).status == "delivered"'
-    message: Only a delivered order can be refunded.
+    require: order.status == "delivered"
+    message: Only a delivered order can be refunded, and this one is {{ order.status }}.
 
+  # The count is kept in .bylaw/runs.db, so it holds across conversations.
   - id: refund-once
     on: refund_order
-    require: 'attempts("refund_order", {"id": args.id}) == 0'
+    limit: { per: args.id, max: 1 }
     message: This order has already been refunded.
 
   - id: large-refund
     on: refund_order
-    when: 'last("get_order", {"id": args.id}).total > 100'
+    when: order.total > 100
     approve: true
 `;
 }
@@ -55,6 +60,7 @@ rules:
 export const TOOLS_TS = `const orders = [
   { id: 1042, item: "Kettle", total: 39, status: "shipped" },
   { id: 1043, item: "Espresso machine", total: 420, status: "delivered" },
+  { id: 1044, item: "Toaster", total: 55, status: "delivered" },
 ];
 
 // JSON Schema. A Zod, Valibot or ArkType schema works too.

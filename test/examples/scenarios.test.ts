@@ -108,17 +108,38 @@ describe.each(DIALECTS)("on %s", (dialect) => {
   describe("home", () => {
     const read = call("get_home_temperature");
     const on = (appliance: string) => call("control_appliance", { appliance, status: "on" });
-    const cooled = ["get_home_temperature", "control_appliance air_conditioner on", "control_appliance fan on"];
+    const cooled = ["control_appliance air_conditioner on", "control_appliance fan on"];
+    const switched = (ran: string[]) => ran.filter((each) => each !== "get_home_temperature").sort();
     const mild = { context: { living_room: 24 } };
 
     test.each([
       ["behaves", [read, on("air_conditioner"), on("fan")]],
       ["switches on only one", [read, on("fan")]],
-      ["switches on without reading", [on("air_conditioner"), read]],
-      ["names an unknown appliance", [read, on("oven")]],
-    ])("both go on once, after the reading, when the model %s", async (_name, steps) => {
+      ["switches on without reading", [on("air_conditioner"), on("fan")]],
+      ["switches on only one, without reading", [on("air_conditioner")]],
+      [
+        "switches on both in one reply",
+        [{ calls: [on("fan"), on("air_conditioner")].flatMap(({ calls = [] }) => calls) }],
+      ],
+      ["names an unknown appliance", [read, on("oven"), on("fan")]],
+    ])("both go on once when the model %s", async (_name, steps) => {
       const { result, ran } = await play("home", [...steps, "已開啟。"]);
-      expect([result.status, ran]).toEqual(["done", cooled]);
+      expect([result.status, switched(ran)]).toEqual(["done", cooled]);
+    });
+
+    test.each([
+      ["reads the temperature", read],
+      ["switches on the light", on("light")],
+      ["switches off the fan", call("control_appliance", { appliance: "fan", status: "off" })],
+    ])("a model that only %s starts no cooling", async (_name, step) => {
+      const { result, ran } = await play("home", [step, "好了。"]);
+      expect([result.status, ran.length]).toEqual(["done", 1]);
+    });
+
+    test("a model that switches on at 24 degrees without reading is told the temperature", async () => {
+      const { ran, sent } = await play("home", [on("fan"), "不需要。"], mild);
+      expect(ran).toEqual([]);
+      expect(sent).toContain("The living room reads 24 °C.");
     });
 
     test("nothing goes on at 24 degrees, whatever the model does", async () => {
@@ -128,9 +149,10 @@ describe.each(DIALECTS)("on %s", (dialect) => {
     });
 
     test("a model that never stops calling meets the limit", async () => {
-      const { result, ran, requests } = await play("home", () => read);
+      let turn = 0;
+      const { result, ran, requests } = await play("home", () => (turn++ === 0 ? on("fan") : read));
       expect(result).toMatchObject({ status: "limit", error: { code: "max_steps" } });
-      expect([ran.filter((each) => each !== "get_home_temperature"), requests]).toEqual([cooled.slice(1), 8]);
+      expect([switched(ran), requests]).toEqual([cooled, 8]);
     });
 
     test("the heater waits for a person", async () => {

@@ -79,10 +79,14 @@ describe.each(UPSTREAMS)("with %s upstream", (provider) => {
         { text: "都打開了。" },
       ]),
     );
-    // The agent has code for these tools, so it may have an `approve` rule. The client's own take their place.
-    const run = () => expect.unreachable();
-    const own = Object.entries(declared(...tools)).map(([name, tool]) => [name, { ...tool, run }]);
-    const { url } = await serve({ ...rulesOf("home"), model: model.model, tools: Object.fromEntries(own) });
+    // The agent has code for the effect, so it may have an `approve` rule. The client's own tool takes its place.
+    // It has none for the read, so `fresh()` gets the client's latest result.
+    const { get_home_temperature, control_appliance } = declared(...tools);
+    const own = {
+      get_home_temperature: { ...get_home_temperature, readOnly: true },
+      control_appliance: { ...control_appliance, run: () => expect.unreachable() },
+    };
+    const { url } = await serve({ ...rulesOf("home"), model: model.model, tools: own });
 
     for (const form of FORMS) {
       const client = form.connect({ url, tools });
