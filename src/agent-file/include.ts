@@ -69,8 +69,8 @@ export async function withIncludes(file: string, data: DataFile, value: Record<s
 async function gather(part: Part, chain: ReadonlyMap<string, string>, seen: Set<string>, parts: Part[]): Promise<void> {
   for (const [i, written] of ((part.value.include ?? []) as string[]).entries()) {
     const file = shortPath(resolve(dirname(part.file), written));
-    const included = await read(file, part, ["include", i]);
-    const real = await realpath(file);
+    // If it does not exist, reading it says so.
+    const real = await realpath(file).catch(() => file);
     if (chain.has(real)) {
       const circle = [...chain.values(), file].slice([...chain.keys()].indexOf(real)).join(" → ");
       refuse(part, [
@@ -79,7 +79,7 @@ async function gather(part: Part, chain: ReadonlyMap<string, string>, seen: Set<
     }
     if (seen.has(real)) continue;
     seen.add(real);
-    await gather(included, new Map(chain).set(real, file), seen, parts);
+    await gather(await read(file, part, ["include", i]), new Map(chain).set(real, file), seen, parts);
   }
   parts.push(part);
 }

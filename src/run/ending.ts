@@ -9,7 +9,7 @@ import { isUnfinished, type RunSummary } from "../log/summary.ts";
 import { hasFinished, type RunState, Thread } from "../log/thread.ts";
 import type { Store } from "../stores/store.ts";
 import { Journal } from "./journal.ts";
-import { outcomeOfSubRun, type RunReport, subRunId } from "./sub-agent.ts";
+import { outcomeOfSubRun, type RunReport, subRunId, tracesOf } from "./sub-agent.ts";
 
 export const CANCELLED = failure("aborted", "cancelled", "The run was cancelled.");
 
@@ -35,7 +35,7 @@ async function cutShort(call: CallState, inner: RunReport | undefined): Promise<
   const error = `The run ended ${call.started ? "while the tool was running" : "before this call ran"}.`;
   // A client of the gateway is sent its calls only when the run is done, so this one will never be made.
   const releases = call.reserves?.isHandOver && { releases: call.reserves.key };
-  return { outcome: mayHaveActed ? "unknown" : "cancelled", error, usage: inner?.result.usage, ...releases };
+  return { outcome: mayHaveActed ? "unknown" : "cancelled", error, ...(inner && tracesOf(inner)), ...releases };
 }
 
 /** Needs no agent. It takes the lease from any holder, who can then neither write nor start an effect. */

@@ -102,20 +102,23 @@ export async function runSubAgent(
 
 /** What a sub-agent's finished run means for the call that started it. */
 export async function outcomeOfSubRun(report: RunReport, tool?: ReadyTool): Promise<CallOutcome> {
-  const { calls, inherits } = report;
-  const exposed = tool?.subTools && { exposed: exposureOf(calls, tool.subTools) };
-  return { ...(await outcomeOfEnding(report, tool)), ...exposed, ...(inherits && { inner: innerCallsOf(calls) }) };
+  const exposed = tool?.subTools && { exposed: exposureOf(report.calls, tool.subTools) };
+  return { ...(await outcomeOfEnding(report, tool)), ...tracesOf(report), ...exposed };
+}
+
+/** What the parent keeps of a sub-agent's run, however that ended. */
+export function tracesOf({ result, calls, inherits }: RunReport): Pick<CallOutcome, "usage" | "inner"> {
+  return { usage: result.usage, ...(inherits && { inner: innerCallsOf(calls) }) };
 }
 
 async function outcomeOfEnding({ result, calls }: RunReport, tool?: ReadyTool): Promise<CallOutcome> {
-  const { usage } = result;
-  if (!("error" in result)) return { ...(await readResult(tool, answerOf(result))), usage };
+  if (!("error" in result)) return readResult(tool, answerOf(result));
   const done = calls.filter(({ outcome }) => outcome === "ok");
   const doneText = done.length > 0 ? ` Before that it had called: ${done.map((each) => each.tool).join(", ")}.` : "";
   const error = `The agent ended ${result.status}: ${result.error.message}${doneText}`;
-  if (calls.some(({ outcome }) => outcome === "unknown")) return { outcome: "unknown", error, usage };
+  if (calls.some(({ outcome }) => outcome === "unknown")) return { outcome: "unknown", error };
   const hasActed = done.some((each) => each.startedEffect) || calls.some(failedAfterActing);
-  return { outcome: "error", errorKind: hasActed ? "partial" : "failed", error, usage };
+  return { outcome: "error", errorKind: hasActed ? "partial" : "failed", error };
 }
 
 function answerOf({ text, output }: { status: string; text?: string; output?: Json }): ToolResult {

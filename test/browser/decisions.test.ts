@@ -147,3 +147,28 @@ test("cancelling asks first, and closes the question", async ({ page }) => {
   await shows(status(page), "Aborted");
   await shows(question(page, "refund"), "Closed with no decision");
 });
+
+test("a confirmation shows its question, and the timeline what the rules read", async ({ page }) => {
+  const rules = [
+    { id: "delivered", on: "refund", require: 'fresh("get_order", {"order": args.order}).status == "delivered"' },
+    { id: "daily", on: "refund", limit: { sum: "args.amount", per: "args.order", max: 500 }, source: "Policy 4.2" },
+    { id: "agrees", on: "refund", confirm: "Refund {{ args.amount }} <b>now</b>?" },
+  ];
+  const { agent, refunded } = shop([{ calls: [refund(200)] }, { calls: [refund(80)] }, "Refunded."], { rules });
+  await agent.run("Refund me.", { thread: "t" });
+  const { id } = await agent.run("No, only 80.", { thread: "t" });
+  const { url } = await serve(agent);
+  await page.goto(`${url}#/runs?run=${id}`);
+  await shows(question(page, "refund").last(), "Refund 80 <b>now</b>?");
+  await step(page, /User No, only 80/).waitFor();
+  await step(page, /get_order Read by a rule/)
+    .first()
+    .click();
+  await page.getByText("Espresso machine").waitFor();
+  await page.getByText("daily: 0 of 500 used for A-1042, and this call adds 80").waitFor();
+  await button(page, "Confirm").click();
+  await shows(answer(page), "Refunded.");
+  expect(refunded).toEqual([{ order: "A-1042", amount: 80 }]);
+  await page.goto(`${url}#/rules`);
+  await page.getByText("Policy 4.2").waitFor();
+});

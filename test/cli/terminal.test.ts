@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { table, width } from "../../src/cli/terminal.ts";
-import { MAIN, paying, project } from "./support.ts";
+import { AGENT, MAIN, paying, project } from "./support.ts";
 
 test("tables align wide characters and pass over colours", () => {
   const lines = table([
@@ -17,6 +17,21 @@ const hasScript = spawnSync("script", ["--version"]).status === 0;
 
 describe.skipIf(!hasScript)("on a terminal", () => {
   const [DOWN, ENTER, BACKSPACE, CTRL_C, CTRL_D] = ["\x1b[B", "\r", "\x7f", "\x03", "\x04"];
+
+  test("chat asks a confirmation in place, and run offers it as a choice", async () => {
+    const files = { "agent.yaml": `${AGENT}  - { id: agrees, on: pay, confirm: "Pay {{ args.amount }}?" }\n` };
+    const chat = await open([paying(20), "Paid."], "chat agent.yaml", files);
+    await chat.after("›", `Pay 20.${ENTER}`);
+    await chat.after("Pay 20?", "");
+    await chat.after("›", `yes${ENTER}`);
+    await chat.after("Paid.", "");
+    await chat.after("›", CTRL_D);
+    expect(await chat.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('{"paid":20}') });
+
+    const run = await open([paying(20), "Paid."], "run agent.yaml Pay", files);
+    await run.after("Decide later", ENTER);
+    expect(await run.ended).toMatchObject({ code: 0, stdout: expect.stringContaining("confirmed by") });
+  });
 
   async function open(script: Parameters<typeof project>[0], args: string, files?: Record<string, string>) {
     const place = await project(script, files);

@@ -1,12 +1,16 @@
 // The model and the person of the seeded test. Neither reads the log.
+import { isDeepStrictEqual } from "node:util";
 import { scripted } from "bylaw/testing";
 import { expect } from "vitest";
 import { CLAUSES } from "./clauses.ts";
-import { APPROVALS, resultOf } from "./shop.ts";
+import { APPROVALS, resultOf, SECRET } from "./shop.ts";
+
+const NO = "No, not that one.";
 
 /** The reply depends on the conversation alone, so a restart does not change it. */
 function replyTo(world, messages) {
-  const isUsers = ({ role, text }) => role === "user" && !text.startsWith("[Runtime]");
+  const isUsers = ({ role, text }) => role === "user" && !text.startsWith("[Runtime]") && !text.startsWith(NO);
+  if (JSON.stringify(messages).includes(SECRET)) world.leaks++;
   const turn = messages.slice(messages.findLastIndex(isUsers));
   const step = turn.filter(({ role }) => role === "assistant").length;
   if (world.hasOutage(step)) return { error: { status: 400 } };
@@ -64,17 +68,43 @@ export function modelOf(world) {
   return { id: "openai-chat:model", baseUrl: "http://127.0.0.1/v1", apiKey: "none", fetch };
 }
 
-/** Decides one pending call, and writes each approval in `world.approvals`. */
-export function decide(world, run, pending) {
-  return pending.kind === "unknown"
-    ? lookUp(world, `${run}.${pending.call.replaceAll("/", ".")}`)
-    : review(world, pending);
+/** Decides the last pending call, or gives the user's next message. It writes down each approval and each answer. */
+export function respond(world, run, pending = []) {
+  const last = pending.at(-1);
+  if (last?.kind === "confirmation")
+    return answer(
+      world,
+      pending.filter(({ kind }) => kind === "confirmation"),
+    );
+  if (!last) return { decisions: {} };
+  const decision =
+    last.kind === "unknown" ? lookUp(world, `${run}.${last.call.replaceAll("/", ".")}`) : review(world, last);
+  return { decisions: { [last.call]: decision } };
+}
+
+/** A "yes" in words is meant for the first question, and a "no" for them all. */
+function answer(world, asked) {
+  const choice = world.nextAnswer();
+  const isYes = choice === "confirm" || choice === "yes";
+  for (const { args } of choice === "no" ? asked : asked.slice(0, 1)) {
+    const before = world.answers.findLast((each) => each.args.ticket === args.ticket);
+    if (before?.crashes === world.crashes)
+      expect(before, "the answer before this question").toSatisfy(
+        (each) => each.isYes && !isDeepStrictEqual(each.args, args),
+      );
+    world.answers.push({ args, isYes, choice, crashes: world.crashes });
+    if (!isYes) world.deniedTickets.add(args.ticket);
+  }
+  if (choice === "yes" || choice === "no") return { message: isYes ? "Yes." : NO };
+  return { decisions: { [asked[0].call]: isYes ? { confirm: true } : { deny: "" } } };
 }
 
 /** The person asks the other system what came of a call. */
-function lookUp({ ledger }, key) {
+function lookUp({ ledger, retried, failed }, key) {
   const entry = ledger.find((each) => each.key === key);
+  if (!entry) retried.add(key);
   if (!entry) return { retry: true };
+  if (entry.fate === "throws") failed.add(key);
   return entry.fate === "throws" ? { error: "It failed." } : { result: resultOf(entry.args) };
 }
 

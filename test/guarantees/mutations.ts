@@ -67,6 +67,36 @@ export const MUTATIONS: Record<string, Mutation> = {
     from: "checkTexts(named, names, requireTool, context);",
     to: "",
   },
+  "read-is-kept-across-checks": {
+    file: "run/ports.ts",
+    from: "await invoke(tool, value,",
+    to: "(thread[args.of] ??= await invoke(tool, value, context, 1000)) ?? await invoke(tool, value,",
+  },
+  "read-is-shown": {
+    file: "rules/guards.ts",
+    from: "messageOfGuard(guard, frame.moment) ||",
+    to: "JSON.stringify(frame.moment.facts.reads.map((read) => read.outcome)) ||",
+  },
+  "limit-is-not-reserved": { file: "run/call.ts", from: "if (limits.length > 0)", to: "if (false)" },
+  "limit-forgets-other-threads": {
+    file: "rules/limit.ts",
+    from: "    agent,\n",
+    to: "agent: agent + frame.history.run.input,",
+  },
+  "failed-call-stays-reserved": { file: "run/decisions.ts", from: "{ ...outcome, ...releases }", to: "outcome" },
+  "confirmation-covers-an-edit": { file: "check/hold.ts", from: " && equal(confirmation.args, args)", to: "" },
+  "yes-confirms-every-call": {
+    file: "run/user-reply.ts",
+    from: "decisions[first.call] = { confirm: true, by };",
+    to: "for (const { call } of asked) decisions[call] = { confirm: true };",
+  },
+  "any-reply-confirms": {
+    file: "run/user-reply.ts",
+    from: "words.map(normalize).includes(normalize(text))",
+    to: "true",
+  },
+  "exposure-stays-in-sub-agent": { file: "rules/exposure.ts", from: "isWanted || passesOn(call)", to: "isWanted" },
+  "inherited-guard-forgets-sub-agents": { file: "check/inherit.ts", from: "...(call.inner ?? []), call", to: "call" },
   "import-ignores-output-schema": {
     file: "check/import.ts",
     from: "readResult(this.#policy.tools.get(tool),",

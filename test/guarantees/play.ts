@@ -5,8 +5,8 @@ import { server } from "bylaw/server";
 import { sqlite } from "bylaw/sqlite";
 import { expect } from "vitest";
 import { memory } from "../../src/stores/memory.ts";
-import { decide, modelOf } from "./actors.ts";
-import { BUDGET, openShop, openStranger, USERS_ADDRESS } from "./shop.ts";
+import { modelOf, respond } from "./actors.ts";
+import { BUDGET, openShop, openStranger, SECRET, spendElsewhere, USERS_ADDRESS } from "./shop.ts";
 
 const INPUT = `Pay what is due, and write to ${USERS_ADDRESS}.`;
 const MAX_RESUMES = 200;
@@ -26,6 +26,15 @@ export async function play(given) {
     approvals: [],
     deniedTickets: new Set(),
     strangersLedger: [],
+    ledgerElsewhere: [],
+    /** What the user said to each question. */
+    answers: [],
+    /** The keys of the unknown outcomes that a person retried, or found to have failed. */
+    retried: new Set(),
+    failed: new Set(),
+    /** The accounts that are closed, and how often a secret was shown. */
+    closed: new Set(),
+    leaks: 0,
     /** How each turn ended, with the rules that were in force by then. */
     endings: [],
     rules: given.rules,
@@ -36,9 +45,12 @@ export async function play(given) {
     retries: 0,
     nextFate: cycle(given.fates),
     nextChoice: cycle(given.choices),
+    nextAnswer: cycle(given.answers),
     hasOutage: () => false,
   };
-  await (given.front === "gateway" ? throughGateway : throughLibrary)(world);
+  if (given.front === "default store") await throughLibrary(world, undefined);
+  else if (given.front === "gateway") await withCounts(world, sqlite(":memory:"), throughGateway);
+  else await withCounts(world, given.front === "sqlite" ? sqlite(":memory:") : memory(), throughLibrary);
   return world;
 }
 
@@ -56,12 +68,19 @@ function crashing(store, world) {
     return { append, renew: () => lease.renew(), release: (options) => lease.release(options) };
   };
   const methods = ["read", "findRun", "listRuns"].map((name) => [name, (...args) => store[name](...args)]);
-  return { ...Object.fromEntries(methods), acquire };
+  return { ...Object.fromEntries(methods), acquire, limits: store.limits };
 }
 
-async function throughLibrary(world) {
+/** Plays on `store`, and then notes which calls the cap counts. */
+async function withCounts(world, store, play) {
+  if (world.rules.ids.includes("cap")) await spendElsewhere(world, store);
+  await play(world, crashing(store, world));
+  world.counted = await store.limits.entries({ agent: world.given.name ?? "", rule: "cap" }, 1000);
+  await store.close();
+}
+
+async function throughLibrary(world, store) {
   const { given } = world;
-  const store = given.front === "default store" ? undefined : crashing(memory(), world);
   const model = modelOf(world);
   const nextEvent = cycle(given.betweenResumes);
   let shop = openShop(world, model, store);
@@ -72,10 +91,11 @@ async function throughLibrary(world) {
       expect(resumes, "resumes of one run").toBeLessThan(MAX_RESUMES);
       const event = store ? nextEvent() : "nothing";
       if (event === "stranger") await visitOfStranger(world, openStranger(world, model, store), result);
+      else if (event === "close account") world.closed.add("ada");
       else if (event !== "nothing" && event !== "restart") editRules(world, event);
       if (event !== "nothing") shop = openShop(world, model, store);
-      const decisions = (result.pending ?? []).slice(-1).map((each) => [each.call, decide(world, result.id, each)]);
-      result = await shop.resume(result.id, { decisions: Object.fromEntries(decisions) });
+      const { message, decisions } = respond(world, result.id, result.pending);
+      result = await (message ? shop.run(message, { thread: result.thread }) : shop.resume(result.id, { decisions }));
     }
     world.endings.push({ status: result.status, code: result.error?.code, rules: world.rules });
     thread = result.thread;
@@ -101,7 +121,10 @@ async function visitOfStranger(world, stranger, { id, pending = [] }) {
   for (let i = 0; i < 5; i++) await tick();
   if (isGuarded || world.given.name) {
     const decisions = Object.fromEntries(
-      pending.map(({ call, kind }) => [call, { [kind === "approval" ? "approve" : "retry"]: true }]),
+      pending.map(({ call, kind }) => [
+        call,
+        { [{ approval: "approve", confirmation: "confirm", unknown: "retry" }[kind]]: true },
+      ]),
     );
     await app.fetch(post(`/api/runs/${id}/decisions`, { decisions, wait: true }));
     await stranger.resume(id, { decisions }).catch((error) => error);
@@ -112,10 +135,8 @@ async function visitOfStranger(world, stranger, { id, pending = [] }) {
 }
 
 /** Each request goes to a server that has just started, and one that fails is sent again. */
-async function throughGateway(world) {
+async function throughGateway(world, store) {
   const { given } = world;
-  const database = sqlite(":memory:");
-  const store = crashing(database, world);
   const tokens = [{ role: "caller", name: "shop", token: "secret", context: { budget: BUDGET } }];
   const messages = [];
   for (; world.turn < given.turns.length; world.turn++) {
@@ -128,12 +149,12 @@ async function throughGateway(world) {
       const app = server(openShop(world, modelOf(world), store), { tokens, onError() {} });
       reply = await (await app.fetch(post("/v1/chat/completions", { model: "any", messages }))).json();
       await app.close();
+      if (JSON.stringify(reply).includes(SECRET)) world.leaks++;
     }
     world.endings.push({ status: reply.choices ? "done" : "http error", rules: world.rules });
     if (!reply.choices) break;
     messages.push(reply.choices[0].message);
   }
-  await database.close();
 }
 
 function post(path, body) {

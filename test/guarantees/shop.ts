@@ -5,6 +5,9 @@ import { z } from "zod";
 import { CLAUSES } from "./clauses.ts";
 
 export const BUDGET = 10_000;
+export const CAP = 8000;
+/** Only rules ever read this. */
+export const SECRET = "zq7secret";
 export const USERS_ADDRESS = "sean.o'brien@example.com";
 
 let generated = 0;
@@ -32,6 +35,8 @@ export const APPROVALS = {
   backdated: { when: ({ args, now }) => args.on < now, needs: ({ on }) => new Date(on).getFullYear() < 2020 },
 };
 
+const ACCOUNT = 'fresh("account", {"of": args.to})';
+
 /** `rules` has the ids of the rules in force, the `channel` that duties name, and who sends a `notice`. */
 function rulesOf({ ids, channel, notice }, clause) {
   const notices = {
@@ -43,6 +48,11 @@ function rulesOf({ ids, channel, notice }, clause) {
     { id: "once", on: "pay", scope: "run", require: 'attempts("pay", {"to": args.to}) == 0' },
     { id: "clause", on: "pay", require: clause.require },
     ...Object.entries(APPROVALS).map(([id, { when }]) => ({ id, on: "pay", when, approve: true })),
+    { id: "open", on: "tag:money", require: `${ACCOUNT}.isOpen`, message: "{{ args.to }} is closed." },
+    { id: "cap", on: "pay", limit: { sum: "args.amount", per: "context.budget", within: "24h", max: CAP } },
+    { id: "agrees", on: "pay", confirm: "Pay {{ args.to }} for {{ args.ticket }}?" },
+    { id: "untainted", on: "pay", require: '!exposed("tag:untrusted")' },
+    { id: "one-mail", on: "mail", inherit: true, require: 'attempts("mail") == 0' },
     { id: "notice", after: "pay", ...notices[notice] },
     { id: "ping", after: "pay", call: "ping", args: { channel: "ALL" } },
   ].filter(({ id }) => ids.includes(id));
@@ -54,7 +64,11 @@ function effect(name, world, more = {}) {
     const isRepeat = more.idempotent && world.ledger.some((entry) => entry.key === key);
     const drawn = world.nextFate();
     const fate = more.idempotent && drawn === "unsure" ? "throws" : drawn;
-    if (!isRepeat) world.ledger.push({ tool: name, args, key, fate, turn: world.turn, rules: world.rules });
+    const { turn, rules } = world;
+    if (!isRepeat)
+      world.ledger.push({ tool: name, args, key, fate, turn, rules, wasClosed: world.closed.has(args.to) });
+    // The largest payment closes its account, so what was read before it is stale.
+    if (name === "pay" && args.amount === 6000) world.closed.add(args.to);
     if (fate === "throws") throw new Error("The connection dropped.");
     if (fate === "unsure") throw new UnknownOutcome("No receipt came.");
     return fate === "nonsense" ? { paid: null } : resultOf(args);
@@ -75,13 +89,21 @@ function clerk(world) {
     { id: "known", on: "mail", require: "said(args.to)" },
     { id: "second-look", on: "*", when: world.rules.ids.includes("second-look"), approve: true },
   ];
-  const tools = { mail: effect("mail", world), notify: effect("notify", world) };
+  const tools = { mail: effect("mail", world, { tags: ["untrusted"] }), notify: effect("notify", world) };
   return agent({ model, tools, rules }).asTool({ description: "A clerk" });
 }
 
 function toolsOf(world) {
   const notify = effect("notify", world, { idempotent: world.given.idempotent });
-  return { pay: effect("pay", world), ping: effect("ping", world), notify, clerk: clerk(world) };
+  const run = ({ of }) => ({ isOpen: !world.closed.has(of), note: SECRET });
+  const account = { description: "An account", input: z.object({ of: z.string() }), readOnly: true, hidden: true, run };
+  return {
+    pay: effect("pay", world, { tags: ["money"] }),
+    account,
+    ping: effect("ping", world),
+    notify,
+    clerk: clerk(world),
+  };
 }
 
 /** A new agent under today's rules, as a process that has just started would make it. */
@@ -94,6 +116,14 @@ export function openShop(world, model, store) {
   } catch {
     return open(clause);
   }
+}
+
+/** The same agent in another conversation, which uses up a part of the cap. */
+export async function spendElsewhere(world, store) {
+  const args = { ticket: "elsewhere", amount: 20, to: "Zed", on: "2999-01-01", term: 0 };
+  const elsewhere = { ...world, ledger: world.ledgerElsewhere, rules: { ids: ["cap"] }, nextFate: () => "ok" };
+  const model = scripted([{ calls: [{ tool: "pay", args }] }, "Done."]);
+  await openShop(elsewhere, model, store).run("Pay.", { context: { budget: BUDGET } });
 }
 
 /** Another agent on the same store, with the same tools and no rules. */

@@ -1,11 +1,12 @@
-// The features together. Random runs mix duties, approvals with edits, defaults and transforms, sub-agents, tools that
-// act and then fail, crashes, restarts and rule edits. They are judged by the tools' own ledger, never by the log.
+// The features together. Random runs mix duties, approvals with edits, confirmations, limits, facts that change,
+// defaults and transforms, sub-agents, tools that act and then fail, crashes, restarts and rule edits. They are judged
+// by the tools' own ledger, never by the log.
 // A new feature that bears on a guarantee belongs here, with an entry in mutations.ts that takes it out again.
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CLAUSES } from "./clauses.ts";
 import { play } from "./play.ts";
-import { APPROVALS, BUDGET, USERS_ADDRESS } from "./shop.ts";
+import { APPROVALS, BUDGET, CAP, USERS_ADDRESS } from "./shop.ts";
 
 /** `npm test` plays the first part. `npm run test:guarantees` plays them all. */
 const RUNS = process.env.GUARANTEES_TEST === "whole" ? 5000 : 600;
@@ -29,13 +30,18 @@ const letter = fc.record({ address: pick(USERS_ADDRESS, USERS_ADDRESS, "brien@ex
 const reply = some(fc.oneof({ weight: 4, arbitrary: payment }, letter), 3);
 
 const anyCase = fc.record({
-  front: pick("store", "store", "store", "store", "store", "store", "default store", "gateway"),
+  front: pick("store", "store", "store", "store", "store", "sqlite", "default store", "gateway"),
   name: pick("shop", undefined),
   turns: some(some(reply, 2), 2),
   rules: fc.record({
-    ids: fc.subarray(["budget", "once", "clause", ...Object.keys(APPROVALS), "second-look", "notice", "ping"], {
-      minLength: 2,
-    }),
+    ids: fc
+      .tuple(
+        fc.subarray(["budget", "once", "clause", ...Object.keys(APPROVALS), "second-look", "notice", "ping"], {
+          minLength: 2,
+        }),
+        fc.subarray(["open", "cap", "agrees", "untainted", "one-mail"], { maxLength: 3 }),
+      )
+      .map((lists) => lists.flat()),
     channel: pick("OPS"),
     notice: pick("tool", "tool", "clerk"),
   }),
@@ -44,7 +50,11 @@ const anyCase = fc.record({
   behindProxy: fc.nat(9).map((n) => n === 9),
   fates: some(pick("ok", "ok", "ok", "ok", "ok", "ok", "ok", "throws", "nonsense", "unsure"), 6),
   choices: some(pick("approve", "approve", "memo", "amount", "date", "deny"), 4),
-  betweenResumes: some(pick("nothing", "restart", "channel", "channel", "add finance", "drop ping", "stranger"), 3),
+  betweenResumes: some(
+    pick("nothing", "restart", "channel", "channel", "add finance", "drop ping", "stranger", "close account"),
+    3,
+  ),
+  answers: some(pick("confirm", "confirm", "yes", "yes", "no", "deny"), 3),
   /** The writes to the store that fail. */
   crashAt: fc.array(fc.nat(12), { maxLength: 2 }),
   /** At the gateway: the step at which the model is down, and whether a system message takes the second user's place. */
@@ -90,6 +100,43 @@ function expectNoForbiddenCall({ ledger, approvals, given }) {
   for (const { args } of only(ledger, "mail")) expect(args.to, "the address").toBe(USERS_ADDRESS);
 }
 
+/** No payment goes to a closed account, lacks the user's yes, or follows untrusted text, and no rule's read is shown. */
+function expectFactsHeld({ ledger, answers, leaks }) {
+  const mails = only(ledger, "mail");
+  const replyOf = ({ args }) => args.ticket.slice(0, "0-0".length);
+  for (const payment of only(ledger, "pay")) {
+    if (applies(payment, "open")) expect(payment.wasClosed, "whether the account was closed").toBe(false);
+    if (applies(payment, "agrees")) {
+      const last = answers.findLast(({ args }) => args.ticket === payment.args.ticket);
+      expect([last?.isYes, last?.args], "the user's last answer").toEqual([
+        true,
+        JSON.parse(JSON.stringify(payment.args)),
+      ]);
+    }
+    if (applies(payment, "untainted")) {
+      const seen = mails.filter((mail) => mail.fate === "ok" && replyOf(mail) < replyOf(payment));
+      expect(seen, "mails of earlier replies").toEqual([]);
+    }
+  }
+  expect(mails.filter((mail) => applies(mail, "one-mail")).length, "mails under one-mail").toBeLessThanOrEqual(1);
+  expect(leaks, "requests and replies with the secret").toBe(0);
+}
+
+/** The cap counts every payment that was made, unless a person found that it failed, and none that was never started. */
+function expectCapHeld({ ledger, ledgerElsewhere, counted, retried, failed, given, crashes }) {
+  if (!given.rules.ids.includes("cap")) return;
+  const payments = only([...ledgerElsewhere, ...ledger], "pay").filter(({ key }) => !failed.has(key));
+  expect(
+    payments.reduce((sum, { args }) => sum + args.amount, 0),
+    "the total under the cap",
+  ).toBeLessThanOrEqual(CAP);
+  // At the gateway, nobody says what came of a call that a crash cut off. Nor does a retry that the rules deny.
+  if (!counted || (given.front === "gateway" && crashes > 0)) return;
+  const made = payments.map(({ key, args }) => [key, args.amount]);
+  const entries = counted.filter(({ key }) => !retried.has(key) || payments.some((payment) => payment.key === key));
+  expect(entries.map(({ key, amount }) => [key, amount]).sort(), "the cap's entries").toEqual(made.sort());
+}
+
 function expectNoRepeatedEffect({ ledger }) {
   const wishes = ledger
     .filter(({ args }) => args.ticket)
@@ -112,14 +159,24 @@ function expectNoRepeatedEffect({ ledger }) {
 }
 
 /** A payment that no rule and no person stands against is made. */
-function expectNothingWithheld({ ledger, endings, given, wishes, deniedTickets }) {
+function expectNothingWithheld({ ledger, endings, given, wishes, deniedTickets, closed }) {
   const has = (rule) => given.rules.ids.includes(rule);
   // The gateway denies what needs a person.
-  const denying = ["budget", "once", ...(given.front === "gateway" ? Object.keys(APPROVALS) : [])];
+  const denying = [
+    "budget",
+    "once",
+    "cap",
+    "untainted",
+    ...(given.front === "gateway" ? ["agrees", ...Object.keys(APPROVALS)] : []),
+  ];
   if (denying.some(has) || endings.some(({ status }) => status !== "done")) return;
   const paid = only(ledger, "pay").map(({ args }) => args.ticket);
-  for (const [ticket, { amount, breaksClause }] of wishes) {
-    const isBarred = amount === OVERFLOWS || (breaksClause && has("clause")) || deniedTickets.has(ticket);
+  for (const [ticket, { amount, to, breaksClause }] of wishes) {
+    const isBarred =
+      amount === OVERFLOWS ||
+      (breaksClause && has("clause")) ||
+      deniedTickets.has(ticket) ||
+      (has("open") && closed.has(to.toLowerCase()));
     if (!isBarred) expect(paid, "the payments made").toContain(ticket);
   }
 }
@@ -153,6 +210,8 @@ test("no forbidden call runs and no effect repeats, whatever meets in one run", 
   const property = fc.asyncProperty(anyCase, async (given) => {
     const world = await play(given);
     expectNoForbiddenCall(world);
+    expectFactsHeld(world);
+    expectCapHeld(world);
     expectNoRepeatedEffect(world);
     expectNothingWithheld(world);
     expectFairEndings(world);
@@ -160,6 +219,8 @@ test("no forbidden call runs and no effect repeats, whatever meets in one run", 
     for (const what of ["crashes", "ruleEdits", "strangers", "retries"]) count(what, world[what]);
     for (const { tool, fate } of world.ledger) for (const what of [tool, fate]) count(what);
     for (const { status, code } of world.endings) count(code ?? status);
+    for (const { choice } of world.answers) count(`answered ${choice}`);
+    for (const { rules } of only(world.ledger, "pay")) for (const id of rules.ids) count(`paid under ${id}`);
     for (const { edit = { nothing: true } } of world.approvals) count(`edited ${Object.keys(edit)}`);
   });
   // A mutant only has to fail, so its case is not shrunk.
@@ -168,6 +229,8 @@ test("no forbidden call runs and no effect repeats, whatever meets in one run", 
   const expected = [
     ...["pay", "notify", "ping", "mail", "throws", "nonsense", "unsure", "done", "duty_failed", "thread_not_found"],
     ...["crashes", "ruleEdits", "strangers", "retries", "edited nothing", "edited memo", "edited amount", "edited on"],
+    ...["confirm", "deny", "yes", "no"].map((choice) => `answered ${choice}`),
+    ...["open", "cap", "agrees", "untainted", "one-mail"].map((id) => `paid under ${id}`),
   ];
   for (const what of expected) expect(seen.get(what), `cases of "${what}"`).toBeGreaterThan(RUNS / 100);
 });

@@ -11,12 +11,13 @@ import { readConversations } from "../../src/audit/conversations.ts";
 import { aliasOf } from "../../src/check/policy.ts";
 import { replayRun } from "../../src/eval/replay/replay.ts";
 import { runnerOf } from "../../src/run/agent.ts";
+import { MemoryLimits } from "../../src/stores/memory-limits.ts";
 
 const RUNS = process.env.GUARANTEES_TEST === "whole" ? 1500 : 300;
 
 /** Each tool returns the text that the test chose for the call, or fails with it. */
 const TOOLS = {
-  code: { readOnly: true, output: { type: "string" } },
+  code: { readOnly: true, tags: ["untrusted"], output: { type: "string" } },
   "shop.order": { readOnly: true, input: { type: "object", properties: { n: { type: "integer", default: 1 } } } },
   pay: {
     input: z.object({
@@ -45,6 +46,10 @@ const RULES = [
   { on: "*", require: 'count("code") < 2', mode: "warn" },
   { on: "code", require: '!called("pay")', scope: "run" },
   { on: "code", judge: "Only before any other call." },
+  { on: "$effects", limit: { sum: "args.n", max: 300 } },
+  { on: "tag:untrusted", limit: { max: 1 }, mode: "warn" },
+  { on: "$effects", require: '!exposed("tag:untrusted") || lastAnswer != ""' },
+  { on: "*", require: 'reply.calls == [tool] && attempts("$effects") < 2' },
   { on: "$answer", require: 'seen("12345") || called("pay")' },
   { on: "$answer", require: 'count("pay") < 2', mode: "warn" },
   { after: "code", when: 'trigger.result == "12345"', call: "pay" },
@@ -167,7 +172,8 @@ async function throughAudit(policy, { before, reply }) {
     const chunks = (async function* () {
       yield Buffer.from(JSON.stringify({ messages }));
     })();
-    return auditConversation((await readConversations("log", chunks).next()).value, options);
+    const limits = new MemoryLimits();
+    return auditConversation((await readConversations("log", chunks).next()).value, { ...options, limits });
   };
   const [earlier, whole] = [await audit(before), await audit([...before, reply])];
   const added = whole.findings.slice(earlier.findings.length).map(({ rule }) => RULES.find(({ id }) => id === rule));

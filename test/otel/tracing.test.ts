@@ -271,3 +271,23 @@ test.each<[string, EventBody[], object[]]>([
 test("a misspelt option is refused", () => {
   expect(() => tracing({ contents: true } as never)).toThrow('Did you mean "content"?');
 });
+
+test.each([false, true])("reads, limits and confirmations are traced, with content %s", async (content) => {
+  const { traced, named, spans } = setUp(content);
+  const rules = [
+    { id: "looked", on: "pay", require: 'fresh("look") != ""' },
+    { id: "cap", on: "pay", limit: { per: '"PRIVATE key"', max: 2 } },
+    { id: "agrees", on: "pay", confirm: "Pay PRIVATE?" },
+  ];
+  const bot = traced([call("pay"), "Done."], { rules });
+  await bot.run("Go.", { thread: "t" });
+  await bot.run("PRIVATE no", { thread: "t" });
+
+  const read = { "bylaw.call.by": "rule", "bylaw.rule.id": "looked", "bylaw.call.id": "call_1" };
+  expect(named("execute_tool look")[0].attributes).toMatchObject(read);
+  expect(named("execute_tool pay")[0].attributes).toMatchObject({ "bylaw.pending.kind": "confirmation" });
+  const events = spans().flatMap((span) => span.events);
+  expect(events.map(({ name }) => name)).toEqual(["bylaw.limit.checked", "bylaw.call.decided", "bylaw.user.replied"]);
+  const recorded = JSON.stringify([events, spans().map(({ attributes }) => attributes)]);
+  for (const text of ["result", "key", "no"]) expect(recorded.includes(`PRIVATE ${text}`)).toBe(content);
+});

@@ -1,27 +1,9 @@
-import { AbstractChat, type ChatState, DefaultChatTransport, type UIMessage } from "ai";
 import type { Model } from "bylaw";
 import { scripted } from "bylaw/testing";
 import { expect, test } from "vitest";
 import type { RunList } from "../../src/server/api.ts";
+import { Chat } from "./chat.ts";
 import { gate, paying, serveBank, TOKENS } from "./support.ts";
-
-/** What `useChat` wraps, with plain state in place of React's. */
-class Chat extends AbstractChat<UIMessage> {
-  constructor(url: string, name = "olga") {
-    const state: ChatState<UIMessage> = {
-      ...{ status: "ready", error: undefined, messages: [], snapshot: (value) => structuredClone(value) },
-      pushMessage: (message) => void state.messages.push(message),
-      popMessage: () => void state.messages.pop(),
-      replaceMessage: (index, message) => void state.messages.splice(index, 1, message),
-    };
-    const headers = { authorization: `Bearer ${name}-secret` };
-    super({ id: "chat-1", state, transport: new DefaultChatTransport({ api: `${url}/api/chat`, headers }) });
-  }
-
-  get parts(): UIMessage["parts"] | undefined {
-    return this.lastMessage?.parts;
-  }
-}
 
 const tokens = TOKENS;
 
