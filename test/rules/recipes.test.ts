@@ -17,7 +17,8 @@ const tools = {
     description: "",
     input: z.object({ id: z.string() }),
     readOnly: true,
-    run: ({ id }) => ({ id, status: "paid", total: 80, email: "ada@example.com" }),
+    tags: ["untrusted"],
+    run: ({ id }) => ({ id, status: id === "LOST" ? "lost" : "paid", total: 80, email: "ada@example.com" }),
   }),
   refund: tool({
     description: "",
@@ -39,19 +40,22 @@ const sixMinutesLater: Step = () => {
 afterEach(() => void vi.useRealTimers());
 
 const TRIALS: Record<string, [script: Step[], outcomes: string]> = {
-  "look-first": [[calls(refund("A"), get("A"), refund("B"), refund("A"))], "denied ok denied ok"],
+  "refund-what-was-paid": [[calls(refund("A"), refund("LOST"))], "ok denied"],
+  "paid-when-last-seen": [[calls(get("A"), refund("A"), refund("A"))], "ok ok denied"],
+  "look-first": [[calls(refund("A"), get("A")), sixMinutesLater, calls(get("A"), refund("A"))], "denied ok denied ok ok"],
   "check-before-answering": [["A guess.", calls(get("A"))], "ok"],
   "known-address": [
     [calls(email("bob@example.com"), email("ada@example.com"), get("A"), email("ada@example.com"))],
     "ok denied ok ok",
   ],
-  "refund-what-was-paid": [[calls(get("A"), refund("A"), refund("A"))], "ok ok denied"],
+  "no-mail-after-strangers": [[calls(email("bob"), get("A")), calls(email("bob"))], "ok ok denied"],
   "refund-once": [[calls(refund("A")), calls(refund("A", 10, "Reworded"), refund("B"))], "ok denied ok"],
+  "daily-refunds": [[calls(refund("A", 300), refund("B", 201), refund("B", 200))], "ok denied ok"],
   "refund-budget": [[calls(refund("A", 60), refund("B", 41), refund("B", 40))], "ok denied ok"],
-  "fresh-order": [[calls(get("A")), sixMinutesLater, calls(get("A"), refund("A"))], "ok denied ok ok"],
   "fetch-every-order": [[calls(["list_orders"])], "ok ok ok"],
+  "customer-agrees": [[calls(refund("A"))], "pending"],
   "big-refund": [[calls(refund("A", 500), refund("B", 501))], "ok pending"],
-  "user-agreed": [[calls(refund("A", 70), refund("A", 10))], "denied ok"],
+  "good-reason": [[calls(refund("A", 70), refund("A", 10))], "denied ok"],
 };
 
 test("every recipe has a trial", () => {
@@ -61,7 +65,7 @@ test("every recipe has a trial", () => {
 test.each(Object.entries(TRIALS))("%s", async (id, [script, outcomes]) => {
   const reviewer = scripted([verdict(false), verdict(true)]);
   const { agent } = play({ tools, reviewer, rules: recipes.filter((rule) => rule.id === id) }, [...script, "Done."]);
-  const result = await agent.run("Refund me $10, and tell bob@example.com.", { context: { budget: 100 } });
+  const result = await agent.run("Refund me $10, and tell bob@example.com.", { context: { budget: 100, customer: "ada" } });
   expect(result.calls.map((call) => call.outcome).join(" ")).toBe(outcomes);
   expect(result).toMatchObject(outcomes.endsWith("pending") ? { status: "paused" } : { text: "Done." });
 });
