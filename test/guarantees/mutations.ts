@@ -6,7 +6,7 @@ type Mutation = { file: string; from: string; to: string; test?: "together" | "v
 export const MUTATIONS: Record<string, Mutation> = {
   "duty-retries-effect": { file: "check/plan.ts", from: '!isSafe || last.errorKind === "partial"', to: "false" },
   "duty-repeats-models-effect": { file: "check/plan.ts", from: "if (modelsTry) continue;", to: "" },
-  "duty-follows-edit": { file: "check/duties.ts", from: "this.#thread.run.duties.get(dutyKey(origin)) ??", to: "" },
+  "duty-follows-edit": { file: "check/duties.ts", from: "logged ??", to: "" },
   "duty-not-logged-with-effect": { file: "run/call.ts", from: "if (duty.tool === call.tool)", to: "if (false)" },
   "duty-triggers-merge": {
     file: "check/duties.ts",
@@ -18,7 +18,7 @@ export const MUTATIONS: Record<string, Mutation> = {
   "gateway-forgets-hidden-turn": { file: "server/gateway/hidden-turns.ts", from: "!ranOwnTool ||", to: "true ||" },
   "unusable-result-reads-as-none": { file: "rules/evidence.ts", from: " || failedAfterActing(call)", to: "" },
   "edit-transforms-twice": {
-    file: "check/call.ts",
+    file: "check/hold.ts",
     from: "approval.isEdit ? keepsEdit(tool, args, approval.args) :",
     to: "approval.isEdit ||",
   },
@@ -29,8 +29,8 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "call.edits.length === 0",
   },
   "default-is-in-fingerprint": { file: "tools/toolbox.ts", from: "withoutDefaults(input.json)", to: "input.json" },
-  "approval-meets-every-rule": { file: "check/call.ts", from: "rules.includes(id)", to: "true" },
-  "function-rule-sees-json": { file: "rules/compile.ts", from: "typedArgs: true", to: "typedArgs: false" },
+  "approval-meets-every-rule": { file: "check/hold.ts", from: "approval.rules.includes(id)", to: "true" },
+  "function-rule-sees-json": { file: "rules/compiler.ts", from: "(source, { typedArgs })", to: "(source)" },
   "infinity-is-null": {
     file: "check/arguments.ts",
     from: "toJsonStrictly(checked.value)",
@@ -63,8 +63,8 @@ export const MUTATIONS: Record<string, Mutation> = {
   "milliseconds-are-the-total": { file: "rules/cel/time.ts", from: " % 1000n", to: "" },
   "backspace-passes-check": { file: "rules/cel/escapes.ts", from: "if (!found)", to: "if (true)" },
   "tool-under-let-passes-check": {
-    file: "rules/cel/check.ts",
-    from: "checkTexts(named, names, requireTool, context);",
+    file: "rules/cel/check-tools.ts",
+    from: "checkTexts(node, labels, checkLabel, context);",
     to: "",
   },
   "read-is-kept-across-checks": {

@@ -4,6 +4,8 @@ import { BylawError } from "bylaw";
 import { server } from "bylaw/server";
 import { sqlite } from "bylaw/sqlite";
 import { expect } from "vitest";
+import { replayRun } from "../../src/eval/replay/replay.ts";
+import { runnerOf } from "../../src/run/agent.ts";
 import { memory } from "../../src/stores/memory.ts";
 import { modelOf, respond } from "./actors.ts";
 import { BUDGET, openShop, openStranger, SECRET, spendElsewhere, USERS_ADDRESS } from "./shop.ts";
@@ -99,7 +101,14 @@ async function throughLibrary(world, store) {
     }
     world.endings.push({ status: result.status, code: result.error?.code, rules: world.rules });
     thread = result.thread;
+    if (store && world.ruleEdits === 0 && world.crashes === 0) await expectSameReplay(shop, store, result);
   }
+}
+
+/** Under the same rules, a replay takes every decision as the run did. */
+async function expectSameReplay(shop, store, { id, thread }) {
+  const { changes } = await replayRun(runnerOf(shop).agent.policy, await store.read(thread), id);
+  expect(changes, "what a replay changes").toEqual([]);
 }
 
 /** An edit adds a rule, takes a duty away, or changes a duty's literal. */

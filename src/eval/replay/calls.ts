@@ -4,13 +4,14 @@ import type { Ports } from "../../check/ports.ts";
 import type { CallState } from "../../log/call-state.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { isOpen } from "../../log/history.ts";
+import type { Pending } from "../../log/result.ts";
 import type { ReplayState, Ruling } from "./changes.ts";
 import type { Step } from "./steps.ts";
 
 type Stored = { was: Ruling; at: number };
 
 /** Where the stored run first asked a person, with today's verdict at that point. */
-type Pause = Stored & { today: CallVerdict; isBeforeTurn: boolean };
+type Pause = Stored & { today: CallVerdict; isBeforeTurn: boolean; kind: Pending["kind"] };
 
 /** Applies the step to the thread. A call that would no longer run loses its result there. */
 export async function replayCalls(state: ReplayState, step: Step): Promise<void> {
@@ -30,7 +31,7 @@ export async function replayCalls(state: ReplayState, step: Step): Promise<void>
       ...findings.ports(event.at, eventsOf.get(call.id) ?? []),
       judge: undefined,
     });
-    pauses.set(call.id, { was, at: event.at, today, isBeforeTurn: followsOpenCall(state, call) });
+    pauses.set(call.id, { was, at: event.at, today, isBeforeTurn: followsOpenCall(state, call), kind: own.kind });
   }
   for (const call of thread.calls.slice(first)) {
     if (!findings.stopped) await replayCall(state, call, eventsOf.get(call.id) ?? [], pauses.get(call.id));
@@ -50,9 +51,7 @@ async function replayCall(
   const was = pause && stored.was.verdict === "allowed" ? pause.was : stored.was;
   const subject = { subject: "call", call: call.id, tool: call.tool, args: call.args } as const;
   const hold = pause && "hold" in pause.today ? pause.today.hold : undefined;
-  // Such a call was never checked in its turn, so the only change that can be told is that it needs no approval.
-  if (!final && pause?.isBeforeTurn && pause.today.outcome !== "invalid" && (hold || followsOpenCall(state, call)))
-    return;
+  if (!final && pause?.isBeforeTurn && !showsChange(state, call, pause)) return;
 
   // If nobody would be asked, nobody would edit the call.
   const losesEdit = call.edits.length > 0 && !hold;
@@ -78,6 +77,14 @@ async function replayCall(
   findings.addRemarks(subject, now, final ? verdict : { ...verdict, warnings: [] }, final ? events : []);
   if (losesEdit) findings.stop(`${call.id} would run with the model's arguments, and no such result is stored.`);
   if (!call.started && now.verdict !== was.verdict) findings.stop(`${call.id} never ran, so no result is stored.`);
+}
+
+/** For a call that was never checked in its turn, the only change that can be told is that it needs nobody's decision. */
+function showsChange(state: ReplayState, call: CallState, { today, kind }: Pause): boolean {
+  if (today.outcome === "invalid") return true;
+  // A denial says whether an approval would be needed too, but not whether a confirmation would.
+  const mayStillAsk = ("hold" in today && today.hold) || (today.outcome === "denied" && kind === "confirmation");
+  return !mayStillAsk && !followsOpenCall(state, call);
 }
 
 /** Stored decisions are left out, so that the verdict says whether the call needs one. */
