@@ -85,7 +85,7 @@ export function headlineOf(step: Step): Headline {
         error === undefined
           ? { label: "Read by a rule", tone: "neutral" }
           : { label: "A rule's read failed", tone: "bad" };
-      return { icon: "search", tone: "review", name: tool, preview: <InlineData value={args} length={120} />, flag };
+      return { icon: "search", tone: "tool", name: tool, preview: <InlineData value={args} length={120} />, flag };
     }
     case "user":
       return { icon: "chat", tone: "neutral", name: "User", preview: <Inline text={step.reply.text} /> };

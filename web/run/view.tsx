@@ -117,7 +117,7 @@ function Totals({ timeline, total }: { timeline: Timeline; total: number }): VNo
     <dl class="totals">
       <Total label="Duration" value={duration(total)} note={waited > 0 ? `+ ${duration(waited)} paused` : "of work"} />
       <Total label="Model" tone="model" value={timeIn(replies)} note={count(replies.length, "request")} />
-      <Total label="Tools" tone="tool" value={timeIn(calls)} note={count(calls.length, "call")} />
+      <Total label="Tools" tone="tool" value={timeIn(of("call", "read"))} note={count(calls.length, "call")} />
       <Total label="Review" tone="review" value={timeIn(reviews)} note={count(reviews.length, "check")} />
       <Total
         label="Tokens"
