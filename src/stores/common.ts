@@ -43,6 +43,12 @@ export function counterName({ agent, rule, per }: Counter): string {
   return JSON.stringify([agent, rule, per]);
 }
 
+/** A call counts once in a count, by its largest amount. A sub-agent's rule and one that it inherits can share a count. */
+export function onePerCount(limits: readonly Reservation[]): Reservation[] {
+  const ascending = limits.toSorted((a, b) => a.amount - b.amount);
+  return [...new Map(ascending.map((limit) => [counterName(limit), limit])).values()];
+}
+
 /** The time after which entries count. */
 export function windowStart({ windowMs }: Counter, now: number): number {
   return windowMs === undefined ? -1 : now - windowMs;

@@ -1,13 +1,16 @@
 // The counts of `limit` rules, in memory. Each count keeps a running sum, so its cost does not grow with its entries.
 import { fromBillionths, toBillionths } from "../base/decimal.ts";
 import type { Counter, LogEvent, Reservation } from "../log/events.ts";
-import { checkRoom, counterName, limitChanges, windowStart } from "./common.ts";
+import { checkRoom, counterName, limitChanges, onePerCount, windowStart } from "./common.ts";
 import type { LimitCounts, LimitEntry } from "./store.ts";
 
 type Entry = LimitEntry & Pick<Counter, "agent" | "rule"> & { count: Count; next?: Entry };
 
-/** A queue of the entries in the window, oldest first. `live` has those that are not released, and `sum` their total. */
-type Count = { first?: Entry; last?: Entry; live: Map<string, Entry>; sum: bigint };
+/**
+ * A queue of entries, oldest first. `live` has those that are not released, and `sum` their total. They are kept for
+ * `windowMs`, the longest window that the count has been used with.
+ */
+type Count = { first?: Entry; last?: Entry; live: Map<string, Entry>; sum: bigint; windowMs: number };
 
 export class MemoryLimits implements LimitCounts {
   readonly #counts = new Map<string, Count>();
@@ -50,9 +53,9 @@ export class MemoryLimits implements LimitCounts {
 
   /** Counts a call, whether or not there is room for it. */
   add(key: string, limits: readonly Reservation[]): void {
-    for (const limit of limits) {
-      const { agent, rule, per, amount } = limit;
-      const count: Count = this.#counts.get(counterName(limit)) ?? { live: new Map(), sum: 0n };
+    for (const limit of onePerCount(limits)) {
+      const { agent, rule, per, amount, windowMs = Infinity } = limit;
+      const count: Count = this.#counts.get(counterName(limit)) ?? { live: new Map(), sum: 0n, windowMs };
       this.#counts.set(counterName(limit), count);
       const entry: Entry = { key, agent, rule, per, amount, at: this.#now(), count };
       if (count.first && count.last) count.last.next = entry;
@@ -64,13 +67,20 @@ export class MemoryLimits implements LimitCounts {
     }
   }
 
-  /** Forgets the entries that have left the window. */
   #used(counter: Counter, except = ""): bigint {
     const count = this.#counts.get(counterName(counter));
     if (!count) return 0n;
-    const since = windowStart(counter, this.#now());
-    for (; count.first && count.first.at <= since; count.first = count.first.next) this.#remove(count.first);
-    return count.sum - toBillionths(count.live.get(except)?.amount ?? 0);
+    const now = this.#now();
+    count.windowMs = Math.max(count.windowMs, counter.windowMs ?? Infinity);
+    for (; count.first && count.first.at <= now - count.windowMs; count.first = count.first.next) {
+      this.#remove(count.first);
+    }
+    const since = windowStart(counter, now);
+    const excluded = new Set([count.live.get(except)]);
+    for (let entry = count.first; entry && entry.at <= since; entry = entry.next) excluded.add(entry);
+    let used = count.sum;
+    for (const entry of excluded) if (entry && count.live.get(entry.key) === entry) used -= toBillionths(entry.amount);
+    return used;
   }
 
   #remove(entry: Entry): void {

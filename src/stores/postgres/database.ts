@@ -68,7 +68,7 @@ export class PostgresDatabase implements Database {
   }
 
   async time(): Promise<number> {
-    const [row] = await this.query<{ now: string }>(`SELECT ${NOW} AS now`, []);
+    const [row] = await this.query<{ now: string }>(`SELECT floor(${NOW}) AS now`, []);
     return Number(row?.now);
   }
 

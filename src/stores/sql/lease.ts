@@ -1,5 +1,6 @@
 // Leases. Each statement checks the holder, so a stalled process that has lost its lease can change nothing.
 // Each is also idempotent, since a database can commit and then lose the connection before it acknowledges.
+import { hasCode } from "../../base/errors.ts";
 import type { LogEvent } from "../../log/events.ts";
 import {
   checkSequence,
@@ -13,7 +14,7 @@ import {
 import { LEASE_MS, type Lease } from "../store.ts";
 import type { Batch, Database, RunRow, Value } from "./database.ts";
 import { isDead, newHolder } from "./holder.ts";
-import { inTurn, nextEntries } from "./limits.ts";
+import { inTurn, nextEntries, type Reserves } from "./limits.ts";
 import { findRun, readEvents, runRow } from "./rows.ts";
 import { key } from "./schema.ts";
 
@@ -72,12 +73,8 @@ class SqlLease implements Lease {
       ...{ thread: this.#thread, holder: this.#holder, from, events: texts, at: last.at, started, runs, sync },
       ...{ releases: releases.map(key), entries: [] },
     };
-    if (!reserves) await this.#write(batch);
-    else {
-      await inTurn(this.#db, reserves, async () => {
-        while (!(await this.#write({ ...batch, entries: await nextEntries(this.#db, reserves) })));
-      });
-    }
+    if (reserves) await inTurn(this.#db, reserves, () => this.#reserve(batch, reserves));
+    else await this.#write(batch);
     this.#length = from + events.length;
   }
 
@@ -103,6 +100,16 @@ class SqlLease implements Lease {
       if (summary) rows.push(runRow(summary));
     }
     return rows;
+  }
+
+  async #reserve(batch: Batch, reserves: Reserves): Promise<void> {
+    try {
+      while (!(await this.#write({ ...batch, entries: await nextEntries(this.#db, reserves) })));
+    } catch (error) {
+      // A refusal writes nothing, so it has not checked the holder.
+      if (hasCode(error, "limit_reached")) await this.renew();
+      throw error;
+    }
   }
 
   /** False if another writer added to one of the batch's counts first. */

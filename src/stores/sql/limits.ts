@@ -6,12 +6,12 @@
 import { createHash } from "node:crypto";
 import { fromBillionths, toBillionths } from "../../base/decimal.ts";
 import type { CallStarted, Counter } from "../../log/events.ts";
-import { checkRoom, counterName, windowStart } from "../common.ts";
+import { checkRoom, counterName, onePerCount, windowStart } from "../common.ts";
 import type { LimitCounts } from "../store.ts";
 import type { Database, LimitRow } from "./database.ts";
 import { key } from "./schema.ts";
 
-type Reserves = NonNullable<CallStarted["reserves"]>;
+export type Reserves = NonNullable<CallStarted["reserves"]>;
 type Row = Pick<LimitRow, "counter" | "n" | "at" | "amount" | "total"> & { role: "last" | "first" | "excluded" };
 
 const COLUMNS = "counter, n, at, amount, total FROM bylaw_limits";
@@ -59,10 +59,12 @@ export function limitCounts(db: Database): LimitCounts {
 /** The entries to add for a call, in the same order for every writer. Throws `limit_reached` if one has no room. */
 export async function nextEntries(db: Database, { key: call, limits }: Reserves): Promise<LimitRow[]> {
   const now = await db.time();
+  const counted = new Set(onePerCount(limits));
   const rows: LimitRow[] = [];
   for (const limit of limits) {
     const { used, last } = await readCount(db, limit, call, now);
     checkRoom(limit, used);
+    if (!counted.delete(limit)) continue;
     const amount = toBillionths(limit.amount);
     rows.push({
       counter: counterId(limit),
