@@ -6,8 +6,13 @@ import { inspect } from "node:util";
 import { postgres } from "bylaw/postgres";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { conformance } from "../stores/support/conformance.ts";
-import { DONE, draft, ended, stamp, started, write } from "../stores/support/events.ts";
-import { expectFixtureResumes, expectOfficeResumes } from "../stores/support/fixture.ts";
+import { DONE, draft, ended, releasing, reserving, stamp, started, write } from "../stores/support/events.ts";
+import {
+  expectFixtureResumes,
+  expectMigratedServesLimits,
+  expectOfficeResumes,
+  expectTellerResumes,
+} from "../stores/support/fixture.ts";
 import { postgresPlace } from "./support/place.ts";
 import { type PostgresServer, sql, startPostgres } from "./support/postgres.ts";
 import { freePort } from "./support/programs.ts";
@@ -41,6 +46,15 @@ test("runs stored in format 1 open and resume", async () => {
 
 test.each([1, 2])("sub-agents, duties and the gateway's turns in format %i go on", async (format) => {
   await expectOfficeResumes(open(await restore(`format-${format}-office.sql`)), format);
+});
+
+test("counts and a confirmation in format 3 go on", async () => {
+  await expectTellerResumes(open(await restore("format-3-teller.sql")));
+});
+
+test.each([1, 2])("format %i serves limits, when many processes migrate it at once", async (format) => {
+  const url = await restore(`format-${format}-office.sql`);
+  await expectMigratedServesLimits(url, () => open(url));
 });
 
 test("format 1 is migrated by the first write, even by many stores at once, and not by reading", async () => {
@@ -119,6 +133,27 @@ test("a lease or an append whose commit is not acknowledged succeeds, once", asy
   expect(link.cuts()).toBeGreaterThanOrEqual(2);
   expect(await store.read("t")).toEqual(events);
   expect(await store.prune(Date.now())).toBe(1);
+});
+
+test("a reservation or a release whose commit is not acknowledged counts once", async () => {
+  const link = await unreliableLink(await server.createDatabase());
+  const store = open(link.url);
+  const lease = await store.acquire("t");
+  const cap = { agent: "clerk", rule: "cap", max: 5 };
+  const [first, second, retry] = [
+    ["a", 2],
+    ["b", 3],
+    ["b", 1],
+  ].map(([key, amount]) => reserving(key, { ...cap, amount }));
+  const events = stamp([first, second, retry, releasing("a")]);
+  const used = [];
+  for (const event of events) {
+    link.cutAt("INSERT INTO bylaw_limits");
+    await lease.append([event]);
+    used.push(await store.limits?.used(cap));
+  }
+  expect(link.cuts()).toBeGreaterThanOrEqual(4);
+  expect([used, await store.read("t")]).toEqual([[2, 5, 3, 1], events]);
 });
 
 test("a newer format is refused", async () => {

@@ -4,7 +4,12 @@ import { sqlite } from "bylaw/sqlite";
 import { describe, expect, test } from "vitest";
 import { conformance } from "./support/conformance.ts";
 import { DONE, draft, ended, stamp, started, write } from "./support/events.ts";
-import { expectFixtureResumes, expectOfficeResumes } from "./support/fixture.ts";
+import {
+  expectFixtureResumes,
+  expectMigratedServesLimits,
+  expectOfficeResumes,
+  expectTellerResumes,
+} from "./support/fixture.ts";
 import { exec, sqlitePlace } from "./support/place.ts";
 import { scratch } from "./support/scratch.ts";
 
@@ -33,6 +38,15 @@ function copyOf(fixture: string): string {
 
 test.each([1, 2])("sub-agents, duties and the gateway's turns in format %i go on", async (format) => {
   await expectOfficeResumes(sqlite(copyOf(`format-${format}-office.db`)), format);
+});
+
+test("counts and a confirmation in format 3 go on", async () => {
+  await expectTellerResumes(sqlite(copyOf("format-3-teller.db")));
+});
+
+test.each([1, 2])("format %i serves limits, when many processes migrate it at once", async (format) => {
+  const path = copyOf(`format-${format}-office.db`);
+  await expectMigratedServesLimits(path, () => sqlite(path));
 });
 
 test("an error in format 1 counts as having had an effect only if its call was one", async () => {

@@ -53,11 +53,13 @@ export function clerk({ store, ledger, pauseMs = 1, onEvent, payInput = {} }) {
     save: { ...effect("save"), idempotent: true },
     pay: { ...effect("pay"), input: { ...input, ...payInput } },
     bid: effect("bid"),
+    tip: effect("tip"),
     receipt: effect("receipt"),
   };
   const rules = [
     { id: "sign-off", on: "pay", approve: true },
     { id: "sign-off-soon", on: "bid", approve: true, expiresMs: 1500 },
+    { id: "five-tips", on: "tip", limit: { max: 5 } },
     { id: "give-receipt", after: "pay", call: "receipt", with: { to: "trigger.args.to" } },
   ];
   const deputy = () => agent({ name: "clerk", model: planner(ledger), tools, rules }).asTool({ description: "deputy" });

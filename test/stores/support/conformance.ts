@@ -3,10 +3,11 @@ import fc from "fast-check";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
 import type { RunQuery, Store } from "../../../src/stores/store.ts";
 import { DONE, draft, ended, PAUSED, stamp, started, write } from "./events.ts";
+import { limitConformance } from "./limits.ts";
 
 export type Subject = {
   store: Store;
-  /** Brings about the passing of `ms` on the clock that leases are timed by. */
+  /** Brings about the passing of `ms` on the clock that leases and windows are timed by. */
   age(ms: number): Promise<unknown> | unknown;
 };
 
@@ -186,6 +187,8 @@ export function conformance(create: () => Promise<Subject> | Subject): void {
       expect(await write(store, "old", "again", [started("old")])).toMatchObject([{ seq: 0 }]);
     });
   });
+
+  describe("limits", () => limitConformance(() => ({ store, age })));
 
   test("a store that one agent has closed still serves another", async () => {
     const events = await write(store, "t", "r1", [started("t")]);

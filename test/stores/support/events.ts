@@ -1,5 +1,5 @@
 // Logs written directly, for testing stores without an agent.
-import type { EventBody, LogEvent, RunStarted } from "../../../src/log/events.ts";
+import type { EventBody, LogEvent, Reservation, RunStarted } from "../../../src/log/events.ts";
 import { type Ending, NO_USAGE } from "../../../src/log/result.ts";
 import type { Store } from "../../../src/stores/store.ts";
 
@@ -19,6 +19,14 @@ export function ended(ending: Ending): EventBody {
 
 export function draft(text: string): EventBody {
   return { type: "draft", text };
+}
+
+export function reserving(key: string, ...limits: Reservation[]): EventBody {
+  return { type: "call.started", call: "c1", tool: "pay", args: {}, reserves: { key, limits } };
+}
+
+export function releasing(key: string): EventBody {
+  return { type: "call.ended", call: "c1", tool: "pay", outcome: "cancelled", error: "Not paid.", releases: key };
 }
 
 export function stamp(facts: readonly EventBody[], { run = "r1", from = 0, at = 1000 } = {}): LogEvent[] {

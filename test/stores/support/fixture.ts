@@ -2,6 +2,10 @@ import type { Store } from "bylaw";
 import { expect } from "vitest";
 import { cashier } from "../fixtures/cashier.mjs";
 import { ask, office, orders } from "../fixtures/office.mjs";
+import { teller } from "../fixtures/teller.mjs";
+import { race } from "./children.ts";
+import { effects, plan } from "./clerk.mjs";
+import { scratch } from "./scratch.ts";
 
 /** Lists, reads and goes on with each run in a copy of a fixture. */
 export async function expectFixtureResumes(store: Store): Promise<void> {
@@ -57,4 +61,44 @@ export async function expectOfficeResumes(store: Store, format: number): Promise
     ["pay", { amount: 500_000, memo: "none" }],
   ]);
   await agent.close();
+}
+
+/** The counts go on from where they were, and so do the runs that wait for a confirmation and for an outcome. */
+export async function expectTellerResumes(store: Store): Promise<void> {
+  const refunds: number[] = [];
+  const agent = teller(store, ({ order }: { order: number }) => refunds.push(order));
+  const cap = (per: string) => ({ agent: "teller", rule: "cap", per });
+  const refund = async (input: string) => {
+    const [call] = (await agent.run(input, { context: { customer: "ann" } })).calls;
+    return call.outcome === "denied" ? call.rule : call.outcome;
+  };
+  const [confirmation, unknown] = await store.listRuns();
+  expect([confirmation.pending, unknown.pending]).toMatchObject([
+    [{ kind: "confirmation", question: "Refund 60?" }],
+    [{ kind: "unknown" }],
+  ]);
+  expect([await store.limits?.used(cap("ann")), await store.limits?.used(cap("bo 🚚\0"))]).toEqual([20.3, 40]);
+  expect(await store.limits?.entries(cap("ann"), 9)).toMatchObject([{ amount: 20 }, { amount: 0.2 }, { amount: 0.1 }]);
+
+  const confirmed = await agent.run("yes", { thread: "confirmation" });
+  expect(confirmed).toMatchObject({ id: confirmation.id, status: "done", calls: [{ outcome: "ok" }] });
+  // Order 1 was refunded, and order 4's entries were released.
+  expect([await refund("1 1"), await refund("4 19.8"), await refund("4 19.7")]).toEqual(["once", "cap", "ok"]);
+  await agent.resume(unknown.id, { decisions: { call_1: { error: "It was not paid." } } });
+  expect([await store.limits?.used(cap("ann")), await refund("5 20")]).toEqual([80, "ok"]);
+  expect(refunds).toEqual([6, 4, 5]);
+  await agent.close();
+}
+
+/** Eight processes open a store in an older format at once, and race for a limit that has room for five. */
+export async function expectMigratedServesLimits(db: string, open: () => Store): Promise<void> {
+  const store = open();
+  const before = await store.listRuns();
+  const ledger = scratch("ledger");
+  const results = await race([..."ABCDEFGH"].map((to) => ({ db, ledger, input: plan([["tip", { to }]]) })));
+  expect(results.map((result) => result?.status)).toEqual(Array(8).fill("done"));
+  expect(effects(ledger)).toHaveLength(5);
+  expect(await store.limits?.used({ agent: "clerk", rule: "five-tips" })).toBe(5);
+  expect((await store.listRuns()).slice(8)).toEqual(before);
+  await store.close();
 }

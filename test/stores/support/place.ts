@@ -8,7 +8,7 @@ export type Place = {
   db: string;
   ledger: string;
   open(): Store;
-  /** Makes every lease older by `ms`. */
+  /** Makes every lease, and every entry of a limit, older by `ms`. */
   age(ms: number): unknown;
 };
 
@@ -22,5 +22,5 @@ export function exec(path: string, sql: string): void {
 }
 
 export function ageing(ms: number): string {
-  return `UPDATE bylaw_threads SET held_until = held_until - ${ms}`;
+  return `UPDATE bylaw_threads SET held_until = held_until - ${ms}; UPDATE bylaw_limits SET at = at - ${ms}`;
 }
