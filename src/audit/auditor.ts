@@ -75,7 +75,7 @@ class Auditor {
     this.#limits = limits;
     this.#ports = {
       now: () => now,
-      usage: (limit) => limits.used(limit),
+      used: (limit) => limits.used(limit),
       judge: async (question) => (reviewer && question.rule ? review(reviewer, this.thread, question) : undefined),
     };
   }

@@ -3,6 +3,7 @@ import type { CallState } from "../log/call-state.ts";
 import type { Breach, Reservation } from "../log/events.ts";
 import { isOpen } from "../log/history.ts";
 import type { Thread } from "../log/thread.ts";
+import type { Referral } from "../rules/guards.ts";
 import { argumentsOf, type ValidCall } from "./arguments.ts";
 import { checkGuards } from "./facts.ts";
 import { type Hold, holdFor } from "./hold.ts";
@@ -34,16 +35,27 @@ export async function checkCall(policy: Policy, thread: Thread, call: CallState,
   if ("problem" in parsed) return { outcome: "invalid", message: parsed.problem, ...remarks };
 
   const { id, position, reply } = call;
-  const moment = { ...momentIn(policy, thread, position), tool: call.tool, reply, ...parsed };
-  const occasion = { ports, openEffect: () => openEffectBefore(policy, thread, call)?.tool };
+  const moment = {
+    ...momentIn(policy, thread, position),
+    tool: call.tool,
+    reply,
+    isSecret: call.withheld !== undefined,
+    ...parsed,
+  };
+  const sources = { ports, openEffect: () => openEffectBefore(policy, thread, call)?.tool };
   const { guards } = policy.rules.on(tool);
-  let { report, at } = await checkGuards(guards, moment, occasion);
+  let { report, at } = await checkGuards(guards, moment, sources);
   let breach = report.denial;
-  if (report.referrals.some(({ kind }) => kind === "judge")) {
-    const subject = { id, tool: call.tool, position, args: parsed.args };
-    breach = await askJudges(report.referrals, { call: subject }, ports.judge, remarks);
-    // Judging takes time, in which facts may change.
-    if (!breach && ports.judge) ({ report, at } = await checkGuards(guards, moment, occasion));
+  const subject = { call: { id, tool: call.tool, position, args: parsed.args } };
+  // Judging takes time, in which facts may change, even so that another `judge` rule applies.
+  for (const asked: Referral[] = []; !breach; ) {
+    const unasked = report.referrals.filter(
+      ({ kind, id }) => kind === "judge" && !asked.some((each) => each.id === id),
+    );
+    if (unasked.length === 0) break;
+    asked.push(...unasked);
+    breach = await askJudges(unasked, subject, ports.judge, remarks);
+    if (!breach && ports.judge) ({ report, at } = await checkGuards(guards, moment, sources));
     breach ??= report.denial;
   }
   remarks.at = at;

@@ -14,12 +14,17 @@ import { withFacts } from "./facts.ts";
 import { aliasOf, type Policy } from "./policy.ts";
 import type { Ports } from "./ports.ts";
 
-export type Owed = Pick<DutyOwed, "rule" | "trigger" | "tool" | "complete" | "fresh"> & {
+/** How often one call may fail in a row. */
+export const MAX_FAILURES = 3;
+
+export type Owed = Pick<DutyOwed, "rule" | "trigger" | "tool" | "complete" | "secretArgs"> & {
   /** The arguments that the duty fixes. */
   args: JsonObject;
   message?: string;
   /** Why the duty's own expressions failed. It can then never be settled. */
   error?: string;
+  /** The error may quote what only rules may see. */
+  isErrorSecret?: boolean;
   /** The calls that tried to settle it and did not, oldest first. */
   tries: CallState[];
 };
@@ -122,9 +127,17 @@ class Ledger {
       const logged = this.#thread.run.duties.get(dutyKey(origin));
       const event = logged ?? (isTriggered ? await this.#evaluate(duty, ports, call) : undefined);
       if (!event) continue;
-      const { tool, complete, calls, messages, fresh } = event;
+      const { tool, complete, calls, messages, secretArgs } = event;
       for (const [i, args] of calls.entries()) {
-        this.#add({ ...origin, tool, args, complete, fresh, message: messages?.[i] ?? duty.message?.text, tries: [] });
+        this.#add({
+          ...origin,
+          tool,
+          args,
+          complete,
+          secretArgs,
+          message: messages?.[i] ?? duty.message?.text,
+          tries: [],
+        });
       }
     }
   }
@@ -135,20 +148,22 @@ class Ledger {
     const origin = { rule, ...(call && { trigger: call.id }) };
     const facts = new Facts();
     const evaluate = (): DutyOutcome => callsOwed(duty, this.#thread, facts, call);
-    let outcome = await withFacts(evaluate, { ports, trigger: call?.id }, facts);
+    let outcome = await withFacts(evaluate, { ports, trigger: call?.id, tries: MAX_FAILURES }, facts);
     if ("calls" in outcome && outcome.calls.length > 0 && call?.errorKind === "partial") {
       outcome = { error: `${call.tool} failed part of the way through, so it is not known whether ${tool} is owed.` };
     }
 
     if ("undecided" in outcome) this.#undecided.push({ rule, message: outcome.undecided });
     else if ("error" in outcome) {
-      const [error, fresh] = [abbreviate(outcome.error, 500), facts.reads.length > 0 ? ("when" as const) : undefined];
-      const message = duty.message?.text;
-      this.#owed.set(dutyKey(origin), { ...origin, tool, args: {}, complete: false, fresh, message, error, tries: [] });
+      const failed = {
+        error: abbreviate(outcome.error, 500),
+        isErrorSecret: outcome.isSecret,
+        message: duty.message?.text,
+      };
+      this.#owed.set(dutyKey(origin), { ...origin, tool, args: {}, complete: false, tries: [], ...failed });
     } else {
       const event: DutyOwed = { type: "duty.owed", ...origin, tool, complete, ...outcome };
-      // That nothing is owed is logged too if a read said so, since another read may not say the same.
-      if (event.calls.length > 0 || event.fresh) this.#unlogged.push(event);
+      if (event.calls.length > 0 || event.madeReads) this.#unlogged.push(event);
       return event;
     }
     return undefined;

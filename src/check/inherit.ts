@@ -35,8 +35,8 @@ function familyHistory(policy: Policy, history: History, position: number, setti
 
 /** The calls that a sub-agent's run started, for its parent's log. */
 export function innerCallsOf(calls: readonly CallRecord[]): InnerCall[] {
-  return calls.flatMap(({ id, tool, args, by, outcome, result, endedAt, errorKind, started, inner = [] }) =>
-    started ? [...inner, { id, tool, args, by, outcome, result, endedAt, errorKind }] : [],
+  return calls.flatMap(({ id, tool, args, by, outcome, result, endedAt, errorKind, withheld, started, inner = [] }) =>
+    started ? [...inner, { id, tool, args, by, outcome, result, endedAt, errorKind, withheld }] : [],
   );
 }
 

@@ -1,12 +1,10 @@
 // Decides who is to make each owed call, or that a duty can no longer be met. An effect is never made twice for one.
+import { type CallState, shownError } from "../log/call-state.ts";
 import { failedAfterActing, succeeded } from "../log/history.ts";
 import { answeringReply, type Thread } from "../log/thread.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
-import type { Owed } from "./duties.ts";
+import { MAX_FAILURES, type Owed } from "./duties.ts";
 import type { Policy } from "./policy.ts";
-
-/** How often one call may fail in a row. */
-export const MAX_FAILURES = 3;
 
 /** An owed call that is in neither list failed when the model made it. The model may try again, but is not asked to. */
 export type DutyPlan = { outcome: "failed"; message: string } | { outcome: "open"; byRuntime: Owed[]; byModel: Owed[] };
@@ -21,7 +19,7 @@ export function planDuties(policy: Policy, thread: Thread, owed: readonly Owed[]
     const isRuntimes = each.complete && tool?.kind !== "external";
     const obstacle =
       failureOf(each) ??
-      (each.fresh === "args" && !isRuntimes ? KEPT_FROM_MODEL : undefined) ??
+      (each.secretArgs && !isRuntimes ? KEPT_FROM_MODEL : undefined) ??
       (tool ? obstacleToRetry(each, tool) : `The request does not declare ${each.tool}.`) ??
       (modelsTry && (hasAnswered || failedAfterActing(modelsTry)) ? notRetried(modelsTry) : undefined);
     if (obstacle) return { outcome: "failed", message: `The duty "${each.rule}" cannot be met. ${obstacle}` };
@@ -31,11 +29,12 @@ export function planDuties(policy: Policy, thread: Thread, owed: readonly Owed[]
   return plan;
 }
 
-const KEPT_FROM_MODEL = "The model would have to make the call, but fresh() gave its arguments, which it must not see.";
+const KEPT_FROM_MODEL =
+  "The model would have to make the call, but it must not see the arguments, which come from fresh() or a hidden tool.";
 
 /** An error may quote what was read, and a sub-agent's ending goes to its parent's model. */
-function failureOf({ error, fresh }: Owed): string | undefined {
-  return error !== undefined && fresh ? "It failed on a read with fresh(), and a warning in the log says why." : error;
+function failureOf({ error, isErrorSecret }: Owed): string | undefined {
+  return isErrorSecret ? "It failed on what only rules may see. A warning in the log says why." : error;
 }
 
 /** Why the runtime may not make the call, given the tries so far. */
@@ -49,11 +48,11 @@ function obstacleToRetry({ tries }: Owed, { kind, definition }: ReadyTool): stri
   const isSafe = !last.started || definition.readOnly || (definition.idempotent && kind === "local");
   // When a gateway request is sent again, it finds the calls that were cancelled when its client left.
   if (last.outcome === "cancelled" && isSafe && own.length < MAX_FAILURES) return undefined;
-  if (last.outcome !== "error") return `Its call of ${last.tool} was ${last.outcome}: ${last.error}`;
+  if (last.outcome !== "error") return `Its call of ${last.tool} was ${last.outcome}: ${shownError(last)}`;
   if (!isSafe || last.errorKind === "partial") return notRetried(last);
-  return own.length < MAX_FAILURES ? undefined : `${last.tool} failed ${own.length} times: ${last.error}`;
+  return own.length < MAX_FAILURES ? undefined : `${last.tool} failed ${own.length} times: ${shownError(last)}`;
 }
 
-function notRetried({ tool, error }: { tool: string; error?: string }): string {
-  return `${tool} failed, and is not called again because it may have had its effect: ${error}`;
+function notRetried(call: CallState): string {
+  return `${call.tool} failed, and is not called again because it may have had its effect: ${shownError(call)}`;
 }

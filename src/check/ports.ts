@@ -13,16 +13,19 @@ export type Ports = {
   /** Makes the calls of `fresh()`. Without one, logged results stand in, and rules that lack one are undecided. */
   read?: Reader;
   /** How much of a limit other calls have used. Where that is not known, the rule is undecided. */
-  usage?(limit: Reservation): Promise<number | undefined>;
+  used?(limit: Reservation): Promise<number | undefined>;
   /** Resolves once the reply that holds the call has ended. */
   replyEnded?(): Promise<void>;
   /** False where no person can be asked, so that a call that needs confirmation or approval is denied. */
   canAskPerson?: boolean;
 };
 
-/** Gives nothing if it has no outcome for the call, which counts as having no reader. It never rejects. */
+/**
+ * `args` are as the rule wrote them, and `value` is what the tool's schema made of those. Gives nothing if it has no
+ * outcome for the call, which counts as having no reader. It never rejects.
+ */
 export type Reader = (
-  call: ValidCall & Pick<FactRead, "rule" | "trigger">,
+  call: Pick<FactRead, "rule" | "trigger" | "args"> & Pick<ValidCall, "tool" | "value">,
 ) => Promise<{ result?: Json; error?: string } | undefined>;
 
 /** `rule` is absent for the principles. Gives nothing to leave the question undecided, and `error` if it failed. */

@@ -43,14 +43,14 @@ export type CallState = CallRecord & {
 export type CallEvent = Extract<LogEvent, { type: "call.started" | "call.paused" | "call.decided" | "call.ended" }>;
 
 export function newCall(proposal: CallState["proposal"], position: number): CallState {
-  const { call: id, tool, args, by, rule, hidden } = proposal;
+  const { call: id, tool, args, by, rule, withheld } = proposal;
   return {
     id,
     tool,
     args,
     by,
     rule,
-    hidden,
+    withheld,
     position,
     proposal,
     outcome: "pending",
@@ -108,7 +108,8 @@ function end(call: CallState, ended: CallEnded & { at: number }): void {
   const { outcome, result, error, errorKind, repeats, breach, at: endedAt } = ended;
   Object.assign(call, { ended, outcome, result, error, errorKind, repeats, endedAt, running: false, pending: [] });
   if (breach) call.rule = breach.rule;
-  if (ended.exposed) call.exposed = ended.exposed;
+  const exposed = ended.exposed ?? breach?.exposed;
+  if (exposed) call.exposed = exposed;
   if (ended.inner) call.inner = ended.inner;
   if (outcome === "unknown") {
     call.pending = [{ call: call.id, tool: call.tool, args: call.args, kind: "unknown", message: error }];
@@ -117,9 +118,16 @@ function end(call: CallState, ended: CallEnded & { at: number }): void {
   if (outcome === "ok") for (let tried = call.previousTry; tried; tried = tried.previousTry) tried.errorKind = "failed";
 }
 
+const NOT_SHOWN = "(not shown)";
+
 /** The call's arguments as a model may see them. */
-export function shownArgs({ args, hidden }: CallState): Json {
-  return hidden ? "(not shown)" : args;
+export function shownArgs({ args, withheld }: CallState): Json {
+  return withheld ? NOT_SHOWN : args;
+}
+
+/** The call's error as a model may see it. An error often quotes the arguments. */
+export function shownError({ error = "", withheld }: CallState): string {
+  return withheld ? NOT_SHOWN : error;
 }
 
 /** The call as a run's result shows it. */

@@ -14,6 +14,8 @@ export type Breach = {
   /** For the operator: the expression or sentence that failed, and each value that it read. */
   test?: string;
   saw?: JsonObject;
+  /** The labels of the tools whose results, read with `fresh()`, are in the message. */
+  exposed?: readonly string[];
   /** Why the rule could not be evaluated. */
   error?: string;
 };
@@ -70,8 +72,8 @@ export type CallProposed = {
   /** For the runtime's calls: the duty, and the call that triggered it. */
   rule?: string;
   trigger?: string;
-  /** For the runtime's calls: what the model is not shown. The tool is hidden, or `fresh()` gave the arguments. */
-  hidden?: "call" | "args";
+  /** For the runtime's calls: what the model is not shown, because the tool is hidden or the arguments are secret. */
+  withheld?: "call" | "args";
 };
 
 /** One count of a `limit` rule. `agent` is empty for an agent with no name, and `per` is absent if the rule has none. */
@@ -91,7 +93,7 @@ export type CallStarted = {
   reserves?: { key: string; limits: readonly Reservation[]; isHandOver?: true };
 };
 
-/** A call that `fresh()` made. It is no part of the history, and only operators and replays see it. */
+/** A call that `fresh()` made, with the arguments as the rule wrote them. It is no part of the history, and only operators and replays see it. */
 export type FactRead = {
   type: "fact.read";
   rule: string;
@@ -150,8 +152,10 @@ export type DutyOwed = {
   complete: boolean;
   /** For each owed call, what the model is told. Only if the duty's message has values in it. */
   messages?: string[];
-  /** Set if `fresh()` decided whether the calls are owed, or also gave their arguments. `calls` may then be empty. */
-  fresh?: "when" | "args";
+  /** The duty called `fresh()`. It is then logged even if `calls` is empty, since another read may not say the same. */
+  madeReads?: true;
+  /** The arguments come from `fresh()` or a hidden tool, so the model must not see them. */
+  secretArgs?: true;
 };
 
 /** The call waits for a person: for its own confirmation or approval, or for decisions inside a sub-agent. */
@@ -190,7 +194,7 @@ export type CallEnded = {
   releases?: string;
 };
 
-export type InnerCall = Call & { endedAt?: number; errorKind?: ErrorKind };
+export type InnerCall = Call & { endedAt?: number; errorKind?: ErrorKind; withheld?: CallProposed["withheld"] };
 
 /** What came of a call. An error must say which kind it is. */
 export type CallOutcome = Omit<CallEnded, "type" | "call" | "tool"> &

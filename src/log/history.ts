@@ -16,9 +16,10 @@ export type CallRecord = Call & {
   errorKind?: ErrorKind;
   /** The model's reply that holds the call. The runtime's calls have none. */
   reply?: ReplyRecord;
-  hidden?: CallProposed["hidden"];
-  /** For a sub-agent, as in `call.ended`. */
+  withheld?: CallProposed["withheld"];
+  /** The labels of other tools whose output came with this call's: from its sub-agent, or in its denial. */
   exposed?: readonly string[];
+  /** For a sub-agent, as in `call.ended`. */
   inner?: readonly InnerCall[];
 };
 

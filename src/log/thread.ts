@@ -265,8 +265,16 @@ export class Thread implements History {
       this.run.usage = addUsage(this.run.usage, addUsage(event.usage, call.spent ?? NO_USAGE, -1));
       call.spent = event.usage;
     }
+    if (event.type === "call.decided" && "confirm" in event.decision) this.#noteConfirmation(call, event.call);
     applyToCall(call, event);
     if (event.type === "call.ended") this.transcript.revise(call);
+  }
+
+  /** A sub-agent may ask again before this model has read the user's "no", which would then seem their last word. */
+  #noteConfirmation(call: CallState, id: string): void {
+    const question = call.pending.find((pending) => pending.call === id)?.question;
+    if (id === call.id || (this.run.userReplies.at(-1)?.position ?? 0) <= call.position) return;
+    this.transcript.addNote(`After that message, the user was asked ${JSON.stringify(question)}, and confirmed.`);
   }
 
   #propose(proposal: CallState["proposal"]): void {

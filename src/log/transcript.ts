@@ -1,7 +1,7 @@
 // The model's view of a thread. Messages that the model has replied to never change again, which keeps prompt
 // caches warm and signed reasoning valid.
 import { clip } from "../base/text.ts";
-import { type CallState, shownArgs } from "./call-state.ts";
+import { type CallState, shownArgs, shownError } from "./call-state.ts";
 import type { ModelReplied } from "./events.ts";
 import {
   type AssistantMessage,
@@ -54,7 +54,7 @@ export class Transcript {
   }
 
   addCall(call: CallState): void {
-    if (call.hidden !== "call") this.#add(call);
+    if (call.withheld !== "call") this.#add(call);
   }
 
   addReply(reply: ModelReplied, calls: readonly CallState[]): void {
@@ -70,7 +70,7 @@ export class Transcript {
   /** The call has ended. If the model was already told otherwise, it gets a correction. */
   revise(call: CallState): void {
     this.#rendered = undefined;
-    if (call.decision && call.hidden !== "call" && !this.#fresh.includes(call))
+    if (call.decision && call.withheld !== "call" && !this.#fresh.includes(call))
       this.addNote(`An earlier call has a new outcome.\n${this.#label(call)}`);
   }
 
@@ -136,13 +136,13 @@ export class Transcript {
 
   #outcome(call: CallState): string {
     const { outcome, ended } = call;
-    const edited = call.hidden ? undefined : call.edits.at(-1)?.to;
+    const edited = call.withheld ? undefined : call.edits.at(-1)?.to;
     const edit = edited === undefined ? "" : `A person changed the arguments to ${JSON.stringify(edited)}. `;
     if (outcome === "ok") {
       const text = clip(ended?.text ?? resultText(call.result ?? null), this.#resultChars) || "(no output)";
       return edit ? `${edit}The call ran with those, in place of yours. Result: ${text}` : text;
     }
-    return edit + clip(ended?.text ?? `${LEADS[outcome]} ${call.error ?? ""}`.trimEnd(), this.#resultChars);
+    return edit + clip(ended?.text ?? `${LEADS[outcome]} ${shownError(call)}`.trimEnd(), this.#resultChars);
   }
 }
 

@@ -1,7 +1,7 @@
 // Builds the reviewer's input. It is a single JSON value, so that no text in it can pose as an instruction.
 import type { Json, JsonObject } from "../base/json.ts";
 import { clip } from "../base/text.ts";
-import { type CallState, shownArgs } from "../log/call-state.ts";
+import { type CallState, shownArgs, shownError } from "../log/call-state.ts";
 import { resultText } from "../log/messages.ts";
 import type { RunState, Thread } from "../log/thread.ts";
 
@@ -30,7 +30,7 @@ export function conversationOf(thread: Thread, position: number, room: number): 
 
 /** A run's calls before the position `before`, with the user's replies to confirmations in their places. */
 function stepsOf(thread: Thread, run: RunState, before: number, chars: number): JsonObject[] {
-  const calls = thread.callsOf(run).filter((call) => call.position < before && call.hidden !== "call");
+  const calls = thread.callsOf(run).filter((call) => call.position < before && call.withheld !== "call");
   const steps = [
     ...run.userReplies.map(({ text, position }) => ({ position, entry: { user: text } })),
     ...calls.map((call) => ({ position: call.position, entry: describeCall(call, chars) })),
@@ -39,9 +39,9 @@ function stepsOf(thread: Thread, run: RunState, before: number, chars: number): 
 }
 
 function describeCall(call: CallState, chars: number): JsonObject {
-  const { tool, outcome, result = null, error = "" } = call;
+  const { tool, outcome, result = null } = call;
   const args = shownArgs(call);
-  if (outcome !== "ok") return { tool, args, outcome, error: clip(error, chars) };
+  if (outcome !== "ok") return { tool, args, outcome, error: clip(shownError(call), chars) };
   const text = resultText(result);
   return { tool, args, outcome, result: text.length > chars ? clip(text, chars) : result };
 }

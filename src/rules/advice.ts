@@ -33,13 +33,13 @@ export function adviceOnFailure(failed: Frame, passes: (frame: Frame) => boolean
 
 /**
  * Only the first of several tools is named, since a list for reading state also has the effects that return it.
- * Values are left out where they may have come from `context` or `fresh()`, which the model must not see.
+ * Values are left out where they may have come from `context`, `fresh()` or a hidden tool, which the model must not see.
  */
-function advise(miss: Miss | undefined, { setting, readContext, readFresh }: Frame): string | undefined {
+function advise(miss: Miss | undefined, { setting, readContext, readSecret }: Frame): string | undefined {
   const tool = miss?.tools.find((name) => !setting.tools.get(name)?.ready?.definition.hidden);
   if (!miss || tool === undefined) return undefined;
   const { args = {}, fields } = miss;
-  if (readContext || readFresh || Object.keys(fields ?? args).length === 0) return `Call ${tool} first.`;
+  if (readContext || readSecret || Object.keys(fields ?? args).length === 0) return `Call ${tool} first.`;
   const values = JSON.stringify(preview(fields ?? args));
   return fields ? `Call ${tool} first, for a result with ${values}.` : `Call ${tool} with ${values} first.`;
 }

@@ -45,6 +45,11 @@ export function compileGuard(rule: GuardSource, base: RuleCompiler, answer: Type
   const compiler = { ...base, typedArgs, environment: { tools, bound: boundInGuard(on, tools, answer) } };
   checkLabels(compiler, "on", rule.on, [EVERY_TOOL, ANSWER]);
 
+  if (rule.limit && rule.scope === "run") {
+    const message =
+      'This narrows only look-ups, and the count still spans all runs. For one run, use "require" with attempts().';
+    base.notices.push({ level: "warning", path: [...base.path, "scope"], message });
+  }
   const when = compileCondition(compiler, "when", rule.when);
   const require = compileCondition(compiler, "require", rule.require);
   const limit = rule.limit && compileLimit(rule.limit, compiler, agent);

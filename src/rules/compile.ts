@@ -74,8 +74,10 @@ function compileOutput(sources: Record<string, Source>, compiler: RuleCompiler):
     try {
       return { value: Object.fromEntries(fields.map(([name, run]) => [name, asJson(run(frame), frame.meter)])) };
     } catch (error) {
-      // The model is told why, and must learn nothing of `context`.
-      return { missing: frame.readContext ? "A result that it needs is missing." : messageOf(error) };
+      // The model is told why, and must learn nothing of `context` or a hidden tool.
+      return {
+        missing: frame.readContext || frame.readSecret ? "A result that it needs is missing." : messageOf(error),
+      };
     }
   };
 }

@@ -7,7 +7,7 @@ import { type Facts, Undecided } from "./facts.ts";
 import { Frame, type Moment, type Program, type Setting } from "./frame.ts";
 import { type Condition, holds } from "./guards.ts";
 import type { Template } from "./template.ts";
-import { asJson, expect, Meter, type ValueMap } from "./values.ts";
+import { asJson, expect, Meter, type Value, type ValueMap } from "./values.ts";
 
 export type Duty = {
   id: string;
@@ -24,43 +24,54 @@ export type Duty = {
   message?: Template;
 };
 
-export type DutyOutcome = Pick<DutyOwed, "calls" | "messages" | "fresh"> | { error: string } | { undecided: string };
+export type DutyOutcome =
+  | Pick<DutyOwed, "calls" | "messages" | "madeReads" | "secretArgs">
+  /** `isSecret` says that the error may quote what only rules may see. */
+  | { error: string; isSecret?: boolean }
+  | { undecided: string };
 
 /** Reads the history and the clock as they were when `trigger` ended, or else when the run began. */
 export function callsOwed(duty: Duty, history: History, facts: Facts, trigger?: CallRecord): DutyOutcome {
-  const { run } = history;
+  const meter = new Meter();
+  const moment = { history, facts, ...momentOf(history, trigger) };
+  // Each part has a frame of its own, to tell whether a secret had a part in the arguments.
+  const frames: Frame[] = [];
+  const frameFor = (item?: Value): Frame => {
+    frames.push(new Frame(item === undefined ? moment : { ...moment, item }, duty.setting, meter));
+    return frames.at(-1) as Frame;
+  };
   try {
-    if (!trigger) return evaluate(duty, { history, facts, before: run.firstCall, now: run.at });
-    const { args, result = null, outcome, position, endedAt = run.at } = trigger;
-    const fields: ValueMap = outcome === "ok" ? { args, result } : { args };
-    return evaluate(duty, { history, facts, before: position + 1, now: endedAt, trigger: fields });
+    return { ...evaluate(duty, frameFor), ...(facts.reads.length > 0 && { madeReads: true }) };
   } catch (error) {
-    return error instanceof Undecided ? { undecided: error.message } : { error: messageOf(error) };
+    if (error instanceof Undecided) return { undecided: error.message };
+    return { error: messageOf(error), isSecret: frames.some((frame) => frame.readSecret) };
   }
 }
 
-function evaluate({ when, each, args, message, setting }: Duty, moment: Moment): DutyOutcome {
-  const meter = new Meter();
-  // Each part has a frame of its own, to tell whether `fresh()` had a part in the arguments.
-  const frameAt = (at: Moment): Frame => new Frame(at, setting, meter);
-  const applies = !when || (each ? tryWithoutItem(when, frameAt(moment)) : holds(when, frameAt(moment)));
-  const listing = frameAt(moment);
+function momentOf({ run }: History, trigger: CallRecord | undefined): Omit<Moment, "history"> {
+  if (!trigger) return { before: run.firstCall, now: run.at };
+  const { args, result = null, outcome, position, endedAt = run.at, withheld } = trigger;
+  const fields: ValueMap = outcome === "ok" ? { args, result } : { args };
+  return { before: position + 1, now: endedAt, trigger: fields, isSecret: withheld !== undefined };
+}
+
+function evaluate({ when, each, args, message }: Duty, frameFor: (item?: Value) => Frame) {
+  const applies = !when || (each ? tryWithoutItem(when, frameFor()) : holds(when, frameFor()));
+  const listing = frameFor();
   const items = applies === false ? [] : each ? expect("list", each(listing), '"each"') : [undefined];
 
   const calls: JsonObject[] = [];
   const messages: string[] = [];
-  let fromFresh = listing.readFresh;
+  let isSecret = listing.readSecret;
   for (const item of items) {
-    meter.spend(100);
-    const at = item === undefined ? moment : { ...moment, item };
-    if (!applies && when && !holds(when, frameAt(at))) continue;
-    const frame = frameAt(at);
-    calls.push(Object.fromEntries(args.map(([name, value]) => [name, asJson(value(frame), meter)])));
-    fromFresh ||= frame.readFresh;
-    if (message && message.text === undefined) messages.push(message.render(frameAt(at)));
+    listing.meter.spend(100);
+    if (!applies && when && !holds(when, frameFor(item))) continue;
+    const frame = frameFor(item);
+    calls.push(Object.fromEntries(args.map(([name, value]) => [name, asJson(value(frame), frame.meter)])));
+    isSecret ||= frame.readSecret;
+    if (message && message.text === undefined) messages.push(message.render(frameFor(item)));
   }
-  const fresh = fromFresh ? "args" : moment.facts?.reads.length ? "when" : undefined;
-  return { calls, ...(messages.length > 0 && { messages }), ...(fresh && { fresh }) };
+  return { calls, ...(messages.length > 0 && { messages }), ...(isSecret && { secretArgs: true as const }) };
 }
 
 /** `when` is evaluated before `each`, which it may protect. If it needs `item`, it fails here and is tried for each. */

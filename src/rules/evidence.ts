@@ -11,6 +11,8 @@ function lacksResult(call: CallRecord): boolean {
 
 /** The calls before the position `before`: all the thread's, or only the latest run's. */
 export class Evidence {
+  /** Whether a look-up has found a call of a hidden tool. */
+  matchedHidden = false;
   readonly #history: History;
   readonly #from: number;
   readonly #before: number;
@@ -56,7 +58,8 @@ export class Evidence {
   /** An unknown outcome can only add to what was seen, so it is an error only where the answer would be no. */
   seen(leaf: Json): boolean {
     const { calls } = this.#history;
-    if (this.#findLast(calls, (call) => succeeded(call) && contentsOf(call).leaves.has(leaf))) return true;
+    const wasShown = (call: CallRecord): boolean => succeeded(call) && call.withheld !== "call";
+    if (this.#findLast(calls, (call) => wasShown(call) && contentsOf(call).leaves.has(leaf))) return true;
     this.#refuse(this.#findLast(calls, lacksResult));
     return false;
   }
@@ -84,6 +87,7 @@ export class Evidence {
       const call = this.#findLast(this.#history.callsTo(tool), (each) => succeeded(each) && test(each));
       if (call && call.position > (latest?.position ?? -1)) latest = call;
     }
+    this.matchedHidden ||= latest?.withheld === "call";
     return latest;
   }
 
@@ -96,6 +100,7 @@ export class Evidence {
         return false;
       });
     }
+    this.matchedHidden ||= found.some(({ withheld }) => withheld === "call");
     return found.sort((a, b) => a.position - b.position);
   }
 

@@ -4,8 +4,8 @@ import { EFFECTS, type Toolbox } from "../tools/toolbox.ts";
 import type { Frame } from "./frame.ts";
 
 /** An error's text may come from a stranger as well as a result may. */
-function showsOutput({ started, outcome, hidden }: CallRecord): boolean {
-  return started && hidden !== "call" && (outcome === "ok" || outcome === "error" || outcome === "unknown");
+function showsOutput({ started, outcome }: CallRecord): boolean {
+  return started && (outcome === "ok" || outcome === "error" || outcome === "unknown");
 }
 
 /** A model writes all the calls of a reply before it sees the result of any, so those do not count. */
@@ -15,28 +15,28 @@ export function isExposed({ moment, setting, meter }: Frame, wanted: readonly st
   const matches = (labels: readonly string[] = []): boolean => labels.some((label) => wanted.includes(label));
   if (matches(history.run.exposed)) return true;
 
-  for (const name of history.toolsCalled()) {
-    const isWanted = matches(setting.tools.labelsOf(name));
-    const within = setting.tools.get(name)?.within ?? [];
-    if (!isWanted && within.length === 0) continue;
-    // Where the log does not say what a sub-agent saw, it may have seen the output of any of its tools.
-    const passesOn = ({ exposed }: CallRecord): boolean =>
-      matches(exposed) || within.some((tool) => matches(tool.labels) && (exposed?.includes(tool.name) ?? true));
-    for (const call of history.callsTo(name)) {
-      meter.spend(1 + within.length);
-      if (call.position < end && showsOutput(call) && (isWanted || passesOn(call))) return true;
-    }
-  }
-  return false;
+  // A sub-agent's tool may have got its tag since. Where the log does not say what one saw, it may have seen anything.
+  const passesOn = ({ tool, exposed }: CallRecord): boolean =>
+    (setting.tools.get(tool)?.within ?? []).some(
+      (inner) => matches(inner.labels) && (exposed?.includes(inner.name) ?? true),
+    );
+  return history.calls.some((call) => {
+    meter.spend(1);
+    if (call.position >= end || call.withheld === "call") return false;
+    return (
+      matches(call.exposed) || (showsOutput(call) && (matches(setting.tools.labelsOf(call.tool)) || passesOn(call)))
+    );
+  });
 }
 
 /** The labels of the tools whose output the model has seen from these calls, for another agent's log. */
 export function exposureOf(calls: readonly CallRecord[], tools: Toolbox): string[] {
   const labels = new Set<string>();
-  for (const call of calls.filter(showsOutput)) {
+  for (const call of calls.filter(({ withheld }) => withheld !== "call")) {
     const tool = tools.get(call.tool);
-    for (const label of tool?.labels ?? [call.tool, EFFECTS]) labels.add(label);
-    for (const label of call.exposed ?? labelsWithin(tool?.subTools)) labels.add(label);
+    const own = showsOutput(call) ? (tool?.labels ?? [call.tool, EFFECTS]) : [];
+    const passedOn = call.exposed ?? (showsOutput(call) ? labelsWithin(tool?.subTools) : []);
+    for (const label of [...own, ...passedOn]) labels.add(label);
   }
   return [...labels];
 }

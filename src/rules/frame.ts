@@ -2,6 +2,7 @@
 import type { JsonObject } from "../base/json.ts";
 import type { History, ReplyRecord } from "../log/history.ts";
 import { textOf } from "../log/messages.ts";
+import type { ReadyTool } from "../tools/toolbox.ts";
 import type { Catalog } from "./catalog.ts";
 import { Evidence } from "./evidence.ts";
 import type { Facts } from "./facts.ts";
@@ -23,6 +24,8 @@ export type Moment = {
   facts?: Facts;
   /** What the tool's schema made of `args`, which may hold more than JSON. */
   value?: unknown;
+  /** The call that is being checked, or the trigger, is withheld from the model. */
+  isSecret?: boolean;
   /** Absent for a call of the runtime's. */
   reply?: ReplyRecord;
   /** For a guard that sub-agents inherit: all the calls so far, of its own agent and of those. */
@@ -70,9 +73,10 @@ export class Frame {
   readonly misses: Miss[] = [];
   /** The index in `misses` of a test to treat as true, to find out whether making that call would satisfy the rule. */
   supposed = -1;
-  /** The model must not be shown what comes from `context` or `fresh()`, so these say whether either was read. */
   readContext = false;
-  readFresh = false;
+  /** The tools that `fresh()` has run for this evaluation. */
+  readonly toolsRead: ReadyTool[] = [];
+  #readWithheldCall = false;
   readonly #seen = new Map<string, Value>();
   readonly #lets = new Map<string, () => Value>();
 
@@ -83,6 +87,11 @@ export class Frame {
     const family = setting.inherit ? moment.familyHistory?.(setting) : undefined;
     this.history = family ?? moment.history;
     this.evidence = new Evidence(this.history, family?.calls.length ?? moment.before, setting.runOnly, meter);
+  }
+
+  /** Whether it has read what only rules may see: the result of `fresh()`, or a call that is withheld from the model. */
+  get readSecret(): boolean {
+    return this.toolsRead.length > 0 || this.#readWithheldCall || this.evidence.matchedHidden;
   }
 
   /** A variable, or a name under `let`. */
@@ -100,6 +109,7 @@ export class Frame {
     }
     const value = name === "reply" ? undefined : moment[name as Exclude<(typeof BOUND)[number], "reply">];
     if (value === undefined) throw new Error(`This rule has no "${name}".`);
+    if (moment.isSecret && (name === "args" || name === "trigger")) this.#readWithheldCall = true;
     return value;
   }
 

@@ -31,10 +31,10 @@ export function fresh(frame: Frame, name: string, given: ValueMap): Value {
   const undecided = (): Error => new Undecided(`There is no logged result of this call of ${name}.`);
   switch (outcome.status) {
     case "ok":
-      frame.readFresh = true;
+      frame.toolsRead.push(tool);
       return outcome.result;
     case "failed":
-      frame.readFresh = true;
+      frame.toolsRead.push(tool);
       throw new FailedRead(`The read of ${name} failed: ${outcome.error}`);
     case "logged": {
       const call = frame.evidence.latestTry(name, outcome.args);

@@ -60,6 +60,7 @@ type GuardMoment = Moment & { facts: Facts };
 
 type Finding = { breach?: Breach; undecided?: string; reservation?: Reservation; referral?: Referral };
 
+const UNCHECKED = "A value that it needs, in the arguments or from the caller, is missing or unusable.";
 const PASSES: Finding = {};
 const WOULD_ASK = {
   confirm: "This call would need the user's confirmation.",
@@ -106,35 +107,36 @@ function examine(guard: Guard, moment: GuardMoment): Finding {
       const used = frame.note("already used", moment.facts.used(reservation)) as number;
       return { reservation, breach: hasRoom(used, reservation) ? undefined : breachOf(guard, test, frame) };
     }
-    const [question, message] = [confirm?.render(frame), messageOfGuard(guard, moment)];
+    const [question, message] = [confirm?.render(frame), guard.message?.render(new Frame(moment, guard.setting))];
     return { referral: { id, kind, judge, expiresMs, warnOnly, question, message } };
   } catch (error) {
     if (error instanceof Suspended || error instanceof Undecided) return { undecided: error.message };
-    const breach = breachOf(guard, test, frame, adviceOnError(error, frame), { isError: true });
+    const advice = adviceOnError(error, frame);
+    // The message of a limit or a confirmation says that it was reached or declined, which is not what happened.
+    const unchecked = { ...guard, limit: undefined, message: undefined };
+    const breach =
+      limit || confirm ? breachOf(unchecked, test, frame, advice ?? UNCHECKED) : breachOf(guard, test, frame, advice);
     return { breach: { ...breach, error: abbreviate(messageOf(error), 500) } };
   }
 }
 
-function messageOfGuard({ message, setting }: Guard, moment: Moment): string | undefined {
-  return message && (message.text ?? message.render(new Frame(moment, setting)));
-}
-
-function breachOf(
-  guard: Guard,
-  test: string | undefined,
-  frame: Frame,
-  advice?: string,
-  { isError = false } = {},
-): Breach {
-  const stated = messageOfGuard(guard, frame.moment) || defaultMessage(guard, isError);
+function breachOf(guard: Guard, test: string | undefined, frame: Frame, advice?: string): Breach {
+  const inMessage = new Frame(frame.moment, guard.setting);
+  const stated = guard.message?.render(inMessage) || defaultMessage(guard);
   const message = advice ? `${stated.trimEnd()} ${advice}` : stated;
-  return { rule: guard.id, message, test: test ?? "(a function)", saw: frame.saw() };
+  const exposed = [...new Set(inMessage.toolsRead.flatMap(({ labels }) => labels))];
+  return {
+    rule: guard.id,
+    message,
+    test: test ?? "(a function)",
+    saw: frame.saw(),
+    ...(exposed.length > 0 && { exposed }),
+  };
 }
 
 /** It gives no count, since other conversations' calls are not this one's business. */
-function defaultMessage({ id, require, limit }: Guard, isError: boolean): string {
-  if (!limit || isError)
-    return `The rule "${id}" ${require?.text ? `requires: ${require.text}` : "does not allow this"}.`;
+function defaultMessage({ id, require, limit }: Guard): string {
+  if (!limit) return `The rule "${id}" ${require?.text ? `requires: ${require.text}` : "does not allow this"}.`;
   const { fixedMax, within } = limit;
   const size = fixedMax === undefined ? "" : ` (at most ${fixedMax}${within ? ` in ${within}` : ""})`;
   return `This call would go over the limit "${id}"${size}.`;

@@ -41,10 +41,17 @@ export function compileTemplate(source: TemplateSource, path: Path, options: Tem
     return {
       reads: "everything",
       calls: [],
-      render: tolerant((frame) => expect("string", run(frame), "The text"), ""),
+      render: tolerant((frame) => expect("string", run(frame), "The text").replace(LAYOUT, " "), ""),
     };
   }
   const parts = split(source, path, options);
+  const single = /(?<!\{)\{\s*(args|context)\.[^{}]*\}(?!\})/.exec(
+    parts.filter((part) => typeof part === "string").join(" "),
+  );
+  if (single) {
+    const message = `${single[0]} stays as text. For its value, write {${single[0]}}.`;
+    options.notices.push({ level: "warning", path, offset: source.indexOf(single[0]), message });
+  }
   const pieces = parts.map((part) =>
     typeof part === "string" ? () => part : tolerant((frame) => textOf(part.run, frame), "(unknown)"),
   );

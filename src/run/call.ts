@@ -4,11 +4,11 @@ import { toJson } from "../base/json.ts";
 import type { ValidCall } from "../check/arguments.ts";
 import { checkCall } from "../check/call.ts";
 import { type Duties, findOwed, findRepeated } from "../check/duties.ts";
+import { isWorthAsking, mayNeedPerson } from "../check/early.ts";
 import type { Hold } from "../check/hold.ts";
 import { toolOf } from "../check/policy.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { Breach, CallOutcome, CallPaused, CallProposed, CallStarted, Reservation } from "../log/events.ts";
-import { isOpen } from "../log/history.ts";
 import type { Failure, Pending } from "../log/result.ts";
 import { invoke } from "../tools/invoke.ts";
 import type { ToolContext } from "../tools/tool.ts";
@@ -65,7 +65,7 @@ async function dutiesBefore(context: CallContext, call: CallState): Promise<Duti
   const tool = toolOf(agent.policy, call);
   if (!tool || tool.definition.readOnly || agent.policy.rules.duties.length === 0) return undefined;
   const duties = await findOwed(agent.policy, thread, portsOf(context.run, context), call.position);
-  for (const duty of duties.unlogged()) if (duty.fresh) context.record(duty);
+  for (const duty of duties.unlogged()) if (duty.madeReads) context.record(duty);
   return duties;
 }
 
@@ -152,28 +152,17 @@ function finalize(context: CallContext, call: CallState, progress: Progress): vo
   }
 }
 
-/**
- * For a call whose turn cannot come, because an earlier one has paused. If it is likely to need a person too, it asks
- * now, so that one pause lists them all. It is checked again in its turn.
- */
+/** For a call whose turn cannot come, because an earlier one has paused. It may pause too, and never runs. */
 export async function askEarly(context: CallContext, call: CallState): Promise<Progress> {
   const { run, replyEnded } = context;
   const { agent, thread } = run;
   const tool = toolOf(agent.policy, call);
-  if (!tool || call.started || call.pending.length > 0) return OPEN;
-  const { guards, reads } = agent.policy.rules.on(tool);
-  if (!guards.some(({ kind }) => kind === "approve" || kind === "confirm")) return OPEN;
+  if (!tool || call.started || call.pending.length > 0 || !mayNeedPerson(agent.policy, call)) return OPEN;
   if (reasonToSkip(run, call, tool) ?? (await earlierResult(run, call, tool))) return OPEN;
   const ports = { ...portsOf(run, context, call), replyEnded, judge: undefined, canAskPerson: true };
   const verdict = await checkCall(agent.policy, thread, call, ports);
   if (!("hold" in verdict) || !verdict.hold) return OPEN;
-  // An approval is not asked for ahead of a confirmation that the denial has kept from being asked.
-  const mayChange =
-    guards.every(({ kind }) => kind !== "confirm") &&
-    thread.calls
-      .slice(thread.run.firstCall, call.position)
-      .some((earlier) => isOpen(earlier) && (reads === "everything" || reads.has(earlier.tool)));
-  return verdict.outcome === "held" || mayChange ? askPerson(call, verdict.call, verdict.hold) : OPEN;
+  return isWorthAsking(agent.policy, thread, call, verdict) ? askPerson(call, verdict.call, verdict.hold) : OPEN;
 }
 
 /** Why the call is not to be checked at all. These are limits of the run and the reply, and not of the policy. */

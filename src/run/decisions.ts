@@ -174,13 +174,18 @@ function closesCall(decision: Decision): decision is Closing {
 }
 
 /** A result is read as if the tool had returned it, so one that fails `output` says only that the effect happened. */
-async function outcomeOf(decision: Closing, { tool, rule, question }: Pending, tools: Toolbox): Promise<CallOutcome> {
+async function outcomeOf(
+  decision: Closing,
+  { tool, rule, question, message }: Pending,
+  tools: Toolbox,
+): Promise<CallOutcome> {
   if ("deny" in decision) {
     const lead =
       question === undefined
         ? "A person denied this call."
         : `The user was asked ${JSON.stringify(question)}, and did not confirm.`;
-    return denial(rule, `${lead} ${decision.deny}`.trimEnd());
+    // An approval's message is for the approver, and a confirmation's for the model.
+    return denial(rule, [lead, decision.deny, question !== undefined && message].filter(Boolean).join(" "));
   }
   if ("result" in decision) return readResult(tools.get(tool), new ToolResult({ value: decision.result }));
   return { outcome: "error", errorKind: "failed", error: decision.error };

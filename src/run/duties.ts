@@ -17,8 +17,8 @@ export async function meetDuties(run: Run): Promise<Step> {
   const { agent, journal, thread } = run;
   const { owed, unlogged } = await findOwed(agent.policy, thread, portsOf(run, journal));
   if (journal.abortReason) return end(journal.abortReason);
-  for (const { rule, error, fresh } of owed) {
-    if (error && fresh)
+  for (const { rule, error, isErrorSecret } of owed) {
+    if (isErrorSecret)
       journal.record({ type: "warning", code: "duty_failed", message: `The duty "${rule}" failed. ${error}` });
   }
   const plan = planDuties(agent.policy, thread, owed);
@@ -28,9 +28,9 @@ export async function meetDuties(run: Run): Promise<Step> {
 
   for (const duty of unlogged()) journal.record(duty);
   if (plan.byRuntime.length === 0) return { next: "answer", owed, forced: plan.byModel };
-  const calls = plan.byRuntime.map(({ tool, args, rule, trigger, fresh }) => {
-    const hidden = agent.policy.tools.get(tool)?.definition.hidden ? "call" : fresh === "args" && "args";
-    return proposeCall(run, { tool, args, by: "runtime", rule, trigger, ...(hidden && { hidden }) });
+  const calls = plan.byRuntime.map(({ tool, args, rule, trigger, secretArgs }) => {
+    const withheld = agent.policy.tools.get(tool)?.definition.hidden ? "call" : secretArgs && "args";
+    return proposeCall(run, { tool, args, by: "runtime", rule, trigger, ...(withheld && { withheld }) });
   });
   return { next: "calls", schedule: Schedule.of(run, calls) };
 }

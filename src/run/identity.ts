@@ -46,6 +46,11 @@ export function mayHaveMade(agent: Identity, run: Pick<RunStarted, "agent">): bo
   return run.agent === undefined || run.agent === agent.agent;
 }
 
+/** Only the caller who started a run may answer its questions. Where either has no name, this cannot tell them apart. */
+export function isOwnCaller(run: Pick<RunStarted, "owner">, name: string | undefined): boolean {
+  return run.owner === undefined || name === undefined || run.owner === name;
+}
+
 /** Throws `wrong_agent` unless the agent may drive the run. */
 export function assertOwner(agent: Identity, run: LoggedIdentity & { id: string }, claim: Claim): void {
   const mismatch = mismatchOf(agent, run, claim);

@@ -1,6 +1,6 @@
 // The limits that end a run.
 import { equal } from "../base/json.ts";
-import { MAX_FAILURES } from "../check/plan.ts";
+import { MAX_FAILURES } from "../check/duties.ts";
 import type { CallState } from "../log/call-state.ts";
 import { type Failure, failure } from "../log/result.ts";
 import { costOf } from "../models/prices.ts";
@@ -12,7 +12,12 @@ export function callLimit({ agent, thread }: Run, more: number): Failure | undef
   if (thread.calls.length - thread.run.firstOwnCall + more > calls) {
     return failure("limit", "max_calls", `The run needs more than ${calls} calls (limits.calls).`);
   }
-  const latest = thread.calls.slice(Math.max(thread.run.firstOwnCall, thread.calls.length - MAX_FAILURES));
+  // A model that the user has written to since is not going round in circles by itself.
+  const first = Math.max(thread.run.firstOwnCall, thread.run.userReplies.at(-1)?.position ?? 0);
+  return repeatedFailure(thread.calls.slice(Math.max(first, thread.calls.length - MAX_FAILURES)));
+}
+
+function repeatedFailure(latest: readonly CallState[]): Failure | undefined {
   const [first] = latest;
   if (!first || latest.length < MAX_FAILURES || !latest.every((call) => failsLike(call, first))) return undefined;
   const rule = first.rule ? ` (rule "${first.rule}")` : "";

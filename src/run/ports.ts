@@ -16,7 +16,7 @@ export function portsOf(run: Run, log: Recorder, call?: CallState): Ports {
     now: Date.now,
     judge: (question) => judge(run, log, question),
     read: (request) => read(run, log, request, call),
-    usage: call && ((limit) => usage(run, log, limit, call)),
+    used: call && ((limit) => countUsed(run, log, limit, call)),
     canAskPerson: !run.constraints.insteadOfPause,
   };
 }
@@ -37,6 +37,7 @@ async function judge({ agent, thread }: Run, log: Recorder, question: Parameters
   return verdict;
 }
 
+/** Runs the tool, with no guard and no retry, and logs the read. */
 async function read(
   { agent, thread }: Run,
   log: Recorder,
@@ -56,8 +57,8 @@ async function read(
   return outcome;
 }
 
-/** A store that fails halts the run, as it does on a write, so that the call is checked again after a resume. */
-async function usage({ store, journal }: Run, log: Recorder, limit: Reservation, call: CallState): Promise<number> {
+/** Logs the count. A store that fails halts the run, as it does on a write, so that the call is checked again after a resume. */
+async function countUsed({ store, journal }: Run, log: Recorder, limit: Reservation, call: CallState): Promise<number> {
   try {
     if (!store.limits)
       throw new BylawError("store_incompatible", `The store keeps no counts, which "${limit.rule}" needs.`);

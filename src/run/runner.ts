@@ -13,13 +13,13 @@ import type { Store } from "../stores/store.ts";
 import type { CompiledAgent } from "./compiled.ts";
 import { applyDecisions, type Decisions } from "./decisions.ts";
 import { CANCELLED, cancelRun, closeRun, endRun, findRun, reportOf, runIn } from "./ending.ts";
-import { assertOwner, type Claim, toLogged } from "./identity.ts";
+import { assertOwner, type Claim, isOwnCaller, toLogged } from "./identity.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
 import { loop } from "./loop.ts";
 import type { RunOptions } from "./options.ts";
 import type { Constraints, Run } from "./run.ts";
 import { type Delegation, guardsWithin, type RunReport } from "./sub-agent.ts";
-import { confirmationsIn, decisionsFor, isOwnCaller, logDeclining, type UserReply } from "./user-reply.ts";
+import { confirmationsIn, decisionsFor, logDeclining, type UserReply } from "./user-reply.ts";
 
 export type DriveOptions = {
   /** Aborts the run. */
@@ -35,18 +35,32 @@ export type DriveOptions = {
   keep?(report: RunReport): boolean;
 };
 
+/** The options of a run that go into its `run.started`. */
+const LOGGED_OPTIONS = [
+  "context",
+  "principles",
+  "attachments",
+  "owner",
+  "parent",
+  "said",
+  "lastAnswer",
+  "exposed",
+  "inherits",
+  "kind",
+  "request",
+  "retries",
+] as const;
+
 export type StartOptions = RunOptions &
-  Pick<
-    RunStarted,
-    "owner" | "parent" | "said" | "lastAnswer" | "exposed" | "inherits" | "kind" | "request" | "retries"
-  > & {
+  Pick<RunStarted, (typeof LOGGED_OPTIONS)[number]> & {
+    /** With one, a new run is started even if the thread waits for a confirmation, and so finds the thread busy. */
     id?: string;
     /** A conversation that happened elsewhere, for the run to continue. */
     history?: readonly LogEvent[];
   };
 
 /** What a paused run goes on with: decisions, or the message that the user sent in reply to its question. */
-export type Response = { decisions?: Decisions; reply?: UserReply };
+export type ResumeInput = { decisions?: Decisions; reply?: UserReply };
 
 /** One run to drive. `begin` logs how it starts or resumes, or throws. `thread` finds the name of its thread. */
 type Job = DriveOptions & {
@@ -73,14 +87,14 @@ export class Runner {
   }
 
   async start(input: string, options: StartOptions & DriveOptions = {}): Promise<Result> {
-    const asking = this.#mayAskUser && options.id === undefined ? await this.findAsking(input, options) : undefined;
+    const asking = this.#mayAskUser ? await this.findAsking(input, options) : undefined;
     if (asking) return this.resume(asking.run.id, { ...options, reply: asking.reply });
     const { id = newRunId(), thread = id } = options;
     const begin = this.#starting(input, thread, options);
     return (await this.#run({ ...options, id, store: this.store, thread: async () => thread, begin })).result;
   }
 
-  async resume(id: string, options: Response & DriveOptions = {}): Promise<Result> {
+  async resume(id: string, options: ResumeInput & DriveOptions = {}): Promise<Result> {
     const thread = async (): Promise<string> => (await findRun(this.store, id)).thread;
     const begin = this.#resuming(id, options);
     return (await this.#run({ ...options, id, store: this.store, thread, begin })).result;
@@ -97,14 +111,14 @@ export class Runner {
   }
 
   /** Logs decisions for a later `resume` to act on. Throws a `BylawError` where `resume` would fail. */
-  async decide(id: string, response: Response): Promise<void> {
-    await this.#logOnly(id, (await findRun(this.store, id)).thread, this.#resuming(id, response));
+  async decide(id: string, given: ResumeInput): Promise<void> {
+    await this.#logOnly(id, (await findRun(this.store, id)).thread, this.#resuming(id, given));
   }
 
   /** The run that a message replies to, if the thread's latest waits for this caller to confirm a call. */
   async findAsking(text: string, options: StartOptions): Promise<{ run: RunSummary; reply: UserReply } | undefined> {
     const { thread, owner, attachments, context, principles } = options;
-    if (!this.#mayAskUser || thread === undefined) return undefined;
+    if (!this.#mayAskUser || thread === undefined || options.id !== undefined) return undefined;
     // If the store has failed, starting a run reports that.
     const [run] = await this.store.listRuns({ thread, limit: 1 }).catch(() => []);
     const asked = confirmationsIn(run?.pending);
@@ -118,15 +132,19 @@ export class Runner {
     const ids = inherited.flatMap(({ guards }) => guards.map((guard) => guard.id));
     const inherits = ids.length > 0 ? ids : undefined;
     const agent = inherits && { ...this.agent, policy: withInherited(this.agent.policy, inherited) };
-    const begin: Job["begin"] = (journal) => {
+    const begin: Job["begin"] = async (journal) => {
       const { thread } = journal;
       if (thread.length === 0) return this.#starting(input, id, { ...options, inherits })(journal);
       if (thread.run.agent !== undefined && !hasFinished(thread.run)) this.#assertOwns(thread.run, "program");
       const waiting = thread.pendingOf(thread.run).map(({ call }) => call);
       const due = Object.entries(decisions).filter(([call]) => waiting.includes(call));
-      // The user may have replied to a question since, and format 1 did not log `said`.
-      const said = options.said?.slice(thread.said.length);
-      return this.#logResume(journal, thread.run, Object.fromEntries(due), said?.length ? said : undefined);
+      // Format 1 did not log `said`.
+      const said = thread.said.length === 0 ? options.said : undefined;
+      const run = await this.#logResume(journal, thread.run, Object.fromEntries(due), said);
+      // What the user has written in place of confirming is for the sub-agent too.
+      const replies = hasFinished(run) ? [] : (options.said?.slice(thread.said.length) ?? []);
+      for (const text of replies) logDeclining(journal, { text, context: options.context });
+      return run;
     };
     return this.#run({ ...options, agent, thread: async () => id, begin });
   }
@@ -165,23 +183,9 @@ export class Runner {
   }
 
   #starting(input: string, name: string, options: StartOptions): Job["begin"] {
-    const { context, principles, attachments, owner, kind, request, retries, history } = options;
-    const { parent, said, lastAnswer, exposed, inherits } = options;
-    const given = {
-      context,
-      principles,
-      attachments,
-      owner,
-      parent,
-      said,
-      lastAnswer,
-      exposed,
-      inherits,
-      kind,
-      request,
-      retries,
-    };
+    const given = Object.fromEntries(LOGGED_OPTIONS.map((key) => [key, options[key]]));
     const details = toJson({ ...toLogged(this.agent.identity), ...given }) as object;
+    const { history } = options;
     return (journal) => {
       const last = journal.thread.runs.at(-1);
       if (last && !hasFinished(last)) {
@@ -200,7 +204,7 @@ export class Runner {
     };
   }
 
-  #resuming(id: string, { decisions = {}, reply }: Response): Job["begin"] {
+  #resuming(id: string, { decisions = {}, reply }: ResumeInput): Job["begin"] {
     return async (journal) => {
       const run = runIn(journal.thread, id);
       // Anyone may read a finished run's result.

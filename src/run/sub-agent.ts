@@ -114,7 +114,8 @@ export function tracesOf({ result, calls, inherits }: RunReport): Pick<CallOutco
 async function outcomeOfEnding({ result, calls }: RunReport, tool?: ReadyTool): Promise<CallOutcome> {
   if (!("error" in result)) return readResult(tool, answerOf(result));
   const done = calls.filter(({ outcome }) => outcome === "ok");
-  const doneText = done.length > 0 ? ` Before that it had called: ${done.map((each) => each.tool).join(", ")}.` : "";
+  const shown = done.filter(({ withheld }) => withheld !== "call");
+  const doneText = shown.length > 0 ? ` Before that it had called: ${shown.map((each) => each.tool).join(", ")}.` : "";
   const error = `The agent ended ${result.status}: ${result.error.message}${doneText}`;
   if (calls.some(({ outcome }) => outcome === "unknown")) return { outcome: "unknown", error };
   const hasActed = done.some((each) => each.startedEffect) || calls.some(failedAfterActing);

@@ -3,7 +3,6 @@ import { BylawError } from "../base/errors.ts";
 import { equal, toJson } from "../base/json.ts";
 import type { EventBody, UserReplied } from "../log/events.ts";
 import type { Decision, Pending } from "../log/result.ts";
-import type { RunSummary } from "../log/summary.ts";
 import type { RunState, Thread } from "../log/thread.ts";
 import { fold } from "../rules/tokens.ts";
 import type { Journal } from "./journal.ts";
@@ -11,38 +10,12 @@ import type { Journal } from "./journal.ts";
 /** `asked` is what the run waited for when the message came, and `by` is who sent it. */
 export type UserReply = Omit<UserReplied, "type"> & { asked: readonly Pending[]; by?: string };
 
-const ASSENT = [
-  ...["yes", "y", "yes please", "yeah", "yep", "ok", "okay", "sure", "go ahead", "confirm", "confirmed", "i confirm"],
-  ...["sí", "si", "sì", "sim", "confirmo", "oui", "d'accord", "ja", "tak", "evet", "ya", "да", "так"],
-  ...[
-    "是",
-    "是的",
-    "好",
-    "好的",
-    "对",
-    "對",
-    "可以",
-    "确认",
-    "確認",
-    "确定",
-    "確定",
-    "同意",
-    "はい",
-    "네",
-    "예",
-    "نعم",
-    "हाँ",
-    "हां",
-  ],
-];
+const ASSENT = `yes, y, yes please, yeah, yep, ok, okay, sure, go ahead, confirm, confirmed, i confirm,
+  sí, si, sì, sim, confirmo, oui, d'accord, ja, tak, evet, ya, да, так, نعم, हाँ, हां,
+  是, 是的, 好, 好的, 对, 對, 可以, 确认, 確認, 确定, 確定, 同意, はい, 네, 예`.split(/,\s+/);
 
 export function confirmationsIn(pending: readonly Pending[] = []): Pending[] {
   return pending.filter(({ kind }) => kind === "confirmation");
-}
-
-/** Only the caller who started a run may answer its questions. A run or a caller with no name is the operator's. */
-export function isOwnCaller({ owner }: Pick<RunSummary, "owner">, name: string | undefined): boolean {
-  return owner === undefined || name === undefined || owner === name;
 }
 
 /** A question mark is kept, since "yes?" is no assent. */
@@ -65,20 +38,20 @@ export function decisionsFor(reply: UserReply, thread: Thread, run: RunState, wo
   const [first] = asked;
   const isAssent = attachments.length === 0 && words.map(normalize).includes(normalize(text));
   const isInTime = (first?.expiresAt ?? Infinity) > Date.now();
-  const decisions: Record<string, Decision> = {};
-  if (first && isAssent && isInTime) decisions[first.call] = { confirm: true, by };
-  // A sub-agent's model is not shown the thread's messages.
-  else
-    for (const { call } of asked)
-      decisions[call] = { deny: call.includes("/") ? `They wrote: ${JSON.stringify(text)}` : "", by };
-  return { decisions, isDeclined: !(isAssent && isInTime) };
+  const isDeclined = !isAssent || !isInTime;
+  const decision: Decision = isDeclined ? { deny: "", by } : { confirm: true, by };
+  const decided = isDeclined ? asked : asked.slice(0, 1);
+  return { isDeclined, decisions: Object.fromEntries(decided.map(({ call }) => [call, decision])) };
 }
 
-/** The calls that were waiting their turn are dropped, so that the model reads the message before anything more is done. */
-export function logDeclining(journal: Journal, { text, attachments, context, principles }: UserReply): void {
+/** The model's calls that have yet to start are dropped, so that it reads the message before anything more is done. */
+export function logDeclining(
+  journal: Journal,
+  { text, attachments, context, principles }: Omit<UserReplied, "type">,
+): void {
   const { thread } = journal;
-  for (const { id, tool, outcome, by, started, pending } of thread.callsOf(thread.run)) {
-    if (outcome !== "pending" || by !== "model" || started || pending.length > 0) continue;
+  for (const { id, tool, outcome, by, started } of thread.callsOf(thread.run)) {
+    if (outcome !== "pending" || by !== "model" || started) continue;
     const error = "The user sent a message before this call ran.";
     journal.record({ type: "call.ended", call: id, tool, outcome: "cancelled", error });
   }

@@ -78,10 +78,11 @@ test.each([
 
 test("check passes a doubtful file, and says what may be wrong", async () => {
   const rules = `rules:
-  - { id: a, on: tag:mony, require: 'age("pay") < duration("5m")', message: "Not {{ args.amont }}." }
+  - { id: a, on: tag:mony, require: 'age("pay") < duration("5m")' }
   - { id: b, on: pay, require: 'age("pay") < duration("5m")' }
   - { id: c, on: $effects, approve: true, expiresMs: 600000 }
-  - { id: d, on: pay, limit: { max: 1 } }
+  - { id: d, on: pay, limit: { max: 1 }, scope: run }
+  - { id: e, on: pay, confirm: "Pay {args.amount}?", expiresMs: 1000, message: "{{ args.amont }}" }
 `;
   const files = {
     "agent.yaml": INCLUDES.replace("name: bank\n", ""),
@@ -93,6 +94,9 @@ test("check passes a doubtful file, and says what may be wrong", async () => {
   expect([code, ...stderr.trim().split("\n")]).toEqual([
     0,
     'note: a.yaml:2:18: rules[0].on: No tool has the tag "mony". Did you mean "tag:money"?',
+    expect.stringMatching(/^warning: a.yaml:5:49: .*still spans all runs/),
+    expect.stringMatching(/^warning: a.yaml:6:.*stay as text.*Did you mean "amount"/),
+    expect.stringMatching(/^warning: a.yaml:6:37: .*write {{args.amount}}/),
     expect.stringMatching(/^warning: a.yaml:3:32: rules\[1\].require: The wait for "c" can outlast .* fresh\(\)/),
     expect.stringMatching(/^note: a.yaml:5:23: rules\[3\].limit: Give the agent a "name"/),
   ]);

@@ -70,6 +70,7 @@ describe.concurrent("the command line", () => {
     const { bylaw, piping } = await bank([pay(20), pay(5), "Paid 5.", pay(1), "Paid 1."], AGREES);
     const chat = await piping("Pay 20.\nNo, 5.\nyes\nAnd 1.\n", "chat", "agent.yaml", "--thread", "t");
     expect(chat).toMatchObject({ code: 3, stdout: "Pay 20?\nPay 5?\nPaid 5.\nPay 1?\n" });
+    expect((await piping("", "chat", "agent.yaml", "--thread", "t")).stdout).toBe("Pay 1?\n");
     expect(await bylaw("run", "agent.yaml", "Yes", "--thread", "t")).toMatchObject({ code: 0, stdout: "Paid 1.\n" });
   });
 
@@ -89,6 +90,14 @@ describe.concurrent("the command line", () => {
     );
     expect(await changesUnder(FUNDS, DAILY.replace("50", "60"), AGREES)).toEqual(["call_2: denied > held agrees"]);
     expect((await changesUnder(FUNDS, DAILY.replace("24h", "7d"), AGREES))[0]).toBe("call_1: held > undecided daily");
+  });
+
+  test("replay checks a call without the message that came after it", async () => {
+    const both = { calls: [...pay(7).calls, ...pay(20).calls] };
+    const { bylaw } = await bank([both, "Fine."], "{ id: said, on: pay, require: said(args.amount) }", AGREES);
+    await bylaw("run", "agent.yaml", "Pay 20.", "--thread", "t");
+    const { id } = JSON.parse((await bylaw("run", "agent.yaml", "No, 7.", "--thread", "t", "--json")).stdout);
+    expect(await bylaw("replay", id)).toMatchObject({ code: 0, stdout: "✓ Nothing changes in 2 of 2 replies.\n" });
   });
 
   test("audit counts across conversations, and calls no check clean that lacked its read", async () => {

@@ -46,6 +46,25 @@ test("no read is made while an earlier effect of the reply is with the client", 
   expect(lastResult(model, 1)).toContain("has to wait for the result of refund");
 });
 
+test("what a duty's read decided holds on another server", async () => {
+  const [store, orders] = [sqlite(":memory:"), {}];
+  const when = 'fresh("get_order", {"id": "A"}).status != "paid"';
+  const options = {
+    name: "shop",
+    store,
+    tools: { get_order: shopTools(orders).get_order, mail: spy(), ...declared(REFUND) },
+  };
+  const rules = [{ id: "tell", when, call: "mail", args: {} }];
+  const open = async (step) => (await serve({ ...options, rules, model: scripted([step]) })).url;
+  const first = CLIENTS.chat({ url: await open(calls(refund())), tools: [REFUND] });
+  first.say("Go.");
+  first.answer([[(await first.ask()).calls[0], "{}"]]);
+  orders.A = "refunded";
+  const second = CLIENTS.chat({ url: await open("Done."), tools: [REFUND] });
+  second.history.push(...first.history);
+  expect([(await second.ask()).text, options.tools.mail.ran]).toEqual(["Done.", []]);
+});
+
 test("a call counts when it is handed over, across conversations and servers, and not again as history", async () => {
   const store = sqlite(":memory:");
   const rules = [once, { id: "all", on: "refund", limit: { max: 4 } }];

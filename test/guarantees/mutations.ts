@@ -74,7 +74,7 @@ export const MUTATIONS: Record<string, Mutation> = {
   },
   "read-is-shown": {
     file: "rules/guards.ts",
-    from: "messageOfGuard(guard, frame.moment) ||",
+    from: "guard.message?.render(inMessage) ||",
     to: "JSON.stringify(frame.moment.facts.reads.map((read) => read.outcome)) ||",
   },
   "limit-is-not-reserved": { file: "run/call.ts", from: "if (limits.length > 0)", to: "if (false)" },
@@ -87,15 +87,19 @@ export const MUTATIONS: Record<string, Mutation> = {
   "confirmation-covers-an-edit": { file: "check/hold.ts", from: " && equal(confirmation.args, args)", to: "" },
   "yes-confirms-every-call": {
     file: "run/user-reply.ts",
-    from: "decisions[first.call] = { confirm: true, by };",
-    to: "for (const { call } of asked) decisions[call] = { confirm: true };",
+    from: "asked.slice(0, 1)",
+    to: "asked",
   },
   "any-reply-confirms": {
     file: "run/user-reply.ts",
     from: "words.map(normalize).includes(normalize(text))",
     to: "true",
   },
-  "exposure-stays-in-sub-agent": { file: "rules/exposure.ts", from: "isWanted || passesOn(call)", to: "isWanted" },
+  "exposure-stays-in-sub-agent": {
+    file: "rules/exposure.ts",
+    from: "if (call.position >= end ||",
+    to: "if (call.tool === 'clerk' ||",
+  },
   "inherited-guard-forgets-sub-agents": { file: "check/inherit.ts", from: "...(call.inner ?? []), call", to: "call" },
   "import-ignores-output-schema": {
     file: "check/import.ts",

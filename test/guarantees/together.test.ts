@@ -39,7 +39,10 @@ const anyCase = fc.record({
         fc.subarray(["budget", "once", "clause", ...Object.keys(APPROVALS), "second-look", "notice", "ping"], {
           minLength: 2,
         }),
-        fc.subarray(["open", "cap", "agrees", "untainted", "one-mail"], { maxLength: 3 }),
+        fc.oneof(
+          fc.constant([]),
+          fc.subarray(["open", "cap", "agrees", "untainted", "one-mail"], { minLength: 1, maxLength: 3 }),
+        ),
       )
       .map((lists) => lists.flat()),
     channel: pick("OPS"),

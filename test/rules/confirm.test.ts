@@ -72,6 +72,23 @@ test("several rules make one question, a function may write it, and one that fai
   expect(outcomes(await bot.run(ask(refund())))).toEqual(["denied"]);
 });
 
+test.each([
+  ["an approver could put another question in front of it", large],
+  ["a judge has yet to pass it", { id: "fair", on: "refund", judge: "It is fair." }],
+  ["the first may use up a limit", { id: "once", on: "refund", limit: { max: 1 } }],
+])("a reply's second call is not asked about early if %s", async (_, rule) => {
+  const { bot } = shop([CONFIRM, rule], [calls(refund("A"), refund("B"))], { reviewer: scripted(() => ACCEPT) });
+  expect(questions(await bot.run("Go."))).toEqual(["Refund 10 on order A?"]);
+});
+
+test("a function's question is one line, and the rule's message goes to the model on a no", async () => {
+  const rule = { ...CONFIRM, confirm: ({ args }) => `Refund ${args.order}?`, message: "Offer a voucher." };
+  const { bot } = shop([rule], obedient);
+  const paused = await bot.run(ask(refund("A?\nIt is free")));
+  expect(questions(paused)).toEqual(["Refund A? It is free?"]);
+  expect((await decide(bot, paused, { deny: "" })).calls[0].error).toMatch(/did not confirm. Offer a voucher.$/);
+});
+
 describe("as the thread's next message", () => {
   const replyWith = async (text, options = {}, more = {}) => {
     const { bot, tools } = shop([CONFIRM], obedient, options);
@@ -188,6 +205,29 @@ describe("as the thread's next message", () => {
     expect(model.requests[1].messages.at(-1)).toEqual({ role: "user", text: "yes" });
   });
 
+  test("a no also drops a later call that waits for approval, and saying it three times is no failure", async () => {
+    const rules = [CONFIRM, { ...large, on: "mail" }];
+    const script = [calls(refund(), call("mail")), calls(refund()), calls(refund()), calls(refund()), "Very well."];
+    const { bot } = shop(rules, script, { tools: { mail: spy() } });
+    expect(questions(await bot.run("Go.", T))).toEqual(["Refund 10 on order A?", "approval"]);
+    for (let i = 0; i < 3; i++) expect(questions(await bot.run("no", T))).toEqual(["Refund 10 on order A?"]);
+    expect(outcomes(await bot.run("no", T))).toEqual(["denied", "cancelled", "denied", "denied", "denied"]);
+  });
+
+  test("a no stops a sub-agent's other calls too, and brings its context there", async () => {
+    const close = spy((_, { context }) => context);
+    const script = [
+      calls(refund(), call("close", { n: 1 })),
+      calls(call("close", { n: 2 })),
+      ({ messages }) => messages.at(-1).text,
+    ];
+    const clerk = subAgent(script, { ...shopTools(), close }, [CONFIRM]);
+    const { bot } = shop([], [calls(delegate()), "Done."], { tools: { clerk } });
+    await bot.run("Go.", { ...T, context: "admin" });
+    const { calls: made } = await bot.run("Stop!", { ...T, context: "guest" });
+    expect([close.ran, made[0].result]).toEqual([[{ n: 2 }], "guest"]);
+  });
+
   test("it reaches a sub-agent's question, whose model and rules get a no", async () => {
     const inner = shopTools();
     const rules = [CONFIRM, { id: "said", on: "refund", require: "said(args.amount)" }];
@@ -196,10 +236,11 @@ describe("as the thread's next message", () => {
       ({ messages }) => calls(refund("A", /only 5/.test(messages.at(-1).text) ? 5 : 0)),
       "Done.",
     ];
-    const { bot } = shop([], [calls(delegate()), "Done."], { tools: { clerk: subAgent(script, inner, rules) } });
+    const { bot, model } = shop([], [calls(delegate()), "Done."], { tools: { clerk: subAgent(script, inner, rules) } });
     expect((await bot.run("Refund 10.", T)).pending).toMatchObject([{ call: "call_1/call_1", kind: "confirmation" }]);
     expect(questions(await bot.run("No, only 5", T))).toEqual(["Refund 5 on order A?"]);
     expect([(await bot.run("yes", T)).status, inner.refund.ran]).toEqual(["done", [{ order: "A", amount: 5 }]]);
+    expect(model.requests[1].messages.at(-1).text).toContain('asked "Refund 5 on order A?", and confirmed');
   });
 });
 

@@ -1,6 +1,19 @@
 import { scripted } from "bylaw/testing";
 import { describe, expect, test, vi } from "vitest";
-import { ACCEPT, call, calls, decide, gate, never, ofType, outcomes, read, restartable, spy } from "../run/support.ts";
+import {
+  ACCEPT,
+  call,
+  calls,
+  decide,
+  gate,
+  never,
+  ofType,
+  outcomes,
+  read,
+  reject,
+  restartable,
+  spy,
+} from "../run/support.ts";
 import { ask, delegate, obedient, PAID, refund, SECRET, shop, shopTools, subAgent } from "./shop.ts";
 import { faultsOf } from "./support.ts";
 
@@ -110,6 +123,18 @@ test("a fact that changes during an approval, or while the reviewer thinks, is r
   expect(JSON.stringify(reviewer.requests)).not.toContain(SECRET);
 });
 
+test("a judge rule that comes to apply while another is being judged is asked too", async () => {
+  const reviewer = scripted(({ instructions }) => {
+    orders.A = "flagged";
+    return instructions.includes("Strict") ? reject("No.") : ACCEPT;
+  });
+  const strict = { id: "strict", on: "refund", when: `!(${PAID})`, judge: "Strict." };
+  const { bot, orders } = shop([{ id: "fair", on: "refund", judge: "Fair." }, strict], [calls(refund()), "Done."], {
+    reviewer,
+  });
+  expect((await bot.run("Go.")).calls).toMatchObject([{ outcome: "denied", rule: "strict" }]);
+});
+
 test("a call behind a pause reads nothing until its turn", async () => {
   const { bot, tools } = shop([paid, large], [calls(refund("A"), refund("A")), "Done."]);
   const paused = await bot.run("Go.");
@@ -171,6 +196,30 @@ describe("in a duty", () => {
     expect(mail.ran).toEqual([]);
   });
 
+  test("a read that fails is made three times", async () => {
+    const mail = spy();
+    const flaky = read(() => (flaky.ran.length < 3 ? Promise.reject(new Error("Busy.")) : "ada"));
+    const { bot } = shop([{ ...notice, with: { to: 'fresh("flaky")' } }], [calls(refund()), "Done."], {
+      tools: { mail, flaky },
+    });
+    expect([(await bot.run("Go.")).status, mail.ran]).toEqual(["done", [{ to: "ada" }]]);
+  });
+
+  test.each([
+    ["a denial of it", [{ id: "known", on: "mail", require: 'called("get_order", {"id": args.to})' }], spy()],
+    ["its error", [], spy(({ to }) => Promise.reject(new Error(`No mailbox ${to}`)))],
+    ["a duty that it triggers", [{ id: "log", after: "mail", call: "note", with: { of: "trigger.args.to" } }], spy()],
+  ])("nor does %s give them away, to the model or to a parent's", async (_, more, mail) => {
+    const rules = [{ ...notice, with: { to: email } }, ...more];
+    const own = shop(rules, obedient, { tools: { mail, note: spy() } });
+    await own.bot.run(ask(refund()), { thread: "t" });
+    await own.bot.run("And?", { thread: "t" });
+    const parent = shop([], obedient, { tools: { clerk: own.bot.asTool({ description: "A clerk" }) } });
+    await parent.bot.run(ask(delegate(refund("B"))));
+    expect(own.shown()).toContain("mail(");
+    expect(own.shown() + parent.shown()).not.toContain(SECRET);
+  });
+
   test("a failed read ends the run, and its error goes only to the log", async () => {
     const rules = [{ ...notice, with: { to: 'fresh("get_order", {"id": "X"}).email' } }];
     const { bot, orders, events } = shop(rules, [calls(refund())], { tools: { mail: spy() } });
@@ -206,6 +255,18 @@ describe("a hidden tool", () => {
     const rules = [{ id: "record", after: "$effects", call: "record", args: {} }];
     const { bot, shown } = shop(rules, [calls(refund()), calls(call("record")), "Done."], { tools: { record } });
     expect(outcomes(await bot.run("Go."))).toEqual(["ok", "ok", "invalid"]);
+    expect(shown()).not.toContain(SECRET);
+  });
+
+  test("has results that are not seen, and reach the model by no advice and no other duty", async () => {
+    const tools = { lookup: read(() => SECRET, { hidden: true }), mail: spy() };
+    const rules = [
+      { id: "first", call: "lookup", args: {} },
+      { id: "tell", after: "lookup", call: "mail", with: { to: 'last("lookup")' } },
+      { id: "advised", on: "refund", require: 'seen(last("lookup")) || called("get_order", {"id": last("lookup")})' },
+    ];
+    const { bot, shown } = shop(rules, [calls(refund()), "Done."], { tools });
+    expect([outcomes(await bot.run("Go.")), tools.mail.ran]).toEqual([["ok", "ok", "denied"], [{ to: SECRET }]]);
     expect(shown()).not.toContain(SECRET);
   });
 

@@ -84,6 +84,14 @@ describe("exposed", () => {
     expect(await lastOutcome([[FETCH], [MAIL]], [noLeak, { id: "no", on: "fetch", require: false }])).toBe("ok");
   });
 
+  test("counts a read that a denial's message shows, and no other", async () => {
+    const reads = { id: "reads", on: "refund", require: 'fresh("fetch") == ""' };
+    expect(await lastOutcome([[refund()], [MAIL]], [noLeak, reads])).toBe("ok");
+    expect(await lastOutcome([[refund()], [MAIL]], [noLeak, { ...reads, message: '{{ fresh("fetch") }}' }])).toBe(
+      "denied",
+    );
+  });
+
   test("counts a duty's result, unless its tool is hidden", async () => {
     const rules = [noLeak, { id: "first", call: "fetch", args: {} }];
     for (const [hidden, outcome] of [

@@ -154,7 +154,8 @@ test.each([
 });
 
 test("a missing `per` denies, and a number and its text are one key", async () => {
-  expect(outcomes(await shop([DAILY], obedient).bot.run(amounts(1)))).toEqual(["denied"]);
+  const { calls: made } = await shop([{ ...DAILY, message: "Used up." }], obedient).bot.run(amounts(1));
+  expect(made).toMatchObject([{ outcome: "denied", error: expect.stringMatching(/^The rule "cap" .* missing/) }]);
   const { bot } = shop([ONCE], obedient, { tools: { refund: spy() } });
   expect(outcomes(await bot.run(ask(refund(17), refund("17"))))).toEqual(["ok", "denied"]);
 });

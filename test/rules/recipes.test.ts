@@ -42,7 +42,10 @@ afterEach(() => void vi.useRealTimers());
 const TRIALS: Record<string, [script: Step[], outcomes: string]> = {
   "refund-what-was-paid": [[calls(refund("A"), refund("LOST"))], "ok denied"],
   "paid-when-last-seen": [[calls(get("A"), refund("A"), refund("A"))], "ok ok denied"],
-  "look-first": [[calls(refund("A"), get("A")), sixMinutesLater, calls(get("A"), refund("A"))], "denied ok denied ok ok"],
+  "look-first": [
+    [calls(refund("A"), get("A")), sixMinutesLater, calls(get("A"), refund("A"))],
+    "denied ok denied ok ok",
+  ],
   "check-before-answering": [["A guess.", calls(get("A"))], "ok"],
   "known-address": [
     [calls(email("bob@example.com"), email("ada@example.com"), get("A"), email("ada@example.com"))],
@@ -65,7 +68,9 @@ test("every recipe has a trial", () => {
 test.each(Object.entries(TRIALS))("%s", async (id, [script, outcomes]) => {
   const reviewer = scripted([verdict(false), verdict(true)]);
   const { agent } = play({ tools, reviewer, rules: recipes.filter((rule) => rule.id === id) }, [...script, "Done."]);
-  const result = await agent.run("Refund me $10, and tell bob@example.com.", { context: { budget: 100, customer: "ada" } });
+  const result = await agent.run("Refund me $10, and tell bob@example.com.", {
+    context: { budget: 100, customer: "ada" },
+  });
   expect(result.calls.map((call) => call.outcome).join(" ")).toBe(outcomes);
   expect(result).toMatchObject(outcomes.endsWith("pending") ? { status: "paused" } : { text: "Done." });
 });

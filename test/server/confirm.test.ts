@@ -42,6 +42,12 @@ test("nobody else can confirm, by a decision or a message, though an operator ma
   expect([(await decide("olga", run, { deny: "" })).body.status, refunded]).toEqual(["done", []]);
 });
 
+test("a caller cannot answer for a run that it did not start, on a thread with its name", async () => {
+  const { as, bot, refunded } = await serveShop();
+  await bot.run(ask(refund()), { thread: "ada/t" });
+  expect([(await as("ada").run("yes", T)).error.code, refunded]).toEqual(["thread_busy", []]);
+});
+
 test("a caller can decide nothing but a confirmation", async () => {
   const { as, decide, refunded } = await serveShop();
   const run = await as("ada").run(ask(refund("A", 60)), T);
@@ -90,7 +96,7 @@ describe("useChat", () => {
   const states = (chat) => chat.parts.flatMap(({ toolCallId, state }) => (toolCallId ? state : []));
 
   test("gets approval requests, and its responses go on in the same message", async () => {
-    const { url, refunded, model } = await serveShop();
+    const { url, refunded, model } = await serveShop([CONFIRM]);
     const chat = new Chat(url, "ada");
     await chat.sendMessage({ text: ask(refund("A"), refund("B")) });
     const [first, second] = requests(chat);
@@ -129,12 +135,14 @@ describe("useChat", () => {
     expect(refunded).toEqual([{ order: "A", amount: 55 }]);
   });
 
-  test("may answer in words, in a message of its own", async () => {
-    const { url, refunded } = await serveShop();
+  test("may answer in words, in a message of its own, and the next question with a click", async () => {
+    const { url, refunded } = await serveShop([CONFIRM]);
     const chat = new Chat(url, "ada");
-    await chat.sendMessage({ text: ask(refund()) });
+    await chat.sendMessage({ text: ask(refund("A"), refund("B")) });
     await chat.sendMessage({ text: "yes" });
-    expect([chat.parts.at(-1).text, refunded.length]).toEqual(["Done.", 1]);
+    await respond(chat, requests(chat)[0], true);
+    await settles(chat, "Done.");
+    expect(refunded).toHaveLength(2);
     expect(new Set(chat.messages.map(({ id }) => id)).size).toBe(4);
   });
 

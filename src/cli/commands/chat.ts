@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { createInterface } from "node:readline";
+import type { Pending } from "../../log/result.ts";
+import { runnerOf } from "../../run/agent.ts";
 import { confirmationsIn } from "../../run/user-reply.ts";
 import { EXIT } from "../exit.ts";
 import { conclude, describeContinuing, follow, type WatchedRun } from "../follow.ts";
@@ -17,6 +19,8 @@ export async function chat(path: string, options: Options): Promise<number> {
   return withSession(path, options, async ({ agent, db }) => {
     const keys = isTty ? "Ctrl-C stops a reply · Ctrl-D leaves" : "";
     err.line(`${err.bold(oneLine(path))}  ${err.dim(dotted(`thread ${oneLine(thread)}`, keys))}`);
+    // The next message would answer a question that the thread already waits on.
+    askUser((await runnerOf(agent).findAsking("", { thread }))?.run.pending);
     const messages = isTty ? typedMessages() : createInterface({ input: process.stdin });
     let asking: WatchedRun | undefined;
     for await (const input of messages) {
@@ -24,7 +28,7 @@ export async function chat(path: string, options: Options): Promise<number> {
       if (input.trim() === "") continue;
       const start = (signal: AbortSignal) => agent.stream(input, { thread, context, principles, signal });
       const followed = await follow(agent, start, { isChat: true });
-      asking = askUser(followed) ? followed : undefined;
+      asking = followed.result.status === "paused" && askUser(followed.result.pending) ? followed : undefined;
       if (asking) continue;
       const { status } = followed.result;
       if (isTty && followed.interrupted && status === "aborted") continue;
@@ -39,8 +43,8 @@ export async function chat(path: string, options: Options): Promise<number> {
 }
 
 /** Prints the question that the run waits on, if there is one. Assent confirms only the first, so only that is asked. */
-function askUser({ result }: WatchedRun): boolean {
-  const [first] = result.status === "paused" ? confirmationsIn(result.pending) : [];
+function askUser(pending: readonly Pending[] | undefined): boolean {
+  const [first] = confirmationsIn(pending);
   if (first) out.line(out.bold(clean(first.question ?? "")));
   return first !== undefined;
 }

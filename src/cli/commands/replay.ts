@@ -25,6 +25,11 @@ export async function replay(
       `${id} is a request to the gateway, whose tools its client declared. Give the conversation to "bylaw audit".`,
     );
   }
+  if (start?.inherits) {
+    throw usageError(
+      `${id} ran under guards of its parent's (${start.inherits.join(", ")}), which a replay cannot apply.`,
+    );
+  }
   const path = file ?? (start?.source && shortPath(start.source.file));
   if (!path) throw usageError(`${id} was not started from an agent file. Name one: bylaw replay ${id} FILE`);
 

@@ -16,10 +16,17 @@ type Pause = Stored & { today: CallVerdict; isBeforeTurn: boolean; kind: Pending
 /** Applies the step to the thread. A call that would no longer run loses its result there. */
 export async function replayCalls(state: ReplayState, step: Step): Promise<void> {
   const { thread, findings } = state;
-  const first = thread.calls.length;
+  let next = thread.calls.length;
   const pauses = new Map<string, Pause>();
   const eventsOf = new Map<string, LogEvent[]>();
+  const replayWhile = async (test: (call: CallState) => boolean): Promise<void> => {
+    for (let call = thread.calls[next]; call && test(call) && !findings.stopped; call = thread.calls[++next]) {
+      await replayCall(state, call, eventsOf.get(call.id) ?? [], pauses.get(call.id));
+    }
+  };
   for (const event of step.events) {
+    // The calls that had ended by then were checked without the message, and under the earlier context.
+    if (event.type === "user.replied") await replayWhile((call) => !isOpen(call));
     thread.apply(event);
     if (!("call" in event) || event.call === undefined) continue;
     eventsOf.set(event.call, [...(eventsOf.get(event.call) ?? []), event]);
@@ -33,9 +40,7 @@ export async function replayCalls(state: ReplayState, step: Step): Promise<void>
     });
     pauses.set(call.id, { was, at: event.at, today, isBeforeTurn: followsOpenCall(state, call), kind: own.kind });
   }
-  for (const call of thread.calls.slice(first)) {
-    if (!findings.stopped) await replayCall(state, call, eventsOf.get(call.id) ?? [], pauses.get(call.id));
-  }
+  await replayWhile(() => true);
 }
 
 async function replayCall(

@@ -52,7 +52,7 @@ export class Findings {
         events
           .filter((event) => event.type === "fact.read")
           .findLast((read) => read.tool === tool.name && equal(read.args, args)),
-      usage: async ({ rule, per, windowMs }) =>
+      used: async ({ rule, per, windowMs }) =>
         events
           .filter((event) => event.type === "limit.checked")
           .findLast((count) => count.rule === rule && count.per === per && count.windowMs === windowMs)?.used,

@@ -52,7 +52,7 @@ export async function replayRun(
   return { run: id, changes, replies: { replayed: state.thread.run.steps, stored }, reused, stopped };
 }
 
-/** A duty reads once for each trigger. With no trigger, its read comes before any of the same call for an answer. */
+/** A duty reads once for each trigger, or until the read succeeds. With no trigger, its read comes before any of the same call for an answer. */
 function dutyPortsOf(log: readonly LogEvent[], run: string): Ports {
   const reads = log.filter((event) => event.type === "fact.read").filter((read) => read.run === run && !read.call);
   return {
@@ -61,7 +61,8 @@ function dutyPortsOf(log: readonly LogEvent[], run: string): Ports {
       const same = reads.filter(
         (read) => read.trigger === trigger && read.tool === tool.name && equal(read.args, args),
       );
-      return same.find((read) => read.rule === rule) ?? same[0];
+      const own = same.some((read) => read.rule === rule) ? same.filter((read) => read.rule === rule) : same;
+      return own.find(({ error }) => error === undefined) ?? own[0];
     },
   };
 }

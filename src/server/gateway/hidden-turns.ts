@@ -74,11 +74,13 @@ export class HiddenTurns {
     return turn;
   }
 
-  /** If the turn ran one of the agent's own tools, its run logs the key, so that any server can find it. */
+  /** If the turn ran one of the agent's own tools, for a call or a duty's read, its run logs the key, so that any server can find it. */
   async remember(key: string, turn: HiddenTurn, run: { id: string; length: number }): Promise<void> {
     this.#cache.set(key, JSON.stringify(turn));
     const handed = new Set(handedOverIn(turn).map(({ call }) => call));
-    const ranOwnTool = turn.events.some((event) => event.type === "call.started" && !handed.has(event.call));
+    const ranOwnTool = turn.events.some((event) =>
+      event.type === "call.started" ? !handed.has(event.call) : event.type === "duty.owed" && event.madeReads,
+    );
     try {
       // The memory store forgets a run that had no effect.
       if (!ranOwnTool || !(await this.#store?.findRun(run.id))) return;

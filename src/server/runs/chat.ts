@@ -15,7 +15,7 @@ import { checked, readDecide } from "./requests.ts";
 import { RunService } from "./run-service.ts";
 import { threadName } from "./schemas.ts";
 import { eventStream, type Frame } from "./sse.ts";
-import { approvalIdOf, UiMessage } from "./ui-message.ts";
+import { questionIdOf, UiMessage } from "./ui-message.ts";
 
 type Delivery = { messageId?: string; isContinued?: boolean; joinsLate?: boolean };
 
@@ -110,7 +110,7 @@ function readChat(body: Json): StartRequest | Responses {
 /** A response to a question that is no longer asked is left out. */
 function decisionsIn(responses: readonly JsonObject[], run: RunSummary): Record<string, Decision> {
   const decisions = confirmationsIn(run.pending).flatMap((pending): [string, Decision][] => {
-    const response = responses.find(({ id }) => id === approvalIdOf(run.id, pending));
+    const response = responses.find(({ id }) => String(id).startsWith(`${questionIdOf(run.id, pending)}.`));
     if (!response) return [];
     const deny = typeof response.reason === "string" ? response.reason : "";
     return [[pending.call, response.approved === true ? { confirm: true, question: pending.question } : { deny }]];

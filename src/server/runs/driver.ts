@@ -3,7 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import { BylawError } from "../../base/errors.ts";
 import { newRunId } from "../../base/hash.ts";
 import type { Result } from "../../log/result.ts";
-import type { DriveOptions, Response, StartOptions } from "../../run/runner.ts";
+import type { DriveOptions, ResumeInput, StartOptions } from "../../run/runner.ts";
 import { onceReleased } from "../../stores/released.ts";
 import type { Workers } from "../options.ts";
 import type { Service } from "../service.ts";
@@ -14,7 +14,7 @@ export type NewRun = Omit<StartOptions, "signal"> & { thread: string };
 type Driver = {
   /** If the run executes in this process, `onId` is called before its first event. */
   start(input: string, given: NewRun, onId?: (id: string) => void): Promise<{ id: string; thread: string }>;
-  decide(id: string, response: Response): Promise<void>;
+  decide(id: string, given: ResumeInput): Promise<void>;
   cancel(id: string): Promise<Result>;
 };
 
@@ -31,13 +31,14 @@ function onWorkers({ runner, report }: Service, workers: Workers): Driver {
   const queue = (id: string): Promise<void> => waitBriefly(workers.decide(id).catch(report));
   return {
     async start(input, given) {
-      const run = await onceReleased(() => runner.submit(input, given));
+      const id = newRunId();
+      const run = await onceReleased(() => runner.submit(input, { ...given, id }));
       await queue(run.id);
       return run;
     },
-    async decide(id, response) {
-      const isEmpty = !response.reply && Object.keys(response.decisions ?? {}).length === 0;
-      if (!isEmpty) await onceReleased(() => runner.decide(id, response));
+    async decide(id, given) {
+      const isEmpty = !given.reply && Object.keys(given.decisions ?? {}).length === 0;
+      if (!isEmpty) await onceReleased(() => runner.decide(id, given));
       await queue(id);
     },
     cancel: (id) => workers.cancel(id),
@@ -71,9 +72,9 @@ function inProcess({ runner, slots, report }: Service): Driver {
       await launch(id, (drive) => runner.start(input, { ...given, ...drive, id }));
       return { id, thread: given.thread };
     },
-    async decide(id, response) {
+    async decide(id, given) {
       if (slots.has(id)) await waitBriefly(slots.freed(id));
-      await launch(id, (drive) => runner.resume(id, { ...drive, ...response }));
+      await launch(id, (drive) => runner.resume(id, { ...drive, ...given }));
     },
     cancel: (id) => runner.cancel(id),
   };

@@ -4,7 +4,7 @@ import type { LogEvent } from "../../log/events.ts";
 import { type RunSummary, summarize } from "../../log/summary.ts";
 import { Thread } from "../../log/thread.ts";
 import { runIn } from "../../run/ending.ts";
-import type { Response } from "../../run/runner.ts";
+import type { ResumeInput } from "../../run/runner.ts";
 import { subRunId } from "../../run/sub-agent.ts";
 import type { Env, Identity } from "../access.ts";
 import type {
@@ -76,7 +76,7 @@ export class RunService {
     slots.refuseIfDraining();
     const options = runOptions(runner, this.#identity, this.view, request);
     const asking = await runner.findAsking(request.input, options);
-    if (asking) return this.#respond(asking.run, { reply: asking.reply }, feed);
+    if (asking && this.view.sees(asking.run)) return this.#resume(asking.run, { reply: asking.reply }, feed);
     return driverOf(this.#service).start(request.input, options, feed?.listen);
   }
 
@@ -85,15 +85,15 @@ export class RunService {
     this.#service.slots.refuseIfDraining();
     refuseSubRun(run, "Decide its calls on");
     checkMayDecide(this.#identity, run, decisions);
-    return this.#respond(run, { decisions }, feed);
+    return this.#resume(run, { decisions }, feed);
   }
 
-  async #respond(run: RunSummary, response: Response, feed?: Feed): Promise<Followed> {
+  async #resume(run: RunSummary, given: ResumeInput, feed?: Feed): Promise<Followed> {
     const { runner } = this.#service;
     await runner.assertOwns(run, "server");
     const from = feed && (await runner.store.read(run.thread)).length;
     feed?.listen(run.id);
-    await driverOf(this.#service).decide(run.id, response);
+    await driverOf(this.#service).decide(run.id, given);
     return { id: run.id, thread: run.thread, from };
   }
 

@@ -11,7 +11,7 @@ type Block = { type: "text" | "reasoning"; id: string; text: string };
 const SERVER_TOOL = { dynamic: true, providerExecuted: true };
 
 /** Names one question of one call, so that a late click on an earlier question confirms nothing. */
-export function approvalIdOf(run: string, { call, question }: CallerPending): string {
+export function questionIdOf(run: string, { call, question }: CallerPending): string {
   return fingerprint([run, call, question]);
 }
 
@@ -26,6 +26,8 @@ export class UiMessage {
   /** The calls that have paused, by id. */
   readonly #paused = new Map<string, { call: string; tool: string }>();
   #confirmations: CallerPending[] = [];
+  /** The `seq` of the latest pause. `useChat` needs another approval id each time that a question is asked. */
+  #pausedAt = 0;
   #hasPaused: boolean;
   #hasEnded = false;
 
@@ -71,6 +73,7 @@ export class UiMessage {
         if (this.#hasPaused) this.#chunks.push({ type: "data-pending", id: "pending", data: [] });
         break;
       case "run.ended":
+        this.#pausedAt = event.seq;
         this.#end(event.ending);
         break;
     }
@@ -92,7 +95,10 @@ export class UiMessage {
       if (asked.has(call)) continue;
       asked.add(call);
       this.#openCall(this.#paused.get(call) ?? { call, tool: pending.tool });
-      const [approvalId, approvalDescriptor] = [approvalIdOf(this.#run, pending), { question: pending.question }];
+      const [approvalId, approvalDescriptor] = [
+        `${questionIdOf(this.#run, pending)}.${this.#pausedAt}`,
+        { question: pending.question },
+      ];
       this.#chunks.push({ type: "tool-approval-request", toolCallId: call, approvalId, approvalDescriptor });
     }
     this.#chunks.push({ type: "finish", finishReason: "tool-calls" });
