@@ -57,7 +57,7 @@ export async function checkAnswer(policy: Policy, thread: Thread, draft: Draft, 
   const read = await readAnswer(policy, draft);
   if ("code" in read) return reject(read);
 
-  const moment = { ...momentIn(policy, thread, thread.calls.length), answer: read.answer };
+  const moment = { answer: read.answer, ...momentIn(policy, thread, thread.calls.length) };
   const { report, at } = await checkGuards(policy.rules.onAnswers, moment, { ports });
   Object.assign(remarks, { at, warnings: report.warnings, undecided: report.undecided });
   if (report.denial) return reject(ruleBroken(report.denial, false));

@@ -35,18 +35,14 @@ export async function checkCall(policy: Policy, thread: Thread, call: CallState,
   if ("problem" in parsed) return { outcome: "invalid", message: parsed.problem, ...remarks };
 
   const { id, position, reply } = call;
-  const moment = {
-    ...momentIn(policy, thread, position),
-    tool: call.tool,
-    reply,
-    isSecret: call.withheld !== undefined,
-    ...parsed,
-  };
+  const { args, value } = parsed;
+  const isSecret = call.withheld !== undefined;
+  const moment = { tool: call.tool, args, value, reply, isSecret, ...momentIn(policy, thread, position) };
   const sources = { ports, openEffect: () => openEffectBefore(policy, thread, call)?.tool };
   const { guards } = policy.rules.on(tool);
   let { report, at } = await checkGuards(guards, moment, sources);
   let breach = report.denial;
-  const subject = { call: { id, tool: call.tool, position, args: parsed.args } };
+  const subject = { call: { id, tool: call.tool, position, args } };
   // Judging takes time, in which facts may change, even so that another `judge` rule applies.
   for (const asked: Referral[] = []; !breach; ) {
     const unasked = report.referrals.filter(
@@ -62,7 +58,7 @@ export async function checkCall(policy: Policy, thread: Thread, call: CallState,
   remarks.warnings.unshift(...report.warnings);
   remarks.undecided.push(...report.undecided);
 
-  const valid = { tool, ...parsed };
+  const valid = { tool, args, value };
   const hold = holdFor(call, valid, report.referrals);
   if (hold && ports.canAskPerson === false)
     breach ??= { rule: hold.rules[0] as string, message: NOBODY_TO_ASK[hold.kind] };

@@ -43,7 +43,8 @@ export async function checkGuards(
   sources: FactSources,
 ): Promise<{ report: GuardReport; at: number }> {
   const facts = new Facts();
-  const evaluateAt = (at: number) => ({ at, report: evaluateGuards(guards, { ...moment, now: at, facts }) });
+  // The spread comes last because V8 is many times slower to add fields after one, and every call passes here.
+  const evaluateAt = (at: number) => ({ at, report: evaluateGuards(guards, { now: at, facts, ...moment }) });
   const began = sources.ports.now();
   const first = await withFacts(() => evaluateAt(began), sources, facts);
   if (facts.reads.length === 0 && !facts.hasWaitedForReply) return first;

@@ -71,7 +71,7 @@ async function dutiesBefore(context: CallContext, call: CallState): Promise<Duti
 
 /** Decides whether the call may run. It has no effect, and logs only what its rules read, and warnings. */
 async function prepare(context: CallContext, call: CallState): Promise<Ready | Progress> {
-  const { run, signal, replyEnded } = context;
+  const { run, signal } = context;
   const { policy } = run.agent;
   const tool = toolOf(policy, call);
   // A sub-agent that is under way has passed its guards, and its own rules govern the rest.
@@ -81,7 +81,7 @@ async function prepare(context: CallContext, call: CallState): Promise<Ready | P
   if (skipped) return { status: "ended", outcome: skipped };
 
   const isWaiting = call.pending.length > 0;
-  const ports = { ...portsOf(run, context, call), replyEnded };
+  const ports = portsOf(run, context, call);
   // A call that still waits for a person is judged once they have decided.
   const verdict = await checkCall(policy, run.thread, call, isWaiting ? { ...ports, judge: undefined } : ports);
   if (signal.aborted) return OPEN;
@@ -154,12 +154,12 @@ function finalize(context: CallContext, call: CallState, progress: Progress): vo
 
 /** For a call whose turn cannot come, because an earlier one has paused. It may pause too, and never runs. */
 export async function askEarly(context: CallContext, call: CallState): Promise<Progress> {
-  const { run, replyEnded } = context;
+  const { run } = context;
   const { agent, thread } = run;
   const tool = toolOf(agent.policy, call);
   if (!tool || call.started || call.pending.length > 0 || !mayNeedPerson(agent.policy, call)) return OPEN;
   if (reasonToSkip(run, call, tool) ?? (await earlierResult(run, call, tool))) return OPEN;
-  const ports = { ...portsOf(run, context, call), replyEnded, judge: undefined, canAskPerson: true };
+  const ports = { ...portsOf(run, context, call), judge: undefined, canAskPerson: true };
   const verdict = await checkCall(agent.policy, thread, call, ports);
   if (!("hold" in verdict) || !verdict.hold) return OPEN;
   return isWorthAsking(agent.policy, thread, call, verdict) ? askPerson(call, verdict.call, verdict.hold) : OPEN;

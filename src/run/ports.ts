@@ -11,12 +11,13 @@ import { storeFailure } from "./journal.ts";
 import type { Recorder, Run } from "./run.ts";
 
 /** `call` is the call that is being checked, if it is not an answer or a duty. */
-export function portsOf(run: Run, log: Recorder, call?: CallState): Ports {
+export function portsOf(run: Run, log: Recorder & Pick<Ports, "replyEnded">, call?: CallState): Ports {
   return {
     now: Date.now,
     judge: (question) => judge(run, log, question),
     read: (request) => read(run, log, request, call),
     used: call && ((limit) => countUsed(run, log, limit, call)),
+    replyEnded: log.replyEnded,
     canAskPerson: !run.constraints.insteadOfPause,
   };
 }
