@@ -76,7 +76,7 @@ function runner({ agent }: Build, store: Store): () => Promise<void> {
   const input = { type: "object", properties: { amount: { type: "number" } } };
   const payer = agent({
     model,
-    tools: { pay: { description: "Pay", input, run: () => "paid" } },
+    tools: { pay: { description: "Pay", input, run: () => ({ paid: true }) } },
     rules: [{ id: "small", on: "pay", require: "args.amount <= 100" }],
     store,
   });

@@ -148,7 +148,7 @@ export class Thread implements History {
     }
   }
 
-  #startRun({ type: _type, ...start }: RunStarted & { run: string; at: number }): void {
+  #startRun({ type: _type, lastAnswer, ...start }: RunStarted & { run: string; at: number }): void {
     // A gateway run's input is part of the history that it imports.
     if (start.kind !== "gateway") {
       if (start.ownWords !== undefined) this.said.push(start.ownWords);
@@ -157,12 +157,12 @@ export class Thread implements History {
     }
     const before = this.runs.at(-1);
     this.runs.push({
-      ...start,
       id: start.run,
       firstCall: this.calls.length,
       firstOwnCall: this.calls.length,
       firstSaid: Math.max(0, this.said.length - 1),
-      lastAnswer: (before?.ending?.status === "done" && before.ending.text) || (before ?? start).lastAnswer,
+      lastAnswer:
+        (before?.ending?.status === "done" && before.ending.text) || (before ? before.lastAnswer : lastAnswer),
       userReplies: [],
       steps: 0,
       revisions: 0,
@@ -171,6 +171,7 @@ export class Thread implements History {
       duties: new Map(),
       told: new Set(),
       tries: new Map(),
+      ...start,
     });
   }
 

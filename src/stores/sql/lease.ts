@@ -70,8 +70,16 @@ class SqlLease implements Lease {
     const runs = await this.#summarize(events);
     const { reserves, releases } = limitChanges(events);
     const batch: Batch = {
-      ...{ thread: this.#thread, holder: this.#holder, from, events: texts, at: last.at, started, runs, sync },
-      ...{ releases: releases.map(key), entries: [] },
+      thread: this.#thread,
+      holder: this.#holder,
+      from,
+      events: texts,
+      at: last.at,
+      started,
+      runs,
+      releases: releases.map(key),
+      entries: [],
+      sync,
     };
     if (reserves) await inTurn(this.#db, reserves, () => this.#reserve(batch, reserves));
     else await this.#write(batch);
