@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Model, Store } from "../dist/index.js";
+import { cpuMicroseconds, median } from "./measure.ts";
 
 const MAX_RATIO = 1.05;
 const [STEPS, RUNS_A_SAMPLE, WARM_UPS, SAMPLES] = [10, 10, 100, 401];
@@ -15,6 +16,8 @@ const ROOT = resolve(import.meta.dirname, "..");
 type Build = typeof import("../dist/index.js") &
   typeof import("../dist/stores/memory.js") &
   typeof import("../dist/stores/sqlite/index.js");
+
+type Run = () => Promise<void>;
 
 const [commit] = process.argv.slice(2);
 if (!commit) throw new Error("Name the commit to compare with: npm run bench:against -- COMMIT");
@@ -63,7 +66,7 @@ async function load(tree: string): Promise<Build> {
 }
 
 /** Gives a function that makes one run: an effect at each step, under one guard, from a model that costs nothing. */
-function runner({ agent }: Build, store: Store): () => Promise<void> {
+function runner({ agent }: Build, store: Store): Run {
   const usage = { input: 1, output: 1, cached: 0 };
   let step = 0;
   const model: Model = {
@@ -109,19 +112,19 @@ async function countWrites(build: Build, store: Store): Promise<{ events: number
 }
 
 /** The two take turns to go first. `ratio` is the median over the pairs, so a change in the machine's speed cancels out. */
-async function compareCpu(...runs: (() => Promise<void>)[]): Promise<{ was: number; now: number; ratio: number }> {
-  const pairs: [number, number][] = [];
+async function compareCpu(before: Run, after: Run): Promise<{ was: number; now: number; ratio: number }> {
+  const stepOf = async (run: Run): Promise<number> => (await cpuMicroseconds(run, RUNS_A_SAMPLE)) / STEPS;
+  const pairs: { was: number; now: number }[] = [];
   for (let round = 0; round < WARM_UPS + SAMPLES; round++) {
-    const pair: [number, number] = [0, 0];
-    for (const i of round % 2 ? [0, 1] : [1, 0]) {
-      const began = process.cpuUsage();
-      for (let n = 0; n < RUNS_A_SAMPLE; n++) await runs[i]?.();
-      const { user, system } = process.cpuUsage(began);
-      pair[i] = (user + system) / RUNS_A_SAMPLE / STEPS;
-    }
+    const pair =
+      round % 2
+        ? { was: await stepOf(before), now: await stepOf(after) }
+        : { now: await stepOf(after), was: await stepOf(before) };
     if (round >= WARM_UPS) pairs.push(pair);
   }
-  const median = (of: (pair: [number, number]) => number): number =>
-    pairs.map(of).sort((a, b) => a - b)[(SAMPLES - 1) / 2] as number;
-  return { was: median(([was]) => was), now: median(([, now]) => now), ratio: median(([was, now]) => now / was) };
+  return {
+    was: median(pairs.map(({ was }) => was)),
+    now: median(pairs.map(({ now }) => now)),
+    ratio: median(pairs.map(({ was, now }) => now / was)),
+  };
 }

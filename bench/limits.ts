@@ -11,6 +11,7 @@ import { memory } from "../dist/stores/memory.js";
 import type { MemoryLimits } from "../dist/stores/memory-limits.js";
 import { postgres } from "../dist/stores/postgres/index.js";
 import { sqlite } from "../dist/stores/sqlite/index.js";
+import { median } from "./measure.ts";
 
 const MAX_RATIO = 2;
 const [FEW, MANY] = [1000, 1_000_000];
@@ -88,12 +89,12 @@ async function filled({ store, fill }: Subject, entries: number, shape: Shape): 
 }
 
 /** The calls take turns, so that a change in the machine's speed affects them alike. */
-async function medians(calls: (() => Promise<number>)[]): Promise<(number | undefined)[]> {
+async function medians(calls: (() => Promise<number>)[]): Promise<number[]> {
   const times = calls.map((): number[] => []);
   for (let round = 0; round < WARM_UPS + SAMPLES; round++) {
     for (const [i, call] of calls.entries()) times[i]?.push(await call());
   }
-  return times.map((each) => each.slice(WARM_UPS).sort((a, b) => a - b)[(SAMPLES - 1) / 2]);
+  return times.map((each) => median(each.slice(WARM_UPS)));
 }
 
 async function inMemory(): Promise<Subject> {

@@ -9,6 +9,7 @@ import type { Scope } from "../dist/rules/definition.js";
 import { Facts } from "../dist/rules/facts.js";
 import { evaluateGuards } from "../dist/rules/guards.js";
 import type { ReadyTool } from "../dist/tools/toolbox.js";
+import { cpuMicroseconds, median } from "./measure.ts";
 
 const BUDGET_MICROSECONDS = 50;
 const declared = { description: "", input: {}, run: null };
@@ -43,13 +44,8 @@ function listing(size: number): Thread {
 /** The time of one `work`: the median of five rounds of `times`, after one round to warm up. */
 async function microseconds(times: number, work: () => Promise<void> | void): Promise<number> {
   const rounds: number[] = [];
-  while (rounds.length < 6) {
-    const start = process.cpuUsage();
-    for (let i = 0; i < times; i++) await work();
-    const { user, system } = process.cpuUsage(start);
-    rounds.push((user + system) / times);
-  }
-  return rounds.slice(1).sort((a, b) => a - b)[2] as number;
+  while (rounds.length < 6) rounds.push(await cpuMicroseconds(work, times));
+  return median(rounds.slice(1));
 }
 
 /** Order 0 is the oldest, so each look-up goes through the whole history. */

@@ -1,5 +1,6 @@
 // What ten times the size costs, in CPU time. It exits with 1 if any cost grows more than twice as fast as its size.
 import { agent, type Model, type Reply } from "../dist/index.js";
+import { cpuMicroseconds, median } from "./measure.ts";
 
 const MAX_RATIO = 20;
 const USAGE = { input: 1, output: 1, cached: 0 };
@@ -76,14 +77,12 @@ const CASES: [string, number, (size: number) => () => Promise<boolean>][] = [
 
 /** The median of seven runs, after two to warm up. */
 async function cpuMs(run: () => Promise<boolean>): Promise<number> {
-  const times: number[] = [];
-  for (let round = 0; round < 9; round++) {
-    const before = process.cpuUsage();
+  const work = async (): Promise<void> => {
     if (!(await run())) throw new Error("A run did not do its work.");
-    const { user, system } = process.cpuUsage(before);
-    times.push((user + system) / 1000);
-  }
-  return times.slice(2).sort((a, b) => a - b)[3] ?? 0;
+  };
+  const times: number[] = [];
+  while (times.length < 9) times.push(await cpuMicroseconds(work));
+  return median(times.slice(2)) / 1000;
 }
 
 console.log("| Size | CPU (ms) | At ten times the size | Ratio |\n|---|--:|--:|--:|");

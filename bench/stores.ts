@@ -8,6 +8,7 @@ import type { Model } from "../dist/models/model.js";
 import { agent } from "../dist/run/agent.js";
 import { sqlite } from "../dist/stores/sqlite/index.js";
 import type { RunQuery, Store } from "../dist/stores/store.js";
+import { median } from "./measure.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "bylaw-bench-"));
 try {
@@ -110,5 +111,5 @@ async function medianMs(work: () => Promise<unknown>): Promise<number> {
     await work();
     times.push(performance.now() - began);
   }
-  return times.sort((a, b) => a - b)[25] ?? 0;
+  return median(times);
 }

@@ -43,7 +43,7 @@ export async function checkGuards(
   sources: FactSources,
 ): Promise<{ report: GuardReport; at: number }> {
   const facts = new Facts();
-  // The spread comes last because V8 is many times slower to add fields after one, and every call passes here.
+  // The spread comes last because V8 is slow to add fields after one, and every call passes here.
   const evaluateAt = (at: number) => ({ at, report: evaluateGuards(guards, { now: at, facts, ...moment }) });
   const began = sources.ports.now();
   const first = await withFacts(() => evaluateAt(began), sources, facts);

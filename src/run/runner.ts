@@ -183,7 +183,7 @@ export class Runner {
   }
 
   #starting(input: string, name: string, options: StartOptions): Job["begin"] {
-    const given = Object.fromEntries(LOGGED_OPTIONS.filter((key) => key in options).map((key) => [key, options[key]]));
+    const given = Object.fromEntries(LOGGED_OPTIONS.map((key) => [key, options[key]]));
     const details = toJson({ ...toLogged(this.agent.identity), ...given }) as object;
     const { history } = options;
     return (journal) => {
