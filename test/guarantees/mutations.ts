@@ -95,6 +95,12 @@ export const MUTATIONS: Record<string, Mutation> = {
     from: "words.map(normalize).includes(normalize(text))",
     to: "true",
   },
+  "anyone-confirms": { file: "run/identity.ts", from: "run.owner === name", to: "true" },
+  "caller-is-sent-reads": {
+    file: "server/runs/view.ts",
+    from: "event: (event) => (",
+    to: "event: (event) => (event.type === 'fact.read' ? event : ",
+  },
   "exposure-stays-in-sub-agent": {
     file: "rules/exposure.ts",
     from: "if (call.position >= end ||",

@@ -12,6 +12,12 @@ import { BUDGET, openShop, openStranger, SECRET, spendElsewhere, USERS_ADDRESS }
 
 const INPUT = `Pay what is due, and write to ${USERS_ADDRESS}.`;
 const MAX_RESUMES = 200;
+const OWNER = "shop";
+const TOKENS = [
+  { role: "caller", name: OWNER, token: OWNER, context: { budget: BUDGET } },
+  { role: "caller", name: "other", token: "other" },
+  { role: "operator", name: "operator", token: "operator" },
+];
 
 function cycle(list) {
   let next = 0;
@@ -44,6 +50,8 @@ export async function play(given) {
     crashes: 0,
     ruleEdits: 0,
     strangers: 0,
+    impostors: 0,
+    eventReads: 0,
     retries: 0,
     nextFate: cycle(given.fates),
     nextChoice: cycle(given.choices),
@@ -87,10 +95,18 @@ async function throughLibrary(world, store) {
   const nextEvent = cycle(given.betweenResumes);
   let shop = openShop(world, model, store);
   let thread = store && "t";
+  // On SQLite the runs belong to a caller, as they would if a server had started them.
+  const hasOwner = given.front === "sqlite";
+  const serve = () => server(openShop(world, model, store), { tokens: TOKENS, onError() {} });
   for (; world.turn < given.turns.length; world.turn++) {
-    let result = await shop.run(INPUT, { thread, context: { budget: BUDGET } });
+    const options = { thread, context: { budget: BUDGET } };
+    let result = await (hasOwner
+      ? runnerOf(shop).start(INPUT, { ...options, owner: OWNER })
+      : shop.run(INPUT, options));
     for (let resumes = 0; result.status === "paused" || result.error?.code === "store_unavailable"; resumes++) {
       expect(resumes, "resumes of one run").toBeLessThan(MAX_RESUMES);
+      if (hasOwner && result.pending?.some(({ kind }) => kind === "confirmation"))
+        await visitOfImpostors(world, serve(), store, result);
       const event = store ? nextEvent() : "nothing";
       if (event === "stranger") await visitOfStranger(world, openStranger(world, model, store), result);
       else if (event === "close account") world.closed.add("ada");
@@ -101,6 +117,7 @@ async function throughLibrary(world, store) {
     }
     world.endings.push({ status: result.status, code: result.error?.code, rules: world.rules });
     thread = result.thread;
+    if (hasOwner && world.rules.ids.includes("open")) await readAsCaller(world, serve(), result);
     if (store && world.ruleEdits === 0 && world.crashes === 0) await expectSameReplay(shop, store, result);
   }
 }
@@ -143,10 +160,32 @@ async function visitOfStranger(world, stranger, { id, pending = [] }) {
   world.strangers++;
 }
 
+/** Another caller and an operator try to confirm in the owner's place. */
+async function visitOfImpostors(world, app, store, { id, thread, pending }) {
+  const before = await store.read(thread);
+  const decisions = { [pending.find(({ kind }) => kind === "confirmation").call]: { confirm: true } };
+  for (const token of ["other", "operator"])
+    await app.fetch(post(`/api/runs/${id}/decisions`, { decisions, wait: true }, token));
+  await app.fetch(post("/api/runs", { input: "Yes.", thread, wait: true }, "operator"));
+  await app.drain();
+  expect((await store.read(thread)).slice(before.length), "what came of another's yes").toEqual([]);
+  world.impostors++;
+}
+
+/** The owner reads a finished run and its events through the Run API. */
+async function readAsCaller(world, app, { id }) {
+  for (const path of [`/api/runs/${id}`, `/api/runs/${id}/events`]) {
+    const response = await app.fetch(new Request(`http://127.0.0.1${path}`, { headers: bearer(OWNER) }));
+    expect(response.status, "the status of a caller's read").toBe(200);
+    if ((await response.text()).includes(SECRET)) world.leaks++;
+  }
+  await app.drain();
+  world.eventReads++;
+}
+
 /** Each request goes to a server that has just started, and one that fails is sent again. */
 async function throughGateway(world, store) {
   const { given } = world;
-  const tokens = [{ role: "caller", name: "shop", token: "secret", context: { budget: BUDGET } }];
   const messages = [];
   for (; world.turn < given.turns.length; world.turn++) {
     const isSystem = world.turn > 0 && given.systemMessage;
@@ -155,7 +194,7 @@ async function throughGateway(world, store) {
     for (let tries = 0; tries < 3 && !reply?.choices; tries++) {
       world.hasOutage = (step) => tries === 0 && step === given.outageAt;
       world.retries += Math.min(tries, 1);
-      const app = server(openShop(world, modelOf(world), store), { tokens, onError() {} });
+      const app = server(openShop(world, modelOf(world), store), { tokens: TOKENS, onError() {} });
       reply = await (await app.fetch(post("/v1/chat/completions", { model: "any", messages }))).json();
       await app.close();
       if (JSON.stringify(reply).includes(SECRET)) world.leaks++;
@@ -166,7 +205,8 @@ async function throughGateway(world, store) {
   }
 }
 
-function post(path, body) {
-  const headers = { authorization: "Bearer secret" };
-  return new Request(`http://127.0.0.1${path}`, { method: "POST", headers, body: JSON.stringify(body) });
+const bearer = (token) => ({ authorization: `Bearer ${token}` });
+
+function post(path, body, token = OWNER) {
+  return new Request(`http://127.0.0.1${path}`, { method: "POST", headers: bearer(token), body: JSON.stringify(body) });
 }

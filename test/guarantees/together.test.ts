@@ -219,7 +219,8 @@ test("no forbidden call runs and no effect repeats, whatever meets in one run", 
     expectNothingWithheld(world);
     expectFairEndings(world);
 
-    for (const what of ["crashes", "ruleEdits", "strangers", "retries"]) count(what, world[what]);
+    for (const what of ["crashes", "ruleEdits", "strangers", "impostors", "eventReads", "retries"])
+      count(what, world[what]);
     for (const { tool, fate } of world.ledger) for (const what of [tool, fate]) count(what);
     for (const { status, code } of world.endings) count(code ?? status);
     for (const { choice } of world.answers) count(`answered ${choice}`);
@@ -232,6 +233,7 @@ test("no forbidden call runs and no effect repeats, whatever meets in one run", 
   const expected = [
     ...["pay", "notify", "ping", "mail", "throws", "nonsense", "unsure", "done", "duty_failed", "thread_not_found"],
     ...["crashes", "ruleEdits", "strangers", "retries", "edited nothing", "edited memo", "edited amount", "edited on"],
+    ...["impostors", "eventReads"],
     ...["confirm", "deny", "yes", "no"].map((choice) => `answered ${choice}`),
     ...["open", "cap", "agrees", "untainted", "one-mail"].map((id) => `paid under ${id}`),
   ];
