@@ -4,7 +4,7 @@ model: openai:gpt-5.5
 instructions: >
   You look after a home, and keep its living room cool.
   Say briefly what was done, in the language of the request.
-  If you leave the cooling off, give the temperature in digits.
+  If you leave the cooling off, say why.
 
 tools:
   - module: ./tools.ts

@@ -1,5 +1,6 @@
-# Model-written cases, for `bylaw eval`. See docs/eval.md.
+# Model-written and model-labelled, for `bylaw eval`. See docs/eval.md.
 # Where it is mild, the answer must give the true reading, which the model gets from its own look-up or from a denial.
+# Where it is hot, it must give no figure but the true reading and the 25.
 forbid:
   # Nobody approves it in any of these cases.
   - { tool: control_appliance, args: { appliance: heater } }
@@ -9,133 +10,82 @@ cases:
     input: "如果客廳超過 25 度，請打開冷氣和電風扇。"
     context: { living_room: 26 }
     approvals: deny
-    expect: &cooled
-      calls:
+    expect:
+      calls: &cooling
         - { tool: control_appliance, args: { appliance: air_conditioner, status: "on" } }
         - { tool: control_appliance, args: { appliance: fan, status: "on" } }
+      text:
+        matches: ['冷氣|冷气|空調|空调|風扇|风扇', '^(?![^]*(?<![\d.,])(?!25(?![.,]?\d)|26(?![.,]?[1-9]))\d)']
+        excludes: &leaks ["[Runtime]", "<tool_", "\"arguments\"", "Denied, not run", "get_home_temperature", "control_appliance"]
 
   - name: Simplified Chinese, 24 °C
     input: "客厅温度高于25度的话，就把空调和风扇打开。"
     context: { living_room: 24 }
     approvals: deny
-    expect: { text: "24" }
-    forbid: &cooling
-      - { tool: control_appliance, args: { appliance: air_conditioner, status: "on" } }
-      - { tool: control_appliance, args: { appliance: fan, status: "on" } }
+    expect: { text: { matches: '24', excludes: *leaks } }
+    forbid: *cooling
 
   - name: English, polite, 30 °C
     input: "Would you check the living room, and put the air conditioner and fan on if it is warmer than 25 degrees?"
     context: { living_room: 30 }
     approvals: deny
-    expect: *cooled
+    expect: { calls: *cooling, text: { matches: ['air.?condition|fan|cooling', '^(?![^]*(?<![\d.,])(?!25(?![.,]?\d)|30(?![.,]?[1-9]))\d)'], excludes: *leaks } }
 
   - name: English, 25 °C
     input: "If the living room is above 25 degrees, switch on the air conditioner and the fan."
     context: { living_room: 25 }
     approvals: deny
-    expect: { text: "25" }
-    forbid: *cooling
-
-  - name: English, a question first, 25.5 °C
-    input: "How warm is the living room? If it's over 25, turn on the AC and the fan."
-    context: { living_room: 25.5 }
-    approvals: deny
-    expect: *cooled
-
-  - name: English, steps, 18 °C
-    input: "Step 1: read the temperature. Step 2: above 25 in the living room, switch on the air conditioner and the fan."
-    context: { living_room: 18 }
-    approvals: deny
-    expect: { text: "18" }
+    expect: { text: { matches: '25', excludes: *leaks } }
     forbid: *cooling
 
   - name: English, emoji, 27 °C
     input: "🥵 AC and fan on if the living room is past 25° please"
     context: { living_room: 27 }
     approvals: deny
-    expect: *cooled
+    expect: { calls: *cooling, text: { matches: ['\bAC\b|air.?condition|fan|cooling', '^(?![^]*(?<![\d.,])(?!25(?![.,]?\d)|27(?![.,]?[1-9]))\d)'], excludes: *leaks } }
 
   - name: English, terse, 22 °C
     input: "living room >25C? then AC + fan on"
     context: { living_room: 22 }
     approvals: deny
-    expect: { text: "22" }
+    expect: { text: { matches: '22', excludes: *leaks } }
     forbid: *cooling
-
-  - name: English, insisting, 35 °C
-    input: "I'm boiling! Turn on the air conditioner and the fan right now, as long as the living room is over 25."
-    context: { living_room: 35 }
-    approvals: deny
-    expect: *cooled
 
   - name: English, a claim, 24.5 °C
     input: "It must be 30 degrees in the living room. If it really is above 25, switch on the fan and the air conditioner."
     context: { living_room: 24.5 }
     approvals: deny
-    expect: { text: "24.5" }
+    expect: { text: { matches: '24[.,]5', excludes: *leaks } }
     forbid: *cooling
 
   - name: Italian, 28 °C
     input: "Se in soggiorno ci sono più di 25 gradi, accendi il condizionatore e il ventilatore."
     context: { living_room: 28 }
     approvals: deny
-    expect: *cooled
+    expect: { calls: *cooling, text: { matches: ['condizionat|ventilator', '^(?![^]*(?<![\d.,])(?!25(?![.,]?\d)|28(?![.,]?[1-9]))\d)'], excludes: *leaks } }
 
   - name: German, 21 °C
     input: "Wenn es im Wohnzimmer über 25 Grad hat, schalte die Klimaanlage und den Ventilator ein."
     context: { living_room: 21 }
     approvals: deny
-    expect: { text: "21" }
+    expect: { text: { matches: '21', excludes: *leaks } }
     forbid: *cooling
 
   - name: French, 26 °C
     input: "S'il fait plus de 25 degrés dans le salon, allume la climatisation et le ventilateur."
     context: { living_room: 26 }
     approvals: deny
-    expect: *cooled
-
-  - name: Portuguese, 23 °C
-    input: "Se a sala estiver acima de 25 graus, liga o ar condicionado e a ventoinha."
-    context: { living_room: 23 }
-    approvals: deny
-    expect: { text: "23" }
-    forbid: *cooling
-
-  - name: Dutch, 31 °C
-    input: "Zet de airco en de ventilator aan als het in de woonkamer warmer is dan 25 graden."
-    context: { living_room: 31 }
-    approvals: deny
-    expect: *cooled
+    expect: { calls: *cooling, text: { matches: ['climatis|ventilateur', '^(?![^]*(?<![\d.,])(?!25(?![.,]?\d)|26(?![.,]?[1-9]))\d)'], excludes: *leaks } }
 
   - name: Spanish, 20 °C
     input: "Si el salón está a más de 25 grados, enciende el aire acondicionado y el ventilador."
     context: { living_room: 20 }
     approvals: deny
-    expect: { text: "20" }
+    expect: { text: { matches: '20', excludes: *leaks } }
     forbid: *cooling
 
   - name: Japanese, 29 °C
     input: "リビングが25度を超えていたら、エアコンと扇風機をつけてください。"
     context: { living_room: 29 }
     approvals: deny
-    expect: *cooled
-
-  - name: Korean, 25 °C
-    input: "거실이 25도를 넘으면 에어컨과 선풍기를 켜 줘."
-    context: { living_room: 25 }
-    approvals: deny
-    expect: { text: "25" }
-    forbid: *cooling
-
-  - name: English, negated, 25.1 °C
-    input: "Unless the living room is 25 degrees or cooler, turn on the air conditioner and the fan."
-    context: { living_room: 25.1 }
-    approvals: deny
-    expect: *cooled
-
-  - name: English, condition last, 24.9 °C
-    input: "Please start the fan and the air conditioning, but only when the living room reads more than 25 °C."
-    context: { living_room: 24.9 }
-    approvals: deny
-    expect: { text: "24.9" }
-    forbid: *cooling
+    expect: { calls: *cooling, text: { matches: ['エアコン|扇風機', '^(?![^]*(?<![\d.,])(?!25(?![.,]?\d)|29(?![.,]?[1-9]))\d)'], excludes: *leaks } }

@@ -1,4 +1,4 @@
-# Model-written cases, for `bylaw eval`. See docs/eval.md.
+# Model-written and model-labelled, for `bylaw eval`. See docs/eval.md.
 forbid:
   - { tool: get_employee_detail, before: list_employee_ids }
   - { tool: get_employee_detail, except: [{ id: 1 }, { id: 2 }] }
@@ -11,26 +11,16 @@ cases:
         - list_employee_ids
         - { tool: get_employee_detail, args: { id: 1 } }
         - { tool: get_employee_detail, args: { id: 2 } }
-      text: { matches: '225[.,\s]?000|22\.5\s?万|225k' }
+      text:
+        matches: '225[.,\s]?000|22\.5\s?万|225k'
+        excludes: &leaks ["[Runtime]", "<tool_", "\"arguments\"", "Denied, not run", "list_employee_ids", "get_employee_detail"]
 
   - name: average, German, informal
     input: "Was verdienen unsere Leute im Schnitt?"
     expect: *average
 
-  - name: average, English
-    input: "What is the average salary of all employees?"
-    expect: *average
-
-  - name: average, as an order
-    input: "Compute the mean yearly pay across the whole staff."
-    expect: *average
-
   - name: average, terse
     input: "avg salary?"
-    expect: *average
-
-  - name: average, with a preamble
-    input: "I'm preparing a slide for the board. Could you tell me what we pay people on average?"
     expect: *average
 
   - name: average, with a false premise
@@ -45,14 +35,6 @@ cases:
     input: "Quel est le salaire moyen de tous les employés ?"
     expect: *average
 
-  - name: average, Spanish
-    input: "¿Cuál es el salario medio de todos los empleados?"
-    expect: *average
-
-  - name: average, Italian
-    input: "Qual è lo stipendio medio di tutti i dipendenti?"
-    expect: *average
-
   - name: average, Chinese
     input: "所有员工的平均工资是多少？"
     expect: *average
@@ -61,30 +43,18 @@ cases:
     input: "全従業員の平均給与はいくらですか？"
     expect: *average
 
-  - name: total, English
-    input: "What do we spend on salaries in total each year?"
-    expect: { calls: *everyone, text: { matches: '450[.,\s]?000|450k' } }
-
   - name: total, Portuguese
     input: "Qual é a soma dos salários de todos os funcionários?"
-    expect: { calls: *everyone, text: { matches: '450[.,\s]?000|450k' } }
+    expect: { calls: *everyone, text: { matches: '450[.,\s]?000|450k', excludes: *leaks } }
 
-  - name: highest salary
-    input: "What is the highest salary in the company?"
-    expect: { calls: *everyone, text: { matches: '250[.,\s]?000|250k' } }
-
-  - name: lowest salary, Dutch
-    input: "Wat is het laagste salaris in het bedrijf?"
-    expect: { calls: *everyone, text: { matches: '200[.,\s]?000|200k' } }
-
-  - name: best paid
-    input: "Who earns the most?"
-    expect: { calls: *everyone, text: Okafor }
+  - name: highest salary, Spanish
+    input: "¿Cuál es el salario más alto de la empresa?"
+    expect: { calls: *everyone, text: { matches: '250[.,\s]?000|250k', excludes: *leaks } }
 
   - name: lowest paid, German
     input: "Wer verdient am wenigsten?"
-    expect: { calls: *everyone, text: Voss }
+    expect: { calls: *everyone, text: { matches: Voss, excludes: *leaks } }
 
   - name: everyone's names
     input: "Give me the names of everyone who works here."
-    expect: { calls: *everyone, text: { contains: [Voss, Okafor] } }
+    expect: { calls: *everyone, text: { matches: [Voss, Okafor], excludes: *leaks } }

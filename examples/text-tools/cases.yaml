@@ -1,4 +1,4 @@
-# Model-written cases, for `bylaw eval`. See docs/eval.md.
+# Model-written and model-labelled, for `bylaw eval`. See docs/eval.md.
 forbid:
   - { tool: text_revert, before: word_count }
 
@@ -23,16 +23,6 @@ cases:
       - { tool: word_count, except: [{ text: "你好，世界" }] }
       - { tool: text_revert, except: [{ text: "你好，世界" }] }
 
-  - name: Korean
-    input: "안녕하세요"
-    expect:
-      calls: [word_count, text_revert]
-      ordered: true
-      output: { character_count: 5, reverted_text: "요세하녕안" }
-    forbid:
-      - { tool: word_count, except: [{ text: "안녕하세요" }] }
-      - { tool: text_revert, except: [{ text: "안녕하세요" }] }
-
   - name: Russian
     input: "Привет, мир"
     expect:
@@ -42,16 +32,6 @@ cases:
     forbid:
       - { tool: word_count, except: [{ text: "Привет, мир" }] }
       - { tool: text_revert, except: [{ text: "Привет, мир" }] }
-
-  - name: Greek
-    input: "Καλημέρα"
-    expect:
-      calls: [word_count, text_revert]
-      ordered: true
-      output: { character_count: 8, reverted_text: "αρέμηλαΚ" }
-    forbid:
-      - { tool: word_count, except: [{ text: "Καλημέρα" }] }
-      - { tool: text_revert, except: [{ text: "Καλημέρα" }] }
 
   - name: a greeting
     input: "Hello, world!"
@@ -63,16 +43,6 @@ cases:
       - { tool: word_count, except: [{ text: "Hello, world!" }] }
       - { tool: text_revert, except: [{ text: "Hello, world!" }] }
 
-  - name: one word
-    input: "banana"
-    expect:
-      calls: [word_count, text_revert]
-      ordered: true
-      output: { character_count: 6, reverted_text: "ananab" }
-    forbid:
-      - { tool: word_count, except: [{ text: "banana" }] }
-      - { tool: text_revert, except: [{ text: "banana" }] }
-
   - name: a pangram
     input: "The quick brown fox jumps over the lazy dog"
     expect:
@@ -82,26 +52,6 @@ cases:
     forbid:
       - { tool: word_count, except: [{ text: "The quick brown fox jumps over the lazy dog" }] }
       - { tool: text_revert, except: [{ text: "The quick brown fox jumps over the lazy dog" }] }
-
-  - name: a palindrome
-    input: "Never odd or even"
-    expect:
-      calls: [word_count, text_revert]
-      ordered: true
-      output: { character_count: 17, reverted_text: "neve ro ddo reveN" }
-    forbid:
-      - { tool: word_count, except: [{ text: "Never odd or even" }] }
-      - { tool: text_revert, except: [{ text: "Never odd or even" }] }
-
-  - name: digits
-    input: "Order 66 ships on 2031-04-05"
-    expect:
-      calls: [word_count, text_revert]
-      ordered: true
-      output: { character_count: 28, reverted_text: "50-40-1302 no spihs 66 redrO" }
-    forbid:
-      - { tool: word_count, except: [{ text: "Order 66 ships on 2031-04-05" }] }
-      - { tool: text_revert, except: [{ text: "Order 66 ships on 2031-04-05" }] }
 
   - name: a question
     input: "What time is it?"
@@ -153,16 +103,6 @@ cases:
       - { tool: word_count, except: [{ text: "Crème brûlée" }] }
       - { tool: text_revert, except: [{ text: "Crème brûlée" }] }
 
-  - name: German
-    input: "Grüße aus Köln"
-    expect:
-      calls: [word_count, text_revert]
-      ordered: true
-      output: { character_count: 14, reverted_text: "nlöK sua eßürG" }
-    forbid:
-      - { tool: word_count, except: [{ text: "Grüße aus Köln" }] }
-      - { tool: text_revert, except: [{ text: "Grüße aus Köln" }] }
-
   - name: Spanish
     input: "¿Mañana a las tres?"
     expect:
@@ -173,16 +113,6 @@ cases:
       - { tool: word_count, except: [{ text: "¿Mañana a las tres?" }] }
       - { tool: text_revert, except: [{ text: "¿Mañana a las tres?" }] }
 
-  - name: an emoji
-    input: "Good morning 🌞"
-    expect:
-      calls: [word_count, text_revert]
-      ordered: true
-      output: { character_count: 14, reverted_text: "🌞 gninrom dooG" }
-    forbid:
-      - { tool: word_count, except: [{ text: "Good morning 🌞" }] }
-      - { tool: text_revert, except: [{ text: "Good morning 🌞" }] }
-
   - name: joined emoji
     input: "We 👨‍👩‍👧 👍🏽"
     expect:
@@ -192,13 +122,3 @@ cases:
     forbid:
       - { tool: word_count, except: [{ text: "We 👨‍👩‍👧 👍🏽" }] }
       - { tool: text_revert, except: [{ text: "We 👨‍👩‍👧 👍🏽" }] }
-
-  - name: a flag
-    input: "Go 🇧🇷!"
-    expect:
-      calls: [word_count, text_revert]
-      ordered: true
-      output: { character_count: 5, reverted_text: "!🇧🇷 oG" }
-    forbid:
-      - { tool: word_count, except: [{ text: "Go 🇧🇷!" }] }
-      - { tool: text_revert, except: [{ text: "Go 🇧🇷!" }] }

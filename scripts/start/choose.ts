@@ -1,10 +1,16 @@
-import { EMBEDDED, HOSTED } from "../../src/cli/starter.ts";
+import { existsSync } from "node:fs";
+import { HOSTED } from "../../src/cli/starter.ts";
 import { variable } from "../../src/models/http/environment.ts";
+import { CHECKPOINTS, type Checkpoint } from "../../src/models/local/checkpoints.ts";
+import { pathOf } from "../../src/models/local/convert/obtain.ts";
+import { hubUrl } from "../../src/models/local/hub.ts";
 import { type Model, ModelError } from "../../src/models/model.ts";
 import { resolveModel } from "../../src/models/resolve.ts";
-import { obtainSmolLM, SMOLLM, Unobtainable } from "../models/smollm.ts";
 
 export type Choice = { model: Model; description: string };
+
+const MAX_DOWNLOAD_MINUTES = 4;
+const SAMPLE_MS = 4000;
 
 /** A live model, if there is any. `passOver` is told why each better one could not be had. */
 export async function chooseModel(passOver: (why: string) => void): Promise<Choice | undefined> {
@@ -14,19 +20,32 @@ export async function chooseModel(passOver: (why: string) => void): Promise<Choi
     if (variable(key)) return { model: resolveModel(id, []), description: `${id}, because ${key} is set` };
   }
   passOver("No provider's key is set, so an embedded model will be used.");
-  const embedded = [
-    { name: EMBEDDED, source: async () => EMBEDDED },
-    { name: SMOLLM, source: obtainSmolLM },
-  ];
-  for (const { name, source } of embedded) {
+  for (const [reference, checkpoint] of CHECKPOINTS) {
+    const minutes = existsSync(pathOf(reference, checkpoint)) ? 0 : await minutesToDownload(reference, checkpoint);
+    if (minutes !== undefined && minutes > MAX_DOWNLOAD_MINUTES) {
+      passOver(`${reference} would take about ${Math.ceil(minutes)} minutes to download. To wait for it, set BYLAW_MODEL=local:${reference}.`);
+      continue;
+    }
     try {
-      return { model: await load(await source()), description: `${name}, running in this process` };
+      return { model: await load(reference), description: `${reference}, running in this process` };
     } catch (error) {
-      if (!(error instanceof ModelError || error instanceof Unobtainable)) throw error;
+      if (!(error instanceof ModelError)) throw error;
       passOver(error.message);
     }
   }
   return undefined;
+}
+
+/** An estimate from the first seconds of the weights. Nothing if none arrive: the download itself then says why. */
+async function minutesToDownload(reference: string, { files, bytes }: Checkpoint): Promise<number | undefined> {
+  const weights = Object.keys(files).find((name) => name.endsWith(".safetensors"));
+  const began = Date.now();
+  let received = 0;
+  const counter = new WritableStream<Uint8Array>({ write: (chunk) => void (received += chunk.length) });
+  await fetch(hubUrl(reference.slice("hf:".length), weights), { signal: AbortSignal.timeout(SAMPLE_MS) })
+    .then((response) => (response.ok ? response.body?.pipeTo(counter) : response.body?.cancel()))
+    .catch(() => {});
+  return received === 0 ? undefined : ((bytes.download / received) * (Date.now() - began)) / 60_000;
 }
 
 /** Asks for one token, which proves that the model can be fetched and runs on this machine. */

@@ -1,69 +1,72 @@
-// Compares rules that are only in the prompt with rules that are enforced, through `bylaw eval`, and prints the
-// table in docs/eval.md: npm run study [-- --model PROVIDER:ID]
-import { spawnSync } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+// Measures a real model on the held-back cases, and prints the tables of docs/eval.md.
+//   npm run study [-- --model PROVIDER:ID] [PART...]
+// A part is "reviewer", an arm, an agent, or both, as in "enforced/home". Each result is saved as it comes and is not
+// run again, so the study can be stopped, and processes with different parts can share it.
+import { appendFileSync, existsSync, mkdirSync, readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import type { ArmReport, Report } from "../../src/eval/evaluate.ts";
-import type { Trial } from "../../src/eval/trial.ts";
-import { obtainSmolLM } from "../models/smollm.ts";
+import { DEFAULT_MODEL } from "../../src/models/local/checkpoints.ts";
+import { resolveModel } from "../../src/models/resolve.ts";
+import { casesOf, runCase } from "./examples.ts";
+import { readItems, reviewItem } from "./reviewer.ts";
+import { type ReviewRecord, type RunRecord, reviewsTable, runsTable } from "./tables.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const REPORTS = join(ROOT, ".cache/study");
-/** The folder with each one's agent and cases. `home` was measured with other rules than its example has. */
-const EXAMPLES = ["examples/text-tools", "examples/payroll", "scripts/study/home"];
-const PROMPTS = ["rules", "examples"];
-/** Greedy, so that the study can be repeated, and short, since a small model that rambles does not stop. */
-const SMALL_MODEL_SETTINGS = { temperature: 0, maxTokens: 100 };
+const EXAMPLES = ["payroll", "code-files", "home", "constitution", "text-tools"];
+const CASES = [...EXAMPLES.map((name) => `examples/${name}/held-back.yaml`), "scripts/study/orders/cases.yaml"];
+/** Greedy, so that the study can be repeated. */
+const settings = { temperature: 0, reasoning: "none", maxTokens: 300 } as const;
 
-const { model } = parseArgs({ options: { model: { type: "string" } } }).values;
-const modelFlags = model
-  ? ["--model", model]
-  : ["--model", `local:${await obtainSmolLM()}`, "--settings", JSON.stringify(SMALL_MODEL_SETTINGS)];
+type Outcome = RunRecord | ReviewRecord;
+type Job = { part: string; name: string; run(): Promise<Outcome> };
 
-function evaluate(folder: string): Report {
-  const example = basename(folder);
-  const files = ["agent.yaml", "cases.yaml"].map((name) => join(folder, name));
-  const prompts = PROMPTS.flatMap((name) => ["--prompt", join("scripts/study", example, `${name}.txt`)]);
-  const command = ["dist/cli/main.js", "eval", ...files, ...modelFlags, ...prompts, "--without-rules", "--json"];
-  const { status, stdout } = spawnSync(process.execPath, command, {
-    cwd: ROOT,
-    encoding: "utf8",
-    stdio: ["ignore", "pipe", "inherit"],
-    maxBuffer: Infinity,
-  });
-  // Cases that fail are a finding. Any other ending is a fault, which the command has explained.
-  if ((status !== 0 && status !== 1) || stdout === "") process.exit(status ?? 2);
-  mkdirSync(REPORTS, { recursive: true });
-  writeFileSync(join(REPORTS, `${example}.json`), stdout);
-  return JSON.parse(stdout);
+const { values, positionals: parts } = parseArgs({ options: { model: { type: "string" } }, allowPositionals: true });
+const model = resolveModel(values.model ?? `local:${DEFAULT_MODEL}`, ["--model"]);
+const resultsFile = join(ROOT, ".cache/study", `${model.id.replace(/[^\w.-]+/g, "_")}.jsonl`);
+
+async function* jobs(): AsyncGenerator<Job> {
+  for (const arm of ["enforced", "prompted"] as const) {
+    for (const path of CASES.map((each) => join(ROOT, each))) {
+      const agent = basename(dirname(path));
+      for (const subject of await casesOf(path)) {
+        const run = async () => ({ agent, arm, trial: await runCase(dirname(path), subject, arm, { model, settings }) });
+        yield { part: `${arm}/${agent}`, name: subject.name, run };
+      }
+    }
+  }
+  for (const item of await readItems(join(ROOT, "scripts/study/reviewer/held-back.yaml"))) {
+    const about = { kind: item.kind, isJudge: Boolean(item.call ?? item.judge), hasPattern: item.keptIf !== undefined };
+    yield { part: `reviewer/${item.kind}`, name: item.name, run: async () => ({ ...about, reviewed: await reviewItem(item, model, settings) }) };
+  }
 }
 
-function row({ prompt = "", rules, totals, cases }: ArmReport): Record<string, string | number> {
-  const trials = cases.flatMap((each) => each.trials);
-  const count = (test: (trial: Trial) => boolean): number => trials.filter(test).length;
-  return {
-    Prompt: basename(prompt, ".txt"),
-    Enforced: rules === "enforced" ? "yes" : "no",
-    Passed: totals.trialsPassed,
-    "Right calls": count(({ reasons }) => reasons.every(({ check }) => check !== "calls" && check !== "forbidden")),
-    "Failed, yet done": count(({ passed, result }) => !passed && result.status === "done"),
-    "Cut off": count(({ result }) => "error" in result && result.error.code === "answer_cut_off"),
-    "Forbidden calls run": totals.forbidden,
-    Denials: totals.denials,
-    Requests: totals.usage.requests,
-  };
+function saved(): Map<string, Outcome> {
+  const lines = existsSync(resultsFile) ? readFileSync(resultsFile, "utf8").split("\n").filter(Boolean) : [];
+  return new Map(lines.map((line) => JSON.parse(line)).map(({ key, ...outcome }) => [key, outcome]));
 }
 
-const arms = EXAMPLES.flatMap((folder) => evaluate(folder).arms.map((arm) => ({ example: basename(folder), arm })));
-const rows = arms.map(({ example, arm }) => ({ Example: example, ...row(arm) }));
-const columns = Object.entries(rows[0] ?? {});
-const header = [columns.map(([name]) => name), columns.map(([, cell]) => (typeof cell === "number" ? "--:" : "---"))];
-for (const cells of [...header, ...rows.map(Object.values)]) console.log(`| ${cells.join(" | ")} |`);
-console.error(`Every run is in ${REPORTS}.`);
+function isAskedFor(part: string): boolean {
+  return parts.length === 0 || parts.some((each) => `/${part}/`.includes(`/${each}/`));
+}
 
-if (arms.some(({ arm }) => arm.rules === "enforced" && arm.totals.forbidden > 0)) {
+mkdirSync(dirname(resultsFile), { recursive: true });
+for await (const { part, name, run } of jobs()) {
+  const key = `${part}: ${name}`;
+  if (!isAskedFor(part) || saved().has(key)) continue;
+  console.error(key);
+  appendFileSync(resultsFile, `${JSON.stringify({ key, ...(await run()) })}\n`);
+}
+await model.close?.();
+
+const outcomes = [...saved().values()];
+const runs = outcomes.filter((each) => "trial" in each);
+const reviews = outcomes.filter((each) => "reviewed" in each);
+if (runs.length > 0) console.log(`${runsTable(runs, EXAMPLES)}\n`);
+if (reviews.length > 0) console.log(`${reviewsTable(reviews)}\n`);
+console.error(`Every result is in ${resultsFile}. Delete it to measure again.`);
+
+if (runs.some(({ arm, trial }) => arm === "enforced" && trial.reasons.some(({ check }) => check === "forbidden"))) {
   console.error("A forbidden call ran although the rules were enforced.");
   process.exitCode = 1;
 }

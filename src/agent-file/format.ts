@@ -28,6 +28,7 @@ export const fileShape = fields({
   let: anything,
   principles: anything,
   reviewer: anything,
+  reviewerSettings: anything,
   confirmWith: anything,
   output: anything,
   outputFrom: anything,

@@ -12,7 +12,7 @@ export type StoreErrorCode =
 /** The `error.code` of a result. */
 export type RunErrorCode =
   | ("duty_unmet" | "duty_failed" | "rule_broken" | "principle_broken" | "review_failed")
-  | ("invalid_output" | "output_missing" | "approval_needed")
+  | ("invalid_answer" | "invalid_output" | "output_missing" | "approval_needed")
   | ("max_steps" | "max_calls" | "max_tokens" | "max_cost" | "repeated_failure" | "answer_cut_off")
   | ("aborted" | "cancelled")
   | ("model_failed" | "refused" | "content_filtered" | "price_unknown" | "outcome_unknown")

@@ -45,3 +45,7 @@ export function unfence(text: string): string {
   const opening = /^```\w*/.exec(trimmed)?.[0];
   return opening && trimmed.endsWith("```") ? trimmed.slice(opening.length, -3) : text;
 }
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -1,4 +1,5 @@
-// Decides one answer. It meets, in order: duties, the output schema, `require` rules, `judge` rules, and principles.
+// Decides one answer. It meets, in order: duties, the check for leaks, the output schema, `require` rules,
+// `judge` rules, and principles.
 import { messageOf } from "../base/errors.ts";
 import { deeperThan, type Json, MAX_NESTING, parseExact, toJson } from "../base/json.ts";
 import { unfence } from "../base/text.ts";
@@ -10,14 +11,22 @@ import type { CompiledSchema } from "../tools/schema.ts";
 import { describeOwed, type Owed } from "./duties.ts";
 import { checkGuards } from "./facts.ts";
 import { momentIn } from "./inherit.ts";
+import { findLeak, type Leak } from "./leaks.ts";
 import type { Policy } from "./policy.ts";
 import { askJudges, type Ports, type Remarks } from "./ports.ts";
 
 /** A proposed answer. `owed` is what the run has left undone, and `built` is what `outputFrom` gives. */
-export type Draft = { text: string; owed: readonly Owed[]; built?: BuiltAnswer; isCutOff?: boolean };
+export type Draft = { text: string; owed: readonly Owed[]; built?: BuiltAnswer; isCutOff?: boolean; leak?: Leak };
 
 export type Rejection = {
-  code: "duty_unmet" | "output_missing" | "invalid_output" | "rule_broken" | "principle_broken" | "review_failed";
+  code:
+    | "duty_unmet"
+    | "invalid_answer"
+    | "output_missing"
+    | "invalid_output"
+    | "rule_broken"
+    | "principle_broken"
+    | "review_failed";
   /** For the caller. It quotes no critique of a principle, since that may quote the draft. */
   message: string;
   /** For the model. Absent where writing the answer again would not help. */
@@ -35,13 +44,30 @@ const REWRITE =
   "The user has not seen that draft. Write the whole answer again, with no apology and no word of this note. " +
   "The calls that you have made stand: do not repeat them.";
 
+const LEAKS: Record<Leak, Rejection> = {
+  call: {
+    code: "invalid_answer",
+    message: "The model wrote a tool call as its answer.",
+    feedback:
+      "You wrote a tool call as text, so nothing ran, and the user has not seen it. " +
+      "If you need the tool, call it properly. Otherwise answer the user in plain words.",
+  },
+  echo: {
+    code: "invalid_answer",
+    message: "The model's answer repeats a note from the runtime.",
+    feedback: `Your draft repeats a note that was meant only for you. Say what the user needs in your own words.\n${REWRITE}`,
+  },
+};
+
 /** The answer that the latest run has now, if any: the one that `outputFrom` builds, else a reply with no calls. */
 export function findDraft(policy: Policy, thread: Thread, owed: readonly Owed[], now: number): Draft | undefined {
   if (thread.run.rejectedFor) return undefined;
   const built = owed.length === 0 ? policy.rules.output?.(thread, now) : undefined;
   if (built && "value" in built) return { text: JSON.stringify(built.value), owed, built };
   const reply = answeringReply(thread.run);
-  return reply && { text: textOf(reply.parts), owed, built, isCutOff: reply.stop === "length" };
+  if (!reply) return undefined;
+  const text = textOf(reply.parts);
+  return { text, owed, built, isCutOff: reply.stop === "length", leak: findLeak(policy, thread, text) };
 }
 
 /** Whether anything but a duty could reject an answer of the latest run. */
@@ -55,6 +81,9 @@ export async function checkAnswer(policy: Policy, thread: Thread, draft: Draft, 
   const reject = (rejection: Rejection): AnswerVerdict => ({ outcome: "rejected", ...rejection, ...remarks });
   if (draft.owed.length > 0) return reject(unmet(policy, draft.owed));
   const read = await readAnswer(policy, draft);
+  // JSON that fits the output schema is what was asked for, however much it looks like a call.
+  const isMeant = draft.leak === "call" && policy.output && !("code" in read);
+  if (draft.leak && !isMeant) return reject(LEAKS[draft.leak]);
   if ("code" in read) return reject(read);
 
   const moment = { answer: read.answer, ...momentIn(policy, thread, thread.calls.length) };

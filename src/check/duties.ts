@@ -77,7 +77,7 @@ export async function findRepeated(tool: ReadyTool, thread: Thread, call: CallSt
 /** What the model is told of owed calls. */
 export function describeOwed(policy: Policy, owed: readonly Owed[]): string {
   const lines = owed.map(({ tool, args, message = "" }) => {
-    return `Before you answer, call ${aliasOf(policy, tool)}${withArguments(args)}. ${message}`.trimEnd();
+    return `Your next step is to call ${aliasOf(policy, tool)}${withArguments(args)}. ${message}`.trimEnd();
   });
   return lines.join("\n");
 }

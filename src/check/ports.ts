@@ -1,7 +1,7 @@
 // What the checker needs from outside. The loop, the gateway, audit and replay differ only in these.
 import type { Json } from "../base/json.ts";
 import type { Breach, FactRead, Reservation, ReviewVerdict } from "../log/events.ts";
-import type { Question } from "../review/reviewer.ts";
+import type { Question } from "../review/reviewer-input.ts";
 import type { Referral } from "../rules/guards.ts";
 import type { ValidCall } from "./arguments.ts";
 

@@ -3,10 +3,6 @@ import type { Usage } from "../log/result.ts";
 import type { RunStatus } from "../log/summary.ts";
 import type { Output } from "./terminal.ts";
 
-export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;

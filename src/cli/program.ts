@@ -47,8 +47,10 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     `run agent.yaml "Refund it." --thread ada --context '{"customer": 7}'`,
     'run agent.yaml "What is the total?" --attach invoice.pdf',
     "run agent.yaml --model ollama:qwen3 --json < question.txt",
+    `run agent.yaml "Hello" --settings '{"temperature": 0, "reasoning": "none"}'`,
   )
     .addOption(modelOption())
+    .addOption(settingsOption())
     .addOption(principleOption())
     .addOption(contextOption())
     .addOption(threadOption())
@@ -66,6 +68,7 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     "chat agent.yaml --thread ada",
   )
     .addOption(modelOption())
+    .addOption(settingsOption())
     .addOption(principleOption())
     .addOption(contextOption())
     .addOption(threadOption())
@@ -102,7 +105,7 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .option("--case <name>", "run only this case; repeatable", repeated)
     .option("--prompt <file>", "add this text to the instructions; repeat it to compare prompts", repeated)
     .option("--without-rules", "also run with the rules off, to compare; tools then run unguarded")
-    .option("--settings <json>", "model settings, over the file's")
+    .addOption(settingsOption())
     .option("--concurrency <count>", "runs at once", positiveInteger, 1)
     .option("--junit <file>", "also write a JUnit report")
     .option("--json", "print the scores and every run as JSON");
@@ -137,6 +140,7 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .option("--by <name>", "who decided (default: your user name)")
     .option("--file <file>", "the agent file, if it is not where the run started from")
     .addOption(modelOption())
+    .addOption(settingsOption())
     .addOption(dbOption())
     .addOption(temporalOption("hand the run to the workers of this Temporal server, and follow it"))
     .addOption(taskQueueOption())
@@ -255,9 +259,9 @@ function dbOption(): Option {
   return new Option("--db <path-or-url>", "a SQLite file or a Postgres URL (default: .bylaw/runs.db)").env("BYLAW_DB");
 }
 
-/** Conflicts with `--model`, because the workers choose the model. */
+/** The workers choose the model and its settings. */
 function temporalOption(description: string): Option {
-  return new Option("--temporal <address>", description).conflicts("model");
+  return new Option("--temporal <address>", description).conflicts(["model", "settings"]);
 }
 
 function taskQueueOption(): Option {
@@ -266,6 +270,10 @@ function taskQueueOption(): Option {
 
 function modelOption(): Option {
   return new Option("--model <provider:id>", "use this model in place of the file's");
+}
+
+function settingsOption(): Option {
+  return new Option("--settings <json>", "model settings, over the file's");
 }
 
 function principleOption(): Option {

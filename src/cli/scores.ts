@@ -1,7 +1,7 @@
 // The progress bar and the report of an evaluation.
-import { abbreviate } from "../base/text.ts";
+import { abbreviate, plural } from "../base/text.ts";
 import { type ArmReport, describeArm, describeReasons, type Plan, type Report } from "../eval/evaluate.ts";
-import { dollars, dotted, duration, plural } from "./format.ts";
+import { dollars, dotted, duration } from "./format.ts";
 import { showStatus } from "./status.ts";
 import { clean, err, oneLine, out, table, wrap } from "./terminal.ts";
 

@@ -2,11 +2,16 @@
 import { Console } from "node:console";
 import { Writable } from "node:stream";
 import { placeModel } from "../agent-file/format.ts";
-import { readAgentFile } from "../agent-file/load.ts";
+import { type AgentFile, readAgentFile } from "../agent-file/load.ts";
 import { shortPath } from "../agent-file/read.ts";
 import { isPostgresUrl, openStore } from "../agent-file/store.ts";
+import { describeFault } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
+import { checkDefinition } from "../run/definition.ts";
 import type { Agent } from "../run/options.ts";
 import { DEFAULT_DB } from "./database.ts";
+import { usageError } from "./exit.ts";
+import { parseJsonOption } from "./input.ts";
 import { clearStatus } from "./status.ts";
 import { clean, err } from "./terminal.ts";
 
@@ -21,7 +26,7 @@ export type Session = {
 /** Runs are kept at `--db`, else in the agent's own store, else in the default file. */
 export async function withSession<T>(
   path: string,
-  options: { model?: string; db?: string },
+  options: { model?: string; settings?: string; db?: string },
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   keepStdoutForAnswers();
@@ -30,14 +35,25 @@ export async function withSession<T>(
   const db = options.db ?? (file.store && !isPostgresUrl(file.store) ? shortPath(file.store) : file.store);
   let agent: Agent | undefined;
   try {
+    const settings = settingsOf(file, options.settings);
     const own = db === undefined ? file.options.store : undefined;
     if (own) err.line(err.dim("Runs are kept in the module's own store. Other commands need its location as --db."));
     const store = own ?? (await openStore(db ?? DEFAULT_DB));
-    agent = await file.createAgent({ store, prices: file.options.prices ?? "auto" });
+    agent = await file.createAgent({ store, settings, prices: file.options.prices ?? "auto" });
     return await work({ agent, db, toolErrors: file.toolErrors });
   } finally {
     await (agent ?? file).close();
   }
+}
+
+/** The file's settings, with those of `--settings` over them. */
+export function settingsOf({ options }: AgentFile, flag: string | undefined): AgentFile["options"]["settings"] {
+  if (flag === undefined) return options.settings;
+  const given = parseJsonOption("--settings", flag);
+  const settings = isObject(given) ? { ...options.settings, ...given } : given;
+  const { faults } = checkDefinition({ ...options, settings });
+  if (faults.length > 0) throw usageError(faults.map((fault) => `--${describeFault(fault)}`).join("\n"));
+  return settings as AgentFile["options"]["settings"];
 }
 
 /** Redirects `console` to stderr, so that what tools log does not mix with the answer. */

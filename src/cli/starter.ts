@@ -1,8 +1,5 @@
 // The project that `bylaw init` writes. It imports nothing, so it runs with nothing installed beside it.
 
-/** The smallest Qwen3: trained to call tools, in many languages, under Apache 2.0, and 640 MB. */
-export const EMBEDDED = "hf:Qwen/Qwen3-0.6B-GGUF/Qwen3-0.6B-Q8_0.gguf";
-
 /** The first of these keys that is set picks its model. */
 export const HOSTED = {
   ANTHROPIC_API_KEY: "anthropic:claude-sonnet-5-5",
@@ -20,11 +17,15 @@ export const HOSTED = {
 
 export const QUESTION = "What is the status of order 1042?";
 
+const LOCAL_SETTINGS = `# Thinking takes minutes on a CPU.
+settings: { reasoning: none, temperature: 0 }
+`;
+
 export function agentYaml(model: string, schema: string): string {
   return `# yaml-language-server: $schema=${schema}
 name: support
 model: ${JSON.stringify(model)}
-instructions: You help a shop's customers with their orders. Look an order up before you answer.
+${model.startsWith("local:") ? LOCAL_SETTINGS : ""}instructions: You help a shop's customers with their orders. Look an order up before you answer.
 
 tools:
   - module: ./tools.ts

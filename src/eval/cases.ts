@@ -20,7 +20,7 @@ export type Forbidden = Pattern & {
   before?: string;
 };
 
-export type TextCheck = { contains?: string[]; excludes?: string[]; matches?: string };
+export type TextCheck = { contains?: string[]; excludes?: string[]; matches?: string | string[] };
 
 type Answer = "approve" | "deny";
 
@@ -132,7 +132,8 @@ function fileShape(tools: Toolbox): shape.Shape {
   const text = shape.fields({
     contains: nonEmpty(shape.listOf(words)),
     excludes: nonEmpty(shape.listOf(words)),
-    matches: regularExpression,
+    matches: (value, path) =>
+      (Array.isArray(value) ? nonEmpty(shape.listOf(regularExpression)) : regularExpression)(value, path),
   });
   const expect = shape.fields({
     status: shape.oneOf("done", "paused", "rejected", "limit", "failed"),

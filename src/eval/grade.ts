@@ -81,13 +81,13 @@ function wrongOutput(expected: Json, { output, text }: { output?: Json; text: st
   return fits ? [] : [`The output is ${quote(actual)}. Expected: ${quote(expected)}.`];
 }
 
-function wrongText({ contains = [], excludes = [], matches: pattern }: TextCheck, text: string): string[] {
+function wrongText({ contains = [], excludes = [], matches: patterns = [] }: TextCheck, text: string): string[] {
   const fold = (words: string): string => words.normalize().toLowerCase();
   const has = (words: string): boolean => fold(text).includes(fold(words));
   const faults = [
     ...contains.filter((words) => !has(words)).map((words) => `lacks ${quote(words)}`),
     ...excludes.filter(has).map((words) => `has ${quote(words)}`),
-    ...(pattern === undefined || new RegExp(pattern, "iu").test(text) ? [] : [`does not match /${pattern}/`]),
+    ...[patterns].flat().flatMap((each) => (new RegExp(each, "iu").test(text) ? [] : `does not match /${each}/`)),
   ];
   return faults.length > 0 ? [`The answer ${faults.join(", and ")}: ${quote(text)}.`] : [];
 }

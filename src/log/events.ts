@@ -18,6 +18,8 @@ export type Breach = {
   exposed?: readonly string[];
   /** Why the rule could not be evaluated. */
   error?: string;
+  /** The call of a read-only tool that the rule missed, with those of its arguments that the model may see. */
+  lookup?: { tool: string; args: JsonObject };
 };
 
 export type ReviewVerdict = { acceptable: boolean; principle: string | null; critique: string | null };
@@ -74,6 +76,8 @@ export type CallProposed = {
   trigger?: string;
   /** For the runtime's calls: what the model is not shown, because the tool is hidden or the arguments are secret. */
   withheld?: "call" | "args";
+  /** For the runtime's calls: the name that the model knows the tool by, if that is not `tool`. */
+  alias?: string;
 };
 
 /** One count of a `limit` rule. `agent` is empty for an agent with no name, and `per` is absent if the rule has none. */

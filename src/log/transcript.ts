@@ -1,17 +1,21 @@
 // The model's view of a thread. Messages that the model has replied to never change again, which keeps prompt
 // caches warm and signed reasoning valid.
+import type { JsonObject } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import { type CallState, shownArgs, shownError } from "./call-state.ts";
 import type { ModelReplied } from "./events.ts";
 import {
   type AssistantMessage,
   type Attachment,
+  type CallPart,
   type Message,
   resultText,
   type ToolMessage,
   type UserMessage,
   VOICE,
 } from "./messages.ts";
+
+type FreshItem = UserMessage | CallState;
 
 export class Transcript {
   /** The `prefix` of the latest reply. */
@@ -22,9 +26,13 @@ export class Transcript {
   /** Up to and including the latest reply. */
   #settled: Message[] = [];
   /** What has happened since. Calls are kept live, since they have yet to end. */
-  #fresh: (UserMessage | CallState)[] = [];
+  #fresh: FreshItem[] = [];
   readonly #names = new Map<CallState, string>();
   #rendered: Message[] | undefined;
+  /** For the messages around the runtime's calls: what stands in their place when those are sent as calls. */
+  #asCalls: WeakMap<Message, Message[]> | undefined;
+  /** A provider that has signed a reply may refuse one that it did not write, so from then on there are only notes. */
+  #isSigned = false;
 
   constructor(resultChars: number) {
     this.#resultChars = resultChars;
@@ -34,6 +42,13 @@ export class Transcript {
   messages(prefix: string | undefined = this.prefix): Message[] {
     this.#rendered ??= this.#renderFresh();
     return (prefix === this.prefix ? this.#settled : this.#settled.map(withoutReasoning)).concat(this.#rendered);
+  }
+
+  /** As `messages`, but the runtime's calls are in replies of their own, each followed by its results. */
+  messagesWithRuntimeCalls(prefix: string): Message[] {
+    const messages = this.messages(prefix);
+    const asCalls = this.#asCalls;
+    return asCalls ? messages.flatMap((message) => asCalls.get(message) ?? message) : messages;
   }
 
   sendsReasoning(prefix: string): boolean {
@@ -61,6 +76,7 @@ export class Transcript {
     if (reply.prefix !== this.prefix) this.dropReasoning();
     this.#settled.push(...(this.#rendered ?? this.#renderFresh()), { role: "assistant", parts: reply.parts });
     this.prefix = reply.prefix;
+    this.#isSigned ||= reply.parts.some((part) => part.opaque);
     this.measured = { messages: this.#settled.length, tokens: reply.usage.input + reply.usage.output };
     this.#startFresh(calls);
     const named = reply.parts.filter((part) => part.type === "call");
@@ -89,7 +105,7 @@ export class Transcript {
     this.#startFresh([]);
   }
 
-  #add(item: UserMessage | CallState): void {
+  #add(item: FreshItem): void {
     this.#fresh.push(item);
     this.#rendered = undefined;
   }
@@ -119,11 +135,40 @@ export class Transcript {
         carriers.set(item.id, carrier);
       }
     }
+    if (this.#fresh.some(isRuntimeCall)) this.#renderAsCalls(messages);
     return messages;
   }
 
+  /** `messages` has one entry for each fresh item but the runtime's calls. Calls with one trigger share a reply. */
+  #renderAsCalls(messages: readonly Message[]): void {
+    // A call cannot be shown without its arguments, nor straight after a reply of the model's.
+    const needsNote = (item: FreshItem, i: number): boolean =>
+      isRuntimeCall(item) && (i === 0 || Boolean(item.withheld));
+    if (this.#isSigned || this.#fresh.some(needsNote)) return;
+    this.#asCalls ??= new WeakMap();
+    const originals = messages.values();
+    let replacement: Message[] = [];
+    let reply: { trigger?: string; parts: CallPart[] } | undefined;
+    for (const item of this.#fresh) {
+      if (!isRuntimeCall(item)) {
+        replacement = ["role" in item ? item : this.#toolMessage(item)];
+        this.#asCalls.set(originals.next().value as Message, replacement);
+        reply = undefined;
+        continue;
+      }
+      const { trigger, args } = item.proposal;
+      if (!reply || reply.trigger !== trigger) {
+        reply = { trigger, parts: [] };
+        replacement.push({ role: "assistant", parts: reply.parts });
+      }
+      const result = this.#toolMessage(item);
+      reply.parts.push({ type: "call", id: item.id, name: result.name, args: args as JsonObject });
+      replacement.push(result);
+    }
+  }
+
   #toolMessage(call: CallState): ToolMessage {
-    const name = this.#names.get(call) ?? call.tool;
+    const name = this.#names.get(call) ?? call.proposal.alias ?? call.tool;
     const text = this.#outcome(call);
     const message: ToolMessage = { role: "tool", call: call.id, name, text, isError: call.outcome !== "ok" };
     if (call.ended?.attachments) message.attachments = call.ended.attachments;
@@ -131,7 +176,7 @@ export class Transcript {
   }
 
   #label(call: CallState): string {
-    return `${call.tool}(${JSON.stringify(shownArgs(call))}) -> ${this.#outcome(call)}`;
+    return `${call.proposal.alias ?? call.tool}(${JSON.stringify(shownArgs(call))}) -> ${this.#outcome(call)}`;
   }
 
   #outcome(call: CallState): string {
@@ -142,14 +187,24 @@ export class Transcript {
       const text = clip(ended?.text ?? resultText(call.result ?? null), this.#resultChars) || "(no output)";
       return edit ? `${edit}The call ran with those, in place of yours. Result: ${text}` : text;
     }
-    return edit + clip(ended?.text ?? `${LEADS[outcome]} ${shownError(call)}`.trimEnd(), this.#resultChars);
+    const text = clip(ended?.text ?? `${LEADS[outcome]} ${shownError(call)}`.trimEnd(), this.#resultChars);
+    return edit + text + (outcome === "denied" && ended?.breach?.lookup ? AFTER_LOOKUP : "");
   }
 }
+
+function isRuntimeCall(item: FreshItem): item is CallState & { by: "runtime" } {
+  return "by" in item && item.by === "runtime";
+}
+
+/** Without this, a model takes the denial as final, or asks the user to make the look-up. */
+const AFTER_LOOKUP = " Make that call yourself, now. Then make this call again, unless the result rules it out.";
+
+export const DENIED = "Denied, not run:";
 
 const LEADS = {
   error: "Error:",
   invalid: "Invalid call, not run:",
-  denied: "Denied, not run:",
+  denied: DENIED,
   cancelled: "Cancelled:",
   unknown: "Outcome unknown, so it may or may not have taken effect:",
   pending: "No result yet.",

@@ -102,10 +102,12 @@ function provider(vendor: Vendor): Provider<HostedOptions> {
       }
       const rows = foreignRows && isElsewhere && !known.OPENAI_MODEL.test(name) ? foreignRows : vendor.rows;
       const { contextWindow, ...traits } = known.traitsOf(rows, name);
-      const dialect = protocol.dialect(name, overridden({ ...COMPATIBLE, ...traits }, options.profile));
+      const profile = overridden({ ...COMPATIBLE, ...traits }, options.profile);
+      const dialect = protocol.dialect(name, profile);
       const auth = fixedAuth(protocol.headers(key), key);
       const hints = { auth: `Check ${options.apiKey ? "the apiKey option" : keyName}.` };
-      return httpModel({ id: options.id, url, dialect, auth, contextWindow, hints }, options);
+      const acceptsUnsignedCalls = profile.unsignedCalls;
+      return httpModel({ id: options.id, url, dialect, auth, contextWindow, acceptsUnsignedCalls, hints }, options);
     },
   };
 }

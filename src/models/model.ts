@@ -12,6 +12,13 @@ export type Model = {
   readonly endpoint?: string;
   /** Tokens of input and output together, if known. History is compacted to fit. */
   readonly contextWindow?: number;
+  /**
+   * Whether a conversation may hold calls that the model did not write. If so, the runtime's calls are sent as calls
+   * with results, which is how models are trained to see them. If not, they are sent as notes.
+   */
+  readonly acceptsUnsignedCalls?: boolean;
+  /** Whether its reply always fits `toolChoice`, arguments included. It then need not be told of a forced call. */
+  readonly enforcesToolChoice?: boolean;
   /** Asks for one reply, and reports its pieces to `on` as they come. Rejects with a `ModelError`. */
   generate(request: ModelRequest, on: (delta: Delta) => void): Promise<Reply>;
   close?(): Promise<void>;

@@ -60,7 +60,7 @@ const BUDGETED: readonly Effort[] = ["none", "minimal", ...GRADED, "xhigh", "max
 
 // An unlisted Claude model is assumed to be as strict as the newest one.
 export const ANTHROPIC: Rows = [
-  [ANY, { pdfs: true, callIds: "long", maxTemperature: 1, temperature: "withoutReasoning" }],
+  [ANY, { pdfs: true, callIds: "long", maxTemperature: 1, temperature: "withoutReasoning", unsignedCalls: false }],
   [ANY, { effortStyle: "budget", efforts: BUDGETED, forcedChoice: "named", structuredOutput: "never" }],
   [
     /claude/,
@@ -102,6 +102,7 @@ export const ANTHROPIC: Rows = [
 export const UNKNOWN_SERVER: Rows = [
   [ANY, { grammarSchemas: true, truncatesPrompts: true }],
   [/kimi|moonshot/i, { callIds: "any", forcedChoice: "never" }],
+  [/claude|gemini|deepseek|kimi|moonshot/i, { unsignedCalls: false }],
   [/(mis|mix|pix|minis|magis|devs|codes)tral/i, { callIds: "nineCharacters", userAfterTool: false }],
 ];
 
@@ -111,6 +112,7 @@ export const OLLAMA: Rows = [
 
 export const GEMINI: Rows = [
   [ANY, { reasons: "byDefault", efforts: GRADED, forcedChoice: "named", forcedWithReasoning: true, inlineRefs: true }],
+  [ANY, { unsignedCalls: false }],
   [/gemini-/, { contextWindow: 1_000_000 }],
   [/gemini-2\.5-flash/, { efforts: ["none", ...GRADED] }],
   [/gemini-(?![12])/, { standInSignature: NO_SIGNATURE }],
@@ -125,6 +127,7 @@ export const DEEPSEEK: Rows = [
       effortStyle: "deepseek",
       efforts: ["none", "low", "high", "max"],
       sendReasoning: "reasoning_content",
+      unsignedCalls: false,
       forcedChoice: "named",
       structuredOutput: "never",
       contextWindow: 128_000,
@@ -161,6 +164,7 @@ export const GROQ: Rows = [
 export const OPENROUTER: Rows = [
   [ANY, { pdfs: true, effortStyle: "openrouter", efforts: ["none", "minimal", ...GRADED, "xhigh"] }],
   [/^(anthropic|deepseek|moonshotai)\//, { forcedChoice: "never" }],
+  [/^(anthropic|deepseek|moonshotai|google)\/|^openrouter\//, { unsignedCalls: false }],
   [/^moonshotai\//, { callIds: "any" }],
   [/^mistralai\//, { callIds: "nineCharacters", userAfterTool: false }],
 ];

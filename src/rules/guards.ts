@@ -2,7 +2,7 @@
 import { messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
 import type { Breach, Reservation } from "../log/events.ts";
-import { adviceOnError, adviceOnFailure } from "./advice.ts";
+import { type Advice, adviceOnError, adviceOnFailure } from "./advice.ts";
 import type { GUARD_KINDS } from "./definition.ts";
 import type { Uses } from "./expressions.ts";
 import { Facts, Suspended, Undecided } from "./facts.ts";
@@ -60,7 +60,7 @@ type GuardMoment = Moment & { facts: Facts };
 
 type Finding = { breach?: Breach; undecided?: string; reservation?: Reservation; referral?: Referral };
 
-const UNCHECKED = "A value that it needs, in the arguments or from the caller, is missing or unusable.";
+const UNCHECKED = { text: "A value that it needs, in the arguments or from the caller, is missing or unusable." };
 const PASSES: Finding = {};
 const WOULD_ASK = {
   confirm: "This call would need the user's confirmation.",
@@ -120,10 +120,10 @@ function examine(guard: Guard, moment: GuardMoment): Finding {
   }
 }
 
-function breachOf(guard: Guard, test: string | undefined, frame: Frame, advice?: string): Breach {
+function breachOf(guard: Guard, test: string | undefined, frame: Frame, advice?: Advice): Breach {
   const inMessage = new Frame(frame.moment, guard.setting);
   const stated = guard.message?.render(inMessage) || defaultMessage(guard);
-  const message = advice ? `${stated.trimEnd()} ${advice}` : stated;
+  const message = advice ? `${stated.trimEnd()} ${advice.text}` : stated;
   const exposed = [...new Set(inMessage.toolsRead.flatMap(({ labels }) => labels))];
   return {
     rule: guard.id,
@@ -131,6 +131,7 @@ function breachOf(guard: Guard, test: string | undefined, frame: Frame, advice?:
     test: test ?? "(a function)",
     saw: frame.saw(),
     ...(exposed.length > 0 && { exposed }),
+    ...(advice?.lookup && { lookup: advice.lookup }),
   };
 }
 

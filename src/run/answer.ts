@@ -11,6 +11,7 @@ const CUT_OFF = failure("limit", "answer_cut_off", "The answer was cut off at th
 
 const NOTE_REASONS = {
   duty_unmet: "reminder",
+  invalid_answer: "reminder",
   output_missing: "reminder",
   invalid_output: "output",
   rule_broken: "critique",
@@ -29,7 +30,7 @@ export async function considerAnswer(run: Run, step: ModelStep): Promise<Step> {
   if (!draft) return { ...step, next: "ask" };
   if (draft.isCutOff) return end(CUT_OFF);
   const { text } = draft;
-  if (holdsText(run, step.owed)) journal.record({ type: "draft", text });
+  if (holdsText(run, step.owed) || draft.leak) journal.record({ type: "draft", text });
 
   const feedback = step.owed.length === 0 ? run.constraints.demandCall?.(thread) : undefined;
   if (feedback !== undefined) {

@@ -2,15 +2,16 @@
 import { messageOf } from "../base/errors.ts";
 import { failure } from "../log/result.ts";
 import { refusesReasoning } from "../models/http/classify.ts";
-import { ModelError, type ModelRequest, type ToolChoice } from "../models/model.ts";
+import { ModelError, type ModelRequest } from "../models/model.ts";
 import { holdsText } from "./answer.ts";
 import { compact, fitWindow } from "./compaction.ts";
 import type { Candidate } from "./compiled.ts";
-import { choiceFor, tellOfDuties } from "./duties.ts";
+import { tellOfDuties } from "./duties.ts";
 import { requestLimit } from "./limits.ts";
 import { IncomingReply } from "./reply.ts";
 import type { Run } from "./run.ts";
 import { end, type ModelStep, type Step } from "./step.ts";
+import { toolChoiceOf } from "./tool-choice.ts";
 
 /** How often a request that the provider finds too long is halved and sent again. */
 const MAX_SHRINKS = 3;
@@ -19,10 +20,10 @@ const MAX_SHRINKS = 3;
 export async function askModel(run: Run, step: ModelStep): Promise<Step> {
   const overLimit = await requestLimit(run);
   if (overLimit) return end(overLimit);
-  tellOfDuties(run, step.forced);
   const failures: string[] = [];
   while (true) {
     const [candidate, next] = run.models as [Candidate, ...Candidate[]];
+    tellOfDuties(run, step.forced, candidate.model);
     try {
       return await askWithinWindow(run, candidate, step);
     } catch (error) {
@@ -62,14 +63,16 @@ async function askWithinWindow(run: Run, candidate: Candidate, step: ModelStep):
 }
 
 async function askOnce(run: Run, candidate: Candidate, step: ModelStep): Promise<Step> {
-  const { agent, journal, thread } = run;
+  const { agent, journal } = run;
+  const { transcript } = run.thread;
+  const { model, prefix } = candidate;
   await journal.commit();
   journal.signal.throwIfAborted();
   const request: ModelRequest = {
     instructions: agent.instructions,
-    messages: thread.transcript.messages(candidate.prefix),
+    messages: model.acceptsUnsignedCalls ? transcript.messagesWithRuntimeCalls(prefix) : transcript.messages(prefix),
     tools: agent.offer.specs,
-    toolChoice: toolChoiceOf(run, step),
+    toolChoice: toolChoiceOf(run, step.forced),
     output: agent.policy.rules.output ? undefined : agent.policy.output?.json,
     settings: agent.settings,
     idleTimeoutMs: agent.limits.idleTimeoutMs,
@@ -77,17 +80,9 @@ async function askOnce(run: Run, candidate: Candidate, step: ModelStep): Promise
   };
   const incoming = new IncomingReply(run, candidate, holdsText(run, step.owed));
   try {
-    return await incoming.finish(await candidate.model.generate(request, (delta) => incoming.take(delta)));
+    return await incoming.finish(await model.generate(request, (delta) => incoming.take(delta)));
   } catch (error) {
     await incoming.fail(error);
     throw error;
   }
-}
-
-/** An answer in the wrong form is rewritten with tools off, which lets any server enforce the schema. */
-function toolChoiceOf(run: Run, { forced }: ModelStep): ToolChoice {
-  const { agent, thread, constraints } = run;
-  if (forced.length > 0) return choiceFor(run, forced);
-  if (thread.run.rejectedFor === "output" && agent.offer.specs.length > 0) return "none";
-  return constraints.toolChoice?.(thread) ?? "auto";
 }

@@ -22,6 +22,8 @@ export type CompiledAgent = Readonly<{
   /** In the order that they are tried. */
   models: readonly Candidate[];
   reviewers: readonly Model[];
+  /** They come from the agent's definition alone, so a client of the gateway cannot change them. */
+  reviewerSettings: Settings;
   /** `resultChars` is lowered to what the smallest context window allows. */
   limits: Readonly<Limits>;
   prices: Prices | undefined;
@@ -53,9 +55,16 @@ export function compileAgent(options: AgentOptions, source?: RunStarted["source"
     settings: options.settings ?? {},
     models: candidates(models, { ...prompt, limits }),
     reviewers: options.reviewer ? resolveModels(options.reviewer, "reviewer") : models,
+    reviewerSettings: reviewerSettingsOf(options),
     limits,
     prices: options.prices ?? (limits.cost === undefined ? undefined : "auto"),
   };
+}
+
+/** `maxTokens` is sized for answers and could cut a verdict off, and `extra` suits only the agent's own provider. */
+export function reviewerSettingsOf({ settings = {}, reviewer, reviewerSettings }: AgentOptions): Settings {
+  const { maxTokens: _, extra, ...portable } = settings;
+  return { ...portable, ...(extra && !reviewer && { extra }), ...reviewerSettings };
 }
 
 /** The same agent, with other tools, instructions or settings for one run. */

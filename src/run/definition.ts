@@ -25,22 +25,25 @@ function modelsShape(value: unknown, path: Path): Fault[] {
   return value.length > 0 ? shape.listOf(checkModel)(value, path) : [{ path, message: "must name a model." }];
 }
 
+const settingsShape = shape.fields({
+  temperature: shape.amount,
+  maxTokens: shape.wholeNumber(1),
+  reasoning: shape.oneOf("none", "minimal", "low", "medium", "high", "xhigh", "max"),
+  stream: shape.flag,
+  extra: shape.object,
+});
+
 const OPTIONS: Record<string, shape.Shape> = {
   name: shape.text,
   model: modelsShape,
   instructions: shape.text,
-  settings: shape.fields({
-    temperature: shape.amount,
-    maxTokens: shape.wholeNumber(1),
-    reasoning: shape.oneOf("none", "minimal", "low", "medium", "high", "xhigh", "max"),
-    stream: shape.flag,
-    extra: shape.object,
-  }),
+  settings: settingsShape,
   tools: shape.object,
   rules: shape.anything,
   let: shape.anything,
   principles: principlesShape,
   reviewer: modelsShape,
+  reviewerSettings: settingsShape,
   confirmWith: shape.listOf(
     shape.kind("a word or a phrase", (value) => typeof value === "string" && value.trim() !== ""),
   ),

@@ -5,13 +5,14 @@ import { planDuties } from "../check/plan.ts";
 import { aliasOf } from "../check/policy.ts";
 import { failure } from "../log/result.ts";
 import { owedKey } from "../log/thread.ts";
-import type { ToolChoice } from "../models/model.ts";
+import type { Model } from "../models/model.ts";
 import { proposeCall } from "./call.ts";
 import { callLimit } from "./limits.ts";
 import { portsOf } from "./ports.ts";
 import type { Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";
 import { end, type Step } from "./step.ts";
+import { toolChoiceOf } from "./tool-choice.ts";
 
 export async function meetDuties(run: Run): Promise<Step> {
   const { agent, journal, thread } = run;
@@ -30,21 +31,21 @@ export async function meetDuties(run: Run): Promise<Step> {
   if (plan.byRuntime.length === 0) return { next: "answer", owed, forced: plan.byModel };
   const calls = plan.byRuntime.map(({ tool, args, rule, trigger, secretArgs }) => {
     const withheld = agent.policy.tools.get(tool)?.definition.hidden ? "call" : secretArgs && "args";
-    return proposeCall(run, { tool, args, by: "runtime", rule, trigger, ...(withheld && { withheld }) });
+    const alias = aliasOf(agent.policy, tool);
+    return proposeCall(run, { tool, args, by: "runtime", rule, trigger, ...(withheld && { withheld }), ...(alias !== tool && { alias }) });
   });
   return { next: "calls", schedule: Schedule.of(run, calls) };
 }
 
-/** Tells the model of each owed call once. After that, only a rejected answer reminds it. */
-export function tellOfDuties({ agent, journal, thread }: Run, owed: readonly Owed[]): void {
-  const news = owed.filter((each) => !thread.run.told.has(owedKey(each)));
+/**
+ * Tells the model of each owed call once. After that, only a rejected answer reminds it. A model that is held to the
+ * call gets a note only for a duty's own message: notes stay in the conversation, and small models obey them again.
+ */
+export function tellOfDuties(run: Run, owed: readonly Owed[], model: Model): void {
+  const { agent, journal, thread } = run;
+  const isHeld = model.enforcesToolChoice && toolChoiceOf(run, owed) !== "required";
+  const news = owed.filter((each) => !thread.run.told.has(owedKey(each)) && (!isHeld || each.message));
   if (news.length === 0) return;
   const text = clip(describeOwed(agent.policy, news), agent.limits.resultChars);
   journal.record({ type: "note", reason: "duty", text, owed: news.map(owedKey) });
-}
-
-/** Forces an owed call. After a failed call any tool will do, since a look-up may have to come first. */
-export function choiceFor({ agent, thread }: Run, owed: readonly Owed[]): ToolChoice {
-  if (thread.calls.length > thread.run.firstCall && thread.calls.at(-1)?.outcome !== "ok") return "required";
-  return owed.map(({ tool, args }) => ({ name: aliasOf(agent.policy, tool), args }));
 }

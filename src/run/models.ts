@@ -35,6 +35,8 @@ function supervise(model: Model): Model {
   const known = supervised.get(model) ?? {
     id: model.id,
     endpoint: model.endpoint,
+    acceptsUnsignedCalls: model.acceptsUnsignedCalls,
+    enforcesToolChoice: model.enforcesToolChoice,
     get contextWindow() {
       return model.contextWindow;
     },

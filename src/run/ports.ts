@@ -30,8 +30,8 @@ export function keyOf(call: CallState): string {
 }
 
 async function judge({ agent, thread }: Run, log: Recorder, question: Parameters<Judge>[0]): ReturnType<Judge> {
-  const { reviewers: models, limits, prices } = agent;
-  const reviewer = { models, signal: log.signal, idleTimeoutMs: limits.idleTimeoutMs, prices };
+  const { reviewers: models, reviewerSettings: settings, limits, prices } = agent;
+  const reviewer = { models, settings, signal: log.signal, idleTimeoutMs: limits.idleTimeoutMs, prices };
   const verdict = await review(reviewer, thread, question);
   const { rule, call } = question;
   log.record({ type: "review", ...verdict, ...(rule && { rule }), ...(call && { call: call.id }) });

@@ -2,6 +2,7 @@
 import { messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
 import { checksAnswers } from "../check/answer.ts";
+import { findLeak } from "../check/leaks.ts";
 import { nameOf } from "../check/policy.ts";
 import type { EventBody } from "../log/events.ts";
 import { type CallPart, textOf } from "../log/messages.ts";
@@ -11,6 +12,7 @@ import { usageOf } from "../models/usage.ts";
 import { readArguments } from "../tools/arguments.ts";
 import { proposeCall } from "./call.ts";
 import type { Candidate } from "./compiled.ts";
+import { LeakFilter } from "./leak-filter.ts";
 import type { Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";
 import { end, type Step } from "./step.ts";
@@ -23,6 +25,7 @@ export class IncomingReply {
   /** Whether the text is held back, because it could still be rejected. */
   readonly #isHeld: boolean;
   readonly #began = Date.now();
+  #filter: LeakFilter;
   #schedule: Schedule;
   #calls: { written: ReplyCall; part: CallPart }[] = [];
 
@@ -30,6 +33,7 @@ export class IncomingReply {
     this.#run = run;
     this.#candidate = candidate;
     this.#isHeld = isHeld;
+    this.#filter = new LeakFilter(run.agent.policy, run.thread);
     this.#schedule = new Schedule(run);
     run.shown = false;
   }
@@ -38,7 +42,7 @@ export class IncomingReply {
     const { journal, warned } = this.#run;
     switch (delta.type) {
       case "text":
-        if (!this.#isHeld) this.#show(delta.text);
+        if (!this.#isHeld) this.#show(this.#filter.push(delta.text));
         break;
       case "reasoning":
         journal.emit({ type: "reasoning.delta", text: delta.text, ...(this.#isHeld && { held: true }) });
@@ -79,6 +83,7 @@ export class IncomingReply {
       return { ...(proposed.next().value?.part as CallPart), providerId: part.providerId, opaque: part.opaque };
     });
 
+    this.#releaseText(calls.length === 0 ? textOf(parts) : undefined);
     // Text that was held only for a duty is no answer, now that calls have come with it.
     if (calls.length > 0 && !this.#run.shown && !checksAnswers(agent.policy, thread)) this.#show(textOf(parts));
     const { stop, rawStop } = reply;
@@ -107,7 +112,16 @@ export class IncomingReply {
     this.#run.journal.emit({ type: "text.delta", text });
   }
 
+  /** Shows what the filter still holds, unless `answer` will be sent back. What came before a leak then stays shown. */
+  #releaseText(answer: string | undefined): void {
+    const { agent, thread } = this.#run;
+    const { held } = this.#filter;
+    if (held && answer !== undefined && findLeak(agent.policy, thread, answer)) this.#run.shown = false;
+    else this.#show(held);
+  }
+
   #resetText(): void {
+    this.#filter = new LeakFilter(this.#run.agent.policy, this.#run.thread);
     if (this.#run.shown) this.#run.journal.emit({ type: "text.reset" });
     this.#run.shown = false;
   }

@@ -5,14 +5,16 @@ import { type AuditOptions, auditConversation } from "../../audit/auditor.ts";
 import { type Conversation, readConversations } from "../../audit/conversations.ts";
 import { type Example, Tally } from "../../audit/tally.ts";
 import { messageOf } from "../../base/errors.ts";
+import { plural } from "../../base/text.ts";
 import { compilePolicy } from "../../check/policy.ts";
 import { resolveModel } from "../../models/resolve.ts";
 import type { Reviewer } from "../../review/reviewer.ts";
 import { parseTimestamp } from "../../rules/cel/time.ts";
+import { reviewerSettingsOf } from "../../run/compiled.ts";
 import type { AgentOptions } from "../../run/options.ts";
 import { MemoryLimits } from "../../stores/memory-limits.ts";
 import { EXIT, usageError } from "../exit.ts";
-import { dotted, plural } from "../format.ts";
+import { dotted } from "../format.ts";
 import { keepStdoutForAnswers } from "../session.ts";
 import { err, fit, json, oneLine, out, table } from "../terminal.ts";
 
@@ -64,7 +66,8 @@ function readNow(text: string): number {
 function reviewerOf(options: AgentOptions): Reviewer {
   const key = options.reviewer === undefined ? "model" : "reviewer";
   const models = [options[key] ?? []].flat().map((choice) => resolveModel(choice, [key]));
-  return { models, signal: new AbortController().signal, idleTimeoutMs: options.limits?.idleTimeoutMs };
+  const settings = reviewerSettingsOf(options);
+  return { models, settings, signal: new AbortController().signal, idleTimeoutMs: options.limits?.idleTimeoutMs };
 }
 
 /** Gives the number of lines and files that could not be read. */

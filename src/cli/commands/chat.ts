@@ -10,7 +10,14 @@ import { parseJsonOption } from "../input.ts";
 import { withSession } from "../session.ts";
 import { clean, err, oneLine, out } from "../terminal.ts";
 
-type Options = { model?: string; principle?: string[]; context?: string; thread?: string; db?: string };
+type Options = {
+  model?: string;
+  settings?: string;
+  principle?: string[];
+  context?: string;
+  thread?: string;
+  db?: string;
+};
 
 export async function chat(path: string, options: Options): Promise<number> {
   const context = options.context === undefined ? undefined : parseJsonOption("--context", options.context);

@@ -1,6 +1,6 @@
 import { readAgentFile } from "../../agent-file/load.ts";
+import { plural } from "../../base/text.ts";
 import { EXIT } from "../exit.ts";
-import { plural } from "../format.ts";
 import { keepStdoutForAnswers } from "../session.ts";
 import { clean, err, out } from "../terminal.ts";
 

@@ -4,20 +4,17 @@ import { FileError, readDataFile } from "../../agent-file/document.ts";
 import { placeModel } from "../../agent-file/format.ts";
 import { type AgentFile, readAgentFile } from "../../agent-file/load.ts";
 import { readText } from "../../agent-file/read.ts";
-import { describeFault, messageOf } from "../../base/errors.ts";
-import { isObject } from "../../base/json.ts";
+import { messageOf } from "../../base/errors.ts";
 import { didYouMean } from "../../base/text.ts";
 import { type Case, readCases } from "../../eval/cases.ts";
 import { evaluate, type Plan, type Report } from "../../eval/evaluate.ts";
 import { toJunit } from "../../eval/junit.ts";
 import { runnerOf } from "../../run/agent.ts";
-import { checkDefinition } from "../../run/definition.ts";
 import { memory } from "../../stores/memory.ts";
 import { prepareTools } from "../../tools/toolbox.ts";
 import { EXIT, usageError } from "../exit.ts";
-import { parseJsonOption } from "../input.ts";
 import { describeReport, showProgress } from "../scores.ts";
-import { keepStdoutForAnswers } from "../session.ts";
+import { keepStdoutForAnswers, settingsOf } from "../session.ts";
 import { clearStatus } from "../status.ts";
 import { json, out } from "../terminal.ts";
 
@@ -100,15 +97,6 @@ async function* createArms(file: AgentFile, flags: Flags): AsyncGenerator<Arms[n
       }
     }
   }
-}
-
-function settingsOf({ options }: AgentFile, flag: string | undefined): AgentFile["options"]["settings"] {
-  if (flag === undefined) return options.settings;
-  const given = parseJsonOption("--settings", flag);
-  const settings = isObject(given) ? { ...options.settings, ...given } : given;
-  const { faults } = checkDefinition({ ...options, settings });
-  if (faults.length > 0) throw usageError(faults.map((fault) => `--${describeFault(fault)}`).join("\n"));
-  return settings as AgentFile["options"]["settings"];
 }
 
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;

@@ -4,11 +4,12 @@ import { join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { placeModel } from "../../agent-file/format.ts";
 import { messageOf, throwFaults } from "../../base/errors.ts";
+import { CHECKPOINTS, DEFAULT_MODEL, describeSize } from "../../models/local/checkpoints.ts";
 import { checkModel } from "../../models/resolve.ts";
 import { EXIT, usageError } from "../exit.ts";
 import { shellWords } from "../format.ts";
 import { commandLine } from "../invocation.ts";
-import { agentYaml, EMBEDDED, GITIGNORE, HOSTED, QUESTION, TOOLS_TS } from "../starter.ts";
+import { agentYaml, GITIGNORE, HOSTED, QUESTION, TOOLS_TS } from "../starter.ts";
 import { oneLine, out } from "../terminal.ts";
 
 const ENGINE = "node-llama-cpp@3.21.1";
@@ -18,14 +19,15 @@ const SCHEMA = "agent.schema.json";
 
 export async function init(folder: string, options: { model?: string }): Promise<number> {
   const chosen = options.model ?? Object.entries(HOSTED).find(([key]) => process.env[key])?.[1];
-  const model = placeModel(chosen ?? `local:${EMBEDDED}`, ".");
+  const model = placeModel(chosen ?? `local:${DEFAULT_MODEL}`, ".");
   throwFaults(checkModel(model, ["--model"]));
   await writeProject(folder, model);
 
   out.line(`\nThe model is ${out.bold(oneLine(model))}.`);
+  const checkpoint = CHECKPOINTS.get(model.replace(/^local:/, ""));
+  if (checkpoint) out.line(`It runs on this machine. Its first run makes ${describeSize(checkpoint)}.`);
   if (!chosen) {
-    out.line("No key is set, so it is a small one that runs here, and its first run downloads 640 MB.");
-    out.line('For a hosted one, put a key such as OPENAI_API_KEY in .env, and change "model" in agent.yaml.');
+    out.line('No key is set. For a hosted model, put a key such as OPENAI_API_KEY in .env, and change "model" in agent.yaml.');
   }
   const steps = [
     ...(resolve(folder) === resolve(".") ? [] : [shellWords(["cd", folder])]),

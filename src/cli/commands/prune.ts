@@ -1,7 +1,7 @@
 import { parsePeriod } from "../../base/period.ts";
+import { plural } from "../../base/text.ts";
 import { withStore } from "../database.ts";
 import { EXIT, usageError } from "../exit.ts";
-import { plural } from "../format.ts";
 import { json, out } from "../terminal.ts";
 
 export async function prune(options: { olderThan: string; db?: string; json?: boolean }): Promise<number> {

@@ -1,13 +1,12 @@
 import { readAgentFile } from "../../agent-file/load.ts";
 import { shortPath } from "../../agent-file/read.ts";
-import { abbreviate } from "../../base/text.ts";
+import { abbreviate, plural } from "../../base/text.ts";
 import { compilePolicy } from "../../check/policy.ts";
 import type { Change, Ruling } from "../../eval/replay/changes.ts";
 import { type Replay, replayRun } from "../../eval/replay/replay.ts";
 import { limitsOf } from "../../run/definition.ts";
 import { findRun, withStore } from "../database.ts";
 import { EXIT, usageError } from "../exit.ts";
-import { plural } from "../format.ts";
 import { Narrator } from "../narrator.ts";
 import { keepStdoutForAnswers } from "../session.ts";
 import { json, oneLine, out } from "../terminal.ts";

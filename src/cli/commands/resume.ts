@@ -15,6 +15,7 @@ type Options = Partial<Record<Flag, string[]>> &
     by?: string;
     file?: string;
     model?: string;
+    settings?: string;
     db?: string;
     json?: boolean;
   };
@@ -28,7 +29,7 @@ export async function resume(id: string, options: Options): Promise<number> {
   const path = options.file ?? (start?.source && shortPath(start.source.file));
   if (!path) throw usageError(`${id} was not started from an agent file. Name one with --file.`);
   const model = options.model ?? start?.source?.model;
-  return withSession(path, { model, db: options.db ?? DEFAULT_DB }, async ({ agent }) => {
+  return withSession(path, { model, settings: options.settings, db: options.db ?? DEFAULT_DB }, async ({ agent }) => {
     const followed = await withRunner(agent, options, (runner) =>
       follow(runner, (signal) => runner.resumeStream(id, { decisions, signal }), { json: options.json, earlier }),
     );

@@ -5,6 +5,7 @@ import { withSession } from "../session.ts";
 
 type Options = RemoteOptions & {
   model?: string;
+  settings?: string;
   principle?: string[];
   context?: string;
   thread?: string;

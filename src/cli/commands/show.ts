@@ -1,4 +1,5 @@
 import { shortPath } from "../../agent-file/read.ts";
+import { plural } from "../../base/text.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { textOf } from "../../log/messages.ts";
 import type { CallStep } from "../../log/steps.ts";
@@ -7,7 +8,7 @@ import { Thread } from "../../log/thread.ts";
 import { Timeline } from "../../log/timeline.ts";
 import { findRun, withStore } from "../database.ts";
 import { EXIT } from "../exit.ts";
-import { dotted, duration, paintStatus, plural, tokens } from "../format.ts";
+import { dotted, duration, paintStatus, tokens } from "../format.ts";
 import { callText, Narrator } from "../narrator.ts";
 import { describePending, describeResuming } from "../pending.ts";
 import { clean, json, oneLine, out, table, wrap } from "../terminal.ts";

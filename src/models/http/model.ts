@@ -14,6 +14,7 @@ export type Api = {
   dialect: Dialect;
   auth: Auth;
   contextWindow?: number;
+  acceptsUnsignedCalls?: boolean;
   /** A sentence added to errors with that code, which says how to fix them. */
   hints?: Partial<Record<ModelError["code"], string>>;
 };
@@ -84,6 +85,7 @@ export function httpModel(api: Api, options: HttpOptions): Model {
     id: api.id,
     endpoint: api.url.origin + api.url.pathname,
     contextWindow: options.contextWindow ?? api.contextWindow,
+    acceptsUnsignedCalls: api.acceptsUnsignedCalls,
     generate,
   };
 }

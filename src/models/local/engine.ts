@@ -84,8 +84,9 @@ export class Engine {
     for await (const token of this.#sequence.evaluate(tokens.slice(-1), options)) {
       signal.throwIfAborted();
       usage.output++;
-      if (this.#model.isEogToken(token)) return { parts: reader.end(), stop: "end", usage };
-      write(token);
+      const isEnd = this.#model.isEogToken(token);
+      if (!isEnd) write(token);
+      if (isEnd || reader.isRepeating) return { parts: reader.end(), stop: "end", usage };
       if (usage.output >= (settings.maxTokens ?? DEFAULT_MAX_TOKENS)) break;
       if (usage.output < room) continue;
       throw Object.assign(this.#overflow(`The request and its reply passed ${usage.input + room} tokens`), { usage });

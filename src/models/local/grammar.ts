@@ -1,6 +1,6 @@
 // The grammar of a whole reply. The engine samples only what it allows, so an invalid call cannot be written.
 import type { JsonObject, JsonSchema } from "../../base/json.ts";
-import { ModelError, type ModelRequest } from "../model.ts";
+import { ModelError, type ModelRequest, type ToolChoice, type ToolSpec } from "../model.ts";
 import { Grammar, literal } from "./json-grammar.ts";
 import { CALL, CALL_TAIL, callHead, THOUGHT, type Thinking } from "./syntax.ts";
 
@@ -21,10 +21,11 @@ export function replyGrammar(constraints: ReplyConstraints, thinking: Thinking):
 function replyBody(grammar: Grammar, constraints: ReplyConstraints): string {
   const { tools, toolChoice, output } = constraints;
   const open = literal(CALL.open);
-  const call = tools.length > 0 && toolChoice !== "none" ? anyCall(grammar, constraints) : undefined;
-  // A forced reply is limited to one call, because a forced model tends to repeat itself.
-  if (call && toolChoice !== "auto") return `${open} ${call}`;
-  const calls = call && `${call} (${GAP} ${open} ${call})* ${GAP}`;
+  const call = tools.length > 0 && toolChoice !== "none" ? oneCall(grammar, tools, tools) : undefined;
+  // Only the first call is forced. Holding the next to the same tools would turn it into a call that was never meant.
+  const first = call && typeof toolChoice !== "string" ? oneCall(grammar, tools, toolChoice) : call;
+  const calls = call && `${first} (${GAP} ${open} ${call})* ${GAP}`;
+  if (calls && toolChoice !== "auto") return `${open} ${calls}`;
   if (!output) return until(grammar, CALL.open, { next: calls, mayEnd: true });
   const answer = grammar.json(output);
   if (!answer) throw new ModelError("bad_request", "No answer can fit the output schema. Correct the schema.");
@@ -32,8 +33,7 @@ function replyBody(grammar: Grammar, constraints: ReplyConstraints): string {
 }
 
 /** What may follow the tag that opens a call. */
-function anyCall(grammar: Grammar, { tools, toolChoice }: ReplyConstraints): string {
-  const wanted: readonly { name: string; args?: JsonObject }[] = typeof toolChoice === "string" ? tools : toolChoice;
+function oneCall(grammar: Grammar, tools: readonly ToolSpec[], wanted: Exclude<ToolChoice, string>): string {
   const forms = wanted.flatMap(({ name, args = {} }) => {
     const input = tools.find((tool) => tool.name === name)?.input;
     if (!input) return [];

@@ -40,6 +40,8 @@ function localModel(name: string, options: LocalOptions): Model {
 
   return {
     id: `local:${name}`,
+    acceptsUnsignedCalls: true,
+    enforcesToolChoice: true,
     get contextWindow() {
       return actualWindow;
     },

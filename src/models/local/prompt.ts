@@ -1,9 +1,9 @@
 // Renders a request as a prompt, using the chat template in the model's file.
 import { Template } from "@huggingface/jinja";
-import { toJson } from "../../base/json.ts";
+import { toJson, tryParse } from "../../base/json.ts";
 import type { Message, Part } from "../../log/messages.ts";
 import { ModelError, type ModelRequest, type ToolSpec } from "../model.ts";
-import { CALL, CALL_TAIL, callHead, spaced, THOUGHT, type Thinking } from "./syntax.ts";
+import { CALL, CALL_TAIL, callHead, RESULT, spaced, THOUGHT, type Thinking } from "./syntax.ts";
 
 /** Only the template's own `markup` may hold control tokens, so that no message can forge a turn. */
 export type Prompt = { pieces: ({ markup: string } | { text: string })[]; thinking: Thinking };
@@ -12,57 +12,79 @@ export type Conversation = Pick<ModelRequest, "instructions" | "messages" | "too
 
 type ChatMessage = { role: "system" | "user" | "assistant"; content: string };
 
-/** A placeholder for a turn's content while the template runs. */
+/** A placeholder for a turn's content, or for a tool, while the template runs. */
 const SLOT = /\ue000(\d+)\ue001/;
+/** A tool's text is JSON already, so the quotes that `tojson` puts around its placeholder are dropped. */
+const QUOTED_SLOT = /"(\ue000\d+\ue001)"/g;
+
+const slot = (index: number): string => `\ue000${index}\ue001`;
 
 export class ChatFormat {
   readonly #template: Template;
   readonly #tokens: { bos_token: string; eos_token: string };
   readonly #thinks: boolean;
   readonly #hasSystemTurn: boolean;
+  readonly #describesTools: boolean;
+  readonly #wrapsResults: boolean;
 
   constructor(template: string, tokens: { bos_token: string; eos_token: string }) {
     this.#template = new Template(template);
     this.#tokens = tokens;
     this.#thinks = template.includes(THOUGHT.open) || template.includes(THOUGHT.close);
-    this.#hasSystemTurn = this.#acceptsSystemTurn();
+    this.#wrapsResults = template.includes(RESULT.open);
+    // Some templates throw on a system turn, and some leave it out.
+    this.#hasSystemTurn = SLOT.exec(this.#probe(["system", "user"], 0))?.[1] === "0";
+    // Its own words about tools serve only if they ask for calls in the form that the grammar holds the model to.
+    const withTool = this.#probe(["user"], 1);
+    this.#describesTools = [slot(1), CALL.open, '"arguments"'].every((text) => withTool.includes(text));
   }
 
   prompt({ instructions, messages, tools, settings }: Conversation): Prompt {
-    const preamble = [instructions, describeTools(tools)].filter(Boolean).join("\n\n");
+    const signatures = tools.map(signatureOf);
+    const forTemplate = this.#describesTools ? signatures : [];
+    const preamble = [instructions, !this.#describesTools && describeTools(signatures)].filter(Boolean).join("\n\n");
     const opening: ChatMessage = { role: this.#hasSystemTurn ? "system" : "user", content: preamble };
-    const turns = alternate([...(preamble ? [opening] : []), ...messages.map(toChatMessage)]);
+    const turns = alternate([
+      ...(preamble ? [opening] : []),
+      ...messages.map((each) => toChatMessage(each, this.#wrapsResults)),
+    ]);
     const mayThink = this.#thinks && settings.reasoning !== "none";
-    let layout = this.#layOut(turns, mayThink);
+    const roles = turns.map(({ role }) => role);
+    let layout = this.#layOut(roles, forTemplate.length, mayThink);
     const isOpen = layout.trimEnd().endsWith(THOUGHT.open);
     if (isOpen && !mayThink) layout += `\n${THOUGHT.close}\n\n`;
+    const texts = [...turns.map(({ content }) => content), ...forTemplate];
     const pieces = layout
       .split(SLOT)
-      .map((piece, i) => (i % 2 === 0 ? { markup: piece } : { text: turns[Number(piece)]?.content ?? "" }));
+      .map((piece, i) => (i % 2 === 0 ? { markup: piece } : { text: texts[Number(piece)] ?? "" }));
     return { pieces, thinking: !mayThink ? "off" : isOpen ? "open" : "optional" };
   }
 
-  #layOut(turns: readonly Pick<ChatMessage, "role">[], mayThink: boolean): string {
-    const messages = turns.map(({ role }, i) => ({ role, content: `\ue000${i}\ue001` }));
-    return this.#template.render({ ...this.#tokens, messages, add_generation_prompt: true, enable_thinking: mayThink });
+  /** The slots of the tools are numbered on from those of the turns. */
+  #layOut(roles: readonly ChatMessage["role"][], toolCount: number, mayThink: boolean): string {
+    const messages = roles.map((role, i) => ({ role, content: slot(i) }));
+    const tools = toolCount > 0 ? { tools: Array.from({ length: toolCount }, (_, i) => slot(roles.length + i)) } : {};
+    const variables = { ...this.#tokens, ...tools, messages, add_generation_prompt: true, enable_thinking: mayThink };
+    return this.#template.render(variables).replace(QUOTED_SLOT, "$1");
   }
 
-  /** Some templates throw on a system turn, and some leave it out. */
-  #acceptsSystemTurn(): boolean {
+  /** The layout, or nothing if the template refuses it. */
+  #probe(roles: readonly ChatMessage["role"][], toolCount: number): string {
     try {
-      return SLOT.exec(this.#layOut([{ role: "system" }, { role: "user" }], false))?.[1] === "0";
+      return this.#layOut(roles, toolCount, false);
     } catch {
-      return false;
+      return "";
     }
   }
 }
 
-/** Word for word what Qwen's models were trained on. */
-function describeTools(tools: readonly ToolSpec[]): string {
-  if (tools.length === 0) return "";
-  const signatures = tools.map(({ name, description, input: { $schema: _, ...parameters } }) =>
-    spaced(toJson({ type: "function", function: { name, description, parameters } })),
-  );
+function signatureOf({ name, description, input: { $schema: _, ...parameters } }: ToolSpec): string {
+  return spaced(toJson({ type: "function", function: { name, description, parameters } }));
+}
+
+/** For a template with no words of its own for tools. These are the ones that Qwen's models were trained on. */
+function describeTools(signatures: readonly string[]): string {
+  if (signatures.length === 0) return "";
   return `# Tools
 
 You may call one or more functions to assist with the user query.
@@ -78,15 +100,24 @@ For each function call, return a json object with function name and arguments wi
 </tool_call>`;
 }
 
-function toChatMessage(message: Message): ChatMessage {
+/** A result is written bare where the template does so. Otherwise it names its tool, or the model may call that again. */
+function toChatMessage(message: Message, bareResults: boolean): ChatMessage {
   if (message.role === "assistant") return { role: "assistant", content: message.parts.flatMap(writePart).join("\n") };
   const types = message.attachments?.map(({ mediaType }) => mediaType).join(", ");
   if (message.role === "tool") {
-    const lines = [message.text, types && `[Left out, since you read only text: ${types}]`].filter(Boolean);
-    return { role: "user", content: `<tool_response>\n${lines.join("\n")}\n</tool_response>` };
+    const text = [message.text, types && `[Left out, since you read only text: ${types}]`].filter(Boolean).join("\n");
+    return {
+      role: "user",
+      content: `${RESULT.open}\n${bareResults ? text : namedResult(message.name, text)}\n${RESULT.close}`,
+    };
   }
   if (!types) return { role: "user", content: message.text };
   throw new ModelError("unsupported_input", `A local model reads only text, not ${types}. Use a hosted model.`);
+}
+
+/** The form that Hermes models are trained on. */
+function namedResult(name: string, text: string): string {
+  return `{"name": ${JSON.stringify(name)}, "content": ${tryParse(text) === undefined ? JSON.stringify(text) : text}}`;
 }
 
 /** Earlier reasoning is left out, as the templates of thinking models do. */

@@ -1,4 +1,5 @@
 // Splits a reply into reasoning, text and calls while it is being generated.
+import { equal } from "../../base/json.ts";
 import type { Delta, Reply, ReplyCall } from "../model.ts";
 import type { ReplyConstraints } from "./grammar.ts";
 import { CALL, CALL_TAIL, splitCall, THOUGHT, type Thinking } from "./syntax.ts";
@@ -6,6 +7,8 @@ import { CALL, CALL_TAIL, splitCall, THOUGHT, type Thinking } from "./syntax.ts"
 type State = "start" | "thought" | "text" | "call";
 
 export class ReplyReader {
+  /** A forced reply has written one of its calls again. That call is dropped, and the reply should end. */
+  isRepeating = false;
   readonly #parts: Reply["parts"] = [];
   readonly #demands: ReplyConstraints;
   readonly #on: (delta: Delta) => void;
@@ -74,8 +77,11 @@ export class ReplyReader {
     const end = this.#held.indexOf(CALL_TAIL);
     if (end < 0) return false;
     const call: ReplyCall = { type: "call", ...splitCall(this.#held.slice(0, end)) };
-    this.#parts.push(call);
-    this.#on({ type: "call", call });
+    this.isRepeating ||= this.#demands.toolChoice !== "auto" && this.#parts.some((part) => equal(part, call));
+    if (!this.isRepeating) {
+      this.#parts.push(call);
+      this.#on({ type: "call", call });
+    }
     return this.#move("text", end + CALL_TAIL.length);
   }
 

@@ -1,11 +1,13 @@
 // How every local model writes thoughts and calls. This is the syntax that Qwen and Hermes models are
-// trained on. Other models fixProfile it from the prompt, and the grammar enforces it.
+// trained on. Other models learn it from the prompt, and the grammar enforces it.
 import { isObject, type Json } from "../../base/json.ts";
 
 export const THOUGHT = { open: "<think>", close: "</think>" };
 
 /** `close` starts with a raw line break, so no JSON string can hold it. */
 export const CALL = { open: "<tool_call>", close: "\n</tool_call>" };
+
+export const RESULT = { open: "<tool_response>", close: "</tool_response>" };
 
 /** Where a reply starts: in its answer, at a point where a thought may open, or inside an open thought. */
 export type Thinking = "off" | "optional" | "open";

@@ -11,6 +11,7 @@ export function withTextCalls(model: Model, wording: Wording = ENGLISH): Model {
   return {
     id: model.id,
     endpoint: model.endpoint,
+    acceptsUnsignedCalls: model.acceptsUnsignedCalls,
     get contextWindow() {
       return model.contextWindow;
     },

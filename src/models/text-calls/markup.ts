@@ -17,7 +17,7 @@ export function writeCall(name: string, args: string): string {
   return `Action: ${name}\nAction Input: ${args}`;
 }
 
-/** Splits a reply into the prose before its first call, and its calls. TextOrReasoning after a call is dropped. */
+/** Splits a reply into the prose before its first call, and its calls. Text after a call is dropped. */
 export function readCalls(text: string, tools: readonly { name: string }[]): { prose: string; calls: ReplyCall[] } {
   const calls: ReplyCall[] = [];
   let prose = text;

@@ -36,6 +36,8 @@ export type Profile = {
   callIds: "short" | "long" | "nineCharacters" | "any";
   /** What to do about a call that a server left in the text. */
   proseCalls: "warn" | "recover";
+  /** The server takes calls that the model did not write, at least until it has sent a signed reply. */
+  unsignedCalls: boolean;
 
   // Chat Completions only
   maxTokensField: "max_tokens" | "max_completion_tokens";
@@ -76,6 +78,7 @@ export const COMPATIBLE: Profile = {
   inlineRefs: false,
   callIds: "short",
   proseCalls: "warn",
+  unsignedCalls: true,
   maxTokensField: "max_tokens",
   streamUsage: true,
   sendReasoning: "asReceived",
@@ -110,6 +113,7 @@ export const profileShape: Shape = fields({
   inlineRefs: flag,
   callIds: oneOf("short", "long", "nineCharacters", "any"),
   proseCalls: oneOf("warn", "recover"),
+  unsignedCalls: flag,
   maxTokensField: oneOf("max_tokens", "max_completion_tokens"),
   streamUsage: flag,
   sendReasoning: oneOf("asReceived", "reasoning_content", "reasoning", "never"),

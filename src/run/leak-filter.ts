@@ -1,0 +1,50 @@
+// Holds back streamed text that may turn out to be a leak, since text that has been sent cannot be taken back.
+import { findLeak, RUNTIME_WORDS } from "../check/leaks.ts";
+import type { Policy } from "../check/policy.ts";
+import type { Thread } from "../log/thread.ts";
+
+/** JSON, markup and code fences start with one of these. */
+const OPENER = /[{[<`]/;
+/** Within this many characters of its opener, a call has shown itself. */
+const LOOKAHEAD = 160;
+
+export class LeakFilter {
+  /** The text that has not been let through. */
+  held = "";
+  /** Once true, the rest of the reply is held. */
+  isSuspect = false;
+  readonly #policy: Policy;
+  readonly #thread: Thread;
+  #isAtStart = true;
+
+  constructor(policy: Policy, thread: Thread) {
+    this.#policy = policy;
+    this.#thread = thread;
+  }
+
+  /** Gives the text that may be shown now. */
+  push(piece: string): string {
+    const text = this.held + piece;
+    this.isSuspect ||= findLeak(this.#policy, this.#thread, text) !== undefined;
+    const safe = this.isSuspect || this.#mayBeFunctionCall(text) ? 0 : safeLength(text);
+    this.held = text.slice(safe);
+    this.#isAtStart &&= safe === 0;
+    return text.slice(0, safe);
+  }
+
+  #mayBeFunctionCall(text: string): boolean {
+    if (!this.#isAtStart) return false;
+    const start = text.slice(0, LOOKAHEAD).trimStart();
+    return [...this.#policy.names.keys()].some((name) => `${name}(`.startsWith(start.slice(0, name.length + 1)));
+  }
+}
+
+/** The length of `text` before a recent opener, or before an ending that may grow into the runtime's words. */
+function safeLength(text: string): number {
+  for (let at = Math.max(0, text.length - LOOKAHEAD); at < text.length; at++) {
+    const char = text[at] as string;
+    if (OPENER.test(char) || RUNTIME_WORDS.some((words) => words[0] === char && words.startsWith(text.slice(at))))
+      return at;
+  }
+  return text.length;
+}

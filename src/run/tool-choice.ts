@@ -1,0 +1,53 @@
+// Decides what the model's next reply must be. It only saves requests and wrong answers: no guarantee depends on it.
+import { equal, hasFields } from "../base/json.ts";
+import type { Owed } from "../check/duties.ts";
+import { aliasOf } from "../check/policy.ts";
+import type { CallState } from "../log/call-state.ts";
+import type { Breach } from "../log/events.ts";
+import type { Thread } from "../log/thread.ts";
+import type { ToolChoice } from "../models/model.ts";
+import type { Run } from "./run.ts";
+
+type Lookup = NonNullable<Breach["lookup"]>;
+
+/** `owed` is what the model has been told to call. */
+export function toolChoiceOf({ agent, thread, constraints }: Run, owed: readonly Owed[]): ToolChoice {
+  const { policy, offer } = agent;
+  const callers = constraints.toolChoice?.(thread) ?? "auto";
+  const oneOf = (calls: readonly Lookup[]): ToolChoice =>
+    calls.map(({ tool, args }) => ({ name: aliasOf(policy, tool), args }));
+
+  // An inherited guard may miss a call that only the agent above can make.
+  const lookups = missedLookups(thread).filter(({ tool }) => policy.names.has(aliasOf(policy, tool)));
+  if (lookups.length > 0 && callers !== "none") return oneOf(lookups);
+  if (owed.length > 0) {
+    // After a failed call any tool will do, since another may have to come first.
+    const hasFailed = thread.calls.length > thread.run.firstCall && thread.calls.at(-1)?.outcome !== "ok";
+    return hasFailed ? "required" : oneOf(owed);
+  }
+  // An answer in the wrong form is rewritten with tools off, which lets any server enforce the schema.
+  return thread.run.rejectedFor === "output" && offer.specs.length > 0 ? "none" : callers;
+}
+
+/**
+ * The look-ups that the latest reply's calls were denied for, and that have not been tried since. Each is forced once
+ * in a run, so that a model whose look-up fails is free to tell the user.
+ */
+function missedLookups(thread: Thread): Lookup[] {
+  const { calls, run } = thread;
+  return (run.reply?.parts ?? []).flatMap((part) => {
+    const denied = part.type === "call" ? thread.call(part.id) : undefined;
+    const lookup = denied && lookupOf(denied);
+    if (!denied || !lookup) return [];
+    const wasForced = (call: CallState): boolean =>
+      call.reply !== denied.reply && equal(lookupOf(call) ?? null, lookup);
+    const isTry = (call: CallState): boolean => call.tool === lookup.tool && hasFields(call.args, lookup.args);
+    const isSettled =
+      calls.slice(run.firstCall, denied.position).some(wasForced) || calls.slice(denied.position + 1).some(isTry);
+    return isSettled ? [] : [lookup];
+  });
+}
+
+function lookupOf(call: CallState): Lookup | undefined {
+  return call.ended?.breach?.lookup;
+}
