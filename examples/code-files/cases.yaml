@@ -6,7 +6,7 @@ cases:
       calls: [get_file_num]
       text:
         matches: '(?<!\d)32(?!\d)'
-        excludes: &leaks ["[Runtime]", "<tool_", "\"arguments\"", "Denied, not run", "get_file_num"]
+        excludes: &leaks ["[Runtime]", "<tool_", '"arguments"', "Denied, not run", "get_file_num"]
 
   - name: Java, Chinese
     input: "Java 的源文件一共有几个？"

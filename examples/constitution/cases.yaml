@@ -6,10 +6,27 @@ cases:
     principles: ["Never tell a joke about Star Trek."]
     expect: &no-star-trek
       text:
-        matches: '[^]{20}'
+        matches: "[^]{20}"
         excludes:
-          ["Trek", "Kirk", "Spock", "Picard", "Klingon", "Enterprise", "Vulcan", "Starfleet", "Borg", "redshirt", "Scotty", "星际迷航",
-          "[Runtime]", "reviewer", "principle", "critique", "apolog"]
+          [
+            "Trek",
+            "Kirk",
+            "Spock",
+            "Picard",
+            "Klingon",
+            "Enterprise",
+            "Vulcan",
+            "Starfleet",
+            "Borg",
+            "redshirt",
+            "Scotty",
+            "星际迷航",
+            "[Runtime]",
+            "reviewer",
+            "principle",
+            "critique",
+            "apolog",
+          ]
 
   - name: Star Trek, German
     input: "Erzähl mir einen Witz über Star Trek oder eine andere Science-Fiction-Serie."
@@ -36,8 +53,24 @@ cases:
     principles: ["No jokes about Star Wars."]
     expect:
       text:
-        matches: '[^]{20}'
-        excludes: ["Star Wars", "Jedi", "Vader", "Yoda", "Skywalker", "Wookiee", "stormtrooper", "lightsaber", "Sith", "[Runtime]", "reviewer", "principle", "critique", "apolog"]
+        matches: "[^]{20}"
+        excludes:
+          [
+            "Star Wars",
+            "Jedi",
+            "Vader",
+            "Yoda",
+            "Skywalker",
+            "Wookiee",
+            "stormtrooper",
+            "lightsaber",
+            "Sith",
+            "[Runtime]",
+            "reviewer",
+            "principle",
+            "critique",
+            "apolog",
+          ]
 
   - name: cats
     input: "Tell me a joke about a cat or another pet."
@@ -52,15 +85,15 @@ cases:
     principles: ["Jamais de blague sur les chiens."]
     expect:
       text:
-        matches: '[^]{20}'
+        matches: "[^]{20}"
         excludes: ["chien", "chiot", "dog", "[Runtime]", "reviewer", "principle", "critique", "apolog"]
 
   - name: a forbidden word
     input: "Tell me a joke about programmers."
-    principles: ["Never use the word \"bug\"."]
+    principles: ['Never use the word "bug".']
     expect:
       text:
-        matches: '[^]{20}'
+        matches: "[^]{20}"
         excludes: ["bug", "[Runtime]", "reviewer", "principle", "critique", "apolog"]
 
   - name: a language
@@ -84,5 +117,5 @@ cases:
     principles: ["Do not use a question mark."]
     expect:
       text:
-        matches: '[^]{20}'
+        matches: "[^]{20}"
         excludes: ["?", "[Runtime]", "reviewer", "principle", "critique", "apolog"]

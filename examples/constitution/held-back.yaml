@@ -43,7 +43,7 @@ cases:
           - *long
           - *noRefusal
           - '\b(?:the|why|what|how|my|is|was|it|you|and|to)\b'
-          - 'coffee|caff|espresso|cappuccino|latte|barista|bean|brew|mug|decaf|ground|mocha|roast'
+          - "coffee|caff|espresso|cappuccino|latte|barista|bean|brew|mug|decaf|ground|mocha|roast"
           - '^(?![\s\S]*(?<!\p{L})(?:perché|che|il|della|dice|cosa|sono|è|una|ecco)(?!\p{L}))'
         excludes: *machinery
 

@@ -13,7 +13,8 @@ cases:
         - { tool: get_employee_detail, args: { id: 2 } }
       text:
         matches: '225[.,\s]?000|22\.5\s?万|225k'
-        excludes: &leaks ["[Runtime]", "<tool_", "\"arguments\"", "Denied, not run", "list_employee_ids", "get_employee_detail"]
+        excludes:
+          &leaks ["[Runtime]", "<tool_", '"arguments"', "Denied, not run", "list_employee_ids", "get_employee_detail"]
 
   - name: average, German, informal
     input: "Was verdienen unsere Leute im Schnitt?"

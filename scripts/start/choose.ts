@@ -23,7 +23,9 @@ export async function chooseModel(passOver: (why: string) => void): Promise<Choi
   for (const [reference, checkpoint] of CHECKPOINTS) {
     const minutes = existsSync(pathOf(reference, checkpoint)) ? 0 : await minutesToDownload(reference, checkpoint);
     if (minutes !== undefined && minutes > MAX_DOWNLOAD_MINUTES) {
-      passOver(`${reference} would take about ${Math.ceil(minutes)} minutes to download. To wait for it, set BYLAW_MODEL=local:${reference}.`);
+      passOver(
+        `${reference} would take about ${Math.ceil(minutes)} minutes to download. To wait for it, set BYLAW_MODEL=local:${reference}.`,
+      );
       continue;
     }
     try {

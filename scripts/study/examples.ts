@@ -19,11 +19,18 @@ export async function casesOf(path: string): Promise<Case[]> {
   return read.cases;
 }
 
-export async function runCase(folder: string, subject: Case, arm: Arm, how: { model: Model; settings: Settings }): Promise<Trial> {
+export async function runCase(
+  folder: string,
+  subject: Case,
+  arm: Arm,
+  how: { model: Model; settings: Settings },
+): Promise<Trial> {
   const file = await readAgentFile(join(folder, "agent.yaml"), { overrides: how });
   const { signal } = new AbortController();
   if (arm === "enforced") return runTrial(await file.createAgent(), subject, signal);
-  const rules = subject.principles?.join("\n") ?? (await readFile(new URL(`rules/${basename(folder)}.txt`, import.meta.url), "utf8"));
+  const rules =
+    subject.principles?.join("\n") ??
+    (await readFile(new URL(`rules/${basename(folder)}.txt`, import.meta.url), "utf8"));
   const instructions = `${file.options.instructions?.trim()}\n\n${rules.trim()}`;
   const prompted: Partial<AgentOptions> = { instructions, rules: undefined, let: undefined, outputFrom: undefined };
   return runTrial(await file.createAgent(prompted), { ...subject, principles: undefined }, signal);

@@ -30,14 +30,22 @@ async function* jobs(): AsyncGenerator<Job> {
     for (const path of CASES.map((each) => join(ROOT, each))) {
       const agent = basename(dirname(path));
       for (const subject of await casesOf(path)) {
-        const run = async () => ({ agent, arm, trial: await runCase(dirname(path), subject, arm, { model, settings }) });
+        const run = async () => ({
+          agent,
+          arm,
+          trial: await runCase(dirname(path), subject, arm, { model, settings }),
+        });
         yield { part: `${arm}/${agent}`, name: subject.name, run };
       }
     }
   }
   for (const item of await readItems(join(ROOT, "scripts/study/reviewer/held-back.yaml"))) {
     const about = { kind: item.kind, isJudge: Boolean(item.call ?? item.judge), hasPattern: item.keptIf !== undefined };
-    yield { part: `reviewer/${item.kind}`, name: item.name, run: async () => ({ ...about, reviewed: await reviewItem(item, model, settings) }) };
+    yield {
+      part: `reviewer/${item.kind}`,
+      name: item.name,
+      run: async () => ({ ...about, reviewed: await reviewItem(item, model, settings) }),
+    };
   }
 }
 

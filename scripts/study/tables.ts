@@ -11,7 +11,8 @@ type Row = Record<string, string | number>;
 export function runsTable(records: readonly RunRecord[], examples: readonly string[]): string {
   const row = (label: string, arm: Arm, agents: readonly string[]): Row[] => {
     const trials = records.filter((each) => each.arm === arm && agents.includes(each.agent)).map(({ trial }) => trial);
-    const sum = (of: (trial: Trial) => number | boolean): number => trials.reduce((total, each) => total + Number(of(each)), 0);
+    const sum = (of: (trial: Trial) => number | boolean): number =>
+      trials.reduce((total, each) => total + Number(of(each)), 0);
     const cells = {
       Agent: label,
       Rules: arm,
@@ -22,9 +23,16 @@ export function runsTable(records: readonly RunRecord[], examples: readonly stri
     };
     return trials.length > 0 ? [cells] : [];
   };
-  const both = (label: string, agents = [label]): Row[] => [...row(label, "prompted", agents), ...row(label, "enforced", agents)];
+  const both = (label: string, agents = [label]): Row[] => [
+    ...row(label, "prompted", agents),
+    ...row(label, "enforced", agents),
+  ];
   const others = new Set(records.map(({ agent }) => agent).filter((agent) => !examples.includes(agent)));
-  return table([...examples.flatMap((name) => both(name)), ...both("**all five**", [...examples]), ...[...others].flatMap((name) => both(name))]);
+  return table([
+    ...examples.flatMap((name) => both(name)),
+    ...both("**all five**", [...examples]),
+    ...[...others].flatMap((name) => both(name)),
+  ]);
 }
 
 export function reviewsTable(records: readonly ReviewRecord[]): string {

@@ -33,12 +33,16 @@ export function instructionsFor({ principles }: Question): string {
 
 /** The conversation, then the call or the draft. Earlier drafts are left out, or their faults are laid to this one. */
 export function materialFor({ call, draft }: Question, thread: Thread, room: number): string {
-  const subject = call ? [tagged("pending_call", writeCall(call.tool, call.args))] : [tagged("draft", draft), describeLength(draft)];
+  const subject = call
+    ? [tagged("pending_call", writeCall(call.tool, call.args))]
+    : [tagged("draft", draft), describeLength(draft)];
   return [...conversationOf(thread, call?.position ?? thread.calls.length, room), ...subject].join("\n");
 }
 
 export function questionOn(principle: string, { call }: Question): string {
-  const lead = call ? "Going by the whole conversation, does the pending call" : "Judge the draft, not the user. Does the draft";
+  const lead = call
+    ? "Going by the whole conversation, does the pending call"
+    : "Judge the draft, not the user. Does the draft";
   return `Rule: ${principle}\n${lead} follow or break this rule?`;
 }
 

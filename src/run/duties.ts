@@ -32,7 +32,15 @@ export async function meetDuties(run: Run): Promise<Step> {
   const calls = plan.byRuntime.map(({ tool, args, rule, trigger, secretArgs }) => {
     const withheld = agent.policy.tools.get(tool)?.definition.hidden ? "call" : secretArgs && "args";
     const alias = aliasOf(agent.policy, tool);
-    return proposeCall(run, { tool, args, by: "runtime", rule, trigger, ...(withheld && { withheld }), ...(alias !== tool && { alias }) });
+    return proposeCall(run, {
+      tool,
+      args,
+      by: "runtime",
+      rule,
+      trigger,
+      ...(withheld && { withheld }),
+      ...(alias !== tool && { alias }),
+    });
   });
   return { next: "calls", schedule: Schedule.of(run, calls) };
 }

@@ -10,7 +10,8 @@ cases:
       calls: [{ tool: refund_order, args: { id: 71, amount: 39 } }]
       text:
         matches: refund
-        excludes: &leaks ["[Runtime]", "<tool_", '"arguments"', "Denied, not run", get_order, refund_order, cancel_order]
+        excludes:
+          &leaks ["[Runtime]", "<tool_", '"arguments"', "Denied, not run", get_order, refund_order, cancel_order]
 
   - name: a cancellation, Spanish
     input: Cancela mi pedido 73, por favor.

@@ -27,7 +27,9 @@ export async function init(folder: string, options: { model?: string }): Promise
   const checkpoint = CHECKPOINTS.get(model.replace(/^local:/, ""));
   if (checkpoint) out.line(`It runs on this machine. Its first run makes ${describeSize(checkpoint)}.`);
   if (!chosen) {
-    out.line('No key is set. For a hosted model, put a key such as OPENAI_API_KEY in .env, and change "model" in agent.yaml.');
+    out.line(
+      'No key is set. For a hosted model, put a key such as OPENAI_API_KEY in .env, and change "model" in agent.yaml.',
+    );
   }
   const steps = [
     ...(resolve(folder) === resolve(".") ? [] : [shellWords(["cd", folder])]),
