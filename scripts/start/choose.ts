@@ -43,7 +43,11 @@ async function minutesToDownload(reference: string, { files, bytes }: Checkpoint
   const weights = Object.keys(files).find((name) => name.endsWith(".safetensors"));
   const began = Date.now();
   let received = 0;
-  const counter = new WritableStream<Uint8Array>({ write: (chunk) => void (received += chunk.length) });
+  const counter = new WritableStream<Uint8Array>({
+    write(chunk) {
+      received += chunk.length;
+    },
+  });
   await fetch(hubUrl(reference.slice("hf:".length), weights), { signal: AbortSignal.timeout(SAMPLE_MS) })
     .then((response) => (response.ok ? response.body?.pipeTo(counter) : response.body?.cancel()))
     .catch(() => {});

@@ -30,7 +30,7 @@ function asToolResult(tool: ReadyTool | undefined, returned: unknown): ToolResul
     if (fault) throw new Error(describeFault(fault));
     return returned;
   }
-  if (returned === undefined) return new ToolResult({ value: null, text: "Done. The tool returns nothing." });
+  if (returned === undefined) return new ToolResult({ value: null, text: "Done." });
   const mayBeJson = typeof returned === "string" && tool?.output?.json.type !== "string";
   return new ToolResult(mayBeJson ? { text: returned } : { value: returned });
 }
