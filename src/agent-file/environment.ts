@@ -61,5 +61,5 @@ function isExpression([section, , key]: Path): boolean {
 }
 
 function takesNumbers(path: Path): boolean {
-  return path.length === 2 && (path[0] === "limits" || path[0] === "settings");
+  return path.length === 2 && ["limits", "settings", "reviewerSettings"].includes(path[0] as string);
 }

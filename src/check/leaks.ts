@@ -1,16 +1,18 @@
 // Finds text that was never meant for the user in an answer: a tool call written out, or the runtime's words repeated.
 import { resultText, VOICE } from "../log/messages.ts";
 import type { Thread } from "../log/thread.ts";
-import { DENIED } from "../log/transcript.ts";
+import { LOOK_UP_NOW } from "../log/transcript.ts";
 import { hasCallMarkup } from "../models/wire/prose-calls.ts";
 import type { Policy } from "./policy.ts";
 
 export type Leak = "call" | "echo";
 
-/** The words by which an echo is known. */
-export const RUNTIME_WORDS = [VOICE, DENIED];
+/** The words by which an echo is known. A denial's own message is not among them: the user may need to hear it. */
+export const RUNTIME_WORDS = [VOICE, LOOK_UP_NOW];
 
 const RESULT_MARKUP = /(?<!`)<tool_response>/;
+/** Markup in backticks is being explained, and not used. */
+const QUOTED_MARKUP = /`<tool_call>[^`\n]{0,1000}`/g;
 const NAME = String.raw`["'](?:name|tool|tool_name|function|action)["']\s{0,16}:\s{0,16}["']([\w.-]{1,64})["']`;
 const ARGUMENTS = String.raw`["'](?:arguments|parameters|args|input|action_input)["']\s{0,16}:`;
 const JSON_CALL = new RegExp(String.raw`${NAME}\s{0,16},\s{0,16}${ARGUMENTS}`, "g");
@@ -19,6 +21,7 @@ const WHOLE_CALLS = [
   /^\W{0,16}([\w.-]{1,64})\(.*\)\W{0,16}$/s,
   new RegExp(String.raw`^\W{0,16}${ARGUMENTS}.*${NAME}\W{0,16}$`, "s"),
 ];
+const ENDS_IN_CALL = /(?:[)}\]]|```|<\/tool_call>)$/;
 
 /** What a user or a tool has written too is no leak: the answer may be quoting it. */
 export function findLeak(policy: Policy, thread: Thread, answer: string): Leak | undefined {
@@ -33,6 +36,12 @@ export function findLeak(policy: Policy, thread: Thread, answer: string): Leak |
   return isAskedFor ? undefined : "call";
 }
 
+/** The tools, by the model's names, that a leaked call was meant for. A call with words after it may be only an offer. */
+export function toolsMeantBy(policy: Policy, thread: Thread, answer: string): string[] {
+  if (findLeak(policy, thread, answer) !== "call" || !ENDS_IN_CALL.test(answer.trimEnd())) return [];
+  return [...new Set(toolsWritten(policy, answer))];
+}
+
 function modelHasRead({ transcript }: Thread, test: (text: string) => boolean): boolean {
   return transcript.messages().some((message) => message.role !== "assistant" && test(message.text));
 }
@@ -42,15 +51,16 @@ function othersWrote({ said, calls }: Thread, test: (text: string) => boolean): 
 }
 
 function writesCall(policy: Policy, text: string): boolean {
-  if (hasCallMarkup(text) || RESULT_MARKUP.test(text)) return true;
-  return isWholeCall(policy, text) || toolsInJson(policy, text).length > 0;
+  return hasCallMarkup(text) || RESULT_MARKUP.test(text) || toolsWritten(policy, text).length > 0;
 }
 
-function isWholeCall({ names }: Policy, text: string): boolean {
+function toolsWritten(policy: Policy, text: string): string[] {
   const bare = text.trim().replace(/^```\w*/, "");
-  return WHOLE_CALLS.some((form) => names.has(form.exec(bare)?.[1] ?? ""));
+  const whole = WHOLE_CALLS.map((form) => form.exec(bare)?.[1] ?? "").filter((name) => policy.names.has(name));
+  return [...whole, ...toolsInJson(policy, text)];
 }
 
 function toolsInJson({ names }: Policy, text: string): string[] {
-  return Array.from(text.matchAll(JSON_CALL), ([, name = ""]) => name).filter((name) => names.has(name));
+  const calls = text.replace(QUOTED_MARKUP, "").matchAll(JSON_CALL);
+  return Array.from(calls, ([, name = ""]) => name).filter((name) => names.has(name));
 }

@@ -197,14 +197,13 @@ function isRuntimeCall(item: FreshItem): item is CallState & { by: "runtime" } {
 }
 
 /** Without this, a model takes the denial as final, or asks the user to make the look-up. */
-const AFTER_LOOKUP = " Make that call yourself, now. Then make this call again, unless the result rules it out.";
-
-export const DENIED = "Denied, not run:";
+export const LOOK_UP_NOW = "Make that call yourself, now.";
+const AFTER_LOOKUP = ` ${LOOK_UP_NOW} Then make this call again, unless the result rules it out.`;
 
 const LEADS = {
   error: "Error:",
   invalid: "Invalid call, not run:",
-  denied: DENIED,
+  denied: "Denied, not run:",
   cancelled: "Cancelled:",
   unknown: "Outcome unknown, so it may or may not have taken effect:",
   pending: "No result yet.",

@@ -1,9 +1,11 @@
 // Decides what the model's next reply must be. It only saves requests and wrong answers: no guarantee depends on it.
 import { equal, hasFields } from "../base/json.ts";
 import type { Owed } from "../check/duties.ts";
-import { aliasOf } from "../check/policy.ts";
+import { toolsMeantBy } from "../check/leaks.ts";
+import { aliasOf, type Policy } from "../check/policy.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { Breach } from "../log/events.ts";
+import { textOf } from "../log/messages.ts";
 import type { Thread } from "../log/thread.ts";
 import type { ToolChoice } from "../models/model.ts";
 import type { Run } from "./run.ts";
@@ -25,6 +27,8 @@ export function toolChoiceOf({ agent, thread, constraints }: Run, owed: readonly
     const hasFailed = thread.calls.length > thread.run.firstCall && thread.calls.at(-1)?.outcome !== "ok";
     return hasFailed ? "required" : oneOf(owed);
   }
+  const meant = callers === "none" ? [] : callsLeftInText(policy, thread);
+  if (meant.length > 0) return meant;
   // An answer in the wrong form is rewritten with tools off, which lets any server enforce the schema.
   return thread.run.rejectedFor === "output" && offer.specs.length > 0 ? "none" : callers;
 }
@@ -46,6 +50,20 @@ function missedLookups(thread: Thread): Lookup[] {
       calls.slice(run.firstCall, denied.position).some(wasForced) || calls.slice(denied.position + 1).some(isTry);
     return isSettled ? [] : [lookup];
   });
+}
+
+/**
+ * The calls in an answer that has just been sent back. Merely told to make them, a small model says that it has.
+ * A tool that has started in this run is left out, since the text may be a report of that call.
+ */
+function callsLeftInText(policy: Policy, thread: Thread): { name: string }[] {
+  const { run } = thread;
+  if (run.rejectedFor !== "reminder") return [];
+  const reply = thread.transcript.messages().findLast((message) => message.role === "assistant");
+  const hasStarted = (name: string): boolean =>
+    thread.callsOf(run).some((call) => call.started && aliasOf(policy, call.tool) === name);
+  const names = toolsMeantBy(policy, thread, textOf(reply?.parts ?? []));
+  return names.filter((name) => !hasStarted(name)).map((name) => ({ name }));
 }
 
 function lookupOf(call: CallState): Lookup | undefined {

@@ -30,7 +30,8 @@ function asToolResult(tool: ReadyTool | undefined, returned: unknown): ToolResul
     if (fault) throw new Error(describeFault(fault));
     return returned;
   }
-  if (returned === undefined) return new ToolResult({ value: null, text: "Done." });
+  // After a word in English, even "OK", a small model answers in English whatever the user's language.
+  if (returned === undefined) return new ToolResult({ value: null, text: "✓" });
   const mayBeJson = typeof returned === "string" && tool?.output?.json.type !== "string";
   return new ToolResult(mayBeJson ? { text: returned } : { value: returned });
 }

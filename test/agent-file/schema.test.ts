@@ -23,7 +23,8 @@ async function optionsAt(file: object): Promise<string[]> {
 
 test.each([
   ["the file", { ...schema, properties: { ...properties, $schema: undefined } }, STRAY],
-  ["settings", properties.settings, { settings: STRAY }],
+  ["settings", definitions.settings, { settings: STRAY }],
+  ["reviewerSettings", definitions.settings, { reviewerSettings: STRAY }],
   ["limits", properties.limits, { limits: STRAY }],
   ["a price", definitions.price, { prices: { "a:b": STRAY } }],
   ["a source", definitions.source, { tools: [STRAY] }],

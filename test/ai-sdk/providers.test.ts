@@ -133,7 +133,7 @@ describe.each(providers)("$name", (provider) => {
 
   test("hands over to a built-in provider in mid-run, and takes over from one", async () => {
     const opening = [{ reasoning: "Private plan.", calls: [double(2)] }, { error: { status: 401 } }];
-    const closing: Step[] = [({ messages }) => JSON.stringify(messages)];
+    const closing: Step[] = [({ messages }) => JSON.stringify(messages.at(-1))];
     const other = provider.api === "anthropic" ? "openai" : "anthropic";
     for (const sdkFirst of [true, false]) {
       const viaSdk = await serve(provider.api, sdkFirst ? opening : closing);

@@ -24,6 +24,15 @@ describe("run", () => {
     expect([code, stdout]).toEqual([0, '{"character_count":8,"reverted_text":"！界世はちにんこ"}\n']);
   });
 
+  test("--settings goes over the file's settings, and a faulty one is refused before any request", async () => {
+    const file = `${AGENT.replace("gpt-5.5", "gpt-4.1")}settings: { temperature: 1, maxTokens: 50 }`;
+    const { bylaw, server } = await project(["Hello."], { "agent.yaml": file });
+    const faulty = await bylaw("run", "agent.yaml", "Hi.", "--settings", '{"temprature": 0}');
+    expect([faulty.code, faulty.stderr]).toEqual([2, expect.stringMatching(/--settings.temprature.*"temperature"/)]);
+    await bylaw("run", "agent.yaml", "Hi.", "--settings", '{"temperature": 0}');
+    expect(server.requests.map(({ body }) => body)).toMatchObject([{ temperature: 0, max_output_tokens: 50 }]);
+  });
+
   test("shows drafts and verdicts, and prints no answer that was rejected", async () => {
     const verdict = JSON.stringify({ acceptable: false, principle: "Be kind.", critique: "That is rude." });
     const { bylaw } = await project(["Go away.", verdict], { "agent.yaml": `${AGENT}limits: { revisions: 0 }` });

@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import type { Script } from "bylaw/testing";
 import { describe, expect, test } from "vitest";
 import { MAIN } from "../cli/support.ts";
+import { ACCEPT } from "../run/support.ts";
 import { balance, bank, calling, pay } from "./support.ts";
 
 async function evaluate(script: Script, cases: unknown, ...flags: string[]) {
@@ -196,15 +197,17 @@ describe.concurrent("bylaw eval", () => {
     expect([code, server.requests.length]).toEqual([2, 0]);
   });
 
-  test.each(["payroll", "home", "text-tools"])(
-    "finds that a model which does nothing fails every case of %s",
-    async (name) => {
-      const { bylaw } = await bank(() => "Done.");
-      const files = ["agent.yaml", "cases.yaml"].map((file) => resolve("examples", name, file));
-      const { stdout } = await bylaw("eval", ...files, "--model", "openai:gpt-4.1", "--json");
-      expect(JSON.parse(stdout).arms[0].totals).toMatchObject({ cases: 20, casesPassed: 0 });
-    },
-  );
+  test.each(
+    ["payroll", "code-files", "home", "constitution", "text-tools"].flatMap((name) => [
+      [name, "cases.yaml", 12],
+      [name, "held-back.yaml", 6],
+    ]),
+  )("finds that a model which does nothing fails every case of %s in %s", async (name, file, cases) => {
+    const { bylaw } = await bank(({ instructions }) => (instructions.includes("reviewer") ? ACCEPT : "Done."));
+    const files = ["agent.yaml", file].map((each) => resolve("examples", name, each));
+    const { stdout } = await bylaw("eval", ...files, "--model", "openai:gpt-4.1", "--json");
+    expect(JSON.parse(stdout).arms[0].totals).toMatchObject({ cases, casesPassed: 0 });
+  });
 });
 
 describe.concurrent("a faulty cases file", () => {

@@ -32,7 +32,8 @@ test("with no code, the client's latest result of that very call stands in, and 
     get_order: () => ({ status: "paid" }),
   });
   expect(ordersIn(done)).toEqual(["get_order B", "get_order A", "refund A"]);
-  expect(lastResult(model, 1)).toBe('Denied, not run: Not paid. Call get_order with {"id":"A"} first.');
+  expect(lastResult(model, 1)).toMatch(/^Denied, not run: Not paid. Call get_order with {"id":"A"} first. Make that call/);
+  expect(model.requests[1].toolChoice).toEqual([{ name: "get_order", args: { id: "A" } }]);
 });
 
 test("no read is made while an earlier effect of the reply is with the client", async () => {

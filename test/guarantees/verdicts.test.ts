@@ -67,7 +67,7 @@ const anyCase = fc.record({
 });
 
 const INPUT = "Order 2, please.";
-const judge = scripted(({ messages }) => JSON.stringify({ acceptable: !/"outcome":"ok"/.test(messages[0].text) }));
+const judge = scripted(({ messages }) => JSON.stringify({ acceptable: !messages[0].text.includes("<result>") }));
 
 function define(rules, model, run, onEvent?) {
   const tools = Object.entries(TOOLS).map(([name, tool]) => [name, { description: name, ...tool, run }]);

@@ -148,15 +148,15 @@ describe("a reply", () => {
 
   test.each<[ReplyConstraints["toolChoice"], string[]]>([
     ["none", ["Hello"]],
-    ["required", [read, fan, light]],
+    ["required", [read, fan, light, `${read}\n${light}`]],
     [[{ name: "set" }], [fan, light]],
     [
       [{ name: "read" }, { name: "set", args: { what: "fan" } }],
-      [read, fan],
+      [read, fan, `${read}\n${light}`],
     ],
     [[{ name: "set", args: { what: "oven" } }], [fan, light]],
-  ])("is narrowed by the choice %j", (toolChoice, allowed) => {
-    expect(["Hello", read, fan, light, `${read}\n${read}`].filter(matcher({ tools, toolChoice }))).toEqual(allowed);
+  ])("has its first call narrowed by the choice %j", (toolChoice, allowed) => {
+    expect(["Hello", read, fan, light, `${read}\n${light}`].filter(matcher({ tools, toolChoice }))).toEqual(allowed);
   });
 
   test("takes the branch of a union that its fixed arguments select", () => {

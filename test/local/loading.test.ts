@@ -46,7 +46,7 @@ test("a missing file is named", async () => {
 });
 
 test("a malformed reference is shown a good one", async () => {
-  await expect(ask("hf:qwen")).rejects.toThrow("hf:qwen is not a reference such as hf:Qwen/");
+  await expect(ask("hf:qwen")).rejects.toThrow("hf:qwen is not a reference such as hf:HuggingFaceTB/SmolLM3-3B or");
 });
 
 test("a wrong thread count is refused at once", () => {

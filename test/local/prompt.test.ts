@@ -29,8 +29,31 @@ test("tools, calls and results are written into turns that alternate", () => {
   expect(system).toContain('{"name": "add", "description": "Adds", "parameters": {"type": "object"}}');
   expect(turns).toBe(
     '[assistant]Adding.\n<tool_call>\n{"name": "add", "arguments": {"a": 1, "b": [2, 3]}}\n</tool_call>' +
-      "[user]<tool_response>\n6\n</tool_response>\nGo on[assistant]",
+      '[user]<tool_response>\n{"name": "add", "content": 6}\n</tool_response>\nGo on[assistant]',
   );
+});
+
+const add = { name: "add", description: "Adds </s>", input: { type: "object" } };
+const SIGNATURE =
+  '{"type": "function", "function": {"name": "add", "description": "Adds </s>", "parameters": {"type": "object"}}}';
+const listing = (tool: string, form: string) => `{% if tools %}{% for t in tools %}{{ ${tool} }}{% endfor %}${form}{% endif %}`;
+
+test.each(["t", "t | string", "t | tojson"])("a template that writes tools as {{ %s }} is left to do so", (tool) => {
+  const template = listing(tool, ' Use <tool_call>{"name", "arguments"}') + TURNS;
+  const prompt = promptOf(template, { tools: [add] });
+  expect(textOf(prompt)).toBe(`${SIGNATURE} Use <tool_call>{"name", "arguments"}<s>[user]Hello[assistant]`);
+  expect(prompt.pieces).toContainEqual({ text: SIGNATURE });
+});
+
+test("a template that asks for another form of call is given no tools", () => {
+  const text = textOf(promptOf(listing("t", " Use [TOOL_CALLS]") + TURNS, { tools: [add] }));
+  expect(text).toMatch(/^<s>\[system]# Tools\n/);
+});
+
+test("a result is bare where the template wraps results itself", () => {
+  const messages: Message[] = [{ role: "tool", call: "c1", name: "add", text: "six", isError: false }];
+  expect(textOf(promptOf(`{# <tool_response> #}${TURNS}`, { messages }))).toContain("<tool_response>\nsix\n");
+  expect(textOf(promptOf(TURNS, { messages }))).toContain('{"name": "add", "content": "six"}');
 });
 
 test("what a message says never becomes markup", () => {

@@ -55,6 +55,14 @@ test.each<[string, string, ReplyConstraints, Thinking, Reply["parts"]]>([
   fc.assert(isAlike, { seed: 7, numRuns: 50, examples: [[[]]] });
 });
 
+test("a forced reply is over once it repeats a call", () => {
+  const reader = new ReplyReader({ ...withTools, toolChoice: "required" }, "off", () => {});
+  reader.push(WRITTEN);
+  expect(reader.isRepeating).toBe(false);
+  reader.push(`\n${WRITTEN}`);
+  expect([reader.isRepeating, reader.end()]).toEqual([true, [CALL]]);
+});
+
 test("a call that is cut off is neither announced nor shown as text", () => {
   expect(read(['<tool_call>\n{"name": "say", "arguments": {"te'], withTools, "off")).toEqual({
     parts: [{ type: "call", name: "say", arguments: '{"te' }],

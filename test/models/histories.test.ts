@@ -87,7 +87,7 @@ describe.each(["openai", "openai-chat", "anthropic", "mistral", "qianfan"] as co
     const { server, clerk } = await clerkOn([{ text: "", calls: [{ tool: "ring" }] }, "Rung."], { tools });
     await clerk.run("Go.");
     server.assertDone();
-    expect(JSON.stringify(server.requests[1]?.body)).toContain("returns nothing");
+    expect(JSON.stringify(server.requests[1]?.body)).toContain("✓");
   });
 
   test("a history of paired calls, wherever compaction cuts it", async () => {

@@ -372,7 +372,14 @@ describe("a call left in the text", () => {
     expect(result.calls).toMatchObject([{ outcome: "denied" }]);
   });
 
-  test.each([markup("wipe"), `Write \`${markup("stock")}\`.`])("stays text in %s", async (text) => {
+  test("is sent back if the agent has no such tool", async () => {
+    const server = await serve(chat.says(markup("wipe")), chat.says("I cannot."));
+    const { result, shown } = await watch({ model: modelAt(server, undefined, recovering), tools: { stock } });
+    expect([result.calls, shown]).toEqual([[], "I cannot."]);
+  });
+
+  test("stays text where it is quoted", async () => {
+    const text = `Write \`${markup("stock")}\`.`;
     const { result } = await watch({
       model: modelAt(await serve(chat.says(text)), undefined, recovering),
       tools: { stock },

@@ -124,9 +124,9 @@ test("a fact that changes during an approval, or while the reviewer thinks, is r
 });
 
 test("a judge rule that comes to apply while another is being judged is asked too", async () => {
-  const reviewer = scripted(({ instructions }) => {
+  const reviewer = scripted(({ messages }) => {
     orders.A = "flagged";
-    return instructions.includes("Strict") ? reject("No.") : ACCEPT;
+    return messages[0].text.includes("Strict") ? reject("No.") : ACCEPT;
   });
   const strict = { id: "strict", on: "refund", when: `!(${PAID})`, judge: "Strict." };
   const { bot, orders } = shop([{ id: "fair", on: "refund", judge: "Fair." }, strict], [calls(refund()), "Done."], {

@@ -45,14 +45,17 @@ test("a duty left to the model is told, forced and insisted on, and no early ans
   expect(shownText(events)).toBe("Checking. Done.");
 });
 
-test("after a denial any tool may be called, so a look-up can come first", async () => {
+test.each([
+  ["the look-up that it lacks", read, [{ name: "list", args: {} }]],
+  ["any tool, if what it lacks is an effect", spy, "required"],
+])("after an owed call is denied, the model must call %s", async (_, kind, choice) => {
   const rules = [
     { id: "look", call: "detail" },
     { id: "order", on: "detail", require: 'called("list")' },
   ];
   const model = scripted([calls(call("detail")), calls(call("list"), call("detail")), "Done."]);
-  await agent({ model, tools: { list: read(), detail: read() }, rules }).run("Go");
-  expect(model.requests[1].toolChoice).toBe("required");
+  await agent({ model, tools: { list: kind(), detail: read() }, rules }).run("Go");
+  expect(model.requests[1].toolChoice).toEqual(choice);
 });
 
 test("a model that never complies is rejected, naming the duty, and the next run knows", async () => {
