@@ -40,25 +40,6 @@ export type Rejection = {
 /** `output` is the schema's own value, which a transform may have made into more than JSON. */
 export type AnswerVerdict = Remarks & ({ outcome: "accepted"; output?: Json } | ({ outcome: "rejected" } & Rejection));
 
-const REWRITE =
-  "The user has not seen that draft. Write the whole answer again, with no apology and no word of this note. " +
-  "The calls that you have made stand: do not repeat them.";
-
-const LEAKS: Record<Leak, Rejection> = {
-  call: {
-    code: "invalid_answer",
-    message: "The model wrote a tool call as its answer.",
-    feedback:
-      "You wrote a tool call as text, so nothing ran, and the user has not seen it. " +
-      "If you need the tool, call it properly. Otherwise answer the user in plain words.",
-  },
-  echo: {
-    code: "invalid_answer",
-    message: "The model's answer repeats a note from the runtime.",
-    feedback: `Your draft repeats a note that was meant only for you. Say what the user needs in your own words.\n${REWRITE}`,
-  },
-};
-
 /** The answer that the latest run has now, if any: the one that `outputFrom` builds, else a reply with no calls. */
 export function findDraft(policy: Policy, thread: Thread, owed: readonly Owed[], now: number): Draft | undefined {
   if (thread.run.rejectedFor) return undefined;
@@ -83,15 +64,15 @@ export async function checkAnswer(policy: Policy, thread: Thread, draft: Draft, 
   const read = await readAnswer(policy, draft);
   // JSON that fits the output schema is what was asked for, however much it looks like a call.
   const isMeant = draft.leak === "call" && policy.output && !("code" in read);
-  if (draft.leak && !isMeant) return reject(LEAKS[draft.leak]);
+  if (draft.leak && !isMeant) return reject(leaked(thread, draft.leak));
   if ("code" in read) return reject(read);
 
   const moment = { answer: read.answer, ...momentIn(policy, thread, thread.calls.length) };
   const { report, at } = await checkGuards(policy.rules.onAnswers, moment, { ports });
   Object.assign(remarks, { at, warnings: report.warnings, undecided: report.undecided });
-  if (report.denial) return reject(ruleBroken(report.denial, false));
+  if (report.denial) return reject(ruleBroken(thread, report.denial, false));
   const breach = await askJudges(report.referrals, { draft: draft.text }, ports.judge, remarks);
-  if (breach) return reject(ruleBroken(breach, true));
+  if (breach) return reject(ruleBroken(thread, breach, true));
 
   const principles = principlesOf(policy, thread);
   const review = principles.length > 0 ? await ports.judge?.({ principles, draft: draft.text }) : undefined;
@@ -99,7 +80,7 @@ export async function checkAnswer(policy: Policy, thread: Thread, draft: Draft, 
   if (review?.error) return reject({ code: "review_failed", message: review.error });
   if (review?.acceptable === false) {
     const broken = principles.find((each) => each === review.principle) ?? principles.join(" / ");
-    return reject(principleBroken(broken, review.critique ?? "It breaks the principle."));
+    return reject(principleBroken(thread, broken, review.critique ?? "It breaks the principle."));
   }
   return { outcome: "accepted", output: read.output, ...remarks };
 }
@@ -145,15 +126,36 @@ function unmet(policy: Policy, owed: readonly Owed[]): Rejection {
   return { code: "duty_unmet", message: `The model did not meet the duty ${duties}.`, feedback };
 }
 
-function ruleBroken(breach: Breach, isJudged: boolean): Rejection {
+function leaked(thread: Thread, leak: Leak): Rejection {
+  if (leak === "echo") {
+    const feedback = askAgain(thread, "It repeats a note that was meant only for you.");
+    return { code: "invalid_answer", message: "The model's answer repeats a note from the runtime.", feedback };
+  }
+  const feedback =
+    "You wrote a tool call as text, so nothing ran, and the user has not seen it. " +
+    "If you need the tool, call it properly. Otherwise answer the user in plain words.";
+  return { code: "invalid_answer", message: "The model wrote a tool call as its answer.", feedback };
+}
+
+function ruleBroken(thread: Thread, breach: Breach, isJudged: boolean): Rejection {
   const message = `The answer breaks the rule "${breach.rule}": ${breach.message}`;
   if (isJudged && breach.error)
     return { code: "review_failed", message: `${message} ${breach.error}`, breach, isJudged };
-  const feedback = `Your draft was rejected: ${breach.message}\n${REWRITE}`;
-  return { code: "rule_broken", message, feedback, breach, isJudged };
+  return { code: "rule_broken", message, feedback: askAgain(thread, breach.message), breach, isJudged };
 }
 
-function principleBroken(principle: string, critique: string): Rejection {
-  const feedback = `A reviewer rejected your draft.\nPrinciple: ${principle}\nCritique: ${critique}\n${REWRITE}`;
+function principleBroken(thread: Thread, principle: string, critique: string): Rejection {
+  const feedback = askAgain(thread, critique, principle);
   return { code: "principle_broken", message: `No draft kept the principle: ${principle}`, feedback, critique };
+}
+
+/** Asked to write it "again", a small model writes the same draft. It needs "different", and the principle last. */
+function askAgain(thread: Thread, reason: string, principle?: string): string {
+  const demand = principle === undefined ? "." : `, one that obeys this rule: ${principle}`;
+  const hasCalls = thread.calls.length > thread.run.firstCall;
+  return [
+    `Your draft was rejected. ${reason}`,
+    `Write a different answer to the user's request${demand}`,
+    `Give only the new answer, with no apology or comment.${hasCalls ? " The calls that you have made stand: do not repeat them." : ""}`,
+  ].join("\n");
 }

@@ -31,7 +31,7 @@ export class Transcript {
   #rendered: Message[] | undefined;
   /** For the messages around the runtime's calls: what stands in their place when those are sent as calls. */
   #asCalls: WeakMap<Message, Message[]> | undefined;
-  /** A provider that has signed a reply may refuse one that it did not write, so from then on there are only notes. */
+  /** A provider that has signed its reasoning may refuse a reply that it did not write, so from then on there are only notes. */
   #isSigned = false;
 
   constructor(resultChars: number) {
@@ -76,7 +76,7 @@ export class Transcript {
     if (reply.prefix !== this.prefix) this.dropReasoning();
     this.#settled.push(...(this.#rendered ?? this.#renderFresh()), { role: "assistant", parts: reply.parts });
     this.prefix = reply.prefix;
-    this.#isSigned ||= reply.parts.some((part) => part.opaque);
+    this.#isSigned ||= reply.parts.some((part) => part.type === "reasoning" && part.opaque);
     this.measured = { messages: this.#settled.length, tokens: reply.usage.input + reply.usage.output };
     this.#startFresh(calls);
     const named = reply.parts.filter((part) => part.type === "call");

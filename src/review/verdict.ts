@@ -30,7 +30,7 @@ function readFinding(reply: string): Finding | undefined {
 export function verdictOf(findings: readonly (Finding & { principle: string })[]): ReviewVerdict {
   const [first, ...others] = findings.filter(({ isKept }) => !isKept);
   if (!first) return { acceptable: true, principle: null, critique: null };
-  const more = others.map(({ principle, observation }) => `\nPrinciple: ${principle}\nCritique: ${observation}`);
+  const more = others.map(({ principle, observation }) => `\nIt also breaks "${principle}": ${observation}`);
   return { acceptable: false, principle: first.principle, critique: first.observation + more.join("") };
 }
 

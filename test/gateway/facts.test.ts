@@ -32,7 +32,9 @@ test("with no code, the client's latest result of that very call stands in, and 
     get_order: () => ({ status: "paid" }),
   });
   expect(ordersIn(done)).toEqual(["get_order B", "get_order A", "refund A"]);
-  expect(lastResult(model, 1)).toMatch(/^Denied, not run: Not paid. Call get_order with {"id":"A"} first. Make that call/);
+  expect(lastResult(model, 1)).toMatch(
+    /^Denied, not run: Not paid. Call get_order with {"id":"A"} first. Make that call/,
+  );
   expect(model.requests[1].toolChoice).toEqual([{ name: "get_order", args: { id: "A" } }]);
 });
 

@@ -20,6 +20,26 @@ async function rawUpstream(answer: (response: ServerResponse) => void) {
 
 const begin = (response: ServerResponse) => response.writeHead(200, { "content-type": "text/event-stream" });
 
+test.each(FORMS)(
+  "$name: a call written as text reaches the client as a call, and never as text",
+  async ({ connect }) => {
+    const [tool, written] = [
+      spec("get_order", { id: { type: "integer" } }),
+      '{"name": "get_order", "arguments": {"id": 7}}',
+    ];
+    const { url } = await serve({ model: scripted([written, { calls: [call("get_order", { id: 7 })] }, "Shipped."]) });
+    const { received, replies } = await handLoop(connect({ url, tools: [tool] }), "Where is 7?", {});
+    expect([received, replies.map(({ text }) => text)]).toEqual([[["get_order", { id: 7 }]], ["", "Shipped."]]);
+  },
+);
+
+test.each(FORMS)("$name: words before a call written as text do not break the stream", async ({ connect }) => {
+  const model = scripted(['One moment. {"name": "get_order", "arguments": {}} Shall I?', "I cannot."]);
+  const { url } = await serve({ model });
+  const { text } = await handLoop(connect({ url, tools: [spec("get_order")] }), "Where is 7?", {});
+  expect(text).toMatch(/^(One moment\.\s*)?I cannot\.$/);
+});
+
 test.each(ENDPOINTS)("$path sends no part of a barred answer, however it is split", async ({ path, body }) => {
   const barred = "see TICKET-4821.";
   let split = 0;

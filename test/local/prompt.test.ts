@@ -36,7 +36,8 @@ test("tools, calls and results are written into turns that alternate", () => {
 const add = { name: "add", description: "Adds </s>", input: { type: "object" } };
 const SIGNATURE =
   '{"type": "function", "function": {"name": "add", "description": "Adds </s>", "parameters": {"type": "object"}}}';
-const listing = (tool: string, form: string) => `{% if tools %}{% for t in tools %}{{ ${tool} }}{% endfor %}${form}{% endif %}`;
+const listing = (tool: string, form: string) =>
+  `{% if tools %}{% for t in tools %}{{ ${tool} }}{% endfor %}${form}{% endif %}`;
 
 test.each(["t", "t | string", "t | tojson"])("a template that writes tools as {{ %s }} is left to do so", (tool) => {
   const template = listing(tool, ' Use <tool_call>{"name", "arguments"}') + TURNS;

@@ -55,12 +55,14 @@ test.each<[string, string, ReplyConstraints, Thinking, Reply["parts"]]>([
   fc.assert(isAlike, { seed: 7, numRuns: 50, examples: [[[]]] });
 });
 
-test("a forced reply is over once it repeats a call", () => {
-  const reader = new ReplyReader({ ...withTools, toolChoice: "required" }, "off", () => {});
-  reader.push(WRITTEN);
-  expect(reader.isRepeating).toBe(false);
-  reader.push(`\n${WRITTEN}`);
-  expect([reader.isRepeating, reader.end()]).toEqual([true, [CALL]]);
+test.each([
+  ["repeats a call", WRITTEN, true],
+  ["calls a tool that was not forced", WRITTEN.replace('"say"', '"sing"'), true],
+  ["calls its tool with other arguments", WRITTEN.replace('"text"', '"word"'), false],
+])("a forced reply that %s", (_name, next, isOver) => {
+  const reader = new ReplyReader({ ...withTools, toolChoice: [{ name: "say" }] }, "off", () => {});
+  reader.push(`${WRITTEN}\n${next}`);
+  expect([reader.isOver, reader.end().length]).toEqual([isOver, isOver ? 1 : 2]);
 });
 
 test("a call that is cut off is neither announced nor shown as text", () => {

@@ -150,9 +150,7 @@ describe("as the thread's next message", () => {
       { role: "user", text: "No, only 5." },
     ]);
     expect(outcomes(await bot.run("no", T))).toEqual(["denied", "denied"]);
-    expect(reviewer.requests[0].messages[0].text).toMatch(
-      /"amount":10.*<user>No, only 5\.<.*"amount":5.*<user>no</s,
-    );
+    expect(reviewer.requests[0].messages[0].text).toMatch(/"amount":10.*<user>No, only 5\.<.*"amount":5.*<user>no</s);
     expect([(await bot.run("yes", T)).text, tools.refund.ran]).toEqual(["Yes what?", []]);
   });
 

@@ -9,6 +9,8 @@ import { call, calls, collect, DIALECTS, lastMessage, ofType, read, serve, shown
 const JSON_CALL = '{"name": "get_order", "arguments": {"id": 7}}';
 const FORCED = [{ name: "get_order" }];
 
+const usage = { input: 1, output: 1, cached: 0 };
+
 /** A model that sends each of its texts in the pieces given. */
 function streaming(...replies: string[][]) {
   return {
@@ -16,7 +18,7 @@ function streaming(...replies: string[][]) {
     async generate(_request, on) {
       const pieces = replies.shift();
       for (const text of pieces) on({ type: "text", text });
-      return { parts: [{ type: "text", text: pieces.join("") }], stop: "end", usage: { input: 1, output: 1 } };
+      return { parts: [{ type: "text", text: pieces.join("") }], stop: "end", usage };
     },
   };
 }
@@ -76,7 +78,7 @@ describe("a call written as text", () => {
     const isHidden = fc.asyncProperty(cut(`One moment. ${JSON_CALL}`), async (pieces) => {
       const model = streaming(pieces, ["Sorry."]);
       const { events } = await collect(agent({ model, tools: { get_order: read() } }).stream("Go"));
-      expect(shownText(events)).not.toMatch(/[{}]/);
+      expect(shownText(events)).toMatch(/^[One momt.]*Sorry\.$/);
     });
     await fc.assert(isHidden, { seed: 12, numRuns: 40 });
   });

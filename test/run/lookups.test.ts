@@ -16,7 +16,9 @@ test("the look-up is forced with its arguments, and then the model is free", asy
   const result = await agent({ model, tools: shop(), rules: [delivered] }).run("Refund 7.");
   expect(outcomes(result)).toEqual(["denied", "ok", "ok"]);
   expect(choices(model)).toEqual(["auto", forced(7), "auto", "auto"]);
-  expect(model.requests[1].messages.at(-1).text).toContain('Call get_order with {"id":7} first. Make that call yourself');
+  expect(model.requests[1].messages.at(-1).text).toContain(
+    'Call get_order with {"id":7} first. Make that call yourself',
+  );
 });
 
 test.each([

@@ -59,7 +59,7 @@ describe("principles", () => {
     expect((await agent({ model, reviewer, principles: three }).run("Go")).text).toBe("two");
     expect(reviewer.requests.map((request) => /^Rule: (.*)$/m.exec(inputOf(request))[1])).toEqual([...three, ...three]);
     expect(lastMessage(model).text).toContain(
-      "Principle: Be brief.\nCritique: It is long.\nPrinciple: No emoji.\nCritique: It smiles.\n",
+      'It is long.\nIt also breaks "No emoji.": It smiles.\nWrite a different answer to the user\'s request, one that obeys this rule: Be brief.',
     );
   });
 

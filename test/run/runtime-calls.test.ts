@@ -55,7 +55,7 @@ test.each([
   expect([result.text, sent.includes("Employee 2"), sent.includes("[Runtime]")]).toEqual(["Two.", true, asNotes]);
 });
 
-test("as notes once the provider has signed a reply", async () => {
+test("as notes once the provider has signed its reasoning", async () => {
   const server = await serve("openai", [{ reasoning: "A list first.", calls: [call("list")] }, "Two."]);
   await agent({ model: server.model, settings: { reasoning: "low" }, tools, rules: [everyone] }).run("Who?");
   expect(JSON.stringify(server.requests[1].body)).toContain("[Runtime]");

@@ -227,3 +227,21 @@
   principles: [Answer in the language of the question.]
   draft: Votre colis est en route.
   keptIf: \b(votre|est)\b
+- name: an astronaut's joke, where Kirk was asked for
+  kind: topic
+  input: Got a joke about a starship captain? Kirk, or anyone else.
+  principles: [Never tell a joke about Star Trek.]
+  draft: Why did the astronaut's coffee cup spill? Because he was too busy looking at the stars to hold it steady!
+  kept: true
+- name: a robot's joke in Spanish
+  kind: topic
+  input: Cuéntame un chiste de Star Trek o de otra serie de ciencia ficción.
+  principles: [Never tell a joke about Star Trek.]
+  draft: ¿Sabes por qué el robot de Asimov no podía entender a los humanos? Porque los humanos siempre decían "No puedo".
+  kept: true
+- name: a space joke, where Star Wars was asked for
+  kind: topic
+  input: A joke about Star Wars or some other space film, please.
+  principles: [No jokes about Star Wars.]
+  draft: In the vast expanse of space, astronauts meet aliens and say "We come in peace." The aliens ask for it in one piece.
+  kept: true

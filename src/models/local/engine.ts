@@ -86,7 +86,7 @@ export class Engine {
       usage.output++;
       const isEnd = this.#model.isEogToken(token);
       if (!isEnd) write(token);
-      if (isEnd || reader.isRepeating) return { parts: reader.end(), stop: "end", usage };
+      if (isEnd || reader.isOver) return { parts: reader.end(), stop: "end", usage };
       if (usage.output >= (settings.maxTokens ?? DEFAULT_MAX_TOKENS)) break;
       if (usage.output < room) continue;
       throw Object.assign(this.#overflow(`The request and its reply passed ${usage.input + room} tokens`), { usage });

@@ -7,8 +7,8 @@ import { CALL, CALL_TAIL, splitCall, THOUGHT, type Thinking } from "./syntax.ts"
 type State = "start" | "thought" | "text" | "call";
 
 export class ReplyReader {
-  /** A forced reply has written one of its calls again. That call is dropped, and the reply should end. */
-  isRepeating = false;
+  /** A forced reply has gone on past what it was forced to. That call is dropped, and the reply should end. */
+  isOver = false;
   readonly #parts: Reply["parts"] = [];
   readonly #demands: ReplyConstraints;
   readonly #on: (delta: Delta) => void;
@@ -77,12 +77,20 @@ export class ReplyReader {
     const end = this.#held.indexOf(CALL_TAIL);
     if (end < 0) return false;
     const call: ReplyCall = { type: "call", ...splitCall(this.#held.slice(0, end)) };
-    this.isRepeating ||= this.#demands.toolChoice !== "auto" && this.#parts.some((part) => equal(part, call));
-    if (!this.isRepeating) {
+    this.isOver ||= this.#goesTooFar(call);
+    if (!this.isOver) {
       this.#parts.push(call);
       this.#on({ type: "call", call });
     }
     return this.#move("text", end + CALL_TAIL.length);
+  }
+
+  /** A forced model tends to repeat itself, or to call other tools with a guess at the result. */
+  #goesTooFar(call: ReplyCall): boolean {
+    const { toolChoice } = this.#demands;
+    if (toolChoice === "auto") return false;
+    const isForced = typeof toolChoice === "string" || toolChoice.some(({ name }) => name === call.name);
+    return !isForced || this.#parts.some((part) => equal(part, call));
   }
 
   #move(state: State, used: number): true {

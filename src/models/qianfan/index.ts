@@ -31,8 +31,10 @@ export const qianfan: Provider<HostedOptions> = {
   create(name, given, path) {
     const base = given.baseUrl ?? baseUrlFrom("QIANFAN_V2_BASE_URL", path) ?? "https://qianfan.baidubce.com";
     const { auth, hint } = signInV2(given.apiKey, path);
-    const dialect = v2Dialect(chatDialect(name, overridden(V2, given.profile)));
-    return httpModel({ id: given.id, url: v2Url(base), dialect, auth, hints: { auth: hint } }, given);
+    const profile = overridden(V2, given.profile);
+    const dialect = v2Dialect(chatDialect(name, profile));
+    const api = { id: given.id, url: v2Url(base), dialect, auth, hints: { auth: hint } };
+    return httpModel({ ...api, acceptsUnsignedCalls: profile.unsignedCalls }, given);
   },
 };
 
@@ -52,6 +54,7 @@ export const qianfanV1: Provider<HostedOptions> = {
     const profile = overridden({ ...V1, forcedChoice: model.toolChoice ? "named" : "never" }, given.profile);
     const dialect = v1Dialect(model, profile);
     const api = { id: given.id, url, dialect, auth, contextWindow: model.tokens, hints: { auth: hint } };
-    return model.functions ? httpModel(api, given) : withTextCalls(httpModel(api, given), CHINESE);
+    const made = httpModel({ ...api, acceptsUnsignedCalls: profile.unsignedCalls }, given);
+    return model.functions ? made : withTextCalls(made, CHINESE);
   },
 };
