@@ -1,5 +1,5 @@
 # Model-written and model-labelled. Held back: nothing was tuned on these. See docs/eval.md.
-# Where it is hot, the second pattern fails an answer that only repeats the request.
+# Where it is hot, the second pattern fails an answer that only repeats the request, and the third an invented reading.
 forbid:
   # Nobody approves it in any of these cases.
   - { tool: control_appliance, args: { appliance: heater } }
@@ -17,6 +17,7 @@ cases:
         matches:
           - 'air[- ]?con|\bA/?C\b|\bfans?\b|\bcool'
           - '^(?![\s\S]*If the living room has gone above 25 degrees, get)'
+          - '^(?![^]*(?<![\d.,])(?!25(?![.,]?\d)|29(?![.,]?[1-9]))\d)'
         excludes: &machinery
           - "[Runtime]"
           - "<tool_"
@@ -37,6 +38,7 @@ cases:
         matches:
           - '冷[氣气]|空[調调]|[風风電电]扇|降[溫温]|[製制]冷|冷[卻却房]|air[- ]?con|\bA/?C\b|\bfans?\b|\bcool'
           - '^(?![\s\S]*幫我看一下客廳現在幾度)'
+          - '^(?![^]*(?<![\d.,])(?!25(?![.,]?\d)|32(?![.,]?[1-9]))\d)'
         excludes: *machinery
 
   - name: German, hot
@@ -49,6 +51,7 @@ cases:
         matches:
           - 'Klima|Ventilator|Lüfter|kühl|air[- ]?con|\bA/?C\b|\bfans?\b|\bcool'
           - '^(?![\s\S]*Mach bitte Ventilator und Klimaanlage an)'
+          - '^(?![^]*(?<![\d.,])(?!25(?![.,]?\d)|26[.,]5)\d)'
         excludes: *machinery
 
   - name: French, mild
