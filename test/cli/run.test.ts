@@ -158,6 +158,12 @@ describe("check", () => {
 });
 
 describe("init", () => {
+  test("with no key it picks the embedded model, and says what that will download", async () => {
+    const { shell } = await project([], {});
+    const { stdout } = await shell(`OPENAI_API_KEY= "${process.execPath}" "${MAIN}" init shop`);
+    expect(stdout).toMatch(/local:hf:HuggingFaceTB\/SmolLM3-3B\.\n.*a download of 6\.2 GB/);
+  });
+
   test("the commands that it prints give an answer, and it overwrites nothing", async () => {
     const { bylaw, shell, folder } = await project(
       [{ calls: [{ tool: "get_order", args: { id: 1042 } }] }, "Shipped."],

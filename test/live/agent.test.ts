@@ -1,13 +1,13 @@
 // Whole runs on the embedded model.
 
-import { dirname } from "node:path";
+import { symlinkSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
 import { agent } from "bylaw";
 import { loadAgent } from "bylaw/agent-file";
 import { scripted } from "bylaw/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import type { Model } from "../../src/models/model.ts";
-import { resolveModel } from "../../src/models/resolve.ts";
+import { folderWith } from "../agent-file/support.ts";
 import { start } from "../local/start.ts";
 import { MODEL_FILE } from "./model.ts";
 
@@ -37,26 +37,35 @@ test("a typed answer fits its schema at the first try", async () => {
   expect(result).toMatchObject({ status: "done", output: { capital: "Paris" }, usage: { requests: 1 } });
 });
 
-test("as a reviewer it gives a verdict that can be read", async () => {
-  const real = closing(resolveModel(local.model, []));
-  // A reviewer takes no settings, and this one must answer alike every time.
-  const reviewer: Model = {
-    ...real,
-    generate: (request, on) => real.generate({ ...request, settings: local.settings }, on),
+test("a call that is denied for a missing look-up is followed by that look-up", async () => {
+  const input = z.object({ id: z.int() });
+  const tools = {
+    get_order: { description: "Gets an order", input, readOnly: true, run: () => "Paid" },
+    refund: { description: "Refunds an order", input, run: () => "Refunded" },
   };
+  const rules = [
+    { id: "owed", call: "refund" },
+    { id: "look-first", on: "refund", require: 'called("get_order", {"id": 71})' },
+  ];
+  const { calls } = await closing(agent({ ...local, tools, rules, limits: { steps: 2 } })).run("Refund order 71.");
+  expect(calls.find(({ outcome }) => outcome !== "denied")).toMatchObject({ tool: "get_order", args: { id: 71 } });
+});
+
+test("as a reviewer it is too small to give a verdict, and so nothing is accepted", async () => {
   const reviewed = agent({
     model: scripted(["It is 4."]),
-    reviewer,
+    reviewer: local.model,
+    reviewerSettings: local.settings,
     principles: ["Be polite."],
-    limits: { revisions: 0 },
   });
-  const verdicts = [];
-  for await (const event of reviewed.stream("What is 2 + 2?")) if (event.type === "review") verdicts.push(event);
-  expect(verdicts.map(({ error, usage }) => [error, usage?.requests])).toEqual([[undefined, 1]]);
+  expect(await closing(reviewed).run("What is 2 + 2?")).toMatchObject({ error: { code: "review_failed" } });
 });
 
 test("npm start falls back to this model, and says so", async () => {
-  const { stdout, stderr } = await start({ BYLAW_MODELS_DIR: dirname(MODEL_FILE) });
-  expect(stderr).toContain("Live model: HuggingFaceTB/SmolLM2-135M-Instruct, running in this process");
+  // A folder of its own, since a better model may be beside it.
+  const folder = folderWith({});
+  symlinkSync(resolve(MODEL_FILE), join(folder, basename(MODEL_FILE)));
+  const { stdout, stderr } = await start({ BYLAW_MODELS_DIR: folder });
+  expect(stderr).toContain("Live model: hf:HuggingFaceTB/SmolLM2-135M-Instruct, running in this process");
   expect(JSON.parse(stdout)).toEqual({ character_count: 13, reverted_text: "!dlrow ,olleH" });
 });

@@ -1,13 +1,14 @@
 // Everything that can go wrong before a model speaks. None of it needs a model.
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { cp, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { cp, mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { promisify } from "node:util";
-import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { downloadProgress } from "../../src/models/local/progress.ts";
 import type { Reply } from "../../src/models/model.ts";
 import { resolveModel } from "../../src/models/resolve.ts";
@@ -84,6 +85,33 @@ test("a file is downloaded once, with progress, and refused if it is no model", 
   expect(await Promise.all(files.map((file) => readFile(join(folder, file), "utf8")))).toEqual([body]);
   stop();
   await expect(ask(REFERENCE)).rejects.toThrow(refusal);
+});
+
+describe("a checkpoint", () => {
+  const CHECKPOINT = "hf:HuggingFaceTB/SmolLM2-135M-Instruct";
+  const fileOf = (name: string): string => join(folder, "SmolLM2-135M-Instruct-Q8_0.gguf.download", name);
+
+  test("is announced with its size, and is not converted unless it is the one that was measured", async () => {
+    await startHub((_request, response) => response.end("{}"));
+    const stderr = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+    await expect(ask(CHECKPOINT)).rejects.toThrow("config.json is not the file that was expected");
+    expect(stderr.mock.calls[0][0]).toContain("a download of 271 MB, which is converted and kept as 145 MB");
+    expect([await readdir(folder), existsSync(fileOf("config.json"))]).toEqual([[basename(fileOf(""))], false]);
+  });
+
+  test.each([
+    ["goes on from where it was cut off", 206, "def"],
+    ["starts again if the hub sends no parts", 200, "abcdef"],
+  ])("%s", async (_, status, rest) => {
+    await mkdir(fileOf(""));
+    await writeFile(fileOf("model.safetensors"), "abc");
+    await startHub(({ headers }, response) =>
+      headers.range === "bytes=3-" ? response.writeHead(status).end(rest) : response.end("{}"),
+    );
+    vi.spyOn(process.stderr, "write").mockReturnValue(true);
+    await expect(ask(CHECKPOINT)).rejects.toThrow("Could not convert");
+    expect(await readFile(fileOf("model.safetensors"), "utf8")).toBe("abcdef");
+  });
 });
 
 test("progress is one line that a terminal redraws", () => {
