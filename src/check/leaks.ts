@@ -1,4 +1,5 @@
 // Finds text that was never meant for the user in an answer: a tool call written out, or the runtime's words repeated.
+import { unfence } from "../base/text.ts";
 import { resultText, VOICE } from "../log/messages.ts";
 import type { Thread } from "../log/thread.ts";
 import { LOOK_UP_NOW } from "../log/transcript.ts";
@@ -13,15 +14,14 @@ export const RUNTIME_WORDS = [VOICE, LOOK_UP_NOW];
 const RESULT_MARKUP = /(?<!`)<tool_response>/;
 /** Markup in backticks is being explained, and not used. */
 const QUOTED_MARKUP = /`<tool_call>[^`\n]{0,1000}`/g;
-const NAME = String.raw`["'](?:name|tool|tool_name|function|action)["']\s{0,16}:\s{0,16}["']([\w.-]{1,64})["']`;
-const ARGUMENTS = String.raw`["'](?:arguments|parameters|args|input|action_input)["']\s{0,16}:`;
-const JSON_CALL = new RegExp(String.raw`${NAME}\s{0,16},\s{0,16}${ARGUMENTS}`, "g");
-/** Forms that count only as the whole answer: `get_order(id=7)`, and JSON with the name last. */
-const WHOLE_CALLS = [
-  /^\W{0,16}([\w.-]{1,64})\(.*\)\W{0,16}$/s,
-  new RegExp(String.raw`^\W{0,16}${ARGUMENTS}.*${NAME}\W{0,16}$`, "s"),
-];
-const ENDS_IN_CALL = /(?:[)}\]]|```|<\/tool_call>)$/;
+const CODE_BLOCK = /```.*?(?:```|$)/gs;
+/** A name that has a description after it belongs to a tool's definition. */
+const NAME_FIELD =
+  /["'](?:name|tool|tool_name|function|action)["']\s{0,16}:\s{0,16}["'](?:functions\.)?([\w.-]{1,64})["'](?!,\s{0,16}["']description)/g;
+const ARGUMENTS_FIELD = /["'](arguments|parameters|args|input|action_input)["']\s{0,16}:/;
+/** `get_order(id=7)` or `get_order {"id": 7}`. */
+const FUNCTION_CALL = /^\W{0,16}([\w.-]{1,64})(?:\(.*\)| ?\{.*\})\W{0,16}$/s;
+const NOTHING_BUT_A_CALL = /^(?:[[{<]|[\w.-]{1,64} ?[({]).*[)}\]>]$/s;
 
 /** What a user or a tool has written too is no leak: the answer may be quoting it. */
 export function findLeak(policy: Policy, thread: Thread, answer: string): Leak | undefined {
@@ -29,17 +29,29 @@ export function findLeak(policy: Policy, thread: Thread, answer: string): Leak |
     const hasWords = (text: string): boolean => text.includes(words);
     if (hasWords(answer) && modelHasRead(thread, hasWords) && !othersWrote(thread, hasWords)) return "echo";
   }
-  const hasCall = (text: string): boolean => writesCall(policy, text);
-  if (policy.names.size === 0 || !hasCall(answer) || othersWrote(thread, hasCall)) return undefined;
-  const { input } = thread.run;
-  const isAskedFor = /json/i.test(input) && toolsInJson(policy, answer).some((name) => input.includes(name));
-  return isAskedFor ? undefined : "call";
+  if (policy.names.size === 0) return undefined;
+  if (hasMarkup(answer) && !othersWrote(thread, hasMarkup)) return "call";
+  return leakedTools(policy, thread, answer).length > 0 ? "call" : undefined;
 }
 
-/** The tools, by the model's names, that a leaked call was meant for. A call with words after it may be only an offer. */
-export function toolsMeantBy(policy: Policy, thread: Thread, answer: string): string[] {
-  if (findLeak(policy, thread, answer) !== "call" || !ENDS_IN_CALL.test(answer.trimEnd())) return [];
-  return [...new Set(toolsWritten(policy, answer))];
+/** Whether an answer that has this much text could be a leak. It reads no history, so it is cheap enough for a stream. */
+export function mayLeak({ names }: Policy, text: string): boolean {
+  if (RUNTIME_WORDS.some((words) => text.includes(words))) return true;
+  return names.size > 0 && (hasMarkup(text) || ARGUMENTS_FIELD.test(text));
+}
+
+/** The tools that the answer writes a call of, unasked and not as a quotation, by the names that the model knows. */
+export function leakedTools(policy: Policy, thread: Thread, answer: string): string[] {
+  const asksForJsonWith = (text: string, word: string | undefined): boolean =>
+    word !== undefined && /json/i.test(text) && text.includes(word);
+  if (asksForJsonWith(policy.instructions, ARGUMENTS_FIELD.exec(answer)?.[1])) return [];
+  const isQuoted = (name: string): boolean => othersWrote(thread, (text) => toolsWritten(policy, text).includes(name));
+  return toolsWritten(policy, answer).filter((name) => !asksForJsonWith(thread.run.input, name) && !isQuoted(name));
+}
+
+/** With any words around it, a call may be only an offer, an example or a report. */
+export function isNothingButACall(answer: string): boolean {
+  return NOTHING_BUT_A_CALL.test(unfence(answer).trim());
 }
 
 function modelHasRead({ transcript }: Thread, test: (text: string) => boolean): boolean {
@@ -50,17 +62,16 @@ function othersWrote({ said, calls }: Thread, test: (text: string) => boolean): 
   return said.some(test) || calls.some(({ result }) => result !== undefined && test(resultText(result)));
 }
 
-function writesCall(policy: Policy, text: string): boolean {
-  return hasCallMarkup(text) || RESULT_MARKUP.test(text) || toolsWritten(policy, text).length > 0;
+function hasMarkup(text: string): boolean {
+  const prose = text.replace(CODE_BLOCK, "");
+  return hasCallMarkup(prose) || RESULT_MARKUP.test(prose);
 }
 
-function toolsWritten(policy: Policy, text: string): string[] {
-  const bare = text.trim().replace(/^```\w*/, "");
-  const whole = WHOLE_CALLS.map((form) => form.exec(bare)?.[1] ?? "").filter((name) => policy.names.has(name));
-  return [...whole, ...toolsInJson(policy, text)];
-}
-
-function toolsInJson({ names }: Policy, text: string): string[] {
-  const calls = text.replace(QUOTED_MARKUP, "").matchAll(JSON_CALL);
-  return Array.from(calls, ([, name = ""]) => name).filter((name) => names.has(name));
+/** In JSON a call counts anywhere. In the form of a function it counts only as the whole text or its last line. */
+function toolsWritten({ names }: Policy, written: string): string[] {
+  const text = unfence(written.replace(QUOTED_MARKUP, "")).trim();
+  const inJson = ARGUMENTS_FIELD.test(text) ? [...text.matchAll(NAME_FIELD)] : [];
+  const asFunction = [text, text.slice(text.lastIndexOf("\n") + 1)].map((each) => FUNCTION_CALL.exec(each));
+  const found = new Set([...inJson, ...asFunction].map((match) => match?.[1] ?? ""));
+  return [...found].filter((name) => names.has(name));
 }

@@ -16,6 +16,8 @@ export type Policy = {
   readonly names: ReadonlyMap<string, string>;
   readonly rules: Rulebook;
   readonly principles: readonly string[];
+  /** They decide nothing, except that JSON which they ask for is not taken for a call. */
+  readonly instructions: string;
   /** The schema that an answer must fit. */
   readonly output?: CompiledSchema;
   /** Whether guards were written for the answer's value. If not they read its text, even where it is JSON. */
@@ -29,6 +31,7 @@ export type Inheritance = { guards: readonly Guard[]; earlier: readonly (CallRec
 
 export type PolicyOptions = {
   name?: unknown;
+  instructions?: string;
   tools?: unknown;
   rules?: unknown;
   let?: unknown;
@@ -47,8 +50,16 @@ export function compilePolicy(options: PolicyOptions): Policy {
   const catalog = Catalog.of(Object.keys(declared), tools);
   const rules = collectFaults(faults, () => compileRules(options, catalog, output?.json));
   if (faults.length > 0 || !tools || !rules) throw new DefinitionError(faults);
-  const { principles = [] } = options;
-  return { tools, names: namesOf(tools), rules, principles, output, guardsReadOutput: output !== undefined };
+  const { principles = [], instructions = "" } = options;
+  return {
+    tools,
+    names: namesOf(tools),
+    rules,
+    principles,
+    instructions,
+    output,
+    guardsReadOutput: output !== undefined,
+  };
 }
 
 export function namesOf(tools: Toolbox): Policy["names"] {

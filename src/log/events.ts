@@ -252,7 +252,8 @@ export type LogEvent = EventBody & Stamp & { seq: number };
 /** Streamed, and never stored. */
 export type LiveEvent =
   | { type: "text.delta"; text: string }
-  | { type: "text.reset" }
+  /** `sentBack`: the reply went on to a written call or an echo, and the model will be asked again. */
+  | { type: "text.reset"; sentBack?: true }
   /** `held` says that the reply's text is being held back for its checks, and reasoning may give that text away. */
   | { type: "reasoning.delta"; text: string; held?: true }
   | { type: "call.progress"; call: string; tool: string; progress: Json }

@@ -29,7 +29,7 @@ export class Transcript {
   #fresh: FreshItem[] = [];
   readonly #names = new Map<CallState, string>();
   #rendered: Message[] | undefined;
-  /** For the messages around the runtime's calls: what stands in their place when those are sent as calls. */
+  /** Maps a message near the runtime's calls to the messages that replace it when those are sent as calls. */
   #asCalls: WeakMap<Message, Message[]> | undefined;
   /** A provider that has signed its reasoning may refuse a reply that it did not write, so from then on there are only notes. */
   #isSigned = false;

@@ -29,6 +29,8 @@ export type ModelRequest = {
   messages: readonly Message[];
   /** The same array on every request of an agent, so its encoding can be cached by identity. */
   tools: readonly ToolSpec[];
+  /** The names of the tools that have no side effects. */
+  readOnlyTools?: readonly string[];
   /** A preference. A model that cannot be forced to call a tool ignores it, and no guarantee depends on it. */
   toolChoice: ToolChoice;
   /**

@@ -12,6 +12,8 @@ export type Question = { principles: readonly string[] } & (
 );
 
 const RESULT_CHARS = 20_000;
+/** Segmenting takes quadratic time on Node 20, so a draft is first cut into passages, at a sentence's end if it has one. */
+const PASSAGE = /.{1,1000}(?:$|\n|[.!?]\s|。)|.{1,1000}/gs;
 
 export const REMINDER = 'Reply with one "Observation:" line and one "Verdict:" line, and nothing else.';
 
@@ -97,13 +99,12 @@ function tagged(tag: string, text: string): string {
 
 /** Models count badly and overlook emoji, and principles are often about those. */
 function describeLength(draft: string): string {
-  const count = (granularity: "word" | "sentence", holds: RegExp): number => {
-    let found = 0;
-    for (const { segment } of new Intl.Segmenter("en", { granularity }).segment(draft))
-      if (holds.test(segment)) found++;
-    return found;
+  const count = (granularity: "word" | "sentence"): number => {
+    const segmenter = new Intl.Segmenter("en", { granularity });
+    const segments = (draft.match(PASSAGE) ?? []).flatMap((passage) => [...segmenter.segment(passage)]);
+    return segments.filter(({ segment }) => /[\p{L}\p{N}]/u.test(segment)).length;
   };
-  const [words, sentences] = [count("word", /[\p{L}\p{N}]/u), count("sentence", /[\p{L}\p{N}]/u)];
+  const [words, sentences] = [count("word"), count("sentence")];
   const emoji = /\p{Emoji_Presentation}|\ufe0f/u.test(draft) ? " It contains emoji." : "";
   return `The draft has ${plural(words, "word")} in ${plural(sentences, "sentence")}.${emoji}`;
 }

@@ -9,8 +9,8 @@ export type Finding = { observation: string; isKept: boolean };
 /** Models often put the labels in bold, and sometimes leave the first one out. */
 const OBSERVATION = /^[\s*#]*Observation\**[:：]\**/i;
 const VERDICT = /\**\bVerdict\**[:：][\s*]*/i;
-/** "FOLLOWS or BREAKS" is only the instructions repeated. */
-const OUTCOME = /^(?:(FOLLOWS)\b(?!.*\bBREAKS\b)|BREAKS\b)/is;
+/** FOLLOWS must stand alone, since any words after it may take it back. */
+const OUTCOME = /^["']?(?:(FOLLOWS)[\s.!"'*]*$|BREAKS\b)/i;
 
 /** A finding on the principle that was asked about or, in JSON, a verdict on all of them. */
 export function readReply(reply: string): Finding | ReviewVerdict | undefined {

@@ -72,6 +72,7 @@ async function askOnce(run: Run, candidate: Candidate, step: ModelStep): Promise
     instructions: agent.instructions,
     messages: model.acceptsUnsignedCalls ? transcript.messagesWithRuntimeCalls(prefix) : transcript.messages(prefix),
     tools: agent.offer.specs,
+    readOnlyTools: agent.offer.readOnly,
     toolChoice: toolChoiceOf(run, step.forced),
     output: agent.policy.rules.output ? undefined : agent.policy.output?.json,
     settings: agent.settings,

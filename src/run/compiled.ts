@@ -29,8 +29,8 @@ export type CompiledAgent = Readonly<{
   prices: Prices | undefined;
 }>;
 
-/** The tools as the model is offered them, with a hash of that. */
-export type Offer = { specs: readonly ToolSpec[]; hash: string };
+/** The tools as the model is offered them, with a hash of that, and the names of those that are read-only. */
+export type Offer = { specs: readonly ToolSpec[]; hash: string; readOnly: readonly string[] };
 
 /** A model, with a hash of all that its requests begin with. */
 export type Candidate = { model: Model; prefix: string };
@@ -61,10 +61,10 @@ export function compileAgent(options: AgentOptions, source?: RunStarted["source"
   };
 }
 
-/** `maxTokens` is sized for answers and could cut a verdict off, and `extra` suits only the agent's own provider. */
-export function reviewerSettingsOf({ settings = {}, reviewer, reviewerSettings }: AgentOptions): Settings {
-  const { maxTokens: _, extra, ...portable } = settings;
-  return { ...portable, ...(extra && !reviewer && { extra }), ...reviewerSettings };
+/** `maxTokens` is sized for answers and could cut a verdict off. `extra` may suit only a request with tools. */
+export function reviewerSettingsOf({ settings = {}, reviewerSettings }: AgentOptions): Settings {
+  const { temperature, reasoning, stream } = settings;
+  return { temperature, reasoning, stream, ...reviewerSettings };
 }
 
 /** The same agent, with other tools, instructions or settings for one run. */
@@ -72,7 +72,7 @@ export function variantOf(
   agent: CompiledAgent,
   changes: Pick<CompiledAgent, "policy" | "instructions" | "offer" | "settings">,
 ): CompiledAgent {
-  const variant = { ...agent, ...changes };
+  const variant = { ...agent, ...changes, policy: { ...changes.policy, instructions: changes.instructions } };
   const models = agent.models.map(({ model }) => model);
   return { ...variant, models: candidates(models, variant) };
 }
@@ -83,7 +83,8 @@ export function offerOf(tools: Toolbox): Offer {
     description: definition.description,
     input: input.json,
   }));
-  return { specs, hash: fingerprint(specs) };
+  const readOnly = offered(tools).flatMap(({ alias, definition }) => (definition.readOnly ? [alias] : []));
+  return { specs, hash: fingerprint(specs), readOnly };
 }
 
 export function answerForm(output: CompiledSchema): string {

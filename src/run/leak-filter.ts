@@ -1,7 +1,6 @@
 // Holds back streamed text that may turn out to be a leak, since text that has been sent cannot be taken back.
-import { findLeak, RUNTIME_WORDS } from "../check/leaks.ts";
+import { mayLeak, RUNTIME_WORDS } from "../check/leaks.ts";
 import type { Policy } from "../check/policy.ts";
-import type { Thread } from "../log/thread.ts";
 
 /** JSON, markup and code fences start with one of these. */
 const OPENER = /[{[<`]/;
@@ -12,21 +11,19 @@ export class LeakFilter {
   /** The text that has not been let through. */
   held = "";
   /** Once true, the rest of the reply is held. */
-  isSuspect = false;
+  #isSuspect = false;
   readonly #policy: Policy;
-  readonly #thread: Thread;
   #isAtStart = true;
 
-  constructor(policy: Policy, thread: Thread) {
+  constructor(policy: Policy) {
     this.#policy = policy;
-    this.#thread = thread;
   }
 
   /** Gives the text that may be shown now. */
   push(piece: string): string {
     const text = this.held + piece;
-    this.isSuspect ||= findLeak(this.#policy, this.#thread, text) !== undefined;
-    const safe = this.isSuspect || this.#mayBeFunctionCall(text) ? 0 : safeLength(text);
+    this.#isSuspect ||= mayLeak(this.#policy, text);
+    const safe = this.#isSuspect || this.#mayBeFunctionCall(text) ? 0 : safeLength(text);
     this.held = text.slice(safe);
     this.#isAtStart &&= safe === 0;
     return text.slice(0, safe);
@@ -35,7 +32,8 @@ export class LeakFilter {
   #mayBeFunctionCall(text: string): boolean {
     if (!this.#isAtStart) return false;
     const start = text.slice(0, LOOKAHEAD).trimStart();
-    return [...this.#policy.names.keys()].some((name) => `${name}(`.startsWith(start.slice(0, name.length + 1)));
+    const opens = (head: string): boolean => head.startsWith(start.slice(0, head.length));
+    return [...this.#policy.names.keys()].some((name) => opens(`${name}(`) || opens(`${name} {`));
   }
 }
 

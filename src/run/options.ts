@@ -25,7 +25,7 @@ export type AgentOptions<T extends Tools = Tools, Output extends Schema | undefi
   principles?: readonly string[];
   /** The model that applies principles and `judge` rules. By default the agent's own. */
   reviewer?: ModelChoice | readonly ModelChoice[];
-  /** Over those that the reviewer takes from `settings`: all but `maxTokens`, and `extra` only if it is the same model. */
+  /** Overrides what the reviewer takes from `settings`, which is `temperature`, `reasoning` and `stream`. */
   reviewerSettings?: Settings;
   /** The messages that confirm a call, in place of "yes", "sí", "是" and the other defaults. */
   confirmWith?: readonly string[];

@@ -33,7 +33,7 @@ export class IncomingReply {
     this.#run = run;
     this.#candidate = candidate;
     this.#isHeld = isHeld;
-    this.#filter = new LeakFilter(run.agent.policy, run.thread);
+    this.#filter = new LeakFilter(run.agent.policy);
     this.#schedule = new Schedule(run);
     run.shown = false;
   }
@@ -112,17 +112,16 @@ export class IncomingReply {
     this.#run.journal.emit({ type: "text.delta", text });
   }
 
-  /** Shows what the filter still holds, unless `answer` will be sent back. What came before a leak then stays shown. */
+  /** Shows what the filter still holds, unless `answer` will be sent back. */
   #releaseText(answer: string | undefined): void {
     const { agent, thread } = this.#run;
-    const { held } = this.#filter;
-    if (held && answer !== undefined && findLeak(agent.policy, thread, answer)) this.#run.shown = false;
-    else this.#show(held);
+    if (answer !== undefined && findLeak(agent.policy, thread, answer)) this.#resetText({ sentBack: true });
+    else this.#show(this.#filter.held);
   }
 
-  #resetText(): void {
-    this.#filter = new LeakFilter(this.#run.agent.policy, this.#run.thread);
-    if (this.#run.shown) this.#run.journal.emit({ type: "text.reset" });
+  #resetText(why: { sentBack?: true } = {}): void {
+    this.#filter = new LeakFilter(this.#run.agent.policy);
+    if (this.#run.shown) this.#run.journal.emit({ type: "text.reset", ...why });
     this.#run.shown = false;
   }
 

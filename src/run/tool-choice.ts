@@ -1,8 +1,8 @@
-// Decides what the model's next reply must be. It only saves requests and wrong answers: no guarantee depends on it.
+// Decides what the model's next reply must be. No guarantee depends on it: a forced call meets the rules like any other.
 import { equal, hasFields } from "../base/json.ts";
 import type { Owed } from "../check/duties.ts";
-import { toolsMeantBy } from "../check/leaks.ts";
-import { aliasOf, type Policy } from "../check/policy.ts";
+import { isNothingButACall, leakedTools } from "../check/leaks.ts";
+import { aliasOf, nameOf, type Policy } from "../check/policy.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { Breach } from "../log/events.ts";
 import { textOf } from "../log/messages.ts";
@@ -21,13 +21,14 @@ export function toolChoiceOf({ agent, thread, constraints }: Run, owed: readonly
 
   // An inherited guard may miss a call that only the agent above can make.
   const lookups = missedLookups(thread).filter(({ tool }) => policy.names.has(aliasOf(policy, tool)));
-  if (lookups.length > 0 && callers !== "none") return oneOf(lookups);
+  const isOpen = callers === "auto" || callers === "required";
+  if (lookups.length > 0 && isOpen) return oneOf(lookups);
   if (owed.length > 0) {
     // After a failed call any tool will do, since another may have to come first.
     const hasFailed = thread.calls.length > thread.run.firstCall && thread.calls.at(-1)?.outcome !== "ok";
     return hasFailed ? "required" : oneOf(owed);
   }
-  const meant = callers === "none" ? [] : callsLeftInText(policy, thread);
+  const meant = isOpen ? callsLeftInText(policy, thread) : [];
   if (meant.length > 0) return meant;
   // An answer in the wrong form is rewritten with tools off, which lets any server enforce the schema.
   return thread.run.rejectedFor === "output" && offer.specs.length > 0 ? "none" : callers;
@@ -54,16 +55,20 @@ function missedLookups(thread: Thread): Lookup[] {
 
 /**
  * The calls in an answer that has just been sent back. Merely told to make them, a small model says that it has.
- * A tool that has started in this run is left out, since the text may be a report of that call.
+ * The text may instead be an offer or a report, so an effect is forced only where it can be neither.
  */
 function callsLeftInText(policy: Policy, thread: Thread): { name: string }[] {
-  const { run } = thread;
-  if (run.rejectedFor !== "reminder") return [];
-  const reply = thread.transcript.messages().findLast((message) => message.role === "assistant");
-  const hasStarted = (name: string): boolean =>
-    thread.callsOf(run).some((call) => call.started && aliasOf(policy, call.tool) === name);
-  const names = toolsMeantBy(policy, thread, textOf(reply?.parts ?? []));
-  return names.filter((name) => !hasStarted(name)).map((name) => ({ name }));
+  if (thread.run.rejectedFor !== "reminder") return [];
+  const text = textOf(thread.transcript.messages().findLast((message) => message.role === "assistant")?.parts ?? []);
+  const isMeant = (name: string): boolean => {
+    const tool = nameOf(policy, name);
+    const isTry = (call: CallState): boolean => call.tool === tool && call.started;
+    if (policy.tools.get(tool)?.definition.readOnly) return !thread.callsOf(thread.run).some(isTry);
+    return isNothingButACall(text) && !thread.calls.some(isTry);
+  };
+  return leakedTools(policy, thread, text)
+    .filter(isMeant)
+    .map((name) => ({ name }));
 }
 
 function lookupOf(call: CallState): Lookup | undefined {

@@ -44,7 +44,7 @@ test("a call in bare JSON is sent back, forced, and then denied by its rule", as
     { context: { living_room: 21 } },
   );
   expect(requests[1].toolChoice).toEqual([{ name: "control_appliance" }]);
-  expect(calls).toEqual(["control_appliance denied", "control_appliance denied"]);
+  expect(calls).toEqual(["control_appliance denied"]);
 });
 
 test("a refund of an invented amount leads to the look-up, and the guess that follows it is dropped", async () => {

@@ -33,12 +33,15 @@ test.each(FORMS)(
   },
 );
 
-test.each(FORMS)("$name: words before a call written as text do not break the stream", async ({ connect }) => {
-  const model = scripted(['One moment. {"name": "get_order", "arguments": {}} Shall I?', "I cannot."]);
-  const { url } = await serve({ model });
-  const { text } = await handLoop(connect({ url, tools: [spec("get_order")] }), "Where is 7?", {});
-  expect(text).toMatch(/^(One moment\.\s*)?I cannot\.$/);
-});
+test.each(FORMS)(
+  "$name: words before a call written as text stay only if they were streamed",
+  async ({ connect, stream }) => {
+    const model = scripted(['One moment. {"name": "get_order", "arguments": {}} Shall I?', "I cannot."]);
+    const { url } = await serve({ model });
+    const { text } = await handLoop(connect({ url, tools: [spec("get_order")] }), "Where is 7?", {});
+    expect(text).toMatch(stream ? /^One moment\.\s*I cannot\.$/ : /^I cannot\.$/);
+  },
+);
 
 test.each(ENDPOINTS)("$path sends no part of a barred answer, however it is split", async ({ path, body }) => {
   const barred = "see TICKET-4821.";

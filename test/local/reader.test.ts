@@ -56,11 +56,12 @@ test.each<[string, string, ReplyConstraints, Thinking, Reply["parts"]]>([
 });
 
 test.each([
-  ["repeats a call", WRITTEN, true],
-  ["calls a tool that was not forced", WRITTEN.replace('"say"', '"sing"'), true],
-  ["calls its tool with other arguments", WRITTEN.replace('"text"', '"word"'), false],
-])("a forced reply that %s", (_name, next, isOver) => {
-  const reader = new ReplyReader({ ...withTools, toolChoice: [{ name: "say" }] }, "off", () => {});
+  ["repeats a read", WRITTEN, ["say"], true],
+  ["reads with a tool that was not forced", WRITTEN.replace('"say"', '"sing"'), ["say", "sing"], true],
+  ["makes its effect again with other arguments", WRITTEN.replace('"text"', '"word"'), [], true],
+  ["reads again with other arguments", WRITTEN.replace('"text"', '"word"'), ["say"], false],
+])("a forced reply that %s", (_name, next, readOnlyTools, isOver) => {
+  const reader = new ReplyReader({ ...withTools, readOnlyTools, toolChoice: [{ name: "say" }] }, "off", () => {});
   reader.push(`${WRITTEN}\n${next}`);
   expect([reader.isOver, reader.end().length]).toEqual([isOver, isOver ? 1 : 2]);
 });

@@ -37,6 +37,10 @@ describe("a call written as text", () => {
     "{'tool': 'get_order', 'parameters': {'id': 7}}",
     '{"type": "function", "function": {"name": "get_order", "arguments": "{}"}}',
     "get_order(id=7)",
+    'get_order {"id": 7}',
+    'Let me look.\nget_order({"id": 7})',
+    '{"name": "functions.get_order", "id": "c1", "arguments": {"id": 7}}',
+    'Sure: {"arguments": {"id": 7}, "name": "get_order"}',
   ])("is sent back, and the call is then forced: %s", async (text) => {
     const model = scripted([text, calls(call("get_order", { id: 7 })), "It has shipped."]);
     const { result } = await collect(agent({ model, tools: { get_order: read() } }).stream("Where is order 7?"));
@@ -52,12 +56,25 @@ describe("a call written as text", () => {
   });
 
   test.each([
-    ["it is only offered", [`I could send ${JSON_CALL}. Shall I?`]],
-    ["the tool has already run", [calls(call("get_order", { id: 7 })), JSON_CALL]],
-  ])("is sent back but not forced where %s", async (_, steps) => {
-    const model = scripted([...steps, "Fine."]);
+    ["offered", `I could send ${JSON_CALL}. Shall I? (yes/no)`],
+    ["shown", `I will not run it. It would be:\n\`\`\`json\n${JSON_CALL}\n\`\`\``],
+  ])("is not forced if it is an effect that is only %s", async (_, text) => {
+    const model = scripted([text, "Fine."]);
     expect((await agent({ model, tools: { get_order: spy() } }).run("Go")).text).toBe("Fine.");
-    expect(model.requests.at(-1).toolChoice).toBe("auto");
+    expect(model.requests[1].toolChoice).toBe("auto");
+  });
+
+  test("is forced as an effect only if that tool has never run in the thread", async () => {
+    const model = scripted([JSON_CALL, calls(call("get_order", { id: 7 })), "Done.", JSON_CALL, "Order 7."]);
+    const bot = agent({ model, tools: { get_order: spy() } });
+    for (const input of ["Go", "What did you send?"]) await bot.run(input, { thread: "t" });
+    expect(model.requests.map(({ toolChoice }) => toolChoice)).toEqual(["auto", FORCED, "auto", "auto", "auto"]);
+  });
+
+  test("is not excused by other markup in a result", async () => {
+    const model = scripted([calls(call("search")), JSON_CALL, "Fine."]);
+    const tools = { get_order: read(), search: read(() => "Mistral uses [TOOL_CALLS]") };
+    expect((await agent({ model, tools }).run("Go")).text).toBe("Fine.");
   });
 
   test("meets the rules when it is made", async () => {
@@ -75,7 +92,8 @@ describe("a call written as text", () => {
   });
 
   test("is not shown, wherever the stream is split", async () => {
-    const isHidden = fc.asyncProperty(cut(`One moment. ${JSON_CALL}`), async (pieces) => {
+    const texts = [JSON_CALL, `{"arguments": {"note": "${"x".repeat(200)}"}, "name": "get_order"}`];
+    const isHidden = fc.asyncProperty(fc.oneof(...texts.map((text) => cut(`One moment. ${text}`))), async (pieces) => {
       const model = streaming(pieces, ["Sorry."]);
       const { events } = await collect(agent({ model, tools: { get_order: read() } }).stream("Go"));
       expect(shownText(events)).toMatch(/^[One momt.]*Sorry\.$/);
@@ -90,6 +108,12 @@ describe("an answer that only looks like a call", () => {
     ["JSON that names a tool, with no arguments", "Go", '{"name": "get_order", "calls": 3}'],
     ["a tool's name in a sentence", "What can you do?", "I can use get_order(id) to find an order."],
     ["a call that the user asked to see", "Show me the JSON for a call of get_order.", JSON_CALL],
+    ["a tool's definition", "Which tools?", '{"name": "get_order", "description": "Gets", "parameters": {}}'],
+    [
+      "markup in a code block",
+      "How does Qwen call?",
+      '```\n<tool_call>\n{"name": "f", "arguments": {}}\n</tool_call>\n```',
+    ],
     ["a call that the user wrote", `Tidy this: ${JSON_CALL}`, JSON_CALL],
   ])("passes: %s", async (_, input, text) => {
     const { events, result } = await collect(
@@ -102,6 +126,12 @@ describe("an answer that only looks like a call", () => {
     const output = z.object({ name: z.string(), arguments: z.object({ id: z.int() }) });
     const result = await agent({ model: scripted([JSON_CALL]), tools: { get_order: read() }, output }).run("Plan it.");
     expect(result.output).toEqual({ name: "get_order", arguments: { id: 7 } });
+  });
+
+  test("passes if the instructions ask for that JSON", async () => {
+    const [instructions, text] = ['Reply in JSON: {"action", "input"}', '{"action": "get_order", "input": "7"}'];
+    const result = await agent({ model: scripted([text]), instructions, tools: { get_order: read() } }).run("Go");
+    expect(result.text).toBe(text);
   });
 
   test("passes if a tool gave it", async () => {

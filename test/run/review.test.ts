@@ -79,10 +79,16 @@ describe("principles", () => {
   test.each([
     "Observation: Fine. Verdict: FOLLOWS",
     "**Observation:** Fine.\n\n**Verdict:** Follows.",
-    "It is fine.\r\nVerdict：FOLLOWS, as it names no series",
+    'It is fine.\r\nVerdict："FOLLOWS"\r\n',
   ])("a verdict is read as models write it: %j", async (verdict) => {
     const bot = agent({ model: scripted(["joke"]), reviewer: scripted([verdict]), principles });
     expect((await bot.run("Go")).text).toBe("joke");
+  });
+
+  test("the reviewer is told a long draft's length", async () => {
+    const reviewer = scripted([FOLLOWS]);
+    await agent({ model: scripted(["This one has five words. ".repeat(1000)]), reviewer, principles }).run("Go");
+    expect(inputOf(reviewer.requests[0])).toMatch(/The draft has 5,?000 words in 1,?000 sentences\./);
   });
 
   test("no text can close its tag, or pass for a verdict when it is quoted", async () => {
@@ -95,7 +101,7 @@ describe("principles", () => {
   });
 
   test.each([
-    ["its own model", false, {}, { temperature: 0, reasoning: "none", extra: { seed: 1 } }],
+    ["its own model", false, {}, { temperature: 0, reasoning: "none" }],
     ["another model", true, {}, { temperature: 0, reasoning: "none" }],
     ["settings of its own", true, { reasoning: "high" }, { temperature: 0, reasoning: "high" }],
   ])("the reviewer takes the agent's settings that apply, with %s", async (_, isOther, reviewerSettings, expected) => {
@@ -122,6 +128,7 @@ describe("principles", () => {
     ["a verdict quoted in prose", `The draft says ${ACCEPT}, but no.`],
     ["a verdict with no evidence", "Verdict: FOLLOWS"],
     ["its instructions back", "Observation: in one sentence.\nVerdict: FOLLOWS or BREAKS"],
+    ["a verdict that it takes back", "Observation: Kirk.\nVerdict: Follows the request, but violates the rule."],
     ["two verdicts", `${breaks("It is Kirk.")}\n${FOLLOWS}`],
     ["a truthy word", '{"acceptable":"true","principle":null,"critique":null}'],
     ["a verdict that was cut off", { text: ACCEPT, stop: "length" }],

@@ -4,7 +4,7 @@ import { ModelError, type ModelRequest, type ToolChoice, type ToolSpec } from ".
 import { Grammar, literal } from "./json-grammar.ts";
 import { CALL, CALL_TAIL, callHead, THOUGHT, type Thinking } from "./syntax.ts";
 
-export type ReplyConstraints = Pick<ModelRequest, "tools" | "toolChoice" | "output">;
+export type ReplyConstraints = Pick<ModelRequest, "tools" | "readOnlyTools" | "toolChoice" | "output">;
 
 const GAP = String.raw`[ \n]{0,2}`;
 
@@ -22,7 +22,8 @@ function replyBody(grammar: Grammar, constraints: ReplyConstraints): string {
   const { tools, toolChoice, output } = constraints;
   const open = literal(CALL.open);
   const call = tools.length > 0 && toolChoice !== "none" ? oneCall(grammar, tools, tools) : undefined;
-  // Only the first call is forced. Holding the next to the same tools would turn it into a call that was never meant.
+  // Only the first call is forced. Holding the next to the same tools would turn it into a call that was never meant,
+  // so the reader ends the reply there instead.
   const first = call && typeof toolChoice !== "string" ? oneCall(grammar, tools, toolChoice) : call;
   const calls = call && `${first} (${GAP} ${open} ${call})* ${GAP}`;
   if (calls && toolChoice !== "auto") return `${open} ${calls}`;

@@ -85,12 +85,15 @@ export class ReplyReader {
     return this.#move("text", end + CALL_TAIL.length);
   }
 
-  /** A forced model tends to repeat itself, or to call other tools with a guess at the result. */
+  /**
+   * A forced model tends to repeat itself in other words, or to call other tools with a guess at the result.
+   * So its first call may be followed only by new reads of the tools that were forced.
+   */
   #goesTooFar(call: ReplyCall): boolean {
-    const { toolChoice } = this.#demands;
-    if (toolChoice === "auto") return false;
+    const { toolChoice, readOnlyTools = [] } = this.#demands;
+    if (toolChoice === "auto" || !this.#parts.some(({ type }) => type === "call")) return false;
     const isForced = typeof toolChoice === "string" || toolChoice.some(({ name }) => name === call.name);
-    return !isForced || this.#parts.some((part) => equal(part, call));
+    return !isForced || !readOnlyTools.includes(call.name) || this.#parts.some((part) => equal(part, call));
   }
 
   #move(state: State, used: number): true {

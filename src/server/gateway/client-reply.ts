@@ -49,7 +49,8 @@ export class ClientReply {
         this.#startReply();
         break;
       case "text.reset":
-        if (this.#send) this.retracted = true;
+        // Words that broke no rule may stay in a stream, which is better than ending it with an error.
+        if (this.#send) this.retracted ||= !event.sentBack;
         else this.#startReply();
         break;
     }
