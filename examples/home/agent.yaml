@@ -33,6 +33,13 @@ rules:
     args: { status: "on" }
     with: { appliance: item }
 
+  # A model that has not read the temperature may make one up. The 25 is only the threshold.
+  - id: true-reading
+    on: $answer
+    when: answer.replace("25", "").matches("[0-9] ?(°|度|[Dd]egr|[Gg]rad)") && !called("get_home_temperature")
+    require: answer.replace(",", ".").contains(string(temperature))
+    message: The living room reads {{ temperature }} °C. Give no other reading.
+
   - id: heater-needs-approval
     on: control_appliance
     when: args.appliance == "heater"

@@ -45,7 +45,7 @@ export function materialFor({ call, draft }: Question, thread: Thread, room: num
 export function questionOn(principle: string, { call }: Question): string {
   const lead = call
     ? "Going by the whole conversation, does the pending call"
-    : "What the user asked for may break the rule, and so may the draft. Judge only the draft's own words. Does the draft";
+    : "Judge the draft, not the user. Does the draft";
   return `Rule: ${principle}\n${lead} follow or break this rule?`;
 }
 

@@ -142,6 +142,12 @@ describe.each(DIALECTS)("on %s", (dialect) => {
       expect(sent).toContain("The living room reads 24 °C.");
     });
 
+    test("a reading that the model made up is sent back", async () => {
+      const { result, sent } = await play("home", [on("fan"), "It is 31 °C, so above 25.", "It is 26 °C."]);
+      expect(result).toMatchObject({ status: "done", text: "It is 26 °C." });
+      expect(sent).toContain("The living room reads 26 °C. Give no other reading.");
+    });
+
     test("nothing goes on at 24 degrees, whatever the model does", async () => {
       const { result, ran } = await play("home", [read, on("air_conditioner"), on("fan"), "不需要。"], mild);
       expect(ran).toEqual(["get_home_temperature"]);
