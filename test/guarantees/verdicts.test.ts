@@ -166,7 +166,7 @@ async function throughAudit(policy, { before, reply }) {
     policy,
     now: Date.now(),
     toolErrors: /^Failed$/,
-    reviewer: { models: [judge], signal: new AbortController().signal },
+    reviewer: { models: [judge], settings: {}, signal: new AbortController().signal },
   };
   const audit = async (messages) => {
     const chunks = (async function* () {
