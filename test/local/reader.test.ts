@@ -56,7 +56,7 @@ test.each<[string, string, ReplyConstraints, Thinking, Reply["parts"]]>([
 });
 
 test.each([
-  ["repeats a read", WRITTEN, ["say"], true],
+  ["repeats a read, and opens another tag", `${WRITTEN}<`, ["say"], true],
   ["reads with a tool that was not forced", WRITTEN.replace('"say"', '"sing"'), ["say", "sing"], true],
   ["makes its effect again with other arguments", WRITTEN.replace('"text"', '"word"'), [], true],
   ["reads again with other arguments", WRITTEN.replace('"text"', '"word"'), ["say"], false],

@@ -24,11 +24,12 @@ export class ReplyReader {
 
   push(text: string): void {
     this.#held += text;
-    while (this.#advance());
+    while (!this.isOver && this.#advance());
   }
 
   /** The reply's parts. A call that was cut off is among them, but is not announced. */
   end(): Reply["parts"] {
+    if (this.isOver) return this.#parts;
     if (this.#state === "call") this.#parts.push({ type: "call", ...splitCall(this.#held) });
     else this.#say(this.#held.trimEnd());
     return this.#parts;
