@@ -1,7 +1,6 @@
 // `npm start [-- TEXT]`: runs an example on the best model at hand, and says which that is.
 // With --record, it also keeps the model's replies, to be replayed where there is no model.
 import { statSync } from "node:fs";
-import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { loadAgent } from "../../src/agent-file/index.ts";
@@ -11,7 +10,6 @@ import { loadDotenv } from "../../src/cli/dotenv.ts";
 import { exitCodeFor } from "../../src/cli/exit.ts";
 import { conclude, follow } from "../../src/cli/follow.ts";
 import { clean, err } from "../../src/cli/terminal.ts";
-import { SMALLEST_MODEL } from "../../src/models/local/checkpoints.ts";
 import type { Model } from "../../src/models/model.ts";
 import { chooseModel } from "./choose.ts";
 import { readRecording, recorder, replayer } from "./recording.ts";
@@ -26,7 +24,7 @@ const HOME: Demo = {
   rule: "Cooling may start only above 25 °C. The living room is at 24 °C, which the model does not know.",
 };
 
-/** For the smallest model, which calls a tool only when it is made to. */
+/** For the SmolLM2 models, which cannot answer after a denial. Here the answer is built for them. */
 const TEXT_TOOLS: Demo = {
   file: "examples/text-tools/agent.yaml",
   input: "Hello, world!",
@@ -45,7 +43,7 @@ async function main(): Promise<number> {
     return replay();
   }
   err.line(`${err.bold("Live model:")} ${clean(choice.description)}`);
-  const standard = choice.model.id.includes(basename(SMALLEST_MODEL)) ? TEXT_TOOLS : HOME;
+  const standard = choice.model.id.includes("SmolLM2") ? TEXT_TOOLS : HOME;
   const demo = { ...standard, input: positionals.join(" ") || standard.input };
   if (!values.record) return runExample(choice.model, demo);
   const { model, save } = recorder(choice.model, demo.input);
