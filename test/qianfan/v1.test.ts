@@ -124,3 +124,26 @@ test.each([
     });
   }
 });
+
+// From chat_completion.py in qianfan 0.4.12.3.
+test.each([
+  ["ERNIE-Bot-turbo", "eb-instant", 7168, false],
+  ["ERNIE-Speed", "ernie_speed", 7168, false],
+  ["ERNIE Speed-AppBuilder", "ai_apaas", 7168, false],
+  ["ERNIE-Speed-Pro-8K", "ernie-speed-pro-8k", 6144, false],
+  ["ERNIE-Character-8K", "ernie-char-8k", 6144, false],
+  ["ERNIE-Lite-8K-0308", "ernie-lite-8k", 7168, false],
+  ["ERNIE-3.5-8K-0329", "ernie-3.5-8k-0329", 2048, true],
+  ["ERNIE-4.0-8K-Preview-0518", "completions_adv_pro", 5120, true],
+  ["ERNIE-4.0-8K-Latest", "ernie-4.0-8k-latest", 5120, false],
+  ["Qianfan-Dynamic-8K", "qianfan-dynamic-8k", 5120, true],
+  ["Meta-Llama-3-8B", "llama_3_8b", undefined, false],
+  ["my_deployment", "my_deployment", undefined, false],
+])("%s is served at %s", async (name, endpoint, tokens, takesFunctions) => {
+  const server = await serve(`qianfan-v1:${name}`, ["好"]);
+  const model = resolveModel(server.model, []);
+  await ask(model, { tools: [stock] });
+  const [{ url, body }] = server.requests;
+  expect(url).toContain(`/chat/${endpoint}?`);
+  expect([model.contextWindow, "functions" in body]).toEqual([tokens, takesFunctions]);
+});

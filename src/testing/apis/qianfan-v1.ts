@@ -2,6 +2,7 @@
 import { isObject, type JsonObject, tryParse } from "../../base/json.ts";
 import { textOf } from "../../log/messages.ts";
 import type { Reply } from "../../models/model.ts";
+import { v1Model } from "../../models/qianfan/v1-models.ts";
 import { dataEvent, streamBlocks } from "../../models/server/blocks.ts";
 import { chatServer } from "../../models/server/chat/index.ts";
 import { type ClientRequest, type Envelope, type Failure, RequestError } from "../../models/server/codec.ts";
@@ -12,7 +13,6 @@ import { checkSampling } from "./qianfan.ts";
 import { credentials, isSigned, type QianfanAuth, tokenEndpoints } from "./qianfan-auth.ts";
 
 const CHAT_PATH = "/rpc/2.0/ai_custom/v1/wenxinworkshop/chat/";
-const TAKES_FUNCTIONS = /^(completions|completions_pro|ernie-3\.5-.+)$/;
 
 export function qianfanV1(auth: QianfanAuth = "iam"): Api {
   const tokens = new Set([API_KEY]);
@@ -46,8 +46,9 @@ function checkAccess(incoming: Incoming, tokens: ReadonlySet<string>): void {
 
 function checkFunctions(body: Field, endpoint: string): void {
   const functions = body.at("functions").given;
-  if (!TAKES_FUNCTIONS.test(endpoint)) functions?.refuse("is not supported by this model.");
-  if (!functions || endpoint === "completions_pro") body.at("tool_choice").given?.refuse("is not supported here.");
+  const model = v1Model(endpoint);
+  if (!model.functions) functions?.refuse("is not supported by this model.");
+  if (!functions || !model.toolChoice) body.at("tool_choice").given?.refuse("is not supported here.");
   if (functions) body.at("system").given?.refuse("cannot be used together with functions.", { code: "336104" });
   for (const definition of functions ? requireItems(functions) : []) {
     definition.at("description").text();
