@@ -36,8 +36,10 @@ export const OPENAI: Rows = [
   [/^(ft:)?gpt-3/, { images: false, contextWindow: 16_385 }],
   [/^gpt-4(-0\d+)?$/, { images: false, contextWindow: 8192 }],
   [/^(ft:)?gpt-4\.1/, { contextWindow: 1_000_000 }],
+  [/^gpt-4o.*-search/, { temperature: "never" }],
   [/^o\d/, { reasons: "byDefault", efforts: GRADED, contextWindow: 200_000 }],
   [/^o[13]-mini/, { images: false, pdfs: false }],
+  [/^o1-(mini|preview)/, { efforts: [], instructionsRole: "user", structuredOutput: "never" }],
   [/^gpt-5/, { contextWindow: 272_000 }],
   [/^gpt-5(-|$)/, { reasons: "byDefault", efforts: ["minimal", ...GRADED] }],
   [/^gpt-5\.1/, { efforts: ["none", ...GRADED] }],
@@ -47,9 +49,14 @@ export const OPENAI: Rows = [
   [/^gpt-(5\.[6-9]|[6-9])/, { efforts: ["none", ...GRADED, "xhigh", "max"], effortWithTools: "none" }],
   [/^gpt-[6-9]/, { contextWindow: 922_000 }],
   [/^gpt-6(\.\d)?-astra|^gpt-6\.\d-sol/, { efforts: [...GRADED, "xhigh", "max"], effortWithTools: "unset" }],
-  [/^gpt-5.*-codex/, { reasons: "byDefault", efforts: GRADED }],
-  [/^gpt-5.*-pro/, { reasons: "byDefault", efforts: ["high"] }],
-  [/^gpt-5.*-chat/, { reasons: "never", temperature: "never", contextWindow: 128_000 }],
+  [/^gpt-5.*-codex/, { reasons: "byDefault" }],
+  [/^gpt-5-codex/, { efforts: GRADED }],
+  [/^gpt-5\.1-codex-max/, { efforts: ["none", ...GRADED, "xhigh"] }],
+  [/^gpt-5\.2-codex/, { efforts: [...GRADED, "xhigh"] }],
+  [/^gpt-5.*-pro/, { reasons: "byDefault", efforts: ["medium", "high", "xhigh"] }],
+  [/^gpt-5-pro/, { efforts: ["high"] }],
+  [/^gpt-5.*-chat/, { reasons: "byDefault", efforts: ["medium"], contextWindow: 128_000 }],
+  [/^gpt-5-chat/, { reasons: "never", structuredOutput: "never" }],
 ];
 
 export const RESPONSES: Rows = [...OPENAI, [ANY, { callIds: "long", effortWithTools: "any" }]];
@@ -61,7 +68,7 @@ const BUDGETED: readonly Effort[] = ["none", "minimal", ...GRADED, "xhigh", "max
 // An unlisted Claude model is assumed to be as strict as the newest one.
 export const ANTHROPIC: Rows = [
   [ANY, { pdfs: true, callIds: "long", maxTemperature: 1, temperature: "withoutReasoning", unsignedCalls: false }],
-  [ANY, { effortStyle: "budget", efforts: BUDGETED, forcedChoice: "named", structuredOutput: "never" }],
+  [ANY, { effortStyle: "budget", efforts: BUDGETED, forcedChoice: "named", structuredOutput: "never", cache: "5m" }],
   [
     /claude/,
     {
@@ -76,9 +83,10 @@ export const ANTHROPIC: Rows = [
     },
   ],
   [
-    /claude-(opus|sonnet)-(4-[678]|5)(?!-?\d\b)/,
+    /claude-((opus|sonnet)-(4-[678]|5)|haiku-5-5)(?!-?\d\b)/,
     { efforts: ["none", ...GRADED, "xhigh", "max"], forcedChoice: "named", forcedWithReasoning: true },
   ],
+  [/claude-fable-5(?!-?\d\b)/, { forcedChoice: "named", forcedWithReasoning: true }],
   [/claude-\w+-4-6/, { reasons: "onRequest", efforts: ["none", ...GRADED, "max"], temperature: "withoutReasoning" }],
   [/claude-opus-4-[78]/, { reasons: "onRequest" }],
   [
@@ -93,7 +101,8 @@ export const ANTHROPIC: Rows = [
       contextWindow: 200_000,
     },
   ],
-  [/claude-(3|\w+-4(?!-[5-9]\b))/, { structuredOutput: "never", maxOutputTokens: 32_000 }],
+  [/claude-(3|\w+-4(?!-[1-9]\b))/, { structuredOutput: "never" }],
+  [/claude-(3|opus-4(?!-[5-9]\b))/, { maxOutputTokens: 32_000 }],
   [/claude-3-(?!7)/, { reasons: "never", maxOutputTokens: 4096 }],
   [/claude-3-5/, { maxOutputTokens: 8192 }],
 ];
@@ -161,10 +170,12 @@ export const GROQ: Rows = [
 ];
 
 // OpenRouter adapts settings to each model itself, but passes a forced `tool_choice` through unchanged.
+// A name that starts with `~` stands for the latest model of a family.
 export const OPENROUTER: Rows = [
   [ANY, { pdfs: true, effortStyle: "openrouter", efforts: ["none", "minimal", ...GRADED, "xhigh"] }],
-  [/^(anthropic|deepseek|moonshotai)\//, { forcedChoice: "never" }],
-  [/^(anthropic|deepseek|moonshotai|google)\/|^openrouter\//, { unsignedCalls: false }],
-  [/^moonshotai\//, { callIds: "any" }],
+  [/^~?(anthropic|deepseek|moonshotai)\//, { forcedChoice: "never" }],
+  [/^~?(anthropic|deepseek|moonshotai|google)\/|^openrouter\//, { unsignedCalls: false }],
+  [/^~?anthropic\//, { cache: "5m" }],
+  [/^~?moonshotai\//, { callIds: "any" }],
   [/^mistralai\//, { callIds: "nineCharacters", userAfterTool: false }],
 ];

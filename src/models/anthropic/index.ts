@@ -3,7 +3,7 @@ import type { JsonSchema } from "../../base/json.ts";
 import type { Dialect } from "../http/dialect.ts";
 import { historyEncoder } from "../wire/history.ts";
 import { type Fields, memoise, requestBody } from "../wire/json.ts";
-import { fixProfile, type Profile } from "../wire/profile.ts";
+import { CACHE_MARKS, fixProfile, type Profile } from "../wire/profile.ts";
 import { ReplyBuilder } from "../wire/reply.ts";
 import { type FittedSettings, fitSettings } from "../wire/settings.ts";
 import { closedSchema } from "../wire/strict.ts";
@@ -24,9 +24,7 @@ export function anthropicDialect(model: string, profile: Profile): Dialect {
     description,
     input_schema: schema,
   }));
-  const cacheControl = { "5m": { type: "ephemeral" }, "1h": { type: "ephemeral", ttl: "1h" }, off: undefined }[
-    profile.cache
-  ];
+  const cacheControl = CACHE_MARKS[profile.cache];
 
   return {
     encode(request, on) {

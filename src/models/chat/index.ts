@@ -3,12 +3,12 @@ import type { Dialect } from "../http/dialect.ts";
 import type { ModelRequest } from "../model.ts";
 import { historyEncoder } from "../wire/history.ts";
 import { type Fields, requestBody, toWire } from "../wire/json.ts";
-import { type Effort, fixProfile, type Profile } from "../wire/profile.ts";
+import { CACHE_MARKS, type Effort, fixProfile, type Profile } from "../wire/profile.ts";
 import { ReplyBuilder } from "../wire/reply.ts";
 import { fitSettings } from "../wire/settings.ts";
 import { outputEncoder, toolsEncoder, type WireSchema } from "../wire/tools.ts";
 import { ChatDecoder } from "./decoder.ts";
-import { chatWriter } from "./messages.ts";
+import { chatWriter, instructionsMessage } from "./messages.ts";
 
 export function chatDialect(model: string, profile: Profile): Dialect {
   const strictness = ({ strict }: WireSchema): Fields => (profile.strictSchemas ? { strict } : {});
@@ -34,12 +34,14 @@ export function chatDialect(model: string, profile: Profile): Dialect {
         [profile.maxTokensField]: maxTokens,
         ...(effort && effortFields(effort, profile)),
         tool_choice: typeof choice === "object" ? { type: "function", function: choice } : choice,
+        // The server moves this mark to the end of the conversation, so no earlier message has to change.
+        cache_control: CACHE_MARKS[profile.cache],
         response_format: answer && {
           type: "json_schema",
           json_schema: { name: "answer", schema: answer.schema, ...strictness(answer) },
         },
       };
-      const system = instructions.trim() && `${toWire({ role: "system", content: instructions })},`;
+      const system = instructions.trim() && `${toWire(instructionsMessage(instructions, profile))},`;
       const messages = system + encodeHistory(request.messages, on);
       const decoding = { profile, tools, restoreAnswer: answer?.restore };
       const minTokens = profile.truncatesPrompts ? minTokensIn(request) : 0;

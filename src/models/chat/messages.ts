@@ -9,7 +9,7 @@ import {
 import { dataUrl, isPdf } from "../wire/attachments.ts";
 import type { Writer } from "../wire/history.ts";
 import { asText, type Fields, toWire } from "../wire/json.ts";
-import type { Profile } from "../wire/profile.ts";
+import { CACHE_MARKS, type Profile } from "../wire/profile.ts";
 
 type Content = { text: string; attachments?: readonly Attachment[] };
 
@@ -29,6 +29,12 @@ export function chatWriter(profile: Profile): Writer {
       ];
     },
   };
+}
+
+/** A cache mark here caches the part of the prompt that all conversations share. */
+export function instructionsMessage(text: string, { instructionsRole, cache }: Profile): Fields {
+  const mark = CACHE_MARKS[cache];
+  return { role: instructionsRole, content: mark ? [{ type: "text", text, cache_control: mark }] : text };
 }
 
 function replyMessage(parts: readonly Part[], profile: Profile): Fields {

@@ -16,7 +16,7 @@ export type Profile = {
   efforts: readonly Effort[];
   /** How the effort is written. Chat takes the first three, and Anthropic the others. */
   effortStyle: "openai" | "openrouter" | "deepseek" | "adaptive" | "budget";
-  /** In a request with tools, some models accept no effort setting, and some only `"none"`. */
+  /** Some models cannot reason beside tools. `"unset"` sends no effort unless `"none"` is asked for, and `"none"` always sends that. */
   effortWithTools: "any" | "unset" | "none";
 
   temperature: "always" | "withoutReasoning" | "never";
@@ -38,10 +38,13 @@ export type Profile = {
   proseCalls: "warn" | "recover";
   /** The server takes calls that the model did not write, at least until it has sent a signed reply. */
   unsignedCalls: boolean;
+  /** How long the server is asked to cache the prompt. For Claude, which caches nothing unless asked. */
+  cache: "5m" | "1h" | "off";
 
   // Chat Completions only
   maxTokensField: "max_tokens" | "max_completion_tokens";
   streamUsage: boolean;
+  instructionsRole: "system" | "user";
   /** The field in which reasoning is sent back. If one is named, every reply has it, even when empty. */
   sendReasoning: "asReceived" | "reasoning_content" | "reasoning" | "never";
   /** `"leading"` splits off a `<think>` block that opens the text. With `"open"`, the prompt has opened it. */
@@ -54,9 +57,6 @@ export type Profile = {
   userAfterTool: boolean;
   /** The server may drop part of a long prompt without saying. */
   truncatesPrompts: boolean;
-
-  // Anthropic only
-  cache: "5m" | "1h" | "off";
 };
 
 /** Safe defaults for an unknown server. */
@@ -81,13 +81,17 @@ export const COMPATIBLE: Profile = {
   unsignedCalls: true,
   maxTokensField: "max_tokens",
   streamUsage: true,
+  instructionsRole: "system",
   sendReasoning: "asReceived",
   thinkTags: "leading",
   mergeUserMessages: true,
   userAfterTool: true,
   truncatesPrompts: false,
-  cache: "5m",
+  cache: "off",
 };
+
+/** The value of `cache_control`, by the profile's `cache`. */
+export const CACHE_MARKS = { "5m": { type: "ephemeral" }, "1h": { type: "ephemeral", ttl: "1h" }, off: undefined };
 
 /** `profile` with the fields that a user has set. */
 export function overridden(profile: Profile, overrides: Partial<Profile> = {}): Profile {
@@ -116,6 +120,7 @@ export const profileShape: Shape = fields({
   unsignedCalls: flag,
   maxTokensField: oneOf("max_tokens", "max_completion_tokens"),
   streamUsage: flag,
+  instructionsRole: oneOf("system", "user"),
   sendReasoning: oneOf("asReceived", "reasoning_content", "reasoning", "never"),
   thinkTags: oneOf("leading", "open", "keep"),
   standInSignature: text,

@@ -41,8 +41,10 @@ export function warnOfChange<T>(setting: string, wanted: T | undefined, sent: T 
 
 function fitEffort({ settings, tools }: ModelRequest, profile: Profile): Effort | undefined {
   const { efforts, effortWithTools, reasons } = profile;
-  if (tools.length > 0 && effortWithTools !== "any") return effortWithTools === "none" ? "none" : undefined;
   const wanted = settings.reasoning;
+  if (tools.length > 0 && effortWithTools !== "any") {
+    return effortWithTools === "none" || (wanted === "none" && efforts.includes("none")) ? "none" : undefined;
+  }
   if (wanted === undefined || reasons === "never") return undefined;
   const distance = (effort: Effort): number => Math.abs(EFFORTS.indexOf(effort) - EFFORTS.indexOf(wanted));
   // A request for a little reasoning is never rounded down to none.
