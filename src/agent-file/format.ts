@@ -3,6 +3,8 @@ import { resolve } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { anything, fields, listOf, type Shape, text } from "../base/shape.ts";
+import { parsePackageId } from "../models/ai-sdk/names.ts";
+import { FOLDER } from "../models/ai-sdk/provider.ts";
 import { type Source, sourceShape } from "./sources.ts";
 
 export type FileOptions = { tools?: Source[]; store?: string; toolErrors?: string; [option: string]: unknown };
@@ -38,12 +40,13 @@ export const fileShape = fields({
   toolErrors: pattern,
 });
 
-/** Resolves the paths of `local:` models against `folder`. */
+/** Makes `folder` the base for the paths of `local:` models, and the place to look for provider packages. */
 export function placeModels(options: Record<string, unknown>, folder: string): Record<string, unknown> {
   const place = (choice: unknown): unknown => {
     if (Array.isArray(choice)) return choice.map(place);
-    if (isObject(choice)) return { ...choice, id: place(choice.id) };
-    return typeof choice === "string" ? placeModel(choice, folder) : choice;
+    if (typeof choice === "string") return parsePackageId(choice) ? place({ id: choice }) : placeModel(choice, folder);
+    if (!isObject(choice) || typeof choice.id !== "string") return choice;
+    return { ...choice, id: placeModel(choice.id, folder), [FOLDER]: resolve(folder) };
   };
   return { ...options, model: place(options.model), reviewer: place(options.reviewer) };
 }

@@ -3,6 +3,7 @@ import { dirname, resolve } from "node:path";
 import { BylawError, DefinitionError, describeFault, type Fault, formatPath, type Notice } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import type { RunStarted } from "../log/events.ts";
+import { verifyModel } from "../models/resolve.ts";
 import { createAgent, runnerOf } from "../run/agent.ts";
 import { checkDefinition } from "../run/definition.ts";
 import type { Agent, AgentOptions } from "../run/options.ts";
@@ -95,7 +96,8 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
   };
   const notices = await closingOnError(async () => {
     const { faults, notices } = checkDefinition(options, { needsModel: purpose !== "rules" });
-    refuse([...parsed.unknownKeys, ...faults.filter((fault) => !hasUnsetVariable(fault, parsed)).map(placeAtSource)]);
+    const all = purpose === "rules" ? faults : [...faults, ...(await verifyModels(options))];
+    refuse([...parsed.unknownKeys, ...all.filter((fault) => !hasUnsetVariable(fault, parsed)).map(placeAtSource)]);
     return [...unset.map((fault): Notice => ({ ...fault, level: "note" })), ...notices];
   });
   return {
@@ -111,6 +113,15 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
       }),
     close: () => closeTools(tools),
   };
+}
+
+/** Loads the packages that the models name, so that a faulty one shows before any run, even in a fallback. */
+async function verifyModels(options: AgentOptions): Promise<Fault[]> {
+  const checks = (["model", "reviewer"] as const).flatMap((key) => {
+    const choices = options[key];
+    return Array.isArray(choices) ? choices.map((each, i) => verifyModel(each, [key, i])) : verifyModel(choices, [key]);
+  });
+  return (await Promise.all(checks)).flat();
 }
 
 /** A value that contains an unset variable cannot be validated yet. */

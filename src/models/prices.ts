@@ -36,7 +36,9 @@ export async function costOf(prices: Prices, model: string, usage: Tokens): Prom
     return (fresh * own.input + cache + output * own.output) / 1e6;
   }
 
-  const [providerId = "", ...id] = model.split(":");
+  const [prefix = "", ...id] = model.split(":");
+  // A package is priced as its vendor: "azure" for `@ai-sdk/azure`, and "openrouter" for `@openrouter/ai-sdk-provider`.
+  const providerId = /^@(?:ai-sdk\/)?([\w-]+)/.exec(prefix)?.[1] ?? prefix;
   if (FREE_PROVIDERS.includes(providerId)) return 0;
   // The package uses its bundled prices. It makes no network request unless `updatePrices` is called.
   priceList ??= import("@pydantic/genai-prices");

@@ -6,6 +6,10 @@ import type { Model } from "./model.ts";
 export type Provider<Options> = {
   /** The options that it takes beside `id`. */
   options: Readonly<Record<string, Shape>>;
-  /** `name` is the part after the colon. Does no I/O, and throws a `DefinitionError` at `path` for a missing key. */
+  /** A sentence added to the fault for any other option. */
+  unknownOptionHint?: string;
+  /** Checks what is too slow for `create`, and needs no keys. Rejects with a `DefinitionError` at `path`. */
+  verify?(options: Options, path: Path): Promise<void>;
+  /** `name` is the part after the colon. Sends nothing. Throws a `DefinitionError` for a missing key or package. */
   create(name: string, options: Options & { id: string }, path: Path): Model;
 };

@@ -4,6 +4,9 @@ import { isObject } from "../base/json.ts";
 import { fields, kind, oneOf, text } from "../base/shape.ts";
 import { didYouMean } from "../base/text.ts";
 import { aiSdkModel, checkAiSdkModel, isAiSdkModel } from "./ai-sdk/model.ts";
+import { explainPackageId, parsePackageId, suggestPackage } from "./ai-sdk/names.ts";
+import type { PackageOptions } from "./ai-sdk/options.ts";
+import { packageProvider } from "./ai-sdk/provider.ts";
 import type { AiSdkModel } from "./ai-sdk/spec.ts";
 import { type HostedOptions, hosted } from "./hosted.ts";
 import { type LocalOptions, local } from "./local/index.ts";
@@ -13,12 +16,13 @@ import { qianfan, qianfanV1 } from "./qianfan/index.ts";
 import { withTextCalls } from "./text-calls/index.ts";
 
 export type ModelOptions = {
-  /** `provider:id`. */
+  /** `provider:id`. The provider may be an AI SDK package, as in `@ai-sdk/google:gemini-3-flash`. */
   id: string;
   /** For a model without native tool calls: the prompt describes the tools, and the model writes its calls as text. */
   toolCalls?: "text";
 } & HostedOptions &
-  LocalOptions;
+  LocalOptions &
+  PackageOptions;
 
 export type ModelChoice = string | ModelOptions | Model | AiSdkModel;
 
@@ -40,7 +44,26 @@ export function checkModel(choice: unknown, path: Path): Fault[] {
   if (typeof choice.id !== "string") return [{ path, message: 'needs an "id", such as "openai:gpt-5.5".' }];
   const { provider } = parseId(choice.id);
   if (!provider) return checkId(choice.id, [...path, "id"]);
-  return fields({ id: text, toolCalls: oneOf("text"), ...provider.options })(choice, path);
+  const known = { id: text, toolCalls: oneOf("text"), ...provider.options };
+  const hint = provider.unknownOptionHint;
+  return fields(known)(choice, path).map((fault) =>
+    hint && fault.atKey && fault.path.length === path.length + 1
+      ? { ...fault, message: `${fault.message} ${hint}` }
+      : fault,
+  );
+}
+
+/** The faults that only loading a model's package can show. A choice that fails `checkModel` has none. */
+export async function verifyModel(choice: unknown, path: Path): Promise<Fault[]> {
+  const options = typeof choice === "string" ? { id: choice } : choice;
+  if (checkModel(choice, path).length > 0 || isAiSdkModel(choice) || isModel(choice)) return [];
+  try {
+    await parseId((options as ModelOptions).id).provider?.verify?.(options as ModelOptions, path);
+    return [];
+  } catch (error) {
+    if (error instanceof DefinitionError) return [...error.faults];
+    throw error;
+  }
 }
 
 /** Reads keys and base URLs from the environment, and throws a `DefinitionError` if one is missing. */
@@ -61,6 +84,8 @@ function isModel(choice: unknown): choice is Model {
 
 /** A name may hold colons of its own, as in `ollama:qwen3:8b`. */
 function parseId(id: string): { prefix: string; name: string; provider?: Provider<ModelOptions> } {
+  const named = parsePackageId(id);
+  if (named) return { prefix: named.specifier, name: named.name, provider: packageProvider(named.specifier) };
   const [prefix = "", ...rest] = id.split(":");
   const name = rest.join(":").trim();
   return { prefix, name, provider: name && Object.hasOwn(PROVIDERS, prefix) ? PROVIDERS[prefix] : undefined };
@@ -70,9 +95,9 @@ function checkId(id: string, path: Path): Fault[] {
   const { prefix, name, provider } = parseId(id);
   if (provider) return [];
   const known = Object.keys(PROVIDERS);
-  const list = ` The providers are ${known.join(", ")}.`;
+  const list = ` The providers are ${known.join(", ")}, and AI SDK packages such as @ai-sdk/azure.`;
   const message = name
-    ? `unknown provider ${JSON.stringify(prefix)}.${didYouMean(prefix, known) || list}`
+    ? `unknown provider ${JSON.stringify(prefix)}.${suggestPackage(prefix) || didYouMean(prefix, known) || list}`
     : `${JSON.stringify(id)} must be "provider:id", such as "openai:gpt-5.5".${list}`;
-  return [{ path, message }];
+  return [{ path, message: explainPackageId(id) ?? message }];
 }

@@ -13,7 +13,7 @@ const STRAY = { zzzzzzzzzzzz: 1 };
 
 /** Bylaw answers a key that is like no other by listing the ones that it takes. */
 function listed(error: Error): string[] {
-  return /The options are (.*)\./.exec(error.message)?.[1]?.split(", ") ?? [];
+  return /The options are (.*?)\./.exec(error.message)?.[1]?.split(", ") ?? [];
 }
 
 async function optionsAt(file: object): Promise<string[]> {
@@ -40,7 +40,7 @@ test.each([
 });
 
 test("the schema has the options of every provider", async () => {
-  const providers = ["openai", "openai-chat", "anthropic", "qianfan", "qianfan-v1", "ollama", "local"];
+  const providers = ["openai", "openai-chat", "anthropic", "qianfan", "qianfan-v1", "ollama", "local", "@ai-sdk/azure"];
   const lists = await Promise.all(providers.map((name) => optionsAt({ model: { id: `${name}:a`, ...STRAY } })));
   const writable = new Set(lists.flat().filter((option) => option !== "fetch"));
   expect([...writable].sort()).toEqual(Object.keys(definitions.modelOptions.properties).sort());

@@ -108,17 +108,6 @@ describe.each(providers)("$name", (provider) => {
     expect(result).toMatchObject({ text: `${PDF},${PNG}` });
   });
 
-  test.concurrent.for<[string, Step]>([
-    ["a rate limit", { error: { status: 429, retryAfterMs: 1 } }],
-    ["an error in the stream", { text: "Half an ", error: { status: 503 } }],
-    ["a broken connection", { text: "Half an ", calls: [double(1)], error: new Error("cut") }],
-  ])("tries again after %s", async ([, failure], { expect }) => {
-    const server = await loopback(provider.api, [failure, "Done."]);
-    const model = provider.connect(server.model.baseUrl, server.model.apiKey);
-    const result = await agent({ model, tools }).run("Go.").finally(server.close);
-    expect(result).toMatchObject({ status: "done", text: "Done.", calls: [] });
-  });
-
   test.each([
     ["auth", { status: 401, message: "Bad key sk-abcdefgh12345678" }, 1],
     ["quota", { status: 429, message: "insufficient_quota" }, 1],
@@ -147,15 +136,32 @@ describe.each(providers)("$name", (provider) => {
   });
 });
 
+// These wait between attempts, so all providers run at once.
+describe.concurrent.each(providers)("$name", (provider) => {
+  test.for<[string, Step]>([
+    ["a rate limit", { error: { status: 429, retryAfterMs: 1 } }],
+    ["an error in the stream", { text: "Half an ", error: { status: 503 } }],
+    ["a broken connection", { text: "Half an ", calls: [double(1)], error: new Error("cut") }],
+  ])("tries again after %s", async ([, failure], { expect }) => {
+    const server = await loopback(provider.api, [failure, "Done."]);
+    const model = provider.connect(server.model.baseUrl, server.model.apiKey);
+    const result = await agent({ model, tools }).run("Go.").finally(server.close);
+    expect(result).toMatchObject({ status: "done", text: "Done.", calls: [] });
+  });
+});
+
 describe("any AI SDK model", () => {
   const [anthropicV3, , , anthropicV4, responsesV4] = providers as [Provider, Provider, Provider, Provider, Provider];
   const warnings = (events: RunEvent[]) => events.flatMap((event) => (event.type === "warning" ? event.message : []));
 
   test("gets the settings, and its warnings become events", async () => {
-    const settings = { temperature: 0.2, maxTokens: 500, reasoning: "low" } as const;
+    const settings = { temperature: 0.2, maxTokens: 500, reasoning: "low", extra: { top_k: 5 } } as const;
     const { server, events } = await play(responsesV4, ["Done."], { settings });
     expect(server.requests[0]?.body).toMatchObject({ max_output_tokens: 500, reasoning: { effort: "low" } });
-    expect(warnings(events)).toEqual([expect.stringContaining("temperature is not supported")]);
+    expect(warnings(events)).toEqual([
+      expect.stringContaining("does not take temperature"),
+      expect.stringContaining("topK is not supported"),
+    ]);
 
     const old = await play(anthropicV3, ["Done."], { settings: { reasoning: "low" } });
     expect(warnings(old.events)).toContainEqual(expect.stringContaining("no reasoning setting"));

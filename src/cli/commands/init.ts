@@ -4,8 +4,10 @@ import { join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { placeModel } from "../../agent-file/format.ts";
 import { messageOf, throwFaults } from "../../base/errors.ts";
+import { packageOf, parsePackageId } from "../../models/ai-sdk/names.ts";
+import { FOLDER } from "../../models/ai-sdk/provider.ts";
 import { CHECKPOINTS, DEFAULT_MODEL, describeSize } from "../../models/local/checkpoints.ts";
-import { checkModel } from "../../models/resolve.ts";
+import { checkModel, verifyModel } from "../../models/resolve.ts";
 import { EXIT, usageError } from "../exit.ts";
 import { shellWords } from "../format.ts";
 import { commandLine } from "../invocation.ts";
@@ -34,6 +36,7 @@ export async function init(folder: string, options: { model?: string }): Promise
   const steps = [
     ...(resolve(folder) === resolve(".") ? [] : [shellWords(["cd", folder])]),
     ...(model.startsWith("local:") ? installEngine(folder) : []),
+    ...(await installProvider(model, folder)),
     commandLine(["check", "agent.yaml"], folder),
     commandLine(["run", "agent.yaml", QUESTION], folder),
   ];
@@ -60,6 +63,13 @@ async function writeProject(folder: string, model: string): Promise<void> {
     await writeFile(join(folder, name), text, { flag: "wx" });
     out.line(`${out.green("✓")} ${oneLine(join(folder, name))}`);
   }
+}
+
+/** An agent file finds its provider package from its own folder. */
+async function installProvider(model: string, folder: string): Promise<string[]> {
+  const specifier = parsePackageId(model)?.specifier;
+  if (!specifier || (await verifyModel({ id: model, [FOLDER]: folder }, [])).length === 0) return [];
+  return [shellWords(["npm", "install", packageOf(specifier)])];
 }
 
 /** The engine is an optional peer, so it must be installed beside this copy of Bylaw. */

@@ -106,19 +106,32 @@ function opaqueOf(metadata: Metadata): Opaque {
   return { aiSdk: toJson(metadata) };
 }
 
+// The packages report each of these reasons, from Gemini and Bedrock above all, as "other".
+const FAILED = /^(other|malformed_\w+|unexpected_tool_call|too_many_tool_calls|missing_thought_signature)$|_failed$/i;
+const FILTERED = /^(language|model_armor)$|prohibited|recitation|safety/i;
+
 function replyOf(parts: Reply["parts"], { finishReason, usage }: Finish): Reply {
   const { unified, raw } = finishReason;
-  if (unified === "error" || raw === "schema_enforcement_failed") {
+  if (unified === "error" || FAILED.test(raw ?? "")) {
     throw badReply(`The model stopped with an error (${raw ?? "no reason given"}).`);
   }
   if (unified === "tool-calls" && !parts.some((part) => part.type === "call")) throw missingCall(raw ?? unified);
-  return { parts, stop: stopOf(unified, raw), rawStop: raw, usage: tokensOf(usage) };
+  const stop = stopOf(unified, raw);
+  return { parts: stop === "length" ? withLastCallCut(parts) : parts, stop, rawStop: raw, usage: tokensOf(usage) };
 }
 
-function stopOf(unified: string, raw: string | undefined): Stop {
+/** If the token limit came before any arguments, the call must not pass for one that takes none. */
+function withLastCallCut(parts: Reply["parts"]): Reply["parts"] {
+  const last = parts.at(-1);
+  return last?.type === "call" && /^(\{\})?$/.test(last.arguments)
+    ? parts.with(-1, { ...last, arguments: "{" })
+    : parts;
+}
+
+function stopOf(unified: string, raw = ""): Stop {
   if (raw === "refusal") return "refusal";
-  if (unified === "content-filter") return "filtered";
-  return unified === "length" ? "length" : "end";
+  if (unified === "content-filter" || FILTERED.test(raw)) return "filtered";
+  return unified === "length" || raw === "model_context_window_exceeded" ? "length" : "end";
 }
 
 function tokensOf({ inputTokens, outputTokens }: Finish["usage"]): Tokens {

@@ -1,44 +1,88 @@
 // A request as the options of `doStream` and `doGenerate`.
+import type { JsonSchema } from "../../base/json.ts";
 import type { AssistantMessage, Attachment, CallPart, Message, Part, ToolMessage } from "../../log/messages.ts";
 import type { Emit } from "../http/dialect.ts";
 import type { ModelRequest, ToolSpec } from "../model.ts";
 import { hasContent, legalName } from "../wire/history.ts";
-import { memoise } from "../wire/json.ts";
+import { asFields, type Fields, memoise, merge } from "../wire/json.ts";
 import { COMPATIBLE } from "../wire/profile.ts";
 import { fitSchema } from "../wire/schema.ts";
-import type { AiSdkModel } from "./spec.ts";
+import { type FittedSettings, fitSettings } from "../wire/settings.ts";
+import { closedSchema, type Restore } from "../wire/strict.ts";
+import { outputEncoder } from "../wire/tools.ts";
+import type { SdkProfile } from "./profile.ts";
+import type { AiSdkModel, Metadata } from "./spec.ts";
 
 type Version = AiSdkModel["specificationVersion"];
 type SdkMessage = { role: "user" | "assistant" | "tool"; content: object[] };
 
-/**
- * Asks for no forced call and no response format. The specification does not say which models take them, and
- * providers emulate both by swapping tools, which invalidates caches and signed reasoning.
- */
-export function encode(request: ModelRequest, version: Version, on: Emit): object {
-  const { instructions, messages, tools, settings } = request;
-  if (version === "v3" && settings.reasoning !== undefined) {
-    const message = "A v3 AI SDK model has no reasoning setting. Give its provider's own option in settings.extra.";
-    on({ type: "warning", code: "setting_dropped", message });
-  }
+/** `providerOptions` are the model's own. `settings.extra` is merged over them. */
+type Target = { version: Version; profile: SdkProfile; providerOptions?: Metadata };
+
+export type Encoded = { options: object; restoreAnswer?: Restore };
+
+export function encode(request: ModelRequest, target: Target, on: Emit): Encoded {
+  const { instructions, messages, tools } = request;
+  const { top_p: topP, top_k: topK, seed, ...extra } = request.settings.extra ?? {};
+  const providerOptions = merge(target.providerOptions ?? {}, extra);
+  const profile: SdkProfile = turnsOnThinking(providerOptions)
+    ? { ...target.profile, reasons: "byDefault", forcedWithReasoning: false }
+    : target.profile;
+  const fitted = fitSettings(target.version === "v3" ? withoutReasoning(request, on) : request, profile, on);
+  const answer = fitted.output && takesFormat(request, fitted, profile) && encodeOutput(fitted.output, profile);
   const system = instructions.trim() ? [{ role: "system", content: instructions }] : [];
-  const { top_p: topP, top_k: topK, seed, ...providerOptions } = settings.extra ?? {};
-  return {
-    prompt: [...system, ...encodeMessages(messages, version)],
-    ...(tools.length > 0 && {
-      tools: encodeTools(tools),
-      toolChoice: { type: request.toolChoice === "none" ? "none" : "auto" },
-    }),
-    temperature: settings.temperature,
-    maxOutputTokens: settings.maxTokens,
-    reasoning: settings.reasoning,
+  const options = {
+    prompt: [...system, ...encodeMessages(messages, target.version)],
+    ...(tools.length > 0 && { tools: encodeTools(tools), toolChoice: encodeChoice(fitted.choice, profile) }),
+    ...(answer && { responseFormat: { type: "json", schema: answer.schema } }),
+    temperature: fitted.temperature,
+    maxOutputTokens: fitted.maxTokens,
+    reasoning: fitted.effort,
     ...{ topP, topK, seed, providerOptions },
   };
+  return { options, restoreAnswer: answer ? answer.restore : undefined };
+}
+
+/** Claude's thinking may be switched on by Anthropic's `thinking`, or by Bedrock's `reasoningConfig`. */
+function turnsOnThinking(providerOptions: Fields): boolean {
+  return Object.values(providerOptions).some((options) => {
+    const { thinking, reasoningConfig } = asFields(options);
+    const { type } = asFields(thinking ?? reasoningConfig);
+    return type === "enabled" || type === "adaptive";
+  });
+}
+
+function withoutReasoning(request: ModelRequest, on: Emit): ModelRequest {
+  const { reasoning, ...settings } = request.settings;
+  if (reasoning === undefined) return request;
+  const message = "A v3 AI SDK model has no reasoning setting. Use its provider's own option, or a newer package.";
+  on({ type: "warning", code: "setting_dropped", message });
+  return { ...request, settings };
+}
+
+function encodeChoice(choice: FittedSettings["choice"], profile: SdkProfile): object {
+  if (typeof choice === "object") return { type: "tool", toolName: choice.name };
+  return { type: choice === undefined || (choice === "none" && profile.noneDropsCalls) ? "auto" : choice };
+}
+
+/** A format that becomes a forced call would change the list of tools, and cannot be combined with thinking. */
+function takesFormat({ tools }: ModelRequest, { effort }: FittedSettings, profile: SdkProfile): boolean {
+  if (profile.responseFormat !== "tool") return true;
+  const isReasoning = effort ? effort !== "none" : profile.reasons === "byDefault";
+  return tools.length === 0 && profile.forcedChoice !== "never" && !isReasoning;
 }
 
 const encodeTools = memoise((tools: readonly ToolSpec[]) =>
   tools.map(({ input, ...tool }) => ({ type: "function", ...tool, inputSchema: fitSchema(input, COMPATIBLE) })),
 );
+
+/** `undefined` if the provider cannot enforce this schema. */
+function encodeOutput(output: JsonSchema, profile: SdkProfile): { schema: object; restore?: Restore } | undefined {
+  const wire = outputEncoder(profile)(output);
+  if (profile.responseFormat !== "closed") return wire?.strict || !profile.strictSchemas ? wire : undefined;
+  const schema = wire && closedSchema(output);
+  return schema && { schema };
+}
 
 function encodeMessages(messages: readonly Message[], version: Version): SdkMessage[] {
   const ids = wireIds(messages);

@@ -11,35 +11,44 @@ type SdkError = Error & {
   responseBody?: string;
 };
 
-export function toModelError(id: string, error: unknown): ModelError {
+/** How the packages, and Google's library under them, report credentials that are missing or refused. */
+const NO_CREDENTIALS = /^AWS (SigV4|credential)|default credentials|invalid_grant/;
+/** Bedrock's package throws a plain error when its binary stream is cut off or damaged. */
+const BROKEN_STREAM = /event-stream frame|checksum/;
+
+export function toModelError(id: string, error: unknown, secrets: readonly string[] = []): ModelError {
   const failure = error instanceof ModelError ? error : classifySdkError(error);
-  return new ModelError(failure.code, `${id}: ${sanitise(failure.message, likelyKeys(failure.message))}`, failure);
+  const message = sanitise(failure.message, [...secrets, ...likelyKeys(failure.message)]);
+  return new ModelError(failure.code, `${id}: ${message}`, failure);
 }
 
 function classifySdkError(error: unknown): ModelError {
   // An error inside a stream is the provider's own JSON.
   if (!(error instanceof Error)) return classify({ error: streamed(error) }, 200) ?? badReply(messageOf(error));
   const { name, message, statusCode: status = 0, responseHeaders, responseBody } = error as SdkError;
+  if (name === "AI_LoadAPIKeyError" || NO_CREDENTIALS.test(message)) return new ModelError("auth", message);
   if (status >= 300) {
     return httpError({ status, header: (header) => responseHeaders?.[header] }, responseBody || message, classify);
   }
-  if (name === "AI_LoadAPIKeyError") return new ModelError("auth", message);
   if (name === "AI_UnsupportedFunctionalityError") return new ModelError("unsupported_input", message);
   if (/^AI_(JSONParse|TypeValidation|InvalidResponseData|EmptyResponseBody)Error$/.test(name)) return badReply(message);
+  const cause = error.cause ? messageOf(error.cause) : "";
+  const reason = message.includes(cause) ? message : `${message} (${cause})`;
   // A connection that breaks in mid-stream comes straight from fetch, as a TypeError with a cause.
-  if (name === "AI_APICallError" || (error instanceof TypeError && error.cause)) {
-    const reason = error.cause ? `${message} (${messageOf(error.cause)})` : message;
+  if (name === "AI_APICallError" || (error instanceof TypeError && error.cause) || BROKEN_STREAM.test(message)) {
     return new ModelError("network", reason, { retryable: true });
   }
-  return new ModelError("bad_request", message);
+  return new ModelError("bad_request", reason);
 }
 
 function streamed(error: unknown): Json {
   const detail = isObject(error) && isObject(error.error) ? error.error : error;
-  return (isObject(detail) ? { ...detail, status_code: detail.statusCode } : detail) as Json;
+  if (!isObject(detail)) return detail as Json;
+  // Bedrock gives a passing fault in its model the status 424, which elsewhere would be final.
+  return { ...detail, status_code: detail.statusCode === 424 ? 503 : detail.statusCode } as Json;
 }
 
-/** The provider's key is not accessible, so this finds anything that looks like a key, in case a server echoes it. */
+/** A provider may have found its key for itself, so this takes whatever looks like one, in case a server echoes it. */
 function likelyKeys(message: string): string[] {
   const variables = Object.entries(process.env).filter(([name]) => /KEY|TOKEN|SECRET/.test(name));
   return [...variables.map(([, value = ""]) => value), ...(message.match(/\bsk-[\w-]{8,}/g) ?? [])];

@@ -1,14 +1,20 @@
 // An AI SDK language model as a `Model`, with the retries and time limits of any other.
-import type { Fault, Path } from "../../base/errors.ts";
+import { isDeepStrictEqual } from "node:util";
+import { untilAborted } from "../../base/abort.ts";
+import { type Fault, hasCode, type Path } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
+import { textOf } from "../../log/messages.ts";
 import type { Emit } from "../http/dialect.ts";
+import type { HttpOptions } from "../http/options.ts";
 import { retrying } from "../http/retry.ts";
 import { TimeLimits } from "../http/time-limits.ts";
 import type { Model, ModelRequest, Reply } from "../model.ts";
+import type { Restore } from "../wire/strict.ts";
 import { decodeWhole, StreamDecoder } from "./decode.ts";
-import { encode } from "./encode.ts";
+import { type Encoded, encode } from "./encode.ts";
 import { toModelError } from "./errors.ts";
-import type { AiSdkModel, CallableModel } from "./spec.ts";
+import { profileOf, relaxProfile, type SdkProfile } from "./profile.ts";
+import type { AiSdkModel, CallableModel, Metadata } from "./spec.ts";
 
 export function isAiSdkModel(choice: unknown): choice is AiSdkModel {
   return isObject(choice) && typeof choice.specificationVersion === "string";
@@ -20,19 +26,65 @@ export function checkAiSdkModel({ specificationVersion: version, doStream }: AiS
   return [{ path, message: `follows AI SDK specification ${version}. Use a release of its provider for v3 or v4.` }];
 }
 
+/** A model that the user has created. */
 export function aiSdkModel(model: AiSdkModel): Model {
   const id = `${model.provider}:${model.modelId}`;
+  const profile = profileOf(model.provider, model.modelId);
+  return sdkModel({ id, endpoint: `ai-sdk:${id}`, profile, load: async () => model });
+}
 
-  async function attempt(options: object, request: ModelRequest, on: Emit): Promise<Reply> {
-    const limits = new TimeLimits(request);
+type Source = Pick<HttpOptions, "contextWindow" | "retries" | "timeouts"> & {
+  id: string;
+  endpoint: string;
+  profile: SdkProfile;
+  providerOptions?: Metadata;
+  /** Removed from errors. */
+  secrets?: readonly string[];
+  /** Called before each request. */
+  load(signal: AbortSignal): Promise<AiSdkModel>;
+};
+
+export function sdkModel(source: Source): Model {
+  const { id, providerOptions, retries } = source;
+  const userFacing = (error: unknown) => toModelError(id, error, source.secrets);
+  let workingProfile = source.profile;
+
+  /** If the provider rejects an optional feature, retries without it. If that works, later requests omit it too. */
+  async function generate(request: ModelRequest, on: Emit): Promise<Reply> {
+    const model = await source.load(request.signal).catch((error) => Promise.reject(userFacing(error)));
+    const version = model.specificationVersion;
+    const first = workingProfile;
+    let profile = first;
+    let encoded = encode(request, { version, profile, providerOptions }, on);
+    while (true) {
+      try {
+        const once = () => attempt(model as CallableModel, encoded, request, on);
+        const reply = await retrying(once, { retries, signal: request.signal, on });
+        if (profile !== first) workingProfile = profile;
+        return reply;
+      } catch (error) {
+        if (!hasCode(error, "bad_request", "unsupported_input")) throw error;
+        profile = relaxProfile(profile, error.message.slice(id.length));
+        const reencoded = encode(request, { version, profile, providerOptions }, on);
+        if (isDeepStrictEqual(reencoded.options, encoded.options)) throw error;
+        on({ type: "restart", reason: error.message });
+        on({ type: "warning", code: "request_relaxed", message: `${error.message} The request is changed to suit.` });
+        encoded = reencoded;
+      }
+    }
+  }
+
+  async function attempt(model: CallableModel, encoded: Encoded, request: ModelRequest, on: Emit): Promise<Reply> {
+    const limits = new TimeLimits(request, source.timeouts);
     const ask = request.settings.stream === false ? askWhole : askStreamed;
+    const send = (emit: Emit) => ask(model, { ...encoded.options, abortSignal: limits.signal }, emit, limits);
     try {
       limits.signal.throwIfAborted();
-      // The race enforces the timeouts even if the provider ignores its signal.
-      const reply = ask(model as CallableModel, { ...options, abortSignal: limits.signal }, on, limits);
-      return await Promise.race([reply, rejection(limits.signal)]);
+      const reply = encoded.restoreAnswer ? askRestoring(send, encoded.restoreAnswer, on) : send(on);
+      // This enforces the timeouts even if the provider ignores its signal.
+      return await untilAborted(reply, limits.signal);
     } catch (error) {
-      throw toModelError(id, limits.signal.reason ?? error);
+      throw userFacing(limits.signal.reason ?? error);
     } finally {
       limits.close();
     }
@@ -40,11 +92,10 @@ export function aiSdkModel(model: AiSdkModel): Model {
 
   return {
     id,
-    endpoint: `ai-sdk:${id}`,
-    async generate(request, on) {
-      const options = encode(request, model.specificationVersion, on);
-      return retrying(() => attempt(options, request, on), { signal: request.signal, on });
-    },
+    endpoint: source.endpoint,
+    contextWindow: source.contextWindow ?? source.profile.contextWindow,
+    acceptsUnsignedCalls: source.profile.unsignedCalls,
+    generate,
   };
 }
 
@@ -63,6 +114,11 @@ async function askStreamed(model: CallableModel, options: object, on: Emit, limi
   return decoder.finish();
 }
 
-function rejection(signal: AbortSignal): Promise<never> {
-  return new Promise((_resolve, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+/** An answer that was written for a strict schema is rewritten at the end, so its text is held back until then. */
+async function askRestoring(send: (on: Emit) => Promise<Reply>, restore: Restore, on: Emit): Promise<Reply> {
+  const reply = await send((delta) => delta.type === "text" || on(delta));
+  const parts = reply.parts.map((part) => (part.type === "text" ? { ...part, text: restore(part.text) } : part));
+  const text = textOf(parts);
+  if (text) on({ type: "text", text });
+  return { ...reply, parts };
 }

@@ -28,7 +28,7 @@ export function requestBody(fields: Fields, lists: Record<string, string | undef
 }
 
 /** Objects merge, and `null` takes a field out. */
-function merge(base: Fields, extra: Fields): Fields {
+export function merge(base: Fields, extra: Fields): Fields {
   const merged = { ...base };
   for (const [key, value] of Object.entries(extra)) {
     merged[key] = isObject(value) && isObject(base[key]) ? merge(base[key], value) : (value ?? undefined);
