@@ -19,7 +19,7 @@ export type Call = {
   decision?: Decision;
 };
 
-/** `input` includes `cached`. `cost` is in US dollars, and present where prices are known. */
+/** `input` includes `cached`. `cost` is in US dollars, and present only if every request has a known price. */
 export type Usage = { requests: number; input: number; output: number; cached: number; cost?: number };
 
 export type Pending = {
@@ -77,8 +77,13 @@ export function addUsage(a: Usage, b: Usage, times = 1): Usage {
     output: a.output + times * b.output,
     cached: a.cached + times * b.cached,
   };
+  if (isUnpriced(a) || isUnpriced(b)) return sum;
   if (a.cost !== undefined || b.cost !== undefined) sum.cost = (a.cost ?? 0) + times * (b.cost ?? 0);
   return sum;
+}
+
+function isUnpriced({ requests, cost }: Usage): boolean {
+  return requests > 0 && cost === undefined;
 }
 
 export function failure(status: Failure["status"], code: RunErrorCode, message: string): Failure {

@@ -19,6 +19,8 @@ export type RunState = Omit<RunStarted, "type"> & {
   steps: number;
   revisions: number;
   usage: Usage;
+  /** The sum of the costs that are known. It is `usage.cost` unless some request had no price. */
+  knownCost: number;
   /** The drafts that were rejected. */
   drafts: string[];
   /** The latest reply, until a note rejects it. */
@@ -167,6 +169,7 @@ export class Thread implements History {
       steps: 0,
       revisions: 0,
       usage: NO_USAGE,
+      knownCost: 0,
       drafts: [],
       duties: new Map(),
       told: new Set(),
@@ -186,7 +189,7 @@ export class Thread implements History {
 
   #applyToRun(event: EventBody): void {
     const { run, transcript } = this;
-    if (event.type !== "run.ended" && "usage" in event && event.usage) run.usage = addUsage(run.usage, event.usage);
+    if (event.type !== "run.ended" && "usage" in event && event.usage) this.#spend(event.usage);
     switch (event.type) {
       case "model.replied":
         transcript.addReply(event, this.calls.slice(this.calls.length - this.#provisional));
@@ -243,6 +246,12 @@ export class Thread implements History {
     }
   }
 
+  #spend(usage: Usage): void {
+    const { run } = this;
+    run.usage = addUsage(run.usage, usage);
+    run.knownCost += usage.cost ?? 0;
+  }
+
   #endReply(): void {
     this.#provisional = 0;
     this.#reply = undefined;
@@ -263,7 +272,7 @@ export class Thread implements History {
     const call = this.call(id);
     if ("usage" in event && event.usage) {
       // A sub-agent reports its running total.
-      this.run.usage = addUsage(this.run.usage, addUsage(event.usage, call.spent ?? NO_USAGE, -1));
+      this.#spend(addUsage(event.usage, call.spent ?? NO_USAGE, -1));
       call.spent = event.usage;
     }
     if (event.type === "call.decided" && "confirm" in event.decision) this.#noteConfirmation(call, event.call);

@@ -70,6 +70,8 @@ export type Tokens = {
   /** Read from the cache. */
   cached: number;
   cacheWrites?: number;
+  /** The part of `cacheWrites` that is kept for an hour, which costs more. */
+  hourCacheWrites?: number;
   /** Reasoning that the vendor charges for as output, but leaves out of `output`. */
   hiddenOutput?: number;
 };

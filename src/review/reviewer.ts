@@ -7,7 +7,7 @@ import { addUsage, NO_USAGE, type Usage } from "../log/result.ts";
 import type { Thread } from "../log/thread.ts";
 import type { Model, ModelRequest, Settings } from "../models/model.ts";
 import type { Prices } from "../models/prices.ts";
-import { usageOf } from "../models/usage.ts";
+import { usageOf, usageOfFailure } from "../models/usage.ts";
 import { instructionsFor, materialFor, type Question, questionOn, REMINDER } from "./reviewer-input.ts";
 import { type Finding, readReply, verdictOf } from "./verdict.ts";
 
@@ -38,6 +38,7 @@ export async function review(reviewer: Reviewer, thread: Thread, question: Quest
       const verdict = await askInTurn({ ...reviewer, model, spent }, thread, question);
       return { ...verdict, model: model.id, ...spent, ms: Date.now() - began };
     } catch (cause) {
+      spent.usage = addUsage(spent.usage, (await usageOfFailure(model, cause, reviewer.prices)) ?? NO_USAGE);
       error = cause instanceof NoVerdict ? cause.message : `The reviewer failed: ${messageOf(cause)}`;
       if (reviewer.signal.aborted) break;
     }

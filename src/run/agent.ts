@@ -122,6 +122,8 @@ function asTool(runner: Runner, options: Parameters<Agent["asTool"]>[0]): Tool<{
     [SUB_AGENT]: {
       identity: runner.agent.identity,
       policy: runner.agent.policy,
+      models: [...runner.agent.models.map(({ model }) => model), ...runner.agent.reviewers],
+      prices: runner.agent.prices,
       run: (delegation) => runner.delegate(delegation),
     },
   };

@@ -5,7 +5,7 @@ import { abbreviate } from "../base/text.ts";
 import { type Message, textOf } from "../log/messages.ts";
 import type { Usage } from "../log/result.ts";
 import type { Model, ToolSpec } from "../models/model.ts";
-import { usageOf } from "../models/usage.ts";
+import { usageOf, usageOfFailure } from "../models/usage.ts";
 import type { Run } from "./run.ts";
 
 /** On the low side for English and about right for Chinese, so that estimates err towards compacting. */
@@ -93,7 +93,7 @@ async function summarise(
   } catch (error) {
     const message = `The model could not summarise the history, so excerpts stand in for it. ${messageOf(error)}`;
     journal.record({ type: "warning", code: "summary_failed", message });
-    return { text: excerpt(messages, length) };
+    return { text: excerpt(messages, length), usage: await usageOfFailure(model, error, agent.prices) };
   }
 }
 

@@ -1,10 +1,13 @@
 // The limits that end a run.
 import { equal } from "../base/json.ts";
 import { MAX_FAILURES } from "../check/duties.ts";
+import type { Policy } from "../check/policy.ts";
 import type { CallState } from "../log/call-state.ts";
 import { type Failure, failure } from "../log/result.ts";
-import { costOf } from "../models/prices.ts";
+import type { Model } from "../models/model.ts";
+import { costOf, inheritPrices, type Prices } from "../models/prices.ts";
 import type { Run } from "./run.ts";
+import { subAgentsOf } from "./sub-agent.ts";
 
 /** Whether the calls so far, with `more` to come, end the run. */
 export function callLimit({ agent, thread }: Run, more: number): Failure | undefined {
@@ -33,7 +36,7 @@ function failsLike(call: CallState, first: CallState): boolean {
 /** Whether the run may not ask the model again. */
 export async function requestLimit({ agent, thread, models }: Run): Promise<Failure | undefined> {
   const { steps, tokens = Infinity, cost } = agent.limits;
-  const { usage } = thread.run;
+  const { usage, knownCost } = thread.run;
   if (thread.run.steps >= steps) {
     return failure("limit", "max_steps", `The model gave no accepted answer in ${steps} requests (limits.steps).`);
   }
@@ -42,12 +45,23 @@ export async function requestLimit({ agent, thread, models }: Run): Promise<Fail
     return failure("limit", "max_tokens", message);
   }
   if (cost === undefined || !agent.prices) return undefined;
-  if (usage.cost !== undefined && usage.cost > 0 && usage.cost >= cost) {
-    return failure("limit", "max_cost", `The run has cost $${usage.cost.toFixed(4)} of $${cost} (limits.cost).`);
+  if (knownCost > 0 && knownCost >= cost) {
+    return failure("limit", "max_cost", `The run has cost $${knownCost.toFixed(4)} of $${cost} (limits.cost).`);
   }
-  for (const model of [...models.map((candidate) => candidate.model), ...agent.reviewers]) {
-    if ((await costOf(agent.prices, model.id, { input: 0, output: 0, cached: 0 })) !== undefined) continue;
-    return failure("failed", "price_unknown", `limits.cost needs the price of ${model.id}. Add it to "prices".`);
+  const own = [...models.map((candidate) => candidate.model), ...agent.reviewers];
+  const unpriced = await findUnpriced(own, agent.policy, agent.prices);
+  if (!unpriced) return undefined;
+  return failure("failed", "price_unknown", `limits.cost needs the price of ${unpriced.id}. Add it to "prices".`);
+}
+
+/** The first model with no price, among an agent's own and those of its sub-agents. */
+async function findUnpriced(models: readonly Model[], policy: Policy, prices: Prices): Promise<Model | undefined> {
+  for (const model of models) {
+    if ((await costOf(prices, model.id, { input: 0, output: 0, cached: 0 })) === undefined) return model;
+  }
+  for (const sub of subAgentsOf(policy)) {
+    const unpriced = await findUnpriced(sub.models, sub.policy, inheritPrices(sub.prices, prices) ?? prices);
+    if (unpriced) return unpriced;
   }
   return undefined;
 }

@@ -8,6 +8,7 @@ import type { LogEvent, RunStarted } from "../log/events.ts";
 import { NO_USAGE, type Result } from "../log/result.ts";
 import type { RunSummary } from "../log/summary.ts";
 import { hasFinished, type RunState, Thread } from "../log/thread.ts";
+import { inheritPrices } from "../models/prices.ts";
 import { memory } from "../stores/memory.ts";
 import type { Store } from "../stores/store.ts";
 import type { CompiledAgent } from "./compiled.ts";
@@ -127,11 +128,12 @@ export class Runner {
   }
 
   /** Runs this agent for a call of another's. An unnamed run belongs to that call, and was checked with its parent. */
-  delegate({ input, decisions = {}, inherited, ...options }: Delegation): Promise<RunReport> {
+  delegate({ input, decisions = {}, inherited, prices, ...options }: Delegation): Promise<RunReport> {
     const { id } = options;
     const ids = inherited.flatMap(({ guards }) => guards.map((guard) => guard.id));
     const inherits = ids.length > 0 ? ids : undefined;
-    const agent = inherits && { ...this.agent, policy: withInherited(this.agent.policy, inherited) };
+    const policy = inherits ? withInherited(this.agent.policy, inherited) : this.agent.policy;
+    const agent = { ...this.agent, policy, prices: inheritPrices(this.agent.prices, prices) };
     const begin: Job["begin"] = async (journal) => {
       const { thread } = journal;
       if (thread.length === 0) return this.#starting(input, id, { ...options, inherits })(journal);

@@ -7,6 +7,8 @@ import type { CallState } from "../log/call-state.ts";
 import type { CallOutcome, CallPaused, RunEvent, RunStarted } from "../log/events.ts";
 import { failedAfterActing } from "../log/history.ts";
 import type { Decision, Failure, Pending, Result, Usage } from "../log/result.ts";
+import type { Model } from "../models/model.ts";
+import type { Prices } from "../models/prices.ts";
 import { exposureOf } from "../rules/exposure.ts";
 import type { Guard } from "../rules/guards.ts";
 import type { Store } from "../stores/store.ts";
@@ -22,6 +24,8 @@ export type Delegation = Pick<
 > & {
   id: string;
   inherited: readonly Inheritance[];
+  /** The parent's. */
+  prices: Prices | undefined;
   /** Those that the sub-agent no longer waits for are ignored. */
   decisions?: Readonly<Record<string, Decision>>;
   store: Store;
@@ -40,22 +44,31 @@ export type RunReport = {
   inherits?: boolean;
 };
 
-/** What `asTool()` adds to a tool. `run` starts the sub-agent's run, or goes on with it. */
-export type SubAgentTool = {
-  [SUB_AGENT]: { identity: Identity; policy: Policy; run(delegation: Delegation): Promise<RunReport> };
+type SubAgent = {
+  identity: Identity;
+  policy: Policy;
+  /** Every model that it may ask, reviewers included. */
+  models: readonly Model[];
+  prices: Prices | undefined;
+  /** Starts the sub-agent's run, or goes on with it. */
+  run(delegation: Delegation): Promise<RunReport>;
 };
+
+/** What `asTool()` adds to a tool. */
+export type SubAgentTool = { [SUB_AGENT]: SubAgent };
 
 type SubAgentProgress =
   | { status: "ended"; outcome: CallOutcome }
   | { status: "paused"; event: CallPaused }
   | { status: "halted"; failure: Failure; event?: CallPaused };
 
+export function subAgentsOf({ tools }: Policy): SubAgent[] {
+  return [...tools.values()].flatMap(({ definition }) => (definition as Partial<SubAgentTool>)[SUB_AGENT] ?? []);
+}
+
 /** An agent's guards, and those of all its sub-agents. */
-export function guardsWithin({ rules, tools }: Policy): Guard[] {
-  const subAgents = [...tools.values()].flatMap(
-    ({ definition }) => (definition as Partial<SubAgentTool>)[SUB_AGENT] ?? [],
-  );
-  return [...rules.guards, ...subAgents.flatMap(({ policy }) => guardsWithin(policy))];
+export function guardsWithin(policy: Policy): Guard[] {
+  return [...policy.rules.guards, ...subAgentsOf(policy).flatMap((sub) => guardsWithin(sub.policy))];
 }
 
 export function subRunId(run: string, call: string): string {
@@ -79,6 +92,7 @@ export async function runSubAgent(
     lastAnswer,
     exposed: [...new Set([...(thread.run.exposed ?? []), ...exposed])],
     inherited: inheritanceFor(agent.policy, thread, call.position),
+    prices: agent.prices,
     context,
     owner,
     store,

@@ -72,7 +72,7 @@ const replyShape = fields({
   reasoning: text,
   calls: listOf(callShape),
   stop: oneOf("end", "length", "filtered", "refusal"),
-  usage: fields({ input: amount, output: amount, cached: amount, cacheWrites: amount }),
+  usage: fields({ input: amount, output: amount, cached: amount, cacheWrites: amount, hourCacheWrites: amount }),
   error: anything,
 });
 

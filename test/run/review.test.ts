@@ -112,6 +112,18 @@ describe("principles", () => {
     expect((reviewer ?? model).requests.at(-1).settings).toEqual(expected);
   });
 
+  test("`stream: false` holds for reviews, judges and summaries too", async () => {
+    const steps = [calls(call("pay")), FOLLOWS, { error: { status: 400, message: "prompt is too long" } }];
+    const server = await serve("openai-chat", ["Hello.", FOLLOWS, ...steps, "A summary.", "Paid.", FOLLOWS]);
+    const rules = [{ id: "fair", on: "pay", judge: "It is fair." }];
+    const bot = agent({ model: server.model, tools: { pay: spy() }, rules, principles, settings: { stream: false } });
+    await bot.run("Hello. ".repeat(500), { thread: "t" });
+    const { events, result } = await collect(bot.stream("Pay.", { thread: "t" }));
+    server.assertDone();
+    expect([result.text, ofType(events, "history.compacted").length]).toEqual(["Paid.", 1]);
+    expect(server.requests.filter(({ body }) => body.stream !== false)).toEqual([]);
+  });
+
   test("when revisions run out the run is rejected, and the result holds no draft", async () => {
     const bot = agent({
       model: scripted(() => "Spock joke"),

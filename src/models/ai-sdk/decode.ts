@@ -1,10 +1,12 @@
 // Converts the output of `doStream` and `doGenerate` to a reply.
+
 import { toJson } from "../../base/json.ts";
 import type { Stop } from "../../log/events.ts";
 import type { Opaque, ReasoningPart, TextPart } from "../../log/messages.ts";
 import { badReply, cutOff, missingCall } from "../http/classify.ts";
 import type { Emit } from "../http/dialect.ts";
 import type { Reply, ReplyCall, Tokens } from "../model.ts";
+import { asCount, asFields, asList, type Fields } from "../wire/json.ts";
 import { SeenCalls, withoutRepeatedArguments } from "../wire/repeats.ts";
 import type { BlockPart, CallableModel, Finish, Metadata, StreamPart, ToolCall, Warning } from "./spec.ts";
 
@@ -134,9 +136,18 @@ function stopOf(unified: string, raw = ""): Stop {
   return unified === "length" || raw === "model_context_window_exceeded" ? "length" : "end";
 }
 
-function tokensOf({ inputTokens, outputTokens }: Finish["usage"]): Tokens {
+function tokensOf({ inputTokens, outputTokens, raw }: Finish["usage"]): Tokens {
   const { total = 0, cacheRead = 0, cacheWrite } = inputTokens;
-  return { input: total, output: outputTokens.total ?? 0, cached: cacheRead, cacheWrites: cacheWrite };
+  const tokens = { input: total, output: outputTokens.total ?? 0, cached: cacheRead, cacheWrites: cacheWrite };
+  return { ...tokens, hourCacheWrites: hourCacheWritesIn(asFields(raw)) };
+}
+
+/** The specification has no count for these, so they are read in Anthropic's and Bedrock's own forms. */
+function hourCacheWritesIn({ cache_creation, cacheDetails }: Fields): number | undefined {
+  const onBedrock = asList(cacheDetails)
+    .map(asFields)
+    .find(({ ttl }) => ttl === "1h");
+  return asCount(asFields(cache_creation).ephemeral_1h_input_tokens ?? onBedrock?.inputTokens);
 }
 
 function warn(warnings: readonly Warning[], on: Emit): void {

@@ -27,6 +27,8 @@ export type Finish = {
   usage: {
     inputTokens: { total?: number; cacheRead?: number; cacheWrite?: number };
     outputTokens: { total?: number };
+    /** The provider's own counts. */
+    raw?: unknown;
   };
 };
 

@@ -86,6 +86,7 @@ export class AnthropicDecoder implements Decoder {
       output: asCount(usage.output_tokens),
       cached: asCount(usage.cache_read_input_tokens),
       cacheWrites: asCount(usage.cache_creation_input_tokens),
+      hourCacheWrites: asCount(asFields(usage.cache_creation).ephemeral_1h_input_tokens),
     });
     const { cached, cacheWrites = 0 } = this.#reply.usage;
     this.#reply.count({ input: this.#uncached + cached + cacheWrites });

@@ -41,6 +41,7 @@ export class ReplyBuilder {
   readonly calls: OpenCall[] = [];
   readonly #parts: (TextOrReasoning | OpenCall)[] = [];
   #announced = 0;
+  #statedHourWrites: number | undefined;
   readonly #seen = new SeenCalls();
   readonly #options: DecodeOptions;
   readonly #on: Emit;
@@ -111,6 +112,10 @@ export class ReplyBuilder {
       const tokens = counts[key];
       if (tokens) this.usage[key] = tokens;
     }
+    // Unless the server says otherwise, it has cached for as long as it was asked to.
+    this.#statedHourWrites = counts.hourCacheWrites ?? this.#statedHourWrites;
+    const hourWrites = this.#statedHourWrites ?? (this.#options.profile.cache === "1h" ? this.usage.cacheWrites : 0);
+    if (hourWrites || this.usage.hourCacheWrites) this.usage.hourCacheWrites = hourWrites;
   }
 
   warn(code: string, message: string): void {

@@ -87,11 +87,17 @@ function stopReason(reply: Reply): string {
 }
 
 /** Here the input count leaves out what the cache read and wrote. */
-function usageOf({ input, output, cached, cacheWrites = 0 }: Tokens): JsonObject {
+function usageOf({ input, output, cached, cacheWrites = 0, hourCacheWrites }: Tokens): JsonObject {
   return {
     input_tokens: input - cached - cacheWrites,
     cache_read_input_tokens: cached,
     cache_creation_input_tokens: cacheWrites,
+    ...(hourCacheWrites !== undefined && {
+      cache_creation: {
+        ephemeral_5m_input_tokens: cacheWrites - hourCacheWrites,
+        ephemeral_1h_input_tokens: hourCacheWrites,
+      },
+    }),
     output_tokens: output,
   };
 }
