@@ -4,6 +4,7 @@ import {
   isAlias,
   isMap,
   isNode,
+  isPair,
   isScalar,
   isSeq,
   LineCounter,
@@ -81,10 +82,18 @@ function explain({ code, message }: YAMLError): string {
 function findMisread(document: Document): { node: Node; message: string } | undefined {
   let found: ReturnType<typeof findMisread>;
   visit(document, {
-    Scalar(_key, node) {
+    Scalar(_key, node, ancestors) {
       if (node.tag === "!") found ??= { node, message: `YAML drops a leading "!". ${QUOTE_IT}` };
       if (typeof node.value === "number" && /^-?\d+$/.test(node.source ?? "") && !Number.isSafeInteger(node.value)) {
         found ??= { node, message: "This number is too long to keep exactly. Put it in quotes." };
+      }
+      if (
+        typeof node.value !== "string" &&
+        node.value !== null &&
+        String(node.value) !== node.source &&
+        isServerText(ancestors)
+      ) {
+        found ??= { node, message: `The server would get this as ${node.value}. Put it in quotes.` };
       }
     },
     Alias(_key, node, ancestors) {
@@ -94,6 +103,14 @@ function findMisread(document: Document): { node: Node; message: string } | unde
     },
   });
   return found;
+}
+
+/** Whether a value is under an MCP server's `args`, `env` or `headers`, which are passed on as text. */
+function isServerText(ancestors: readonly unknown[]): boolean {
+  const keys = ancestors.filter(isPair).map(({ key }) => String(key));
+  return (
+    keys[0] === "tools" && /^mcp(Servers)?$/.test(keys[1] ?? "") && keys.some((key) => /^(args|env|headers)$/.test(key))
+  );
 }
 
 function offsetOf({ path, offset, atKey }: Fault, document: Document, text: string): number {

@@ -1,7 +1,9 @@
-// Expands `${NAME}` and `${NAME:-default}` in an agent file. `$${NAME}` gives a literal `${NAME}`.
+// Expands the variables in an agent file, and keeps their values out of its faults.
 import type { Fault, Path } from "../base/errors.ts";
 import { isObject, tryParse } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
+import { isDisabled } from "../tools/mcp/entry.ts";
+import { type EditorContext, replaceVariables } from "./variables.ts";
 
 type Expansion = {
   value: Record<string, unknown>;
@@ -11,22 +13,23 @@ type Expansion = {
   redact(message: string): string;
 };
 
-const VARIABLE = /\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 /** Shorter values are unlikely to be secrets, and redacting them would garble a message. */
 const SHORTEST_SECRET = 6;
 
-export function expandEnvironment(data: Record<string, unknown>): Expansion {
+/** Where `editorAt` gives a context, which is in an MCP server's entry, editors' variables are expanded too. */
+export function expandEnvironment(
+  data: Record<string, unknown>,
+  editorAt: (path: Path) => EditorContext | undefined = () => undefined,
+): Expansion {
   const unset: Fault[] = [];
   const written = new Map<string, string>();
 
   function expandText(text: string, path: Path): unknown {
-    const expanded = text.replace(VARIABLE, (match, escaped: string, name: string, fallback?: string, offset = 0) => {
-      if (escaped) return match.slice(1);
-      const value = process.env[name];
+    const expanded = replaceVariables(text, editorAt(path), ({ name, source, offset, fallback, problem }) => {
+      const value = name === undefined ? undefined : process.env[name];
       if (value) written.set(value, `\${${name}}`);
-      else if (fallback === undefined)
-        unset.push({ path, offset, message: `${name} is not set. Export it, or add it to .env.` });
-      return value || (fallback ?? match);
+      else if (fallback === undefined) unset.push({ path, offset, message: problem });
+      return value || (fallback ?? source);
     });
     if (expanded === text) return text;
     // Faults quote the first 40 characters of a value, which may end in the middle of a secret.
@@ -35,7 +38,7 @@ export function expandEnvironment(data: Record<string, unknown>): Expansion {
   }
 
   function expand(value: unknown, path: Path): unknown {
-    if (isExpression(path)) return value;
+    if (isExpression(path) || (isObject(value) && editorAt(path) && isDisabled(value))) return value;
     if (typeof value === "string") return expandText(value, path);
     if (Array.isArray(value)) return value.map((item, i) => expand(item, [...path, i]));
     return isObject(value) ? expandFields(value, path) : value;

@@ -7,12 +7,13 @@ import { verifyModel } from "../models/resolve.ts";
 import { createAgent, runnerOf } from "../run/agent.ts";
 import { checkDefinition } from "../run/definition.ts";
 import type { Agent, AgentOptions } from "../run/options.ts";
+import { closeTools } from "../tools/tool.ts";
 import type { FileFault } from "./document.ts";
 import { placeModels, placeStore } from "./format.ts";
 import { importDefault, isModule } from "./modules.ts";
 import { type ParsedFile, parseAgentFile } from "./parse.ts";
 import { openStore } from "./store.ts";
-import { closeTools, loadTools } from "./toolset.ts";
+import { loadTools } from "./toolset.ts";
 
 type Overrides = Partial<AgentOptions>;
 

@@ -3,45 +3,40 @@ import { resolve } from "node:path";
 import { BylawError, type Fault, throwFaults } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { fields, listOf, recordOf, type Shape, text } from "../base/shape.ts";
-import { didYouMean } from "../base/text.ts";
 import type { Tools } from "../run/options.ts";
+import { entryShape } from "../tools/mcp/entry.ts";
 import { toolOptions } from "../tools/mcp/options.ts";
 import { marksOf, type Selection, unknownNames } from "../tools/selection.ts";
-import { FileError, readDataFile } from "./document.ts";
+import { eachDefinition, readDefinitionsFile } from "./definitions.ts";
+import { FileError } from "./document.ts";
+import { withoutEmpty } from "./include.ts";
 import { importDefault, isModule } from "./modules.ts";
 import { shortPath } from "./read.ts";
+import { loadServers, type ServerSource } from "./servers.ts";
 
-type Server =
-  | { command: string; args?: string[]; env?: Record<string, string>; cwd?: string }
-  | { url: string; headers?: Record<string, string> };
+export type Source = ServerSource | (Selection & ({ module: string } | { schemas: string }));
 
-export type Source = Selection & ({ module: string } | { schemas: string } | { mcp: Server; trustHints?: boolean });
-
-const names = listOf(text);
-const stdioServer = fields({ command: text, args: names, env: recordOf(text), cwd: text }, ["command"]);
-const httpServer = fields({ url: text, headers: recordOf(text) }, ["url"]);
-const server: Shape = (value, path) => (isObject(value) && "url" in value ? httpServer : stdioServer)(value, path);
-const KINDS = { module: text, mcp: server, schemas: text };
-const sourceFields = fields({
-  ...KINDS,
-  ...toolOptions,
-});
+const KINDS = { module: text, mcp: entryShape(), mcpServers: recordOf(entryShape()), schemas: text };
+const sourceFields = fields({ ...KINDS, servers: listOf(text), ...toolOptions });
 
 export const sourceShape: Shape = (value, path) => {
   if (!isObject(value)) return [{ path, message: "must be a source of tools, such as { module: ./tools.ts }." }];
   const faults = sourceFields(value, path);
-  if (faults.length > 0 || Object.keys(KINDS).filter((kind) => kind in value).length === 1) return faults;
-  return [{ path, message: 'needs exactly one of "module", "mcp" and "schemas".' }];
+  if (faults.length > 0) return faults;
+  if (Object.keys(KINDS).filter((kind) => kind in value).length !== 1) {
+    return [{ path, message: 'needs exactly one of "module", "mcp", "mcpServers" and "schemas".' }];
+  }
+  const isStray = "servers" in value && !("mcpServers" in value);
+  return isStray ? [{ path: [...path, "servers"], atKey: true, message: 'goes only with "mcpServers".' }] : [];
 };
+
+export function isServerSource(source: Source): source is ServerSource {
+  return "mcp" in source || "mcpServers" in source;
+}
 
 /** Paths in a thrown `DefinitionError` are relative to the source. */
 export async function loadSource(source: Source, folder: string): Promise<Tools> {
-  if ("mcp" in source) {
-    const { mcp: server, ...selection } = source;
-    const { mcp } = await import("../tools/mcp/index.ts");
-    const placed = "command" in server ? { ...server, cwd: resolve(folder, server.cwd ?? ".") } : server;
-    return mcp({ ...placed, ...selection });
-  }
+  if (isServerSource(source)) return loadServers(source);
   const inFolder = (path: string): string => shortPath(resolve(folder, path));
   const tools =
     "module" in source ? await importTools(inFolder(source.module)) : await readSchemas(inFolder(source.schemas));
@@ -64,7 +59,7 @@ async function importTools(path: string): Promise<Tools> {
 
 /** Reads tool definitions in the format of OpenAI, Anthropic or MCP. These tools have no `run` function. */
 async function readSchemas(path: string): Promise<Tools> {
-  const { value, locate } = await readDataFile(path);
+  const { value, locate } = await readDefinitionsFile(path);
   const tools = new Map<string, unknown>();
   const declare: Shape = (entry, at): Fault[] => {
     const definition = definitionIn(entry);
@@ -81,22 +76,21 @@ async function readSchemas(path: string): Promise<Tools> {
       ? [{ path: at, message: `has a schema under "${misplaced[0]}". Write "parameters".` }]
       : [];
   };
-  const wrapped = isObject(value) && "tools" in value;
-  const faults = wrapped ? listOf(declare)(value.tools, ["tools"]) : listOf(declare)(value, []);
+  const faults = eachDefinition(declare)(value, []);
   if (faults.length > 0) throw new FileError(faults.map((fault) => locate(fault)));
   return Object.fromEntries(tools) as Tools;
 }
 
 function definitionIn(entry: unknown): Record<string, unknown> {
   if (!isObject(entry)) return {};
-  return isObject(entry.function) ? entry.function : entry;
+  // The Python SDK saves a field that has no value as null.
+  return withoutEmpty(isObject(entry.function) ? entry.function : entry);
 }
 
 /** Applies `only`, `prefix` and the other source options, as `mcp()` does for a server's tools. */
 function select(tools: Tools, selection: Selection): Tools {
   const { only, prefix = "" } = selection;
-  const known = Object.keys(tools);
-  throwFaults(unknownNames(selection, known, (name) => `there is no tool "${name}".${didYouMean(name, known)}`));
+  throwFaults(unknownNames(selection, Object.keys(tools)));
   const chosen = Object.entries(tools).filter(([name]) => only?.includes(name) ?? true);
   return Object.fromEntries(
     chosen.map(([name, tool]) => {

@@ -1,6 +1,7 @@
 // Loads all of a file's tool sources into one record.
-import { DefinitionError, describeFault, type Fault, messageOf, type Path } from "../base/errors.ts";
+import { describeFault, type Fault, faultsOf } from "../base/errors.ts";
 import type { Tools } from "../run/options.ts";
+import { closeTools } from "../tools/tool.ts";
 import { FileError } from "./document.ts";
 import { loadSource, type Source } from "./sources.ts";
 
@@ -39,15 +40,4 @@ export async function loadTools(sources: readonly Source[], folder: string): Pro
   );
   if (inOtherFiles.length > 0) throw new FileError(inOtherFiles);
   return { tools: {}, faults, placeAtSource };
-}
-
-function faultsOf(error: unknown, source: Path): Fault[] {
-  if (!(error instanceof DefinitionError)) return [{ path: source, message: messageOf(error) }];
-  return error.faults.map((fault) => ({ ...fault, path: [...source, ...fault.path] }));
-}
-
-/** Stops the servers behind tools that no agent will close. */
-export async function closeTools(tools: Tools): Promise<void> {
-  const owners = new Map(Object.values(tools).map((tool) => [tool.close, tool]));
-  await Promise.allSettled([...owners.values()].map(async (tool) => tool.close?.()));
 }

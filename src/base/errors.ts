@@ -57,6 +57,12 @@ export function collectFaults<T>(faults: Fault[], check: () => T): T | undefined
   }
 }
 
+/** Whatever was thrown while loading the option at `path`, as faults under that path. */
+export function faultsOf(error: unknown, path: Path): Fault[] {
+  if (!(error instanceof DefinitionError)) return [{ path, message: messageOf(error) }];
+  return error.faults.map((fault) => ({ ...fault, path: [...path, ...fault.path] }));
+}
+
 export function describeFault({ path, message }: Fault): string {
   return path.length > 0 ? `${formatPath(path)}: ${message}` : message;
 }

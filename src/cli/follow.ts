@@ -1,13 +1,13 @@
 // Runs an agent from the terminal: shows its progress, asks for decisions, and handles Ctrl-C.
 
 import { BylawError } from "../base/errors.ts";
-import { plural } from "../base/text.ts";
+import { plural, shellWords } from "../base/text.ts";
 import type { LogEvent, RunEvent } from "../log/events.ts";
 import type { Decision, Pending, Result } from "../log/result.ts";
 import type { Agent } from "../run/options.ts";
 import { confirmationsIn } from "../run/user-reply.ts";
 import { EXIT, exitCodeOf } from "./exit.ts";
-import { dotted, duration, shellWords, tokens } from "./format.ts";
+import { dotted, duration, tokens } from "./format.ts";
 import { LiveView } from "./live.ts";
 import { currentUser, describePending, describeResuming } from "./pending.ts";
 import type { RemoteOptions } from "./remote.ts";

@@ -1,4 +1,4 @@
-// Formats numbers, statuses and shell commands.
+// Formats numbers and statuses.
 import type { Usage } from "../log/result.ts";
 import type { RunStatus } from "../log/summary.ts";
 import type { Output } from "./terminal.ts";
@@ -28,11 +28,6 @@ export function tokens({ input, output, cached, cost }: Usage): string {
 /** Joins the parts that are not empty with dots. */
 export function dotted(...parts: (string | undefined)[]): string {
   return parts.filter(Boolean).join(" · ");
-}
-
-/** Quotes words for a POSIX shell. */
-export function shellWords(words: readonly string[]): string {
-  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 }
 
 export function paintStatus(status: RunStatus, to: Output): string {

@@ -1,7 +1,8 @@
 // Commands that we print must work when pasted, however this one was started.
+
 import { existsSync, realpathSync } from "node:fs";
 import { basename, delimiter, join, relative, resolve } from "node:path";
-import { shellWords } from "./format.ts";
+import { shellWords } from "../base/text.ts";
 
 /** A `bylaw` command line for a shell in the folder `from`. Never `npx`, which could fetch another package. */
 export function commandLine(args: readonly string[], from = "."): string {

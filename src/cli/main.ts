@@ -5,6 +5,7 @@ import { CommanderError } from "commander";
 import { BylawError } from "../base/errors.ts";
 import { loadDotenv } from "./dotenv.ts";
 import { EXIT, exitCodeFor } from "./exit.ts";
+import { commandLine } from "./invocation.ts";
 import { createProgram } from "./program.ts";
 import { clean, err } from "./terminal.ts";
 
@@ -39,6 +40,8 @@ function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.usage;
   const isExpected = error instanceof BylawError || (error instanceof Error && "syscall" in error);
   const message = isExpected ? error.message : error instanceof Error ? (error.stack ?? error.message) : String(error);
-  for (const line of clean(message).split("\n")) err.line(isExpected ? `${err.red("error:")} ${line}` : line);
+  // The library cannot know how this program was started.
+  const pastable = message.replace(/(?<=Run: )bylaw(?= )/g, () => commandLine([]));
+  for (const line of clean(pastable).split("\n")) err.line(isExpected ? `${err.red("error:")} ${line}` : line);
   return exitCodeFor(error);
 }

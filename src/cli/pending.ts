@@ -1,9 +1,11 @@
 // What a paused run waits for, and the commands that resume it.
+
 import { userInfo } from "node:os";
+import { shellWords } from "../base/text.ts";
 import type { Pending } from "../log/result.ts";
 import { rulesOf } from "../log/steps.ts";
 import { dbArguments } from "./database.ts";
-import { dotted, duration, shellWords } from "./format.ts";
+import { dotted, duration } from "./format.ts";
 import { commandLine } from "./invocation.ts";
 import type { RemoteOptions } from "./remote.ts";
 import { json, type Output, oneLine } from "./terminal.ts";

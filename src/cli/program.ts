@@ -82,6 +82,26 @@ export function createProgram(setExitCode: (code: number) => void): Command {
   );
 
   command(
+    "login <file-or-url> [server]",
+    "log in to an agent file's remote MCP servers, or to one by its URL",
+    async () => (await import("./commands/login.ts")).login,
+    "login agent.yaml",
+    "login agent.yaml tickets",
+    "login https://mcp.example.com/mcp --client-id my-app --redirect-uri http://127.0.0.1:8765/callback",
+  )
+    .option("--scope <scopes>", "what to ask for, with spaces between (default: what the server asks for)")
+    .option("--client-id <id>", "a client that is registered already (env for its secret: BYLAW_CLIENT_SECRET)")
+    .option("--redirect-uri <url>", "where the browser comes back to (default: a free port of 127.0.0.1)");
+
+  command(
+    "logout <file-or-url> [server]",
+    "revoke and delete the logins to remote MCP servers",
+    async () => (await import("./commands/login.ts")).logout,
+    "logout agent.yaml",
+    "logout https://mcp.example.com/mcp",
+  );
+
+  command(
     "audit <file> <logs...>",
     "try an agent's rules on conversations that already happened; runs no tool and needs no key",
     async () => (await import("./commands/audit.ts")).audit,

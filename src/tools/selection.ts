@@ -2,6 +2,7 @@
 import type { Fault, Path } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { listOf, recordOf, type Shape, text, wholeNumber } from "../base/shape.ts";
+import { didYouMean } from "../base/text.ts";
 import type { Tool } from "./tool.ts";
 import { tagShape } from "./toolbox.ts";
 
@@ -41,7 +42,7 @@ export const SELECTION = {
 export function unknownNames(
   selection: Selection,
   known: readonly string[],
-  describe: (name: string) => string,
+  describe = (name: string): string => `there is no tool "${name}".${didYouMean(name, known)}`,
 ): Fault[] {
   const lists: [Path, readonly string[] | undefined][] = [
     ...(["only", "readOnly", "idempotent", "hidden"] as const).map((key): [Path, Selection["only"]] => [

@@ -48,6 +48,12 @@ export function tool<Input extends Schema | undefined = undefined>(
   return definition;
 }
 
+/** Stops the servers behind tools that no agent will close. */
+export async function closeTools(tools: Readonly<Record<string, Pick<Tool, "close">>>): Promise<void> {
+  const owners = new Map(Object.values(tools).map((tool) => [tool.close, tool]));
+  await Promise.allSettled([...owners.values()].map(async (tool) => tool.close?.()));
+}
+
 /** A result with more to it than a value. Return one from `run`. */
 export class ToolResult {
   /** What rules and callers read. By default `text` parsed as JSON, else `text` itself. */

@@ -29,7 +29,7 @@ test.each([
   ["a price", definitions.price, { prices: { "a:b": STRAY } }],
   ["a source", definitions.source, { tools: [STRAY] }],
   ["an MCP command", definitions.mcpCommand, { tools: [{ mcp: STRAY }] }],
-  ["an MCP URL", definitions.mcpUrl, { tools: [{ mcp: { url: "", ...STRAY } }] }],
+  ["an MCP URL", definitions.mcpUrl, { tools: [{ mcp: { url: "http://127.0.0.1", ...STRAY } }] }],
   ["a guard", definitions.guard, { rules: [{ on: "*", ...STRAY }] }],
   ["a limit", definitions.limit, { rules: [{ on: "*", limit: STRAY }] }],
   ["a duty", definitions.duty, { rules: [{ call: "a", ...STRAY }] }],

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { mcp } from "bylaw/mcp";
 import { describe, expect, test, vi } from "vitest";
-import { caller, httpDepot, listen, pathOf, stdioDepot } from "./servers.ts";
+import { caller, httpDepot, listen, pathOf, sseDepot, stdioDepot } from "./servers.ts";
 
 /** A zombie has ended, though a container may have nobody to reap it. */
 function isRunning(pid: unknown): boolean {
@@ -165,6 +165,43 @@ describe("an HTTP session", () => {
     );
   });
 
+  test("a call may outlast the time limits of Node's fetch", async ({ onTestFinished }) => {
+    // Each server keeps silent until a plain fetch, which began after the call, has given up on it.
+    const silentDepot = async (sendsHeaders: boolean) => {
+      const depot = await httpDepot();
+      const { url } = await listen(async (request, response) => {
+        const body = await text(request);
+        const isCall = body.includes("tools/call");
+        if (!isCall && body !== "plain") {
+          const headers = { "mcp-session-id": "one" };
+          const passed = await fetch(depot.url, { method: request.method, headers, body: body || undefined });
+          return response.writeHead(passed.status, { "content-type": "text/event-stream" }).end(await passed.text());
+        }
+        response.setHeader("content-type", sendsHeaders ? "text/event-stream" : "application/json");
+        if (sendsHeaders) response.flushHeaders();
+        if (!isCall) return;
+        const gaveUp = await fetch(url, { method: "POST", body: "plain" })
+          .then((plain) => plain.text())
+          .catch((error) => error.cause.code);
+        const reply = {
+          jsonrpc: "2.0",
+          id: JSON.parse(body).id,
+          result: { content: [{ type: "text", text: gaveUp }] },
+        };
+        response.end(sendsHeaders ? `data: ${JSON.stringify(reply)}\n\n` : JSON.stringify(reply));
+      });
+      return mcp({ url });
+    };
+    const servers = await Promise.all([false, true].map(silentDepot));
+    const key = Symbol.for("undici.globalDispatcher.1");
+    const usual = Reflect.get(globalThis, key);
+    Reflect.set(globalThis, key, new usual.constructor({ headersTimeout: 1, bodyTimeout: 1 }));
+    onTestFinished(() => void Reflect.set(globalThis, key, usual));
+
+    const results = await Promise.all(servers.map((tools) => caller([{ tool: "pid" }], { tools }).run()));
+    expect(results.map(({ calls }) => calls[0]?.result)).toEqual(["UND_ERR_HEADERS_TIMEOUT", "UND_ERR_BODY_TIMEOUT"]);
+  });
+
   test("that is refused names the cure, and no key", async () => {
     const { url } = await listen((request, response) =>
       response.writeHead(401).end(`${request.headers.authorization} is no good for ${request.url}`),
@@ -174,5 +211,45 @@ describe("an HTTP session", () => {
     ).rejects.toThrow(
       `The MCP server at ${new URL(url).origin} could not be opened: it answered 401. Check its "headers". Bearer [hidden] is no good for /mcp?key=[hidden]`,
     );
+  });
+});
+
+describe("a server that speaks only HTTP+SSE", () => {
+  test.each([undefined, "http", "sse"])("is found with the type %s, and keeps big integers", async (type) => {
+    const { url } = await sseDepot();
+    const { calls } = await caller([{ tool: "order" }], { tools: await mcp({ url, type }) }).run();
+    expect(calls).toMatchObject([{ outcome: "ok", result: { id: "7301234567890123457" } }]);
+  });
+
+  test("whose stream breaks leaves an effect unknown, and gets a new session for the next call", async () => {
+    const depot = await sseDepot();
+    const tools = await mcp({ url: depot.url });
+    expect(await caller([{ tool: "crash" }], { tools }).run()).toMatchObject({ pending: [{ kind: "unknown" }] });
+    expect((await caller([{ tool: "order" }], { tools }).run()).calls).toMatchObject([{ outcome: "ok" }]);
+    expect(["initialize", "tools/call"].map(depot.count)).toEqual([2, 2]);
+  });
+
+  test("that turns an effect away has not run it", async () => {
+    let isBusy = false;
+    const { url } = await sseDepot({ guard: (_, response) => isBusy && Boolean(response.writeHead(429).end()) });
+    const tools = await mcp({ url });
+    isBusy = true;
+    const { calls } = await caller([{ tool: "order" }], { tools }).run();
+    expect(calls).toMatchObject([{ outcome: "error", error: expect.stringContaining("it answered 429") }]);
+  });
+
+  test("is not blamed for a wrong URL", async () => {
+    const { url } = await listen((request, response) => response.writeHead(404).end(`Cannot ${request.method}`));
+    await expect(mcp({ url })).rejects.toThrow("it answered 404. Cannot POST");
+  });
+
+  test("that never names its endpoint is given up on", async ({ onTestFinished }) => {
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    const { url } = await listen((_, response) => {
+      response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
+      vi.advanceTimersByTime(60_000);
+    });
+    await expect(mcp({ url, type: "sse" })).rejects.toThrow("it did not answer within 60 s");
   });
 });

@@ -1,12 +1,16 @@
 import { once } from "node:events";
-import { createServer, type RequestListener } from "node:http";
+import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { type AgentOptions, agent, type RunEvent } from "bylaw";
 import { type ScriptedCall, scripted } from "bylaw/testing";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
+import { folderWith } from "../agent-file/support.ts";
 import { handle } from "./servers/depot.mjs";
+
+// No test may use the logins of whoever runs it.
+vi.stubEnv("XDG_CONFIG_HOME", folderWith());
 
 export function pathOf(relative: string): string {
   return fileURLToPath(new URL(relative, import.meta.url));
@@ -14,21 +18,27 @@ export function pathOf(relative: string): string {
 
 export const stdioDepot = { command: process.execPath, args: [pathOf("servers/stdio.mjs")] };
 
-export async function listen(listener: RequestListener) {
+/** `onEnd` is given the function that stops the server. */
+export async function listen(listener: RequestListener, onEnd: (stop: () => void) => void = onTestFinished) {
   const server = createServer(listener).listen(0, "127.0.0.1");
   await once(server, "listening");
   const stop = () => {
     server.close();
     server.closeAllConnections();
   };
-  onTestFinished(stop);
+  onEnd(stop);
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`, stop };
 }
 
 type Message = { id?: number; method: string; params?: { name?: string } };
 
+/** Sees each request first, and returns true if it has answered it. */
+export type Guard = (request: IncomingMessage, response: ServerResponse) => boolean | Promise<boolean>;
+
+type DepotOptions = { stream?: boolean; expired?: number; guard?: Guard; onEnd?: (stop: () => void) => void };
+
 /** The depot over HTTP. Clearing `sessions` restarts it, and `status` turns away every call. */
-export async function httpDepot({ stream = true, expired = 404 } = {}) {
+export async function httpDepot({ stream = true, expired = 404, guard, onEnd }: DepotOptions = {}) {
   const depot = {
     name: "remote",
     seen: [] as Message[],
@@ -40,6 +50,7 @@ export async function httpDepot({ stream = true, expired = 404 } = {}) {
   const server = await listen(async (request, response) => {
     const session = request.headers["mcp-session-id"] ?? crypto.randomUUID();
     response.setHeader("connection", "close");
+    if (await guard?.(request, response)) return;
     if (request.method === "DELETE") depot.sessions.delete(session);
     if (request.method !== "POST") return response.writeHead(405).end();
     const message = (await json(request)) as Message;
@@ -53,6 +64,32 @@ export async function httpDepot({ stream = true, expired = 404 } = {}) {
       drop: () => response.destroy(),
     });
     if (message.params?.name !== "hang") response.end();
+  }, onEnd);
+  return Object.assign(depot, server);
+}
+
+/** The depot over the older HTTP+SSE transport. */
+export async function sseDepot({ guard }: DepotOptions = {}) {
+  const depot = {
+    name: "old",
+    seen: [] as Message[],
+    streams: [] as ServerResponse[],
+    count: (method: string) => depot.seen.filter((message) => message.method === method).length,
+  };
+  const server = await listen(async (request, response) => {
+    if (await guard?.(request, response)) return;
+    if (request.method === "GET") {
+      response.writeHead(200, { "content-type": "text/event-stream" });
+      return response.write(`event: endpoint\ndata: /messages/${depot.streams.push(response) - 1}\n\n`);
+    }
+    const stream = depot.streams[Number(request.url?.replace("/messages/", ""))];
+    if (!stream) return response.writeHead(405).end();
+    const message = await json(request);
+    response.writeHead(202).end();
+    await handle(depot, message, {
+      send: (text: string) => stream.write(`data: ${text}\n\n`),
+      drop: () => stream.destroy(),
+    });
   });
   return Object.assign(depot, server);
 }

@@ -4,6 +4,8 @@ import { throwFaults } from "../../base/errors.ts";
 import { didYouMean } from "../../base/text.ts";
 import { marksOf, unknownNames } from "../selection.ts";
 import type { Tool } from "../tool.ts";
+import { addressOf } from "./address.ts";
+import { isDisabled, listThatExcludes, timeoutMsOf } from "./entry.ts";
 import { allowQuotedIntegers } from "./exact.ts";
 import { type McpOptions, optionFaults } from "./options.ts";
 import { toToolResult } from "./result.ts";
@@ -12,17 +14,25 @@ import { Server } from "./server.ts";
 export type { McpOptions };
 
 /** Starts or connects to a server, and gives its tools by name. Closing their agent closes the server. */
-export async function mcp(options: McpOptions): Promise<Record<string, Tool>> {
-  throwFaults(optionFaults(options));
-  const server = new Server(options);
+export async function mcp(given: McpOptions): Promise<Record<string, Tool>> {
+  throwFaults(optionFaults(given));
+  if (isDisabled(given)) return {};
+  const options = { ...given, timeoutMs: given.timeoutMs ?? timeoutMsOf(given) };
+  const server = new Server(await addressOf(options));
   const close = (): Promise<void> => server.close();
   // A tool that runs only as an MCP task would refuse every call.
   const offered = (await server.session()).tools.filter((tool) => tool.execution?.taskSupport !== "required");
-  const chosen = offered.filter((tool) => options.only?.includes(tool.name) ?? true);
+  const chosen = offered.filter(
+    ({ name }) => (options.only?.includes(name) ?? true) && !listThatExcludes(options, name),
+  );
 
   const names = offered.map((tool) => tool.name);
   const hint = (name: string): string => didYouMean(name, names) || ` It has ${names.join(", ") || "none"}.`;
   const faults = unknownNames(options, names, (name) => `the server has no tool "${name}".${hint(name)}`);
+  for (const [i, name] of options.only?.entries() ?? []) {
+    const list = names.includes(name) && listThatExcludes(options, name);
+    if (list) faults.push({ path: ["only", i], message: `the server's "${list}" leaves "${name}" out.` });
+  }
   // In both cases the caller gets no tool, and so has no way to close the server.
   if (faults.length > 0 || chosen.length === 0) await close();
   throwFaults(faults);

@@ -2,8 +2,8 @@
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
 import { equal, type Json } from "../../base/json.ts";
 import { type ToolContext, UnknownOutcome } from "../tool.ts";
+import type { Command, Remote } from "./address.ts";
 import { mayHaveRun, nameOf } from "./failure.ts";
-import type { Command, Remote } from "./options.ts";
 import { Session } from "./session.ts";
 
 type Call = { tool: ListedTool; args: Record<string, unknown>; readOnly: boolean; ctx: ToolContext };

@@ -8,17 +8,22 @@ import {
   SdkHttpError,
   type VersionNegotiationMode,
 } from "@modelcontextprotocol/client";
+import { untilAborted } from "../../base/abort.ts";
 import { BylawError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { ToolContext } from "../tool.ts";
-import { explain, wantsNewProtocol } from "./failure.ts";
+import { type Command, isRemote, type Remote } from "./address.ts";
+import { explain, mayWantSse, wantsNewProtocol } from "./failure.ts";
+import { serverFetch } from "./fetch.ts";
 import { HttpTransport } from "./http.ts";
-import { type Command, isRemote, type Remote } from "./options.ts";
+import { Authorizer, LoginError } from "./oauth/authorizer.ts";
+import { SseTransport } from "./sse.ts";
 import { StdioTransport } from "./stdio.ts";
 
 const { name, version } = createRequire(import.meta.url)("../../../package.json");
 
 const MAX_LIST_PAGES = 200;
+const HANDSHAKE_SECONDS = 60;
 /** The longest delay that `setTimeout` allows. A call's real deadline comes through its signal. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 
@@ -29,31 +34,55 @@ export class Session {
 
   readonly #address: Command | Remote;
   readonly #client: Client;
-  readonly #transport: HttpTransport | StdioTransport;
+  readonly #transport: HttpTransport | SseTransport | StdioTransport;
+  readonly #authorizer: Authorizer | undefined;
   readonly #calls = new Set<Promise<unknown>>();
 
-  /** Starts with the handshake that most servers know, since some exit when they are probed for a newer one. */
+  /**
+   * Starts with the handshake that most servers know, since some exit when they are probed for a newer one. If the
+   * server wants a login, the error's `cause` is a `LoginError`.
+   */
   static async open(address: Command | Remote, mode: VersionNegotiationMode = "legacy"): Promise<Session> {
     const session = new Session(address, mode);
     try {
-      await session.#client.connect(session.#transport);
+      await session.#connect();
       // Without the capability, `listTools` would print a warning to the host's console.
       if (session.#client.getServerCapabilities()?.tools) session.tools = (await session.#client.listTools()).tools;
       return session;
     } catch (error) {
       await session.close();
       if (mode === "legacy" && wantsNewProtocol(error)) return Session.open(address, "auto");
-      throw new BylawError("mcp_unavailable", session.explain("could not be opened", error));
+      const cause = error instanceof LoginError ? { cause: error } : undefined;
+      const failure = new BylawError("mcp_unavailable", session.explain("could not be opened", error), cause);
+      const hasShakenHands = session.#client.getServerCapabilities() !== undefined;
+      if (!isRemote(address) || address.sse || hasShakenHands || !mayWantSse(error)) throw failure;
+      // Unless it wants a login, a server that refuses this too is best described by its first refusal.
+      return Session.open({ ...address, sse: true }).catch((second: Error) =>
+        Promise.reject(second.cause ? second : failure),
+      );
     }
   }
 
   private constructor(address: Command | Remote, mode: VersionNegotiationMode) {
     this.#address = address;
-    this.#transport = isRemote(address) ? new HttpTransport(address) : new StdioTransport(address);
+    if (isRemote(address)) {
+      this.#authorizer = new Authorizer(address);
+      this.#transport = new (address.sse ? SseTransport : HttpTransport)(address, serverFetch(this.#authorizer));
+    } else {
+      this.#transport = new StdioTransport(address);
+    }
     this.#client = new Client({ name, version }, { listMaxPages: MAX_LIST_PAGES, versionNegotiation: { mode } });
     this.#client.onclose = () => {
       this.isUsable = false;
     };
+  }
+
+  /** The SDK limits only the handshake's request. It would wait for ever for a stream to open, or a notification to go. */
+  async #connect(): Promise<void> {
+    const deadline = new AbortController();
+    const giveUp = (): void => deadline.abort(new Error(`it did not answer within ${HANDSHAKE_SECONDS} s.`));
+    const timer = setTimeout(giveUp, HANDSHAKE_SECONDS * 1000);
+    await untilAborted(this.#client.connect(this.#transport), deadline.signal).finally(() => clearTimeout(timer));
   }
 
   /** When `signal` fires, the server is told to stop. */
@@ -74,7 +103,10 @@ export class Session {
 
   /** Whether the server rejected a request because this session has expired. Many servers send 400 instead of 404. */
   hasExpired(error: unknown): boolean {
-    const hasId = this.#transport instanceof HttpTransport && this.#transport.sessionId !== undefined;
+    const hasId =
+      this.#transport instanceof HttpTransport
+        ? this.#transport.sessionId !== undefined
+        : this.#transport instanceof SseTransport;
     return hasId && error instanceof SdkHttpError && (error.status === 404 || error.status === 400);
   }
 
@@ -86,7 +118,10 @@ export class Session {
 
   explain(what: string, error: unknown): string {
     const exitReason = this.#transport instanceof StdioTransport ? this.#transport.exitReason : undefined;
-    return explain(this.#address, what, error, exitReason);
+    return explain(this.#address, what, error, {
+      exitReason,
+      hideTokens: (text) => this.#authorizer?.hideTokens(text) ?? text,
+    });
   }
 
   close(): Promise<void> {

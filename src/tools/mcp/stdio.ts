@@ -8,8 +8,8 @@ import { stripVTControlCharacters } from "node:util";
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import spawn from "cross-spawn";
+import type { Command } from "./address.ts";
 import { parseMessage } from "./exact.ts";
-import type { Command } from "./options.ts";
 
 const HAS_GROUPS = process.platform !== "win32";
 /** How long a server gets to exit after its stdin closes, and again after SIGTERM. */
@@ -37,7 +37,7 @@ export class StdioTransport implements Transport {
   }
 
   async start(): Promise<void> {
-    const { command, args = [], env, cwd } = this.#command;
+    const { command, args, env, cwd } = this.#command;
     if (cwd !== undefined && !existsSync(cwd)) throw new Error(`its "cwd", ${cwd}, does not exist.`);
     const options = { cwd, env: { ...getDefaultEnvironment(), ...env }, detached: HAS_GROUPS, windowsHide: true };
     const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
