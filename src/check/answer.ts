@@ -4,7 +4,7 @@ import { messageOf } from "../base/errors.ts";
 import { deeperThan, type Json, MAX_NESTING, parseExact, toJson } from "../base/json.ts";
 import { unfence } from "../base/text.ts";
 import type { Breach } from "../log/events.ts";
-import { textOf } from "../log/messages.ts";
+import { isCommentary, textOf } from "../log/messages.ts";
 import { answeringReply, type Thread } from "../log/thread.ts";
 import type { BuiltAnswer } from "../rules/rulebook.ts";
 import type { CompiledSchema } from "../tools/schema.ts";
@@ -16,7 +16,15 @@ import type { Policy } from "./policy.ts";
 import { askJudges, type Ports, type Remarks } from "./ports.ts";
 
 /** A proposed answer. `owed` is what the run has left undone, and `built` is what `outputFrom` gives. */
-export type Draft = { text: string; owed: readonly Owed[]; built?: BuiltAnswer; isCutOff?: boolean; leak?: Leak };
+export type Draft = {
+  text: string;
+  owed: readonly Owed[];
+  built?: BuiltAnswer;
+  isCutOff?: boolean;
+  leak?: Leak;
+  /** The model marked all of it as commentary, so its answer is still to come. */
+  isCommentary?: boolean;
+};
 
 export type Rejection = {
   code:
@@ -48,7 +56,9 @@ export function findDraft(policy: Policy, thread: Thread, owed: readonly Owed[],
   const reply = answeringReply(thread.run);
   if (!reply) return undefined;
   const text = textOf(reply.parts);
-  return { text, owed, built, isCutOff: reply.stop === "length", leak: findLeak(policy, thread, text) };
+  const draft = { text, owed, built, isCutOff: reply.stop === "length", leak: findLeak(policy, thread, text) };
+  // Once the model has been asked for its answer, what it writes is that answer, however it is marked.
+  return { ...draft, isCommentary: thread.run.revisions === 0 && isCommentary(reply.parts) };
 }
 
 /** Whether anything but a duty could reject an answer of the latest run. */
@@ -61,6 +71,7 @@ export async function checkAnswer(policy: Policy, thread: Thread, draft: Draft, 
   const remarks: Remarks = { at: ports.now(), warnings: [], undecided: [] };
   const reject = (rejection: Rejection): AnswerVerdict => ({ outcome: "rejected", ...rejection, ...remarks });
   if (draft.owed.length > 0) return reject(unmet(policy, draft.owed));
+  if (draft.isCommentary) return reject(NO_ANSWER_YET);
   const read = await readAnswer(policy, draft);
   // JSON that fits the output schema is what was asked for, however much it looks like a call.
   const isMeant = draft.leak === "call" && policy.output && !("code" in read);
@@ -119,6 +130,13 @@ async function validate(schema: CompiledSchema, json: Json | undefined): ReturnT
     return { problem: `The schema made a value with no JSON form. ${messageOf(error)}` };
   }
 }
+
+const NO_ANSWER_YET: Rejection = {
+  code: "invalid_answer",
+  message: "The model gave only commentary, and no answer.",
+  feedback:
+    "That was only commentary, and the user has not seen it. Make any calls that you need, then give your answer.",
+};
 
 function unmet(policy: Policy, owed: readonly Owed[]): Rejection {
   const duties = [...new Set(owed.map(({ rule, tool }) => `"${rule}" (a call of ${tool})`))].join(", ");

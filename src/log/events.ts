@@ -1,6 +1,7 @@
 // A thread is a list of these events. Stores keep them as they are, so this file is the stored format.
 import type { Json, JsonObject } from "../base/json.ts";
 import type { Attachment, Part } from "./messages.ts";
+import type { Omission } from "./omission.ts";
 import type { Call, Decision, Ending, Outcome, Pending, Result, Usage } from "./result.ts";
 
 /** Why a reply ended. Whether it has calls is read from its parts, since providers mislabel that. */
@@ -237,7 +238,8 @@ export type EventBody =
   | { type: "note"; reason: "duty" | "reminder" | "output" | "critique"; text: string; owed?: readonly string[] }
   /** For the model, `summary` now stands in for the first `messages` messages. Rules still read everything. */
   | { type: "history.compacted"; messages: number; summary: string; usage?: Usage }
-  | { type: "warning"; code: string; message: string; call?: string; breach?: Breach }
+  /** With `omitted`, notes stand in for those parts of the model's messages from now on. Rules still read everything. */
+  | { type: "warning"; code: string; message: string; call?: string; breach?: Breach; omitted?: Omission }
   /** A paused run has one of these for each pause. */
   | { type: "run.ended"; ending: Ending; usage: Usage }
   /** Follows the end of a gateway run that called the agent's own tools. Later requests find the run by `key`. */

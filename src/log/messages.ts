@@ -10,7 +10,13 @@ export type Attachment = { mediaType: string; data: string; name?: string };
  */
 export type Opaque = JsonObject;
 
-export type TextPart = { type: "text"; text: string; opaque?: Opaque };
+export type TextPart = {
+  type: "text";
+  text: string;
+  /** Set by a model that tells its remarks on work in progress from its answer. */
+  phase?: "commentary" | "final_answer";
+  opaque?: Opaque;
+};
 export type ReasoningPart = { type: "reasoning"; text: string; opaque?: Opaque };
 
 export type CallPart = {
@@ -65,8 +71,32 @@ export type Message = UserMessage | AssistantMessage | ToolMessage;
 /** The prefix of text that the runtime adds to a user message. */
 export const VOICE = "[Runtime]";
 
-export function textOf(parts: readonly { type: string; text?: string }[]): string {
-  return parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+type AnyPart = { type: string; text?: string; phase?: TextPart["phase"] };
+
+/** What a reply says. Commentary counts only where a call follows it, or where the reply has no other text. */
+export function textOf(parts: readonly AnyPart[]): string {
+  let text = "";
+  let commentary = "";
+  for (const part of parts) {
+    if (part.phase === "commentary") commentary += part.text;
+    else if (part.type === "call" || (part.type === "text" && part.text)) {
+      text += part.type === "call" ? commentary : part.text;
+      commentary = "";
+    }
+  }
+  return text || commentary;
+}
+
+/** Whether a reply has commentary, but neither an answer nor a call. */
+export function isCommentary(parts: readonly AnyPart[]): boolean {
+  const said = parts.filter(({ type, text }) => type === "call" || (type === "text" && text));
+  return said.length > 0 && said.every(({ phase }) => phase === "commentary");
+}
+
+/** A provider's `phase`, as fields for a text part. Only "final_answer" marks an answer, so any other is commentary. */
+export function withPhase(phase: unknown): Pick<TextPart, "phase"> {
+  if (typeof phase !== "string" || phase === "") return {};
+  return { phase: phase === "final_answer" ? phase : "commentary" };
 }
 
 /** A result as a model reads it. */

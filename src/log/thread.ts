@@ -3,6 +3,7 @@
 import { applyToCall, type CallEvent, type CallState, newCall, toCall } from "./call-state.ts";
 import type { DutyOwed, EventBody, LogEvent, ModelReplied, RunStarted, UserReplied } from "./events.ts";
 import type { History, ReplyRecord } from "./history.ts";
+import type { Omission } from "./omission.ts";
 import { addUsage, type Ending, NO_USAGE, type Pending, type Result, type Usage } from "./result.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -61,6 +62,8 @@ export class Thread implements History {
   readonly said: string[] = [];
   readonly runs: RunState[] = [];
   readonly transcript: Transcript;
+  /** The calls whose results, and the runs whose inputs, the model is no longer sent because its provider refused them. */
+  readonly omitted = new Set<CallState | RunState>();
   /** The number of events in the log. */
   length = 0;
   readonly #byId = new Map<string, CallState>();
@@ -155,7 +158,7 @@ export class Thread implements History {
     if (start.kind !== "gateway") {
       if (start.ownWords !== undefined) this.said.push(start.ownWords);
       else this.said.push(...(start.parent ? (start.said ?? []) : [start.input]));
-      this.transcript.addUser(start.input, start.attachments);
+      this.transcript.addInput(start.input, start.attachments);
     }
     const before = this.runs.at(-1);
     this.runs.push({
@@ -233,6 +236,7 @@ export class Thread implements History {
         break;
       case "warning":
         if (event.code === "reasoning_refused") transcript.dropReasoning();
+        if (event.omitted) this.#omit(event.omitted);
         break;
       case "run.resumed":
         run.ending = undefined;
@@ -250,6 +254,18 @@ export class Thread implements History {
     const { run } = this;
     run.usage = addUsage(run.usage, usage);
     run.knownCost += usage.cost ?? 0;
+  }
+
+  #omit(omission: Omission): void {
+    const { transcript } = this;
+    const [messages, content] = [transcript.messages(), new Set(omission.content)];
+    for (const [i, run] of this.runs.slice(-transcript.inputs.length).entries()) {
+      if (content.has(transcript.inputs[i] as number)) this.omitted.add(run);
+    }
+    for (const [i, message] of messages.entries()) {
+      if (message.role === "tool" && content.has(i)) this.omitted.add(this.call(message.call));
+    }
+    transcript.omit(omission);
   }
 
   #endReply(): void {

@@ -14,6 +14,7 @@ import {
   type UserMessage,
   VOICE,
 } from "./messages.ts";
+import { type Omission, omit } from "./omission.ts";
 
 type FreshItem = UserMessage | CallState;
 
@@ -22,6 +23,8 @@ export class Transcript {
   prefix: string | undefined;
   /** The size of the latest request and reply together, as the provider counted it. */
   measured = { messages: 0, tokens: 0 };
+  /** The position of each run's input among the messages. If a summary has replaced the current one, it is 0. */
+  inputs: number[] = [];
   readonly #resultChars: number;
   /** Up to and including the latest reply. */
   #settled: Message[] = [];
@@ -38,15 +41,23 @@ export class Transcript {
     this.#resultChars = resultChars;
   }
 
-  /** The messages for a request with this prefix. Reasoning is included only if it was made under the same prefix. */
-  messages(prefix: string | undefined = this.prefix): Message[] {
+  /**
+   * The messages for a request with this prefix. Reasoning is included only if it was made under the same prefix, and
+   * after the same messages. `omission` applies to this request alone.
+   */
+  messages(prefix: string | undefined = this.prefix, omission?: Omission): Message[] {
     this.#rendered ??= this.#renderFresh();
-    return (prefix === this.prefix ? this.#settled : this.#settled.map(withoutReasoning)).concat(this.#rendered);
+    const messages = (prefix === this.prefix ? this.#settled : this.#settled.map(withoutReasoning)).concat(
+      this.#rendered,
+    );
+    if (!omission) return messages;
+    const rest = omit(messages, omission);
+    return this.#settled.every((_, i) => rest[i] === messages[i]) ? rest : rest.map(withoutReasoning);
   }
 
   /** As `messages`, but the runtime's calls are in replies of their own, each followed by its results. */
-  messagesWithRuntimeCalls(prefix: string): Message[] {
-    const messages = this.messages(prefix);
+  messagesWithRuntimeCalls(prefix: string, omission?: Omission): Message[] {
+    const messages = this.messages(prefix, omission);
     const asCalls = this.#asCalls;
     return asCalls ? messages.flatMap((message) => asCalls.get(message) ?? message) : messages;
   }
@@ -58,6 +69,12 @@ export class Transcript {
   /** This is permanent, because later reasoning is signed for a conversation that lacks the earlier reasoning. */
   dropReasoning(): void {
     this.#settled = this.#settled.map(withoutReasoning);
+  }
+
+  /** Adds the message that starts a run. */
+  addInput(text: string, attachments?: readonly Attachment[]): void {
+    this.inputs.push(this.#settled.length + (this.#rendered ?? this.#renderFresh()).length);
+    this.addUser(text, attachments);
   }
 
   addUser(text: string, attachments?: readonly Attachment[]): void {
@@ -98,11 +115,24 @@ export class Transcript {
     }
   }
 
+  /** Makes an omission permanent. */
+  omit(omission: Omission): void {
+    this.#settled = this.messages(this.prefix, omission);
+    this.#startFresh([]);
+  }
+
   compact(count: number, summary: string): void {
     const kept = this.messages().slice(count).map(withoutReasoning);
     this.#settled = [{ role: "user", text: `${VOICE} ${summary}` }, ...kept];
+    this.inputs = this.#inputsAfter(count);
     this.measured = { messages: 0, tokens: 0 };
     this.#startFresh([]);
+  }
+
+  /** A run that the summary cuts through now starts at the summary. */
+  #inputsAfter(count: number): number[] {
+    const kept = this.inputs.filter((at) => at >= count).map((at) => at - count + 1);
+    return kept[0] === 1 ? kept : [0, ...kept];
   }
 
   #add(item: FreshItem): void {

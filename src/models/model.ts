@@ -86,7 +86,7 @@ export type Reply = {
 };
 
 export type Delta =
-  /** Joined, these are the reply's text. A whole reply sends its text in one. */
+  /** Joined, these are the reply's text, without commentary that no call follows. A whole reply sends its text in one. */
   | { type: "text"; text: string }
   | { type: "reasoning"; text: string }
   /** Optional: the reply's next call is complete, so a read may start early. Calls come in the reply's order. */

@@ -34,12 +34,17 @@ Verdict: FOLLOWS or BREAKS`;
   return `${instructions}\nYou will be asked about these rules, one at a time:${list}`;
 }
 
+/** `room` is in characters. `hidden` has the calls and runs whose text the reviewer is not sent. */
+export type Scope = { room: number; hidden?: Thread["omitted"] };
+
+const HIDDEN = "(Left out, since the provider refused it. The assistant cannot read it either.)";
+
 /** The conversation, then the call or the draft. Earlier drafts are left out, or their faults are laid to this one. */
-export function materialFor({ call, draft }: Question, thread: Thread, room: number): string {
+export function materialFor({ call, draft }: Question, thread: Thread, scope: Scope): string {
   const subject = call
     ? [tagged("pending_call", writeCall(call.tool, call.args))]
     : [tagged("draft", draft), describeLength(draft)];
-  return [...conversationOf(thread, call?.position ?? thread.calls.length, room), ...subject].join("\n");
+  return [...conversationOf(thread, call?.position ?? thread.calls.length, scope), ...subject].join("\n");
 }
 
 export function questionOn(principle: string, { call }: Question): string {
@@ -53,11 +58,11 @@ export function questionOn(principle: string, { call }: Question): string {
  * The conversation up to the call at `position`, oldest first. Past `room` characters the oldest entries are
  * left out, though never the latest question.
  */
-function conversationOf(thread: Thread, position: number, room: number): string[] {
+function conversationOf(thread: Thread, position: number, { room, hidden }: Scope): string[] {
   const entries = thread.runs.flatMap((run) => [
-    tagged("user", run.input),
-    ...stepsOf(thread, run, position, Math.min(RESULT_CHARS, room / 4)),
-    ...(run.ending?.status === "done" ? [tagged("assistant", run.ending.text)] : []),
+    tagged("user", hidden?.has(run) ? HIDDEN : run.input),
+    ...stepsOf(thread, run, position, Math.min(RESULT_CHARS, room / 4), hidden),
+    ...(run.ending?.status === "done" ? [tagged("assistant", hidden?.has(run) ? HIDDEN : run.ending.text)] : []),
   ]);
   let left = room;
   const lastOmitted = entries.findLastIndex((entry) => {
@@ -71,20 +76,20 @@ function conversationOf(thread: Thread, position: number, room: number): string[
 }
 
 /** A run's calls before the position `before`, with the user's replies to confirmations in their places. */
-function stepsOf(thread: Thread, run: RunState, before: number, chars: number): string[] {
+function stepsOf(thread: Thread, run: RunState, before: number, chars: number, hidden: Scope["hidden"]): string[] {
   const calls = thread.callsOf(run).filter((call) => call.position < before && call.withheld !== "call");
   const steps = [
     ...run.userReplies.map(({ text, position }) => ({ position, entry: tagged("user", text) })),
-    ...calls.map((call) => ({ position: call.position, entry: describeCall(call, chars) })),
+    ...calls.map((call) => ({ position: call.position, entry: describeCall(call, chars, hidden?.has(call)) })),
   ];
   return steps.sort((a, b) => a.position - b.position).map(({ entry }) => entry);
 }
 
-function describeCall(call: CallState, chars: number): string {
+function describeCall(call: CallState, chars: number, isHidden = false): string {
   const { tool, outcome, result = null } = call;
   const [tag, text] =
     outcome === "ok" ? ["result", resultText(result)] : ["failure", `${outcome}: ${shownError(call)}`];
-  return `${tagged("call", writeCall(tool, shownArgs(call)))}\n${tagged(tag, clip(text, chars))}`;
+  return `${tagged("call", writeCall(tool, shownArgs(call)))}\n${tagged(tag, isHidden ? HIDDEN : clip(text, chars))}`;
 }
 
 function writeCall(tool: string, args: Json): string {

@@ -5,10 +5,11 @@ import type { ReviewVerdict } from "../log/events.ts";
 import { type Message, textOf } from "../log/messages.ts";
 import { addUsage, NO_USAGE, type Usage } from "../log/result.ts";
 import type { Thread } from "../log/thread.ts";
-import type { Model, ModelRequest, Settings } from "../models/model.ts";
+import { refusedContent } from "../models/http/classify.ts";
+import { type Model, ModelError, type ModelRequest, type Settings } from "../models/model.ts";
 import type { Prices } from "../models/prices.ts";
 import { usageOf, usageOfFailure } from "../models/usage.ts";
-import { instructionsFor, materialFor, type Question, questionOn, REMINDER } from "./reviewer-input.ts";
+import { instructionsFor, materialFor, type Question, questionOn, REMINDER, type Scope } from "./reviewer-input.ts";
 import { type Finding, readReply, verdictOf } from "./verdict.ts";
 
 export type Reviewer = {
@@ -28,6 +29,8 @@ const ASKS_PER_PRINCIPLE = 2;
 const MAX_ROOM_CHARS = 300_000;
 
 class NoVerdict extends Error {}
+/** The last reply was filtered, or a refusal. */
+class Withheld extends NoVerdict {}
 
 export async function review(reviewer: Reviewer, thread: Thread, question: Question): Promise<Review> {
   const began = Date.now();
@@ -35,7 +38,7 @@ export async function review(reviewer: Reviewer, thread: Thread, question: Quest
   let error = "";
   for (const model of reviewer.models) {
     try {
-      const verdict = await askInTurn({ ...reviewer, model, spent }, thread, question);
+      const verdict = await askPastRefusal({ ...reviewer, model, spent }, thread, question);
       return { ...verdict, model: model.id, ...spent, ms: Date.now() - began };
     } catch (cause) {
       spent.usage = addUsage(spent.usage, (await usageOfFailure(model, cause, reviewer.prices)) ?? NO_USAGE);
@@ -49,14 +52,30 @@ export async function review(reviewer: Reviewer, thread: Thread, question: Quest
 /** One of the reviewer's models, and what the review has used so far. */
 type Asker = Omit<Reviewer, "models"> & { model: Model; spent: { usage: Usage } };
 
+/** The reviewer reads everything, unless its provider refuses that. It then goes without what the agent's model has lost. */
+async function askPastRefusal(asker: Asker, thread: Thread, question: Question): Promise<ReviewVerdict> {
+  try {
+    return await askInTurn(asker, thread, question);
+  } catch (error) {
+    const isRefusal = error instanceof Withheld || (error instanceof ModelError && refusedContent(error));
+    if (!isRefusal || thread.omitted.size === 0) throw error;
+    return askInTurn(asker, thread, question, thread.omitted);
+  }
+}
+
 /**
  * Each principle gets a request of its own, since a model that is asked about several skips some. The requests differ
  * only in their last lines, so a prompt cache serves the rest.
  */
-async function askInTurn(asker: Asker, thread: Thread, question: Question): Promise<ReviewVerdict> {
+async function askInTurn(
+  asker: Asker,
+  thread: Thread,
+  question: Question,
+  hidden?: Scope["hidden"],
+): Promise<ReviewVerdict> {
   // A character may cost a whole token, and the draft or the call needs room too.
   const room = Math.min(MAX_ROOM_CHARS, (asker.model.contextWindow ?? Infinity) * 0.6);
-  const [instructions, material] = [instructionsFor(question), materialFor(question, thread, room)];
+  const [instructions, material] = [instructionsFor(question), materialFor(question, thread, { room, hidden })];
   const findings: (Finding & { principle: string })[] = [];
   for (const principle of question.principles) {
     const reply = await ask(asker, instructions, `${material}\n\n${questionOn(principle, question)}`);
@@ -70,13 +89,16 @@ async function ask(asker: Asker, instructions: string, input: string): Promise<F
   const { model, settings, signal, idleTimeoutMs, prices, spent } = asker;
   const request = { instructions, tools: NO_TOOLS, settings, idleTimeoutMs, signal };
   let said = "";
+  let isWithheld = false;
   for (let asked = 0; asked < ASKS_PER_PRINCIPLE; asked++) {
     const messages: Message[] = [{ role: "user", text: asked === 0 ? input : `${input}\n${REMINDER}` }];
     const reply = await model.generate({ ...request, messages, toolChoice: "auto" }, () => {});
     spent.usage = addUsage(spent.usage, await usageOf(model, reply.usage, prices));
     said = textOf(reply.parts);
+    isWithheld = reply.stop === "filtered" || reply.stop === "refusal";
     const read = reply.stop === "end" ? readReply(said) : undefined;
     if (read) return read;
   }
-  throw new NoVerdict(`The reviewer gave no verdict. It said: ${JSON.stringify(abbreviate(said, 200))}`);
+  const message = `The reviewer gave no verdict. It said: ${JSON.stringify(abbreviate(said, 200))}`;
+  throw isWithheld ? new Withheld(message) : new NoVerdict(message);
 }

@@ -1,14 +1,16 @@
-// Gets one reply: from the model in use, after compacting if need be, or from the next in the list.
+// Gets one reply: from the model in use, after compacting or leaving out what it refuses if need be, or from the next in the list.
 import { messageOf } from "../base/errors.ts";
+import type { Omission } from "../log/omission.ts";
 import { failure } from "../log/result.ts";
-import { refusesReasoning } from "../models/http/classify.ts";
+import { refusedContent, refusesReasoning } from "../models/http/classify.ts";
 import { ModelError, type ModelRequest } from "../models/model.ts";
 import { holdsText } from "./answer.ts";
 import { compact, fitWindow } from "./compaction.ts";
 import type { Candidate } from "./compiled.ts";
 import { tellOfDuties } from "./duties.ts";
 import { requestLimit } from "./limits.ts";
-import { IncomingReply } from "./reply.ts";
+import { type Blame, omissionsFor, omissionWarning } from "./refusals.ts";
+import { IncomingReply, refusalIn } from "./reply.ts";
 import type { Run } from "./run.ts";
 import { end, type ModelStep, type Step } from "./step.ts";
 import { toolChoiceOf } from "./tool-choice.ts";
@@ -25,7 +27,7 @@ export async function askModel(run: Run, step: ModelStep): Promise<Step> {
     const [candidate, next] = run.models as [Candidate, ...Candidate[]];
     tellOfDuties(run, step.forced, candidate.model);
     try {
-      return await askWithinWindow(run, candidate, step);
+      return await askPastRefusals(run, candidate, step, !next);
     } catch (error) {
       failures.push(messageOf(error));
       if (!next || run.journal.signal.aborted) {
@@ -37,6 +39,21 @@ export async function askModel(run: Run, step: ModelStep): Promise<Step> {
       run.models = run.models.slice(1);
     }
   }
+}
+
+/** A fallback model may take the whole conversation, so only the last one answers an error by leaving something out. */
+async function askPastRefusals(run: Run, candidate: Candidate, step: ModelStep, isLast: boolean): Promise<Step> {
+  let next: Step;
+  try {
+    next = await askWithinWindow(run, candidate, step);
+  } catch (error) {
+    const blame = isLast && error instanceof ModelError && refusedContent(error);
+    const retried = blame && (await askWithLess(run, candidate, step, blame, messageOf(error)));
+    if (retried) return retried;
+    throw error;
+  }
+  if (next.next !== "end" || !("error" in next.ending)) return next;
+  return (await askWithLess(run, candidate, step, "reply", next.ending.error.message)) ?? next;
 }
 
 async function askWithinWindow(run: Run, candidate: Candidate, step: ModelStep): Promise<Step> {
@@ -56,13 +73,40 @@ async function askWithinWindow(run: Run, candidate: Candidate, step: ModelStep):
         run.journal.record({ type: "warning", code: "reasoning_refused", message });
         continue;
       }
+      // Files can fill a request while counting for few tokens, and then a summary loses much and saves little.
+      const isTooLarge = error.status === 413 && shrinks === 0;
+      const retried = isTooLarge && (await askWithLess(run, candidate, step, "size", error.message));
+      if (retried) return retried;
       const overflowed = error.code === "context_overflow";
       if (!overflowed || shrinks++ === MAX_SHRINKS || !(await compact(run, candidate.model))) throw error;
     }
   }
 }
 
-async function askOnce(run: Run, candidate: Candidate, step: ModelStep): Promise<Step> {
+/** Leaves out more and more of the conversation. Gives the step after the first request that is accepted, if any is. */
+async function askWithLess(
+  run: Run,
+  candidate: Candidate,
+  step: ModelStep,
+  blame: Blame,
+  refusal: string,
+): Promise<Step | undefined> {
+  for (const omission of omissionsFor(blame, run.thread.transcript)) {
+    try {
+      const next = await askOnce(run, candidate, step, { omission, refusal });
+      if (next.next !== "end") return next;
+    } catch (error) {
+      if (!(error instanceof ModelError && refusedContent(error))) throw error;
+    }
+  }
+  return undefined;
+}
+
+/** An omission is logged only if the request succeeds, so that a wrong guess costs the thread nothing. */
+type Trial = { omission: Omission; refusal: string };
+
+/** The step is an ending only if the reply was filtered or a refusal. */
+async function askOnce(run: Run, candidate: Candidate, step: ModelStep, trial?: Trial): Promise<Step> {
   const { agent, journal } = run;
   const { transcript } = run.thread;
   const { model, prefix } = candidate;
@@ -70,7 +114,9 @@ async function askOnce(run: Run, candidate: Candidate, step: ModelStep): Promise
   journal.signal.throwIfAborted();
   const request: ModelRequest = {
     instructions: agent.instructions,
-    messages: model.acceptsUnsignedCalls ? transcript.messagesWithRuntimeCalls(prefix) : transcript.messages(prefix),
+    messages: model.acceptsUnsignedCalls
+      ? transcript.messagesWithRuntimeCalls(prefix, trial?.omission)
+      : transcript.messages(prefix, trial?.omission),
     tools: agent.offer.specs,
     readOnlyTools: agent.offer.readOnly,
     toolChoice: toolChoiceOf(run, step.forced),
@@ -81,7 +127,9 @@ async function askOnce(run: Run, candidate: Candidate, step: ModelStep): Promise
   };
   const incoming = new IncomingReply(run, candidate, holdsText(run, step.owed));
   try {
-    return await incoming.finish(await model.generate(request, (delta) => incoming.take(delta)));
+    const reply = await model.generate(request, (delta) => incoming.take(delta));
+    if (trial && !refusalIn(reply)) journal.record(omissionWarning(trial.omission, transcript, trial.refusal));
+    return await incoming.finish(reply);
   } catch (error) {
     await incoming.fail(error);
     throw error;

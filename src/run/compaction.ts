@@ -6,6 +6,7 @@ import { type Message, textOf } from "../log/messages.ts";
 import type { Usage } from "../log/result.ts";
 import type { Model, ToolSpec } from "../models/model.ts";
 import { usageOf, usageOfFailure } from "../models/usage.ts";
+import { refusalIn } from "./reply.ts";
 import type { Run } from "./run.ts";
 
 /** On the low side for English and about right for Chinese, so that estimates err towards compacting. */
@@ -88,7 +89,7 @@ async function summarise(
       () => {},
     );
     const usage = await usageOf(model, reply.usage, agent.prices);
-    const text = textOf(reply.parts).trim();
+    const text = refusalIn(reply) ? "" : textOf(reply.parts).trim();
     return { text: text ? shorten(text, length) : excerpt(messages, length), usage };
   } catch (error) {
     const message = `The model could not summarise the history, so excerpts stand in for it. ${messageOf(error)}`;

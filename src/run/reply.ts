@@ -151,7 +151,8 @@ function isSameCall(streamed: ReplyCall, final: ReplyCall | undefined): boolean 
   return streamed.name === final?.name && streamed.arguments.trim() === final.arguments.trim();
 }
 
-function refusalIn({ stop, refusal }: Reply): Failure | undefined {
+/** The ending of a run whose reply was filtered or a refusal. */
+export function refusalIn({ stop, refusal }: Reply): Failure | undefined {
   if (stop === "filtered")
     return failure("failed", "content_filtered", "The provider's content filter stopped the reply.");
   if (stop === "refusal")

@@ -89,3 +89,11 @@ test("a user's image is refused, and a tool's is named in its place", () => {
   const result: Message = { role: "tool", call: "c1", name: "look", text: "", isError: false, attachments };
   expect(textOf(promptOf(TURNS, { messages: [result] }))).toContain("you read only text: image/png");
 });
+
+test("a user's image is named in its place once the conversation has moved on", () => {
+  const messages: Message[] = [
+    { role: "user", text: "Look.", attachments: [{ mediaType: "image/png", data: "" }] },
+    { role: "user", text: "Never mind." },
+  ];
+  expect(textOf(promptOf(TURNS, { messages }))).toContain("you read only text: image/png]\nNever mind.");
+});

@@ -1,13 +1,14 @@
 // Converts the output of `doStream` and `doGenerate` to a reply.
 
 import { toJson } from "../../base/json.ts";
-import type { Stop } from "../../log/events.ts";
-import type { Opaque, ReasoningPart, TextPart } from "../../log/messages.ts";
+import { type Opaque, type ReasoningPart, type TextPart, withPhase } from "../../log/messages.ts";
 import { badReply, cutOff, missingCall } from "../http/classify.ts";
 import type { Emit } from "../http/dialect.ts";
 import type { Reply, ReplyCall, Tokens } from "../model.ts";
 import { asCount, asFields, asList, type Fields } from "../wire/json.ts";
 import { SeenCalls, withoutRepeatedArguments } from "../wire/repeats.ts";
+import { isFailure, stopFor } from "../wire/stops.ts";
+import { StreamedText } from "../wire/streamed-text.ts";
 import type { BlockPart, CallableModel, Finish, Metadata, StreamPart, ToolCall, Warning } from "./spec.ts";
 
 export function decodeWhole(result: Awaited<ReturnType<CallableModel["doGenerate"]>>, on: Emit): Reply {
@@ -16,10 +17,12 @@ export function decodeWhole(result: Awaited<ReturnType<CallableModel["doGenerate
   const parts = result.content.flatMap((part): Reply["parts"] => {
     if (part.type === "tool-call") return part.providerExecuted ? [] : [callOf(part)].filter((call) => seen.add(call));
     if (part.type !== "text" && part.type !== "reasoning") return [];
-    return [{ type: part.type, text: part.text, opaque: part.providerMetadata && opaqueOf(part.providerMetadata) }];
+    const { type, text, providerMetadata: metadata } = part;
+    return [{ type, text, opaque: metadata && opaqueOf(metadata), ...(type === "text" && phaseIn(metadata)) }];
   });
   const reply = replyOf(parts, result);
-  for (const part of parts) if (part.type !== "call" && part.text) on({ type: part.type, text: part.text });
+  for (const part of parts) if (part.type === "reasoning" && part.text) on({ type: "reasoning", text: part.text });
+  new StreamedText(on).finish(parts);
   return reply;
 }
 
@@ -28,10 +31,12 @@ export class StreamDecoder {
   readonly #parts: Reply["parts"] = [];
   readonly #open = new Map<string, { part: TextPart | ReasoningPart; metadata: Metadata }>();
   readonly #seen = new SeenCalls();
+  readonly #text: StreamedText;
   #finish: Finish | undefined;
 
   constructor(on: Emit) {
     this.#on = on;
+    this.#text = new StreamedText(on);
   }
 
   /** Returns whether the part had content, which resets the idle timeout. */
@@ -69,12 +74,15 @@ export class StreamDecoder {
     // v3 has no "interrupted": when a stream just stops, the provider adds a finish part with no reason.
     const isCutOff = reason?.unified === "interrupted" || (reason?.unified === "other" && !reason.raw);
     if (!this.#finish || isCutOff) throw cutOff();
-    return replyOf(this.#parts, this.#finish);
+    const reply = replyOf(this.#parts, this.#finish);
+    this.#text.finish(reply.parts);
+    return reply;
   }
 
   #addCall(call: ReplyCall): void {
     if (!this.#seen.add(call)) return;
     this.#parts.push(call);
+    this.#text.beforeCall();
     this.#on({ type: "call", call });
   }
 
@@ -91,9 +99,11 @@ export class StreamDecoder {
       block.metadata[provider] = { ...block.metadata[provider], ...piece.providerMetadata[provider] };
       block.part.opaque = opaqueOf(block.metadata);
     }
+    if (type === "text") Object.assign(block.part, phaseIn(piece.providerMetadata));
     if (!piece.delta) return false;
     block.part.text += piece.delta;
-    this.#on({ type, text: piece.delta });
+    if (block.part.type === "text") this.#text.write(block.part, piece.delta);
+    else this.#on({ type: "reasoning", text: piece.delta });
     return true;
   }
 }
@@ -108,17 +118,19 @@ function opaqueOf(metadata: Metadata): Opaque {
   return { aiSdk: toJson(metadata) };
 }
 
-// The packages report each of these reasons, from Gemini and Bedrock above all, as "other".
-const FAILED = /^(other|malformed_\w+|unexpected_tool_call|too_many_tool_calls|missing_thought_signature)$|_failed$/i;
-const FILTERED = /^(language|model_armor)$|prohibited|recitation|safety/i;
+/** The OpenAI and Azure packages each pass it on under their own name. */
+function phaseIn(metadata: Metadata = {}): Pick<TextPart, "phase"> {
+  return withPhase(Object.values(metadata).find((fields) => fields?.phase)?.phase);
+}
 
+/** The raw reason is read too, since the packages report many of Gemini's and Bedrock's as "other". */
 function replyOf(parts: Reply["parts"], { finishReason, usage }: Finish): Reply {
   const { unified, raw } = finishReason;
-  if (unified === "error" || FAILED.test(raw ?? "")) {
+  if (unified === "error" || isFailure(raw ?? "")) {
     throw badReply(`The model stopped with an error (${raw ?? "no reason given"}).`);
   }
   if (unified === "tool-calls" && !parts.some((part) => part.type === "call")) throw missingCall(raw ?? unified);
-  const stop = stopOf(unified, raw);
+  const stop = raw === "refusal" ? raw : stopFor(raw ?? "", unified === "other" ? "" : unified);
   return { parts: stop === "length" ? withLastCallCut(parts) : parts, stop, rawStop: raw, usage: tokensOf(usage) };
 }
 
@@ -128,12 +140,6 @@ function withLastCallCut(parts: Reply["parts"]): Reply["parts"] {
   return last?.type === "call" && /^(\{\})?$/.test(last.arguments)
     ? parts.with(-1, { ...last, arguments: "{" })
     : parts;
-}
-
-function stopOf(unified: string, raw = ""): Stop {
-  if (raw === "refusal") return "refusal";
-  if (unified === "content-filter" || FILTERED.test(raw)) return "filtered";
-  return unified === "length" || raw === "model_context_window_exceeded" ? "length" : "end";
 }
 
 function tokensOf({ inputTokens, outputTokens, raw }: Finish["usage"]): Tokens {

@@ -109,7 +109,8 @@ async function askStreamed(model: CallableModel, options: object, on: Emit, limi
   const decoder = new StreamDecoder(on);
   for await (const part of (await model.doStream(options)).stream) {
     limits.signal.throwIfAborted();
-    if (decoder.take(part)) limits.onContent();
+    const progress = decoder.take(part) ? "content" : "nothing";
+    limits.onProgress(part.type.startsWith("reasoning") ? "reasoning" : progress);
   }
   return decoder.finish();
 }

@@ -11,7 +11,9 @@ export const anthropicWriter: Writer = {
     return [{ role: "assistant", content: said.flatMap(replyBlock) }];
   },
   input: (results, users) => [
-    ...(results.length > 0 ? [{ role: "user", content: results.map(resultBlock) }] : []),
+    ...(results.length > 0
+      ? [{ role: "user", content: [...results.map(resultBlock), ...results.flatMap(filesOfError)] }]
+      : []),
     ...users.map((user) => ({ role: "user", content: contentOf(user) })),
   ],
 };
@@ -25,8 +27,15 @@ function replyBlock(part: Part): Fields | [] {
 }
 
 function resultBlock(result: ToolMessage): Fields {
-  const { call, isError } = result;
-  return { type: "tool_result", tool_use_id: call, content: contentOf(result), is_error: isError || undefined };
+  const { call, isError, text } = result;
+  const content = isError ? text : contentOf(result);
+  return { type: "tool_result", tool_use_id: call, content, is_error: isError || undefined };
+}
+
+/** A result with `is_error` may hold only text, so its files follow the results. */
+function filesOfError({ call, isError, attachments }: ToolMessage): Fields[] {
+  if (!isError || !attachments?.length) return [];
+  return [{ type: "text", text: `[Files from the result of call ${call}:]` }, ...attachments.map(attachmentBlock)];
 }
 
 function contentOf({ text, attachments }: UserMessage | ToolMessage): unknown {

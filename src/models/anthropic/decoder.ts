@@ -1,17 +1,10 @@
 import type { JsonObject } from "../../base/json.ts";
-import type { Stop } from "../../log/events.ts";
 import { badReply, cutOff } from "../http/classify.ts";
 import type { Decoder, Progress } from "../http/dialect.ts";
 import type { Reply, Tokens } from "../model.ts";
 import { argumentsText, asCount, asFields, asList, asText, type Fields, withAllDigits } from "../wire/json.ts";
 import type { OpenCall, ReplyBuilder, TextOrReasoning } from "../wire/reply.ts";
-
-const STOPS = new Map<string, Stop>([
-  ["max_tokens", "length"],
-  ["model_context_window_exceeded", "length"],
-  ["pause_turn", "length"], // The server's own tools ran out of turns, so the reply is incomplete.
-  ["refusal", "refusal"],
-]);
+import { latestReason, stopFor } from "../wire/stops.ts";
 
 export class AnthropicDecoder implements Decoder {
   readonly #reply: ReplyBuilder;
@@ -40,10 +33,10 @@ export class AnthropicDecoder implements Decoder {
       }
       case "content_block_start":
         this.#open(event.index, asFields(withAllDigits(event, source).content_block), asCount(event.index));
-        return "content";
+        return this.#reply.progress;
       case "content_block_stop":
         this.#close(event.index);
-        return "content";
+        return this.#reply.progress;
       case "message_start":
         if (this.#blocks.size > 0) throw badReply("A second message began in the middle of the reply.");
         this.#readMessage(asFields(withAllDigits(event, source).message));
@@ -62,7 +55,7 @@ export class AnthropicDecoder implements Decoder {
     const rawStop = this.#stopReason;
     if (!done && !rawStop) throw cutOff();
     if (rawStop === "schema_enforcement_failed") throw badReply("The server could not hold the reply to its schema.");
-    const stop = STOPS.get(rawStop) ?? "end";
+    const stop = stopFor(rawStop);
     return this.#reply.finish({ stop, rawStop, refusal: this.#explanation, promisesCalls: rawStop === "tool_use" });
   }
 
@@ -79,7 +72,7 @@ export class AnthropicDecoder implements Decoder {
   }
 
   #readEnding({ stop_reason, stop_details }: Fields, usage: Fields): void {
-    this.#stopReason = asText(stop_reason) || this.#stopReason;
+    this.#stopReason = latestReason(this.#stopReason, asText(stop_reason));
     this.#explanation = asText(asFields(stop_details).explanation) || this.#explanation;
     this.#uncached = asCount(usage.input_tokens) || this.#uncached;
     this.#reply.count({
@@ -114,7 +107,7 @@ export class AnthropicDecoder implements Decoder {
       this.#reply.write(part, asText(part.type === "text" ? text : thinking));
       if (asText(signature)) part.opaque = { signature: asText(part.opaque?.signature) + asText(signature) };
     }
-    return "content";
+    return this.#reply.progress;
   }
 
   #close(index: unknown): void {

@@ -45,7 +45,7 @@ export function anthropicDialect(model: string, profile: Profile): Dialect {
       };
       const fields = {
         model,
-        stream: settings.stream !== false,
+        stream: profile.streams && settings.stream !== false,
         max_tokens: limit,
         temperature,
         thinking,

@@ -1,24 +1,13 @@
 import { isObject, type JsonObject } from "../../base/json.ts";
-import type { Stop } from "../../log/events.ts";
-import { badReply, classify, cutOff, unfinished } from "../http/classify.ts";
+import { badReply, classify, cutOff } from "../http/classify.ts";
 import type { Decoder, Progress } from "../http/dialect.ts";
 import type { Reply, Tokens } from "../model.ts";
 import { argumentsText, asCount, asFields, asList, asText, type Fields, withAllDigits } from "../wire/json.ts";
 import type { Profile } from "../wire/profile.ts";
 import type { ReplyBuilder, TextOrReasoning } from "../wire/reply.ts";
+import { latestReason, stopFor } from "../wire/stops.ts";
 import { CallFragments } from "./call-fragments.ts";
 import { ThinkSplitter } from "./think-tags.ts";
-
-const STOPS = new Map<string, Stop>([
-  ["length", "length"],
-  ["max_tokens", "length"],
-  ["max_output_tokens", "length"],
-  ["model_length", "length"],
-  ["content_filter", "filtered"],
-  ["sensitive", "filtered"],
-  ["refusal", "refusal"],
-]);
-const FAILURES = /^(error|abort|network_error|insufficient_system_resource|.*malformed_function_call)$/;
 
 /** Below this many tokens, the estimate of a prompt's size is too rough to warn of truncation. */
 const MIN_CHECKED_TOKENS = 1000;
@@ -61,8 +50,8 @@ export class ChatDecoder implements Decoder {
     this.#hasChoice = true;
     const failure = choice.error && classify(choice as JsonObject, 200);
     if (failure) throw failure;
-    this.#finishReason = asText(choice.finish_reason) || this.#finishReason;
-    this.#nativeReason = asText(choice.native_finish_reason) || this.#nativeReason;
+    this.#finishReason = latestReason(this.#finishReason, asText(choice.finish_reason));
+    this.#nativeReason = latestReason(this.#nativeReason, asText(choice.native_finish_reason));
 
     const before = this.#pieces;
     const message = this.#messageOf(choice);
@@ -73,15 +62,14 @@ export class ChatDecoder implements Decoder {
       const exact = hasParsedArguments ? this.#messageOf(firstChoice(withAllDigits(event, source)) ?? {}) : message;
       for (const call of callsIn(exact)) this.#readCall(call, message !== choice.delta);
     }
-    return this.#pieces > before ? "content" : "nothing";
+    return this.#pieces > before ? this.#reply.progress : "nothing";
   }
 
   finish(done: boolean): Reply {
     const rawStop = this.#finishReason;
     if (!this.#hasChoice || !(done || rawStop)) throw cutOff();
-    if (FAILURES.test(rawStop.toLowerCase())) throw unfinished(rawStop);
-    // OpenRouter reports arguments that were cut off as "tool_calls".
-    const stated = STOPS.get(rawStop.toLowerCase()) ?? STOPS.get(this.#nativeReason.toLowerCase()) ?? "end";
+    // OpenRouter may report a reply that was cut off or filtered as "tool_calls" or "stop".
+    const stated = stopFor(rawStop, this.#nativeReason);
     const stop = this.#refusal ? "refusal" : stated;
     this.#splitter.end(stop === "end");
     this.#keepOpaque();

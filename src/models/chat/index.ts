@@ -25,7 +25,7 @@ export function chatDialect(model: string, profile: Profile): Dialect {
       const { effort, temperature, maxTokens, choice, output } = fitSettings(request, profile, on);
       const tools = encodeTools(request.tools);
       const answer = output && encodeOutput(output);
-      const stream = settings.stream !== false;
+      const stream = profile.streams && settings.stream !== false;
       const fields = {
         model,
         stream,

@@ -6,6 +6,7 @@ import { parseShallow } from "../wire/json.ts";
 import { bodyReader, type Classify } from "./body.ts";
 import type { Decoder, FetchText, HttpRequest } from "./dialect.ts";
 import { DEFAULTS, type HttpOptions } from "./options.ts";
+import { waitInHeaders } from "./retry-after.ts";
 import { TimeLimits } from "./time-limits.ts";
 import type { HttpResponse, Transport } from "./transport.ts";
 
@@ -32,7 +33,7 @@ export class Attempt {
   async reply(request: HttpRequest, decoder: Decoder, classify: Classify): Promise<Reply> {
     const response = await this.#send(request);
     if (response.status >= 300) throw httpError(response, await this.#text(request, response), classify);
-    const reader = bodyReader(decoder, classify, () => this.#limits.onContent());
+    const reader = bodyReader(decoder, classify, (progress) => this.#limits.onProgress(progress));
     await this.#read(request, response, reader.take);
     return reader.finish();
   }
@@ -87,16 +88,6 @@ export function httpError(response: Omit<HttpResponse, "read">, text: string, cl
     classify(moved ?? parseShallow(text) ?? text, status) ?? new ModelError("bad_request", `HTTP ${status}`);
   const advice = header("x-should-retry");
   const retryable = advice === undefined || error.code === "quota" ? error.retryable : advice === "true";
-  return new ModelError(error.code, error.message, { ...error, status, retryable, retryAfterMs: retryAfter(header) });
-}
-
-function retryAfter(header: HttpResponse["header"]): number | undefined {
-  const after = header("retry-after") ?? "";
-  const candidates = [
-    Number.parseFloat(header("retry-after-ms") ?? ""),
-    Number.parseFloat(after) * 1000,
-    Date.parse(after) - Date.now(),
-  ];
-  const ms = candidates.find((candidate) => !Number.isNaN(candidate));
-  return ms === undefined ? undefined : Math.max(0, ms);
+  const retryAfterMs = waitInHeaders(header) ?? error.retryAfterMs;
+  return new ModelError(error.code, error.message, { ...error, status, retryable, retryAfterMs });
 }

@@ -4,9 +4,11 @@ import { isObject, type Json, type JsonObject } from "../../base/json.ts";
 import type { ModelError, Reply } from "../model.ts";
 import { parseShallow } from "../wire/json.ts";
 import { badReply } from "./classify.ts";
-import type { Decoder } from "./dialect.ts";
+import type { Decoder, Progress } from "./dialect.ts";
 
 export type Classify = (body: Json, status: number) => ModelError | undefined;
+
+type OnProgress = (progress: Progress) => void;
 
 export type BodyReader = {
   /** True once the reply is complete, whether or not the body goes on. */
@@ -15,14 +17,14 @@ export type BodyReader = {
 };
 
 /** Tells a stream from a whole reply by its first character, since servers may send the wrong form or content type. */
-export function bodyReader(decoder: Decoder, classify: Classify, onContent: () => void): BodyReader {
+export function bodyReader(decoder: Decoder, classify: Classify, onProgress: OnProgress): BodyReader {
   let reader: BodyReader | undefined;
   return {
     take(text) {
       if (reader) return reader.take(text);
       const start = text.trimStart();
       if (start === "") return false;
-      reader = /^[{[<]/.test(start) ? wholeReader(decoder, classify) : streamReader(decoder, classify, onContent);
+      reader = /^[{[<]/.test(start) ? wholeReader(decoder, classify) : streamReader(decoder, classify, onProgress);
       return reader.take(start);
     },
     finish() {
@@ -46,9 +48,9 @@ function wholeReader(decoder: Decoder, classify: Classify): BodyReader {
   };
 }
 
-function streamReader(decoder: Decoder, classify: Classify, onContent: () => void): BodyReader {
+function streamReader(decoder: Decoder, classify: Classify, onProgress: OnProgress): BodyReader {
   let done = false;
-  let progressed = false;
+  let latest: Progress = "nothing";
   const handle = (data: string, name?: string): void => {
     if (done || data === "" || name === "ping") return;
     done = data.startsWith("[DONE]");
@@ -57,7 +59,7 @@ function streamReader(decoder: Decoder, classify: Classify, onContent: () => voi
     const isBareError = name === "error" && !(isObject(event) && event.error);
     const progress = decoder.event(accept(isBareError ? { error: event ?? data } : event, data, classify), data);
     done = progress === "done";
-    progressed ||= progress === "content";
+    if (progress !== "nothing") latest = progress;
   };
   const parser = createParser({
     onEvent: ({ data, event }) => handle(data, event),
@@ -66,9 +68,9 @@ function streamReader(decoder: Decoder, classify: Classify, onContent: () => voi
   });
   return {
     take(text) {
-      progressed = false;
+      latest = "nothing";
       parser.feed(text);
-      if (progressed) onContent();
+      onProgress(latest);
       return done;
     },
     finish() {

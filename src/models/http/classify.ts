@@ -2,6 +2,7 @@
 import { isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
 import { ModelError, type ModelErrorCode } from "../model.ts";
+import { waitInBody } from "./retry-after.ts";
 
 const OVERFLOW = anyOf(
   /context[ _](length|window|size)/, // OpenAI, vLLM, llama.cpp, OpenRouter
@@ -12,12 +13,26 @@ const OVERFLOW = anyOf(
   /maximum prompt length/, // xAI
   /reduce the length of the messages/, // Groq
   /request[ _]too[ _]large/, // More tokens than a minute's allowance, so waiting cannot help
-  /tokens_too_long/, // Qianfan
+  /(tokens|characters)_too_long/, // Qianfan
+  /exceeded model token limit/, // Kimi
+  /range of input length/, // DashScope
+  /prompt exceeds max(imum)? length/, // Z.ai
+  /maximum allowed input length/, // Poolside
+  /prompt token count.{0,40}exceeds|max_prompt_tokens/, // GitHub Copilot
+  /maximum model length|max_model_len|max_seq_len/, // vLLM, SGLang
+  /`inputs` (tokens|must have less than)/, // Text Generation Inference
+  /contextwindowexceeded/, // LiteLLM
+  /payload size exceeds|(entity|payload|body) (is )?too large/, // Limits in bytes, where the status is not 413
 );
+/** An overflow, unless it is about a rate: Bedrock throttles with "Too many tokens, please wait". */
+const TOO_MANY_TOKENS = /too many (input )?tokens|token limit exceeded|(input|prompt) (length|tokens).{0,40}exceed/i;
+const THROTTLED = /rate.?limit|throttl|too many requests|please wait|per (minute|hour|day)/i;
+/** Gemini and xAI report a bad key as a 400. */
+const BAD_KEY = /API key (not valid|expired|is invalid)|(valid|incorrect) API key/i;
 const QUOTA = anyOf(
   /insufficient[ _](quota|balance|credits)/,
   /credit[ _]balance/,
-  /(spend|usage)[ _]limit/,
+  /(spend(ing)?|usage)[ _]limit/,
   /billing_(error|hard_limit|not_active)|account_overdue/,
 );
 /** The server validated the model's call and rejected it. A retry may succeed. */
@@ -29,8 +44,23 @@ const STALE_REASONING = anyOf(
   /invalid `?data`? in `?redacted_thinking|thinking`? blocks .{0,40}cannot be modified/, // Anthropic
   /invalid_encrypted_content|encrypted content .{0,200}could not be (verified|decrypted)/, // Responses
   /'reasoning' was provided without|without its required 'reasoning' item/, // Responses
+  /item with id 'rs_/, // Responses
   /corrupted thought signature|thought signature is not valid/, // Gemini
+  /(invalid|expired).{0,20}(thought|thinking|reasoning).signature|thinking\.signature/, // Proxies
 );
+
+/** A content filter refused the request. */
+const FILTERED = anyOf(
+  /content[ _]?(filter(?!_error)|policy|management policy)|usage polic|flagged|moderation/, // OpenAI, Azure, OpenRouter
+  /content exists risk|considered high risk/, // DeepSeek, Kimi
+  /data_?inspection_?failed|inappropriate content/, // DashScope
+  /(unsafe|sensitive) content|_unsafe\b|敏感/, // Z.ai, Qianfan
+  /prohibited_content|safety (system|filter|check)|violates usage guidelines/, // Gemini, OpenAI, xAI
+);
+/** Local servers report an image that they cannot read as a 500. */
+const UNREADABLE_IMAGE =
+  /image input is not supported|failed to (load|decode|process) (the )?image|image: unknown format/i;
+const FILES = /image|\bpdf|document|\bfiles?\b|file_data|media|vision|multi-?modal|base64|图片/i;
 
 /** The status that an error inside a 200 would have had. Anything else counts as a 500. */
 const IMPLIED_STATUS: readonly [RegExp, number][] = [
@@ -48,15 +78,23 @@ export function classify(body: Json, status: number): ModelError | undefined {
   const labels = isObject(detail) ? [detail.code, detail.type].filter((label) => typeof label === "string") : [];
   const words = `${labels.join(" ")} ${message}`;
   const [code, retryable] = codeFor(succeeded ? impliedStatus(detail, labels.join(" ")) : status, words);
-  const details = { retryable, status, staleReasoning: STALE_REASONING.test(words) };
-  const origin = [succeeded ? "error in the reply" : `HTTP ${status}`, ...labels.slice(0, 1)].join(", ");
+  const retryAfterMs = code === "rate_limited" || code === "unavailable" ? waitInBody(body) : undefined;
+  const details = { retryable, status, retryAfterMs, staleReasoning: STALE_REASONING.test(words) };
+  // OpenAI may name the field that it refuses only in `param`.
+  const param = isObject(detail) && typeof detail.param === "string" ? detail.param : "";
+  const field = message.includes(param) ? [] : [`parameter ${param}`];
+  const origin = [succeeded ? "error in the reply" : `HTTP ${status}`, ...labels.slice(0, 1), ...field].join(", ");
   return new ModelError(code, `${message || "The server gave no reason."} (${origin})`, details);
 }
 
 function codeFor(status: number, text: string): [ModelErrorCode, retryable: boolean] {
   if (status === 402 || QUOTA.test(text)) return ["quota", false];
-  if (status === 401 || status === 403 || /API key not valid|valid API key/.test(text)) return ["auth", false];
-  if (status === 413 || OVERFLOW.test(text)) return ["context_overflow", false];
+  // OpenRouter's moderation answers 403, and an error inside a stream has no status of its own.
+  const isInputRefused = (status === 403 || status === 500) && (FILTERED.test(text) || UNREADABLE_IMAGE.test(text));
+  if (isInputRefused) return ["bad_request", false];
+  if (status === 401 || status === 403 || BAD_KEY.test(text)) return ["auth", false];
+  const isTooLong = OVERFLOW.test(text) || (TOO_MANY_TOKENS.test(text) && status !== 429 && !THROTTLED.test(text));
+  if (status === 413 || isTooLong) return ["context_overflow", false];
   if (BAD_GENERATION.test(text)) return ["bad_reply", true];
   if (status === 429) return ["rate_limited", true];
   if (status === 408 || status === 409 || status >= 500) return ["unavailable", true];
@@ -96,6 +134,15 @@ function anyOf(...patterns: RegExp[]): RegExp {
 /** An error that `classify` has not seen, such as one from a user's own `Model`, is classified here by its message. */
 export function refusesReasoning(error: ModelError): boolean {
   return error.code === "bad_request" && (error.staleReasoning ?? STALE_REASONING.test(error.message));
+}
+
+/** What in the conversation a failed request may be blamed on. `undefined` if the conversation cannot be the cause. */
+export function refusedContent({ code, status, message }: ModelError): "files" | "text" | "unknown" | undefined {
+  if (code === "context_overflow") return "files";
+  if (code === "unsupported_input") return "unknown";
+  if (code !== "bad_request" || status === 404) return undefined;
+  if (FILTERED.test(message)) return "text";
+  return FILES.test(message) ? "files" : "unknown";
 }
 
 export function badReply(message: string): ModelError {

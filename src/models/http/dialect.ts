@@ -19,8 +19,11 @@ export type Encoded = {
   decoder(on: Emit): Decoder;
 };
 
-/** `"nothing"` is an event that carried no content, so it does not reset the idle timeout. */
-export type Progress = "content" | "nothing" | "done";
+/**
+ * `"nothing"` is an event that carried no content, so it does not reset the idle timeout. After `"reasoning"` the model
+ * may think unseen, so a longer silence is allowed.
+ */
+export type Progress = "content" | "reasoning" | "nothing" | "done";
 
 /** Receives either one `whole` call or many `event` calls, depending on the response. Throws only `ModelError`s. */
 export type Decoder = {

@@ -3,7 +3,7 @@ import { callback, fields, kind, recordOf, type Shape, wholeNumber } from "../..
 
 /** Each limit applies to one attempt. */
 export type Timeouts = {
-  /** From sending the request to the first content. If only an idle limit is set, it applies here too. */
+  /** Until the first content, and while the model reasons. If only an idle limit is set, it applies here too. */
   firstContentMs?: number;
   /** Between pieces of content. `limits.idleTimeoutMs` overrides it. */
   idleMs?: number;

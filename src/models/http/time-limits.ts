@@ -1,29 +1,37 @@
 import { ModelError, type ModelRequest } from "../model.ts";
+import type { Progress } from "./dialect.ts";
 import { DEFAULTS, type Timeouts } from "./options.ts";
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
+type Limit = { ms: number; option: string };
+
 /** Enforces the timeouts of one attempt. */
 export class TimeLimits {
   readonly #request: ModelRequest;
-  readonly #timeouts: Timeouts;
+  readonly #first: Limit;
+  readonly #idle: Limit;
   readonly #controller = new AbortController();
   readonly #abort = (): void => this.#controller.abort(aborted());
   readonly #deadline: NodeJS.Timeout;
   #silence: NodeJS.Timeout;
-  #hasContent = false;
+  #latest: Progress | undefined;
+  /** A keep-alive has come since the latest content. */
+  #isAlive = false;
   /** Fires with a `ModelError` when a limit passes or the request is aborted. */
   readonly signal: AbortSignal = this.#controller.signal;
 
   constructor(request: ModelRequest, timeouts: Timeouts = {}) {
     this.#request = request;
-    this.#timeouts = timeouts;
     const { firstContentMs, idleMs, totalMs = DEFAULTS.totalMs } = timeouts;
-    const firstMs = firstContentMs ?? request.idleTimeoutMs ?? idleMs ?? DEFAULTS.firstContentMs;
-    const isAgents = firstContentMs === undefined && request.idleTimeoutMs !== undefined;
-    const option = isAgents ? "limits.idleTimeoutMs" : "timeouts.firstContentMs";
-    this.#silence = this.#limit(firstMs, "No content came within", option, true);
-    this.#deadline = this.#limit(totalMs, "The reply took longer than", "timeouts.totalMs", false);
+    const agents =
+      request.idleTimeoutMs === undefined ? undefined : { ms: request.idleTimeoutMs, option: "limits.idleTimeoutMs" };
+    const first = { ms: firstContentMs ?? idleMs ?? DEFAULTS.firstContentMs, option: "timeouts.firstContentMs" };
+    this.#first = firstContentMs === undefined ? (agents ?? first) : first;
+    this.#idle = agents ?? { ms: idleMs ?? DEFAULTS.idleMs, option: "timeouts.idleMs" };
+    this.#silence = this.#start(this.#first, "No content came within", () => true);
+    const total = { ms: totalMs, option: "timeouts.totalMs" };
+    this.#deadline = this.#start(total, "The reply took longer than", () => false);
     if (request.signal.aborted) this.#abort();
     request.signal.addEventListener("abort", this.#abort);
   }
@@ -34,24 +42,26 @@ export class TimeLimits {
     this.#request.signal.removeEventListener("abort", this.#abort);
   }
 
-  onContent(): void {
-    if (this.#hasContent) {
+  onProgress(progress: Progress): void {
+    this.#isAlive = progress === "nothing";
+    if (progress === "nothing" || progress === "done") return;
+    if (progress === this.#latest) {
       this.#silence.refresh();
       return;
     }
-    this.#hasContent = true;
+    this.#latest = progress;
     clearTimeout(this.#silence);
-    const { idleTimeoutMs } = this.#request;
-    const ms = idleTimeoutMs ?? this.#timeouts.idleMs ?? DEFAULTS.idleMs;
-    const option = idleTimeoutMs === undefined ? "timeouts.idleMs" : "limits.idleTimeoutMs";
-    this.#silence = this.#limit(ms, "The reply was idle for", option, true);
+    if (progress === "content") this.#silence = this.#start(this.#idle, "The reply was idle for", () => true);
+    else {
+      const longer = this.#first.ms > this.#idle.ms ? this.#first : this.#idle;
+      // If the server is alive, the model is still thinking, and a retry would pay for the same thinking again.
+      this.#silence = this.#start(longer, "The model reasoned in silence for", () => !this.#isAlive);
+    }
   }
 
-  #limit(ms: number, what: string, option: string, retryable: boolean): NodeJS.Timeout {
-    const fire = (): void =>
-      this.#controller.abort(
-        new ModelError("timeout", `${what} ${ms} ms. To wait longer, raise ${option}.`, { retryable }),
-      );
+  #start({ ms, option }: Limit, what: string, isRetryable: () => boolean): NodeJS.Timeout {
+    const message = `${what} ${ms} ms. To wait longer, raise ${option}.`;
+    const fire = (): void => this.#controller.abort(new ModelError("timeout", message, { retryable: isRetryable() }));
     return setTimeout(fire, Math.min(ms, MAX_TIMER_MS));
   }
 }

@@ -72,7 +72,7 @@ export class Engine {
 
   async generate(request: ModelRequest, on: (delta: Delta) => void): Promise<Reply> {
     const { settings, signal } = request;
-    const prompt = this.#format.prompt(request);
+    const prompt = this.#format.prompt(request, on);
     const tokens = this.#tokenize(prompt);
     const room = this.contextWindow - MARGIN - tokens.length;
     if (room < 1) throw this.#overflow(`The request has ${tokens.length} tokens`);

@@ -2,7 +2,10 @@
 import { Template } from "@huggingface/jinja";
 import { toJson, tryParse } from "../../base/json.ts";
 import type { Message, Part } from "../../log/messages.ts";
+import { filesOf } from "../../log/omission.ts";
+import type { Emit } from "../http/dialect.ts";
 import { ModelError, type ModelRequest, type ToolSpec } from "../model.ts";
+import { startOfNewInput } from "../wire/attachments.ts";
 import { CALL, CALL_TAIL, callHead, RESULT, spaced, THOUGHT, type Thinking } from "./syntax.ts";
 
 /** Only the template's own `markup` may hold control tokens, so that no message can forge a turn. */
@@ -39,7 +42,8 @@ export class ChatFormat {
     this.#describesTools = [slot(1), CALL.open, '"arguments"'].every((text) => withTool.includes(text));
   }
 
-  prompt({ instructions, messages, tools, settings }: Conversation): Prompt {
+  prompt({ instructions, messages, tools, settings }: Conversation, on: Emit = () => {}): Prompt {
+    checkFiles(messages, on);
     const signatures = tools.map(signatureOf);
     const forTemplate = this.#describesTools ? signatures : [];
     const preamble = [instructions, !this.#describesTools && describeTools(signatures)].filter(Boolean).join("\n\n");
@@ -103,16 +107,31 @@ For each function call, return a json object with function name and arguments wi
 /** A result is written bare where the template does so. Otherwise it names its tool, or the model may call that again. */
 function toChatMessage(message: Message, bareResults: boolean): ChatMessage {
   if (message.role === "assistant") return { role: "assistant", content: message.parts.flatMap(writePart).join("\n") };
-  const types = message.attachments?.map(({ mediaType }) => mediaType).join(", ");
-  if (message.role === "tool") {
-    const text = [message.text, types && `[Left out, since you read only text: ${types}]`].filter(Boolean).join("\n");
-    return {
-      role: "user",
-      content: `${RESULT.open}\n${bareResults ? text : namedResult(message.name, text)}\n${RESULT.close}`,
-    };
+  const types = typesOfFiles(message);
+  const text = [message.text, types && `[Left out, since you read only text: ${types}]`].filter(Boolean).join("\n");
+  if (message.role === "user") return { role: "user", content: text };
+  return {
+    role: "user",
+    content: `${RESULT.open}\n${bareResults ? text : namedResult(message.name, text)}\n${RESULT.close}`,
+  };
+}
+
+/** Throws if the user has just sent a file. Any other file is left out, so that it does not block the thread. */
+function checkFiles(messages: readonly Message[], on: Emit): void {
+  const firstNew = startOfNewInput(messages);
+  for (const [i, message] of messages.entries()) {
+    const types = message.role === "user" && typesOfFiles(message);
+    if (!types) continue;
+    const problem = `A local model reads only text, not ${types}. Use a hosted model.`;
+    if (i >= firstNew) throw new ModelError("unsupported_input", problem);
+    on({ type: "warning", code: "attachment_left_out", message: problem });
   }
-  if (!types) return { role: "user", content: message.text };
-  throw new ModelError("unsupported_input", `A local model reads only text, not ${types}. Use a hosted model.`);
+}
+
+function typesOfFiles(message: Message): string {
+  return filesOf(message)
+    .map(({ mediaType }) => mediaType)
+    .join(", ");
 }
 
 /** The form that Hermes models are trained on. */

@@ -5,6 +5,8 @@ import type { Decoder, Emit, Progress } from "../http/dialect.ts";
 import type { Reply, ReplyCall, Tokens } from "../model.ts";
 import { argumentsText, asCount, asText } from "../wire/json.ts";
 import { withoutRepeatedArguments } from "../wire/repeats.ts";
+import { stopFor } from "../wire/stops.ts";
+import { StreamedArguments } from "../wire/streamed-arguments.ts";
 import { Safety } from "./safety.ts";
 
 export class V1Decoder implements Decoder {
@@ -12,6 +14,7 @@ export class V1Decoder implements Decoder {
   #text = "";
   #thoughts = "";
   readonly #call: ReplyCall = { type: "call", name: "", arguments: "" };
+  readonly #arguments = new StreamedArguments();
   #reason: string | undefined;
   #truncated = false;
   #usage: Tokens = { input: 0, output: 0, cached: 0 };
@@ -52,8 +55,8 @@ export class V1Decoder implements Decoder {
     if (this.#thoughts) parts.push({ type: "reasoning", text: this.#thoughts });
     if (this.#text) parts.push({ type: "text", text: this.#text });
     if (this.#call.name) parts.push({ ...this.#call, arguments: withoutRepeatedArguments(this.#call.arguments) });
-    const cutShort = this.#truncated || this.#reason === "length";
-    const stop = this.#reason === "content_filter" ? "filtered" : cutShort ? "length" : "end";
+    const stated = stopFor(this.#reason ?? "");
+    const stop = stated === "end" && this.#truncated ? "length" : stated;
     const reply = this.#safety.apply({ parts, stop, rawStop: this.#reason, usage: this.#usage });
     if (reply.stop === "end" && this.#reason === "function_call" && !this.#call.name) throw missingCall(this.#reason);
     return reply;
@@ -67,7 +70,8 @@ export class V1Decoder implements Decoder {
   #addToCall(piece: JsonObject): void {
     const thoughts = asText(piece.thoughts);
     this.#call.name ||= asText(piece.name);
-    this.#call.arguments += argumentsText(piece.arguments);
+    this.#arguments.add(argumentsText(piece.arguments));
+    this.#call.arguments = this.#arguments.text;
     if (thoughts === "" || thoughts === this.#thoughts) return;
     this.#thoughts += thoughts;
     this.#safety.emit({ type: "reasoning", text: thoughts });

@@ -26,7 +26,7 @@ export function v1Dialect(model: V1Model, profile: Profile): Dialect {
       // The API may reject `system` with `functions`, and a model that calls in text expects its tools in the question.
       const [system, preface] = model.functions && tools.length === 0 ? [instructions, ""] : ["", instructions];
       const fields = {
-        stream: settings.stream !== false,
+        stream: profile.streams && settings.stream !== false,
         system: system.trim() ? system : undefined,
         temperature,
         max_output_tokens: maxTokens && Math.max(maxTokens, 2),

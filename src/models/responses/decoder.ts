@@ -1,11 +1,12 @@
 import type { JsonObject } from "../../base/json.ts";
-import type { Stop } from "../../log/events.ts";
-import type { Opaque } from "../../log/messages.ts";
+import { type Opaque, withPhase } from "../../log/messages.ts";
 import { badReply, classify, cutOff, unfinished } from "../http/classify.ts";
 import type { Decoder, Progress } from "../http/dialect.ts";
 import type { Reply, Tokens } from "../model.ts";
 import { argumentsText, asCount, asFields, asList, asText, type Fields } from "../wire/json.ts";
 import type { OpenCall, ReplyBuilder, TextOrReasoning } from "../wire/reply.ts";
+import { stopFor } from "../wire/stops.ts";
+import { isEmptyArguments } from "../wire/streamed-arguments.ts";
 
 type Item = TextOrReasoning | OpenCall;
 
@@ -37,19 +38,19 @@ export class ResponsesDecoder implements Decoder {
       case "response.reasoning_text.delta":
         return this.#append(event, "reasoning");
       case "response.reasoning_summary_part.added":
-        return event.summary_index ? this.#append({ ...event, delta: "\n\n" }, "reasoning") : "content";
+        return event.summary_index ? this.#append({ ...event, delta: "\n\n" }, "reasoning") : "reasoning";
       case "response.refusal.delta":
         return "content";
       case "response.output_item.added":
         this.#open(asFields(event.item), event.output_index);
-        return "content";
+        return this.#reply.progress;
       case "response.output_item.done": {
         const item = asFields(event.item);
         this.#complete(
           item,
           this.#find(item.id, event.output_index, typeOf(item)) ?? this.#open(item, event.output_index),
         );
-        return "content";
+        return this.#reply.progress;
       }
       case "response.completed":
       case "response.done":
@@ -67,8 +68,8 @@ export class ResponsesDecoder implements Decoder {
     const status = asText(this.#ending.status);
     const reason = asText(asFields(this.#ending.incomplete_details).reason);
     const refusal = this.#refusal;
-    const cut: Stop = reason === "content_filter" ? "filtered" : "length";
-    const stop = refusal ? "refusal" : status === "incomplete" ? cut : "end";
+    const stated = stopFor(reason);
+    const stop = refusal ? "refusal" : stated === "end" && status === "incomplete" ? "length" : stated;
     return this.#reply.finish({ stop, rawStop: reason || status, refusal });
   }
 
@@ -88,6 +89,7 @@ export class ResponsesDecoder implements Decoder {
       type === "call"
         ? this.#reply.openCall(asText(item.name), asText(item.call_id), asCount(index))
         : this.#reply.open(type);
+    if (opened.type === "text") Object.assign(opened, withPhase(item.phase));
     this.#items.push(opened);
     this.#byIndex.set(index, opened);
     if (item.id) this.#byId.set(item.id, opened);
@@ -98,7 +100,7 @@ export class ResponsesDecoder implements Decoder {
     const item = this.#find(item_id, output_index, type) ?? this.#open({ id: item_id }, output_index, type);
     if (item?.type === "call") this.#reply.writeArguments(item, asText(delta));
     else if (item) this.#reply.write(item, asText(delta));
-    return delta ? "content" : "nothing";
+    return delta ? this.#reply.progress : "nothing";
   }
 
   /** A finished item has its full content. Some servers send no deltas before it. */
@@ -110,10 +112,12 @@ export class ResponsesDecoder implements Decoder {
     if (part.type === "call") {
       part.name ||= asText(item.name);
       part.providerId ||= asText(item.call_id);
-      part.arguments = argumentsText(item.arguments) || part.arguments;
+      const stated = argumentsText(item.arguments);
+      if (!isEmptyArguments(stated) || part.arguments === "") part.arguments = stated;
       if (item.status !== "incomplete") this.#reply.closeCall(part);
       return;
     }
+    if (part.type === "text") Object.assign(part, withPhase(item.phase));
     this.#reply.setFullText(part, joined(item.content, "text", "") || joined(item.summary, "text", "\n\n"));
     this.#refusal += joined(item.content, "refusal", "");
   }
@@ -156,8 +160,8 @@ function joined(parts: unknown, key: string, separator: string): string {
     .join(separator);
 }
 
-function opaqueOf({ type, id, phase, encrypted_content, summary, content }: Fields): Opaque {
-  const kept = { item: id, phase, encrypted: encrypted_content };
+function opaqueOf({ type, id, encrypted_content, summary, content }: Fields): Opaque {
+  const kept = { item: id, encrypted: encrypted_content };
   const reasoning = type === "reasoning" ? { summary, content: encrypted_content ? undefined : content } : {};
   const entries = [
     ...Object.entries(kept).filter(([, value]) => asText(value)),

@@ -12,7 +12,7 @@ import { responsesWriter } from "./items.ts";
 const MIN_OUTPUT_TOKENS = 16;
 
 export function responsesDialect(model: string, profile: Profile): Dialect {
-  const encodeHistory = historyEncoder(profile, responsesWriter);
+  const encodeHistory = historyEncoder(profile, responsesWriter(profile));
   const encodeOutput = outputEncoder(profile);
   // Left out, `strict` would default to true.
   const encodeTools = toolsEncoder(profile, ({ name, description }, { schema, strict }) => ({
@@ -33,9 +33,10 @@ export function responsesDialect(model: string, profile: Profile): Dialect {
       warnOfChange("maxTokens", maxTokens, outputTokens, on);
       const fields = {
         model,
-        stream: settings.stream !== false,
+        stream: profile.streams && settings.stream !== false,
         store: false,
-        include: profile.reasons === "never" ? undefined : ["reasoning.encrypted_content"],
+        include:
+          profile.reasons === "never" || !profile.encryptedReasoning ? undefined : ["reasoning.encrypted_content"],
         instructions: instructions || undefined,
         temperature,
         max_output_tokens: outputTokens,

@@ -1,7 +1,15 @@
 // Builds a conversation from a client's turns, in any dialect, pairing each result with its call.
 import { isObject, type JsonObject, parseExact } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
-import type { CallPart, Message, Opaque, Part, ToolMessage, UserMessage } from "../../log/messages.ts";
+import {
+  type CallPart,
+  type Message,
+  type Opaque,
+  type Part,
+  type ToolMessage,
+  type UserMessage,
+  withPhase,
+} from "../../log/messages.ts";
 import type { Conversation } from "./codec.ts";
 import type { Field } from "./field.ts";
 
@@ -48,9 +56,9 @@ export class Transcript {
     this.#turns.push({ role: "user", ...content });
   }
 
-  text(text: string): void {
+  text(text: string, phase?: unknown): void {
     const { parts } = this.#reply();
-    if (text) parts.push({ type: "text", text });
+    if (text) parts.push({ type: "text", text, ...withPhase(phase) });
   }
 
   reasoning(text: string, seal: string | undefined): void {

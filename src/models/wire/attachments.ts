@@ -1,4 +1,5 @@
 import { type Attachment, type Message, type ToolMessage, type UserMessage, VOICE } from "../../log/messages.ts";
+import { describeFile } from "../../log/omission.ts";
 import type { Emit } from "../http/dialect.ts";
 import { ModelError } from "../model.ts";
 import type { Profile } from "./profile.ts";
@@ -16,9 +17,7 @@ export function dataUrl({ mediaType, data }: Attachment): string {
  * An unreadable file in an earlier message only causes a warning.
  */
 export function checkAttachments(messages: readonly Message[], profile: Profile, on: Emit): void {
-  const firstNew = messages.findLastIndex(
-    (message) => message.role === "assistant" || (message.role === "user" && !message.text.startsWith(VOICE)),
-  );
+  const firstNew = startOfNewInput(messages);
   for (const [i, message] of messages.entries()) {
     const file = message.role !== "assistant" && message.attachments?.find((each) => !isReadable(each, profile));
     if (!file) continue;
@@ -26,10 +25,17 @@ export function checkAttachments(messages: readonly Message[], profile: Profile,
     const hint = kind
       ? `Use a model that can or, if this one does, set profile.${kind} to true.`
       : "Send a PNG, JPEG, GIF, WebP or PDF file.";
-    const problem = `The model cannot read ${describe(file)}. ${hint}`;
+    const problem = `The model cannot read ${describeFile(file)}. ${hint}`;
     if (i >= firstNew) throw new ModelError("unsupported_input", problem);
     on({ type: "warning", code: "attachment_left_out", message: problem });
   }
+}
+
+/** The position of the latest reply or user's message. The conversation has moved past everything before it. */
+export function startOfNewInput(messages: readonly Message[]): number {
+  return messages.findLastIndex(
+    (message) => message.role === "assistant" || (message.role === "user" && !message.text.startsWith(VOICE)),
+  );
 }
 
 /** Replaces files that the model cannot read with a note, so that they do not block the thread for good. */
@@ -37,7 +43,7 @@ export function withoutUnreadable<M extends UserMessage | ToolMessage>(message: 
   const { text, attachments = [] } = message;
   const notes = attachments
     .filter((attachment) => !isReadable(attachment, profile))
-    .map((attachment) => `\n[Left out, since you cannot read it: ${describe(attachment)}]`);
+    .map((attachment) => `\n[Left out, since you cannot read it: ${describeFile(attachment)}]`);
   if (notes.length === 0) return message;
   return {
     ...message,
@@ -54,8 +60,4 @@ function kindOf(attachment: Attachment): "pdfs" | "images" | undefined {
 function isReadable(attachment: Attachment, profile: Profile): boolean {
   const kind = kindOf(attachment);
   return kind !== undefined && profile[kind];
-}
-
-function describe({ name = "an attachment", mediaType }: Attachment): string {
-  return `${name} (${mediaType})`;
 }

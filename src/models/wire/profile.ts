@@ -40,6 +40,8 @@ export type Profile = {
   unsignedCalls: boolean;
   /** How long the server is asked to cache the prompt. For Claude, which caches nothing unless asked. */
   cache: "5m" | "1h" | "off";
+  /** If false, whole replies are asked for. */
+  streams: boolean;
 
   // Chat Completions only
   maxTokensField: "max_tokens" | "max_completion_tokens";
@@ -57,6 +59,12 @@ export type Profile = {
   userAfterTool: boolean;
   /** The server may drop part of a long prompt without saying. */
   truncatesPrompts: boolean;
+
+  // Responses only
+  /** Whether to ask for reasoning in encrypted form, so that it can be sent back. */
+  encryptedReasoning: boolean;
+  /** Whether earlier replies are sent with their `phase`. */
+  phases: boolean;
 };
 
 /** Safe defaults for an unknown server. */
@@ -79,6 +87,7 @@ export const COMPATIBLE: Profile = {
   callIds: "short",
   proseCalls: "warn",
   unsignedCalls: true,
+  streams: true,
   maxTokensField: "max_tokens",
   streamUsage: true,
   instructionsRole: "system",
@@ -88,6 +97,8 @@ export const COMPATIBLE: Profile = {
   userAfterTool: true,
   truncatesPrompts: false,
   cache: "off",
+  encryptedReasoning: true,
+  phases: true,
 };
 
 /** The value of `cache_control`, by the profile's `cache`. */
@@ -118,6 +129,7 @@ export const profileShape: Shape = fields({
   callIds: oneOf("short", "long", "nineCharacters", "any"),
   proseCalls: oneOf("warn", "recover"),
   unsignedCalls: flag,
+  streams: flag,
   maxTokensField: oneOf("max_tokens", "max_completion_tokens"),
   streamUsage: flag,
   instructionsRole: oneOf("system", "user"),
@@ -127,6 +139,8 @@ export const profileShape: Shape = fields({
   mergeUserMessages: flag,
   userAfterTool: flag,
   truncatesPrompts: flag,
+  encryptedReasoning: flag,
+  phases: flag,
   cache: oneOf("5m", "1h", "off"),
 } satisfies Record<keyof Profile, Shape>);
 
@@ -139,7 +153,24 @@ const PROFILE_FIXES: readonly [RegExp, Partial<Profile>][] = [
   [/tool_choice/i, { forcedChoice: "never" }],
   [/effort|support.{0,20}thinking|thinking.{0,30}not supported/i, { efforts: [] }],
   [/response_format|json_schema|text\.format|output_config\.format|too complex/i, { structuredOutput: "never" }],
-  [/invalid schema for function/i, { strictSchemas: false }],
+  [/grammar|too many (optional )?parameters|output[ _]format|structured outputs?/i, { structuredOutput: "never" }],
+  [/invalid schema for function|\bstrict\b|grammar/i, { strictSchemas: false }],
+  [/grammar/i, { grammarSchemas: true }],
+  [unknownField("output_config"), { structuredOutput: "never", efforts: [] }],
+  [unknownField("reasoning|thinking|display"), { efforts: [] }],
+  [unknownField("reasoning_content|reasoning_details|assistant\\.reasoning"), { sendReasoning: "never" }],
+  [unknownField("max_completion_tokens"), { maxTokensField: "max_tokens" }],
+  [
+    /verified to stream|streaming (is )?not supported|not support streaming|'stream' does not support/i,
+    { streams: false },
+  ],
+  [unknownField("stream"), { streams: false }],
+  [unknownField("phase"), { phases: false }],
+  [unknownField("include"), { encryptedReasoning: false }],
+  [
+    /encrypted.content.{0,40}(not |un)supported|reasoning\.encrypted_content|parameter include/i,
+    { encryptedReasoning: false },
+  ],
   [/max_completion_tokens'? instead/i, { maxTokensField: "max_completion_tokens" }],
   [/stream_options/i, { streamUsage: false }],
   [/cache_control/i, { cache: "off" }],
@@ -150,7 +181,21 @@ const PROFILE_FIXES: readonly [RegExp, Partial<Profile>][] = [
   [/missing.{0,20}thought_signature/i, { standInSignature: NO_SIGNATURE }],
 ];
 
+/** Matches the ways in which servers say that they do not take a field with one of these names. */
+function unknownField(names: string): RegExp {
+  const field = String.raw`\b(${names})(?![\w.-]*\w)`;
+  const kind = String.raw`(parameter|field|name|argument|supplied|key|property)\w*`;
+  const before = String.raw`(unknown|unrecognized|unsupported|unexpected|not support)( \w+){0,2} ${kind}\W{1,6}(\S{1,40}\.)?${field}`;
+  const after = String.raw`${field}\W{1,8}(msg\W{1,6}|parameter )?(is )?(extra inputs|not (supported|permitted|allowed)|unsupported)`;
+  return new RegExp(`${before}|${after}`, "i");
+}
+
+/** Such as "max_tokens: 32000 > 8192, which is the maximum" and "max_tokens is too large: … at most 4096". */
+const OUTPUT_LIMIT = /max_(?:\w+_)?tokens.{0,100}?(?:\d > |at most |less than or equal to `?|<= |\[1, )(\d{3,})/i;
+
 export function fixProfile(profile: Profile, refusal: string): Profile | undefined {
   const fixes = PROFILE_FIXES.filter(([pattern]) => pattern.test(refusal)).map(([, fix]) => fix);
+  const limit = Number(OUTPUT_LIMIT.exec(refusal)?.[1]);
+  if (limit < (profile.maxOutputTokens ?? Infinity)) fixes.push({ maxOutputTokens: limit });
   return fixes.length > 0 ? Object.assign({}, profile, ...fixes) : undefined;
 }

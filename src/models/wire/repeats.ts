@@ -3,6 +3,7 @@ import { equal, parseExact } from "../../base/json.ts";
 import type { ReplyCall } from "../model.ts";
 import { BracketScan } from "./brackets.ts";
 import { parseShallow } from "./json.ts";
+import { isEmptyArguments } from "./streamed-arguments.ts";
 
 /** `index` is the call's position, if the server stated one. */
 type SentCall = ReplyCall & { index?: number };
@@ -16,7 +17,7 @@ export class SeenCalls {
   add(call: SentCall): boolean {
     const labels = [call.providerId || undefined, call.index].filter((label) => label !== undefined);
     // A stream may repeat only the opening of a call, which has no arguments.
-    const isOpening = labels.length === 2 && call.arguments === "";
+    const isOpening = labels.length === 2 && isEmptyArguments(call.arguments);
     const first = labels
       .flatMap((label) => this.#byLabel.get(label) ?? [])
       .find((seen) => hasSameLabels(seen, call) && (isOpening || isSameJson(seen.arguments, call.arguments)));
@@ -34,14 +35,15 @@ function hasSameLabels(first: SentCall, later: SentCall): boolean {
   return (sameId ?? sameIndex) === true && sameIndex !== false && (later.name === "" || later.name === first.name);
 }
 
-/** Turns `{"n":1}{"n": 1}` into `{"n":1}`. Any other text is returned as it is. */
+/** Turns `{"n":1}{"n": 1}` and `{}{"n":1}` into `{"n":1}`. Any other text is returned as it is. */
 export function withoutRepeatedArguments(text: string): string {
   if (!/\}\s*\{/.test(text)) return text;
   const copies: string[] = [];
   for (let rest = text.trim(); rest !== ""; rest = rest.slice(copies.at(-1)?.length)) {
     copies.push(rest.slice(0, new BracketScan().feed(rest)));
   }
-  return copies.length > 1 && copies.every((copy) => isSameJson(copy, copies[0] ?? "")) ? (copies[0] ?? text) : text;
+  const [first = "{}", ...others] = copies.filter((copy) => !isEmptyArguments(copy));
+  return copies.length > 1 && others.every((copy) => isSameJson(copy, first)) ? first : text;
 }
 
 /** Whitespace and the order of keys do not count. */

@@ -2,12 +2,13 @@
 import type { Stop } from "../../log/events.ts";
 import { type Opaque, type ReasoningPart, type TextPart, textOf } from "../../log/messages.ts";
 import { missingCall } from "../http/classify.ts";
-import type { Emit } from "../http/dialect.ts";
+import type { Emit, Progress } from "../http/dialect.ts";
 import { ModelError, type Reply, type ReplyCall, type Tokens } from "../model.ts";
-import { BracketScan } from "./brackets.ts";
 import type { Profile } from "./profile.ts";
 import { hasCallMarkup, recoverCalls } from "./prose-calls.ts";
 import { SeenCalls, withoutRepeatedArguments } from "./repeats.ts";
+import { isEmptyArguments, StreamedArguments } from "./streamed-arguments.ts";
+import { StreamedText } from "./streamed-text.ts";
 import type { Restore } from "./strict.ts";
 import type { WireTools } from "./tools.ts";
 
@@ -23,7 +24,9 @@ export type OpenCall = {
   providerId?: string;
   opaque?: Opaque;
   index?: number;
-  readonly scan: BracketScan;
+  readonly pieces: StreamedArguments;
+  /** The server has said that the call is complete. */
+  hasEnded?: boolean;
 };
 
 export type ReplyEnding = {
@@ -39,6 +42,8 @@ const MAX_PARTS = 10_000;
 export class ReplyBuilder {
   readonly usage: Tokens = { input: 0, output: 0, cached: 0 };
   readonly calls: OpenCall[] = [];
+  /** What an event that added to the reply amounts to. Until the model writes text or a call, it may be reasoning. */
+  progress: Extract<Progress, "reasoning" | "content"> = "reasoning";
   readonly #parts: (TextOrReasoning | OpenCall)[] = [];
   #announced = 0;
   #statedHourWrites: number | undefined;
@@ -47,41 +52,40 @@ export class ReplyBuilder {
   readonly #on: Emit;
   /** Text that may yet be rewritten is reported only at the end. */
   readonly #holdsText: boolean;
-  #latestText: TextOrReasoning | undefined;
-  /** The emitted text differs from the reply's, because it came out of order or was replaced. */
-  #emittedWrongText = false;
+  readonly #text: StreamedText;
 
   constructor(options: DecodeOptions, on: Emit) {
     this.#options = options;
     this.#on = on;
+    this.#text = new StreamedText(on);
     this.#holdsText = options.restoreAnswer !== undefined || options.profile.proseCalls === "recover";
   }
 
   open(type: TextOrReasoning["type"]): TextOrReasoning {
     const part = { type, text: "" };
     this.#add(part);
-    if (type === "text") this.#latestText = part;
+    if (type === "reasoning") this.progress = "reasoning";
     return part;
   }
 
   write(part: TextOrReasoning, text: string): void {
     if (text === "") return;
     part.text += text;
-    this.#emittedWrongText ||= part.type === "text" && part !== this.#latestText;
-    if (part.type === "reasoning" || !this.#holdsText) this.#on({ type: part.type, text });
+    if (text.trim() !== "") this.progress = part.type === "text" ? "content" : "reasoning";
+    if (part.type === "reasoning") this.#on({ type: "reasoning", text });
+    else if (!this.#holdsText) this.#text.write(part, text);
   }
 
   /** For a dialect that sends a finished part again in full. That text overrides the streamed pieces. */
   setFullText(part: TextOrReasoning, text: string): void {
     if (text.startsWith(part.text)) this.write(part, text.slice(part.text.length));
-    else if (part.type === "text" && text !== "") {
-      part.text = text;
-      this.#emittedWrongText = true;
-    }
+    else if (part.type === "text" && text !== "") part.text = text;
   }
 
   openCall(name: string, providerId: string, index?: number): OpenCall {
-    const call: OpenCall = { type: "call", name, arguments: "", providerId, index, scan: new BracketScan() };
+    const call: OpenCall = { type: "call", name, arguments: "", providerId, index, pieces: new StreamedArguments() };
+    this.#text.beforeCall();
+    this.progress = "content";
     this.#add(call);
     this.calls.push(call);
     return call;
@@ -95,14 +99,15 @@ export class ReplyBuilder {
   }
 
   writeArguments(call: OpenCall, text: string): void {
-    call.arguments += text;
-    call.scan.feed(text);
-    if (call.scan.closed) this.#announce();
+    call.pieces.add(text);
+    call.arguments = call.pieces.text;
+    this.progress = "content";
+    this.#announce();
   }
 
   /** For a dialect that says when a call has ended, which matters for one with no arguments. */
   closeCall(call: OpenCall): void {
-    call.scan.closed = true;
+    call.hasEnded = true;
     this.#announce();
   }
 
@@ -124,9 +129,9 @@ export class ReplyBuilder {
 
   finish({ stop, rawStop, refusal, promisesCalls }: ReplyEnding): Reply {
     const calls = this.distinctCalls();
-    // If the token limit came before any arguments, the call must not pass for one that takes none.
+    // If the token limit came before the arguments, the call must not pass for one that takes none, or fewer.
     const last = calls.at(-1);
-    if (stop === "length" && last?.arguments.trim() === "") last.arguments = "{";
+    if (stop === "length" && last && mayBeCutOff(last)) last.arguments = "{";
     let parts = this.#parts.flatMap((part): Reply["parts"] => {
       if (part.type === "call") return calls.includes(part) ? [this.#finished(part)] : [];
       return part.text === "" && (part.type === "text" || !part.opaque) ? [] : [part];
@@ -134,10 +139,7 @@ export class ReplyBuilder {
     if (this.calls.length === 0 && stop === "end") parts = this.#withoutCalls(parts);
     if (promisesCalls && stop === "end" && !parts.some((part) => part.type === "call")) throw missingCall(rawStop);
 
-    if (this.#emittedWrongText)
-      this.#on({ type: "restart", reason: "The finished reply has other text than it streamed." });
-    const text = this.#holdsText || this.#emittedWrongText ? textOf(parts) : "";
-    if (text) this.#on({ type: "text", text });
+    this.#text.finish(parts);
     return { parts, stop, ...(rawStop && { rawStop }), ...(refusal && { refusal }), usage: this.usage };
   }
 
@@ -150,7 +152,7 @@ export class ReplyBuilder {
   }
 
   #announce(): void {
-    for (let call = this.calls[this.#announced]; call?.scan.closed && call.name; call = this.calls[++this.#announced]) {
+    for (let call = this.calls[this.#announced]; call && isComplete(call); call = this.calls[++this.#announced]) {
       call.arguments = withoutRepeatedArguments(call.arguments);
       if (this.#seen.add(call)) this.#on({ type: "call", call: this.#finished(call) });
     }
@@ -187,4 +189,12 @@ export class ReplyBuilder {
     if (!restoreAnswer) return parts;
     return parts.map((part) => (part.type === "text" ? { ...part, text: restoreAnswer(part.text) } : part));
   }
+}
+
+function isComplete({ name, hasEnded, pieces }: OpenCall): boolean {
+  return name !== "" && (hasEnded || (!pieces.isTentative && pieces.isClosed));
+}
+
+function mayBeCutOff({ arguments: text, hasEnded, pieces }: OpenCall): boolean {
+  return isEmptyArguments(text) || (!hasEnded && pieces.isTentative);
 }

@@ -33,7 +33,12 @@ const IRRELEVANT = new Set([
 
 /** Whether a logged event changes how the conversation goes on. */
 export function belongsToTurn(event: RunEvent | LogEvent): event is LogEvent {
-  return "seq" in event && !IRRELEVANT.has(event.type);
+  return "seq" in event && (!IRRELEVANT.has(event.type) || rewritesMessages(event));
+}
+
+/** Such an event refers to messages by their positions, so it holds only for the conversation that it was made in. */
+export function rewritesMessages(event: RunEvent | LogEvent): boolean {
+  return event.type === "history.compacted" || (event.type === "warning" && event.omitted !== undefined);
 }
 
 /** The turn of a stored run, which begins with those of the failed runs that it went on from. */

@@ -3,7 +3,7 @@ import { equal } from "../../base/json.ts";
 import { type HistoryImport, NO_PREFIX } from "../../check/import.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { type Message, textOf } from "../../log/messages.ts";
-import { type HiddenTurn, type HiddenTurns, handedOverIn } from "./hidden-turns.ts";
+import { type HiddenTurn, type HiddenTurns, handedOverIn, rewritesMessages } from "./hidden-turns.ts";
 import { type ConversationKeys, digestOf, type ReplyStep, readCallId, stepsOf } from "./keys.ts";
 
 export type Restored = {
@@ -46,11 +46,11 @@ export async function restoreHistory(
   return { basis, doubtfulTriggers: new Set(earlier.map((event) => ("call" in event ? event.call : undefined))) };
 }
 
-/** After any other conversation than its own, a turn loses its reasoning, and its summary of earlier messages. */
+/** After any other conversation than its own, a turn loses its reasoning, and its changes to earlier messages. */
 export function eventsAfter(basis: string, turn: HiddenTurn): readonly LogEvent[] {
   if (turn.basis === basis) return turn.events;
   return turn.events
-    .filter(({ type }) => type !== "history.compacted")
+    .filter((event) => !rewritesMessages(event))
     .map((event) => (event.type === "model.replied" ? { ...event, prefix: NO_PREFIX } : event));
 }
 

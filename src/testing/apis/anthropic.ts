@@ -4,6 +4,7 @@ import { type ClientRequest, RequestError } from "../../models/server/codec.ts";
 import type { Field } from "../../models/server/field.ts";
 import { requireItems, TOOL_NAME } from "../../models/server/request-parts.ts";
 import { API_KEY, type Api, keyAndUrl, refuseBlank, requireKey, requireMatch, requireRoute } from "./api.ts";
+import { checkAnthropicFiles } from "./attachments.ts";
 import { checkAnthropicStrict, limit } from "./schemas.ts";
 import { reasoningSigner } from "./signatures.ts";
 
@@ -132,6 +133,7 @@ function checkBlocks(blocks: readonly Field[], ids: Set<string>): void {
   let pastResults = false;
   for (const block of blocks) {
     const type = block.at("type").value;
+    checkAnthropicFiles(block);
     if (type === "text") refuseBlank(block.at("text"));
     if (type === "thinking") refuseBlank(block.at("signature"));
     if (type === "tool_use") checkCall(block, ids);

@@ -101,7 +101,7 @@ function readItem(item: Field, transcript: Transcript): void {
 function readMessage(message: Field, transcript: Transcript): void {
   const role = message.at("role");
   const content = readContent(message.at("content"), readPart, transcript);
-  if (role.value === "assistant") transcript.text(content.text);
+  if (role.value === "assistant") transcript.text(content.text, message.at("phase").value);
   else if (role.value === "user") transcript.user(content);
   else if (role.value === "system" || role.value === "developer") transcript.system(content.text);
   else transcript.flaw(role, "must be one of system, developer, user, assistant.");

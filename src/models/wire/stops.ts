@@ -1,0 +1,39 @@
+// Reads why a reply ended. Proxies pass on the vendor's own word, in any dialect and often with a prefix, as in
+// Gemini's "content_filter: RECITATION".
+import type { Stop } from "../../log/events.ts";
+import { unfinished } from "../http/classify.ts";
+
+/** Patterns for a reason in lower case, with only its letters. The first that matches any of the reasons applies. */
+const MEANINGS: readonly [RegExp, Stop | "failed"][] = [
+  [/malformed|(unexpected|toomany|invalid)(tool|function)call|missingthoughtsignature/, "failed"],
+  [/filter|safety|unsafe|block|blacklist|prohibit|sensitive|moderat|censor|toxic|violation|policy/, "filtered"],
+  [/recitation|spii|modelarmor|jailbreak|guardrail|^language$/, "filtered"],
+  [/refus/, "refusal"],
+  // With "pause_turn" and "continuation" the server stopped at a limit of its own, so the reply is incomplete.
+  [/length|max(output|completion)?tokens|contextwindow|errorlimit|pauseturn|continuation/, "length"],
+  [/error|fail|abort|cancel|timeout|insufficientsystemresource|^(image)?other$|^noimage$/, "failed"],
+];
+
+/** An unknown reason is a proper end, since servers have many words for that. Throws if the server gave up. */
+export function stopFor(...reasons: string[]): Stop {
+  const [meaning, reason] = meaningOf(reasons);
+  if (meaning === "failed") throw unfinished(reason);
+  return meaning;
+}
+
+export function isFailure(reason: string): boolean {
+  return meaningOf([reason])[0] === "failed";
+}
+
+/** The reason to keep when a stream states a second one, which is the graver. A closing "stop" does not undo a filter or a failure. */
+export function latestReason(known: string, stated: string): string {
+  return meaningOf([stated, known])[1] || stated || known;
+}
+
+function meaningOf(reasons: readonly string[]): [meaning: Stop | "failed", reason: string] {
+  for (const [pattern, meaning] of MEANINGS) {
+    const reason = reasons.find((each) => pattern.test(each.toLowerCase().replace(/[^a-z]/g, "")));
+    if (reason) return [meaning, reason];
+  }
+  return ["end", ""];
+}

@@ -1,0 +1,117 @@
+// Chooses what to leave out of a conversation that a provider has refused. A thread's history is sent with every request,
+// so one refused message would otherwise fail every later run. The user's current input is never left out.
+import { equal } from "../base/json.ts";
+import type { EventBody } from "../log/events.ts";
+import type { Message } from "../log/messages.ts";
+import { describeFile, filesOf, type Omission } from "../log/omission.ts";
+import type { Transcript } from "../log/transcript.ts";
+import { hasContent } from "../models/wire/history.ts";
+
+/**
+ * What the provider blamed. `size` is the request's size in bytes, before any compaction. `reply` is a request that
+ * it took, but whose reply was filtered or a refusal.
+ */
+export type Blame = "files" | "text" | "unknown" | "size" | "reply";
+
+/** The omissions to try in turn, from the least loss to the most. */
+export function omissionsFor(blame: Blame, transcript: Transcript): Omission[] {
+  const messages = transcript.messages();
+  const omissions = candidatesFor(blame, suspectsIn(messages, transcript.inputs)).map(
+    ({ files = [], content = [] }) => {
+      const lost = new Set(content);
+      return {
+        files: unique(files).filter((i) => filesOf(messages[i]).length > 0 && !lost.has(i)),
+        content: unique(content),
+      };
+    },
+  );
+  return omissions.filter(
+    (omission, i) =>
+      omission.files.length + omission.content.length > 0 &&
+      !omissions.slice(0, i).some((tried) => equal(tried, omission)),
+  );
+}
+
+/** Positions of messages. */
+type Suspects = {
+  /** Everything before the current input. */
+  earlier: number[];
+  /** The inputs and results of earlier runs that the model never replied to. */
+  unanswered: number[];
+  /** Every tool result, and those that the model has yet to reply to. */
+  results: number[];
+  newResults: number[];
+  /** The run before this one got no reply either. */
+  isStuck: boolean;
+};
+
+function candidatesFor(blame: Blame, { earlier, unanswered, results, newResults, isStuck }: Suspects): Omission[] {
+  const lastResort = isStuck ? [{ content: earlier }] : [];
+  switch (blame) {
+    case "files":
+      return [
+        { files: [...unanswered, ...newResults] },
+        { files: [...earlier, ...results] },
+        { files: [...earlier, ...results], content: unanswered },
+        ...lastResort,
+      ];
+    case "text":
+      return [
+        { content: unanswered },
+        { content: [...unanswered, ...newResults] },
+        { content: [...unanswered, ...results], files: earlier },
+        { content: [...earlier, ...results] },
+      ];
+    case "unknown":
+      return [{ files: unanswered }, { content: unanswered }, { content: unanswered, files: earlier }, ...lastResort];
+    case "size":
+      return [{ files: [...unanswered, ...newResults] }];
+    case "reply":
+      return [{ content: unanswered }];
+  }
+}
+
+function suspectsIn(messages: readonly Message[], inputs: readonly number[]): Suspects {
+  const current = inputs.at(-1) ?? 0;
+  const unanswered = inputs.flatMap((end, i) => unansweredIn(messages, inputs[i - 1] ?? end, end));
+  const results = range(0, messages.length).filter((i) => messages[i]?.role === "tool");
+  const lastReply = messages.findLastIndex(isReply);
+  return {
+    earlier: range(0, current),
+    unanswered,
+    results,
+    newResults: results.filter((i) => i > lastReply),
+    isStuck: unanswered.at(-1) === current - 1,
+  };
+}
+
+/** The messages after the last reply of one run, unless that reply was an answer. */
+function unansweredIn(messages: readonly Message[], start: number, end: number): number[] {
+  const run = messages.slice(start, end);
+  const next = run.findLastIndex(isReply) + 1;
+  return next === 0 || run[next]?.role === "tool" ? range(start + next, end) : [];
+}
+
+function isReply(message: Message): boolean {
+  return message.role === "assistant" && hasContent(message);
+}
+
+/** The event that makes an omission permanent. */
+export function omissionWarning(omitted: Omission, transcript: Transcript, refusal: string): EventBody {
+  const { files = [], content = [] } = omitted;
+  const messages = transcript.messages();
+  const names = [...files, ...content].flatMap((i) => filesOf(messages[i])).map(describeFile);
+  const count = content.length === 1 ? "1 message" : `${content.length} messages`;
+  const what = [...(content.length > 0 ? [count] : []), ...new Set(names)].join(", ");
+  const message = `The provider refused the conversation, so this is no longer sent: ${what}. ${refusal}`;
+  if (content.length > 0) return { type: "warning", code: "message_left_out", message, omitted };
+  return { type: "warning", code: "attachment_left_out", message, omitted };
+}
+
+function range(start: number, end: number): number[] {
+  return Array.from({ length: end - start }, (_, i) => start + i);
+}
+
+function unique(positions: readonly number[]): number[] {
+  return [...new Set(positions)].sort((a, b) => a - b);
+}

@@ -1,0 +1,190 @@
+// No refusal of one message makes a thread fail for good.
+import type { ServerResponse } from "node:http";
+import { type AgentOptions, agent, ModelError, type RunOptions, ToolResult } from "bylaw";
+import { sqlite } from "bylaw/sqlite";
+import { scripted } from "bylaw/testing";
+import { expect, onTestFinished, test } from "vitest";
+import { ACCEPT, CLIENTS, serve as gateway } from "../gateway/support.ts";
+import { serve as strict } from "../testing/support.ts";
+import { type Answer, chat, modelAt, refuse, serve, watch } from "./server.ts";
+
+const BAD = { mediaType: "image/png", data: "POISON", name: "bad.png" };
+const GOOD = { mediaType: "image/png", data: "Z29vZA==" };
+const IMAGE = refuse(400, { message: "Could not process image" });
+const FILTER = refuse(400, { message: "Content Exists Risk" });
+const UNKNOWN = refuse(400, { message: "No." });
+const TOO_LARGE = refuse(413, { message: "Request exceeds the maximum size" });
+
+const returning = (result: unknown) => ({ look: { description: "Looks", run: () => result } });
+
+/** Refuses any request that holds "POISON". Otherwise it calls a tool if the user's last words name one. */
+async function picky(refusal: Answer) {
+  const server = await serve((response: ServerResponse) => {
+    const { text, body } = server.requests.at(-1) ?? { text: "" };
+    const tool = /Use (\w+)\.$/.exec(body.messages.at(-1).content)?.[1];
+    if (!text.includes("POISON")) response.end(tool ? chat.calls(tool, "{}") : chat.says("Fine."));
+    else if (typeof refusal === "function") refusal(response);
+    else response.end(refusal);
+  });
+  return server;
+}
+
+/** Each run is a new agent's, as after a restart. */
+async function threadOn(refusal: Answer, options: Partial<AgentOptions> = {}) {
+  const [server, store] = [await picky(refusal), sqlite(":memory:")];
+  onTestFinished(() => store.close?.());
+  async function say(input: string, runOptions: RunOptions = {}, overrides: Partial<AgentOptions> = {}) {
+    const before = server.requests.length;
+    const all = { name: "clerk", model: modelAt(server), store, ...options, ...overrides };
+    const { result, warnings } = await watch(all, input, { ...runOptions, thread: "t" });
+    const outcome = "error" in result ? result.error.code : result.status;
+    const [requests, sent] = [server.requests.length - before, server.requests.at(-1)?.text];
+    return {
+      outcome,
+      requests,
+      sent,
+      calls: result.calls,
+      warnings: warnings.filter((code) => code.endsWith("left_out")),
+    };
+  }
+  return say;
+}
+
+test.each([
+  ["an image", IMAGE, "bad_request"],
+  ["its size", TOO_LARGE, "context_overflow"],
+  ["no known reason", UNKNOWN, "bad_request"],
+])("a user's file that is refused for %s fails its own run, and no other", async (_, refusal, code) => {
+  const say = await threadOn(refusal);
+  expect(await say("See this.", { attachments: [BAD] })).toMatchObject({ outcome: code, requests: 1 });
+  const next = await say("And this?", { attachments: [GOOD] });
+  expect(next).toMatchObject({ outcome: "done", warnings: ["attachment_left_out"] });
+  expect(next.sent).toMatch(/See this.*bad\.png.*tell the user.*Z29vZA==/);
+  expect(await say("Thanks.")).toMatchObject({ outcome: "done", requests: 1, warnings: [] });
+});
+
+test.each([
+  ["a filter", FILTER, "bad_request"],
+  ["a filtered reply", chat.end("content_filter"), "content_filtered"],
+  ["its size", TOO_LARGE, "context_overflow"],
+  ["no known reason", UNKNOWN, "bad_request"],
+])("a user's text that is refused by %s fails its own run, and no other", async (_, refusal, code) => {
+  const say = await threadOn(refusal);
+  expect(await say("POISON")).toMatchObject({ outcome: code, requests: 1 });
+  expect(await say("Hello.")).toMatchObject({ outcome: "done", requests: 2, warnings: ["message_left_out"] });
+  expect(await say("Thanks.")).toMatchObject({ outcome: "done", requests: 1 });
+});
+
+test.each([
+  ["image", IMAGE, new ToolResult({ text: "Taken", attachments: [BAD] }), /Taken.*bad\.png/],
+  ["large file", TOO_LARGE, new ToolResult({ text: "Taken", attachments: [BAD] }), /Taken.*bad\.png/],
+  ["text", FILTER, "POISON", /The call succeeded.*Left out/],
+])("a tool's refused %s is left out of the same run, and earlier files stay", async (_, refusal, result, note) => {
+  const say = await threadOn(refusal, { tools: returning(result) });
+  await say("Keep this.", { attachments: [GOOD] });
+  const run = await say("Use look.");
+  expect(run).toMatchObject({
+    outcome: "done",
+    requests: 3,
+    calls: [{ outcome: "ok" }],
+    sent: expect.stringMatching(note),
+  });
+  expect(run.sent).toContain(GOOD.data);
+});
+
+test("nothing is lost when leaving it out does not help", async () => {
+  const say = await threadOn(IMAGE);
+  await say("Keep this.", { attachments: [GOOD] });
+  expect(await say("And this.", { attachments: [BAD] })).toMatchObject({ outcome: "bad_request", warnings: [] });
+  expect(await say("Never mind.")).toMatchObject({ outcome: "done", sent: expect.stringContaining(GOOD.data) });
+});
+
+test("a message that another model accepted is left out too", async () => {
+  const say = await threadOn(FILTER);
+  await say("Hello.", {}, { model: scripted(["POISON"]) });
+  expect(await say("Again.")).toMatchObject({ outcome: "done", warnings: ["message_left_out"] });
+});
+
+test("a fallback model gets the whole conversation", async () => {
+  const fallback = scripted([({ messages }) => JSON.stringify(messages.at(-1))]);
+  const { shown } = await watch(
+    { model: [modelAt(await picky(FILTER)), fallback], tools: returning("POISON") },
+    "Use look.",
+  );
+  expect(shown).toContain("POISON");
+});
+
+test("rules still count a result that was left out", async () => {
+  const tools = { ...returning("POISON"), send: { description: "Sends", run: () => "Sent" } };
+  const rules = [{ id: "untainted", on: "send", require: '!exposed("look")' }];
+  const say = await threadOn(FILTER, { tools, rules });
+  await say("Use look.");
+  expect(await say("Use send.")).toMatchObject({ calls: [{ tool: "send", outcome: "denied" }] });
+});
+
+test("the reviewer loses what the model has lost only if it refuses that too", async () => {
+  const reviewed: string[] = [];
+  const model = scripted(({ messages, instructions }) => {
+    const sent = JSON.stringify(messages);
+    if (instructions.includes("reviewer")) reviewed.push(sent);
+    if (sent.includes("POISON")) return { error: "Content Exists Risk" };
+    if (instructions.includes("reviewer")) return ACCEPT;
+    return messages.at(-1)?.role === "tool" ? "Fine." : { calls: [{ tool: "look" }] };
+  });
+  const clerk = agent({ model, tools: returning("POISON"), principles: ["Be kind."] });
+  await clerk.run("POISON", { thread: "t" });
+  expect(await clerk.run("Hello.", { thread: "t" })).toMatchObject({ text: "Fine." });
+  expect(reviewed).toEqual([expect.stringContaining("POISON"), expect.stringMatching(/Left out.*Hello.*Left out/)]);
+});
+
+test("the right message is left out after a summary has moved it", async () => {
+  const model = scripted(({ messages, instructions }) => {
+    const sent = JSON.stringify(messages);
+    if (instructions) return "They counted.";
+    if (sent.length > 3000) throw new ModelError("context_overflow", "Too long.");
+    return sent.includes("POISON") ? { error: "No." } : "Fine.";
+  });
+  const clerk = agent({ model });
+  for (const input of ["One.".repeat(500), "Two.".repeat(500), "POISON"]) await clerk.run(input, { thread: "t" });
+  expect(await clerk.run("Hello.", { thread: "t" })).toMatchObject({ text: "Fine." });
+  expect(JSON.stringify(model.requests.at(-1)?.messages)).toMatch(/They counted.*Two.*Fine.*Left out.*Hello/);
+});
+
+test("a client of the gateway can go on with the refused message still in its history, on any server", async () => {
+  const server = await picky(FILTER);
+  const client = CLIENTS.chat(await gateway({ model: modelAt(server) }));
+  client.say("POISON");
+  await expect(client.ask()).rejects.toMatchObject({ status: 400 });
+  for (const text of ["Hello.", "Thanks."]) {
+    client.say(text);
+    expect((await client.ask()).text).toBe("Fine.");
+  }
+  expect(server.requests).toHaveLength(4);
+
+  const moved = CLIENTS.chat(await gateway({ model: modelAt(server) }));
+  moved.history.push(...client.history);
+  moved.say("Goodbye.");
+  await moved.ask();
+  expect(server.requests.at(-1)?.text).toMatch(/Hello.*Thanks.*Goodbye/);
+});
+
+test("Anthropic gets a failed call's image beside the result", async () => {
+  const server = await strict("anthropic", [{ calls: [{ tool: "look" }] }, "It failed."]);
+  await agent({
+    model: server.model,
+    tools: returning(new ToolResult({ text: "No", isError: true, attachments: [GOOD] })),
+  }).run("Go.");
+  server.assertDone();
+  expect(JSON.stringify(server.requests[1]?.body)).toMatch(/"is_error":true.*Z29vZA==/);
+});
+
+test("Anthropic's signed thinking stays when an image is too wide", async () => {
+  const wide = Buffer.from("89504e470d0a1a0a0000000d494844520000232800000001", "hex").toString("base64");
+  const server = await strict("anthropic", [{ reasoning: "Look first.", calls: [{ tool: "look" }] }, "Too wide."]);
+  const tools = returning(new ToolResult({ text: "Taken", attachments: [{ ...GOOD, data: wide }] }));
+  expect(await watch({ model: server.model, tools })).toMatchObject({
+    shown: "Too wide.",
+    warnings: ["attachment_left_out"],
+  });
+  expect(JSON.stringify(server.requests.at(-1)?.body)).toContain("Look first.");
+});
