@@ -4,7 +4,7 @@ import { basename, dirname, resolve } from "node:path";
 import type { Path } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { listOf, text } from "../base/shape.ts";
-import { urlOf } from "../tools/mcp/entry.ts";
+import { flatten, urlOf } from "../tools/mcp/entry.ts";
 import { type DataFile, FileError } from "./document.ts";
 import { readJsoncFile } from "./jsonc.ts";
 import type { EditorContext } from "./variables.ts";
@@ -37,7 +37,7 @@ export async function readClientConfig(file: string, agentFolder: string): Promi
   const entries = [...servers].map(([name, { entry }]): [string, unknown] => {
     if (denied.includes(name) || allowed.some((list) => !list.includes(name))) return [name, { disabled: true }];
     // An entry with a fault is passed on as it is, so that the fault is reported.
-    const own = isObject(entry) ? (entry.excludeTools ?? []) : undefined;
+    const own = isObject(entry) ? (flatten(entry).excludeTools ?? []) : undefined;
     if (!isObject(entry) || !Array.isArray(own)) return [name, entry];
     return [name, { ...entry, excludeTools: [...own, ...deniedTools.map((tool) => unqualified(tool, name))] }];
   });
@@ -50,7 +50,7 @@ export async function readClientConfig(file: string, agentFolder: string): Promi
 }
 
 function serversIn({ value, locate }: DataFile): Map<string, { path: Path; entry: unknown }> {
-  const isEntry = (each: unknown): boolean => isObject(each) && Boolean(each.command ?? urlOf(each));
+  const isEntry = (each: unknown): boolean => isObject(each) && Boolean(each.command ?? each.transport ?? urlOf(each));
   // A Claude Code plugin lists its servers at the top.
   const maps = isObject(value) && Object.values(value).every(isEntry) ? [[]] : SERVER_MAPS;
   const servers = new Map<string, { path: Path; entry: unknown }>();

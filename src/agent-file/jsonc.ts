@@ -8,7 +8,7 @@ const OPTIONS = { allowTrailingComma: true };
 
 /** The errors whose names do not say what to mend. */
 const HINTS: Readonly<Record<string, string>> = {
-  InvalidSymbol: "Keys and text need straight double quotes, and a comment starts with //.",
+  InvalidSymbol: "Text needs straight double quotes, a comment starts with //, and a Markdown fence must go.",
   InvalidEscapeCharacter: "Write each backslash twice.",
   InvalidUnicode: "Write each backslash twice.",
   EndOfFileExpected: "The whole file must be inside one pair of braces.",

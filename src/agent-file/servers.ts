@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { DefinitionError, type Fault, faultsOf, type Path, throwFaults } from "../base/errors.ts";
 import type { Tools } from "../run/options.ts";
 import { DECLARED_IN } from "../tools/mcp/address.ts";
-import { isDisabled, type ServerEntry, urlOf } from "../tools/mcp/entry.ts";
+import { flatten, isDisabled, type ServerEntry, urlOf } from "../tools/mcp/entry.ts";
 import { marksOf, type Selection, unknownNames } from "../tools/selection.ts";
 import { closeTools } from "../tools/tool.ts";
 
@@ -20,11 +20,12 @@ const SERVER_NAME = "{server}";
 
 /** The servers that are not disabled. One that has no name goes by its host. */
 export function serversOf(source: ServerSource): NamedServer[] {
-  const all: NamedServer[] =
-    "mcp" in source
-      ? [{ name: URL.parse(String(urlOf(source.mcp)))?.host ?? "", path: ["mcp"], entry: source.mcp }]
-      : Object.entries(source.mcpServers).map(([name, entry]) => ({ name, path: ["mcpServers", name], entry }));
-  return all.filter(({ entry }) => !isDisabled(entry));
+  const written = "mcp" in source ? [[undefined, source.mcp] as const] : Object.entries(source.mcpServers);
+  return written.flatMap(([name, given]) => {
+    const entry = flatten(given);
+    const path = name === undefined ? ["mcp"] : ["mcpServers", name];
+    return isDisabled(entry) ? [] : [{ name: name ?? URL.parse(String(urlOf(entry)))?.host ?? "", path, entry }];
+  });
 }
 
 /** Resolves each server's paths against `workspace`, and tells it the agent `file`, for `bylaw login`. */

@@ -80,5 +80,5 @@ export async function authorizationServer(onEnd: (stop: () => void) => void) {
     }
     return response.writableEnded;
   };
-  return Object.assign(state, { guard });
+  return Object.assign(state, { guard, url: issuer });
 }

@@ -82,13 +82,16 @@ describe("bylaw login", () => {
     expect(readdirSync(project)).toEqual([".mcp.json", "agent.yaml"]);
   });
 
-  test("uses a registered client, also for an HTTP+SSE server and for its refresh", async () => {
-    const old = await sseDepot({ guard: issuer.guard });
+  test("uses the client and the endpoints that an entry names, also for an HTTP+SSE server and its refresh", async () => {
+    const guard: Guard = (request, response) =>
+      request.url === "/resource" ? Boolean(response.writeHead(404).end()) : issuer.guard(request, response);
+    const old = await sseDepot({ guard });
     const spare = await listen(() => {});
     spare.stop();
     const redirectUri = spare.url.replace("/mcp", "/back");
     issuer.clients.set("mine", { client_id: "mine", client_secret: "client-secret", redirect_uris: [redirectUri] });
-    const oauth = { clientId: "mine", clientSecret: "${SECRET}", scopes: ["read", "write"], redirectUri };
+    const endpoints = { authorizationUrl: `${issuer.url}authorize`, tokenUrl: `${issuer.url}token` };
+    const oauth = { ...endpoints, clientId: "mine", clientSecret: "${SECRET}", scopes: ["read", "write"], redirectUri };
     const folder = folderWith({ "agent.yaml": JSON.stringify({ tools: [{ mcp: { url: old.url, oauth } }] }) });
     const clients = issuer.clients.size;
     expect(await bylaw(["login", "agent.yaml", new URL(old.url).host], fetch, folder)).toMatchObject({ code: 0 });

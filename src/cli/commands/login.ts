@@ -94,7 +94,8 @@ async function findTargets(source: string, server: string | undefined): Promise<
 
   // The tools are not loaded, since that is what needs the login.
   const { options, unset, refuse } = await parseAgentFile(source, []);
-  const remotes = (options.tools ?? [])
+  if (!options.tools) throw usageError(`${source} has no "tools". Give an agent file, or a server's URL.`);
+  const remotes = options.tools
     .flatMap((each, i) =>
       isServerSource(each) ? serversOf(each).map((found) => ({ ...found, path: ["tools", i, ...found.path] })) : [],
     )

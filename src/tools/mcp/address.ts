@@ -14,7 +14,7 @@ export type Remote = {
   declaredIn?: Declaration;
 };
 
-export type OAuthSettings = { clientId?: string; clientSecret?: string; scope?: string; redirectUri?: string };
+export type OAuthSettings = Omit<NonNullable<RemoteEntry["oauth"]>, "scopes" | "callbackPort"> & { scope?: string };
 
 /** The agent file that has a server, and its name there: what `bylaw login` needs to find it again. */
 export type Declaration = { file: string; server: string };
@@ -59,6 +59,7 @@ function oauthOf({ oauth, auth }: RemoteEntry): OAuthSettings | undefined {
   if (!oauth && !auth) return undefined;
   const port = oauth?.callbackPort;
   return {
+    ...oauth,
     clientId: oauth?.clientId ?? auth?.CLIENT_ID,
     clientSecret: oauth?.clientSecret ?? auth?.CLIENT_SECRET,
     scope: [oauth?.scopes ?? auth?.scopes ?? []].flat().join(" ") || undefined,

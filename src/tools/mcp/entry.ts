@@ -45,12 +45,19 @@ export type RemoteEntry = CommonEntry &
       redirectUri?: string;
       /** Short for a `redirectUri` of `http://localhost:PORT/callback`. */
       callbackPort?: number;
+      /** In place of discovery: the authorization server's metadata, or its two endpoints. */
+      authServerMetadataUrl?: string;
+      authorizationUrl?: string;
+      tokenUrl?: string;
     };
     /** Cursor's form of `oauth`. */
     auth?: { CLIENT_ID?: string; CLIENT_SECRET?: string; scopes?: readonly string[] };
   };
 
 export type ServerEntry = CommandEntry | RemoteEntry;
+
+/** Cline's command line puts the address under `transport`. */
+export type WrittenEntry = ServerEntry | (Omit<CommonEntry, "transport"> & { transport: ServerEntry });
 
 const URL_KEYS = ["url", "serverUrl", "httpUrl"] as const;
 const TYPE_KEYS = ["type", "transport", "transportType"] as const;
@@ -60,7 +67,11 @@ const DENY_LISTS = ["excludeTools", "disabledTools"] as const;
 const IGNORED = [
   ...(["autoApprove", "alwaysAllow", "trust"] as const),
   ...(["name", "description", "version", "gallery", "source", "dev", "watchPaths"] as const),
+  ...(["alwaysLoad", "metadata", "remoteConfigured"] as const),
 ] as const;
+
+/** Cline keeps its own login under `oauth`, with these keys. It is not Bylaw's to use. */
+const CLINE_LOGIN = ["tokens", "clientInformation", "discoveryState", "lastError", "authorizationRequired"];
 
 /** By a client's word for it, in lower case and without punctuation. */
 const TRANSPORTS = new Map([
@@ -109,6 +120,7 @@ const REMOTE = {
     scopes,
     redirectUri: shape.text,
     callbackPort: shape.wholeNumber(1),
+    ...each(["authServerMetadataUrl", "authorizationUrl", "tokenUrl"], shape.text),
     // Gemini CLI's switch. Here a token is sent only after a login.
     enabled: shape.flag,
   }),
@@ -119,6 +131,7 @@ const NO_SANDBOX = "Bylaw has no sandbox, so the server would run unconfined. To
 const UNSUPPORTED = new Map([
   ["sandboxEnabled", NO_SANDBOX],
   ["sandbox", NO_SANDBOX],
+  ["authProviderType", 'Bylaw has no such provider. Use "bylaw login", or give a token in "headers".'],
   ["headersHelper", 'Bylaw runs no command for headers. Give them as "headers".'],
 ]);
 
@@ -126,8 +139,9 @@ const UNSUPPORTED = new Map([
 export function entryShape(extra: Readonly<Record<string, shape.Shape>> = {}): shape.Shape {
   const command = shape.fields({ ...COMMAND, ...extra, ...COMMON });
   const remote = shape.fields({ ...REMOTE, ...extra, ...COMMON });
-  return (value, path) => {
-    if (!isObject(value)) return shape.object(value, path);
+  return (written, path) => {
+    if (!isObject(written)) return shape.object(written, path);
+    const value: Record<string, unknown> = flatten(written);
     if (isDisabled(value)) return [];
     const isRemote = urlOf(value) !== undefined;
     const used = Object.entries(value).filter(([key, given]) => !isUnused(key, given, isRemote));
@@ -150,6 +164,8 @@ export function entryShape(extra: Readonly<Record<string, shape.Shape>> = {}): s
 function isUnused(key: string, value: unknown, isRemote: boolean): boolean {
   if (value === null || (IGNORED as readonly string[]).includes(key) || /^(\/\/|[_$]?comment)/.test(key)) return true;
   if (key === "sandboxEnabled") return value === false;
+  if (key === "authProviderType") return value === "dynamic_discovery";
+  if (key === "oauth") return isObject(value) && CLINE_LOGIN.some((own) => own in value);
   return isRemote && (key === "env" || (key === "args" && Array.isArray(value) && value.length === 0));
 }
 
@@ -178,6 +194,12 @@ export function urlFaults(entry: Record<string, unknown>): Fault[] {
   if (!url || !/^https?:$/.test(url.protocol)) return [{ path: [key], message: "must be an http:// or https:// URL." }];
   const hasCredentials = url.username || url.password;
   return hasCredentials ? [{ path: [key], message: 'must hold no credentials. Put them in "headers".' }] : [];
+}
+
+/** The entry with an address under `transport` moved up beside its other keys. */
+export function flatten<Entry extends { transport?: unknown }>(entry: Entry): Omit<Entry, "transport"> & ServerEntry {
+  const { transport, ...rest } = entry;
+  return (isObject(transport) ? { ...transport, ...rest } : entry) as Entry & ServerEntry;
 }
 
 export function urlOf(entry: Record<string, unknown>): unknown {

@@ -47,7 +47,7 @@ export function explain(address: Command | Remote, what: string, error: unknown,
   if (error instanceof LoginError && isRemote(address)) {
     const { problem, challenge, cause } = error;
     if (problem === "refresh_failed") return explain(address, `${what}: its login could not be refreshed`, cause);
-    return `${nameOf(address)} ${what}: ${loginAdvice(address, problem, challenge)}`;
+    return `${nameOf(address)} ${what}: ${hideTokens(loginAdvice(address, problem, challenge))}`;
   }
   const isGone = error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed;
   const reason = hideKeys(hideTokens((isGone && exitReason) || reasonOf(error)), address);

@@ -5,7 +5,7 @@ import { didYouMean } from "../../base/text.ts";
 import { marksOf, unknownNames } from "../selection.ts";
 import type { Tool } from "../tool.ts";
 import { addressOf } from "./address.ts";
-import { isDisabled, listThatExcludes, timeoutMsOf } from "./entry.ts";
+import { flatten, isDisabled, listThatExcludes, timeoutMsOf } from "./entry.ts";
 import { allowQuotedIntegers } from "./exact.ts";
 import { type McpOptions, optionFaults } from "./options.ts";
 import { toToolResult } from "./result.ts";
@@ -16,8 +16,9 @@ export type { McpOptions };
 /** Starts or connects to a server, and gives its tools by name. Closing their agent closes the server. */
 export async function mcp(given: McpOptions): Promise<Record<string, Tool>> {
   throwFaults(optionFaults(given));
-  if (isDisabled(given)) return {};
-  const options = { ...given, timeoutMs: given.timeoutMs ?? timeoutMsOf(given) };
+  const entry = flatten(given);
+  if (isDisabled(entry)) return {};
+  const options = { ...entry, timeoutMs: entry.timeoutMs ?? timeoutMsOf(entry) };
   const server = new Server(await addressOf(options));
   const close = (): Promise<void> => server.close();
   // A tool that runs only as an MCP task would refuse every call.

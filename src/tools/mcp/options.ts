@@ -1,9 +1,9 @@
 import type { Fault } from "../../base/errors.ts";
 import { flag } from "../../base/shape.ts";
 import { SELECTION, type Selection } from "../selection.ts";
-import { entryShape, type ServerEntry, urlFaults } from "./entry.ts";
+import { entryShape, flatten, urlFaults, type WrittenEntry } from "./entry.ts";
 
-export type McpOptions = ServerEntry &
+export type McpOptions = WrittenEntry &
   Selection & {
     /** Believe what the server says about which tools are read-only or idempotent. */
     trustHints?: boolean;
@@ -14,5 +14,5 @@ const optionsShape = entryShape(toolOptions);
 
 export function optionFaults(options: McpOptions): Fault[] {
   const faults = optionsShape(options, []);
-  return faults.length > 0 ? faults : urlFaults(options);
+  return faults.length > 0 ? faults : urlFaults(flatten(options));
 }

@@ -1,13 +1,15 @@
 // Logging in to a server with a browser, and out again. Only the command line does this: a run never does.
 import {
+  type AuthorizationServerMetadata,
   auth,
+  isSpecType,
   type OAuthClientInformationMixed,
   type OAuthClientProvider,
   type OAuthDiscoveryState,
 } from "@modelcontextprotocol/client";
 import { untilAborted } from "../../../base/abort.ts";
 import { BylawError } from "../../../base/errors.ts";
-import type { Remote } from "../address.ts";
+import type { OAuthSettings, Remote } from "../address.ts";
 import { explain } from "../failure.ts";
 import type { Challenge } from "./authorizer.ts";
 import { type Callback, listenForCallback } from "./callback.ts";
@@ -52,9 +54,10 @@ async function authorize(
   let client: OAuthClientInformationMixed | undefined = oauth.clientId
     ? { client_id: oauth.clientId, client_secret: oauth.clientSecret }
     : undefined;
-  let discovered: OAuthDiscoveryState | undefined;
+  let discovered = await configuredServer(oauth);
   let resource: string | undefined;
   let verifier = "";
+  let asked: string | undefined;
   let granted: ReturnType<typeof withExpiry> | undefined;
   const provider: OAuthClientProvider = {
     redirectUrl: redirectUri,
@@ -89,10 +92,12 @@ async function authorize(
       verifier = value;
     },
     saveTokens(value) {
-      granted = withExpiry(value);
+      // A server need not repeat the scopes if it granted all that were asked for.
+      granted = withExpiry({ scope: asked, ...value });
     },
     redirectToAuthorization(page) {
       requireSecure(page, "its login page");
+      asked = page.searchParams.get("scope") ?? undefined;
       show(page);
     },
     // The SDK's warnings quote the server's replies.
@@ -109,10 +114,37 @@ async function authorize(
     const reason = [query.get("error") ?? "no code", query.get("error_description")].filter(Boolean).join(": ");
     throw new Error(`the login was refused (${reason}).`);
   }
-  await auth(provider, { ...request, authorizationCode, iss: query.get("iss") ?? undefined });
+  // Endpoints that the user wrote come with no issuer to compare, and no server could have swapped them.
+  const iss = oauth.tokenUrl ? undefined : (query.get("iss") ?? undefined);
+  await auth(provider, { ...request, authorizationCode, iss });
   if (!discovered || !client || !granted) throw new Error("it gave no token.");
   const { authorizationServerUrl: authorizationServer, authorizationServerMetadata: metadata } = discovered;
   return { authorizationServer, metadata, resource, client, ...granted };
+}
+
+/** The authorization server, if the entry names it instead of leaving it to discovery. */
+async function configuredServer(oauth: OAuthSettings): Promise<OAuthDiscoveryState | undefined> {
+  const { authServerMetadataUrl, authorizationUrl, tokenUrl } = oauth;
+  let metadata: AuthorizationServerMetadata;
+  if (authorizationUrl || tokenUrl) {
+    if (!authorizationUrl || !tokenUrl) throw new Error('"oauth" needs both "authorizationUrl" and "tokenUrl".');
+    metadata = {
+      issuer: new URL(authorizationUrl).origin,
+      authorization_endpoint: authorizationUrl,
+      token_endpoint: tokenUrl,
+      response_types_supported: ["code"],
+      // As Gemini CLI does, whose keys these are.
+      token_endpoint_auth_methods_supported: ["client_secret_post", "none"],
+    };
+  } else if (authServerMetadataUrl) {
+    requireSecure(authServerMetadataUrl, 'its "authServerMetadataUrl"');
+    const reply = await (await timedFetch(authServerMetadataUrl)).json().catch(() => undefined);
+    if (!isSpecType.OAuthMetadata(reply)) throw new Error('its "authServerMetadataUrl" gave no OAuth metadata.');
+    metadata = reply;
+  } else {
+    return undefined;
+  }
+  return { authorizationServerUrl: metadata.issuer, authorizationServerMetadata: metadata };
 }
 
 function requireSecure(address: string | URL, what: string): void {
