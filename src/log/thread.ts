@@ -1,11 +1,23 @@
 // Folds a thread's events into its present state. Nothing else changes that state, so a resumed run sees
 // exactly what the interrupted one saw.
+import type { Json } from "../base/json.ts";
 import { applyToCall, type CallEvent, type CallState, newCall, toCall } from "./call-state.ts";
 import type { DutyOwed, EventBody, LogEvent, ModelReplied, RunStarted, UserReplied } from "./events.ts";
 import type { History, ReplyRecord } from "./history.ts";
 import type { Omission } from "./omission.ts";
 import { addUsage, type Ending, NO_USAGE, type Pending, type Result, type Usage } from "./result.ts";
 import { Transcript } from "./transcript.ts";
+
+/** A person's refusal to approve or confirm a call, which may be a sub-agent's. */
+export type Denial = {
+  asked: Pending;
+  /** The arguments as the model wrote them. Not known for a sub-agent's call. */
+  written?: Json;
+  reason: string;
+  /** How many calls the thread had by then, and how many `userReplies` the run had. */
+  position: number;
+  replies: number;
+};
 
 export type RunState = Omit<RunStarted, "type"> & {
   id: string;
@@ -17,6 +29,7 @@ export type RunState = Omit<RunStarted, "type"> & {
   firstSaid: number;
   /** What the user wrote in place of confirming, each with the number of calls that the thread had by then. */
   userReplies: readonly { text: string; position: number }[];
+  denials: Denial[];
   steps: number;
   revisions: number;
   usage: Usage;
@@ -169,6 +182,7 @@ export class Thread implements History {
       lastAnswer:
         (before?.ending?.status === "done" && before.ending.text) || (before ? before.lastAnswer : lastAnswer),
       userReplies: [],
+      denials: [],
       steps: 0,
       revisions: 0,
       usage: NO_USAGE,
@@ -292,8 +306,18 @@ export class Thread implements History {
       call.spent = event.usage;
     }
     if (event.type === "call.decided" && "confirm" in event.decision) this.#noteConfirmation(call, event.call);
+    if (event.type === "call.decided" && "deny" in event.decision)
+      this.#noteDenial(call, event.call, event.decision.deny);
     applyToCall(call, event);
     if (event.type === "call.ended") this.transcript.revise(call);
+  }
+
+  #noteDenial(call: CallState, id: string, reason: string): void {
+    const asked = call.pending.find((pending) => pending.call === id);
+    if (!asked) return;
+    const { denials, userReplies } = this.run;
+    const written = id === call.id ? call.proposal.args : undefined;
+    denials.push({ asked, written, reason, position: this.calls.length, replies: userReplies.length });
   }
 
   /** A sub-agent may ask again before this model has read the user's "no", which would then seem their last word. */

@@ -13,6 +13,7 @@ import type { Failure, Pending } from "../log/result.ts";
 import { invoke } from "../tools/invoke.ts";
 import type { ToolContext } from "../tools/tool.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
+import { repeatedDenial } from "./denials.ts";
 import { keyOf, portsOf } from "./ports.ts";
 import { logWarnings, type Recorder, type Run } from "./run.ts";
 import { runSubAgent } from "./sub-agent.ts";
@@ -91,8 +92,12 @@ async function prepare(context: CallContext, call: CallState): Promise<Ready | P
     case "denied":
       logWarnings(context, verdict.warnings, call.id);
       return { status: "ended", outcome: refusal(call, verdict.breach.message, verdict.breach), at: verdict.at };
-    case "held":
-      return isWaiting ? OPEN : askPerson(call, verdict.call, verdict.hold);
+    case "held": {
+      if (isWaiting) return OPEN;
+      const denial = repeatedDenial(run, call, verdict.call, verdict.hold);
+      if (denial) return { status: "ended", outcome: refusal(call, denial.message, denial), at: verdict.at };
+      return askPerson(call, verdict.call, verdict.hold);
+    }
     case "allowed":
       if (isWaiting) return OPEN;
       logWarnings(context, verdict.warnings, call.id);
@@ -161,7 +166,7 @@ export async function askEarly(context: CallContext, call: CallState): Promise<P
   if (reasonToSkip(run, call, tool) ?? (await earlierResult(run, call, tool))) return OPEN;
   const ports = { ...portsOf(run, context, call), judge: undefined, canAskPerson: true };
   const verdict = await checkCall(agent.policy, thread, call, ports);
-  if (!("hold" in verdict) || !verdict.hold) return OPEN;
+  if (!("hold" in verdict) || !verdict.hold || repeatedDenial(run, call, verdict.call, verdict.hold)) return OPEN;
   return isWorthAsking(agent.policy, thread, call, verdict) ? askPerson(call, verdict.call, verdict.hold) : OPEN;
 }
 

@@ -1,5 +1,5 @@
 // The limits that end a run.
-import { equal } from "../base/json.ts";
+import { canonical } from "../base/json.ts";
 import { MAX_FAILURES } from "../check/duties.ts";
 import type { Policy } from "../check/policy.ts";
 import type { CallState } from "../log/call-state.ts";
@@ -17,20 +17,29 @@ export function callLimit({ agent, thread }: Run, more: number): Failure | undef
   }
   // A model that the user has written to since is not going round in circles by itself.
   const first = Math.max(thread.run.firstOwnCall, thread.run.userReplies.at(-1)?.position ?? 0);
-  return repeatedFailure(thread.calls.slice(Math.max(first, thread.calls.length - MAX_FAILURES)));
+  return repeatedFailure(thread.calls, first);
 }
 
-function repeatedFailure(latest: readonly CallState[]): Failure | undefined {
-  const [first] = latest;
-  if (!first || latest.length < MAX_FAILURES || !latest.every((call) => failsLike(call, first))) return undefined;
-  const rule = first.rule ? ` (rule "${first.rule}")` : "";
-  const message = `The same call of ${first.tool} failed ${MAX_FAILURES} times running${rule}: ${first.error}`;
-  return failure("limit", "repeated_failure", message);
-}
-
-function failsLike(call: CallState, first: CallState): boolean {
-  const failed = call.by === "model" && call.outcome !== "ok";
-  return failed && call.tool === first.tool && equal(call.proposal.args, first.proposal.args);
+/**
+ * The model is going round in circles if its latest calls have all failed, and each of them `MAX_FAILURES` times, in
+ * whatever order. A success is progress, and so is trying something new.
+ */
+function repeatedFailure(calls: readonly CallState[], first: number): Failure | undefined {
+  const failures = new Map<string, number>();
+  let exhausted = 0;
+  for (let i = calls.length - 1; i >= first; i--) {
+    const call = calls[i] as CallState;
+    if (call.by !== "model" || call.outcome === "ok") break;
+    const key = canonical([call.tool, call.proposal.args]);
+    const count = (failures.get(key) ?? 0) + 1;
+    failures.set(key, count);
+    if (count !== MAX_FAILURES || ++exhausted < failures.size) continue;
+    const rule = call.rule ? ` (rule "${call.rule}")` : "";
+    const how = exhausted === 1 ? "running" : "among other repeated failures";
+    const message = `The same call of ${call.tool} failed ${MAX_FAILURES} times ${how}${rule}: ${call.error}`;
+    return failure("limit", "repeated_failure", message);
+  }
+  return undefined;
 }
 
 /** Whether the run may not ask the model again. */

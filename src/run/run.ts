@@ -2,7 +2,7 @@
 import type { CallState } from "../log/call-state.ts";
 import type { Breach } from "../log/events.ts";
 import type { Failure, Pending } from "../log/result.ts";
-import type { Thread } from "../log/thread.ts";
+import type { Denial, Thread } from "../log/thread.ts";
 import type { ToolChoice } from "../models/model.ts";
 import type { Store } from "../stores/store.ts";
 import type { Candidate, CompiledAgent } from "./compiled.ts";
@@ -15,6 +15,8 @@ export type Run = {
   readonly journal: Journal;
   readonly thread: Thread;
   readonly constraints: Constraints;
+  /** For a sub-agent's run: the denials that stand in its parent's. */
+  readonly parentDenials: readonly Denial[];
   /** Asks the run to stop between steps, and stay unfinished. */
   readonly drain: AbortSignal | undefined;
   /** The model in use, then those to fall back to. */

@@ -7,7 +7,7 @@ import { withInherited } from "../check/inherit.ts";
 import type { LogEvent, RunStarted } from "../log/events.ts";
 import { NO_USAGE, type Result } from "../log/result.ts";
 import type { RunSummary } from "../log/summary.ts";
-import { hasFinished, type RunState, Thread } from "../log/thread.ts";
+import { type Denial, hasFinished, type RunState, Thread } from "../log/thread.ts";
 import { inheritPrices } from "../models/prices.ts";
 import { memory } from "../stores/memory.ts";
 import type { Store } from "../stores/store.ts";
@@ -67,6 +67,7 @@ export type ResumeInput = { decisions?: Decisions; reply?: UserReply };
 type Job = DriveOptions & {
   id: string;
   store: Store;
+  parentDenials?: readonly Denial[];
   thread(): Promise<string>;
   begin(journal: Journal): RunState | Promise<RunState>;
 };
@@ -275,10 +276,21 @@ export class Runner {
   }
 
   async #drive(job: Job, journal: Journal, state: RunState): Promise<RunReport> {
-    const { store, drain, agent = this.agent, constraints = {} } = job;
+    const { store, drain, agent = this.agent, constraints = {}, parentDenials = [] } = job;
     const { thread } = journal;
     const { models } = agent;
-    const run: Run = { agent, store, journal, thread, constraints, drain, models, shown: false, warned: new Set() };
+    const run: Run = {
+      agent,
+      store,
+      journal,
+      thread,
+      constraints,
+      parentDenials,
+      drain,
+      models,
+      shown: false,
+      warned: new Set(),
+    };
     const unlink = onAbort(job.signal, () => journal.abort());
     if (this.#closing) journal.abort();
 

@@ -7,6 +7,7 @@ import type { CallState } from "../log/call-state.ts";
 import type { CallOutcome, CallPaused, RunEvent, RunStarted } from "../log/events.ts";
 import { failedAfterActing } from "../log/history.ts";
 import type { Decision, Failure, Pending, Result, Usage } from "../log/result.ts";
+import type { Denial } from "../log/thread.ts";
 import type { Model } from "../models/model.ts";
 import type { Prices } from "../models/prices.ts";
 import { exposureOf } from "../rules/exposure.ts";
@@ -15,6 +16,7 @@ import type { Store } from "../stores/store.ts";
 import { readResult } from "../tools/result.ts";
 import { ToolResult } from "../tools/tool.ts";
 import { type ReadyTool, SUB_AGENT } from "../tools/toolbox.ts";
+import { standingDenials } from "./denials.ts";
 import type { Identity } from "./identity.ts";
 import type { Run } from "./run.ts";
 
@@ -24,6 +26,7 @@ export type Delegation = Pick<
 > & {
   id: string;
   inherited: readonly Inheritance[];
+  parentDenials: readonly Denial[];
   /** The parent's. */
   prices: Prices | undefined;
   /** Those that the sub-agent no longer waits for are ignored. */
@@ -76,11 +79,12 @@ export function subRunId(run: string, call: string): string {
 }
 
 export async function runSubAgent(
-  { agent, journal, thread, store, drain }: Run,
+  run: Run,
   call: CallState,
   tool: ReadyTool,
   options: Pick<Delegation, "signal" | "decisions">,
 ): Promise<SubAgentProgress> {
+  const { agent, journal, thread, store, drain } = run;
   const { id, context, owner, lastAnswer } = thread.run;
   const exposed = exposureOf(thread.calls.slice(0, call.reply?.firstCall ?? call.position), agent.policy.tools);
   const report = await (tool.definition as unknown as SubAgentTool)[SUB_AGENT].run({
@@ -92,6 +96,7 @@ export async function runSubAgent(
     lastAnswer,
     exposed: [...new Set([...(thread.run.exposed ?? []), ...exposed])],
     inherited: inheritanceFor(agent.policy, thread, call.position),
+    parentDenials: standingDenials(run, call),
     prices: agent.prices,
     context,
     owner,

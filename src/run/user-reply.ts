@@ -14,6 +14,20 @@ const ASSENT = `yes, y, yes please, yeah, yep, ok, okay, sure, go ahead, confirm
   sí, si, sì, sim, confirmo, oui, d'accord, ja, tak, evet, ya, да, так, نعم, हाँ, हां,
   是, 是的, 好, 好的, 对, 對, 可以, 确认, 確認, 确定, 確定, 同意, はい, 네, 예`.split(/,\s+/);
 
+const REFUSALS = `no, n, nope, nah, not, never, don't, dont, do not, stop, cancel, deny, decline,
+  não, nao, non, nein, nee, nie, nej, hayır, tidak, нет, ні, لا, नहीं,
+  不, 不要, 不用, 不行, 不是, 否, 取消, いいえ, 아니요, 아니오`.split(/,\s+/);
+
+/** Whether a message opens with a word of refusal, as "No, leave it" does. */
+export function isRefusal(text: string): boolean {
+  const words = (phrase: string): string =>
+    `${fold(phrase)
+      .replace(/[\s\p{P}]+/gu, " ")
+      .trim()} `;
+  const said = words(text);
+  return REFUSALS.some((refusal) => said.startsWith(words(refusal)));
+}
+
 export function confirmationsIn(pending: readonly Pending[] = []): Pending[] {
   return pending.filter(({ kind }) => kind === "confirmation");
 }

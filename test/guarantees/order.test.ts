@@ -128,12 +128,11 @@ function reference(given) {
     }
   };
   for (let step = 0; ; step++) {
-    const three = history.slice(-3);
-    const stuck =
-      three.length === 3 &&
-      three.every(
-        ({ tool, args, outcome }) => outcome !== "ok" && tool === three[0].tool && args.n === three[0].args.n,
-      );
+    const failed = history.slice(history.findLastIndex(({ outcome }) => outcome === "ok") + 1);
+    const names = failed.map(({ tool, args }) => `${tool} ${args.n}`);
+    const stuck = names
+      .map((_, from) => names.slice(from))
+      .some((latest) => latest.every((name) => latest.filter((each) => each === name).length >= 3));
     if (history.length > given.limits.calls || stuck || step === given.limits.steps)
       return { status: "limit", history, effects, step };
     const reply = replyAt(given, step);

@@ -203,12 +203,12 @@ describe("as the thread's next message", () => {
     expect(model.requests[1].messages.at(-1)).toEqual({ role: "user", text: "yes" });
   });
 
-  test("a no also drops a later call that waits for approval, and saying it three times is no failure", async () => {
+  test("declining also drops a later call that waits for approval, and doing it three times is no failure", async () => {
     const rules = [CONFIRM, { ...large, on: "mail" }];
     const script = [calls(refund(), call("mail")), calls(refund()), calls(refund()), calls(refund()), "Very well."];
     const { bot } = shop(rules, script, { tools: { mail: spy() } });
     expect(questions(await bot.run("Go.", T))).toEqual(["Refund 10 on order A?", "approval"]);
-    for (let i = 0; i < 3; i++) expect(questions(await bot.run("no", T))).toEqual(["Refund 10 on order A?"]);
+    for (let i = 0; i < 3; i++) expect(questions(await bot.run("why?", T))).toEqual(["Refund 10 on order A?"]);
     expect(outcomes(await bot.run("no", T))).toEqual(["denied", "cancelled", "denied", "denied", "denied"]);
   });
 
