@@ -10,8 +10,8 @@ import { stringify } from "yaml";
 import { folderWith } from "../agent-file/support.ts";
 import { listen } from "../gateway/support.ts";
 
-/** `stop` is in the API's own words. `cut` ends the stream in the middle of a frame. */
-type Said = { text?: string; call?: [name: string, args?: object]; stop?: string; cut?: boolean };
+/** `stop` and `blockReason` are in the API's own words. `cut` ends the stream in the middle of a frame. */
+type Said = { text?: string; call?: [name: string, args?: object]; stop?: string; blockReason?: string; cut?: boolean };
 export type Turn = Said | { status: number; message: string };
 type Api = { contentType: string; stream(turn: Said): Buffer; error(status: number, message: string): object };
 
@@ -32,6 +32,8 @@ function frame(event: string, payload: object): Buffer {
   return Buffer.concat([message, uint32(crc32(message))]);
 }
 
+const usage = { inputTokens: 100, outputTokens: 7, totalTokens: 107 };
+
 const bedrock: Api = {
   contentType: "application/vnd.amazon.eventstream",
   error: (_status, message) => ({ message }),
@@ -49,15 +51,21 @@ const bedrock: Api = {
       ...(text ? block(1, [{ text: text.slice(0, 2) }, { text: text.slice(2) }]) : []),
       ...(call ? block(2, input, { toolUse: { toolUseId: "tooluse_1", name } }) : []),
       frame("messageStop", { stopReason: stop }),
-      frame("metadata", { usage: { inputTokens: 100, outputTokens: 7, totalTokens: 107 }, metrics: { latencyMs: 1 } }),
+      frame("metadata", { usage, metrics: { latencyMs: 1 } }),
     ]);
   },
 };
 
+function wholeBedrockReply({ text, call }: Said): object {
+  const content = [call ? { toolUse: { toolUseId: "tooluse_1", name: call[0], input: call[1] } } : { text }];
+  return { output: { message: { role: "assistant", content } }, stopReason: call ? "tool_use" : "end_turn", usage };
+}
+
 const gemini: Api = {
   contentType: "text/event-stream",
   error: (code, message) => ({ error: { code, message, status: "INVALID_ARGUMENT" } }),
-  stream({ text, call, stop = "STOP" }) {
+  stream({ text, call, stop = "STOP", blockReason }) {
+    if (blockReason) return Buffer.from(`data: ${JSON.stringify({ promptFeedback: { blockReason } })}\r\n\r\n`);
     const parts = [
       ...(text ? [{ text: text.slice(0, 2) }, { text: text.slice(2) }] : []),
       ...(call ? [{ functionCall: { name: call[0], args: call[1] }, thoughtSignature: SIGNATURE }] : []),
@@ -83,6 +91,9 @@ export async function cloud(name: "bedrock" | "gemini", turns: Turn[]) {
     if ("status" in turn) {
       response.writeHead(turn.status, { "content-type": "application/json", "retry-after": "0" });
       response.end(JSON.stringify(api.error(turn.status, turn.message)));
+    } else if (request.url.endsWith("/converse")) {
+      response.writeHead(200, { "content-type": "application/json" });
+      response.end(JSON.stringify(wholeBedrockReply(turn)));
     } else {
       response.writeHead(200, { "content-type": api.contentType });
       response.end(api.stream(turn).subarray(0, turn.cut ? -5 : undefined));

@@ -96,6 +96,13 @@ describe("a tool loop from a YAML file", () => {
   });
 });
 
+test("a Bedrock model that cannot stream its calls is asked for whole replies", async () => {
+  const refusal = { status: 400, message: "This model doesn't support tool use in streaming mode." };
+  const { model, requests } = await bedrock([refusal, PAY, DONE], "mistral.mistral-large-2402-v1:0");
+  expect(await (await load({ model })).agent.run("Pay 5.")).toMatchObject(PAID);
+  expect(requests.map(({ path }) => path.split("/").at(-1))).toEqual(["converse-stream", "converse", "converse"]);
+});
+
 test("a subpath of a package works, in code too", async () => {
   const { url, requests } = await cloud("gemini", [{ status: 403, message: "No access to Claude." }]);
   const options = { baseURL: url, generateAuthToken: async () => "stub" };
@@ -255,6 +262,11 @@ describe("a reply that did not end well has no effect", () => {
     const { model } = await serve([{ ...PAY, stop }]);
     const result = await (await load({ model: { ...model, retries: 0 } })).agent.run("Go.");
     expect(result).toMatchObject({ status: "failed", error: { code }, calls: [] });
+  });
+
+  test("a prompt that Gemini blocks for no stated reason", async () => {
+    const { model } = await google([{ blockReason: "OTHER" }]);
+    expect(await (await load({ model })).agent.run("Go.")).toMatchObject({ error: { code: "content_filtered" } });
   });
 
   test("half a frame", async () => {

@@ -126,7 +126,7 @@ function phaseIn(metadata: Metadata = {}): Pick<TextPart, "phase"> {
 /** The raw reason is read too, since the packages report many of Gemini's and Bedrock's as "other". */
 function replyOf(parts: Reply["parts"], { finishReason, usage }: Finish): Reply {
   const { unified, raw } = finishReason;
-  if (unified === "error" || isFailure(raw ?? "")) {
+  if (unified === "error" || (unified !== "content-filter" && isFailure(raw ?? ""))) {
     throw badReply(`The model stopped with an error (${raw ?? "no reason given"}).`);
   }
   if (unified === "tool-calls" && !parts.some((part) => part.type === "call")) throw missingCall(raw ?? unified);

@@ -19,7 +19,7 @@ type SdkMessage = { role: "user" | "assistant" | "tool"; content: object[] };
 /** `providerOptions` are the model's own. `settings.extra` is merged over them. */
 type Target = { version: Version; profile: SdkProfile; providerOptions?: Metadata };
 
-export type Encoded = { options: object; restoreAnswer?: Restore };
+export type Encoded = { options: object; stream: boolean; restoreAnswer?: Restore };
 
 export function encode(request: ModelRequest, target: Target, on: Emit): Encoded {
   const { instructions, messages, tools } = request;
@@ -40,7 +40,8 @@ export function encode(request: ModelRequest, target: Target, on: Emit): Encoded
     reasoning: fitted.effort,
     ...{ topP, topK, seed, providerOptions },
   };
-  return { options, restoreAnswer: answer ? answer.restore : undefined };
+  const stream = profile.streams && request.settings.stream !== false;
+  return { options, stream, restoreAnswer: answer ? answer.restore : undefined };
 }
 
 /** Claude's thinking may be switched on by Anthropic's `thinking`, or by Bedrock's `reasoningConfig`. */

@@ -66,7 +66,7 @@ export function sdkModel(source: Source): Model {
         if (!hasCode(error, "bad_request", "unsupported_input")) throw error;
         profile = relaxProfile(profile, error.message.slice(id.length));
         const reencoded = encode(request, { version, profile, providerOptions }, on);
-        if (isDeepStrictEqual(reencoded.options, encoded.options)) throw error;
+        if (reencoded.stream === encoded.stream && isDeepStrictEqual(reencoded.options, encoded.options)) throw error;
         on({ type: "restart", reason: error.message });
         on({ type: "warning", code: "request_relaxed", message: `${error.message} The request is changed to suit.` });
         encoded = reencoded;
@@ -76,7 +76,7 @@ export function sdkModel(source: Source): Model {
 
   async function attempt(model: CallableModel, encoded: Encoded, request: ModelRequest, on: Emit): Promise<Reply> {
     const limits = new TimeLimits(request, source.timeouts);
-    const ask = request.settings.stream === false ? askWhole : askStreamed;
+    const ask = encoded.stream ? askStreamed : askWhole;
     const send = (emit: Emit) => ask(model, { ...encoded.options, abortSignal: limits.signal }, emit, limits);
     try {
       limits.signal.throwIfAborted();

@@ -57,7 +57,8 @@ const FIXES: readonly (readonly [RegExp, Partial<Profile>])[] = [
   [/toolChoice|function calling mode|function_calling_config/i, { forcedChoice: "never" }],
   [/response.?(mime.?type|schema)|JSON mode|JSON Schema|schema conversion/i, { structuredOutput: "never" }],
   // The only tool may be the one that stands for the response format.
-  [/support tool use/i, { structuredOutput: "never" }],
+  [/support tool use(?! in streaming)/i, { structuredOutput: "never" }],
+  [/support tool use in streaming/i, { streams: false }],
 ];
 
 /** `profile` without the features that a provider's error names. */
