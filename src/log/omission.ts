@@ -7,12 +7,21 @@ export type Omission = { files?: readonly number[]; content?: readonly number[] 
 const LEFT_OUT = "Left out, since the provider refused a request that held it";
 const TELL_USER = "If it matters, tell the user that you cannot read it.";
 
+/** The messages that stand in for others, and so have nothing more to lose. */
+const notes = new WeakSet<Message>();
+
 export function omit(messages: readonly Message[], omission: Omission): Message[] {
   const [files, content] = [new Set(omission.files), new Set(omission.content)];
   return messages.map((message, i) => {
-    if (content.has(i)) return withoutContent(message);
-    return files.has(i) ? withoutFiles(message) : message;
+    if (!content.has(i)) return files.has(i) ? withoutFiles(message) : message;
+    const note = withoutContent(message);
+    notes.add(note);
+    return note;
   });
+}
+
+export function isOmitted(message: Message | undefined): boolean {
+  return message !== undefined && notes.has(message);
 }
 
 export function filesOf(message: Message | undefined): readonly Attachment[] {

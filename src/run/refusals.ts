@@ -1,9 +1,9 @@
 // Chooses what to leave out of a conversation that a provider has refused. A thread's history is sent with every request,
 // so one refused message would otherwise fail every later run. The user's current input is never left out.
-import { equal } from "../base/json.ts";
+import { isDeepStrictEqual } from "node:util";
 import type { EventBody } from "../log/events.ts";
 import type { Message } from "../log/messages.ts";
-import { describeFile, filesOf, type Omission } from "../log/omission.ts";
+import { describeFile, filesOf, isOmitted, type Omission } from "../log/omission.ts";
 import type { Transcript } from "../log/transcript.ts";
 import { hasContent } from "../models/wire/history.ts";
 
@@ -16,20 +16,14 @@ export type Blame = "files" | "text" | "unknown" | "size" | "reply";
 /** The omissions to try in turn, from the least loss to the most. */
 export function omissionsFor(blame: Blame, transcript: Transcript): Omission[] {
   const messages = transcript.messages();
-  const omissions = candidatesFor(blame, suspectsIn(messages, transcript.inputs)).map(
-    ({ files = [], content = [] }) => {
-      const lost = new Set(content);
-      return {
-        files: unique(files).filter((i) => filesOf(messages[i]).length > 0 && !lost.has(i)),
-        content: unique(content),
-      };
-    },
-  );
-  return omissions.filter(
-    (omission, i) =>
-      omission.files.length + omission.content.length > 0 &&
-      !omissions.slice(0, i).some((tried) => equal(tried, omission)),
-  );
+  const omissions: Omission[] = [];
+  for (const candidate of candidatesFor(blame, suspectsIn(messages, transcript.inputs))) {
+    const content = unique(candidate.content).filter((i) => !isOmitted(messages[i]));
+    const files = unique(candidate.files).filter((i) => filesOf(messages[i]).length > 0 && !content.includes(i));
+    const isNew = !omissions.some((earlier) => isDeepStrictEqual(earlier, { files, content }));
+    if (isNew && files.length + content.length > 0) omissions.push({ files, content });
+  }
+  return omissions;
 }
 
 /** Positions of messages. */
@@ -112,6 +106,6 @@ function range(start: number, end: number): number[] {
   return Array.from({ length: end - start }, (_, i) => start + i);
 }
 
-function unique(positions: readonly number[]): number[] {
+function unique(positions: readonly number[] = []): number[] {
   return [...new Set(positions)].sort((a, b) => a - b);
 }

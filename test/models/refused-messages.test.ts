@@ -92,6 +92,13 @@ test.each([
   expect(run.sent).toContain(GOOD.data);
 });
 
+test("a message that has been left out is not blamed again", async () => {
+  const say = await threadOn(chat.end("content_filter"));
+  await say("POISON");
+  await say("Hello.");
+  expect(await say("POISON")).toMatchObject({ outcome: "content_filtered", requests: 1 });
+});
+
 test("nothing is lost when leaving it out does not help", async () => {
   const say = await threadOn(IMAGE);
   await say("Keep this.", { attachments: [GOOD] });
