@@ -31,7 +31,7 @@ const project = folderWith({
 /** Runs a command, and has `browse` open any page that it prints. */
 async function bylaw(args: string[], browse: (page: URL) => Promise<unknown> = fetch, cwd = project) {
   const env = { XDG_CONFIG_HOME: process.env.XDG_CONFIG_HOME, SECRET: "client-secret" };
-  const child = spawn(process.execPath, [MAIN, ...args], { cwd, env });
+  const child = spawn(process.execPath, [MAIN, ...args], { cwd, env, timeout: 50_000 });
   onEnd(() => child.kill());
   let stderr = "";
   let browsing: Promise<unknown> | undefined;
@@ -108,7 +108,10 @@ describe("bylaw login", () => {
 
   test("that is refused saves nothing, and shows the server's words only as text", async () => {
     let shown = "";
-    const ended = await bylaw(["login", depot.url], async ({ searchParams: sent }) => {
+    const { url } = await listen((_, response) => response.writeHead(401).end());
+    const oauth = { authServerMetadataUrl: `${issuer.url}.well-known/oauth-authorization-server` };
+    const file = join(folderWith({ "agent.yaml": JSON.stringify({ tools: [{ mcp: { url, oauth } }] }) }), "agent.yaml");
+    const ended = await bylaw(["login", file], async ({ searchParams: sent }) => {
       const query = { state: sent.get("state") ?? "", error: "access_denied", error_description: "<b>\x1b[2JNo\n✓ ok" };
       shown = await (await fetch(`${sent.get("redirect_uri")}?${new URLSearchParams(query)}`)).text();
     });
@@ -132,9 +135,12 @@ describe("with no login", () => {
     );
   });
 
-  test("the command leaves out a URL that may hold a key, and a client's secret", async () => {
-    const oauth = { clientId: "my app", clientSecret: "client-secret" };
-    await expect(mcp({ url: `${depot.url}?key=k`, oauth })).rejects.toThrow(
+  test.each([
+    { oauth: { clientId: "my app", clientSecret: "client-secret" } },
+    { auth: { CLIENT_ID: "my app", CLIENT_SECRET: "client-secret" } },
+    { oauthClient: { clientId: "my app", clientSecret: "client-secret" } },
+  ])("the command leaves out a URL that may hold a key, and the secret of %j", async (client) => {
+    await expect(mcp({ url: `${depot.url}?key=k`, ...client })).rejects.toThrow(
       /Run: bylaw login ITS_URL --client-id 'my app' \(with its secret in BYLAW_CLIENT_SECRET\)$/,
     );
   });
@@ -253,7 +259,8 @@ describe("with a login", () => {
 
   test("bylaw logout revokes and deletes it, also for an agent that is running", async () => {
     const tools = await mcp({ url: depot.url });
-    expect(await bylaw(["logout", "agent.yaml"])).toMatchObject({ code: 0, stdout: "Logged out of depot.\n" });
+    const stdout = `Logged out of ${new URL(depot.url).host}.\n`;
+    expect(await bylaw(["logout", depot.url])).toMatchObject({ code: 0, stdout });
     expect([readdirSync(logins()), issuer.access.size, issuer.refresh.size]).toEqual([[], 0, 0]);
     expect((await order(tools))?.error).toContain("it needs a login");
   });

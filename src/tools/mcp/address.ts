@@ -55,13 +55,13 @@ async function readEnvFile(path: string): Promise<Record<string, string>> {
   return parse(text);
 }
 
-function oauthOf({ oauth, auth }: RemoteEntry): OAuthSettings | undefined {
-  if (!oauth && !auth) return undefined;
+function oauthOf({ oauth, auth, oauthClient }: RemoteEntry): OAuthSettings | undefined {
+  if (!oauth && !auth && !oauthClient) return undefined;
   const port = oauth?.callbackPort;
   return {
     ...oauth,
-    clientId: oauth?.clientId ?? auth?.CLIENT_ID,
-    clientSecret: oauth?.clientSecret ?? auth?.CLIENT_SECRET,
+    clientId: oauth?.clientId ?? auth?.CLIENT_ID ?? oauthClient?.clientId,
+    clientSecret: oauth?.clientSecret ?? auth?.CLIENT_SECRET ?? oauthClient?.clientSecret,
     scope: [oauth?.scopes ?? auth?.scopes ?? []].flat().join(" ") || undefined,
     redirectUri: oauth?.redirectUri ?? (port === undefined ? undefined : `http://localhost:${port}/callback`),
   };

@@ -52,6 +52,8 @@ export type RemoteEntry = CommonEntry &
     };
     /** Cursor's form of `oauth`. */
     auth?: { CLIENT_ID?: string; CLIENT_SECRET?: string; scopes?: readonly string[] };
+    /** Cline's form of `oauth`. */
+    oauthClient?: { clientId: string; clientSecret?: string };
   };
 
 export type ServerEntry = CommandEntry | RemoteEntry;
@@ -125,6 +127,7 @@ const REMOTE = {
     enabled: shape.flag,
   }),
   auth: shape.fields({ CLIENT_ID: shape.text, CLIENT_SECRET: shape.text, scopes }),
+  oauthClient: shape.fields({ clientId: shape.text, clientSecret: shape.text }),
 };
 
 const NO_SANDBOX = "Bylaw has no sandbox, so the server would run unconfined. To allow that, remove this key.";

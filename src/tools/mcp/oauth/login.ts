@@ -133,7 +133,7 @@ async function configuredServer(oauth: OAuthSettings): Promise<OAuthDiscoverySta
       authorization_endpoint: authorizationUrl,
       token_endpoint: tokenUrl,
       response_types_supported: ["code"],
-      // As Gemini CLI does, whose keys these are.
+      // With no metadata to say how, a secret goes in the body, which most servers accept.
       token_endpoint_auth_methods_supported: ["client_secret_post", "none"],
     };
   } else if (authServerMetadataUrl) {
