@@ -31,8 +31,8 @@ export function serversOf(source: ServerSource): NamedServer[] {
 /** Resolves each server's paths against `workspace`, and tells it the agent `file`, for `bylaw login`. */
 export function placeServers(source: ServerSource, workspace: string, file: string): ServerSource {
   const placed = serversOf(source).map(({ name, entry }): [string, ServerEntry] => {
-    if (!("command" in entry && entry.command))
-      return [name, Object.assign({ [DECLARED_IN]: { file, server: name } }, entry)];
+    const declaration = { [DECLARED_IN]: { file, server: name } };
+    if (!("command" in entry && entry.command)) return [name, { ...entry, ...declaration }];
     const envFile = entry.envFile ? resolve(workspace, entry.envFile) : undefined;
     return [name, { ...entry, cwd: resolve(workspace, entry.cwd ?? "."), envFile }];
   });
@@ -81,6 +81,7 @@ function combine(servers: readonly { name: string; tools: Tools }[], selection: 
   const offered = servers.flatMap(({ name: server, tools }) =>
     Object.entries(tools).map(([name, tool]) => ({ server, name, tool })),
   );
+  const known = offered.map(({ name }) => name);
   const chosen = offered
     .filter(({ name }) => only?.includes(name) ?? true)
     .map((each) => ({ ...each, fullName: prefix.split(SERVER_NAME).join(each.server) + each.name }));
@@ -96,15 +97,12 @@ function combine(servers: readonly { name: string; tools: Tools }[], selection: 
   const ambiguous = (["readOnly", "idempotent"] as const).flatMap((key) =>
     (selection[key] ?? []).flatMap((name, i) => {
       const sharing = chosen.filter((each) => each.name === name);
-      const message = `${serversIn(sharing)} each have a "${name}". List the source once for each, with "servers".`;
+      const message = `${serversIn(sharing)} each have "${name}". List the source once for each, with "servers".`;
       return sharing.length > 1 ? [{ path: [key, i], message }] : [];
     }),
   );
   throwFaults([
-    ...unknownNames(
-      selection,
-      offered.map(({ name }) => name),
-    ),
+    ...unknownNames(selection, known),
     ...[...clashes].map(([who, names]) => ({ path: [], message: `${who} each have ${names.join(", ")}. ${hint}` })),
     ...ambiguous,
   ]);

@@ -179,7 +179,7 @@ describe("a client's config file", () => {
 
   test.each([
     [{}, '"north" and "south" each have order. Add prefix: "{server}_"'],
-    [{ prefix: "{server}_", readOnly: ["order"] }, 'readOnly[0]: "north" and "south" each have a "order".'],
+    [{ prefix: "{server}_", readOnly: ["order"] }, 'readOnly[0]: "north" and "south" each have "order".'],
     [{ only: ["pdi"] }, 'only[0]: there is no tool "pdi". Did you mean "pid"?'],
   ])("with %j is refused, and leaves no server open", async (options, message) => {
     const { mcpServers, north, south } = await two();

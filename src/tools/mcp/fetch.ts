@@ -11,7 +11,7 @@ type Dispatcher = { dispatch(options: object, handler: unknown): boolean };
 /** Where Node's `fetch` keeps the dispatcher that it uses by default. A program may put its own there, for a proxy. */
 const GLOBAL_DISPATCHER: unique symbol = Symbol.for("undici.globalDispatcher.1");
 
-/** Node's `fetch` gives up after 300 s without headers or without a piece of the body. Only a dispatcher can lift that. */
+/** Node's `fetch` gives up on headers or a body after 300 s of silence. Only a dispatcher can lift that. */
 const withoutTimeouts: Dispatcher = {
   dispatch(options, handler) {
     const usual = (globalThis as typeof globalThis & { [GLOBAL_DISPATCHER]: Dispatcher })[GLOBAL_DISPATCHER];

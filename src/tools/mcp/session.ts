@@ -77,7 +77,7 @@ export class Session {
     };
   }
 
-  /** The SDK limits only the handshake's request. It would wait for ever for a stream to open, or a notification to go. */
+  /** The SDK times only the handshake's request, and not the opening of a stream or the notification after it. */
   async #connect(): Promise<void> {
     const deadline = new AbortController();
     const giveUp = (): void => deadline.abort(new Error(`it did not answer within ${HANDSHAKE_SECONDS} s.`));
