@@ -2,6 +2,7 @@
 import { dirname, resolve } from "node:path";
 import { BylawError, DefinitionError, describeFault, type Fault, formatPath, type Notice } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
+import { noticesOf } from "../check/policy.ts";
 import type { RunStarted } from "../log/events.ts";
 import { verifyModel } from "../models/resolve.ts";
 import { createAgent, runnerOf } from "../run/agent.ts";
@@ -68,7 +69,7 @@ async function readModule(path: string, overrides: Overrides): Promise<AgentFile
   const options = { ...runnerOf(original).agent.options, ...overrides };
   return {
     options,
-    notices: runnerOf(original).agent.policy.rules.notices.map((each) => ({ ...each, message: describeFault(each) })),
+    notices: noticesOf(runnerOf(original).agent.policy).map((each) => ({ ...each, message: describeFault(each) })),
     createAgent: async (more) => createAgent({ ...options, ...more }, sourceOf(path, { ...overrides, ...more })),
     close: () => original.close(),
   };
@@ -99,7 +100,10 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
     const { faults, notices } = checkDefinition(options, { needsModel: purpose !== "rules" });
     const all = purpose === "rules" ? faults : [...faults, ...(await verifyModels(options))];
     refuse([...parsed.unknownKeys, ...all.filter((fault) => !hasUnsetVariable(fault, parsed)).map(placeAtSource)]);
-    return [...unset.map((fault): Notice => ({ ...fault, level: "note" })), ...notices];
+    return [
+      ...unset.map((fault): Notice => ({ ...fault, level: "note" })),
+      ...notices.map((each) => ({ ...placeAtSource(each), level: each.level })),
+    ];
   });
   return {
     options,

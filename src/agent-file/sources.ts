@@ -6,6 +6,7 @@ import { fields, listOf, recordOf, type Shape, text } from "../base/shape.ts";
 import type { Tools } from "../run/options.ts";
 import { entryShape } from "../tools/mcp/entry.ts";
 import { toolOptions } from "../tools/mcp/options.ts";
+import { thirdParty } from "../tools/schema.ts";
 import { marksOf, type Selection, unknownNames } from "../tools/selection.ts";
 import { eachDefinition, readDefinitionsFile } from "./definitions.ts";
 import { FileError } from "./document.ts";
@@ -67,7 +68,12 @@ async function readSchemas(path: string): Promise<Tools> {
     if (typeof name !== "string") return [{ path: at, message: 'must be a tool definition, with a "name".' }];
     if (tools.has(name)) return [{ path: at, message: `"${name}" is defined twice.` }];
     const input = parameters ?? input_schema ?? inputSchema;
-    tools.set(name, { description: description ?? "", input, output, run: null });
+    tools.set(name, {
+      description: description ?? "",
+      input: input ? thirdParty(input) : undefined,
+      output: output ? thirdParty(output) : undefined,
+      run: null,
+    });
     // A schema under another key would leave the tool with none, and rules on its arguments unchecked.
     const misplaced = Object.entries(definition).find(
       ([key, each]) => !/^output/.test(key) && isObject(each) && each.properties,

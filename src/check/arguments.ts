@@ -21,7 +21,7 @@ import {
   toJsonStrictly,
 } from "../base/json.ts";
 import type { CallState, Edit } from "../log/call-state.ts";
-import { unquote, withDefaults } from "../tools/json-schema.ts";
+import { unquote, withDefaults } from "../tools/json-schema/values.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
 
 /** `value` is what the tool gets. `args` is its JSON form, which rules, people and the log see. */

@@ -7,7 +7,7 @@ import { failedAfterActing, succeeded } from "../log/history.ts";
 import { dutyKey, type RunState, type Thread } from "../log/thread.ts";
 import { callsOwed, type Duty, type DutyOutcome } from "../rules/duties.ts";
 import { Facts } from "../rules/facts.ts";
-import { withDefaults } from "../tools/json-schema.ts";
+import { withDefaults } from "../tools/json-schema/values.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
 import { argumentsOf, hasArguments, inputOf } from "./arguments.ts";
 import { withFacts } from "./facts.ts";

@@ -1,5 +1,5 @@
 // A policy is everything that decides a call or an answer: tools, rules and the form of the answer. It has no model.
-import { collectFaults, DefinitionError, type Fault } from "../base/errors.ts";
+import { collectFaults, DefinitionError, type Fault, type Notice } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import type { InnerCall } from "../log/events.ts";
 import type { CallRecord, RunRecord } from "../log/history.ts";
@@ -8,7 +8,7 @@ import { compileRules } from "../rules/compile.ts";
 import type { Guard } from "../rules/guards.ts";
 import type { Rulebook } from "../rules/rulebook.ts";
 import { type CompiledSchema, compileSchema } from "../tools/schema.ts";
-import { prepareTools, type ReadyTool, type Toolbox } from "../tools/toolbox.ts";
+import { prepareTools, type ReadyTool, type Toolbox, toolNotices } from "../tools/toolbox.ts";
 
 export type Policy = {
   readonly tools: Toolbox;
@@ -45,7 +45,9 @@ export function compilePolicy(options: PolicyOptions): Policy {
   const faults: Fault[] = [];
   const declared = isObject(options.tools) ? options.tools : {};
   const tools = collectFaults(faults, () => prepareTools(declared));
-  const output = options.output ? collectFaults(faults, () => compileSchema(options.output, ["output"])) : undefined;
+  const output = options.output
+    ? collectFaults(faults, () => compileSchema(options.output, ["output"], "answer"))
+    : undefined;
   // Rules are checked even when tools are faulty, though then only against the tools' names.
   const catalog = Catalog.of(Object.keys(declared), tools);
   const rules = collectFaults(faults, () => compileRules(options, catalog, output?.json));
@@ -60,6 +62,10 @@ export function compilePolicy(options: PolicyOptions): Policy {
     output,
     guardsReadOutput: output !== undefined,
   };
+}
+
+export function noticesOf({ tools, rules }: Policy): Notice[] {
+  return [...toolNotices(tools), ...rules.notices];
 }
 
 export function namesOf(tools: Toolbox): Policy["names"] {

@@ -67,6 +67,7 @@ const BUDGETED: readonly Effort[] = ["none", "minimal", ...GRADED, "xhigh", "max
 
 // An unlisted Claude model is assumed to be as strict as the newest one.
 export const ANTHROPIC: Rows = [
+  [ANY, { simplePropertyNames: true }],
   [ANY, { pdfs: true, callIds: "long", maxTemperature: 1, temperature: "withoutReasoning", unsignedCalls: false }],
   [ANY, { effortStyle: "budget", efforts: BUDGETED, forcedChoice: "named", structuredOutput: "never", cache: "5m" }],
   [
@@ -107,8 +108,17 @@ export const ANTHROPIC: Rows = [
   [/claude-3-5/, { maxOutputTokens: 8192 }],
 ];
 
+const GEMINI_SCHEMAS: Traits = { inlineRefs: true, basicSchemas: true, simplePropertyNames: true };
+
+/** For a server that passes schemas on to the model's own vendor. */
+export const SCHEMAS_BY_MODEL: Rows = [
+  [/claude/i, { simplePropertyNames: true }],
+  [/gemini/i, GEMINI_SCHEMAS],
+];
+
 /** llama.cpp, vLLM, LM Studio, proxies, and vendors without a row of their own. */
 export const UNKNOWN_SERVER: Rows = [
+  ...SCHEMAS_BY_MODEL,
   [ANY, { grammarSchemas: true, truncatesPrompts: true }],
   [/kimi|moonshot/i, { callIds: "any", forcedChoice: "never" }],
   [/claude|gemini|deepseek|kimi|moonshot/i, { unsignedCalls: false }],
@@ -120,7 +130,8 @@ export const OLLAMA: Rows = [
 ];
 
 export const GEMINI: Rows = [
-  [ANY, { reasons: "byDefault", efforts: GRADED, forcedChoice: "named", forcedWithReasoning: true, inlineRefs: true }],
+  [ANY, GEMINI_SCHEMAS],
+  [ANY, { reasons: "byDefault", efforts: GRADED, forcedChoice: "named", forcedWithReasoning: true }],
   [ANY, { unsignedCalls: false }],
   [/gemini-/, { contextWindow: 1_000_000 }],
   [/gemini-2\.5-flash/, { efforts: ["none", ...GRADED] }],
@@ -172,6 +183,7 @@ export const GROQ: Rows = [
 // OpenRouter adapts settings to each model itself, but passes a forced `tool_choice` through unchanged.
 // A name that starts with `~` stands for the latest model of a family.
 export const OPENROUTER: Rows = [
+  ...SCHEMAS_BY_MODEL,
   [ANY, { pdfs: true, effortStyle: "openrouter", efforts: ["none", "minimal", ...GRADED, "xhigh"] }],
   [/^~?(anthropic|deepseek|moonshotai)\//, { forcedChoice: "never" }],
   [/^~?(anthropic|deepseek|moonshotai|google)\/|^openrouter\//, { unsignedCalls: false }],

@@ -1,6 +1,6 @@
 // The tools that rules can name: one by its name, or several as `tag:NAME` or `$effects`.
 import { abbreviate, didYouMean } from "../base/text.ts";
-import { EFFECTS, type ReadyTool, TAG, type Toolbox } from "../tools/toolbox.ts";
+import { EFFECTS, type ReadyTool, schemaFaultOf, TAG, type Toolbox } from "../tools/toolbox.ts";
 import { ANY, fromSchema, type Type, union } from "./cel/types.ts";
 
 export type ToolInfo = {
@@ -66,6 +66,14 @@ export class Catalog {
 
   /** Why a rule cannot use the label, if it cannot. `others` are further words that it could have meant. */
   faultIn(label: string, others: readonly string[] = []): string | undefined {
+    const ready = this.#tools.get(label)?.ready;
+    const fault = ready && schemaFaultOf(ready);
+    if (!fault) return this.faultInName(label, others);
+    return `${label} has a faulty schema, which a rule could not rely on. ${fault} To bind it all the same, give it a tag and name that.`;
+  }
+
+  /** Why the label names no tool, if it does not. */
+  faultInName(label: string, others: readonly string[] = []): string | undefined {
     if (this.#tools.has(label) || others.includes(label)) return undefined;
     if (this.isGroup(label)) return /^tag:(\s|$)/.test(label) ? 'Write a tag as "tag:NAME", with no space.' : undefined;
     const shown = abbreviate(label, 80);

@@ -14,7 +14,8 @@ export function freshFault({ own, family }: Catalog, name: string): string | und
   const tool = own.get(name);
   if (!tool && own.isGroup(name)) return `fresh() calls one tool, and "${name}" may be several. Name the tool.`;
   if (!tool && family.get(name)) return `fresh() cannot call a sub-agent's tool. Give ${name} to this agent too.`;
-  if (!tool?.ready) return own.faultIn(name);
+  const fault = own.faultIn(name);
+  if (fault || !tool?.ready) return fault;
   if (tool.ready.kind === "agent") return `fresh() cannot run an agent, and ${name} is one. Use a "judge" rule.`;
   if (tool.ready.definition.readOnly) return undefined;
   return `fresh() may call only a read-only tool, and ${name} is an effect. If it changes nothing, mark it readOnly.`;

@@ -16,7 +16,7 @@ function labelsIn({ meter }: Frame, named: string | readonly Value[], catalog: C
   meter.spend(list.length);
   return list.map((each) => {
     const label = expect("string", each, "A tool's name");
-    const fault = catalog.faultIn(label);
+    const fault = catalog.faultInName(label);
     if (fault) throw new Error(fault);
     return label;
   });

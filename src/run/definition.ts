@@ -2,7 +2,7 @@
 import { collectFaults, DefinitionError, type Fault, type Notice, type Path } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
-import { compilePolicy, type Policy } from "../check/policy.ts";
+import { compilePolicy, noticesOf, type Policy } from "../check/policy.ts";
 import { pricesShape } from "../models/prices.ts";
 import { checkModel } from "../models/resolve.ts";
 import type { AgentOptions, Limits } from "./options.ts";
@@ -70,7 +70,7 @@ const OPTIONS: Record<string, shape.Shape> = {
 
 type Checked = { faults: Fault[]; notices: readonly Notice[]; policy?: Policy };
 
-/** Every fault in the options, and the notices on its rules. Commands that only apply rules pass `needsModel: false`. */
+/** Every fault in the options, and the notices on its tools and rules. Commands that only apply rules pass `needsModel: false`. */
 export function checkDefinition(options: unknown, { needsModel = true } = {}): Checked {
   if (!isObject(options))
     return { faults: [{ path: [], message: "agent() takes an object of options." }], notices: [] };
@@ -79,7 +79,7 @@ export function checkDefinition(options: unknown, { needsModel = true } = {}): C
   if (isObject(options.store) && !options.store.limits && policy?.rules.guards.some(({ limit }) => limit)) {
     faults.push({ path: ["store"], message: 'has no "limits", so it cannot keep the counts of "limit" rules.' });
   }
-  return { faults, policy, notices: policy?.rules.notices ?? [] };
+  return { faults, policy, notices: policy ? noticesOf(policy) : [] };
 }
 
 /** Checks all the options, not only the policy's, and throws one `DefinitionError` with every fault. */

@@ -1,10 +1,12 @@
 // What the parts of the loop share while one process drives one run.
+import { describeFault } from "../base/errors.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { Breach } from "../log/events.ts";
 import type { Failure, Pending } from "../log/result.ts";
 import type { Denial, Thread } from "../log/thread.ts";
 import type { ToolChoice } from "../models/model.ts";
 import type { Store } from "../stores/store.ts";
+import { toolNotices } from "../tools/toolbox.ts";
 import type { Candidate, CompiledAgent } from "./compiled.ts";
 import type { Journal } from "./journal.ts";
 
@@ -46,5 +48,12 @@ export function logWarnings(log: Recorder, breaches: readonly Breach[], call?: s
   for (const breach of breaches) {
     const message = `The rule "${breach.rule}" is broken, and only warns: ${breach.message}`;
     log.record({ type: "warning", code: "rule_breached", message, breach, ...(call && { call }) });
+  }
+}
+
+/** Only before the run's first reply, so that a resumed run does not say it again. */
+export function logSchemaFaults({ agent, journal, thread }: Run): void {
+  for (const notice of thread.run.reply ? [] : toolNotices(agent.policy.tools)) {
+    journal.record({ type: "warning", code: "schema_loosened", message: describeFault(notice) });
   }
 }

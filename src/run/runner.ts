@@ -18,7 +18,7 @@ import { assertOwner, type Claim, isOwnCaller, toLogged } from "./identity.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
 import { loop } from "./loop.ts";
 import type { RunOptions } from "./options.ts";
-import type { Constraints, Run } from "./run.ts";
+import { type Constraints, logSchemaFaults, type Run } from "./run.ts";
 import { type Delegation, guardsWithin, type RunReport } from "./sub-agent.ts";
 import { confirmationsIn, decisionsFor, logDeclining, type UserReply } from "./user-reply.ts";
 
@@ -293,6 +293,7 @@ export class Runner {
     };
     const unlink = onAbort(job.signal, () => journal.abort());
     if (this.#closing) journal.abort();
+    if (!state.ending) logSchemaFaults(run);
 
     const ending = state.ending ?? (await loop(run).catch((error) => journal.crash(error)));
     if (!state.ending && !journal.halted) {

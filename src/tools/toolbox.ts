@@ -1,9 +1,17 @@
 // An agent's tools, checked and ready to be offered and called.
-import { collectFaults, DefinitionError, type Fault, type Path, throwFaults } from "../base/errors.ts";
+import {
+  collectFaults,
+  DefinitionError,
+  describeFault,
+  type Fault,
+  type Notice,
+  type Path,
+  throwFaults,
+} from "../base/errors.ts";
 import { fingerprint } from "../base/hash.ts";
-import type { JsonSchema } from "../base/json.ts";
+import { isObject, type JsonSchema, toJson } from "../base/json.ts";
+import { type Keywords, subschemas } from "../base/json-schema.ts";
 import * as shape from "../base/shape.ts";
-import { withoutDefaults } from "./json-schema.ts";
 import { type CompiledSchema, compileSchema } from "./schema.ts";
 import type { Tool } from "./tool.ts";
 
@@ -42,6 +50,23 @@ export type ReadyTool = {
 /** By name. */
 export type Toolbox = ReadonlyMap<string, ReadyTool>;
 
+/** What is wrong with the schemas that a server or a client gave the tool, if anything is. */
+export function schemaFaultOf({ input, output }: ReadyTool): string | undefined {
+  const [first, ...more] = [...(input.faults ?? []), ...(output?.faults ?? [])];
+  const rest =
+    more.length > 0 ? ` There ${more.length > 1 ? `are ${more.length} more faults` : "is one more fault"}.` : "";
+  return first && describeFault({ ...first, path: first.path.slice(2) }) + rest;
+}
+
+/** A warning for each tool whose schema is checked only in part. */
+export function toolNotices(tools: Toolbox): Notice[] {
+  return [...tools.values()].flatMap((tool): Notice[] => {
+    const fault = schemaFaultOf(tool);
+    const message = `has a faulty schema, so that part of it is not checked. ${fault}`;
+    return fault ? [{ level: "warning", path: ["tools", tool.name], message }] : [];
+  });
+}
+
 export const tagShape = shape.kind(
   'a tag, such as "untrusted", with no spaces or colons',
   (value) => typeof value === "string" && /^[^\s:]+$/.test(value),
@@ -78,13 +103,15 @@ export function prepareTools(tools: Readonly<Record<string, unknown>>): Toolbox 
 function prepareTool(name: string, tool: unknown, path: Path): ReadyTool {
   throwFaults(toolShape(tool, path));
   const definition = tool as ReadyTool["definition"];
-  const input = definition.input === undefined ? NO_INPUT : compileSchema(definition.input, [...path, "input"]);
-  if (!mayBeObject(input.json)) {
+  const input =
+    definition.input === undefined ? NO_INPUT : compileSchema(definition.input, [...path, "input"], "arguments");
+  if (![input.json.type ?? "object"].flat().includes("object")) {
     throw new DefinitionError([{ path: [...path, "input"], message: "must describe an object of named arguments." }]);
   }
-  const output = definition.output === undefined ? undefined : compileSchema(definition.output, [...path, "output"]);
+  const output =
+    definition.output === undefined ? undefined : compileSchema(definition.output, [...path, "output"], "result");
   const kind = SUB_AGENT in definition ? "agent" : definition.run ? "local" : "external";
-  const print = fingerprintOf(definition, withoutDefaults(input.json));
+  const print = fingerprintOf(definition, withoutDefaults(input.source ?? input.json));
   const labels = [name, ...(definition.tags ?? []).map((tag) => TAG + tag), ...(definition.readOnly ? [] : [EFFECTS])];
   const subTools = (definition as { [SUB_AGENT]?: { policy: { tools: Toolbox } } })[SUB_AGENT]?.policy.tools;
   return { name, alias: aliasOf(name), kind, definition, labels, subTools, input, output, fingerprint: print };
@@ -92,15 +119,24 @@ function prepareTool(name: string, tool: unknown, path: Path): ReadyTool {
 
 /** Whether the tool is still as it was when `logged` was taken. Format 1 took fingerprints with the defaults in. */
 export function hasFingerprint(tool: ReadyTool, logged: string): boolean {
-  return logged === tool.fingerprint || logged === fingerprintOf(tool.definition, tool.input.json);
+  return logged === tool.fingerprint || logged === fingerprintOf(tool.definition, tool.input.source ?? tool.input.json);
 }
 
 function fingerprintOf({ readOnly = false, idempotent = false }: ReadyTool["definition"], input: JsonSchema): string {
   return fingerprint({ input, readOnly, idempotent });
 }
 
-function mayBeObject(schema: JsonSchema): boolean {
-  return schema.type === undefined || [schema.type].flat().includes("object");
+/** Stored fingerprints were taken with the defaults under these keywords still in. */
+const KEEPS_DEFAULTS = /^(dependentSchemas|propertyNames|additionalItems|unevaluated\w+)$/;
+
+function withoutDefaults(schema: JsonSchema): JsonSchema {
+  const parts = [toJson(schema) as Keywords];
+  for (const part of parts) {
+    delete part.default;
+    for (const [[keyword], child] of subschemas(part))
+      if (isObject(child) && !KEEPS_DEFAULTS.test(String(keyword))) parts.push(child);
+  }
+  return parts[0] as JsonSchema;
 }
 
 /** Depends on the name alone, so it is the same in every process. */

@@ -3,7 +3,8 @@ import { isObject, type Json } from "../../src/base/json.ts";
 import type { Question } from "../../src/log/steps.ts";
 import { Timeline } from "../../src/log/timeline.ts";
 import type { DecideRequest, Decision, RunDetail, ToolInfo } from "../../src/server/api.ts";
-import { compileSchema } from "../../src/tools/schema.ts";
+import { readSchema } from "../../src/tools/json-schema/read.ts";
+import { validatorOf } from "../../src/tools/json-schema/validator.ts";
 import { ApiError, request, runPath } from "../api/client.ts";
 import { readTypedJson } from "../ui/typed-json.ts";
 
@@ -11,7 +12,7 @@ import { readTypedJson } from "../ui/typed-json.ts";
 export async function readArguments(text: string, tool: ToolInfo | undefined): Promise<Json> {
   const args = readTypedJson(text, "The arguments");
   if (!isObject(args)) throw new Error("The arguments must be a JSON object.");
-  const checked = tool && (await compileSchema(tool.input, []).validate(args));
+  const checked = tool && validatorOf(readSchema(tool.input).schema, { formats: true, anyDefault: true })(args);
   if (checked && "problem" in checked) throw new Error(`The arguments do not fit the tool. ${checked.problem}`);
   return args;
 }

@@ -57,6 +57,17 @@ export function writeAllDigits(value: unknown): string {
   return `{${members.join(",")}}`;
 }
 
+/** Converts JSON that was written for a schema as it was sent, back to JSON for the original schema. */
+export type Restore = (json: string) => string;
+
+/** Applies `change` to the value, and keeps every digit. Text that is not JSON stays as it is. */
+export function restoring(change: (value: unknown) => unknown): Restore {
+  return (json) => {
+    const value = parseShallow(json);
+    return value === undefined ? json : writeAllDigits(change(withAllDigits(value, json)));
+  };
+}
+
 /** Arguments as text, though some servers send them parsed. */
 export function argumentsText(value: unknown): string {
   return typeof value === "string" ? value : value === undefined || value === null ? "" : writeAllDigits(value);

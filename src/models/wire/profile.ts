@@ -33,6 +33,10 @@ export type Profile = {
   /** The server compiles schemas into grammars, and fails on some patterns and large bounds. */
   grammarSchemas: boolean;
   inlineRefs: boolean;
+  /** The server knows only the commonest keywords of JSON Schema. */
+  basicSchemas: boolean;
+  /** The name of a tool's property may have only ASCII letters, digits, `_`, `.` and `-`. */
+  simplePropertyNames: boolean;
   callIds: "short" | "long" | "nineCharacters" | "any";
   /** What to do about a call that a server left in the text. */
   proseCalls: "warn" | "recover";
@@ -84,6 +88,8 @@ export const COMPATIBLE: Profile = {
   strictSchemas: false,
   grammarSchemas: false,
   inlineRefs: false,
+  basicSchemas: false,
+  simplePropertyNames: false,
   callIds: "short",
   proseCalls: "warn",
   unsignedCalls: true,
@@ -126,6 +132,8 @@ export const profileShape: Shape = fields({
   strictSchemas: flag,
   grammarSchemas: flag,
   inlineRefs: flag,
+  basicSchemas: flag,
+  simplePropertyNames: flag,
   callIds: oneOf("short", "long", "nineCharacters", "any"),
   proseCalls: oneOf("warn", "recover"),
   unsignedCalls: flag,
@@ -156,6 +164,11 @@ const PROFILE_FIXES: readonly [RegExp, Partial<Profile>][] = [
   [/grammar|too many (optional )?parameters|output[ _]format|structured outputs?/i, { structuredOutput: "never" }],
   [/invalid schema for function|\bstrict\b|grammar/i, { strictSchemas: false }],
   [/grammar/i, { grammarSchemas: true }],
+  [
+    /invalid (json )?schema|input_?schema|function_declarations|function\.parameters/i,
+    { basicSchemas: true, inlineRefs: true },
+  ],
+  [/property keys should match/i, { simplePropertyNames: true }],
   [unknownField("output_config"), { structuredOutput: "never", efforts: [] }],
   [unknownField("reasoning|thinking|display"), { efforts: [] }],
   [unknownField("reasoning_content|reasoning_details|assistant\\.reasoning"), { sendReasoning: "never" }],

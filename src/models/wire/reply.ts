@@ -4,12 +4,12 @@ import { type Opaque, type ReasoningPart, type TextPart, textOf } from "../../lo
 import { missingCall } from "../http/classify.ts";
 import type { Emit, Progress } from "../http/dialect.ts";
 import { ModelError, type Reply, type ReplyCall, type Tokens } from "../model.ts";
+import type { Restore } from "./json.ts";
 import type { Profile } from "./profile.ts";
 import { hasCallMarkup, recoverCalls } from "./prose-calls.ts";
 import { SeenCalls, withoutRepeatedArguments } from "./repeats.ts";
 import { isEmptyArguments, StreamedArguments } from "./streamed-arguments.ts";
 import { StreamedText } from "./streamed-text.ts";
-import type { Restore } from "./strict.ts";
 import type { WireTools } from "./tools.ts";
 
 /** What a decoder must know of the request. */

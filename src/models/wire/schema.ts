@@ -1,76 +1,77 @@
 // Adapts JSON Schemas to what servers accept. Loosening is safe, since arguments are validated against the original.
-import { isObject, type JsonSchema } from "../../base/json.ts";
-import { asFields, asList, asText, mapValues } from "./json.ts";
+import { equal, isObject, type Json, type JsonSchema } from "../../base/json.ts";
+import {
+  allSchemas,
+  type Keywords,
+  lookUp,
+  mapChildren,
+  mapSchemas,
+  mayBeObject,
+  withoutNegations,
+} from "../../base/json-schema.ts";
+import { asFields, asList, asText } from "./json.ts";
 import type { Profile } from "./profile.ts";
-
-export type Schema = Record<string, unknown>;
-
-const HOLDS_SCHEMAS =
-  /^(items|prefixItems|additionalProperties|propertyNames|contains|(any|one|all)Of|not|if|then|else)$/;
-const NAMES_SCHEMAS = /^(properties|patternProperties|dependentSchemas|\$defs|definitions)$/;
-
-/** Applies `change` to each direct subschema. A property with the name of a keyword is still treated as a property. */
-export function mapChildren(schema: JsonSchema, change: (child: JsonSchema) => JsonSchema): Schema {
-  const visit = (value: unknown): unknown =>
-    Array.isArray(value) ? value.map(visit) : isObject(value) ? change(value) : value;
-  return mapValues(schema, (value, keyword) => {
-    if (HOLDS_SCHEMAS.test(keyword)) return visit(value);
-    return NAMES_SCHEMAS.test(keyword) && isObject(value) ? mapValues(value, visit) : value;
-  });
-}
 
 export function hasType(schema: JsonSchema, type: string): boolean {
   return schema.type === type || asList(schema.type).includes(type);
 }
 
-/** The schema that a `$ref` within `root` points to. */
-export function lookUp(ref: unknown, root: JsonSchema): JsonSchema | undefined {
-  const [start, ...steps] = asText(ref).split("/");
-  const keys = steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
-  const target = keys.reduce<unknown>((node, key) => (node as Schema | undefined)?.[key], root);
-  return start === "#" && isObject(target) ? target : undefined;
-}
-
 /** Converts to a plain object schema, the only root that providers accept. `undefined` if it is not for an object. */
-export function fitSchema(schema: JsonSchema, profile: Profile): Schema | undefined {
-  const isComposite = ["$ref", "anyOf", "oneOf", "allOf"].some((keyword) => keyword in schema);
+export function fitSchema(original: JsonSchema, profile: Profile): Keywords | undefined {
+  if (!mayBeObject(original)) return undefined;
+  const loose = loosened(original, profile);
+  const isComposite = ["$ref", "anyOf", "oneOf", "allOf"].some((keyword) => keyword in loose);
   // Flattening breaks references to anything except the root and its definitions, so those are inlined.
   const moves = (ref: string): boolean => isComposite && !/^#(\/(\$defs|definitions)\/|$)/.test(ref);
-  const flat = flatten(inline(schema, profile.inlineRefs ? () => true : moves), schema, []);
-  if (!flat) return undefined;
-  const { $schema, not, enum: _, ...root } = flat;
+  const inlined = inline(loose, profile.inlineRefs ? () => true : moves);
+  const root = flatten(inlined, inlined) ?? { type: "object", properties: {} };
+  for (const keyword of ["$schema", "not", "enum", "const"]) delete root[keyword];
   if (profile.inlineRefs) for (const keyword of ["$defs", "definitions"]) delete root[keyword];
-  return loosen(root, profile);
+  return mapSchemas(root, withItems);
 }
 
-/** Definitions that use each other can grow exponentially when they are written out. */
-const MAX_INLINED = 2000;
+/** Definitions that use each other can grow exponentially when they are written out. This counts subschemas. */
+const MAX_INLINED = 10_000;
+const MAX_INLINED_DEPTH = 50;
 
 /** Inlines the chosen references. A circular reference is replaced by just its type. */
-export function inline(root: JsonSchema, isChosen: (ref: string) => boolean): Schema {
+export function inline(root: JsonSchema, isChosen: (ref: string) => boolean): Keywords {
   let budget = MAX_INLINED;
-  const visit = (schema: JsonSchema, within: readonly JsonSchema[]): Schema => {
+  let isCut = false;
+  const visit = (schema: JsonSchema, within: readonly JsonSchema[]): Keywords => {
+    if (within.length > 1) budget--;
     const { $ref, ...rest } = schema;
     const target = typeof $ref === "string" && isChosen($ref) ? lookUp($ref, root) : undefined;
     if (!target) return mapChildren(schema, (child) => visit(child, within));
-    if (within.includes(target) || budget-- <= 0) return { type: target.type, ...visit(rest, within) };
-    return visit({ ...target, ...rest }, [...within, target]);
+    if (!within.includes(target) && budget > 0 && within.length < MAX_INLINED_DEPTH) {
+      return visit({ ...target, ...rest }, [...within, target]);
+    }
+    isCut = true;
+    return { ...(target.type !== undefined && { type: target.type }), ...visit(rest, within) };
   };
-  return visit(root, [root]);
+  const inlined = visit(root, [root]);
+  return isCut ? withoutNegations(inlined) : inlined;
 }
 
-function flatten(schema: JsonSchema, root: JsonSchema, within: readonly JsonSchema[]): Schema | undefined {
+/** One object schema with the properties of all that `schema` refers to or combines. `undefined` if it is for no object. */
+export function flatten(
+  schema: JsonSchema,
+  root: JsonSchema,
+  within: readonly JsonSchema[] = [],
+): Keywords | undefined {
   if (within.includes(schema) || (schema.type !== undefined && !hasType(schema, "object"))) return undefined;
   const { $ref, allOf, anyOf, oneOf, ...own } = schema;
-  const flattenEach = (list: readonly unknown[]): Schema[] =>
+  const flattenEach = (list: readonly unknown[]): Keywords[] =>
     list
       .map((each) => (isObject(each) ? flatten(each, root, [...within, schema]) : undefined))
       .filter((flat) => flat !== undefined);
   const always = [own, ...flattenEach([lookUp($ref, root), ...asList(allOf)])];
   const either = flattenEach([...asList(anyOf), ...asList(oneOf)]);
-  if ((anyOf ?? oneOf) && either.length === 0) return undefined;
+  if ((anyOf ?? oneOf) && either.length === 0 && own.type === undefined) return undefined;
 
-  const flat: Schema = { ...own, type: "object", properties: mergeProperties([...always, ...either]) };
+  const flat: Keywords = { ...own, type: "object", properties: mergeProperties([...always, ...either]) };
+  // It counted the properties that the branches allow without listing them, and those are gone.
+  if (always.length + either.length > 1) delete flat.unevaluatedProperties;
   const needs = either.map((branch) => asList(branch.required));
   const common = needs[0]?.filter((key) => needs.every((keys) => keys.includes(key))) ?? [];
   const required = new Set([...always.flatMap((part) => asList(part.required)), ...common]);
@@ -82,7 +83,7 @@ function flatten(schema: JsonSchema, root: JsonSchema, within: readonly JsonSche
   return flat;
 }
 
-function mergeProperties(schemas: readonly JsonSchema[]): Schema {
+function mergeProperties(schemas: readonly JsonSchema[]): Keywords {
   const variants = new Map<string, Map<string, unknown>>();
   for (const [key, value] of schemas.flatMap((schema) => Object.entries(asFields(schema.properties)))) {
     variants.set(key, (variants.get(key) ?? new Map()).set(JSON.stringify(value), value));
@@ -92,16 +93,43 @@ function mergeProperties(schemas: readonly JsonSchema[]): Schema {
   );
 }
 
+/** OpenAI and Gemini refuse an array whose `items` is missing, or is `true` or `false`. */
+function withItems(schema: Keywords): Keywords {
+  if (schema.items === false) schema.maxItems ??= asList(schema.prefixItems).length;
+  if (typeof schema.items === "boolean" || (hasType(schema, "array") && !schema.items)) schema.items = {};
+  return schema;
+}
+
 /** Grammar compilers expand a bound of n into n rules, so larger bounds are left out. */
 const MAX_BOUND = 256;
 
-function loosen(schema: JsonSchema, profile: Profile): Schema {
-  const loose = mapChildren(schema, (child) => loosen(child, profile));
-  if (hasType(loose, "array")) loose.items ??= {}; // OpenAI and Gemini refuse an array without it.
-  if (!profile.grammarSchemas) return loose;
-  if (!/^\^(?:(?!\(\?)[^\\])*\$$/.test(asText(loose.pattern))) delete loose.pattern;
-  for (const bound of ["minLength", "maxLength", "minItems", "maxItems"]) {
-    if (Number(loose[bound]) > MAX_BOUND) delete loose[bound];
-  }
-  return loose;
+/** `schema` without what the server cannot compile. */
+function loosened(schema: JsonSchema, profile: Profile): JsonSchema {
+  const canCompile = profile.grammarSchemas ? isPlainPattern : isPortablePattern;
+  const loosen = (part: Keywords): Keywords => {
+    if ("pattern" in part && !canCompile(asText(part.pattern))) delete part.pattern;
+    if (!Object.keys(asFields(part.patternProperties)).every(isPortablePattern)) {
+      for (const keyword of ["patternProperties", "additionalProperties"]) delete part[keyword];
+    }
+    for (const bound of profile.grammarSchemas ? ["minLength", "maxLength", "minItems", "maxItems"] : []) {
+      if (Number(part[bound]) > MAX_BOUND) delete part[bound];
+    }
+    return part;
+  };
+  const isChanged = allSchemas(schema).some((part) => !equal(loosen({ ...part }) as Json, part as Json));
+  return isChanged ? mapSchemas(withoutNegations(schema), loosen) : schema;
+}
+
+/**
+ * Providers compile patterns with Python's or Rust's engine, and refuse the whole request if that fails. Between them
+ * they lack look-around, named groups, back-references, `\p{L}`, `\u{…}`, and classes such as `[^]` and `[\w-.]`.
+ */
+function isPortablePattern(pattern: string): boolean {
+  const bare = pattern.replace(/\\[^a-zA-Z0-9]/g, "_");
+  if (/\(\?(?!:)|\\[^dDsSwWbBfnrtvux]|\\u\{|\[\^?\]/.test(bare)) return false;
+  return !bare.match(/\[[^\]]*/g)?.some((members) => /\\[dsw]-.|[^[^]-\\[dsw]/i.test(members));
+}
+
+function isPlainPattern(pattern: string): boolean {
+  return /^\^(?:(?!\(\?)[^\\])*\$$/.test(pattern) && isPortablePattern(pattern);
 }

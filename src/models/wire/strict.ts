@@ -1,10 +1,8 @@
 // The subsets of JSON Schema that OpenAI and Anthropic enforce while the model writes.
 import { isObject, type JsonSchema } from "../../base/json.ts";
-import { asFields, asList, asText, mapValues, parseShallow, withAllDigits, writeAllDigits } from "./json.ts";
-import { hasType, inline, lookUp, mapChildren, type Schema } from "./schema.ts";
-
-/** Converts JSON written for the strict schema back to JSON for the original one. */
-export type Restore = (json: string) => string;
+import { type Keywords, lookUp, mapChildren } from "../../base/json-schema.ts";
+import { asFields, asList, asText, mapValues, type Restore, restoring } from "./json.ts";
+import { hasType, inline } from "./schema.ts";
 
 const STRUCTURE = ["type", "properties", "required", "additionalProperties", "items", "anyOf", "enum", "const"];
 const DESCRIPTIONS = ["title", "description"];
@@ -17,13 +15,13 @@ const FORMATS = /^(date-time|time|date|duration|email|hostname|ipv4|ipv6|uuid)$/
  * Converts `root` to OpenAI's strict mode, unless that would change what it allows. Strict mode has no optional
  * properties, so each becomes nullable, and `restore` takes out just those nulls.
  */
-export function strictSchema(root: JsonSchema): { schema: Schema; restore?: Restore } | undefined {
+export function strictSchema(root: JsonSchema): { schema: Keywords; restore?: Restore } | undefined {
   const madeNullable = new Map<JsonSchema, string[]>();
   let fits = true;
   let hasAmbiguousUnion = false;
   let entries = 0;
 
-  function convert(schema: JsonSchema, depth: number): Schema {
+  function convert(schema: JsonSchema, depth: number): Keywords {
     const kept = Object.entries(schema).filter(([keyword]) => !ANNOTATIONS.has(keyword));
     const below = depth + Number("properties" in schema || "items" in schema);
     const strict = mapChildren(Object.fromEntries(kept), (child) => convert(child, below));
@@ -104,18 +102,16 @@ function restorer(root: JsonSchema, madeNullable: ReadonlyMap<JsonSchema, readon
     );
     return mapValues(Object.fromEntries(given), (each, key) => prune(each, asFields(asFields(branch.properties)[key])));
   };
-  return (json) => {
-    const value = json.includes("null") ? parseShallow(json) : undefined;
-    return value === undefined ? json : writeAllDigits(prune(withAllDigits(value, json), root));
-  };
+  const restore = restoring((value) => prune(value, root));
+  return (json) => (json.includes("null") ? restore(json) : json);
 }
 
 /** Converts `root` for Anthropic, dropping unsupported bounds. `undefined` if its structure is not supported. */
-export function closedSchema(root: JsonSchema): Schema | undefined {
+export function closedSchema(root: JsonSchema): Keywords | undefined {
   let fits = true;
   let optional = 0;
   let unions = 0;
-  function convert(schema: JsonSchema): Schema {
+  function convert(schema: JsonSchema): Keywords {
     const kept = Object.entries(schema).filter(([key]) => STRUCTURE.includes(key) || DESCRIPTIONS.includes(key));
     const closed = mapChildren(Object.fromEntries(kept), convert);
     fits &&= isTyped(schema) && isClosable(schema) && !("prefixItems" in schema);

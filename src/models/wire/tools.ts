@@ -1,12 +1,15 @@
 // Encodes tools and the answer's schema for a profile, and caches the result.
 import type { JsonSchema } from "../../base/json.ts";
+import type { Keywords } from "../../base/json-schema.ts";
 import { ModelError, type ToolSpec } from "../model.ts";
-import { memoise, toWire } from "./json.ts";
+import { basicSchema } from "./basic.ts";
+import { memoise, type Restore, toWire } from "./json.ts";
 import type { Profile } from "./profile.ts";
-import { fitSchema, type Schema } from "./schema.ts";
-import { type Restore, strictSchema } from "./strict.ts";
+import { hasOddNames, withSimpleNames } from "./property-names.ts";
+import { fitSchema } from "./schema.ts";
+import { strictSchema } from "./strict.ts";
 
-export type WireSchema = { schema: Schema; strict: boolean; restore?: Restore };
+export type WireSchema = { schema: Keywords; strict: boolean; restore?: Restore };
 
 export type WireTools = {
   /** The tools as JSON, joined by commas. `undefined` if there are none. */
@@ -22,7 +25,7 @@ export function toolsEncoder(
   return memoise((tools) => {
     const schemas = new Map<string, WireSchema>();
     const items = tools.map((tool) => {
-      const input = wireSchema(tool.input, profile);
+      const input = inputSchema(tool.input, profile);
       if (!input) throw new ModelError("bad_request", `The input of "${tool.name}" must be an object. Wrap it in one.`);
       schemas.set(tool.name, input);
       return write(tool, input);
@@ -36,9 +39,17 @@ export function outputEncoder(profile: Profile): (output: JsonSchema) => WireSch
   return memoise((output) => (output.type === "object" && !isUnion(output) ? wireSchema(output, profile) : undefined));
 }
 
+/** Only a tool's properties get aliases. The answer's are also named in the instructions. */
+function inputSchema(original: JsonSchema, profile: Profile): WireSchema | undefined {
+  const sent = wireSchema(original, profile);
+  if (!sent || sent.strict || !profile.simplePropertyNames || !hasOddNames(sent.schema)) return sent;
+  return { ...withSimpleNames(basicSchema(sent.schema)), strict: false };
+}
+
 function wireSchema(original: JsonSchema, profile: Profile): WireSchema | undefined {
   const schema = fitSchema(original, profile);
   if (!schema) return undefined;
+  if (profile.basicSchemas) return { schema: basicSchema(schema), strict: false };
   const strict = profile.strictSchemas && !isUnion(original) ? strictSchema(schema) : undefined;
   return strict ? { ...strict, strict: true } : { schema, strict: false };
 }

@@ -6,7 +6,7 @@ import { nameOf, namesOf, type Policy } from "../../check/policy.ts";
 import type { Settings, ToolSpec } from "../../models/model.ts";
 import { type ClientRequest, RequestError } from "../../models/server/codec.ts";
 import { answerForm, type CompiledAgent, offerOf, variantOf } from "../../run/compiled.ts";
-import { type CompiledSchema, compileSchema } from "../../tools/schema.ts";
+import { type CompiledSchema, compileSchema, thirdParty } from "../../tools/schema.ts";
 import { prepareTools, type ReadyTool } from "../../tools/toolbox.ts";
 import { extraOf } from "./parameters.ts";
 
@@ -78,20 +78,22 @@ function clientsTool(policy: Policy, { name: alias, description, input }: ToolSp
     throw new Error(`tools: the name ${name} is taken by one of the agent's own. Rename it.`);
   // With one call allowed in a reply, reads must be checked in order too, or none would be known to be the first.
   const readOnly = parallel && known?.definition.readOnly;
-  const tool = prepareTools({ [name]: { description, input, readOnly, run: null } }).get(name) as ReadyTool;
+  const tool = prepareTools({ [name]: { description, input: thirdParty(input), readOnly, run: null } }).get(
+    name,
+  ) as ReadyTool;
   return known ? { ...tool, labels: known.labels, input: both(tool.input, known.input) } : tool;
 }
 
 function outputOf(policy: Policy, schema: JsonSchema | undefined): CompiledSchema | undefined {
   if (!schema) return policy.output;
-  const asked = compileSchema(schema, ["output"]);
+  const asked = compileSchema(thirdParty(schema), ["output"], "answer");
   return policy.output ? both(asked, policy.output) : asked;
 }
 
 /** Fields that only the client's schema knows are kept. */
 function both(clients: CompiledSchema, agents: CompiledSchema): CompiledSchema {
   return {
-    json: clients.json,
+    ...clients,
     mayTransform: agents.mayTransform,
     async validate(value) {
       const first = await clients.validate(value);

@@ -1,9 +1,41 @@
-// The limits on schemas that a provider is asked to enforce.
+// What providers refuse in any tool's schema, and the limits on those that they are asked to enforce.
 import { isObject } from "../../base/json.ts";
+import { TYPES } from "../../base/json-schema.ts";
 import type { Field } from "../../models/server/field.ts";
 
 /** `depth` counts the objects around a schema. */
 type Node = { schema: Field; depth: number };
+
+export function checkOpenaiSchema(root: Field): void {
+  for (const keyword of ["anyOf", "oneOf", "allOf", "enum", "not"])
+    root.at(keyword).given?.refuse("is not allowed at the top level.");
+  for (const { schema } of walk(root)) {
+    checkDraft2020(schema);
+    if (schema.at("type").value === "array") schema.at("items").object();
+    const pattern = schema.at("pattern").given;
+    if (pattern && /(?<!\\)\(\?<?[=!]/.test(pattern.text())) pattern.refuse("regex lookaround is not supported.");
+    if (pattern && /(?<!\\)(\\[pPu]\{|\(\?<)/.test(pattern.text())) pattern.refuse("is not a 'regex'.");
+  }
+}
+
+export function checkAnthropicSchema(root: Field): void {
+  root.at("type").oneOf("object");
+  for (const keyword of ["anyOf", "oneOf", "allOf"]) root.at(keyword).given?.refuse("is not allowed at the top level.");
+  for (const { schema } of walk(root)) checkDraft2020(schema);
+  if (Object.keys(root.at("properties").given?.object() ?? {}).some((key) => !/^[\w.-]{1,64}$/.test(key))) {
+    root.at("properties").refuse("Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'");
+  }
+}
+
+/** The forms of earlier drafts that the metaschema of 2020-12 refuses. */
+function checkDraft2020(schema: Field): void {
+  const refuse = (keyword: string): never => schema.at(keyword).refuse("must match JSON Schema draft 2020-12.");
+  if (Array.isArray(schema.at("items").value)) refuse("items");
+  if (!Array.isArray(schema.at("required").value ?? [])) refuse("required");
+  if (![schema.at("type").value ?? []].flat().every((type) => TYPES.includes(String(type)))) refuse("type");
+  for (const bound of ["exclusiveMinimum", "exclusiveMaximum"])
+    if (typeof schema.at(bound).value === "boolean") refuse(bound);
+}
 
 export function checkOpenaiStrict(root: Field): void {
   root.at("type").oneOf("object");
@@ -95,7 +127,8 @@ function walk(schema: Field, depth = 0): Node[] {
   if (!isObject(schema.value)) return [];
   const beside = [
     schema.at("items"),
-    ...["anyOf", "oneOf", "allOf"].flatMap((keyword) => schema.at(keyword).items()),
+    schema.at("additionalProperties"),
+    ...["anyOf", "oneOf", "allOf", "prefixItems"].flatMap((keyword) => schema.at(keyword).items()),
     ...["$defs", "definitions"].flatMap((keyword) => members(schema.at(keyword))),
   ];
   return [

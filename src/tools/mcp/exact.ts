@@ -1,5 +1,15 @@
 // JSON.parse rounds a 64-bit id. In structured content, such an integer becomes a string of its digits instead.
-import { findInexactInteger, isObject, type Json, type JsonSchema, parseExact, tryParse } from "../../base/json.ts";
+
+import {
+  deeperThan,
+  findInexactInteger,
+  isObject,
+  type Json,
+  type JsonSchema,
+  parseExact,
+  tryParse,
+} from "../../base/json.ts";
+import { MAX_SCHEMA_NESTING } from "../schema.ts";
 
 /** A message, or `undefined` if it is not JSON. Numbers elsewhere in it, such as a schema's bounds, stay numbers. */
 export function parseMessage(text: string): Json | undefined {
@@ -15,6 +25,7 @@ export function quoteBigIntegers(text: string): string {
 
 /** Widens an output schema to accept quoted big integers wherever it accepts numbers. */
 export function allowQuotedIntegers(schema: JsonSchema): JsonSchema {
+  if (deeperThan(schema as Json, MAX_SCHEMA_NESTING)) return schema;
   return JSON.parse(JSON.stringify(schema), (_key, node: unknown) => {
     if (!isObject(node)) return node;
     const types = [node.type].flat();

@@ -2,6 +2,7 @@
 import type { Tool as ListedTool } from "@modelcontextprotocol/client";
 import { throwFaults } from "../../base/errors.ts";
 import { didYouMean } from "../../base/text.ts";
+import { thirdParty } from "../schema.ts";
 import { marksOf, unknownNames } from "../selection.ts";
 import type { Tool } from "../tool.ts";
 import { addressOf } from "./address.ts";
@@ -45,14 +46,14 @@ export async function mcp(given: McpOptions): Promise<Record<string, Tool>> {
 function toTool(tool: ListedTool, server: Server, options: McpOptions): Tool {
   const hints = options.trustHints ? tool.annotations : undefined;
   const marks = marksOf(options, tool.name);
-  const readOnly = Boolean(marks.readOnly || hints?.readOnlyHint);
+  const readOnly = Boolean(marks.readOnly || hints?.readOnlyHint === true);
   return {
-    description: tool.description || tool.title || tool.name,
-    input: tool.inputSchema,
-    output: tool.outputSchema && allowQuotedIntegers(tool.outputSchema),
+    description: [tool.description, tool.title].find((text) => text && typeof text === "string") ?? tool.name,
+    input: thirdParty(tool.inputSchema),
+    output: tool.outputSchema ? thirdParty(allowQuotedIntegers(tool.outputSchema)) : undefined,
     ...marks,
     readOnly,
-    idempotent: Boolean(marks.idempotent || hints?.idempotentHint),
+    idempotent: Boolean(marks.idempotent || hints?.idempotentHint === true),
     run: async (args, ctx) => toToolResult(await server.call({ tool, args, readOnly, ctx })),
   };
 }

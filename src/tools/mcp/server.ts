@@ -28,7 +28,7 @@ export class Server {
     const { tool, args, readOnly, ctx } = call;
     const session = await this.session();
     const current = session.tools.find(({ name }) => name === tool.name);
-    if (!equal(current?.inputSchema as Json | undefined, tool.inputSchema as Json)) {
+    if (!current || !equal(current.inputSchema as Json, tool.inputSchema as Json)) {
       throw new Error(`${nameOf(this.#address)} has changed or dropped "${tool.name}", so the call was not made.`);
     }
     try {

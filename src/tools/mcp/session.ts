@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import {
   type CallToolResult,
-  Client,
+  type Client,
   type Tool as ListedTool,
   type Progress,
   SdkHttpError,
@@ -13,6 +13,7 @@ import { BylawError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import type { ToolContext } from "../tool.ts";
 import { type Command, isRemote, type Remote } from "./address.ts";
+import { TolerantClient } from "./client.ts";
 import { explain, mayWantSse, wantsNewProtocol } from "./failure.ts";
 import { serverFetch } from "./fetch.ts";
 import { HttpTransport } from "./http.ts";
@@ -71,7 +72,10 @@ export class Session {
     } else {
       this.#transport = new StdioTransport(address);
     }
-    this.#client = new Client({ name, version }, { listMaxPages: MAX_LIST_PAGES, versionNegotiation: { mode } });
+    this.#client = new TolerantClient(
+      { name, version },
+      { listMaxPages: MAX_LIST_PAGES, versionNegotiation: { mode } },
+    );
     this.#client.onclose = () => {
       this.isUsable = false;
     };

@@ -1,0 +1,46 @@
+// Mistakes that people make when they write a schema. It is still valid with them, but accepts more than was meant.
+import type { Fault, Path } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
+import { SUBSCHEMAS, subschemas, TYPES } from "../../base/json-schema.ts";
+import { didYouMean } from "../../base/text.ts";
+import { VALUES } from "./keywords.ts";
+
+const OTHER_KEYWORDS = ["$schema", "$id", "$ref", "dependencies", "nullable"];
+
+function isKeyword(key: string): boolean {
+  return SUBSCHEMAS.has(key) || VALUES.has(key) || OTHER_KEYWORDS.includes(key);
+}
+
+export function findSlips(root: unknown): Fault[] {
+  if (!isObject(root)) return typeof root === "boolean" ? [] : slipsIn(root, []);
+  // Most often this is a list of properties without "properties" around it. One of them may be called "title".
+  const keys = Object.keys(root);
+  const hasKeyword = keys.some((key) => SUBSCHEMAS.has(key) || ROOT_KEYWORDS.includes(key));
+  const message = 'must be a schema, such as z.object({ ... }) or { "type": "object", "properties": ... }.';
+  return keys.length === 0 || hasKeyword ? slipsIn(root, []) : [{ path: [], message }];
+}
+
+const ROOT_KEYWORDS = ["type", "$ref", "$schema", "enum", "const", "required", "description"];
+
+function slipsIn(schema: unknown, path: Path): Fault[] {
+  if (typeof schema === "boolean") return [];
+  if (!isObject(schema)) return [{ path, message: 'must be a schema, such as { "type": "string" }.' }];
+  if ("~standard" in schema) {
+    return [{ path, message: "mixes a library's schema into plain JSON Schema. Use one kind." }];
+  }
+  const slips: Fault[] = [];
+  for (const type of [schema.type ?? []].flat().map(String)) {
+    if (TYPES.includes(type)) continue;
+    slips.push({ path: [...path, "type"], message: `"${type}" is not a type.${didYouMean(type, TYPES)}` });
+  }
+  for (const key of ["required", "enum"]) {
+    if (key in schema && !Array.isArray(schema[key] ?? []))
+      slips.push({ path: [...path, key], message: "must be a list." });
+  }
+  const missing = ["required", "properties"].filter((keyword) => !(keyword in schema));
+  for (const key of Object.keys(schema).filter((each) => !isKeyword(each))) {
+    const hint = didYouMean(key, missing);
+    if (hint) slips.push({ path: [...path, key], atKey: true, message: `unknown keyword.${hint}` });
+  }
+  return [...slips, ...[...subschemas(schema)].flatMap(([at, child]) => slipsIn(child, [...path, ...at]))];
+}
