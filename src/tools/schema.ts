@@ -90,7 +90,7 @@ function theirs(schema: JsonSchema, path: Path, subject: Subject): CompiledSchem
   }
   const { $schema, ...source } = toJson(schema) as JsonSchema;
   // "draft-07" gives 7. The drafts after it are named by their year, and MCP takes no name to mean the latest.
-  const draft = Number(/json-schema\.org\/draft[-/](\d+)/.exec(String($schema))?.[1] ?? 2020);
+  const draft = Number(/json-schema\.org\/draft[-/](\d+)/.exec(JSON.stringify($schema))?.[1] ?? 2020);
   const reading = readSchema(source, { plainId: $schema === undefined || draft <= 4, refIsAlone: draft <= 7 });
   const { schema: json, faults } = subject === "arguments" ? asArguments(reading) : reading;
   const formats = subject !== "result" && draft <= 7;

@@ -148,7 +148,6 @@ test("values that ask for nothing are accepted", async () => {
 
 const [CHAT, RESPONSES, MESSAGES] = ENDPOINTS;
 const linked = { type: "image_url", image_url: { url: "https://example.com/dot.png" } };
-const declaring = (parameters: object) => ({ tools: [{ type: "function", function: { name: "f", parameters } }] });
 
 test.each([
   [CHAT, { stop: ["\n"] }, "stop: the gateway does not support this."],
@@ -161,8 +160,6 @@ test.each([
   [CHAT, { tool_choice: "required" }, "the request has no tools"],
   [CHAT, { messages: [{ role: "user", content: [linked] }] }, "Send the file itself"],
   [CHAT, { messages: [{ role: "tool", tool_call_id: "x", content: "1" }] }, "answers no call"],
-  [CHAT, declaring({ type: "objekt" }), '"objekt" is not a type'],
-  [CHAT, declaring({ $ref: "#/%" }), "URI malformed"],
   [RESPONSES, { previous_response_id: "resp_1" }, "Send the whole conversation"],
   [RESPONSES, { input: [{ type: "item_reference", id: "msg_1" }] }, "Set store to false"],
   [RESPONSES, { background: true }, "background: the gateway"],

@@ -24,6 +24,7 @@ async function post({ model }: Loopback, changes: object, headers: object = {}) 
 const user = { role: "user", content: "Hi" };
 const said = { role: "assistant", content: "Hello" };
 const open = { type: "object", properties: { a: { type: "string" } } };
+const pair = { type: "array", items: [{ type: "number" }, { type: "number" }] };
 const closed = (a: object) => ({ type: "object", properties: { a }, required: ["a"], additionalProperties: false });
 
 const chatTool = (more = {}) => ({ type: "function", function: { name: "stock", parameters: stock.input, ...more } });
@@ -62,6 +63,11 @@ const REFUSALS: Partial<Record<LoopbackModel, Record<string, object>>> = {
     "tool_choice: is only allowed": { tool_choice: "auto" },
     "another tool is named": { tools: [chatTool(), chatTool()] },
     "129 tools": { tools: Array.from({ length: 129 }, (_, i) => chatTool({ name: `t${i}` })) },
+    "items: must match JSON Schema draft 2020-12": { tools: [chatTool({ parameters: closed(pair) })] },
+    "items: is required": { tools: [chatTool({ parameters: closed({ type: "array" }) })] },
+    "lookaround is not supported": { tools: [chatTool({ parameters: closed({ pattern: "^(?!x)" }) })] },
+    "is not a 'regex'": { tools: [chatTool({ parameters: closed({ pattern: "\\p{L}" }) })] },
+    "anyOf: is not allowed at the top level": { tools: [chatTool({ parameters: { ...open, anyOf: [open] } })] },
     "additionalProperties: must be false": { tools: [chatTool({ strict: true })] },
     "must list every property": {
       tools: [chatTool({ strict: true, parameters: { ...open, additionalProperties: false } })],
@@ -106,6 +112,11 @@ const REFUSALS: Partial<Record<LoopbackModel, Record<string, object>>> = {
       messages: [user, { role: "assistant", content: [{ type: "thinking", thinking: "x", signature: "" }] }, user],
     },
     "input_schema.type": { tools: [claudeTool({ input_schema: { type: "string" } })] },
+    "items: must match JSON Schema draft 2020-12": { tools: [claudeTool({ input_schema: closed(pair) })] },
+    "required: must match JSON Schema": { tools: [claudeTool({ input_schema: closed({ required: true }) })] },
+    "type: must match JSON Schema": { tools: [claudeTool({ input_schema: closed({ type: "int" }) })] },
+    "exclusiveMinimum: must match": { tools: [claudeTool({ input_schema: closed({ exclusiveMinimum: true }) })] },
+    "Property keys should match": { tools: [claudeTool({ input_schema: { ...open, properties: { $filter: {} } } })] },
     "minimum: is not allowed": { tools: [claudeTool({ strict: true, input_schema: closed({ minimum: 1 }) })] },
     recursive: { output_config: { format: { type: "json_schema", schema: closed({ $ref: "#" }) } } },
     "5 blocks with cache_control": { system: Array(5).fill(text("a", { cache_control: { type: "ephemeral" } })) },

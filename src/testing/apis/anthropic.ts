@@ -5,7 +5,7 @@ import type { Field } from "../../models/server/field.ts";
 import { requireItems, TOOL_NAME } from "../../models/server/request-parts.ts";
 import { API_KEY, type Api, keyAndUrl, refuseBlank, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { checkAnthropicFiles } from "./attachments.ts";
-import { checkAnthropicStrict, limit } from "./schemas.ts";
+import { checkAnthropicSchema, checkAnthropicStrict, limit } from "./schemas.ts";
 import { reasoningSigner } from "./signatures.ts";
 
 export const anthropic: Api = {
@@ -93,12 +93,7 @@ function thinkFirst(reply: Reply): Reply {
 
 function checkTools(body: Field): void {
   const tools = body.at("tools").items();
-  for (const tool of tools) {
-    const schema = tool.at("input_schema");
-    schema.at("type").oneOf("object");
-    for (const keyword of ["anyOf", "oneOf", "allOf"])
-      schema.at(keyword).given?.refuse("is not allowed at the top level.");
-  }
+  for (const tool of tools) checkAnthropicSchema(tool.at("input_schema"));
   const strict = tools.filter((tool) => tool.at("strict").value === true).map((tool) => tool.at("input_schema"));
   limit(body.at("tools"), strict, 20, "strict tools");
   checkAnthropicStrict(body, [...strict, body.at("output_config").at("format").at("schema")]);

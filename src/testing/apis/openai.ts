@@ -6,7 +6,7 @@ import { requireItems, TOOL_NAME } from "../../models/server/request-parts.ts";
 import { responsesServer } from "../../models/server/responses/index.ts";
 import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { callsIn, chatApi } from "./chat.ts";
-import { checkOpenaiStrict, limit } from "./schemas.ts";
+import { checkOpenaiSchema, checkOpenaiStrict, limit } from "./schemas.ts";
 import { reasoningSigner } from "./signatures.ts";
 
 export function openaiResponses(): Api {
@@ -125,7 +125,10 @@ function checkCommon(
     }
   }
   limit(body.at("tools"), definitions, 128, "tools");
-  for (const tool of definitions) if (tool.at("strict").value === true) checkOpenaiStrict(tool.at("parameters"));
+  for (const tool of definitions) {
+    checkOpenaiSchema(tool.at("parameters"));
+    if (tool.at("strict").value === true) checkOpenaiStrict(tool.at("parameters"));
+  }
   if (formatSpec.at("strict").value === true) checkOpenaiStrict(formatSpec.at("schema"));
   if (
     format.at("type").value === "json_object" &&

@@ -30,7 +30,9 @@ function readNames(value: unknown): string[] | undefined {
 
 /** Google's tools write types in capitals. */
 function readType(value: unknown): unknown {
-  const types = [...new Set([value].flat().map((type) => String(type).toLowerCase()))];
+  // YAML reads a bare `null` as no value.
+  const names = readNames([value].flat().map((type) => type ?? "null")) ?? [];
+  const types = [...new Set(names.map((type) => type.toLowerCase()))];
   if (types.length === 0 || !types.every((type) => TYPES.includes(type))) return undefined;
   return Array.isArray(value) ? types : types[0];
 }

@@ -8,7 +8,7 @@ import { VALUES } from "./keywords.ts";
 import { cutLoops } from "./loops.ts";
 import { orNull, withoutOlderForms } from "./older-forms.ts";
 import { readPattern } from "./pattern.ts";
-import { REFERENCE_KEYWORDS, type ReferenceRules, References, type Scope } from "./references.ts";
+import { type ReferenceRules, References, type Scope } from "./references.ts";
 
 /** `schema` leaves out each part that has a fault. It then accepts more than the original, and never less. */
 export type Reading = { schema: JsonSchema; faults: Fault[] };
@@ -19,6 +19,7 @@ const MAX_SUBSCHEMAS = 100_000;
 /** They serve only to resolve references, or say nothing about a value. */
 const RESOLVED =
   /^(\$(schema|id|anchor|dynamicAnchor|recursiveAnchor|vocabulary|defs)|id|definitions|nullable|contentSchema)$/;
+const REFERENCES = ["$ref", "$dynamicRef", "$recursiveRef"];
 const NOTES = ["title", "description", "default"];
 
 type Definition = { name: string; source: unknown; scope: Scope; path: Path };
@@ -78,7 +79,7 @@ class Reader {
     // It would now apply to the properties that an unreadable pattern or list was meant for.
     if (this.#lostProperties(source, schema)) delete schema.additionalProperties;
 
-    const [ref, ...more] = REFERENCE_KEYWORDS.flatMap((keyword) => this.#reference(source, keyword, path, scope) ?? []);
+    const [ref, ...more] = REFERENCES.flatMap((keyword) => this.#reference(source, keyword, path, scope) ?? []);
     if (ref) schema.$ref = ref;
     if (more.length > 0) schema.allOf = [schema.allOf ?? [], more.map(($ref) => ({ $ref }))].flat();
     return source.nullable === true ? orNull(schema) : schema;
@@ -93,7 +94,7 @@ class Reader {
   #keyword(keyword: string, value: unknown, path: Path, scope: Scope): unknown {
     // Go and Python write null for a keyword that is not set.
     const isUnset = value === undefined || (value === null && keyword !== "const" && keyword !== "default");
-    if (isUnset || RESOLVED.test(keyword) || REFERENCE_KEYWORDS.some((each) => each === keyword)) return undefined;
+    if (isUnset || RESOLVED.test(keyword) || REFERENCES.includes(keyword)) return undefined;
     switch (SUBSCHEMAS.get(keyword)) {
       case "one":
         return this.#subschema(value, path, scope);
@@ -124,18 +125,14 @@ class Reader {
     return read === undefined && known.fault ? this.#fault(path, known.fault) : read;
   }
 
-  #reference(
-    source: JsonSchema,
-    keyword: (typeof REFERENCE_KEYWORDS)[number],
-    from: Path,
-    outer: Scope,
-  ): string | undefined {
+  #reference(source: JsonSchema, keyword: string, from: Path, outer: Scope): string | undefined {
     const ref = source[keyword];
     if (ref === undefined || ref === null) return undefined;
-    const target = this.#references.resolve(source, keyword, outer);
+    if (typeof ref !== "string") return this.#fault([...from, keyword], "must be a string.");
+    const target = this.#references.resolve(source, ref, keyword === "$ref" ? undefined : outer);
     if (!isObject(target) && typeof target !== "boolean") {
-      const why = /^#/.test(String(ref)) ? "points to nothing." : "is outside the schema, and is never fetched.";
-      return this.#fault([...from, keyword], `${abbreviate(JSON.stringify(ref), 200)} ${why}`);
+      const why = ref.startsWith("#") ? "points to nothing." : "is outside the schema, and is never fetched.";
+      return this.#fault([...from, keyword], `"${abbreviate(ref, 200)}" ${why}`);
     }
     const scope = isObject(target) ? this.#references.enter(target, outer) : outer;
     if (target === this.#root && scope.size === this.#rootScope.size) return "#";

@@ -16,8 +16,6 @@ export type ReferenceRules = {
   refIsAlone: boolean;
 };
 
-export const REFERENCE_KEYWORDS = ["$ref", "$dynamicRef", "$recursiveRef"] as const;
-
 /** Stands for the schema's own address, against which a relative `$id` is resolved. */
 const BASE_URI = "schema://local/";
 /** `$recursiveAnchor`, of draft 2019-09, is a dynamic anchor with no name. */
@@ -47,10 +45,9 @@ export class References {
     return [...anchors.keys()].every((name) => scope.has(name)) ? scope : new Map([...anchors, ...scope]);
   }
 
-  /** What the reference under `keyword` points to, or `undefined`. */
-  resolve(schema: JsonSchema, keyword: (typeof REFERENCE_KEYWORDS)[number], scope: Scope): unknown {
-    const ref = schema[keyword];
-    const address = typeof ref === "string" && parse(ref, this.#places.get(schema)?.resource.uri ?? BASE_URI);
+  /** What a reference in `schema` points to, or `undefined`. Only a dynamic one is given a `scope`. */
+  resolve(schema: JsonSchema, ref: string, scope?: Scope): unknown {
+    const address = parse(ref, this.#places.get(schema)?.resource.uri ?? BASE_URI);
     if (!address) return undefined;
     const { uri, fragment } = address;
     if (fragment.startsWith("/")) {
@@ -61,8 +58,7 @@ export class References {
       );
     }
     const target = this.#byUri.get(fragment ? `${uri}#${fragment}` : uri);
-    const isDynamic = keyword !== "$ref" && target && dynamicAnchorOf(target) === fragment;
-    return (isDynamic && scope.get(fragment)) || target;
+    return (target && dynamicAnchorOf(target) === fragment && scope?.get(fragment)) || target;
   }
 
   /** A pointer may lead into a keyword that is not known, such as `components`. What it finds there is indexed now. */
