@@ -1,9 +1,10 @@
 // The `tools` of an agent file: modules, MCP servers and bare schemas.
 import { resolve } from "node:path";
-import { BylawError, type Fault, throwFaults } from "../base/errors.ts";
+import { BylawError, describeFault, type Fault, throwFaults } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { fields, listOf, recordOf, type Shape, text } from "../base/shape.ts";
 import type { Tools } from "../run/options.ts";
+import { misspeltKeywords } from "../tools/json-schema/slips.ts";
 import { entryShape } from "../tools/mcp/entry.ts";
 import { toolOptions } from "../tools/mcp/options.ts";
 import { thirdParty } from "../tools/schema.ts";
@@ -78,9 +79,12 @@ async function readSchemas(path: string): Promise<Tools> {
     const misplaced = Object.entries(definition).find(
       ([key, each]) => !/^output/.test(key) && isObject(each) && each.properties,
     );
-    return input === undefined && misplaced
-      ? [{ path: at, message: `has a schema under "${misplaced[0]}". Write "parameters".` }]
-      : [];
+    if (input === undefined && misplaced)
+      return [{ path: at, message: `has a schema under "${misplaced[0]}". Write "parameters".` }];
+    // The schemas may be a server's, but the file is the user's, who may have typed it and can correct it.
+    return [input, output]
+      .flatMap((schema) => misspeltKeywords(schema))
+      .map((slip) => ({ path: at, message: describeFault(slip) }));
   };
   const faults = eachDefinition(declare)(value, []);
   if (faults.length > 0) throw new FileError(faults.map((fault) => locate(fault)));

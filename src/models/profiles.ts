@@ -111,7 +111,7 @@ export const ANTHROPIC: Rows = [
 const GEMINI_SCHEMAS: Traits = { inlineRefs: true, basicSchemas: true, simplePropertyNames: true };
 
 /** For a server that passes schemas on to the model's own vendor. */
-export const SCHEMAS_BY_MODEL: Rows = [
+const SCHEMAS_BY_MODEL: Rows = [
   [/claude/i, { simplePropertyNames: true }],
   [/gemini/i, GEMINI_SCHEMAS],
 ];

@@ -4,12 +4,10 @@ import type { AssistantMessage, Attachment, CallPart, Message, Part, ToolMessage
 import type { Emit } from "../http/dialect.ts";
 import type { ModelRequest, ToolSpec } from "../model.ts";
 import { hasContent, legalName } from "../wire/history.ts";
-import { asFields, type Fields, memoise, merge } from "../wire/json.ts";
-import { COMPATIBLE } from "../wire/profile.ts";
-import { fitSchema } from "../wire/schema.ts";
+import { asFields, type Fields, memoise, merge, type Restore } from "../wire/json.ts";
 import { type FittedSettings, fitSettings } from "../wire/settings.ts";
-import { closedSchema, type Restore } from "../wire/strict.ts";
-import { outputEncoder } from "../wire/tools.ts";
+import { closedSchema } from "../wire/strict.ts";
+import { inputSchema, outputEncoder } from "../wire/tools.ts";
 import type { SdkProfile } from "./profile.ts";
 import type { AiSdkModel, Metadata } from "./spec.ts";
 
@@ -19,7 +17,13 @@ type SdkMessage = { role: "user" | "assistant" | "tool"; content: object[] };
 /** `providerOptions` are the model's own. `settings.extra` is merged over them. */
 type Target = { version: Version; profile: SdkProfile; providerOptions?: Metadata };
 
-export type Encoded = { options: object; stream: boolean; restoreAnswer?: Restore };
+export type Encoded = {
+  options: object;
+  stream: boolean;
+  restoreAnswer?: Restore;
+  /** By the name of the tool. */
+  restoreArguments: ReadonlyMap<string, Restore | undefined>;
+};
 
 export function encode(request: ModelRequest, target: Target, on: Emit): Encoded {
   const { instructions, messages, tools } = request;
@@ -30,10 +34,11 @@ export function encode(request: ModelRequest, target: Target, on: Emit): Encoded
     : target.profile;
   const fitted = fitSettings(target.version === "v3" ? withoutReasoning(request, on) : request, profile, on);
   const answer = fitted.output && takesFormat(request, fitted, profile) && encodeOutput(fitted.output, profile);
+  const { specs, restoreArguments } = toolsEncoderFor(target.profile)(tools);
   const system = instructions.trim() ? [{ role: "system", content: instructions }] : [];
   const options = {
     prompt: [...system, ...encodeMessages(messages, target.version)],
-    ...(tools.length > 0 && { tools: encodeTools(tools), toolChoice: encodeChoice(fitted.choice, profile) }),
+    ...(tools.length > 0 && { tools: specs, toolChoice: encodeChoice(fitted.choice, profile) }),
     ...(answer && { responseFormat: { type: "json", schema: answer.schema } }),
     temperature: fitted.temperature,
     maxOutputTokens: fitted.maxTokens,
@@ -41,7 +46,7 @@ export function encode(request: ModelRequest, target: Target, on: Emit): Encoded
     ...{ topP, topK, seed, providerOptions },
   };
   const stream = profile.streams && request.settings.stream !== false;
-  return { options, stream, restoreAnswer: answer ? answer.restore : undefined };
+  return { options, stream, restoreAnswer: answer ? answer.restore : undefined, restoreArguments };
 }
 
 /** Claude's thinking may be switched on by Anthropic's `thinking`, or by Bedrock's `reasoningConfig`. */
@@ -73,8 +78,21 @@ function takesFormat({ tools }: ModelRequest, { effort }: FittedSettings, profil
   return tools.length === 0 && profile.forcedChoice !== "never" && !isReasoning;
 }
 
-const encodeTools = memoise((tools: readonly ToolSpec[]) =>
-  tools.map(({ input, ...tool }) => ({ type: "function", ...tool, inputSchema: fitSchema(input, COMPATIBLE) })),
+/** Tools are never strict. OpenAI's packages must be told so, since its API otherwise tries strict mode first. */
+const toolsEncoderFor = memoise((profile: SdkProfile) =>
+  memoise((tools: readonly ToolSpec[]) => {
+    const fitted = tools.map((tool) => ({ ...tool, ...inputSchema(tool, { ...profile, strictSchemas: false }) }));
+    return {
+      specs: fitted.map(({ name, description, schema }) => ({
+        type: "function",
+        name,
+        description,
+        inputSchema: schema,
+        ...(profile.strictSchemas && { strict: false }),
+      })),
+      restoreArguments: new Map(fitted.map(({ name, restore }) => [name, restore])),
+    };
+  }),
 );
 
 /** `undefined` if the provider cannot enforce this schema. */

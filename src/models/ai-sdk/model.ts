@@ -8,8 +8,7 @@ import type { Emit } from "../http/dialect.ts";
 import type { HttpOptions } from "../http/options.ts";
 import { retrying } from "../http/retry.ts";
 import { TimeLimits } from "../http/time-limits.ts";
-import type { Model, ModelRequest, Reply } from "../model.ts";
-import type { Restore } from "../wire/strict.ts";
+import type { Model, ModelRequest, Reply, ReplyCall } from "../model.ts";
 import { decodeWhole, StreamDecoder } from "./decode.ts";
 import { type Encoded, encode } from "./encode.ts";
 import { toModelError } from "./errors.ts";
@@ -80,9 +79,8 @@ export function sdkModel(source: Source): Model {
     const send = (emit: Emit) => ask(model, { ...encoded.options, abortSignal: limits.signal }, emit, limits);
     try {
       limits.signal.throwIfAborted();
-      const reply = encoded.restoreAnswer ? askRestoring(send, encoded.restoreAnswer, on) : send(on);
       // This enforces the timeouts even if the provider ignores its signal.
-      return await untilAborted(reply, limits.signal);
+      return await untilAborted(askRestoring(send, encoded, on), limits.signal);
     } catch (error) {
       throw userFacing(limits.signal.reason ?? error);
     } finally {
@@ -115,11 +113,22 @@ async function askStreamed(model: CallableModel, options: object, on: Emit, limi
   return decoder.finish();
 }
 
-/** An answer that was written for a strict schema is rewritten at the end, so its text is held back until then. */
-async function askRestoring(send: (on: Emit) => Promise<Reply>, restore: Restore, on: Emit): Promise<Reply> {
-  const reply = await send((delta) => delta.type === "text" || on(delta));
-  const parts = reply.parts.map((part) => (part.type === "text" ? { ...part, text: restore(part.text) } : part));
-  const text = textOf(parts);
+/** Gives the reply as if the schemas had been sent unchanged. An answer that this may rewrite is held back until then. */
+async function askRestoring(send: (on: Emit) => Promise<Reply>, encoded: Encoded, on: Emit): Promise<Reply> {
+  const { restoreAnswer, restoreArguments } = encoded;
+  const restored = (call: ReplyCall): ReplyCall => ({
+    ...call,
+    arguments: restoreArguments.get(call.name)?.(call.arguments) ?? call.arguments,
+  });
+  const reply = await send((delta) => {
+    if (delta.type === "call") on({ ...delta, call: restored(delta.call) });
+    else if (delta.type !== "text" || !restoreAnswer) on(delta);
+  });
+  const parts = reply.parts.map((part) => {
+    if (part.type === "call") return restored(part);
+    return part.type === "text" && restoreAnswer ? { ...part, text: restoreAnswer(part.text) } : part;
+  });
+  const text = restoreAnswer && textOf(parts);
   if (text) on({ type: "text", text });
   return { ...reply, parts };
 }

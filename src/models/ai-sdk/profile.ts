@@ -32,6 +32,8 @@ const PACKAGES: readonly (readonly [RegExp, Partial<SdkProfile>])[] = [
   // These ask for strict mode with every response format.
   [/^[^:]*(openai(?!-compatible)|azure)/, { strictSchemas: true }],
   [/claude/, { responseFormat: "closed" }],
+  // These convert a schema to OpenAPI's form for any model, and throw if they cannot.
+  [/^[^:]*(google|vertex)[^:]*:(?!.*claude)/, { basicSchemas: true, inlineRefs: true }],
   [/^[^:]*(bedrock(?!.mantle)|vertex.anthropic)/i, { responseFormat: "tool", structuredOutput: "withoutTools" }],
 ];
 

@@ -25,8 +25,7 @@ export function toolsEncoder(
   return memoise((tools) => {
     const schemas = new Map<string, WireSchema>();
     const items = tools.map((tool) => {
-      const input = inputSchema(tool.input, profile);
-      if (!input) throw new ModelError("bad_request", `The input of "${tool.name}" must be an object. Wrap it in one.`);
+      const input = inputSchema(tool, profile);
       schemas.set(tool.name, input);
       return write(tool, input);
     });
@@ -40,9 +39,10 @@ export function outputEncoder(profile: Profile): (output: JsonSchema) => WireSch
 }
 
 /** Only a tool's properties get aliases. The answer's are also named in the instructions. */
-function inputSchema(original: JsonSchema, profile: Profile): WireSchema | undefined {
-  const sent = wireSchema(original, profile);
-  if (!sent || sent.strict || !profile.simplePropertyNames || !hasOddNames(sent.schema)) return sent;
+export function inputSchema({ name, input }: ToolSpec, profile: Profile): WireSchema {
+  const sent = wireSchema(input, profile);
+  if (!sent) throw new ModelError("bad_request", `The input of "${name}" must be an object. Wrap it in one.`);
+  if (sent.strict || !profile.simplePropertyNames || !hasOddNames(sent.schema)) return sent;
   return { ...withSimpleNames(basicSchema(sent.schema)), strict: false };
 }
 

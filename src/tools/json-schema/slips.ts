@@ -17,7 +17,7 @@ export function findSlips(root: unknown): Fault[] {
   const keys = Object.keys(root);
   const hasKeyword = keys.some((key) => SUBSCHEMAS.has(key) || ROOT_KEYWORDS.includes(key));
   const message = 'must be a schema, such as z.object({ ... }) or { "type": "object", "properties": ... }.';
-  return keys.length === 0 || hasKeyword ? slipsIn(root, []) : [{ path: [], message }];
+  return keys.length === 0 || hasKeyword ? [...slipsIn(root, []), ...misspeltKeywords(root)] : [{ path: [], message }];
 }
 
 const ROOT_KEYWORDS = ["type", "$ref", "$schema", "enum", "const", "required", "description"];
@@ -37,10 +37,16 @@ function slipsIn(schema: unknown, path: Path): Fault[] {
     if (key in schema && !Array.isArray(schema[key] ?? []))
       slips.push({ path: [...path, key], message: "must be a list." });
   }
-  const missing = ["required", "properties"].filter((keyword) => !(keyword in schema));
-  for (const key of Object.keys(schema).filter((each) => !isKeyword(each))) {
-    const hint = didYouMean(key, missing);
-    if (hint) slips.push({ path: [...path, key], atKey: true, message: `unknown keyword.${hint}` });
-  }
   return [...slips, ...[...subschemas(schema)].flatMap(([at, child]) => slipsIn(child, [...path, ...at]))];
+}
+
+/** With one of these two misspelt, a schema would take any arguments. Other unknown keywords are allowed. */
+export function misspeltKeywords(schema: unknown, path: Path = []): Fault[] {
+  if (!isObject(schema) || "~standard" in schema) return [];
+  const missing = ["required", "properties"].filter((keyword) => !(keyword in schema));
+  const slips = Object.keys(schema).flatMap((key): Fault[] => {
+    const hint = isKeyword(key) || key.startsWith("x-") ? "" : didYouMean(key, missing);
+    return hint ? [{ path: [...path, key], atKey: true, message: `unknown keyword.${hint}` }] : [];
+  });
+  return [...slips, ...[...subschemas(schema)].flatMap(([at, child]) => misspeltKeywords(child, [...path, ...at]))];
 }
