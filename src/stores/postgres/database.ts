@@ -5,7 +5,7 @@ import { BylawError } from "../../base/errors.ts";
 import type { Batch, Database } from "../sql/database.ts";
 import { checkFormat, FORMAT, MIGRATIONS, schema } from "../sql/schema.ts";
 import { LEASE_MS } from "../store.ts";
-import { explain, isTransient, placeOf, sqlState } from "./errors.ts";
+import { explain, isReadOnly, isTransient, placeOf, sqlState } from "./errors.ts";
 
 /** How long to keep retrying once connected, to ride out a restart or a failover. */
 const MAX_OUTAGE_MS = 30_000;
@@ -141,9 +141,15 @@ async function withRetries<T>(pool: pg.Pool, attempt: () => Promise<T>): Promise
       return await attempt();
     } catch (error) {
       if (!isTransient(error) || pool.ending || Date.now() > deadline) throw error;
+      if (isReadOnly(error)) await dropIdleConnections(pool);
       await setTimeout(wait);
     }
   }
+}
+
+/** They lead to the same server as the one that failed. A new connection looks the address up again. */
+async function dropIdleConnections(pool: pg.Pool): Promise<void> {
+  while (pool.idleCount > pool.waitingCount) (await pool.connect()).release(true);
 }
 
 async function readFormat(pool: pg.Pool): Promise<number | undefined> {

@@ -9,6 +9,8 @@ import { findProgram, freePort, startDaemon } from "./programs.ts";
 export type PostgresServer = {
   /** The URL of a new, empty database. */
   createDatabase(): Promise<string>;
+  /** The server's data directory. */
+  readonly data: string;
   /** Stops the server as a crash would, with no checkpoint, and starts it again after `whileDown`. */
   restart(whileDown?: () => Promise<void>): Promise<void>;
   stop(): Promise<void>;
@@ -38,6 +40,7 @@ export async function startPostgres(): Promise<PostgresServer> {
   let daemon = await start();
   let databases = 0;
   return {
+    data: join(folder, "data"),
     async createDatabase() {
       const name = `test_${++databases}`;
       await sql(urlOf("postgres"), `CREATE DATABASE ${name}`);
