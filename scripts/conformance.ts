@@ -1,5 +1,6 @@
 // Serves each recorded exchange in a folder over a loopback socket, and compares what the model makes of it with
-// the recording's `expect`. Usage: npm run conformance -- DIR
+// the recording's `expect`. Then holds the loopback servers to the recorded requests.
+// Usage: npm run conformance -- DIR
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -8,35 +9,11 @@ import { join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../src/base/errors.ts";
 import { textOf } from "../src/log/messages.ts";
-import { hosted } from "../src/models/hosted.ts";
 import { ModelError, type ModelRequest } from "../src/models/model.ts";
 import { resolveModel } from "../src/models/resolve.ts";
 import { readArguments } from "../src/tools/arguments.ts";
-
-type Outcome = {
-  error?: boolean;
-  text?: string;
-  /** `input` is null for arguments that must not run. */
-  toolCalls?: { name: string; input: unknown }[];
-  usage?: { input: number; output: number } | null;
-};
-
-type Recording = {
-  dialect: string;
-  vendor: string;
-  stream: boolean;
-  request: { model?: string } | null;
-  status: number;
-  contentType: string | null;
-  body: string;
-  expect: Outcome;
-};
-
-function providerOf({ dialect, vendor }: Recording): string {
-  if (dialect !== "openai-chat") return dialect === "openai-responses" ? "openai" : dialect;
-  if (vendor === "google") return "gemini";
-  return vendor in hosted && vendor !== "openai" && vendor !== "anthropic" ? vendor : dialect;
-}
+import { type Outcome, providerOf, type Recording } from "./recordings.ts";
+import { checkRefusals } from "./refusals.ts";
 
 async function play(recording: Recording): Promise<Outcome> {
   const { status, contentType, body } = recording;
@@ -84,8 +61,7 @@ async function ask(recording: Recording, baseUrl: string): Promise<Outcome> {
   return { text: streamed, toolCalls, usage: { input: usage.input, output: usage.output } };
 }
 
-async function differences(file: string): Promise<string[]> {
-  const recording: Recording = JSON.parse(new TextDecoder().decode(readFileSync(file)));
+async function differences(recording: Recording): Promise<string[]> {
   const actual = await play(recording);
   const expected = Object.entries(recording.expect).filter(([, value]) => value !== null);
   if (expected.length === 0) return ["it expects nothing"];
@@ -103,12 +79,15 @@ if (!argument || !existsSync(folder)) {
 }
 
 const files = readdirSync(folder).filter((name) => name.endsWith(".json"));
+const read = (name: string): Recording => JSON.parse(new TextDecoder().decode(readFileSync(join(folder, name))));
+const recordings = new Map(files.sort().map((name) => [name, read(name)]));
 let failed = 0;
-for (const name of files.sort()) {
-  const problems = await differences(join(folder, name)).catch((error) => [messageOf(error)]);
+for (const [name, recording] of recordings) {
+  const problems = await differences(recording).catch((error) => [messageOf(error)]);
   if (problems.length > 0) failed++;
   for (const problem of problems) console.log(`FAIL ${name}: ${problem}`);
 }
 if (files.length === 0) console.error(`There are no .json recordings in ${folder}.`);
 console.log(`${files.length - failed} passed, ${failed} failed`);
-process.exitCode = failed > 0 || files.length === 0 ? 1 : 0;
+const serversAgree = await checkRefusals(recordings);
+process.exitCode = failed > 0 || !serversAgree || files.length === 0 ? 1 : 0;

@@ -23,6 +23,7 @@ export type LoopbackRequest = {
 
 export type ServerState = {
   api: Api;
+  served: string;
   player: Player;
   textCalls: boolean;
   requests: LoopbackRequest[];
@@ -35,6 +36,7 @@ export async function exchange(state: ServerState, message: IncomingMessage, res
   const id = randomBytes(8).toString("hex");
   const incoming: Incoming = {
     id,
+    served: state.served,
     method,
     url: new URL(url, `http://${headers.host}`),
     headers,

@@ -59,14 +59,14 @@ const optionsShape = fields({ auth: oneOf("key", "iam", "oauth"), toolCalls: one
 
 /** Starts a server on 127.0.0.1 that plays a script in a provider's dialect, and refuses what that provider would. */
 export async function loopback(model: LoopbackModel, script: Script, options: LoopbackOptions = {}): Promise<Loopback> {
-  const [provider] = model.split(":", 1);
+  const [provider = ""] = model.split(":", 1);
   throwFaults([...oneOf(...Object.keys(APIS))(provider, ["provider"]), ...optionsShape(options, [])]);
   const { auth, ...modelOptions } = options;
   const api = APIS[provider as Provider](auth);
   const id = model.includes(":") ? model : `${model}:${api.defaultModel}`;
-  const textCalls =
-    options.toolCalls === "text" || (provider === "qianfan-v1" && !v1Model(id.slice(provider.length + 1)).functions);
-  const state: ServerState = { api, player: play(script), textCalls, requests: [], signIns: [] };
+  const served = id.slice(provider.length + 1);
+  const textCalls = options.toolCalls === "text" || (provider === "qianfan-v1" && !v1Model(served).functions);
+  const state: ServerState = { api, served, player: play(script), textCalls, requests: [], signIns: [] };
   const server = createServer((request, response) =>
     exchange(state, request, response).catch(() => response.destroy()),
   );

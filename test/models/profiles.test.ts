@@ -68,6 +68,15 @@ test.each([...CLAUDE.map(([name]) => name), ...SNAPSHOTS])("%s is asked for all 
   });
 });
 
+test("the loopback server agrees on which models may be forced, and may stop thinking", async () => {
+  const server = await serve("anthropic", () => "Hi");
+  for (const [name] of CLAUDE) {
+    const model = resolveModel({ ...server.model, id: `anthropic:${name}` }, []);
+    await ask(model, { tools: [stock], toolChoice: "required", settings: { reasoning: "none" } });
+  }
+  server.assertDone();
+});
+
 test.each([
   ["gpt-5.2-pro-2025-12-11", "low", "medium"],
   ["gpt-5.1-codex-max", "max", "xhigh"],

@@ -1,6 +1,8 @@
+import { agent } from "bylaw";
 import { type Loopback, type LoopbackModel, loopback } from "bylaw/testing";
 import { describe, expect, test } from "vitest";
-import { serve, stock } from "./support.ts";
+import { resolveModel } from "../../src/models/resolve.ts";
+import { ask, serve, stock } from "./support.ts";
 
 const ROUTES: Record<string, string> = {
   openai: "/responses",
@@ -26,6 +28,12 @@ const said = { role: "assistant", content: "Hello" };
 const open = { type: "object", properties: { a: { type: "string" } } };
 const pair = { type: "array", items: [{ type: "number" }, { type: "number" }] };
 const closed = (a: object) => ({ type: "object", properties: { a }, required: ["a"], additionalProperties: false });
+
+const nullables = (count: number) => ({
+  type: "object",
+  properties: Object.fromEntries(Array.from({ length: count }, (_, i) => [`p${i}`, { type: ["string", "null"] }])),
+  additionalProperties: false,
+});
 
 const chatTool = (more = {}) => ({ type: "function", function: { name: "stock", parameters: stock.input, ...more } });
 const chatCall = (id: string, name = "stock") => ({
@@ -72,6 +80,8 @@ const REFUSALS: Partial<Record<LoopbackModel, Record<string, object>>> = {
     "must list every property": {
       tools: [chatTool({ strict: true, parameters: { ...open, additionalProperties: false } })],
     },
+    'Did you mean "mini"': { model: "gpt-4o-mimi" },
+    "together with json_schema": { grammar: 'root ::= "a"', json_schema: open },
     'needs the word "JSON"': { response_format: { type: "json_object" } },
     "half of a surrogate pair": { messages: [{ role: "user", content: "\ud83d" }] },
   },
@@ -81,7 +91,12 @@ const REFUSALS: Partial<Record<LoopbackModel, Record<string, object>>> = {
     'must be "none" to use tools': { tools: [chatTool()], reasoning_effort: "low" },
   },
   "openai-chat:gpt-5.6-sol": { 'must be "none" to use tools': { tools: [chatTool()] } },
+  "openai-chat:o1-preview": { 'cannot be "system"': { messages: [{ role: "system", content: "Be brief" }, user] } },
+  "openai:deepseek-v4-pro": { "no output before the next message": { input: [user, item("a"), said, output("a")] } },
+  groq: { "model: does not exist": { model: "gpt-4o" } },
+  "mistral:my-own": { "model: does not exist": { model: "someone-elses" } },
   openai: {
+    'Did you mean "codex"': { model: "gpt-5.3-codx" },
     "input[1]: this call has no result": { input: [user, item("a")] },
     "input[1]: this result answers no call": { input: [user, output("a")] },
     "call_id: must match": { input: [user, item("a".repeat(65)), output("a".repeat(65))] },
@@ -118,6 +133,8 @@ const REFUSALS: Partial<Record<LoopbackModel, Record<string, object>>> = {
     "exclusiveMinimum: must match": { tools: [claudeTool({ input_schema: closed({ exclusiveMinimum: true }) })] },
     "Property keys should match": { tools: [claudeTool({ input_schema: { ...open, properties: { $filter: {} } } })] },
     "minimum: is not allowed": { tools: [claudeTool({ strict: true, input_schema: closed({ minimum: 1 }) })] },
+    'Did you mean "haiku"': { model: "claude-haiko-4-5" },
+    "16 union parameters": { tools: [claudeTool({ strict: true, input_schema: nullables(16) })] },
     recursive: { output_config: { format: { type: "json_schema", schema: closed({ $ref: "#" }) } } },
     "5 blocks with cache_control": { system: Array(5).fill(text("a", { cache_control: { type: "ephemeral" } })) },
   },
@@ -215,6 +232,25 @@ test("Groq fails a request in place of returning an invalid call", async () => {
     code: "tool_use_failed",
     failed_generation: '{"name": "stock", "arguments": {"sku":"x"}}',
   });
+});
+
+test("Bylaw keeps within the limit on unions, and sends no message between a call and its output", async () => {
+  const claude = await serve("anthropic", ["{}"]);
+  await agent({ model: claude.model, output: nullables(16) }).run("Go");
+  claude.assertDone();
+
+  const deepseek = await serve("openai:deepseek-v4-pro", ["Three."]);
+  const parts = [
+    { type: "call", id: "a", name: "stock", args: {} },
+    { type: "text", text: "One moment." },
+  ];
+  const messages = [
+    { role: "user", text: "Hi" },
+    { role: "assistant", parts },
+    { role: "tool", call: "a", name: "stock", text: "3" },
+  ];
+  await ask(resolveModel(deepseek.model, []), { messages });
+  deepseek.assertDone();
 });
 
 test("an unknown provider is named", async () => {

@@ -11,7 +11,9 @@ export const responsesWriter = (profile: Profile): Writer => ({
     // An item's id refers to its reasoning, so ids are sent back only if all the reasoning is.
     const reasoning = parts.filter((part) => part.type === "reasoning");
     const keepsIds = reasoning.length > 0 && reasoning.every((part) => part.opaque?.encrypted);
-    return parts.flatMap((part) => itemOf(part, keepsIds ? part.opaque?.item : undefined, profile));
+    // DeepSeek refuses a message between a call and its output. Items with ids must keep their order.
+    const ordered = keepsIds ? parts : parts.toSorted((a, b) => Number(a.type === "call") - Number(b.type === "call"));
+    return ordered.flatMap((part) => itemOf(part, keepsIds ? part.opaque?.item : undefined, profile));
   },
   input: (results, users) => [
     ...results.map((result) => ({ type: "function_call_output", call_id: result.call, output: contentOf(result) })),

@@ -122,5 +122,5 @@ export function closedSchema(root: JsonSchema): Keywords | undefined {
   }
   // A circular reference is inlined as just its type, which `convert` then rejects.
   const schema = convert(inline(root, () => true));
-  return fits && optional <= 24 && unions <= 16 ? schema : undefined;
+  return fits && optional <= 24 && unions <= 15 ? schema : undefined;
 }

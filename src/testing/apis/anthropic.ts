@@ -5,6 +5,7 @@ import type { Field } from "../../models/server/field.ts";
 import { requireItems, TOOL_NAME } from "../../models/server/request-parts.ts";
 import { API_KEY, type Api, keyAndUrl, refuseBlank, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { checkAnthropicFiles } from "./attachments.ts";
+import { refuseMisspeltModel } from "./model-names.ts";
 import { checkAnthropicSchema, checkAnthropicStrict, limit } from "./schemas.ts";
 import { reasoningSigner } from "./signatures.ts";
 
@@ -20,6 +21,7 @@ export const anthropic: Api = {
     const version = headers["anthropic-version"];
     if (!version) throw new RequestError("The anthropic-version header is required.");
     const request = anthropicServer.decode(body.value);
+    refuseMisspeltModel(incoming);
     const model = traitsOf(request.model);
     checkSampling(body, model, String(version));
     checkThinking(body, request, model);
@@ -32,7 +34,14 @@ export const anthropic: Api = {
 };
 
 type Traits = Record<
-  "fixedSampling" | "noBudget" | "alwaysThinks" | "bindsThinking" | "noPrefill" | "systemTurns" | "noExtraHigh",
+  | "fixedSampling"
+  | "noBudget"
+  | "alwaysThinks"
+  | "bindsThinking"
+  | "noForcedTool"
+  | "noPrefill"
+  | "systemTurns"
+  | "noExtraHigh",
   boolean
 >;
 
@@ -40,11 +49,13 @@ function traitsOf(model: string): Traits {
   const [, family, major = 0, minor = 0] = /claude-([a-z]+)-(\d+)(?:-(\d)\b)?/.exec(model) ?? [];
   const version = Number(`${major}.${minor}`);
   const frontier = family === "fable" || family === "mythos";
+  const bindsThinking = version >= (frontier ? 5.1 : 5.5);
   return {
     fixedSampling: version >= 4.7,
     noBudget: frontier || (family === "opus" && version >= 4.7),
     alwaysThinks: family === "fable" || (family !== "haiku" && version >= 5.5),
-    bindsThinking: version >= (frontier ? 5.1 : 5.5),
+    bindsThinking,
+    noForcedTool: bindsThinking && family !== "haiku",
     noPrefill: version >= 4.6,
     systemTurns: frontier || (family === "opus" && version >= 4.8),
     noExtraHigh: version === 4.6,
@@ -70,7 +81,7 @@ function checkThinking(body: Field, request: ClientRequest, model: Traits): void
   }
   if (type.value === "disabled" && model.alwaysThinks) type.refuse("thinking cannot be disabled on this model.");
   const forced = request.toolChoice !== "auto" && request.toolChoice !== "none";
-  if (forced && model.bindsThinking) body.at("tool_choice").refuse("this model cannot be forced to use a tool.");
+  if (forced && model.noForcedTool) body.at("tool_choice").refuse("this model cannot be forced to use a tool.");
   if (type.value !== "enabled") return;
   if (model.noBudget) type.refuse('this model takes "adaptive", not "enabled".');
   if (forced) body.at("tool_choice").refuse("cannot force a tool when thinking is enabled.");

@@ -9,6 +9,8 @@ export const API_KEY = "loopback-api-key";
 export type Incoming = {
   /** The id that the reply will have. */
   id: string;
+  /** The model that the server was started for. */
+  served: string;
   method: string;
   url: URL;
   headers: IncomingHttpHeaders;

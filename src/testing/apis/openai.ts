@@ -6,6 +6,7 @@ import { requireItems, TOOL_NAME } from "../../models/server/request-parts.ts";
 import { responsesServer } from "../../models/server/responses/index.ts";
 import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { callsIn, chatApi } from "./chat.ts";
+import { refuseMisspeltModel } from "./model-names.ts";
 import { checkOpenaiSchema, checkOpenaiStrict, limit } from "./schemas.ts";
 import { reasoningSigner } from "./signatures.ts";
 
@@ -22,6 +23,8 @@ export function openaiResponses(): Api {
       requireRoute(incoming, "/v1/responses");
       requireKey(incoming);
       const request = responsesServer.decode(body.value);
+      refuseMisspeltModel(incoming, 400);
+      if (request.model.startsWith("deepseek")) requireAdjacentOutputs(body.at("input"));
       body.at("max_output_tokens").given?.whole(16);
       checkCommon(body, request, body.at("tools").items(), body.at("text").at("format"), body.at("text").at("format"));
       if (Array.isArray(body.at("input").value)) checkItems(body, reasoned);
@@ -55,6 +58,15 @@ function checkItems(body: Field, reasoned: ReadonlySet<string>): void {
   }
 }
 
+/** DeepSeek's Responses API ends a reply at each message, so a call before one is left with no output. */
+function requireAdjacentOutputs(input: Field): void {
+  const items = typeof input.value === "string" ? [] : input.items();
+  const interrupted = items.find(
+    (item, i) => item.at("type").value === "function_call" && items[i + 1]?.at("role").given,
+  );
+  interrupted?.refuse("has no output before the next message.");
+}
+
 function checkReasoning(item: Field, next: Field | undefined, stored: boolean): void {
   if (!stored && !item.at("encrypted_content").given) {
     item.refuse("not found. Items are not kept when store is false: send encrypted_content.", { status: 404 });
@@ -66,7 +78,11 @@ function checkReasoning(item: Field, next: Field | undefined, stored: boolean): 
   if (!isOutput || isNameless) item.refuse("was provided without its required following item.");
 }
 
-export const openaiChat: Api = chatApi("OPENAI", "gpt-4.1", ({ body }: Incoming, request): Accepted => {
+export const openaiChat: Api = chatApi("OPENAI", "gpt-4.1", (incoming: Incoming, request): Accepted => {
+  const { body } = incoming;
+  refuseMisspeltModel(incoming);
+  // These are llama.cpp's, which is reached through this provider.
+  if (body.at("json_schema").given) body.at("grammar").given?.refuse("cannot be used together with json_schema.");
   const definitions = body
     .at("tools")
     .items()
@@ -74,6 +90,10 @@ export const openaiChat: Api = chatApi("OPENAI", "gpt-4.1", ({ body }: Incoming,
   checkCommon(body, request, definitions, body.at("response_format"), body.at("response_format").at("json_schema"));
   for (const message of body.at("messages").items()) {
     if (message.at("tool_calls").given) requireItems(message.at("tool_calls"));
+    const role = message.at("role");
+    if (/^o1-(mini|preview)/.test(request.model) && (role.value === "system" || role.value === "developer")) {
+      role.refuse(`cannot be "${role.value}" with this model.`, { code: "unsupported_value" });
+    }
   }
   if (body.at("tool_choice").value === "any") body.at("tool_choice").oneOf("auto", "none", "required");
   for (const call of callsIn(body)) requireMatch(call.at("id"), /^.{1,40}$/s);

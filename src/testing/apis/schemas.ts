@@ -83,6 +83,15 @@ export function checkAnthropicStrict(body: Field, roots: readonly Field[]): void
   const isUnion = ({ value }: Field): boolean => isObject(value) && (Array.isArray(value.type) || "anyOf" in value);
   limit(body, schemas.flatMap(optionalKeys), 24, "optional parameters in strict schemas");
   limit(body, parameters.filter(isUnion), 16, "union parameters in strict schemas");
+  // That limit is the documented one. In a single schema, 16 are already too complex to compile.
+  for (const root of roots) {
+    limit(
+      root,
+      walk(root).flatMap(({ schema }) => members(schema.at("properties")).filter(isUnion)),
+      15,
+      "union parameters",
+    );
+  }
 }
 
 export function limit(field: Field, items: readonly unknown[], most: number, what: string): void {

@@ -7,6 +7,7 @@ import { RequestError } from "../../models/server/codec.ts";
 import { openaiError } from "../../models/server/openai-error.ts";
 import { type Api, requireMatch } from "./api.ts";
 import { callsIn, chatApi } from "./chat.ts";
+import { requireModelFamily } from "./model-names.ts";
 import { digest, reasoningSigner } from "./signatures.ts";
 
 export const ollama: Api = chatApi("OLLAMA", "qwen3", (_, request) => ({ request }));
@@ -16,7 +17,9 @@ export const openrouter: Api = chatApi("OPENROUTER", "anthropic/claude-haiku-4.5
   sign: reasoningSigner(incoming, request, "issuer"),
 }));
 
-export const mistral: Api = chatApi("MISTRAL", "mistral-small-latest", ({ body, id }, request) => {
+export const mistral: Api = chatApi("MISTRAL", "mistral-small-latest", (incoming, request) => {
+  const { body, id } = incoming;
+  requireModelFamily(incoming, /tral|^ft:|^labs-/, 400);
   body.at("max_completion_tokens").given?.refuse("extra inputs are not permitted.", { status: 422 });
   for (const call of callsIn(body)) requireMatch(call.at("id"), /^[a-zA-Z0-9]{9}$/);
   const roles = body
@@ -71,15 +74,20 @@ class FailedGeneration extends RequestError {
   }
 }
 
+function checkCalls(reply: Reply, tools: readonly ToolSpec[]): Reply {
+  const bad = reply.parts.filter((part) => part.type === "call").find((call) => !isValid(call, tools));
+  if (bad) throw new FailedGeneration(bad);
+  return reply;
+}
+
+/** Groq's newer models are named `maker/model`. */
+const GROQ_FAMILIES = /\/|^(llama|gemma|qwen|mixtral|mistral|deepseek|allam|compound)/;
+
 export const groq: Api = {
-  ...chatApi("GROQ", "openai/gpt-oss-120b", (_, request) => ({
-    request,
-    adaptReply(reply) {
-      const bad = reply.parts.filter((part) => part.type === "call").find((call) => !isValid(call, request.tools));
-      if (bad) throw new FailedGeneration(bad);
-      return reply;
-    },
-  })),
+  ...chatApi("GROQ", "openai/gpt-oss-120b", (incoming, request) => {
+    requireModelFamily(incoming, GROQ_FAMILIES);
+    return { request, adaptReply: (reply) => checkCalls(reply, request.tools) };
+  }),
   codec: {
     ...chatServer,
     error: (failure) => ({
