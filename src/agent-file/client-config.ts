@@ -2,9 +2,9 @@
 import { homedir } from "node:os";
 import { basename, dirname, resolve } from "node:path";
 import type { Path } from "../base/errors.ts";
-import { isObject } from "../base/json.ts";
+import { isObject, valueAt } from "../base/json.ts";
 import { listOf, text } from "../base/shape.ts";
-import { flatten, urlOf } from "../tools/mcp/entry.ts";
+import { flatten, isComment, urlOf } from "../tools/mcp/entry.ts";
 import { type DataFile, FileError } from "./document.ts";
 import { readJsoncFile } from "./jsonc.ts";
 import type { EditorContext } from "./variables.ts";
@@ -18,8 +18,14 @@ export type ClientConfig = {
   editor: EditorContext;
 };
 
-/** Where clients keep their servers. Most use the first, VS Code the next three, and Zed the last. */
-const SERVER_MAPS = [["mcpServers"], ["servers"], ["mcp", "servers"], ["mcp.servers"], ["context_servers"]];
+/** Where clients keep their servers. */
+const SERVER_MAPS = [
+  ["mcpServers"],
+  ["servers"], // VS Code's mcp.json
+  ["mcp", "servers"], // VS Code's settings
+  ["mcp.servers"],
+  ["context_servers"], // Zed
+];
 
 // Lists in the settings of Gemini CLI and Claude Code that restrict the servers beside them.
 const ALLOWED_SERVERS = [["mcp", "allowed"], ["allowMCPServers"]];
@@ -57,6 +63,7 @@ function serversIn({ value, locate }: DataFile): Map<string, { path: Path; entry
   for (const map of maps) {
     const found = valueAt(value, map);
     for (const [name, entry] of Object.entries(isObject(found) ? found : {})) {
+      if (isComment(name) && !isObject(entry)) continue;
       const path = [...map, name];
       if (servers.has(name)) throw new FileError([locate({ path, atKey: true, message: "is listed twice." })]);
       servers.set(name, { path, entry });
@@ -74,10 +81,13 @@ function listsAt({ value, locate }: DataFile, paths: readonly string[][]): strin
   return present.map((path) => valueAt(value, path) as string[]);
 }
 
-/** Clients put the server's name before a tool's, and name all of its tools by the server alone. */
+/** Turns a client's `mcp__SERVER__TOOL` into `TOOL`, and `mcp__SERVER` into `*`, if they are about this server. */
 function unqualified(tool: string, server: string): string {
-  if (tool === `mcp__${server}` || tool === "mcp__*" || tool === "mcp_*") return "*";
-  const prefix = [`mcp__${server}__`, `mcp_${server}_`, `${server}__`].find((each) => tool.startsWith(each));
+  // There a name such as "my.db" becomes "my_db", and `*` stands for any server.
+  const names = [server, server.replace(/[^\w-]/g, "_"), "*"];
+  if (tool === "mcp_*" || names.some((name) => tool === `mcp__${name}`)) return "*";
+  const prefixes = names.flatMap((name) => [`mcp__${name}__`, `mcp_${name}_`, `${name}__`]);
+  const prefix = prefixes.find((each) => tool.startsWith(each));
   return tool.slice(prefix?.length);
 }
 
@@ -93,8 +103,4 @@ function inputDefaults(value: unknown): Map<string, string> {
   return new Map(
     inputs.flatMap((input) => (isObject(input) && input.default != null ? [[`${input.id}`, `${input.default}`]] : [])),
   );
-}
-
-function valueAt(value: unknown, path: readonly string[]): unknown {
-  return path.reduce((parent, key) => (isObject(parent) ? parent[key] : undefined), value);
 }

@@ -1,6 +1,6 @@
 // Expands the variables in an agent file, and keeps their values out of its faults.
 import type { Fault, Path } from "../base/errors.ts";
-import { isObject, tryParse } from "../base/json.ts";
+import { isObject, tryParse, valueAt } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
 import { isDisabled } from "../tools/mcp/entry.ts";
 import { type EditorContext, replaceVariables } from "./variables.ts";
@@ -28,13 +28,19 @@ export function expandEnvironment(
     const expanded = replaceVariables(text, editorAt(path), ({ name, source, offset, fallback, problem }) => {
       const value = name === undefined ? undefined : process.env[name];
       if (value) written.set(value, `\${${name}}`);
-      else if (fallback === undefined) unset.push({ path, offset, message: problem });
+      else if (fallback === undefined && !isServersOwn(name, path)) unset.push({ path, offset, message: problem });
       return value || (fallback ?? source);
     });
     if (expanded === text) return text;
     // Faults quote the first 40 characters of a value, which may end in the middle of a secret.
     written.set(abbreviate(expanded, 40), abbreviate(text, 40));
     return takesNumbers(path) ? (tryParse(expanded) ?? expanded) : expanded;
+  }
+
+  /** `mcp-remote` and others expand variables from the entry's `env` in their own `args`, so those are passed on. */
+  function isServersOwn(name: string | undefined, path: Path): boolean {
+    if (name === undefined || path.at(-2) !== "args" || !editorAt(path)) return false;
+    return valueAt(data, [...path.slice(0, -2), "env", name]) != null;
   }
 
   function expand(value: unknown, path: Path): unknown {

@@ -66,7 +66,7 @@ function meaningOf(written: string, editor: EditorContext | undefined): Omit<Var
 }
 
 function builtIn(name: string, workspace: string): string | undefined {
-  if (["workspaceFolder", "workspaceRoot", "CLAUDE_PROJECT_DIR"].includes(name)) return workspace;
+  if (["workspaceFolder", "workspaceRoot", "CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"].includes(name)) return workspace;
   if (name === "workspaceFolderBasename") return basename(workspace);
   if (name === "userHome") return homedir();
   return name === "pathSeparator" || name === "/" ? sep : undefined;

@@ -8,6 +8,14 @@ export function isObject(value: unknown): boolean {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** Follows keys into objects, and numbers into lists. */
+export function valueAt(value: unknown, path: readonly (string | number)[]): unknown {
+  return path.reduce((parent, key) => {
+    if (typeof key === "number") return Array.isArray(parent) ? parent[key] : undefined;
+    return isObject(parent) ? parent[key] : undefined;
+  }, value);
+}
+
 /** An object literal, as opposed to a list or an instance of a class. */
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   return isObject(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));

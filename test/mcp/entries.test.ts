@@ -32,6 +32,7 @@ describe("an entry pasted from another client", () => {
     ["LangChain", (url) => ({ transport: "streamable_http", url })],
     ["Windsurf", (serverUrl) => ({ serverUrl })],
     ["Gemini CLI", (httpUrl) => ({ httpUrl, trust: true, description: "Depot", oauth: { enabled: true } })],
+    ["a form with every field", (url) => ({ url, command: "", args: [], cwd: "", env: {} })],
     ["Copilot", (url) => ({ type: "http", url, tools: ["*"] })],
   ])("is taken from %s", async (_, entry) => {
     const tools = await mcp(entry((await httpDepot()).url));
@@ -159,6 +160,24 @@ describe("a client's config file", () => {
     });
   });
 
+  test("may have a whole command line, empty fields, comments as keys and variables for the server itself", async () => {
+    const entry = {
+      command: `node "${echo.args[0]}" --name='My Notes'`,
+      args: ["Authorization:${X_AUTH}", "${CLAUDE_PLUGIN_ROOT}"],
+      env: { X_AUTH: "Bearer k" },
+      ...{ url: "", headers: {}, settings: {} },
+    };
+    const files = { "agent.yaml": source(), "mcp.json": J({ mcpServers: { _comment: "Ours", echo: entry } }) };
+    const { folder, result } = await runIn(files, [{ tool: "echo" }]);
+    expect(result.calls[0]?.result).toMatchObject({ args: ["--name=My Notes", "Authorization:${X_AUTH}", folder] });
+  });
+
+  test("keeps to a denial that spells the server's name as the client does", async () => {
+    const mcpServers = { "my.depot": (await two()).mcpServers.north };
+    const config = J({ permissions: { deny: ["mcp__my_depot__order"] }, mcpServers });
+    expect((await runIn({ "agent.yaml": source(), "mcp.json": config })).offered).toEqual(["pid"]);
+  });
+
   test("gives only the servers that are chosen, and the others need not work", async () => {
     const { mcpServers, south } = await two();
     const config = J({ mcpServers: { ...mcpServers, odd: { url: "${UNSET}", colour: 1 } } });
@@ -170,6 +189,7 @@ describe("a client's config file", () => {
     [{ mcp: { allowed: ["south"] } }, ["south_order", "south_hang"]],
     [{ mcp: { excluded: ["south"] } }, ["north_order", "north_pid"]],
     [{ disabledMcpjsonServers: ["north"], tools: { exclude: ["hang"] } }, ["south_order"]],
+    [{ permissions: { deny: ["mcp__*__order"] } }, ["north_pid", "south_hang"]],
     [{ excludeTools: ["north__order"] }, ["north_pid", "south_order", "south_hang"]],
     [{ permissions: { deny: ["mcp__north", "mcp__south__hang", "Bash(rm *)"] } }, ["south_order"]],
   ])("keeps to %j beside its servers", async (settings, names) => {

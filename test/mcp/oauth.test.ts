@@ -184,6 +184,30 @@ describe("with a login", () => {
     expect([(await other).code, issuer.refreshes, depot.count("tools/call")]).toEqual([0, 1, 3]);
   });
 
+  test("an effect that is stopped during a refresh is not sent afterwards", async () => {
+    const tools = await mcp({ url: depot.url });
+    issuer.access.clear();
+    const stop = new AbortController();
+    const stopped = caller([{ tool: "order" }], { tools }).agent.run("Go.", { signal: stop.signal });
+    issuer.gate = vi
+      .waitUntil(() => issuer.refreshes > 0, { timeout: 30_000 })
+      .then(() => stop.abort())
+      .then(() => stopped.then(() => {}));
+    await stopped;
+    await vi.waitUntil(() => depot.count("notifications/cancelled"), { timeout: 30_000 });
+    expect([await order(tools), depot.count("tools/call")]).toMatchObject([{ outcome: "ok" }, 1]);
+  });
+
+  test("a relative XDG_CONFIG_HOME is ignored, so that no token is kept in a project", async () => {
+    const home = folderWith();
+    cpSync(firstLogins, join(home, ".config/bylaw/logins"), { recursive: true });
+    const ownHome = process.env.HOME;
+    onTestFinished(() => void vi.stubEnv("HOME", ownHome));
+    vi.stubEnv("HOME", home);
+    vi.stubEnv("XDG_CONFIG_HOME", "config");
+    expect(await order(await mcp({ url: depot.url }))).toMatchObject({ outcome: "ok" });
+  });
+
   test("the lock of a process that died does not stop a refresh", async () => {
     const lock = join(logins(), `${readdirSync(logins())[0]}.lock`);
     mkdirSync(lock);

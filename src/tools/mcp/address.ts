@@ -1,5 +1,7 @@
 // Where a server is and how to reach it, in the one form that every client's entry is read into.
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import { DefinitionError } from "../../base/errors.ts";
 import { type CommandEntry, type RemoteEntry, type ServerEntry, transportOf, urlOf } from "./entry.ts";
 
@@ -43,7 +45,20 @@ export function remoteOf(entry: RemoteEntry & { [DECLARED_IN]?: Declaration }): 
 
 async function commandOf({ command, args, env, envFile, cwd }: CommandEntry): Promise<Command> {
   const fromFile = envFile ? await readEnvFile(envFile) : {};
-  return { command, args: args?.map(String) ?? [], env: asText({ ...fromFile, ...env }), cwd: cwd ?? undefined };
+  const [program = command, ...leading] = wordsOf(command, cwd ?? ".");
+  return {
+    command: program,
+    args: [...leading, ...(args?.map(String) ?? [])],
+    env: asText({ ...fromFile, ...env }),
+    cwd: cwd || undefined,
+  };
+}
+
+/** Cursor takes a whole line as `command`, such as `npx -y my-server "My Notes"`. A path with spaces stays whole. */
+function wordsOf(command: string, cwd: string): string[] {
+  if (!/^[\w.-]+ /.test(command) || existsSync(resolve(cwd, command))) return [command];
+  const words = command.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
+  return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
 }
 
 async function readEnvFile(path: string): Promise<Record<string, string>> {

@@ -58,7 +58,7 @@ export type RemoteEntry = CommonEntry &
 
 export type ServerEntry = CommandEntry | RemoteEntry;
 
-/** Cline's command line puts the address under `transport`. */
+/** Cline's command line puts the `command` or the `url` under `transport`. */
 export type WrittenEntry = ServerEntry | (Omit<CommonEntry, "transport"> & { transport: ServerEntry });
 
 const URL_KEYS = ["url", "serverUrl", "httpUrl"] as const;
@@ -163,13 +163,21 @@ export function entryShape(extra: Readonly<Record<string, shape.Shape>> = {}): s
   };
 }
 
-/** Clients also write keys that have no value, comments as keys, and a command's `env` and `args` beside a URL. */
+/** JSON has no comments, so people write them as keys such as "//" and "_comment". */
+export function isComment(key: string): boolean {
+  return /^(\/\/|[_$]?comment)/.test(key);
+}
+
+/** Clients also write keys with no value, empty fields of the other kind of server, and `env` beside a URL. */
 function isUnused(key: string, value: unknown, isRemote: boolean): boolean {
-  if (value === null || (IGNORED as readonly string[]).includes(key) || /^(\/\/|[_$]?comment)/.test(key)) return true;
+  if (value === null || (IGNORED as readonly string[]).includes(key) || isComment(key)) return true;
   if (key === "sandboxEnabled") return value === false;
   if (key === "authProviderType") return value === "dynamic_discovery";
   if (key === "oauth") return isObject(value) && CLINE_LOGIN.some((own) => own in value);
-  return isRemote && (key === "env" || (key === "args" && Array.isArray(value) && value.length === 0));
+  if (isRemote && key === "env") return true;
+  const isEmpty = value === "" || (typeof value === "object" && Object.keys(value).length === 0);
+  // Zed writes `settings` for every server, though only its extensions have any.
+  return isEmpty && (key === "settings" || Object.hasOwn(isRemote ? COMMAND : REMOTE, key));
 }
 
 function transportFaults(entry: Record<string, unknown>, path: Path): Fault[] {

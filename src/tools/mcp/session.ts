@@ -55,9 +55,9 @@ export class Session {
       if (mode === "legacy" && wantsNewProtocol(error)) return Session.open(address, "auto");
       const cause = error instanceof LoginError ? { cause: error } : undefined;
       const failure = new BylawError("mcp_unavailable", session.explain("could not be opened", error), cause);
-      const hasShakenHands = session.#client.getServerCapabilities() !== undefined;
-      if (!isRemote(address) || address.sse || hasShakenHands || !mayWantSse(error)) throw failure;
-      // Unless it wants a login, a server that refuses this too is best described by its first refusal.
+      const isConnected = session.#client.getServerCapabilities() !== undefined;
+      if (!isRemote(address) || address.sse || isConnected || !mayWantSse(error)) throw failure;
+      // If the older transport fails too, report the first error, unless the second says that a login is needed.
       return Session.open({ ...address, sse: true }).catch((second: Error) =>
         Promise.reject(second.cause ? second : failure),
       );

@@ -39,9 +39,9 @@ export class Authorizer {
   /**
    * A 401 means that the request did not run, so it is sent once more after a refresh. The login is read for each
    * request, so another process's refresh, login or logout applies at once. The SDK's transports keep `url` within the
-   * server's origin, also through redirects.
+   * server's origin, also through redirects. Once `cancelled` has fired, the request is no longer sent.
    */
-  async fetch(url: string | URL, init: RequestInit): Promise<Response> {
+  async fetch(url: string | URL, init: RequestInit, cancelled?: AbortSignal): Promise<Response> {
     // A header that the user gave takes the place of a login.
     if (new Headers(this.#remote.headers).has("authorization")) return fetch(url, init);
     const saved = await readLogin(this.#remote.url);
@@ -50,10 +50,12 @@ export class Authorizer {
 
     const hasExpired = saved !== undefined && (saved.expiresAt ?? Infinity) <= Date.now();
     let login = hasExpired ? await this.#refresh(saved) : saved;
+    cancelled?.throwIfAborted();
     let response = await this.#send(url, init, login);
     if (response.status === 401 && login && !hasExpired) {
       await discard(response);
       login = await this.#refresh(login);
+      cancelled?.throwIfAborted();
       response = await this.#send(url, init, login);
     }
     const error = this.#errorIn(response, saved);

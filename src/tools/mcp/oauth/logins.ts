@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { chmod, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, isAbsolute, join } from "node:path";
 import type {
   AuthorizationServerMetadata,
   OAuthClientInformationMixed,
@@ -59,7 +59,9 @@ export function withExpiry(tokens: OAuthTokens): Pick<Login, "tokens" | "expires
 /** Named after the whole URL, so two servers on one host never share a token. */
 function fileOf(url: string): string {
   const { href, hostname } = new URL(url);
-  const config = process.env.XDG_CONFIG_HOME || join(homedir(), ".config");
+  // A relative path would put tokens in the project. The XDG specification says to ignore one.
+  const { XDG_CONFIG_HOME = "" } = process.env;
+  const config = isAbsolute(XDG_CONFIG_HOME) ? XDG_CONFIG_HOME : join(homedir(), ".config");
   return join(config, "bylaw", "logins", `${hostname.replace(/[^\w.-]/g, "_")}-${fingerprint(href)}.json`);
 }
 
