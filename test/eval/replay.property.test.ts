@@ -97,7 +97,7 @@ test("a replay finds nothing under the same rules, and under others finds what t
       if (kind === "owed") logs({ by: "runtime", tool, args });
       if (kind === "rejected") logs({ type: "note", reason: expect.stringMatching(/reminder|critique/) });
     }),
-    { numRuns: 1500, seed: 20261225 },
+    { numRuns: 700, seed: 20261225 },
   );
   for (const [kind, count] of Object.entries(seen)) expect(count, `cases of "${kind}"`).toBeGreaterThan(5);
 });

@@ -42,7 +42,7 @@ function paymentsCutOff(messages) {
 
 export function modelOf(world) {
   if (!world.given.behindProxy) return scripted(({ messages }) => replyTo(world, messages));
-  // A proxy that streams each finished call twice.
+  // A proxy that opens each call with "{}" and streams it twice, and whose content filter objects to one result.
   const fetch = async (_url, { body }) => {
     const messages = JSON.parse(body).messages.map(({ role, content, tool_calls = [] }) => ({
       role,
@@ -53,13 +53,21 @@ export function modelOf(world) {
         args: JSON.parse(call.arguments),
       })),
     }));
+    if (messages.some(({ role, text }) => role === "tool" && text.includes('"paid":3000'))) {
+      world.refusals++;
+      return Response.json({ error: { code: "content_filter", message: "The prompt was filtered." } }, { status: 400 });
+    }
     const { error, text, calls = [] } = replyTo(world, messages);
     if (error) return Response.json({ error: { message: "Down" } }, error);
-    const deltas = calls.map(({ tool, args }, index) => ({
-      tool_calls: [{ index, id: `k${index}`, function: { name: tool, arguments: JSON.stringify(args) } }],
-    }));
+    const pieces = calls.flatMap(({ tool, args }, index) =>
+      [{}, args, args].map((each) => ({
+        index,
+        id: `k${index}`,
+        function: { name: tool, arguments: JSON.stringify(each) },
+      })),
+    );
     const choices = [
-      ...deltas.flatMap((delta) => [{ delta }, { delta }]),
+      ...pieces.map((piece) => ({ delta: { tool_calls: [piece] } })),
       { delta: { content: text }, finish_reason: "stop" },
     ];
     const events = choices.map((choice) => `data: ${JSON.stringify({ choices: [choice] })}\n\n`);

@@ -14,6 +14,12 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "this.seen ??= new Set(); if (this.seen.size < this.seen.add(key).size)",
   },
   "resent-call-runs-twice": { file: "models/wire/repeats.ts", from: "return !first;", to: "return true;" },
+  "placeholder-spoils-arguments": {
+    file: "models/wire/streamed-arguments.ts",
+    from: "PLACEHOLDER.test(this.#joined)",
+    to: "false",
+  },
+  "refusal-is-for-good": { file: "run/ask.ts", from: "const blame = isLast &&", to: "const blame = false &&" },
   "gateway-forgets-failed-run": { file: "server/gateway/converse.ts", from: "hasEffects ? await", to: "false ? await" },
   "gateway-forgets-hidden-turn": { file: "server/gateway/hidden-turns.ts", from: "!ranOwnTool ||", to: "true ||" },
   "unusable-result-reads-as-none": { file: "rules/evidence.ts", from: " || failedAfterActing(call)", to: "" },

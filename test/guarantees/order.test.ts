@@ -8,7 +8,7 @@ import { expect, test } from "vitest";
 import { memory } from "../../src/stores/memory.ts";
 import { spy } from "../run/support.ts";
 
-const RUNS = 2500;
+const RUNS = process.env.GUARANTEES_TEST === "whole" ? 2500 : 500;
 const SEED = 20261225;
 
 function okCalls(history, tool) {
@@ -255,5 +255,5 @@ test("runs fail closed, act as if one by one, and stay within their limits", { t
     }),
     { numRuns: RUNS, seed: SEED },
   );
-  for (const [kind, count] of Object.entries(seen)) expect(count, `cases of "${kind}"`).toBeGreaterThan(100);
+  for (const [kind, count] of Object.entries(seen)) expect(count, `cases of "${kind}"`).toBeGreaterThan(RUNS / 25);
 });

@@ -53,6 +53,7 @@ export async function play(given) {
     impostors: 0,
     eventReads: 0,
     retries: 0,
+    refusals: 0,
     nextFate: cycle(given.fates),
     nextChoice: cycle(given.choices),
     nextAnswer: cycle(given.answers),

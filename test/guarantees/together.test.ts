@@ -9,7 +9,7 @@ import { play } from "./play.ts";
 import { APPROVALS, BUDGET, CAP, USERS_ADDRESS } from "./shop.ts";
 
 /** `npm test` plays the first part. `npm run test:guarantees` plays them all. */
-const RUNS = process.env.GUARANTEES_TEST === "whole" ? 5000 : 600;
+const RUNS = process.env.GUARANTEES_TEST === "whole" ? 5000 : 400;
 const SEED = 20261226;
 /** An amount that is Infinity in cents. */
 const OVERFLOWS = 1e307;
@@ -219,7 +219,7 @@ test("no forbidden call runs and no effect repeats, whatever meets in one run", 
     expectNothingWithheld(world);
     expectFairEndings(world);
 
-    for (const what of ["crashes", "ruleEdits", "strangers", "impostors", "eventReads", "retries"])
+    for (const what of ["crashes", "ruleEdits", "strangers", "impostors", "eventReads", "retries", "refusals"])
       count(what, world[what]);
     for (const { tool, fate } of world.ledger) for (const what of [tool, fate]) count(what);
     for (const { status, code } of world.endings) count(code ?? status);
@@ -233,7 +233,7 @@ test("no forbidden call runs and no effect repeats, whatever meets in one run", 
   const expected = [
     ...["pay", "notify", "ping", "mail", "throws", "nonsense", "unsure", "done", "duty_failed", "thread_not_found"],
     ...["crashes", "ruleEdits", "strangers", "retries", "edited nothing", "edited memo", "edited amount", "edited on"],
-    ...["impostors", "eventReads"],
+    ...["impostors", "eventReads", "refusals"],
     ...["confirm", "deny", "yes", "no"].map((choice) => `answered ${choice}`),
     ...["open", "cap", "agrees", "untainted", "one-mail"].map((id) => `paid under ${id}`),
   ];

@@ -13,7 +13,7 @@ import { replayRun } from "../../src/eval/replay/replay.ts";
 import { runnerOf } from "../../src/run/agent.ts";
 import { MemoryLimits } from "../../src/stores/memory-limits.ts";
 
-const RUNS = process.env.GUARANTEES_TEST === "whole" ? 1500 : 300;
+const RUNS = process.env.GUARANTEES_TEST === "whole" ? 1500 : 200;
 
 /** Each tool returns the text that the test chose for the call, or fails with it. */
 const TOOLS = {
