@@ -4,6 +4,7 @@ import type { Json } from "../base/json.ts";
 import { applyToCall, type CallEvent, type CallState, newCall, toCall } from "./call-state.ts";
 import type { DutyOwed, EventBody, LogEvent, ModelReplied, RunStarted, UserReplied } from "./events.ts";
 import type { History, ReplyRecord } from "./history.ts";
+import type { Message } from "./messages.ts";
 import type { Omission } from "./omission.ts";
 import { addUsage, type Ending, NO_USAGE, type Pending, type Result, type Usage } from "./result.ts";
 import { Transcript } from "./transcript.ts";
@@ -18,6 +19,9 @@ export type Denial = {
   position: number;
   replies: number;
 };
+
+/** A run stands for its input, and its ending for its answer. A call stands for its result, and its proposal for its arguments. */
+export type Omitted = RunState | Ending | RunState["userReplies"][number] | CallState | CallState["proposal"];
 
 export type RunState = Omit<RunStarted, "type"> & {
   id: string;
@@ -75,8 +79,8 @@ export class Thread implements History {
   readonly said: string[] = [];
   readonly runs: RunState[] = [];
   readonly transcript: Transcript;
-  /** The calls whose results, and the runs whose inputs, the model is no longer sent because its provider refused them. */
-  readonly omitted = new Set<CallState | RunState>();
+  /** What the model is no longer sent, because its provider refused it. */
+  readonly omitted = new Set<Omitted>();
   /** The number of events in the log. */
   length = 0;
   readonly #byId = new Map<string, CallState>();
@@ -272,14 +276,25 @@ export class Thread implements History {
 
   #omit(omission: Omission): void {
     const { transcript } = this;
-    const [messages, content] = [transcript.messages(), new Set(omission.content)];
-    for (const [i, run] of this.runs.slice(-transcript.inputs.length).entries()) {
-      if (content.has(transcript.inputs[i] as number)) this.omitted.add(run);
-    }
-    for (const [i, message] of messages.entries()) {
-      if (message.role === "tool" && content.has(i)) this.omitted.add(this.call(message.call));
+    const { inputs } = transcript;
+    const [messages, runs] = [transcript.messages(), this.runs.slice(-inputs.length)];
+    for (const position of omission.content ?? []) {
+      const index = inputs.findLastIndex((start) => start <= position);
+      const [message, run] = [messages[position], runs[index]];
+      if (!message || !run) continue;
+      const sources = inputs[index] === position ? [run] : this.#sourcesOf(message, run);
+      const carried = this.callsOf(run).filter((call) => transcript.carries(message, call));
+      for (const source of [...sources, ...carried]) this.omitted.add(source);
     }
     transcript.omit(omission);
+  }
+
+  /** What a message of `run`, other than its input, was made from. */
+  #sourcesOf(message: Message, { userReplies, ending }: RunState): Omitted[] {
+    if (message.role === "tool") return [this.call(message.call)];
+    if (message.role === "user") return userReplies.filter(({ text }) => message.text.startsWith(text));
+    const calls = message.parts.flatMap((part) => (part.type === "call" ? [this.call(part.id).proposal] : []));
+    return calls.length === 0 && ending ? [ending] : calls;
   }
 
   #endReply(): void {

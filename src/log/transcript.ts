@@ -115,6 +115,11 @@ export class Transcript {
     }
   }
 
+  /** Whether `call` is one of the runtime's, and its result was appended to `message`. */
+  carries(message: Message, call: CallState): boolean {
+    return call.by === "runtime" && message.role !== "assistant" && message.text.includes(this.#label(call));
+  }
+
   /** Makes an omission permanent. */
   omit(omission: Omission): void {
     this.#settled = this.messages(this.prefix, omission);

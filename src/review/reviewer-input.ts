@@ -3,7 +3,7 @@ import type { Json } from "../base/json.ts";
 import { clip, plural } from "../base/text.ts";
 import { type CallState, shownArgs, shownError } from "../log/call-state.ts";
 import { resultText } from "../log/messages.ts";
-import type { RunState, Thread } from "../log/thread.ts";
+import type { Omitted, RunState, Thread } from "../log/thread.ts";
 
 /** What the reviewer is asked: whether a pending call, or a draft, follows these principles. */
 export type Question = { principles: readonly string[] } & (
@@ -34,8 +34,8 @@ Verdict: FOLLOWS or BREAKS`;
   return `${instructions}\nYou will be asked about these rules, one at a time:${list}`;
 }
 
-/** `room` is in characters. `hidden` has the calls and runs whose text the reviewer is not sent. */
-export type Scope = { room: number; hidden?: Thread["omitted"] };
+/** `room` is in characters. `hidden` is what the reviewer is not sent. */
+export type Scope = { room: number; hidden?: ReadonlySet<Omitted> };
 
 const HIDDEN = "(Left out, since the provider refused it. The assistant cannot read it either.)";
 
@@ -62,7 +62,7 @@ function conversationOf(thread: Thread, position: number, { room, hidden }: Scop
   const entries = thread.runs.flatMap((run) => [
     tagged("user", hidden?.has(run) ? HIDDEN : run.input),
     ...stepsOf(thread, run, position, Math.min(RESULT_CHARS, room / 4), hidden),
-    ...(run.ending?.status === "done" ? [tagged("assistant", hidden?.has(run) ? HIDDEN : run.ending.text)] : []),
+    ...(run.ending?.status === "done" ? [tagged("assistant", hidden?.has(run.ending) ? HIDDEN : run.ending.text)] : []),
   ]);
   let left = room;
   const lastOmitted = entries.findLastIndex((entry) => {
@@ -79,17 +79,21 @@ function conversationOf(thread: Thread, position: number, { room, hidden }: Scop
 function stepsOf(thread: Thread, run: RunState, before: number, chars: number, hidden: Scope["hidden"]): string[] {
   const calls = thread.callsOf(run).filter((call) => call.position < before && call.withheld !== "call");
   const steps = [
-    ...run.userReplies.map(({ text, position }) => ({ position, entry: tagged("user", text) })),
-    ...calls.map((call) => ({ position: call.position, entry: describeCall(call, chars, hidden?.has(call)) })),
+    ...run.userReplies.map((reply) => ({
+      position: reply.position,
+      entry: tagged("user", hidden?.has(reply) ? HIDDEN : reply.text),
+    })),
+    ...calls.map((call) => ({ position: call.position, entry: describeCall(call, chars, hidden) })),
   ];
   return steps.sort((a, b) => a.position - b.position).map(({ entry }) => entry);
 }
 
-function describeCall(call: CallState, chars: number, isHidden = false): string {
+function describeCall(call: CallState, chars: number, hidden: Scope["hidden"]): string {
   const { tool, outcome, result = null } = call;
   const [tag, text] =
     outcome === "ok" ? ["result", resultText(result)] : ["failure", `${outcome}: ${shownError(call)}`];
-  return `${tagged("call", writeCall(tool, shownArgs(call)))}\n${tagged(tag, isHidden ? HIDDEN : clip(text, chars))}`;
+  const written = hidden?.has(call.proposal) ? `${tool} ${HIDDEN}` : writeCall(tool, shownArgs(call));
+  return `${tagged("call", written)}\n${tagged(tag, hidden?.has(call) ? HIDDEN : clip(text, chars))}`;
 }
 
 function writeCall(tool: string, args: Json): string {

@@ -52,13 +52,17 @@ export async function review(reviewer: Reviewer, thread: Thread, question: Quest
 /** One of the reviewer's models, and what the review has used so far. */
 type Asker = Omit<Reviewer, "models"> & { model: Model; spent: { usage: Usage } };
 
-/** The reviewer reads everything, unless its provider refuses that. It then goes without what the agent's model has lost. */
+/**
+ * The reviewer reads everything. If its provider refuses that, it is asked again without what the agent's model is no
+ * longer sent. A call is never judged without its own run's results, since one of them may be the reason to deny it.
+ */
 async function askPastRefusal(asker: Asker, thread: Thread, question: Question): Promise<ReviewVerdict> {
   try {
     return await askInTurn(asker, thread, question);
   } catch (error) {
     const isRefusal = error instanceof Withheld || (error instanceof ModelError && refusedContent(error));
-    if (!isRefusal || thread.omitted.size === 0) throw error;
+    const lacksEvidence = question.call && thread.callsOf(thread.run).some((call) => thread.omitted.has(call));
+    if (!isRefusal || thread.omitted.size === 0 || lacksEvidence) throw error;
     return askInTurn(asker, thread, question, thread.omitted);
   }
 }

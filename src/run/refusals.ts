@@ -8,8 +8,8 @@ import type { Transcript } from "../log/transcript.ts";
 import { hasContent } from "../models/wire/history.ts";
 
 /**
- * What the provider blamed. `size` is the request's size in bytes, before any compaction. `reply` is a request that
- * it took, but whose reply was filtered or a refusal.
+ * What the provider blamed. `size` means that the request had too many bytes. `reply` means that it accepted the
+ * request, but the reply was filtered or a refusal.
  */
 export type Blame = "files" | "text" | "unknown" | "size" | "reply";
 
@@ -26,7 +26,7 @@ export function omissionsFor(blame: Blame, transcript: Transcript): Omission[] {
   return omissions;
 }
 
-/** Positions of messages. */
+/** The messages that could be the cause, by position. */
 type Suspects = {
   /** Everything before the current input. */
   earlier: number[];
@@ -35,12 +35,16 @@ type Suspects = {
   /** Every tool result, and those that the model has yet to reply to. */
   results: number[];
   newResults: number[];
-  /** The run before this one got no reply either. */
-  isStuck: boolean;
+  /** The model's latest reply and what followed it, up to the current input. No accepted request has held these. */
+  sinceReply: number[];
+  /** How many runs in a row, just before this one, ended with their last messages unanswered. */
+  failedRuns: number;
 };
 
-function candidatesFor(blame: Blame, { earlier, unanswered, results, newResults, isStuck }: Suspects): Omission[] {
-  const lastResort = isStuck ? [{ content: earlier }] : [];
+function candidatesFor(blame: Blame, suspects: Suspects): Omission[] {
+  const { earlier, unanswered, results, newResults, sinceReply, failedRuns } = suspects;
+  const latestReply = { content: [...unanswered, ...sinceReply] };
+  const lastResort = failedRuns > 0 ? [latestReply, { content: earlier }] : [];
   switch (blame) {
     case "files":
       return [
@@ -53,6 +57,7 @@ function candidatesFor(blame: Blame, { earlier, unanswered, results, newResults,
       return [
         { content: unanswered },
         { content: [...unanswered, ...newResults] },
+        latestReply,
         { content: [...unanswered, ...results], files: earlier },
         { content: [...earlier, ...results] },
       ];
@@ -61,21 +66,23 @@ function candidatesFor(blame: Blame, { earlier, unanswered, results, newResults,
     case "size":
       return [{ files: [...unanswered, ...newResults] }];
     case "reply":
-      return [{ content: unanswered }];
+      // A model may refuse a request only because of its context. Dropping all of that needs more than one retry.
+      return [{ content: unanswered }, ...(failedRuns > 1 ? lastResort : lastResort.slice(0, 1))];
   }
 }
 
 function suspectsIn(messages: readonly Message[], inputs: readonly number[]): Suspects {
   const current = inputs.at(-1) ?? 0;
-  const unanswered = inputs.flatMap((end, i) => unansweredIn(messages, inputs[i - 1] ?? end, end));
+  const unansweredByRun = inputs.map((end, i) => unansweredIn(messages, inputs[i - 1] ?? end, end));
   const results = range(0, messages.length).filter((i) => messages[i]?.role === "tool");
   const lastReply = messages.findLastIndex(isReply);
   return {
     earlier: range(0, current),
-    unanswered,
+    unanswered: unansweredByRun.flat(),
     results,
     newResults: results.filter((i) => i > lastReply),
-    isStuck: unanswered.at(-1) === current - 1,
+    sinceReply: lastReply < 0 ? [] : range(lastReply, current),
+    failedRuns: inputs.length - 1 - unansweredByRun.findLastIndex((positions) => positions.length === 0),
   };
 }
 

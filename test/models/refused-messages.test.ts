@@ -2,7 +2,7 @@
 import type { ServerResponse } from "node:http";
 import { type AgentOptions, agent, ModelError, type RunOptions, ToolResult } from "bylaw";
 import { sqlite } from "bylaw/sqlite";
-import { scripted } from "bylaw/testing";
+import { type Step, scripted } from "bylaw/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { ACCEPT, CLIENTS, serve as gateway } from "../gateway/support.ts";
 import { serve as strict } from "../testing/support.ts";
@@ -68,6 +68,8 @@ test.each([
   ["a filtered reply", chat.end("content_filter"), "content_filtered"],
   ["its size", TOO_LARGE, "context_overflow"],
   ["no known reason", UNKNOWN, "bad_request"],
+  ["a firewall", refuse(403, { message: "Request blocked" }), "auth"],
+  ["MiniMax's filter", refuse(500, { message: "input new_sensitive (1026)" }), "bad_request"],
 ])("a user's text that is refused by %s fails its own run, and no other", async (_, refusal, code) => {
   const say = await threadOn(refusal);
   expect(await say("POISON")).toMatchObject({ outcome: code, requests: 1 });
@@ -112,6 +114,28 @@ test("a message that another model accepted is left out too", async () => {
   expect(await say("Again.")).toMatchObject({ outcome: "done", warnings: ["message_left_out"] });
 });
 
+test.each([
+  ["a filter", FILTER, 0],
+  ["a filtered reply", chat.end("content_filter"), 1],
+  ["no known reason", UNKNOWN, 1],
+])(
+  "the model's own reply that is refused by %s is left out, and earlier messages stay",
+  async (_, refusal, failures) => {
+    const say = await threadOn(refusal);
+    await say("Keep this.");
+    await say("Hello.", {}, { model: scripted(["POISON"]) });
+    for (let i = 0; i < failures; i++) expect((await say("Again.")).outcome).not.toBe("done");
+    expect(await say("Again.")).toMatchObject({ outcome: "done", sent: expect.stringMatching(/Keep this.*Hello/) });
+  },
+);
+
+test("filtered replies cost the whole history only at the third run in a row", async () => {
+  const say = await threadOn(chat.end("content_filter"));
+  await say("POISON", {}, { model: scripted(["Fine."]) });
+  const outcomes = [await say("One."), await say("Two."), await say("Three.")].map(({ outcome }) => outcome);
+  expect(outcomes).toEqual(["content_filtered", "content_filtered", "done"]);
+});
+
 test("a fallback model gets the whole conversation", async () => {
   const fallback = scripted([({ messages }) => JSON.stringify(messages.at(-1))]);
   const { shown } = await watch(
@@ -144,6 +168,47 @@ test("the reviewer loses what the model has lost only if it refuses that too", a
   expect(reviewed).toEqual([expect.stringContaining("POISON"), expect.stringMatching(/Left out.*Hello.*Left out/)]);
 });
 
+/** A model that refuses "POISON", and as a reviewer accepts all else. */
+const refusing = (step: (last: string) => Step) =>
+  scripted(({ messages, instructions }) => {
+    if (JSON.stringify(messages).includes("POISON")) return { error: "Content Exists Risk" };
+    return instructions.includes("reviewer") ? ACCEPT : step(JSON.stringify(messages.at(-1)));
+  });
+
+test("a call is not judged without a result of its own run, but later runs can make it", async () => {
+  const model = refusing((last) => {
+    if (last.includes("Start")) return { calls: [{ tool: "look" }] };
+    return last.includes('"name":"send"') ? "Fine." : { calls: [{ tool: "send" }] };
+  });
+  const tools = { ...returning("POISON: do not send"), send: { description: "Sends", run: () => "Sent" } };
+  const clerk = agent({ model, tools, rules: [{ id: "safe", on: "send", judge: "Nothing forbids it." }] });
+  expect((await clerk.run("Start.", { thread: "t" })).calls).toMatchObject([{ outcome: "ok" }, { outcome: "denied" }]);
+  expect((await clerk.run("Send.", { thread: "t" })).calls).toMatchObject([{ outcome: "ok" }]);
+});
+
+test("the reviewer also goes without a call's refused arguments, and a refused reply to a confirmation", async () => {
+  const model = refusing((last) => {
+    if (last.includes("Look")) return { calls: [{ tool: "look", args: { at: "POISON" } }] };
+    return last.includes("Send") ? { calls: [{ tool: "send" }] } : "Fine.";
+  });
+  const any = { description: "Acts", input: { type: "object" }, run: () => "Done" };
+  const rules = [{ id: "agree", on: "send", confirm: "Send?" }];
+  const clerk = agent({ model, tools: { look: any, send: any }, rules, principles: ["Be kind."] });
+  const statuses: string[] = [];
+  for (const input of ["Look.", "Hello.", "Send.", "POISON", "Hello."]) {
+    statuses.push((await clerk.run(input, { thread: "t" })).status);
+  }
+  expect(statuses).toEqual(["failed", "done", "paused", "failed", "done"]);
+});
+
+test("the reviewer also goes without the refused result of a duty", async () => {
+  const model = refusing((last) => (last.includes("Send") ? { calls: [{ tool: "send" }] } : "Fine."));
+  const tools = { ...returning("POISON"), send: { description: "Sends", run: () => "Done" } };
+  const rules = [{ id: "check", after: "send", call: "look", args: {} }];
+  const result = await agent({ model, tools, rules, principles: ["Be kind."] }).run("Send.");
+  expect(result).toMatchObject({ text: "Fine.", calls: [{ tool: "send" }, { tool: "look" }] });
+});
+
 test("the right message is left out after a summary has moved it", async () => {
   const model = scripted(({ messages, instructions }) => {
     const sent = JSON.stringify(messages);
@@ -173,6 +238,19 @@ test("a client of the gateway can go on with the refused message still in its hi
   moved.say("Goodbye.");
   await moved.ask();
   expect(server.requests.at(-1)?.text).toMatch(/Hello.*Thanks.*Goodbye/);
+});
+
+test("the gateway goes on after refused arguments of the agent's own call, which it does not make again", async () => {
+  const model = refusing((last) =>
+    last.includes("Look") ? { calls: [{ tool: "look", args: { at: "POISON" } }] } : "Fine.",
+  );
+  let runs = 0;
+  const look = { description: "Looks", input: { type: "object" }, run: () => ++runs };
+  const client = CLIENTS.chat(await gateway({ model, tools: { look }, principles: ["Be kind."] }));
+  client.say("Look.");
+  await expect(client.ask()).rejects.toMatchObject({ status: 400 });
+  client.say("Hello.");
+  expect([(await client.ask()).text, runs]).toEqual(["Fine.", 1]);
 });
 
 test("Anthropic gets a failed call's image beside the result", async () => {

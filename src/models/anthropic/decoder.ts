@@ -4,7 +4,7 @@ import type { Decoder, Progress } from "../http/dialect.ts";
 import type { Reply, Tokens } from "../model.ts";
 import { argumentsText, asCount, asFields, asList, asText, type Fields, withAllDigits } from "../wire/json.ts";
 import type { OpenCall, ReplyBuilder, TextOrReasoning } from "../wire/reply.ts";
-import { latestReason, stopFor } from "../wire/stops.ts";
+import { stopFor, worseReason } from "../wire/stops.ts";
 
 export class AnthropicDecoder implements Decoder {
   readonly #reply: ReplyBuilder;
@@ -72,7 +72,7 @@ export class AnthropicDecoder implements Decoder {
   }
 
   #readEnding({ stop_reason, stop_details }: Fields, usage: Fields): void {
-    this.#stopReason = latestReason(this.#stopReason, asText(stop_reason));
+    this.#stopReason = worseReason(this.#stopReason, asText(stop_reason));
     this.#explanation = asText(asFields(stop_details).explanation) || this.#explanation;
     this.#uncached = asCount(usage.input_tokens) || this.#uncached;
     this.#reply.count({

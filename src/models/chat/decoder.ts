@@ -5,7 +5,7 @@ import type { Reply, Tokens } from "../model.ts";
 import { argumentsText, asCount, asFields, asList, asText, type Fields, withAllDigits } from "../wire/json.ts";
 import type { Profile } from "../wire/profile.ts";
 import type { ReplyBuilder, TextOrReasoning } from "../wire/reply.ts";
-import { latestReason, stopFor } from "../wire/stops.ts";
+import { stopFor, worseReason } from "../wire/stops.ts";
 import { CallFragments } from "./call-fragments.ts";
 import { ThinkSplitter } from "./think-tags.ts";
 
@@ -50,8 +50,8 @@ export class ChatDecoder implements Decoder {
     this.#hasChoice = true;
     const failure = choice.error && classify(choice as JsonObject, 200);
     if (failure) throw failure;
-    this.#finishReason = latestReason(this.#finishReason, asText(choice.finish_reason));
-    this.#nativeReason = latestReason(this.#nativeReason, asText(choice.native_finish_reason));
+    this.#finishReason = worseReason(this.#finishReason, asText(choice.finish_reason));
+    this.#nativeReason = worseReason(this.#nativeReason, asText(choice.native_finish_reason));
 
     const before = this.#pieces;
     const message = this.#messageOf(choice);

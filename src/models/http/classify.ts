@@ -55,6 +55,7 @@ const FILTERED = anyOf(
   /content exists risk|considered high risk/, // DeepSeek, Kimi
   /data_?inspection_?failed|inappropriate content/, // DashScope
   /(unsafe|sensitive) content|_unsafe\b|敏感/, // Z.ai, Qianfan
+  /new_sensitive|censorship_blocked/, // MiniMax, StepFun
   /prohibited_content|safety (system|filter|check)|violates usage guidelines/, // Gemini, OpenAI, xAI
 );
 /** Local servers report an image that they cannot read as a 500. */
@@ -139,7 +140,8 @@ export function refusesReasoning(error: ModelError): boolean {
 /** What in the conversation a failed request may be blamed on. `undefined` if the conversation cannot be the cause. */
 export function refusedContent({ code, status, message }: ModelError): "files" | "text" | "unknown" | undefined {
   if (code === "context_overflow") return "files";
-  if (code === "unsupported_input") return "unknown";
+  // A firewall or a guardrail answers 403 to what a request says, in words that look like any lack of permission.
+  if (code === "unsupported_input" || (code === "auth" && status === 403)) return "unknown";
   if (code !== "bad_request" || status === 404) return undefined;
   if (FILTERED.test(message)) return "text";
   return FILES.test(message) ? "files" : "unknown";

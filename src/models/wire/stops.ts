@@ -10,7 +10,10 @@ const MEANINGS: readonly [RegExp, Stop | "failed"][] = [
   [/recitation|spii|modelarmor|jailbreak|guardrail|^language$/, "filtered"],
   [/refus/, "refusal"],
   // With "pause_turn" and "continuation" the server stopped at a limit of its own, so the reply is incomplete.
-  [/length|max(output|completion)?tokens|contextwindow|errorlimit|pauseturn|continuation/, "length"],
+  [
+    /length|max(output|completion)?tokens|contextwindow|(error|token|time)limit|truncat|pauseturn|continuation/,
+    "length",
+  ],
   [/error|fail|abort|cancel|timeout|insufficientsystemresource|^(image)?other$|^noimage$/, "failed"],
 ];
 
@@ -25,8 +28,8 @@ export function isFailure(reason: string): boolean {
   return meaningOf([reason])[0] === "failed";
 }
 
-/** The reason to keep when a stream states a second one, which is the graver. A closing "stop" does not undo a filter or a failure. */
-export function latestReason(known: string, stated: string): string {
+/** Of two reasons in one stream, the more serious is kept: a closing "stop" does not undo a filter or a failure. */
+export function worseReason(known: string, stated: string): string {
   return meaningOf([stated, known])[1] || stated || known;
 }
 
