@@ -93,7 +93,7 @@ function combine(servers: readonly { name: string; tools: Tools }[], selection: 
     if (sharing.length > 1) clashes.set(serversIn(sharing), [...(clashes.get(serversIn(sharing)) ?? []), fullName]);
   }
   const hint = `Add prefix: "${SERVER_NAME}_", or choose with "servers" or "only".`;
-  // These marks loosen how a call is treated, so one must not reach another server's tool by its name alone.
+  // A tool with one of these marks may be run again, so the name must not also match another server's tool.
   const ambiguous = (["readOnly", "idempotent"] as const).flatMap((key) =>
     (selection[key] ?? []).flatMap((name, i) => {
       const sharing = chosen.filter((each) => each.name === name);

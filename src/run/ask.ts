@@ -1,4 +1,5 @@
-// Gets one reply: from the model in use, after compacting or leaving out what it refuses if need be, or from the next in the list.
+// Gets one reply from the model in use, or else from its fallbacks. It compacts a conversation that is too long, and
+// leaves out what the models refuse.
 import { messageOf } from "../base/errors.ts";
 import type { Omission } from "../log/omission.ts";
 import { failure } from "../log/result.ts";
@@ -23,22 +24,31 @@ export async function askModel(run: Run, step: ModelStep): Promise<Step> {
   const overLimit = await requestLimit(run);
   if (overLimit) return end(overLimit);
   const failures: string[] = [];
+  /** The first model that failed on something that could be left out. It is asked again if its fallbacks fail too. */
+  let refuser: Candidate | undefined;
   while (true) {
-    const [candidate, next] = run.models as [Candidate, ...Candidate[]];
+    const [candidate, fallback] = run.models as [Candidate, ...Candidate[]];
     tellOfDuties(run, step.forced, candidate.model);
     try {
-      return await askPastRefusals(run, candidate, step, !next);
+      return await askPastRefusals(run, candidate, step, !fallback);
     } catch (error) {
       failures.push(messageOf(error));
+      if (fallback && canLeaveOut(run, error)) refuser ??= candidate;
+      const next = fallback ?? (refuser === candidate ? undefined : refuser);
       if (!next || run.journal.signal.aborted) {
         const code = error instanceof ModelError ? error.code : "model_failed";
         return end(failure("failed", code, failures.join(" Then: ")));
       }
       const message = `${candidate.model.id} failed, so the run goes on with ${next.model.id}. ${messageOf(error)}`;
       run.journal.record({ type: "warning", code: "fallback", message });
-      run.models = run.models.slice(1);
+      run.models = [next, ...run.models.slice(2)];
     }
   }
+}
+
+function canLeaveOut({ thread }: Run, error: unknown): boolean {
+  const blame = error instanceof ModelError && refusedContent(error);
+  return blame ? omissionsFor(blame, thread.transcript).length > 0 : false;
 }
 
 /** A fallback model may take the whole conversation, so only the last one answers an error by leaving something out. */
@@ -73,7 +83,7 @@ async function askWithinWindow(run: Run, candidate: Candidate, step: ModelStep):
         run.journal.record({ type: "warning", code: "reasoning_refused", message });
         continue;
       }
-      // Files can fill a request while counting for few tokens, and then a summary loses much and saves little.
+      // Files take many bytes but few tokens, so leaving them out is tried before a summary.
       const isTooLarge = error.status === 413 && shrinks === 0;
       const retried = isTooLarge && (await askWithLess(run, candidate, step, "size", error.message));
       if (retried) return retried;

@@ -9,8 +9,8 @@ import type { Run } from "./run.ts";
 import { isRefusal } from "./user-reply.ts";
 
 /**
- * The denials that the model knew of when it made `call`, with those that its parent passed down. Any later message
- * from the user, other than a refusal, may be a change of mind, and so lifts them.
+ * The denials that the model knew of when it made `call`, including those in its parent's run. If the user has written
+ * since a denial, they may have changed their mind, so it no longer counts unless that message was a refusal too.
  */
 export function standingDenials({ thread, parentDenials }: Run, call: CallState): Denial[] {
   const { denials, userReplies } = thread.run;

@@ -145,6 +145,13 @@ test("a fallback model gets the whole conversation", async () => {
   expect(shown).toContain("POISON");
 });
 
+test("a fallback model that is down does not keep a refused message in the thread", async () => {
+  const down = await serve(refuse(401, { message: "Bad key" }));
+  const clerk = agent({ model: [modelAt(await picky(FILTER)), modelAt(down)] });
+  expect(await clerk.run("POISON", { thread: "t" })).toMatchObject({ status: "failed" });
+  expect(await clerk.run("Hello.", { thread: "t" })).toMatchObject({ text: "Fine." });
+});
+
 test("rules still count a result that was left out", async () => {
   const tools = { ...returning("POISON"), send: { description: "Sends", run: () => "Sent" } };
   const rules = [{ id: "untainted", on: "send", require: '!exposed("look")' }];

@@ -43,6 +43,13 @@ describe("a reply runs no effect", () => {
   });
 });
 
+test.each(["token_limit", "time_limit", "repetition_truncation"])(
+  "an answer that ends with %s is cut off",
+  async (reason) => {
+    expect(await failureOf(chat.text("Half") + chat.end(reason))).toMatchObject({ code: "answer_cut_off" });
+  },
+);
+
 test.each([
   [400, "Your request exceeded model token limit: 262144 (requested: 291351)", "context_overflow"],
   [400, "Range of input length should be [1, 129024]", "context_overflow"],

@@ -42,7 +42,7 @@ const MAX_PARTS = 10_000;
 export class ReplyBuilder {
   readonly usage: Tokens = { input: 0, output: 0, cached: 0 };
   readonly calls: OpenCall[] = [];
-  /** What an event that added to the reply amounts to. Until the model writes text or a call, it may be reasoning. */
+  /** What the model is writing now, which decides how long it may be silent. Until text or a call comes, it is reasoning. */
   progress: Extract<Progress, "reasoning" | "content"> = "reasoning";
   readonly #parts: (TextOrReasoning | OpenCall)[] = [];
   #announced = 0;

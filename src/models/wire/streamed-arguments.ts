@@ -12,7 +12,7 @@ export function isEmptyArguments(text: string): boolean {
 export class StreamedArguments {
   #joined = "";
   #scan = new BracketScan();
-  /** The latest piece, if it repeats all that came before it. */
+  /** The latest piece, if it holds all the arguments so far and not just the next fragment. */
   #snapshot: string | undefined;
 
   get text(): string {

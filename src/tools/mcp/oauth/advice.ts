@@ -3,9 +3,9 @@ import { shellWords } from "../../../base/text.ts";
 import type { Remote } from "../address.ts";
 import type { LoginError } from "./authorizer.ts";
 
-/** A server chooses its scopes, so only plain ones go into a command. */
+/** Scopes come from the server, so they go into the suggested command only if they have no special characters. */
 const PLAIN_SCOPES = /^[\w:./@ -]{1,500}$/;
-/** A path of short words. Any other, and any query, may hold a key. */
+/** A URL is shown only if its path is short words and it has no query, since anything else may hold an API key. */
 const PLAIN_PATH = /^(\/([a-z_.-]{0,24}|v\d+))*$/;
 
 const PROBLEMS = {
