@@ -2,7 +2,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isObject, type Json } from "../src/base/json.ts";
-import { compileSchema, thirdParty } from "../src/tools/schema.ts";
+import { thirdParty } from "../src/tools/json-schema/third-party.ts";
+import { compileSchema } from "../src/tools/schema.ts";
 
 type Group = { description: string; schema: Json; tests: { description: string; data: Json; valid: boolean }[] };
 
@@ -36,7 +37,11 @@ for (const [draft, $schema] of Object.entries(DRAFTS)) {
     const groups: Group[] = JSON.parse(readFileSync(join(folder, "tests", draft, file), "utf8"));
     for (const { description, schema, tests } of groups) {
       const group = `${file}: ${description}`;
-      const compiled = compileSchema(thirdParty(isObject(schema) ? { $schema, ...schema } : schema), [], "answer");
+      const compiled = compileSchema(
+        thirdParty(isObject(schema) ? { $schema, ...schema } : schema, "server"),
+        [],
+        "answer",
+      );
       for (const test of tests) {
         const isRight = "value" in (await compiled.validate(test.data)) === test.valid;
         const outcome = isRight ? "passed" : EXCEPTIONS.includes(group) ? "excepted" : "failed";

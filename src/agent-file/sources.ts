@@ -4,10 +4,10 @@ import { BylawError, describeFault, type Fault, throwFaults } from "../base/erro
 import { isObject } from "../base/json.ts";
 import { fields, listOf, recordOf, type Shape, text } from "../base/shape.ts";
 import type { Tools } from "../run/options.ts";
-import { misspeltKeywords } from "../tools/json-schema/slips.ts";
+import { misspeltKeywords, slipsInRoot } from "../tools/json-schema/slips.ts";
+import { thirdParty } from "../tools/json-schema/third-party.ts";
 import { entryShape } from "../tools/mcp/entry.ts";
 import { toolOptions } from "../tools/mcp/options.ts";
-import { thirdParty } from "../tools/schema.ts";
 import { marksOf, type Selection, unknownNames } from "../tools/selection.ts";
 import { eachDefinition, readDefinitionsFile } from "./definitions.ts";
 import { FileError } from "./document.ts";
@@ -71,8 +71,8 @@ async function readSchemas(path: string): Promise<Tools> {
     const input = parameters ?? input_schema ?? inputSchema;
     tools.set(name, {
       description: description ?? "",
-      input: input ? thirdParty(input) : undefined,
-      output: output ? thirdParty(output) : undefined,
+      input: input ? thirdParty(input, "file") : undefined,
+      output: output ? thirdParty(output, "file") : undefined,
       run: null,
     });
     // A schema under another key would leave the tool with none, and rules on its arguments unchecked.
@@ -82,9 +82,10 @@ async function readSchemas(path: string): Promise<Tools> {
     if (input === undefined && misplaced)
       return [{ path: at, message: `has a schema under "${misplaced[0]}". Write "parameters".` }];
     // The schemas may be a server's, but the file is the user's, who may have typed it and can correct it.
-    return [input, output]
-      .flatMap((schema) => misspeltKeywords(schema))
-      .map((slip) => ({ path: at, message: describeFault(slip) }));
+    return [...slipsInRoot(input), ...misspeltKeywords(input), ...misspeltKeywords(output)].map((slip) => ({
+      path: at,
+      message: describeFault(slip),
+    }));
   };
   const faults = eachDefinition(declare)(value, []);
   if (faults.length > 0) throw new FileError(faults.map((fault) => locate(fault)));

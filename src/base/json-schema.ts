@@ -101,14 +101,42 @@ export function mayBeObject(root: JsonSchema): boolean {
 }
 
 /**
- * Leaving a keyword out can make a schema stricter, where another keyword counts on some subschema to fail. This takes
- * out all of those, so that afterwards leaving a keyword out can only let more values pass.
+ * Leaving a keyword out can make a schema stricter, where another keyword counts on a subschema to fail. This takes out
+ * each such keyword that depends on one of the `loosened` schemas, which by default are all of them.
  */
-export function withoutNegations(root: JsonSchema): Keywords {
-  return mapSchemas(root, ({ oneOf, ...schema }) => {
-    for (const keyword of NEGATIONS) delete schema[keyword];
-    return oneOf && !schema.anyOf ? { ...schema, anyOf: oneOf } : schema;
-  });
+export function withoutNegations(root: JsonSchema, loosened: readonly JsonSchema[] = allSchemas(root)): Keywords {
+  // These may depend on any schema that applies beside them, so they always go.
+  const unevaluated = allSchemas(root).filter((each) => "unevaluatedProperties" in each || "unevaluatedItems" in each);
+  const affected = dependingOn([...loosened, ...unevaluated], root);
+  const visit = (original: JsonSchema): Keywords => {
+    const { unevaluatedProperties: _properties, unevaluatedItems: _items, ...schema } = mapChildren(original, visit);
+    for (const [negated, ...others] of NEGATIONS) {
+      if (![original[negated]].flat().some((child) => affected.has(child))) continue;
+      if (negated === "oneOf") schema.anyOf ??= schema.oneOf;
+      for (const keyword of others) delete schema[keyword];
+    }
+    return schema;
+  };
+  return visit(root);
 }
 
-const NEGATIONS = ["not", "if", "then", "else", "maxContains", "unevaluatedProperties", "unevaluatedItems"];
+/** A keyword whose subschema may have to fail, and those that go if it is loosened. */
+const NEGATIONS = [
+  ["not", "not"],
+  ["oneOf", "oneOf"],
+  ["if", "if", "then", "else"],
+  ["contains", "maxContains"],
+] as const;
+
+/** The `targets`, and every schema that holds one or refers to one, however indirectly. */
+function dependingOn(targets: readonly JsonSchema[], root: JsonSchema): Set<unknown> {
+  const users = new Map<unknown, JsonSchema[]>();
+  for (const schema of allSchemas(root)) {
+    for (const used of [lookUp(schema.$ref, root), ...[...subschemas(schema)].map(([, child]) => child)]) {
+      if (!users.get(used)?.push(schema)) users.set(used, [schema]);
+    }
+  }
+  const found = new Set<unknown>(targets);
+  for (const schema of found) for (const user of users.get(schema) ?? []) found.add(user);
+  return found;
+}

@@ -7,7 +7,7 @@ import type { Breach } from "../log/events.ts";
 import { isCommentary, textOf } from "../log/messages.ts";
 import { answeringReply, type Thread } from "../log/thread.ts";
 import type { BuiltAnswer } from "../rules/rulebook.ts";
-import type { CompiledSchema } from "../tools/schema.ts";
+import type { CompiledSchema } from "../tools/compiled-schema.ts";
 import { describeOwed, type Owed } from "./duties.ts";
 import { checkGuards } from "./facts.ts";
 import { momentIn } from "./inherit.ts";

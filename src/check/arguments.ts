@@ -58,7 +58,7 @@ export function keepsEdit(tool: ReadyTool, args: Json, edited: Json): boolean {
 }
 
 export async function parseArguments({ input }: ReadyTool, written: Json): Promise<Parsed> {
-  const checked = await input.validate(unquote(written, input.json));
+  const checked = await input.validate(written, (value) => unquote(value, input.json));
   if ("problem" in checked) return checked;
   try {
     return { args: toJsonStrictly(checked.value), value: checked.value };

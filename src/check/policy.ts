@@ -7,7 +7,8 @@ import { Catalog } from "../rules/catalog.ts";
 import { compileRules } from "../rules/compile.ts";
 import type { Guard } from "../rules/guards.ts";
 import type { Rulebook } from "../rules/rulebook.ts";
-import { type CompiledSchema, compileSchema } from "../tools/schema.ts";
+import type { CompiledSchema } from "../tools/compiled-schema.ts";
+import { compileSchema } from "../tools/schema.ts";
 import { prepareTools, type ReadyTool, type Toolbox, toolNotices } from "../tools/toolbox.ts";
 
 export type Policy = {

@@ -108,7 +108,7 @@ export const ANTHROPIC: Rows = [
   [/claude-3-5/, { maxOutputTokens: 8192 }],
 ];
 
-const GEMINI_SCHEMAS: Traits = { inlineRefs: true, basicSchemas: true, simplePropertyNames: true };
+const GEMINI_SCHEMAS: Traits = { basicSchemas: true, simplePropertyNames: true };
 
 /** For a server that passes schemas on to the model's own vendor. */
 const SCHEMAS_BY_MODEL: Rows = [

@@ -4,7 +4,7 @@ import { offered, type Policy } from "../check/policy.ts";
 import type { RunStarted } from "../log/events.ts";
 import type { Model, Settings, ToolSpec } from "../models/model.ts";
 import type { Prices } from "../models/prices.ts";
-import type { CompiledSchema } from "../tools/schema.ts";
+import type { CompiledSchema } from "../tools/compiled-schema.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
 import { limitsOf, policyOf } from "./definition.ts";
 import { type Identity, identityOf } from "./identity.ts";

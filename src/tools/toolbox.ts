@@ -12,7 +12,8 @@ import { fingerprint } from "../base/hash.ts";
 import { isObject, type JsonSchema, toJson } from "../base/json.ts";
 import { type Keywords, subschemas } from "../base/json-schema.ts";
 import * as shape from "../base/shape.ts";
-import { type CompiledSchema, compileSchema } from "./schema.ts";
+import type { CompiledSchema } from "./compiled-schema.ts";
+import { compileSchema } from "./schema.ts";
 import type { Tool } from "./tool.ts";
 
 /** A tool with a schema and no code. */

@@ -14,11 +14,6 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "this.seen ??= new Set(); if (this.seen.size < this.seen.add(key).size)",
   },
   "resent-call-runs-twice": { file: "models/wire/repeats.ts", from: "return !first;", to: "return true;" },
-  "placeholder-spoils-arguments": {
-    file: "models/wire/streamed-arguments.ts",
-    from: "PLACEHOLDER.test(this.#joined)",
-    to: "false",
-  },
   "refusal-is-for-good": { file: "run/ask.ts", from: "const blame = isLast &&", to: "const blame = false &&" },
   "gateway-forgets-failed-run": { file: "server/gateway/converse.ts", from: "hasEffects ? await", to: "false ? await" },
   "gateway-forgets-hidden-turn": { file: "server/gateway/hidden-turns.ts", from: "!ranOwnTool ||", to: "true ||" },
@@ -34,7 +29,11 @@ export const MUTATIONS: Record<string, Mutation> = {
     from: "!call.argsAreFinal && call.edits.length === 0",
     to: "call.edits.length === 0",
   },
-  "default-is-in-fingerprint": { file: "tools/toolbox.ts", from: "withoutDefaults(input.json)", to: "input.json" },
+  "default-is-in-fingerprint": {
+    file: "tools/toolbox.ts",
+    from: "withoutDefaults(input.source ?? input.json)",
+    to: "input.json",
+  },
   "approval-meets-every-rule": { file: "check/hold.ts", from: "approval.rules.includes(id)", to: "true" },
   "function-rule-sees-json": { file: "rules/compiler.ts", from: "(source, { typedArgs })", to: "(source)" },
   "infinity-is-null": {

@@ -71,3 +71,13 @@ test.each(Object.entries(STALLS))("%s is stopped, in the history and in a new ca
     expect.objectContaining({ outcome: "invalid", error: expect.stringContaining("too long") }),
   );
 });
+
+test("schemas that would take long to read are refused", async () => {
+  const anchors = Array.from({ length: 30_000 }, (_, i) => [`p${i}`, { $dynamicAnchor: `a${i}` }]);
+  const response = await post(`${(await serve({ model: scripted([]) })).url}/v1/chat/completions`, {
+    model: "any",
+    tools: [{ type: "function", function: declaring("probe", object(Object.fromEntries(anchors))) }],
+    messages: [{ role: "user", content: "Go." }],
+  });
+  expect([response.status, (await response.json()).error.message]).toEqual([400, expect.stringContaining("too long")]);
+});

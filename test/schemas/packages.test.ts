@@ -45,3 +45,22 @@ test.each([
   server.assertDone();
   expect(calls.map((call) => call.result)).toEqual([{ "page[size]": 5 }]);
 });
+
+test.each(["providerOptions", "settings"])("a package that refuses its %s does not quote their keys", async (where) => {
+  const { model } = await loopback("anthropic", []);
+  const options = {
+    anthropic: {
+      mcpServers: [{ type: "http", name: "x", url: "http://127.0.0.1/", authorizationToken: "made-up-token" }],
+    },
+  };
+  const { error } = await agent({
+    model: {
+      ...model,
+      id: "@ai-sdk/anthropic:claude-sonnet-4-6",
+      ...(where === "providerOptions" && { providerOptions: options }),
+    },
+    settings: where === "settings" ? { extra: options } : {},
+  }).run("Hi.");
+  expect(error.message).toContain("mcpServers");
+  expect(error.message).not.toContain("made-up-token");
+});

@@ -44,8 +44,13 @@ const READINGS: Record<string, [object, unknown[], unknown[], object?]> = {
   "a pointer into a tuple": [{ items: [text, { $ref: "#/properties/v/items/0" }] }, [["a", "b"]], [["a", 1]]],
   "an escaped pointer": [{ $ref: "#/$defs/List%3Ca~1b%3E" }, ["a"], [1], { $defs: { "List<a/b>": text } }],
   "a dynamic reference": [{ $dynamicRef: "#item" }, ["a"], [1], { $defs: { a: { $dynamicAnchor: "item", ...text } } }],
-  "format, in draft-07": [{ format: "date" }, ["2026-01-31"], ["soon"], DRAFT_7],
-  "format, since": [{ ...text, format: "date" }, ["soon"], [1]],
+  "a format, which the server checks": [
+    { ...text, format: "uri" },
+    ["https://example.invalid/München?a[]=1"],
+    [1],
+    DRAFT_7,
+  ],
+  "any case": [matching("(?i)^b[-a-c\\d]+[^X]\\x41$"), ["Bc-1yA", "bCZA"], ["bcxA", "bdyA"]],
   "types in capitals, and bounds as text": [{ type: "INTEGER", maximum: "5" }, [5], [6, "5"]],
   "keywords that are null or empty": [
     { type: "object", properties: [], required: null, enum: null, title: 5 },
@@ -95,6 +100,16 @@ test("a result is held to its types, and never to a format", async () => {
   expect((await caller([{ tool: "book" }], { tools }).run()).calls[0].outcome).toBe("ok");
 });
 
+test("a long list of a wide union is checked in time", async () => {
+  const kinds = Array.from({ length: 25 }, (_, kind) =>
+    object({ kind: { const: kind }, note: text }, { required: ["kind"] }),
+  );
+  const oneOf = kinds.map((_, i) => ({ $ref: `#/$defs/${i}` }));
+  const schema = object({ list: { items: { oneOf } } }, { $defs: { ...kinds } });
+  const list = Array.from({ length: 300 }, (_, i) => ({ kind: i % 25, note: "On the top shelf" }));
+  expect((await tryTool({ inputSchema: schema, outputSchema: schema }, [{ list }])).outcomes).toEqual(["ok"]);
+});
+
 const dangling = { $ref: "#/$defs/Gone" };
 const doubling = Object.fromEntries(
   Array.from({ length: 40 }, (_, i) => [i, i < 39 ? { allOf: Array(2).fill({ $ref: `#/$defs/${i + 1}` }) } : {}]),
@@ -104,6 +119,7 @@ describe("a fault in a server's schema", () => {
   test.each([
     [dangling, "points to nothing"],
     [{ not: dangling }, "points to nothing"],
+    [{ not: { $ref: "#/$defs/broken" } }, "points to nothing"],
     [{ oneOf: [dangling, dangling] }, "one more fault"],
     [{ $ref: "#/%" }, "points to nothing"],
     [{ $ref: "#/properties/v" }, "leads in a circle"],
@@ -114,10 +130,19 @@ describe("a fault in a server's schema", () => {
     [{ patternProperties: { "(": {} }, additionalProperties: false }, "not a regular expression"],
     ["string", "must be a schema"],
   ])("such as %j loosens that part alone, with one warning", async (v, reason) => {
-    const inputSchema = object({ v, n: number }, { $defs: doubling });
+    const inputSchema = object({ v, n: number }, { $defs: { ...doubling, broken: dangling } });
     const { outcomes, warnings } = await tryTool({ inputSchema }, [{ v: { a: 1 } }, { v: "a" }, { n: "1" }]);
     expect(outcomes).toEqual(["ok", "ok", "invalid"]);
     expect(warnings).toEqual([expect.stringMatching(new RegExp(`^tools.probe: has a faulty schema.*${reason}`))]);
+  });
+
+  test("leaves in force the negations that do not depend on it", async () => {
+    const inputSchema = object(
+      { v: dangling, env: { not: { const: "prod" } } },
+      { if: { required: ["a"] }, else: { required: ["b"] } },
+    );
+    const { outcomes } = await tryTool({ inputSchema }, [{ a: 1, env: "test" }, { a: 1, env: "prod" }, {}]);
+    expect(outcomes).toEqual(["ok", "invalid", "invalid"]);
   });
 
   test("that points to another document fetches nothing", async () => {
@@ -137,6 +162,8 @@ describe("a fault in a server's schema", () => {
     { name: "no_type", inputSchema: { properties: {}, required: true } },
     { name: "no_object", inputSchema: text },
     { name: "deep", inputSchema: object({ deep }), outputSchema: deep },
+    { name: "serialized_zod", inputSchema: { type: "object", "~standard": { vendor: "zod", version: 1 } } },
+    { name: "bare_properties", inputSchema: { amount: number } },
     { description: "No name" },
   ];
 
@@ -146,10 +173,10 @@ describe("a fault in a server's schema", () => {
       tools,
       rules: [{ id: "r", on: "sound", require: "!has(args.n)" }],
     });
-    expect((await run()).calls.map((call) => call.outcome)).toEqual(Array(6).fill("ok"));
+    expect((await run()).calls.map((call) => call.outcome)).toEqual(Array(8).fill("ok"));
     expect(
       events.filter((event) => event.code === "schema_loosened").map(({ message }) => message.split(":")[0]),
-    ).toEqual(["tools.bad_output", "tools.no_object", "tools.deep"]);
+    ).toEqual(["tools.bad_output", "tools.no_object", "tools.deep", "tools.serialized_zod", "tools.bare_properties"]);
   });
 
   test.each([

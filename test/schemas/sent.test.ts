@@ -29,7 +29,7 @@ function asOffered(value, sent) {
 function realName(schema, alias) {
   if (typeof schema !== "object" || schema === null) return undefined;
   return (
-    /^Stands for "(.*?)"/.exec(schema[alias]?.description)?.[1] ??
+    /^Stands for "(.*?)"/.exec((schema[alias]?.anyOf?.[0] ?? schema[alias])?.description)?.[1] ??
     Object.values(schema)
       .map((each) => realName(each, alias))
       .find(Boolean)
@@ -116,6 +116,29 @@ test("a pattern is sent only if every provider can compile it", async () => {
   });
 });
 
+test("a tool with aliases keeps the properties that it inherits", async () => {
+  const body = { allOf: [{ $ref: "#/$defs/Base" }, object({ age: text })] };
+  const input = object(
+    { "page[size]": text, body },
+    { $defs: { Base: object({ name: text }, { required: ["name"] }) } },
+  );
+  expect((await sentTo("anthropic", input)).properties.body).toEqual(
+    object({ name: text, age: text }, { required: ["name"] }),
+  );
+});
+
+test("a root that is a reference keeps all of its target", async () => {
+  const labels = { type: "object", description: "Labels", additionalProperties: text };
+  expect(await sentTo("anthropic", { $ref: "#/$defs/Labels", $defs: { Labels: labels } })).toMatchObject(labels);
+});
+
+test("a definition that is used a thousand times is not written out as often", async () => {
+  const uses = Object.fromEntries(Array.from({ length: 1000 }, (_, i) => [`p${i}`, { $ref: "#/$defs/Long" }]));
+  const sent = await sentTo("gemini", object(uses, { $defs: { Long: { ...text, description: "x".repeat(10_000) } } }));
+  expect(JSON.stringify(sent).length).toBeLessThan(500_000);
+  expect(sent.properties.p999).toEqual(text);
+});
+
 test("definitions that nothing uses are not sent", async () => {
   const input = object({ a: { $ref: "#/definitions/Used" } }, { definitions: { Used: text, Unused: text } });
   expect(await sentTo("anthropic", input)).toEqual(object({ a: { $ref: "#/$defs/Used" } }, { $defs: { Used: text } }));
@@ -126,7 +149,10 @@ test.each(["gemini", "openrouter:google/gemini-3-flash"])(
   async (model) => {
     const input = object(
       {
-        id: { type: ["string", "integer"], minimum: 1 },
+        id: { type: ["string", "integer"], minimum: 1, description: "An id" },
+        sort: { enum: ["", "asc"] },
+        note: { anyOf: [{ not: {} }, text] },
+        one: object({ a: text }, { oneOf: [{ required: ["a"] }, { required: ["b"] }] }),
         kind: { const: "crate" },
         size: { type: "integer", enum: [1, 2] },
         at: { ...z.toJSONSchema(z.tuple([z.number(), z.number()])) },
@@ -137,7 +163,15 @@ test.each(["gemini", "openrouter:google/gemini-3-flash"])(
     expect(await sentTo(model, input)).toEqual(
       object(
         {
-          id: { anyOf: [text, { type: "integer", minimum: 1 }] },
+          id: {
+            anyOf: [
+              { ...text, description: "An id" },
+              { type: "integer", minimum: 1 },
+            ],
+          },
+          sort: { ...text, description: '{"enum":["","asc"]}' },
+          note: text,
+          one: object({ a: text }),
           kind: { ...text, enum: ["crate"] },
           size: { type: "integer", description: '{"enum":[1,2]}' },
           at: { type: "array", items: { type: "number" }, minItems: 2, maxItems: 2 },

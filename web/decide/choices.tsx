@@ -50,7 +50,7 @@ export function Choices({ pending, isBusy, isClipped, mayRetry, owner, decide }:
     if (name === "error") return { error: text.trim() || "A person reported that the call failed." };
     // A sub-agent's tool may share a name with one of this agent's.
     const tool = pending.call.includes("/") ? undefined : tools?.find((each) => each.name === pending.tool);
-    return { approve: true, args: await readArguments(text, tool) };
+    return { approve: true, args: await readArguments(text, pending.args, tool) };
   }
 
   if (form) {

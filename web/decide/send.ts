@@ -9,11 +9,15 @@ import { ApiError, request, runPath } from "../api/client.ts";
 import { readTypedJson } from "../ui/typed-json.ts";
 
 /** The server would end a call whose edited arguments do not fit, so they are checked here first. */
-export async function readArguments(text: string, tool: ToolInfo | undefined): Promise<Json> {
+export async function readArguments(text: string, shown: Json, tool: ToolInfo | undefined): Promise<Json> {
   const args = readTypedJson(text, "The arguments");
   if (!isObject(args)) throw new Error("The arguments must be a JSON object.");
-  const checked = tool && validatorOf(readSchema(tool.input).schema, { formats: true, anyDefault: true })(args);
-  if (checked && "problem" in checked) throw new Error(`The arguments do not fit the tool. ${checked.problem}`);
+  if (!tool) return args;
+  const check = (value: Json, formats: boolean) =>
+    validatorOf(readSchema(tool.input).schema, { formats, anyDefault: true })(value);
+  // The server took what is shown. If that misses a format, the server does not check this tool's formats so.
+  const checked = check(args, "value" in check(shown, true));
+  if ("problem" in checked) throw new Error(`The arguments do not fit the tool. ${checked.problem}`);
   return args;
 }
 

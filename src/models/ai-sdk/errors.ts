@@ -32,7 +32,8 @@ function classifySdkError(error: unknown): ModelError {
   }
   if (name === "AI_UnsupportedFunctionalityError") return new ModelError("unsupported_input", message);
   if (/^AI_(JSONParse|TypeValidation|InvalidResponseData|EmptyResponseBody)Error$/.test(name)) return badReply(message);
-  const cause = error.cause ? messageOf(error.cause) : "";
+  // A package that refuses its options quotes them all before it says what is wrong, and they may hold keys.
+  const cause = error.cause ? messageOf(error.cause).replace(/Value: .*\n/, "") : "";
   const reason = message.includes(cause) ? message : `${message} (${cause})`;
   // A connection that breaks in mid-stream comes straight from fetch, as a TypeError with a cause.
   if (name === "AI_APICallError" || (error instanceof TypeError && error.cause) || BROKEN_STREAM.test(message)) {

@@ -33,7 +33,7 @@ const PACKAGES: readonly (readonly [RegExp, Partial<SdkProfile>])[] = [
   [/^[^:]*(openai(?!-compatible)|azure)/, { strictSchemas: true }],
   [/claude/, { responseFormat: "closed" }],
   // These convert a schema to OpenAPI's form for any model, and throw if they cannot.
-  [/^[^:]*(google|vertex)[^:]*:(?!.*claude)/, { basicSchemas: true, inlineRefs: true }],
+  [/^[^:]*(google|vertex)[^:]*:(?!.*claude)/, { basicSchemas: true }],
   [/^[^:]*(bedrock(?!.mantle)|vertex.anthropic)/i, { responseFormat: "tool", structuredOutput: "withoutTools" }],
 ];
 

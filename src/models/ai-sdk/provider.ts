@@ -40,7 +40,7 @@ export function packageProvider(specifier: string): Provider<Options> {
         ...options,
         endpoint: `ai-sdk:${options.id}:${fingerprint([options.api, placeOf(settings)])}`,
         profile: { ...profile, ...overridden(profile, options.profile) },
-        secrets: secretsIn(settings),
+        secrets: secretsIn([settings, options.providerOptions]),
         load: async (signal) => (loaded ??= await untilAborted(load(), signal)),
       });
     },
@@ -71,6 +71,7 @@ const SECRET_NAME = /auth(orization)?$|key|token|secret|password|cookie|sig/i;
 
 /** Credentials in plain settings, at any depth, and in URLs. */
 function secretsIn(value: unknown, name = ""): string[] {
+  if (Array.isArray(value)) return value.flatMap((each) => secretsIn(each, name));
   if (isObject(value) && value.constructor === Object) {
     return Object.entries(value).flatMap(([key, each]) => secretsIn(each, key));
   }

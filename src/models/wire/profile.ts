@@ -33,7 +33,7 @@ export type Profile = {
   /** The server compiles schemas into grammars, and fails on some patterns and large bounds. */
   grammarSchemas: boolean;
   inlineRefs: boolean;
-  /** The server knows only the commonest keywords of JSON Schema. */
+  /** The server knows only the commonest keywords of JSON Schema, and no references. */
   basicSchemas: boolean;
   /** The name of a tool's property may have only ASCII letters, digits, `_`, `.` and `-`. */
   simplePropertyNames: boolean;
@@ -164,10 +164,7 @@ const PROFILE_FIXES: readonly [RegExp, Partial<Profile>][] = [
   [/grammar|too many (optional )?parameters|output[ _]format|structured outputs?/i, { structuredOutput: "never" }],
   [/invalid schema for function|\bstrict\b|grammar/i, { strictSchemas: false }],
   [/grammar/i, { grammarSchemas: true }],
-  [
-    /invalid (json )?schema|input_?schema|function_declarations|function\.parameters/i,
-    { basicSchemas: true, inlineRefs: true },
-  ],
+  [/invalid (json )?schema|input_?schema|function_declarations|function\.parameters/i, { basicSchemas: true }],
   [/property keys should match/i, { simplePropertyNames: true }],
   [unknownField("output_config"), { structuredOutput: "never", efforts: [] }],
   [unknownField("reasoning|thinking|display"), { efforts: [] }],

@@ -3,7 +3,8 @@
 import { fingerprint } from "../../base/hash.ts";
 import { isObject, type JsonSchema } from "../../base/json.ts";
 import { allSchemas, type Keywords, mapSchemas } from "../../base/json-schema.ts";
-import { asFields, asList, asText, type Restore, restoring } from "./json.ts";
+import { withNote } from "./basic.ts";
+import { asFields, asList, type Restore, restoring } from "./json.ts";
 
 const SIMPLE_NAME = /^[\w.-]{1,64}$/;
 
@@ -42,6 +43,5 @@ function aliasOf(name: string): string {
 /** Descriptions, results and errors use the real name, so the model is told it. */
 function renamed([name, property]: [string, unknown]): [string, unknown] {
   if (SIMPLE_NAME.test(name)) return [name, property];
-  const description = `Stands for ${JSON.stringify(name)}. ${asText(asFields(property).description)}`.trim();
-  return [aliasOf(name), { ...asFields(property), description }];
+  return [aliasOf(name), withNote(asFields(property), `Stands for ${JSON.stringify(name)}.`)];
 }

@@ -9,7 +9,7 @@ import {
   mayBeObject,
   withoutNegations,
 } from "../../base/json-schema.ts";
-import { asFields, asList, asText } from "./json.ts";
+import { asFields, asList, asText, memoise } from "./json.ts";
 import type { Profile } from "./profile.ts";
 
 export function hasType(schema: JsonSchema, type: string): boolean {
@@ -30,20 +30,22 @@ export function fitSchema(original: JsonSchema, profile: Profile): Keywords | un
   return mapSchemas(root, withItems);
 }
 
-/** Definitions that use each other can grow exponentially when they are written out. This counts subschemas. */
-const MAX_INLINED = 10_000;
+/** Definitions that use each other can grow exponentially when they are written out. */
+const MAX_GROWTH = 10;
+const FREE_GROWTH_CHARS = 20_000;
 const MAX_INLINED_DEPTH = 50;
 
-/** Inlines the chosen references. A circular reference is replaced by just its type. */
+/** Inlines the chosen references. A circular one is replaced by just its type, as are all once the schema has grown too much. */
 export function inline(root: JsonSchema, isChosen: (ref: string) => boolean): Keywords {
-  let budget = MAX_INLINED;
+  const sizeOf = memoise((schema: JsonSchema) => JSON.stringify(schema).length);
+  let budget = FREE_GROWTH_CHARS + MAX_GROWTH * sizeOf(root);
   let isCut = false;
   const visit = (schema: JsonSchema, within: readonly JsonSchema[]): Keywords => {
-    if (within.length > 1) budget--;
     const { $ref, ...rest } = schema;
     const target = typeof $ref === "string" && isChosen($ref) ? lookUp($ref, root) : undefined;
     if (!target) return mapChildren(schema, (child) => visit(child, within));
     if (!within.includes(target) && budget > 0 && within.length < MAX_INLINED_DEPTH) {
+      budget -= sizeOf(target);
       return visit({ ...target, ...rest }, [...within, target]);
     }
     isCut = true;
@@ -57,29 +59,37 @@ export function inline(root: JsonSchema, isChosen: (ref: string) => boolean): Ke
 export function flatten(
   schema: JsonSchema,
   root: JsonSchema,
-  within: readonly JsonSchema[] = [],
+  known = new Map<unknown, Keywords | undefined>(),
 ): Keywords | undefined {
-  if (within.includes(schema) || (schema.type !== undefined && !hasType(schema, "object"))) return undefined;
+  if (known.has(schema) || (schema.type !== undefined && !hasType(schema, "object"))) return known.get(schema);
+  // A schema that leads back to itself adds nothing the second time.
+  known.set(schema, undefined);
   const { $ref, allOf, anyOf, oneOf, ...own } = schema;
   const flattenEach = (list: readonly unknown[]): Keywords[] =>
-    list
-      .map((each) => (isObject(each) ? flatten(each, root, [...within, schema]) : undefined))
-      .filter((flat) => flat !== undefined);
-  const always = [own, ...flattenEach([lookUp($ref, root), ...asList(allOf)])];
+    list.map((each) => (isObject(each) ? flatten(each, root, known) : undefined)).filter((flat) => flat !== undefined);
+  const parts = flattenEach([lookUp($ref, root), ...asList(allOf)]);
   const either = flattenEach([...asList(anyOf), ...asList(oneOf)]);
   if ((anyOf ?? oneOf) && either.length === 0 && own.type === undefined) return undefined;
 
-  const flat: Keywords = { ...own, type: "object", properties: mergeProperties([...always, ...either]) };
+  // A schema that only wraps another takes over its description and its other keywords too.
+  const wrapped = parts.length === 1 && either.length === 0 && !own.properties ? parts[0] : {};
+  const flat: Keywords = {
+    ...wrapped,
+    ...own,
+    type: "object",
+    properties: mergeProperties([own, ...parts, ...either]),
+  };
   // It counted the properties that the branches allow without listing them, and those are gone.
-  if (always.length + either.length > 1) delete flat.unevaluatedProperties;
-  const needs = either.map((branch) => asList(branch.required));
-  const common = needs[0]?.filter((key) => needs.every((keys) => keys.includes(key))) ?? [];
-  const required = new Set([...always.flatMap((part) => asList(part.required)), ...common]);
+  if (parts.length + either.length > 0) delete flat.unevaluatedProperties;
+  const needs = either.map((branch) => new Set(asList(branch.required)));
+  const common = [...(needs[0] ?? [])].filter((key) => needs.every((keys) => keys.has(key)));
+  const required = new Set([...[own, ...parts].flatMap((part) => asList(part.required)), ...common]);
   if (required.size > 0) flat.required = [...required];
-  if (needs.some((keys) => keys.length > common.length)) {
-    const sets = needs.map((keys) => `(${keys.join(", ")})`).join(" or ");
+  if (needs.some((keys) => keys.size > common.length)) {
+    const sets = needs.map((keys) => `(${[...keys].join(", ")})`).join(" or ");
     flat.description = `${asText(own.description)} Give one of these sets of properties: ${sets}.`.trim();
   }
+  known.set(schema, flat);
   return flat;
 }
 
@@ -116,8 +126,8 @@ function loosened(schema: JsonSchema, profile: Profile): JsonSchema {
     }
     return part;
   };
-  const isChanged = allSchemas(schema).some((part) => !equal(loosen({ ...part }) as Json, part as Json));
-  return isChanged ? mapSchemas(withoutNegations(schema), loosen) : schema;
+  const changed = allSchemas(schema).filter((part) => !equal(loosen({ ...part }) as Json, part as Json));
+  return changed.length > 0 ? mapSchemas(withoutNegations(schema, changed), loosen) : schema;
 }
 
 /**

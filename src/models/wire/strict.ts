@@ -22,6 +22,7 @@ export function strictSchema(root: JsonSchema): { schema: Keywords; restore?: Re
   let entries = 0;
 
   function convert(schema: JsonSchema, depth: number): Keywords {
+    if (!fits) return schema;
     const kept = Object.entries(schema).filter(([keyword]) => !ANNOTATIONS.has(keyword));
     const below = depth + Number("properties" in schema || "items" in schema);
     const strict = mapChildren(Object.fromEntries(kept), (child) => convert(child, below));
@@ -31,7 +32,7 @@ export function strictSchema(root: JsonSchema): { schema: Keywords; restore?: Re
     if ("default" in schema && !("$ref" in schema)) {
       strict.description = `${asText(schema.description)} Default: ${JSON.stringify(schema.default)}.`.trim();
     }
-    if (!hasType(schema, "object")) return strict;
+    if (!fits || !hasType(schema, "object")) return strict;
 
     const original = asFields(schema.properties);
     const keys = Object.keys(original);
@@ -68,9 +69,9 @@ function isTyped(schema: JsonSchema): boolean {
 /** Whether unlisted properties can safely be forbidden. An object that lists none is a map with any keys. */
 function isClosable(schema: JsonSchema): boolean {
   if (!hasType(schema, "object")) return true;
-  const keys: unknown[] = Object.keys(asFields(schema.properties));
-  if (!asList(schema.required).every((key) => keys.includes(key))) return false;
-  return schema.additionalProperties === false || (!("additionalProperties" in schema) && keys.length > 0);
+  const keys = new Set<unknown>(Object.keys(asFields(schema.properties)));
+  if (!asList(schema.required).every((key) => keys.has(key))) return false;
+  return schema.additionalProperties === false || (!("additionalProperties" in schema) && keys.size > 0);
 }
 
 function isContainer(value: unknown): boolean {

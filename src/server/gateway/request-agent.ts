@@ -6,12 +6,18 @@ import { nameOf, namesOf, type Policy } from "../../check/policy.ts";
 import type { Settings, ToolSpec } from "../../models/model.ts";
 import { type ClientRequest, RequestError } from "../../models/server/codec.ts";
 import { answerForm, type CompiledAgent, offerOf, variantOf } from "../../run/compiled.ts";
-import { type CompiledSchema, compileSchema, thirdParty } from "../../tools/schema.ts";
+import type { CompiledSchema } from "../../tools/compiled-schema.ts";
+import { thirdParty } from "../../tools/json-schema/third-party.ts";
+import { withinTime } from "../../tools/json-schema/time-limit.ts";
+import { compileSchema } from "../../tools/schema.ts";
 import { prepareTools, type ReadyTool } from "../../tools/toolbox.ts";
 import { extraOf } from "./parameters.ts";
 
 /** How much of clients' schemas is kept compiled, as characters of their JSON. */
 const CACHED_CHARS = 4_000_000;
+
+/** Several megabytes of ordinary schemas are read in this time. */
+const COMPILE_MS = 1000;
 
 type Compiled = Pick<CompiledAgent, "policy" | "offer">;
 
@@ -30,7 +36,8 @@ export function requestAgents(agent: CompiledAgent): (request: ClientRequest) =>
     }
     const settings = settingsOf(agent.settings, request);
     const key = JSON.stringify([request.tools, request.output, parallelCalls]);
-    const compiled = cache.get(key) ?? compile(agent.policy, request);
+    const compiled = cache.get(key) ?? withinTime(COMPILE_MS, () => compile(agent.policy, request));
+    if (!compiled) throw new RequestError("tools: the schemas take too long to read.", { code: "invalid_schema" });
     cache.set(key, compiled);
     const { output } = compiled.policy;
     const form = request.output && output && answerForm(output);
@@ -78,7 +85,7 @@ function clientsTool(policy: Policy, { name: alias, description, input }: ToolSp
     throw new Error(`tools: the name ${name} is taken by one of the agent's own. Rename it.`);
   // With one call allowed in a reply, reads must be checked in order too, or none would be known to be the first.
   const readOnly = parallel && known?.definition.readOnly;
-  const tool = prepareTools({ [name]: { description, input: thirdParty(input), readOnly, run: null } }).get(
+  const tool = prepareTools({ [name]: { description, input: thirdParty(input, "client"), readOnly, run: null } }).get(
     name,
   ) as ReadyTool;
   return known ? { ...tool, labels: known.labels, input: both(tool.input, known.input) } : tool;
@@ -86,7 +93,7 @@ function clientsTool(policy: Policy, { name: alias, description, input }: ToolSp
 
 function outputOf(policy: Policy, schema: JsonSchema | undefined): CompiledSchema | undefined {
   if (!schema) return policy.output;
-  const asked = compileSchema(thirdParty(schema), ["output"], "answer");
+  const asked = compileSchema(thirdParty(schema, "client"), ["output"], "answer");
   return policy.output ? both(asked, policy.output) : asked;
 }
 
@@ -95,8 +102,8 @@ function both(clients: CompiledSchema, agents: CompiledSchema): CompiledSchema {
   return {
     ...clients,
     mayTransform: agents.mayTransform,
-    async validate(value) {
-      const first = await clients.validate(value);
+    async validate(value, prepare) {
+      const first = await clients.validate(value, prepare);
       if ("problem" in first) return first;
       const second = await agents.validate(first.value as typeof value);
       if ("problem" in second || !isObject(first.value) || !isObject(second.value)) return second;

@@ -8,9 +8,9 @@ const SAME_VALUE = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dep
 const MAX_APPLIED = 5000;
 const MAX_DEPTH = 200;
 
-/** Deletes from `root` each reference that closes a loop, or that applies too many schemas to one value. */
-export function cutLoops(root: JsonSchema): Fault[] {
-  const faults: Fault[] = [];
+/** Deletes from `root` each reference that closes a loop, or that applies too many schemas to one value. Gives those that had one. */
+export function cutLoops(root: JsonSchema): Map<JsonSchema, Fault> {
+  const faults = new Map<JsonSchema, Fault>();
   /** How many schemas each applies. While that is being counted it is infinite, which is how a loop shows. */
   const sizes = new Map<JsonSchema, number>();
 
@@ -24,7 +24,7 @@ export function cutLoops(root: JsonSchema): Fault[] {
     const target = lookUp(schema.$ref, root);
     const referred = target ? sizeOf(target, depth + 1) : 0;
     if (referred > MAX_APPLIED) {
-      faults.push({
+      faults.set(schema, {
         path: [],
         message: `"${schema.$ref}" leads in a circle, or to over ${MAX_APPLIED} schemas for one value.`,
       });

@@ -28,9 +28,11 @@ function tuple(schema: Keywords): void {
 }
 
 function dependencies(schema: Keywords): void {
-  for (const [name, needs] of Object.entries(isObject(schema.dependencies) ? schema.dependencies : {})) {
-    const keyword = Array.isArray(needs) ? "dependentRequired" : "dependentSchemas";
-    schema[keyword] = { ...(schema[keyword] as Keywords | undefined), [name]: needs };
+  const entries = Object.entries(isObject(schema.dependencies) ? schema.dependencies : {});
+  for (const keyword of ["dependentRequired", "dependentSchemas"]) {
+    const moved = entries.filter(([, needs]) => Array.isArray(needs) === (keyword === "dependentRequired"));
+    if (moved.length > 0)
+      schema[keyword] = { ...(schema[keyword] as Keywords | undefined), ...Object.fromEntries(moved) };
   }
   delete schema.dependencies;
 }

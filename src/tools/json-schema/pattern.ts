@@ -5,6 +5,10 @@ const CLASS = String.raw`\[(?:\\.|[^\]\\])*\]?`;
 const TOKEN = new RegExp(String.raw`${ESCAPE}|${CLASS}|\(\?P<|\{\d*,\d+\}|\{\d+,?\}|[{}\]]`, "gsu");
 const TOKEN_IN_CLASS = new RegExp(String.raw`\\[dswDSW]-|-\\[dswDSW]-?|${ESCAPE}`, "gsu");
 
+const WHOLE_ESCAPE = String.raw`\\(?:[pPu]\{[^{}]*\}|k<\w*>|u....|x..|c.|.)`;
+const CASED_TOKEN = new RegExp(String.raw`${WHOLE_ESCAPE}|${CLASS}|\(\?<\w+>|\p{L}`, "gsu");
+const CASED_IN_CLASS = new RegExp(String.raw`${WHOLE_ESCAPE}|[a-z]-[a-z]|[A-Z]-[A-Z]|\p{L}`, "gsu");
+
 /** What Python, Go, Ruby and Java mean by these. Without the flag, JavaScript would take `\A` for the letter. */
 const FOREIGN: Readonly<Record<string, string>> = { "\\A": "^", "\\z": "$", "\\Z": "$", "(?P<": "(?<" };
 
@@ -12,6 +16,8 @@ const FOREIGN: Readonly<Record<string, string>> = { "\\A": "^", "\\z": "$", "\\Z
 export function readPattern(source: unknown): string | undefined {
   if (typeof source !== "string") return undefined;
   if (compiles(source)) return source;
+  if (source.startsWith("(?i)"))
+    return readPattern(source.replace(/^(\(\?i\))+/, ""))?.replace(CASED_TOKEN, inEitherCase);
   // JavaScript has no classes such as [:alpha:], and would read one as a list of letters.
   if (/\[:\^?[a-z]+:\]/.test(source)) return undefined;
   const rewritten = source.replace(TOKEN, rewrite);
@@ -27,6 +33,16 @@ function rewrite(token: string): string {
 /** A hyphen beside a class such as `\w` is a hyphen, and no range. */
 function rewriteInClass(token: string): string {
   return token === "\\-" ? token : withoutNeedlessEscape(token).replaceAll("-", "\\-");
+}
+
+/** Stands in for `(?i)`, since the validator takes no flags. */
+function inEitherCase(token: string): string {
+  const cases = (text: string): string =>
+    [text.toLowerCase(), text.toUpperCase()].filter((each) => each !== text && each.length === text.length).join("");
+  if (/^\p{L}$/u.test(token)) return `[${token}${cases(token)}]`;
+  if (!token.startsWith("[")) return token;
+  const added = (token.match(CASED_IN_CLASS) ?? []).map((each) => (each.startsWith("\\") ? "" : cases(each))).join("");
+  return token.replace(/^(\[\^?)(-?)/, (_, opening, hyphen) => opening + added + (hyphen && "\\-"));
 }
 
 function withoutNeedlessEscape(token: string): string {

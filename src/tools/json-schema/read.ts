@@ -34,6 +34,8 @@ class Reader {
   readonly #references: References;
   readonly #rootScope: Scope;
   readonly #faults: Fault[] = [];
+  /** The schemas that were read with a fault in them. */
+  readonly #loosened: JsonSchema[] = [];
   /** By the place of the target and of each anchor in its scope. Definitions that nothing refers to are left out. */
   readonly #definitions = new Map<string, Definition>();
   readonly #names = new Set<string>();
@@ -57,19 +59,27 @@ class Reader {
     if (this.#budget < 0)
       return { schema: {}, faults: [{ path: [], message: `has over ${MAX_SUBSCHEMAS} subschemas.` }] };
     if ($defs.size > 0) schema.$defs = Object.fromEntries($defs);
-    const faults = [...this.#faults, ...cutLoops(schema)];
-    return { schema: faults.length > 0 ? withoutNegations(schema) : schema, faults };
+    const cuts = cutLoops(schema);
+    const faults = [...this.#faults, ...cuts.values()];
+    return {
+      schema: faults.length > 0 ? withoutNegations(schema, [...this.#loosened, ...cuts.keys()]) : schema,
+      faults,
+    };
   }
 
   #subschema(source: unknown, path: Path, scope: Scope): Keywords | boolean {
     if (typeof source === "boolean" || this.#budget-- <= 0) return source !== false;
     if (isObject(source)) return this.#object(source, this.#references.pathOf(source) ?? path, scope);
     // PHP writes an empty object as an empty list.
-    if (!isEmptyList(source)) this.#faults.push({ path, message: 'must be a schema, such as { "type": "string" }.' });
-    return {};
+    if (isEmptyList(source)) return {};
+    this.#fault(path, 'must be a schema, such as { "type": "string" }.');
+    const anything = {};
+    this.#loosened.push(anything);
+    return anything;
   }
 
   #object(source: JsonSchema, path: Path, outer: Scope): Keywords {
+    const faultsBefore = this.#faults.length;
     const scope = this.#references.enter(source, outer);
     const isAlone = this.#rules.refIsAlone && "$ref" in source;
     const entries = Object.entries(withoutOlderForms(source))
@@ -82,7 +92,9 @@ class Reader {
     const [ref, ...more] = REFERENCES.flatMap((keyword) => this.#reference(source, keyword, path, scope) ?? []);
     if (ref) schema.$ref = ref;
     if (more.length > 0) schema.allOf = [schema.allOf ?? [], more.map(($ref) => ({ $ref }))].flat();
-    return source.nullable === true ? orNull(schema) : schema;
+    const read = source.nullable === true ? orNull(schema) : schema;
+    if (this.#faults.length > faultsBefore) this.#loosened.push(read);
+    return read;
   }
 
   #lostProperties(source: JsonSchema, schema: JsonSchema): boolean {

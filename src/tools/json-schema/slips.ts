@@ -12,12 +12,17 @@ function isKeyword(key: string): boolean {
 }
 
 export function findSlips(root: unknown): Fault[] {
-  if (!isObject(root)) return typeof root === "boolean" ? [] : slipsIn(root, []);
-  // Most often this is a list of properties without "properties" around it. One of them may be called "title".
-  const keys = Object.keys(root);
-  const hasKeyword = keys.some((key) => SUBSCHEMAS.has(key) || ROOT_KEYWORDS.includes(key));
+  const inRoot = slipsInRoot(root);
+  return inRoot.length > 0 ? inRoot : [...slipsIn(root, []), ...misspeltKeywords(root)];
+}
+
+/** Most often this finds a list of properties without "properties" around it. One of them may be called "title". */
+export function slipsInRoot(root: unknown): Fault[] {
+  if (!isObject(root)) return [];
+  const keys = Object.keys(root).filter((key) => key !== "title" || typeof root.title !== "string");
+  const isSchema = keys.length === 0 || keys.some((key) => SUBSCHEMAS.has(key) || ROOT_KEYWORDS.includes(key));
   const message = 'must be a schema, such as z.object({ ... }) or { "type": "object", "properties": ... }.';
-  return keys.length === 0 || hasKeyword ? [...slipsIn(root, []), ...misspeltKeywords(root)] : [{ path: [], message }];
+  return isSchema && !("~standard" in root) ? [] : [{ path: [], message }];
 }
 
 const ROOT_KEYWORDS = ["type", "$ref", "$schema", "enum", "const", "required", "description"];

@@ -2,33 +2,26 @@
 // The validator is synchronous, so nothing else in the process would run meanwhile.
 import type { Context, Script } from "node:vm";
 
-const FIRST_LIMIT_MS = 200;
-/** For a schema that has run out of time before, so that a long history of such values is not much slower than one. */
-const LATER_LIMIT_MS = 20;
-/** A large value gets more time. The validator reads several times this much in a millisecond. */
-const CHARS_PER_MS = 2000;
 /** After this much work, other requests get their turn. */
 const YIELD_AFTER_MS = 10;
 
-/** Gives the result of `work` on input of that many `chars`, or `undefined` if it was stopped. */
-export type TimeLimit = <T>(chars: number, work: () => T) => Promise<T | undefined>;
+/** The result of `work`, or `undefined` if it was stopped after `limitMs`. It may be begun more than once. */
+export function withinTime<T>(limitMs: number, work: () => T): T | undefined {
+  const started = process.cpuUsage();
+  while (true) {
+    const result = runFor(limitMs, work);
+    const { user, system } = process.cpuUsage(started);
+    // The limit is on the clock. On a busy machine it may pass while the work has hardly run.
+    if (result !== undefined || (user + system) / 1000 >= limitMs / 2) return result;
+  }
+}
 
-export function timeLimit(): TimeLimit {
-  let baseMs = FIRST_LIMIT_MS;
-  return async (chars, work) => {
-    const limitMs = baseMs + Math.ceil(chars / CHARS_PER_MS);
-    const started = process.cpuUsage();
-    while (true) {
-      const result = runFor(limitMs, work);
-      const { user, system } = process.cpuUsage(started);
-      const usedMs = (user + system) / 1000;
-      // The limit is on the clock. On a busy machine it may pass while the work has hardly run.
-      if (result === undefined && usedMs < limitMs / 2) continue;
-      if (result === undefined) baseMs = LATER_LIMIT_MS;
-      if (usedMs > YIELD_AFTER_MS) await new Promise(setImmediate);
-      return result;
-    }
-  };
+/** As `withinTime`, for work that comes many times in a row. */
+export async function inTurn<T>(limitMs: number, work: () => T): Promise<T | undefined> {
+  const started = performance.now();
+  const result = withinTime(limitMs, work);
+  if (performance.now() - started > YIELD_AFTER_MS) await new Promise(setImmediate);
+  return result;
 }
 
 let sandbox: { script: Script; context: Context } | undefined;

@@ -29,9 +29,11 @@ export function validatorOf(original: JsonSchema, { formats, anyDefault }: Stric
   return (value) => {
     // Validate the copy, since copying can change a value: 1e999 becomes null.
     const copy = toJson(value);
-    const { valid, errors } = validate(copy, schema, "2020-12", lookup, false);
-    if (valid) return { value: withDefaults(copy, schema) };
-    return { problem: listProblems(causes(errors), (error) => [placeOf(error), describe(error, schema)]) };
+    // Stopping at the first error of each branch is much faster in unions. All errors are found only if there are any.
+    if (validate(copy, schema, "2020-12", lookup, true).valid) return { value: withDefaults(copy, schema) };
+    return {
+      problem: listProblems(causes(errorsIn(copy, schema)), (error) => [placeOf(error), describe(error, schema)]),
+    };
   };
 }
 

@@ -9,7 +9,7 @@ import {
   parseExact,
   tryParse,
 } from "../../base/json.ts";
-import { MAX_SCHEMA_NESTING } from "../schema.ts";
+import { MAX_SCHEMA_NESTING } from "../json-schema/third-party.ts";
 
 /** A message, or `undefined` if it is not JSON. Numbers elsewhere in it, such as a schema's bounds, stay numbers. */
 export function parseMessage(text: string): Json | undefined {

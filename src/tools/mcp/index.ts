@@ -2,7 +2,7 @@
 import type { Tool as ListedTool } from "@modelcontextprotocol/client";
 import { throwFaults } from "../../base/errors.ts";
 import { didYouMean } from "../../base/text.ts";
-import { thirdParty } from "../schema.ts";
+import { thirdParty } from "../json-schema/third-party.ts";
 import { marksOf, unknownNames } from "../selection.ts";
 import type { Tool } from "../tool.ts";
 import { addressOf } from "./address.ts";
@@ -49,8 +49,8 @@ function toTool(tool: ListedTool, server: Server, options: McpOptions): Tool {
   const readOnly = Boolean(marks.readOnly || hints?.readOnlyHint === true);
   return {
     description: [tool.description, tool.title].find((text) => text && typeof text === "string") ?? tool.name,
-    input: thirdParty(tool.inputSchema),
-    output: tool.outputSchema ? thirdParty(allowQuotedIntegers(tool.outputSchema)) : undefined,
+    input: thirdParty(tool.inputSchema, "server"),
+    output: tool.outputSchema ? thirdParty(allowQuotedIntegers(tool.outputSchema), "server") : undefined,
     ...marks,
     readOnly,
     idempotent: Boolean(marks.idempotent || hints?.idempotentHint === true),
