@@ -80,9 +80,12 @@ export async function sseDepot({ guard }: DepotOptions = {}) {
     if (await guard?.(request, response)) return;
     if (request.method === "GET") {
       response.writeHead(200, { "content-type": "text/event-stream" });
-      return response.write(`event: endpoint\ndata: /messages/${depot.streams.push(response) - 1}\n\n`);
+      // Some servers put the client's token in this URL.
+      const path = `/messages/${depot.streams.push(response) - 1}/${request.headers.authorization?.slice(7) ?? ""}`;
+      return response.write(`event: endpoint\ndata: ${path}\n\n`);
     }
-    const stream = depot.streams[Number(request.url?.replace("/messages/", ""))];
+    const [, , index, token] = request.url?.split("/") ?? [];
+    const stream = token?.includes("hidden") ? undefined : depot.streams[Number(index)];
     if (!stream) return response.writeHead(405).end();
     const message = await json(request);
     response.writeHead(202).end();

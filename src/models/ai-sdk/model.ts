@@ -1,11 +1,12 @@
 // An AI SDK language model as a `Model`, with the retries and time limits of any other.
 import { isDeepStrictEqual } from "node:util";
 import { untilAborted } from "../../base/abort.ts";
-import { type Fault, hasCode, type Path } from "../../base/errors.ts";
+import type { Fault, Path } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import { textOf } from "../../log/messages.ts";
 import type { Emit } from "../http/dialect.ts";
 import type { HttpOptions } from "../http/options.ts";
+import { relaxing } from "../http/relax.ts";
 import { retrying } from "../http/retry.ts";
 import { TimeLimits } from "../http/time-limits.ts";
 import type { Model, ModelRequest, Reply, ReplyCall } from "../model.ts";
@@ -46,31 +47,25 @@ type Source = Pick<HttpOptions, "contextWindow" | "retries" | "timeouts"> & {
 export function sdkModel(source: Source): Model {
   const { id, providerOptions, retries } = source;
   const userFacing = (error: unknown) => toModelError(id, error, source.secrets);
-  let workingProfile = source.profile;
+  const sendRelaxing = relaxing<SdkProfile, Encoded>({
+    id,
+    features: source.profile,
+    relax: relaxProfile,
+    isSame: (a, b) => a.stream === b.stream && isDeepStrictEqual(a.options, b.options),
+  });
 
-  /** If the provider rejects an optional feature, retries without it. If that works, later requests omit it too. */
   async function generate(request: ModelRequest, on: Emit): Promise<Reply> {
-    const model = await source.load(request.signal).catch((error) => Promise.reject(userFacing(error)));
+    const { signal } = request;
+    const model = await source.load(signal).catch((error) => Promise.reject(userFacing(error)));
     const version = model.specificationVersion;
-    const first = workingProfile;
-    let profile = first;
-    let encoded = encode(request, { version, profile, providerOptions }, on);
-    while (true) {
-      try {
-        const once = () => attempt(model as CallableModel, encoded, request, on);
-        const reply = await retrying(once, { retries, signal: request.signal, on });
-        if (profile !== first) workingProfile = profile;
-        return reply;
-      } catch (error) {
-        if (!hasCode(error, "bad_request", "unsupported_input")) throw error;
-        profile = relaxProfile(profile, error.message.slice(id.length));
-        const reencoded = encode(request, { version, profile, providerOptions }, on);
-        if (reencoded.stream === encoded.stream && isDeepStrictEqual(reencoded.options, encoded.options)) throw error;
-        on({ type: "restart", reason: error.message });
-        on({ type: "warning", code: "request_relaxed", message: `${error.message} The request is changed to suit.` });
-        encoded = reencoded;
-      }
-    }
+    return sendRelaxing(
+      {
+        encode: (profile) => encode(request, { version, profile, providerOptions }, on),
+        send: (encoded) =>
+          retrying(() => attempt(model as CallableModel, encoded, request, on), { retries, signal, on }),
+      },
+      on,
+    );
   }
 
   async function attempt(model: CallableModel, encoded: Encoded, request: ModelRequest, on: Emit): Promise<Reply> {

@@ -4,6 +4,7 @@ import { Attempt } from "./attempt.ts";
 import { classify, sanitise } from "./classify.ts";
 import type { Auth, Credentials, Dialect, Emit, Encoded, HttpRequest } from "./dialect.ts";
 import type { HttpOptions } from "./options.ts";
+import { relaxing } from "./relax.ts";
 import { retrying } from "./retry.ts";
 import { fetchTransport, nodeTransport } from "./transport.ts";
 
@@ -24,28 +25,16 @@ export function httpModel(api: Api, options: HttpOptions): Model {
   const ownHeaders = Object.entries(options.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value.trim()]);
   const headers: Record<string, string> = Object.fromEntries(ownHeaders);
 
-  let workingDialect = api.dialect;
+  const sendRelaxing = relaxing<Dialect, Encoded>({
+    id: api.id,
+    features: api.dialect,
+    relax: (dialect, refusal) => dialect.relax?.(refusal),
+    isSame: (a, b) => a.body === b.body,
+  });
 
-  /** If the provider rejects an optional feature, retries without it. If that works, later requests omit it too. */
-  async function generate(request: ModelRequest, on: Emit): Promise<Reply> {
-    const first = workingDialect;
-    let dialect = first;
-    let encoded = dialect.encode(request, on);
-    while (true) {
-      try {
-        const reply = await send(encoded, request, on);
-        if (dialect !== first) workingDialect = dialect;
-        return reply;
-      } catch (error) {
-        if (!(error instanceof ModelError) || error.code !== "bad_request") throw error;
-        const relaxed = dialect.relax?.(error.message.slice(api.id.length));
-        const reencoded = relaxed?.encode(request, on);
-        if (!relaxed || !reencoded || reencoded.body === encoded.body) throw error;
-        on({ type: "restart", reason: error.message });
-        on({ type: "warning", code: "request_relaxed", message: `${error.message} The request is changed to suit.` });
-        [dialect, encoded] = [relaxed, reencoded];
-      }
-    }
+  function generate(request: ModelRequest, on: Emit): Promise<Reply> {
+    const encode = (dialect: Dialect): Encoded => dialect.encode(request, on);
+    return sendRelaxing({ encode, send: (encoded) => send(encoded, request, on) }, on);
   }
 
   function send(encoded: Encoded, request: ModelRequest, on: Emit): Promise<Reply> {

@@ -1,4 +1,4 @@
-// The only place where a request is tried again.
+// The only place where the same request is tried again.
 import { setTimeout as sleep } from "node:timers/promises";
 import { ModelError, type Reply } from "../model.ts";
 import type { Emit } from "./dialect.ts";
