@@ -92,6 +92,19 @@ test("a server's default is filled in only if it fits", async () => {
   expect((await tryTool({ inputSchema }, [{}])).calls[0].result).toEqual({ page: 1 });
 });
 
+test("a default inside itself is filled in once", async () => {
+  const inputSchema = object({ size: { default: 1 }, child: { $ref: "#", default: {} } });
+  expect((await tryTool({ inputSchema }, [{}])).calls[0].result).toEqual({ size: 1, child: { size: 1 } });
+});
+
+test("a long id fits a result that may be a number or a string", async () => {
+  const outputSchema = object({ id: { oneOf: [{ type: "integer" }, text] } });
+  expect((await tryTool({ outputSchema }, [{ id: "7301234567890123457" }, { id: true }])).outcomes).toEqual([
+    "ok",
+    "error",
+  ]);
+});
+
 test("a result is held to its types, and never to a format", async () => {
   const output = object({ at: { ...text, format: "date-time" } }, DRAFT_7);
   const tries = [{ at: "2026-12-26T08:30:53.123456" }, { at: 5 }];
@@ -124,12 +137,13 @@ describe("a fault in a server's schema", () => {
     [{ $ref: "#/%" }, "points to nothing"],
     [{ $ref: "#/properties/v" }, "leads in a circle"],
     [{ $ref: "#/$defs/0" }, "over 5000 schemas"],
+    [{ pattern: "\\p{L}".repeat(600) }, "not a regular expression"],
     [{ type: "int" }, "type: must be one of"],
     [{ maxProperties: -1 }, "must be a whole number"],
     [{ pattern: "(?i)[[:alpha:]]++" }, "not a regular expression"],
     [{ patternProperties: { "(": {} }, additionalProperties: false }, "not a regular expression"],
     ["string", "must be a schema"],
-  ])("such as %j loosens that part alone, with one warning", async (v, reason) => {
+  ])("of kind %# loosens that part alone, with one warning", async (v, reason) => {
     const inputSchema = object({ v, n: number }, { $defs: { ...doubling, broken: dangling } });
     const { outcomes, warnings } = await tryTool({ inputSchema }, [{ v: { a: 1 } }, { v: "a" }, { n: "1" }]);
     expect(outcomes).toEqual(["ok", "ok", "invalid"]);

@@ -9,12 +9,15 @@ const WHOLE_ESCAPE = String.raw`\\(?:[pPu]\{[^{}]*\}|k<\w*>|u....|x..|c.|.)`;
 const CASED_TOKEN = new RegExp(String.raw`${WHOLE_ESCAPE}|${CLASS}|\(\?<\w+>|\p{L}`, "gsu");
 const CASED_IN_CLASS = new RegExp(String.raw`${WHOLE_ESCAPE}|[a-z]-[a-z]|[A-Z]-[A-Z]|\p{L}`, "gsu");
 
+/** Each `\p{…}` takes kilobytes to compile, and no time limit can stop a compilation. */
+const MAX_UNICODE_CLASSES = 500;
+
 /** What Python, Go, Ruby and Java mean by these. Without the flag, JavaScript would take `\A` for the letter. */
 const FOREIGN: Readonly<Record<string, string>> = { "\\A": "^", "\\z": "$", "\\Z": "$", "(?P<": "(?<" };
 
 /** A pattern with the same meaning that the `u` flag allows, or `undefined` if that meaning is not clear. */
 export function readPattern(source: unknown): string | undefined {
-  if (typeof source !== "string") return undefined;
+  if (typeof source !== "string" || source.split(/\\p\{/i).length > MAX_UNICODE_CLASSES) return undefined;
   if (compiles(source)) return source;
   if (source.startsWith("(?i)"))
     return readPattern(source.replace(/^(\(\?i\))+/, ""))?.replace(CASED_TOKEN, inEitherCase);

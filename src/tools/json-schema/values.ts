@@ -1,72 +1,57 @@
 // What a JSON Schema adds to a value before and after validation: decoding of quoted JSON, and defaults.
-import {
-  deeperThan,
-  isObject,
-  type Json,
-  type JsonObject,
-  type JsonSchema,
-  MAX_NESTING,
-  parseExact,
-} from "../../base/json.ts";
-import { alternatives, typesOf } from "../../base/json-schema.ts";
+import { deeperThan, isObject, type Json, type JsonSchema, MAX_NESTING, parseExact } from "../../base/json.ts";
+import { alternatives, childAt, typesOf } from "../../base/json-schema.ts";
 
 /** Parses arrays and objects that a model sent as JSON strings, but only where the schema allows no string. */
-export function unquote(value: Json, root: JsonSchema): Json {
-  return rewrite(value, [root], root, (each, forms) => {
-    if (typeof each !== "string") return each;
-    const types = forms.flatMap(typesOf);
-    if (types.includes("string") || !(types.includes("array") || types.includes("object"))) return each;
-    const decoded = parseExact(each);
-    return typeof decoded === "object" && decoded !== null && !deeperThan(decoded, MAX_NESTING) ? decoded : each;
-  });
+export function unquote(value: Json, root: JsonSchema, schemas: readonly unknown[] = [root]): Json {
+  const forms = [...alternatives(schemas, root)];
+  if (forms.length === 0) return value;
+  return mapParts(decoded(value, forms), forms, (part, partSchemas) => unquote(part, root, partSchemas));
+}
+
+function decoded(value: Json, forms: readonly JsonSchema[]): Json {
+  if (typeof value !== "string") return value;
+  const types = forms.flatMap(typesOf);
+  if (types.includes("string") || !(types.includes("array") || types.includes("object"))) return value;
+  const parsed = parseExact(value);
+  return typeof parsed === "object" && parsed !== null && !deeperThan(parsed, MAX_NESTING) ? parsed : value;
 }
 
 /** A copy with the `default` of each absent property, except within unions, whose branch is not known. */
-export function withDefaults(value: Json, root: JsonSchema): Json {
-  return rewrite(value, [root], root, (each, forms) => {
-    if (!isObject(each) || forms.some((form) => form.anyOf || form.oneOf)) return each;
+export function withDefaults(original: Json, root: JsonSchema): Json {
+  /** `within` has the properties whose defaults are being filled, since one may have a default for itself inside. */
+  function fill(value: Json, schemas: readonly unknown[], within: readonly JsonSchema[]): Json {
+    const forms = [...alternatives(schemas, root)];
+    if (forms.length === 0) return value;
+    const filled = mapParts(value, forms, (part, partSchemas) => fill(part, partSchemas, within));
+    if (!isObject(filled) || forms.some((form) => form.anyOf || form.oneOf)) return filled;
     const defaults = forms
       .flatMap((form) => Object.entries(isObject(form.properties) ? form.properties : {}))
-      .flatMap(([key, property]) => (isObject(property) && property.default != null ? [[key, property.default]] : []))
-      .filter(([key]) => !Object.hasOwn(each, key as string));
-    return { ...each, ...(structuredClone(Object.fromEntries(defaults)) as JsonObject) };
-  });
+      .flatMap(([key, property]) => {
+        if (!isObject(property) || property.default == null || Object.hasOwn(filled, key) || within.includes(property))
+          return [];
+        return [
+          [key, fill(structuredClone(property.default) as Json, propertySchemas(forms, key), [...within, property])],
+        ];
+      });
+    return { ...filled, ...Object.fromEntries(defaults) };
+  }
+  return fill(original, [root], []);
 }
 
-/** Maps a value from the top down, giving `change` every schema that may describe each part. */
-function rewrite(
-  value: Json,
-  schemas: readonly unknown[],
-  root: JsonSchema,
-  change: (value: Json, forms: readonly JsonSchema[]) => Json,
-): Json {
-  const forms = [...alternatives(schemas, root)];
-  if (forms.length === 0) return value;
-  const changed = change(value, forms);
-  if (Array.isArray(changed)) {
-    const itemAt = (form: JsonSchema, i: number): unknown =>
-      (Array.isArray(form.prefixItems) ? form.prefixItems[i] : undefined) ?? form.items;
-    return changed.map((item, i) =>
-      rewrite(
-        item,
-        forms.map((form) => itemAt(form, i)),
-        root,
-        change,
-      ),
-    );
+/** Maps each item or property of a value, and gives `change` every schema that may describe it. */
+function mapParts(value: Json, forms: readonly JsonSchema[], change: (part: Json, schemas: unknown[]) => Json): Json {
+  if (Array.isArray(value)) {
+    const itemSchemas = (i: number): unknown[] =>
+      forms.map((form) => childAt(form.prefixItems, String(i)) ?? form.items);
+    return value.map((item, i) => change(item, itemSchemas(i)));
   }
-  if (!isObject(changed)) return changed;
-  const propertyAt = (form: JsonSchema, key: string): unknown =>
-    isObject(form.properties) && Object.hasOwn(form.properties, key) ? form.properties[key] : form.additionalProperties;
+  if (!isObject(value)) return value;
   return Object.fromEntries(
-    Object.entries(changed).map(([key, item]) => [
-      key,
-      rewrite(
-        item,
-        forms.map((form) => propertyAt(form, key)),
-        root,
-        change,
-      ),
-    ]),
+    Object.entries(value).map(([key, each]) => [key, change(each, propertySchemas(forms, key))]),
   );
+}
+
+function propertySchemas(forms: readonly JsonSchema[], key: string): unknown[] {
+  return forms.map((form) => childAt(form.properties, key) ?? form.additionalProperties);
 }

@@ -23,13 +23,19 @@ export function quoteBigIntegers(text: string): string {
   return findInexactInteger(text) ? (JSON.stringify(parseMessage(text)) ?? text) : text;
 }
 
+const QUOTED_INTEGER = "^-?\\d{16,}$";
+
 /** Widens an output schema to accept quoted big integers wherever it accepts numbers. */
 export function allowQuotedIntegers(schema: JsonSchema): JsonSchema {
   if (deeperThan(schema as Json, MAX_SCHEMA_NESTING)) return schema;
   return JSON.parse(JSON.stringify(schema), (_key, node: unknown) => {
     if (!isObject(node)) return node;
+    // Digits that were a string all along would now fit two branches.
+    if (Array.isArray(node.oneOf) && node.oneOf.some((branch) => branch?.pattern === QUOTED_INTEGER)) {
+      return { anyOf: node.oneOf, ...node, oneOf: undefined };
+    }
     const types = [node.type].flat();
     const needsWidening = (types.includes("integer") || types.includes("number")) && !types.includes("string");
-    return needsWidening ? { ...node, type: [...types, "string"], pattern: "^-?\\d{16,}$" } : node;
+    return needsWidening ? { ...node, type: [...types, "string"], pattern: QUOTED_INTEGER } : node;
   });
 }
