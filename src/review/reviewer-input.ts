@@ -34,8 +34,11 @@ Verdict: FOLLOWS or BREAKS`;
   return `${instructions}\nYou will be asked about these rules, one at a time:${list}`;
 }
 
-/** `room` is in characters. `hidden` is what the reviewer is not sent. */
-export type Scope = { room: number; hidden?: ReadonlySet<Omitted> };
+/** What the reviewer is not sent. */
+export type LeftOut = { hidden?: ReadonlySet<Omitted>; earlierRuns?: boolean };
+
+/** `room` is in characters. */
+type Scope = LeftOut & { room: number };
 
 const HIDDEN = "(Left out, since the provider refused it. The assistant cannot read it either.)";
 
@@ -58,12 +61,13 @@ export function questionOn(principle: string, { call }: Question): string {
  * The conversation up to the call at `position`, oldest first. Past `room` characters the oldest entries are
  * left out, though never the latest question.
  */
-function conversationOf(thread: Thread, position: number, { room, hidden }: Scope): string[] {
-  const entries = thread.runs.flatMap((run) => [
+function conversationOf(thread: Thread, position: number, { room, hidden, earlierRuns }: Scope): string[] {
+  const entries = (earlierRuns ? [thread.run] : thread.runs).flatMap((run) => [
     tagged("user", hidden?.has(run) ? HIDDEN : run.input),
     ...stepsOf(thread, run, position, Math.min(RESULT_CHARS, room / 4), hidden),
     ...(run.ending?.status === "done" ? [tagged("assistant", hidden?.has(run.ending) ? HIDDEN : run.ending.text)] : []),
   ]);
+  if (earlierRuns) entries.unshift("(The earlier conversation is left out, since the provider refused it.)");
   let left = room;
   const lastOmitted = entries.findLastIndex((entry) => {
     left -= entry.length;

@@ -9,7 +9,7 @@ import { refusedContent } from "../models/http/classify.ts";
 import { type Model, ModelError, type ModelRequest, type Settings } from "../models/model.ts";
 import type { Prices } from "../models/prices.ts";
 import { usageOf, usageOfFailure } from "../models/usage.ts";
-import { instructionsFor, materialFor, type Question, questionOn, REMINDER, type Scope } from "./reviewer-input.ts";
+import { instructionsFor, type LeftOut, materialFor, type Question, questionOn, REMINDER } from "./reviewer-input.ts";
 import { type Finding, readReply, verdictOf } from "./verdict.ts";
 
 export type Reviewer = {
@@ -52,34 +52,42 @@ export async function review(reviewer: Reviewer, thread: Thread, question: Quest
 /** One of the reviewer's models, and what the review has used so far. */
 type Asker = Omit<Reviewer, "models"> & { model: Model; spent: { usage: Usage } };
 
-/**
- * The reviewer reads everything. If its provider refuses that, it is asked again without what the agent's model is no
- * longer sent. A call is never judged without its own run's results, since one of them may be the reason to deny it.
- */
+/** The reviewer reads everything. If its provider refuses that, it is asked again with less. */
 async function askPastRefusal(asker: Asker, thread: Thread, question: Question): Promise<ReviewVerdict> {
-  try {
-    return await askInTurn(asker, thread, question);
-  } catch (error) {
-    const isRefusal = error instanceof Withheld || (error instanceof ModelError && refusedContent(error));
-    const lacksEvidence = question.call && thread.callsOf(thread.run).some((call) => thread.omitted.has(call));
-    if (!isRefusal || thread.omitted.size === 0 || lacksEvidence) throw error;
-    return askInTurn(asker, thread, question, thread.omitted);
+  let leftOut: LeftOut = {};
+  const lesser = lesserViews(thread, question);
+  while (true) {
+    try {
+      return await askInTurn(asker, thread, question, leftOut);
+    } catch (error) {
+      const isRefusal = error instanceof Withheld || (error instanceof ModelError && refusedContent(error));
+      const next = isRefusal && lesser.shift();
+      if (!next) throw error;
+      leftOut = next;
+    }
   }
+}
+
+/**
+ * First goes what the agent's model is no longer sent. A call is never judged without its own run's results, nor without
+ * anything else that the model read, since that may be the reason to deny it. An answer may also lose the earlier runs,
+ * or one message in them would fail every later review.
+ */
+function lesserViews(thread: Thread, { call }: Question): LeftOut[] {
+  const hidden = thread.omitted;
+  if (call && thread.callsOf(thread.run).some((each) => hidden.has(each))) return [];
+  const views: LeftOut[] = hidden.size > 0 ? [{ hidden }] : [];
+  return call || thread.runs.length === 1 ? views : [...views, { hidden, earlierRuns: true }];
 }
 
 /**
  * Each principle gets a request of its own, since a model that is asked about several skips some. The requests differ
  * only in their last lines, so a prompt cache serves the rest.
  */
-async function askInTurn(
-  asker: Asker,
-  thread: Thread,
-  question: Question,
-  hidden?: Scope["hidden"],
-): Promise<ReviewVerdict> {
+async function askInTurn(asker: Asker, thread: Thread, question: Question, leftOut: LeftOut): Promise<ReviewVerdict> {
   // A character may cost a whole token, and the draft or the call needs room too.
   const room = Math.min(MAX_ROOM_CHARS, (asker.model.contextWindow ?? Infinity) * 0.6);
-  const [instructions, material] = [instructionsFor(question), materialFor(question, thread, { room, hidden })];
+  const [instructions, material] = [instructionsFor(question), materialFor(question, thread, { room, ...leftOut })];
   const findings: (Finding & { principle: string })[] = [];
   for (const principle of question.principles) {
     const reply = await ask(asker, instructions, `${material}\n\n${questionOn(principle, question)}`);

@@ -91,7 +91,7 @@ describe("options", () => {
     [{}, 'either a "command" or a "url"'],
     [{ command: "a", url: "http://127.0.0.1" }, 'either a "command" or a "url"'],
     [{ command: "a", readonly: [] }, 'readonly: unknown option. Did you mean "readOnly"?'],
-    [{ command: "a", headers: {} }, "headers: unknown option"],
+    [{ command: "a", headers: { a: "b" } }, "headers: unknown option"],
     [{ url: "localhost:3000" }, "url: must be an http:// or https:// URL."],
     [{ url: "http://me:secret@127.0.0.1" }, 'url: must hold no credentials. Put them in "headers".'],
   ])("%j is refused", async (options, message) => {

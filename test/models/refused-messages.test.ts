@@ -175,6 +175,17 @@ test("the reviewer loses what the model has lost only if it refuses that too", a
   expect(reviewed).toEqual([expect.stringContaining("POISON"), expect.stringMatching(/Left out.*Hello.*Left out/)]);
 });
 
+test("a message that only the reviewer refuses fails one run, and lets no judged call pass", async () => {
+  const reviewer = scripted(({ messages }) =>
+    messages[0].text.includes("POISON") ? { error: "Content Exists Risk" } : ACCEPT,
+  );
+  const model = scripted(["Fine.", { calls: [{ tool: "look" }] }, "Fine."]);
+  const rules = [{ id: "safe", on: "look", judge: "Nothing forbids it." }];
+  const clerk = agent({ model, reviewer, tools: returning("Seen"), rules, principles: ["Be kind."] });
+  expect(await clerk.run("POISON", { thread: "t" })).toMatchObject({ error: { code: "review_failed" } });
+  expect(await clerk.run("Look.", { thread: "t" })).toMatchObject({ text: "Fine.", calls: [{ outcome: "denied" }] });
+});
+
 /** A model that refuses "POISON", and as a reviewer accepts all else. */
 const refusing = (step: (last: string) => Step) =>
   scripted(({ messages, instructions }) => {
