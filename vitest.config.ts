@@ -12,6 +12,14 @@ const alias = Object.entries(manifest.exports).map(([subpath, built]) => ({
 /** A suite that needs more than Node has a folder, and an npm script, of its own. */
 const special = ["services", "live", "browser", "package"];
 
+/** These need only Node too, but start so many processes or servers that `npm test` leaves them to `npm run test:slow`. */
+const slow = [
+  "test/strain/*.test.ts",
+  "test/stores/{cap,crash,durability}.test.ts",
+  "test/gateway/hand-loops.test.ts",
+  "test/schemas/real-servers.test.ts",
+];
+
 export default defineConfig({
   resolve: { alias },
   plugins: process.env.MUTATION ? [mutate(process.env.MUTATION)] : [],
@@ -23,8 +31,13 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "unit", include: ["test/**/*.test.ts"], exclude: special.map((name) => `test/${name}/**`) },
+        test: {
+          name: "unit",
+          include: ["test/**/*.test.ts"],
+          exclude: [...special.map((name) => `test/${name}/**`), ...slow],
+        },
       },
+      { extends: true, test: { name: "slow", include: slow } },
       ...special.map((name) => ({ extends: true as const, test: { name, include: [`test/${name}/**/*.test.ts`] } })),
     ],
   },

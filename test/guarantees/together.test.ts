@@ -9,7 +9,7 @@ import { play } from "./play.ts";
 import { APPROVALS, BUDGET, CAP, USERS_ADDRESS } from "./shop.ts";
 
 /** `npm test` plays the first part. `npm run test:guarantees` plays them all. */
-const RUNS = process.env.GUARANTEES_TEST === "whole" ? 5000 : 400;
+const RUNS = process.env.GUARANTEES_TEST === "whole" ? 5000 : 300;
 const SEED = 20261226;
 /** An amount that is Infinity in cents. */
 const OVERFLOWS = 1e307;
