@@ -127,6 +127,37 @@ test("a tool with aliases keeps the properties that it inherits", async () => {
   );
 });
 
+test("rules, duties and a fallback model know an aliased property by its real name", async () => {
+  const input = object({ "page[size]": { type: "integer" } }, { required: ["page[size]"] });
+  const find = (size) => (request) => ({
+    calls: [{ tool: "find", args: asOffered({ "page[size]": size }, request.tools[0].input) }],
+  });
+  const first = await loopback("anthropic:claude-haiku-4-5", [find(500), find(5), { error: { status: 401 } }]);
+  const second = await loopback("openai-chat", ["Done."]);
+  const { calls, status } = await agent({
+    model: [first.model, second.model],
+    tools: toolWith(input),
+    rules: [
+      { id: "small-pages", on: "find", require: 'args["page[size]"] <= 10' },
+      { id: "look-first", call: "find" },
+    ],
+  }).run("Go.");
+
+  first.assertDone();
+  second.assertDone();
+  expect(status).toBe("done");
+  expect(calls).toMatchObject([
+    { args: { "page[size]": 500 }, outcome: "denied" },
+    { result: { "page[size]": 5 }, outcome: "ok" },
+  ]);
+  const { tool_choice, tools } = first.requests[0].body;
+  expect(tool_choice).toMatchObject({ type: "tool", name: "find" });
+  const [alias] = Object.keys(schemaIn(tools[0]).properties);
+  expect(alias).not.toBe("page[size]");
+  const earlier = second.requests[0].body.messages.flatMap((message) => message.tool_calls ?? []);
+  expect(earlier.map((call) => JSON.parse(call.function.arguments))).toEqual(calls.map((call) => call.args));
+});
+
 test("a root that is a reference keeps all of its target", async () => {
   const labels = { type: "object", description: "Labels", additionalProperties: text };
   expect(await sentTo("anthropic", { $ref: "#/$defs/Labels", $defs: { Labels: labels } })).toMatchObject(labels);
