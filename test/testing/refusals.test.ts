@@ -102,6 +102,7 @@ const REFUSALS: Partial<Record<LoopbackModel, Record<string, object>>> = {
     "call_id: must match": { input: [user, item("a".repeat(65)), output("a".repeat(65))] },
     "required following item": { input: [user, { type: "reasoning", id: "rs_1", summary: [] }, user] },
     "without its required following": { input: [user, { type: "reasoning", id: "rs_1", summary: [] }, said, user] },
+    "Encrypted content is not supported": { model: "gpt-4.1", include: ["reasoning.encrypted_content"] },
     "send encrypted_content": {
       store: false,
       input: [user, { type: "reasoning", id: "rs_1", summary: [] }, said, user],
@@ -154,7 +155,11 @@ const REFUSALS: Partial<Record<LoopbackModel, Record<string, object>>> = {
     "reasoning_content: must be passed back": { messages: chatRound("a") },
     "cannot force a tool": { tools: [chatTool()], tool_choice: "required" },
   },
-  gemini: { "thought_signature: is required": { messages: chatRound("a") } },
+  gemini: {
+    "thought_signature: is required": { messages: chatRound("a") },
+    "items: cannot be a list": { tools: [chatTool({ parameters: closed(pair) })] },
+    "type: cannot be a list": { tools: [chatTool({ parameters: nullables(1) })] },
+  },
   qianfan: {
     "temperature: must be above 0": { temperature: 0 },
     "content: must not be empty": { messages: [user, { ...said, content: "" }, user] },

@@ -27,6 +27,7 @@ export function openaiResponses(): Api {
       if (request.model.startsWith("deepseek")) requireAdjacentOutputs(body.at("input"));
       body.at("max_output_tokens").given?.whole(16);
       checkCommon(body, request, body.at("tools").items(), body.at("text").at("format"), body.at("text").at("format"));
+      checkInclude(body.at("include"), request);
       if (Array.isArray(body.at("input").value)) checkItems(body, reasoned);
       return {
         request,
@@ -38,6 +39,14 @@ export function openaiResponses(): Api {
       };
     },
   };
+}
+
+function checkInclude(include: Field, request: ClientRequest): void {
+  const { version, reasons } = traitsOf(request);
+  const isPlainGpt = version > 0 && !reasons;
+  if (isPlainGpt && include.items().some(({ value }) => value === "reasoning.encrypted_content")) {
+    include.refuse("Encrypted content is not supported with this model.");
+  }
 }
 
 function checkItems(body: Field, reasoned: ReadonlySet<string>): void {

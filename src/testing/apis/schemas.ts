@@ -27,6 +27,13 @@ export function checkAnthropicSchema(root: Field): void {
   }
 }
 
+export function checkGeminiSchema(root: Field): void {
+  for (const { schema } of walk(root)) {
+    for (const field of [schema.at("type"), schema.at("items")])
+      if (Array.isArray(field.value)) field.refuse("cannot be a list.");
+  }
+}
+
 /** The forms of earlier drafts that the metaschema of 2020-12 refuses. */
 function checkDraft2020(schema: Field): void {
   const refuse = (keyword: string): never => schema.at(keyword).refuse("must match JSON Schema draft 2020-12.");

@@ -8,6 +8,7 @@ import { openaiError } from "../../models/server/openai-error.ts";
 import { type Api, requireMatch } from "./api.ts";
 import { callsIn, chatApi } from "./chat.ts";
 import { requireModelFamily } from "./model-names.ts";
+import { checkGeminiSchema } from "./schemas.ts";
 import { digest, reasoningSigner } from "./signatures.ts";
 
 export const ollama: Api = chatApi("OLLAMA", "qwen3", (_, request) => ({ request }));
@@ -52,6 +53,7 @@ export const deepseek: Api = chatApi("DEEPSEEK", "deepseek-v4-flash", ({ body },
 const FOREIGN_CALL_SIGNATURES = ["skip_thought_signature_validator", "context_engineering_is_the_way_to_go"];
 
 export const gemini: Api = chatApi("GEMINI", "gemini-3-flash-preview", ({ body, url }, request) => {
+  for (const tool of body.at("tools").items()) checkGeminiSchema(tool.at("function").at("parameters"));
   const signature = digest(url.host, request.model);
   const messages = /^gemini-[12]/.test(request.model) ? [] : body.at("messages").items();
   // Only the turn in progress is checked, and in each reply only the first call.
