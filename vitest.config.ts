@@ -10,10 +10,11 @@ const alias = Object.entries(manifest.exports).map(([subpath, built]) => ({
 }));
 
 /** A suite that needs more than Node has a folder, and an npm script, of its own. */
-const special = ["services", "live", "browser", "package"];
+const special = ["services", "live", "browser", "package", "clients", "runtimes"];
 
 /** These need only Node too, but start so many processes or servers that `npm test` leaves them to `npm run test:slow`. */
 const slow = [
+  "test/**/*.slow.test.ts",
   "test/strain/*.test.ts",
   "test/stores/{cap,crash,durability}.test.ts",
   "test/gateway/hand-loops.test.ts",

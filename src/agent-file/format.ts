@@ -5,9 +5,16 @@ import { isObject } from "../base/json.ts";
 import { anything, fields, listOf, type Shape, text } from "../base/shape.ts";
 import { parsePackageId } from "../models/ai-sdk/names.ts";
 import { FOLDER } from "../models/ai-sdk/provider.ts";
+import { type GatewayOptions, gatewayShape } from "./gateway.ts";
 import { type Source, sourceShape } from "./sources.ts";
 
-export type FileOptions = { tools?: Source[]; store?: string; toolErrors?: string; [option: string]: unknown };
+export type FileOptions = {
+  tools?: Source[];
+  store?: string;
+  toolErrors?: string;
+  gateway?: GatewayOptions;
+  [option: string]: unknown;
+};
 
 const pattern: Shape = (value, path) => {
   try {
@@ -38,6 +45,7 @@ export const fileShape = fields({
   prices: anything,
   store: text,
   toolErrors: pattern,
+  gateway: gatewayShape,
 });
 
 /** Makes `folder` the base for the paths of `local:` models, and the place to look for provider packages. */

@@ -11,6 +11,7 @@ import type { Agent, AgentOptions } from "../run/options.ts";
 import { closeTools } from "../tools/tool.ts";
 import type { FileFault } from "./document.ts";
 import { placeModels, placeStore } from "./format.ts";
+import type { GatewayOptions } from "./gateway.ts";
 import { importDefault, isModule } from "./modules.ts";
 import { type ParsedFile, parseAgentFile } from "./parse.ts";
 import { openStore } from "./store.ts";
@@ -25,6 +26,7 @@ export type AgentFile = {
   store?: string;
   /** Which results in chat logs and gateway traffic mean failure. */
   toolErrors?: RegExp;
+  gateway?: GatewayOptions;
   /** Variables that a run would need and that are not set, and likely mistakes. Those in a module have no position. */
   notices: readonly (Partial<FileFault> & Pick<Notice, "level" | "message">)[];
   /** Creates the models, so it needs their API keys. Closing the agent closes the file's tools. */
@@ -80,7 +82,7 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
   const parsed = await parseAgentFile(path, Object.keys(overrides));
   const { unset, refuse } = parsed;
   if (purpose === "run") refuse(unset);
-  const { tools: sources = [], store, toolErrors, ...rest } = parsed.options;
+  const { tools: sources = [], store, toolErrors, gateway, ...rest } = parsed.options;
   const { tools, faults, placeAtSource } = await loadTools(sources, folder);
   // Stop here: with tools missing, checking the rules would add false "unknown tool" errors.
   if (faults.length > 0) refuse([...parsed.unknownKeys, ...faults, ...unset.filter(({ path }) => path[0] === "tools")]);
@@ -109,6 +111,7 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
     options,
     store: location,
     toolErrors: toolErrors === undefined ? undefined : new RegExp(toolErrors),
+    gateway,
     notices: notices.map((notice) => ({ ...parsed.locate(notice), level: notice.level })),
     createAgent: (more = {}) =>
       closingOnError(async () => {

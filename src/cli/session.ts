@@ -15,12 +15,10 @@ import { parseJsonOption } from "./input.ts";
 import { clearStatus } from "./status.ts";
 import { clean, err } from "./terminal.ts";
 
-export type Session = {
+export type Session = Pick<AgentFile, "toolErrors" | "gateway"> & {
   agent: Agent;
   /** What a later command needs as `--db`. */
   db: string | undefined;
-  /** Which results in gateway traffic mean failure. */
-  toolErrors: RegExp | undefined;
 };
 
 /** Runs are kept at `--db`, else in the agent's own store, else in the default file. */
@@ -40,7 +38,7 @@ export async function withSession<T>(
     if (own) err.line(err.dim("Runs are kept in the module's own store. Other commands need its location as --db."));
     const store = own ?? (await openStore(db ?? DEFAULT_DB));
     agent = await file.createAgent({ store, settings, prices: file.options.prices ?? "auto" });
-    return await work({ agent, db, toolErrors: file.toolErrors });
+    return await work({ agent, db, toolErrors: file.toolErrors, gateway: file.gateway });
   } finally {
     await (agent ?? file).close();
   }

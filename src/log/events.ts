@@ -23,10 +23,15 @@ export type Breach = {
   lookup?: { tool: string; args: JsonObject };
 };
 
+/** Something that operators should know of, and that did not stop the run. */
+export type Warning = { code: string; message: string };
+
 export type ReviewVerdict = { acceptable: boolean; principle: string | null; critique: string | null };
 
 /** A hash of an agent's instructions, tools and rules, the ids of its guards, and the same for its sub-agents by tool. */
 export type Definition = { hash: string; guards: readonly string[]; subAgents?: Record<string, Definition> };
+
+export type RunKind = "gateway" | "check" | "mcp";
 
 export type RunStarted = {
   type: "run.started";
@@ -45,8 +50,11 @@ export type RunStarted = {
   owner?: string;
   /** The call that started this run, if it is a sub-agent's. */
   parent?: { run: string; call: string };
-  /** A `gateway` run answers one request and is never resumed. Other runs have no kind. */
-  kind?: "gateway";
+  /**
+   * A `gateway` run answers one request. A `check` or an `mcp` run has no model, and takes one call from a policy's
+   * caller or an MCP client. Other runs have no kind.
+   */
+  kind?: RunKind;
   /** For a gateway run: a hash of its request, by which a retry finds it. */
   request?: string;
   /** For a gateway run: the failed run that it goes on from. */
@@ -239,7 +247,7 @@ export type EventBody =
   /** For the model, `summary` now stands in for the first `messages` messages. Rules still read everything. */
   | { type: "history.compacted"; messages: number; summary: string; usage?: Usage }
   /** With `omitted`, notes stand in for those parts of the model's messages from now on. Rules still read everything. */
-  | { type: "warning"; code: string; message: string; call?: string; breach?: Breach; omitted?: Omission }
+  | ({ type: "warning"; call?: string; breach?: Breach; omitted?: Omission } & Warning)
   /** A paused run has one of these for each pause. */
   | { type: "run.ended"; ending: Ending; usage: Usage }
   /** Follows the end of a gateway run that called the agent's own tools. Later requests find the run by `key`. */

@@ -1,6 +1,6 @@
 // A summary of each run, which stores keep beside the log so that listing runs reads no events.
 import { abbreviate } from "../base/text.ts";
-import type { LogEvent } from "./events.ts";
+import type { LogEvent, RunKind } from "./events.ts";
 import { type Ending, type Failure, NO_USAGE, type Pending, type Usage } from "./result.ts";
 
 /** A run that was cut off by a crash stays `running` until it is resumed or cancelled. */
@@ -20,7 +20,7 @@ export type RunSummary = {
   owner?: string;
   /** The run that this one is a sub-agent of. */
   parent?: string;
-  kind?: "gateway";
+  kind?: RunKind;
   /** For a gateway run: a hash of its request, by which a retry finds it. */
   request?: string;
   /** For a gateway run: the failed run that it goes on from. */

@@ -171,8 +171,8 @@ export class Thread implements History {
   }
 
   #startRun({ type: _type, lastAnswer, ...start }: RunStarted & { run: string; at: number }): void {
-    // A gateway run's input is part of the history that it imports.
-    if (start.kind !== "gateway") {
+    // The input of any other kind of run is only its title. What the user said is in the history that it imports.
+    if (start.kind === undefined) {
       if (start.ownWords !== undefined) this.said.push(start.ownWords);
       else this.said.push(...(start.parent ? (start.said ?? []) : [start.input]));
       this.transcript.addInput(start.input, start.attachments);

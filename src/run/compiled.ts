@@ -36,9 +36,13 @@ export type Offer = { specs: readonly ToolSpec[]; hash: string; readOnly: readon
 export type Candidate = { model: Model; prefix: string };
 
 /** Throws a `DefinitionError` with every fault. `source` is the file that the options came from. */
-export function compileAgent(options: AgentOptions, source?: RunStarted["source"]): CompiledAgent {
-  const policy = policyOf(options);
-  const models = resolveModels(options.model, "model");
+export function compileAgent(
+  options: AgentOptions,
+  source?: RunStarted["source"],
+  { needsModel = true } = {},
+): CompiledAgent {
+  const policy = policyOf(options, { needsModel });
+  const models = options.model === undefined ? [] : resolveModels(options.model, "model");
   const limits = limitsOf(options);
   // One character for each token: no result then takes more than about a third of the window.
   limits.resultChars = Math.min(limits.resultChars, ...models.map((model) => model.contextWindow ?? Infinity));

@@ -83,8 +83,8 @@ export function checkDefinition(options: unknown, { needsModel = true } = {}): C
 }
 
 /** Checks all the options, not only the policy's, and throws one `DefinitionError` with every fault. */
-export function policyOf(options: unknown): Policy {
-  const { faults, policy } = checkDefinition(options);
+export function policyOf(options: unknown, { needsModel = true } = {}): Policy {
+  const { faults, policy } = checkDefinition(options, { needsModel });
   if (faults.length > 0 || !policy) throw new DefinitionError(faults);
   return policy;
 }

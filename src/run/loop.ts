@@ -4,6 +4,7 @@ import { textOf } from "../log/messages.ts";
 import { type Ending, failure } from "../log/result.ts";
 import { considerAnswer } from "./answer.ts";
 import { askModel } from "./ask.ts";
+import { isDirect } from "./direct.ts";
 import { meetDuties } from "./duties.ts";
 import type { Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";
@@ -25,7 +26,7 @@ export async function loop(run: Run): Promise<Ending> {
         step = await meetDuties(run);
         break;
       case "answer":
-        step = await considerAnswer(run, step);
+        step = isDirect(thread.run) ? end({ status: "done", text: "" }) : await considerAnswer(run, step);
         break;
       case "ask":
         step = await askModel(run, step);

@@ -4,7 +4,7 @@ import { BylawError, hasCode, messageOf } from "../base/errors.ts";
 import { isRunId, newRunId } from "../base/hash.ts";
 import { toJson } from "../base/json.ts";
 import { withInherited } from "../check/inherit.ts";
-import type { LogEvent, RunStarted } from "../log/events.ts";
+import type { LogEvent, RunStarted, Warning } from "../log/events.ts";
 import { NO_USAGE, type Result } from "../log/result.ts";
 import type { RunSummary } from "../log/summary.ts";
 import { type Denial, hasFinished, type RunState, Thread } from "../log/thread.ts";
@@ -13,6 +13,7 @@ import { memory } from "../stores/memory.ts";
 import type { Store } from "../stores/store.ts";
 import type { CompiledAgent } from "./compiled.ts";
 import { applyDecisions, type Decisions } from "./decisions.ts";
+import { type DirectCall, logDirectCall } from "./direct.ts";
 import { CANCELLED, cancelRun, closeRun, endRun, findRun, reportOf, runIn } from "./ending.ts";
 import { assertOwner, type Claim, isOwnCaller, toLogged } from "./identity.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
@@ -58,6 +59,10 @@ export type StartOptions = RunOptions &
     id?: string;
     /** A conversation that happened elsewhere, for the run to continue. */
     history?: readonly LogEvent[];
+    /** For a run with no model: the call that it is to decide and make. */
+    call?: DirectCall;
+    /** What operators should know of how the run was asked for. */
+    warnings?: readonly Warning[];
   };
 
 /** What a paused run goes on with: decisions, or the message that the user sent in reply to its question. */
@@ -188,7 +193,7 @@ export class Runner {
   #starting(input: string, name: string, options: StartOptions): Job["begin"] {
     const given = Object.fromEntries(LOGGED_OPTIONS.map((key) => [key, options[key]]));
     const details = toJson({ ...toLogged(this.agent.identity), ...given }) as object;
-    const { history } = options;
+    const { history, call, warnings = [] } = options;
     return (journal) => {
       const last = journal.thread.runs.at(-1);
       if (last && !hasFinished(last)) {
@@ -203,6 +208,8 @@ export class Runner {
         const type = "history.imported";
         journal.record({ type, events: history }, Date.now(), { type, events: stored });
       }
+      for (const warning of warnings) journal.record({ type: "warning", ...warning });
+      if (call) logDirectCall(journal, call);
       return journal.thread.run;
     };
   }

@@ -1,4 +1,5 @@
 // The options of `server()`, and their checks.
+import { type GatewayOptions, gatewayShape } from "../agent-file/gateway.ts";
 import { type Fault, throwFaults } from "../base/errors.ts";
 import { isObject, type JsonObject, MAX_NESTING } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
@@ -42,6 +43,7 @@ export type ServerOptions = {
   limits?: Partial<ServerLimits>;
   /** In gateway traffic, which results mean failure. */
   toolErrors?: RegExp;
+  gateway?: GatewayOptions;
   /** Hands the Run API's runs to workers. The gateway's stay in this process. */
   temporal?: Workers;
   /** Called with the result whenever a run pauses or stops in this process. It must not throw. */
@@ -84,6 +86,7 @@ const optionsShape = shape.fields({
   ),
   limits: shape.fields(Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((name) => [name, shape.wholeNumber(1)]))),
   toolErrors: shape.kind("a regular expression", (value) => value instanceof RegExp),
+  gateway: gatewayShape,
   temporal: shape.kind(
     'a client, from `await connect(agent)` of "bylaw/temporal"',
     (value) => isObject(value) && typeof value.decide === "function",

@@ -43,7 +43,7 @@ export async function serve(path: string, options: Options): Promise<number> {
   if (address === undefined && taskQueue !== undefined) throw usageError("--task-queue goes with --temporal.");
   const access = accessOptions(options);
 
-  return withSession(path, options, async ({ agent, toolErrors }) => {
+  return withSession(path, options, async ({ agent, toolErrors, gateway }) => {
     // Postgres connects on first use. Connect now, so that a server with a broken store never reports healthy.
     await runnerOf(agent).store.listRuns({ limit: 1 });
     const temporal = address === undefined ? undefined : await connect(agent, { address, taskQueue });
@@ -51,7 +51,14 @@ export async function serve(path: string, options: Options): Promise<number> {
     try {
       // Bind the port first, because `server()` starts resuming unfinished runs at once.
       const url = await listen(http, options);
-      const served = server(agent, { ...access, toolErrors, temporal, onResult: logResult, onError: logError });
+      const served = server(agent, {
+        ...access,
+        toolErrors,
+        gateway,
+        temporal,
+        onResult: logResult,
+        onError: logError,
+      });
       http.on("request", getRequestListener(served.fetch, { overrideGlobalObjects: false }));
       const stopped = stopOnSignal(http, served);
       announce(url, access);

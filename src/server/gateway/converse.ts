@@ -2,7 +2,7 @@
 import type { JsonObject } from "../../base/json.ts";
 import { HistoryImport, startsRun } from "../../check/import.ts";
 import { aliasOf } from "../../check/policy.ts";
-import type { RunEvent } from "../../log/events.ts";
+import type { RunEvent, Warning } from "../../log/events.ts";
 import type { CallPart } from "../../log/messages.ts";
 import type { Result } from "../../log/result.ts";
 import type { Reply, ReplyCall } from "../../models/model.ts";
@@ -29,6 +29,8 @@ export type Exchange = {
   reply: ClientReply;
   stop: AbortController;
   listener: Listener;
+  /** Logged at the start of the run. */
+  warnings: readonly Warning[];
 };
 
 export async function converse(
@@ -67,7 +69,7 @@ export async function converse(
     ...{ request: hasEffects ? keys.hash : undefined, retries: failed?.id },
     // Several requests may follow one message of the user's, and only the first of them logs its attachments.
     attachments: message === request.messages.at(-1) ? message?.attachments : undefined,
-    ...{ agent, constraints, signal: stop.signal, listener, keep },
+    ...{ agent, constraints, signal: stop.signal, listener, keep, warnings: exchange.warnings },
   });
 
   const stopped = stopOf(result);

@@ -46,7 +46,7 @@ export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gat
     stream = events;
     const form = { isJson: agent.policy.output !== undefined, hasReasoning: !request.noReasoning };
     const reply = new ClientReply(form, events && ((piece) => events.send(piece)));
-    const call = { id, envelope, agent, identity: c.var.identity, reply, stop, listener: slot.listener };
+    const call = { id, envelope, agent, identity: c.var.identity, reply, stop, listener: slot.listener, warnings: [] };
     const ending = await converse(gateway, call).catch((error) => failureOf(error, gateway.report));
     // The slot is held until the reader has all of it, which bounds what slow readers can make the server keep.
     if (events) await untilAborted(events.end(ending), stop.signal).catch(() => {});

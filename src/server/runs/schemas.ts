@@ -160,7 +160,7 @@ const summary: SchemasFor<RunSummary> = {
   agent: optional(text),
   owner: operatorText,
   parent: operatorText,
-  kind: optional(forOperators(oneOf("gateway"))),
+  kind: optional(forOperators(oneOf("gateway", "check", "mcp"))),
   request: operatorText,
   retries: operatorText,
   reply: operatorText,
