@@ -1,6 +1,6 @@
 // The agent as one request sees it: the client's tools, text and settings on top of its own, under the same rules.
 import { LRUCache } from "lru-cache";
-import { type Fault, messageOf, throwFaults } from "../../base/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { isObject, type JsonSchema } from "../../base/json.ts";
 import { nameOf, namesOf, type Policy } from "../../check/policy.ts";
 import type { Settings, ToolSpec } from "../../models/model.ts";
@@ -21,9 +21,7 @@ const COMPILE_MS = 1000;
 
 type Compiled = Pick<CompiledAgent, "policy" | "offer">;
 
-/** Throws a `DefinitionError` for a rule that cannot be kept at a gateway. */
 export function requestAgents(agent: CompiledAgent): (request: ClientRequest) => CompiledAgent {
-  throwFaults(approvalFaults(agent));
   const cache = new LRUCache<string, Compiled>({
     max: 1000,
     maxSize: CACHED_CHARS,
@@ -44,19 +42,6 @@ export function requestAgents(agent: CompiledAgent): (request: ClientRequest) =>
     const instructions = [agent.instructions, request.instructions, form].filter(Boolean).join("\n\n");
     return variantOf(agent, { ...compiled, instructions, settings });
   };
-}
-
-function approvalFaults({ options, policy }: CompiledAgent): Fault[] {
-  const declared = [...policy.tools.values()].filter(({ kind }) => kind === "external");
-  return (options.rules ?? []).flatMap((rule, i) => {
-    if (!("approve" in rule && rule.approve) || rule.mode === "warn") return [];
-    const on: readonly string[] = [rule.on].flat();
-    const tool = declared.find(({ labels }) => on.some((label) => label === "*" || labels.includes(label)))?.name;
-    const message =
-      `"${rule.id}" asks for approval of ${tool}, which the client runs, and a gateway request cannot wait for a ` +
-      'person. Use "require" or "judge", ask in the client, or give the agent the tool\'s code and use the Run API.';
-    return tool === undefined ? [] : [{ path: ["rules", i, "approve"], message }];
-  });
 }
 
 /** The agent's `maxTokens` is a ceiling. */
