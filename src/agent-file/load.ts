@@ -6,7 +6,7 @@ import { noticesOf } from "../check/policy.ts";
 import type { RunStarted } from "../log/events.ts";
 import { verifyModel } from "../models/resolve.ts";
 import { createAgent, runnerOf } from "../run/agent.ts";
-import { checkDefinition } from "../run/definition.ts";
+import { checkDefinition, judgeFaults } from "../run/definition.ts";
 import type { Agent, AgentOptions } from "../run/options.ts";
 import { closeTools } from "../tools/tool.ts";
 import type { FileFault } from "./document.ts";
@@ -35,8 +35,11 @@ export type AgentFile = {
   close(): Promise<void>;
 };
 
-/** "check" allows unset variables. "rules", for commands that call no model, also allows a missing `model`. */
-type Purpose = "run" | "check" | "rules";
+/**
+ * Only "run" needs a `model`. "serve" is for deciding the calls that others propose. "check" also allows unset
+ * variables, and "rules", for commands that call no model, also allows a `judge` rule with no reviewer.
+ */
+type Purpose = "run" | "serve" | "check" | "rules";
 
 /**
  * The agent in a YAML or JSON file, or the default export of a module. `overrides` replace the file's options.
@@ -81,7 +84,8 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
   const folder = dirname(path);
   const parsed = await parseAgentFile(path, Object.keys(overrides));
   const { unset, refuse } = parsed;
-  if (purpose === "run") refuse(unset);
+  const needsModel = purpose === "run";
+  if (purpose === "run" || purpose === "serve") refuse(unset);
   const { tools: sources = [], store, toolErrors, gateway, ...rest } = parsed.options;
   const { tools, faults, placeAtSource } = await loadTools(sources, folder);
   // Stop here: with tools missing, checking the rules would add false "unknown tool" errors.
@@ -99,8 +103,8 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
     }
   };
   const notices = await closingOnError(async () => {
-    const { faults, notices } = checkDefinition(options, { needsModel: purpose !== "rules" });
-    const all = purpose === "rules" ? faults : [...faults, ...(await verifyModels(options))];
+    const { faults, notices } = checkDefinition(options, { needsModel });
+    const all = purpose === "rules" ? faults : [...faults, ...judgeFaults(options), ...(await verifyModels(options))];
     refuse([...parsed.unknownKeys, ...all.filter((fault) => !hasUnsetVariable(fault, parsed)).map(placeAtSource)]);
     return [
       ...unset.map((fault): Notice => ({ ...fault, level: "note" })),
@@ -117,7 +121,7 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
       closingOnError(async () => {
         refuse(unset);
         const store = more.store ?? options.store ?? (location === undefined ? undefined : await openStore(location));
-        return createAgent({ ...options, ...more, store }, sourceOf(path, { ...overrides, ...more }));
+        return createAgent({ ...options, ...more, store }, sourceOf(path, { ...overrides, ...more }), { needsModel });
       }),
     close: () => closeTools(tools),
   };

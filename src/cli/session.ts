@@ -24,12 +24,15 @@ export type Session = Pick<AgentFile, "toolErrors" | "gateway"> & {
 /** Runs are kept at `--db`, else in the agent's own store, else in the default file. */
 export async function withSession<T>(
   path: string,
-  options: { model?: string; settings?: string; db?: string },
+  options: { model?: string; settings?: string; db?: string; needsModel?: boolean },
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   keepStdoutForAnswers();
   const model = options.model === undefined ? undefined : placeModel(options.model, ".");
-  const file = await readAgentFile(path, { overrides: { model } });
+  const file = await readAgentFile(path, {
+    overrides: { model },
+    purpose: options.needsModel === false ? "serve" : "run",
+  });
   const db = options.db ?? (file.store && !isPostgresUrl(file.store) ? shortPath(file.store) : file.store);
   let agent: Agent | undefined;
   try {
@@ -49,7 +52,7 @@ export function settingsOf({ options }: AgentFile, flag: string | undefined): Ag
   if (flag === undefined) return options.settings;
   const given = parseJsonOption("--settings", flag);
   const settings = isObject(given) ? { ...options.settings, ...given } : given;
-  const { faults } = checkDefinition({ ...options, settings });
+  const { faults } = checkDefinition({ ...options, settings }, { needsModel: false });
   if (faults.length > 0) throw usageError(faults.map((fault) => `--${describeFault(fault)}`).join("\n"));
   return settings as AgentFile["options"]["settings"];
 }

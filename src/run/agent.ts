@@ -5,7 +5,7 @@ import * as shape from "../base/shape.ts";
 import type { RunStarted } from "../log/events.ts";
 import type { Infer, Schema, Tool } from "../tools/tool.ts";
 import { SUB_AGENT } from "../tools/toolbox.ts";
-import { compileAgent } from "./compiled.ts";
+import { compileAgent, requireModel } from "./compiled.ts";
 import { decisionShape } from "./decisions.ts";
 import { principlesShape } from "./definition.ts";
 import type { Agent, AgentOptions, ResumeOptions, RunOptions, Tools } from "./options.ts";
@@ -29,8 +29,8 @@ export function runnerOf(agent: object): Runner {
 }
 
 /** Runs log `source`, so that `bylaw resume` needs only their id. */
-export function createAgent(options: AgentOptions, source?: RunStarted["source"]): Agent {
-  const runner = new Runner(compileAgent(options, source));
+export function createAgent(options: AgentOptions, source?: RunStarted["source"], { needsModel = true } = {}): Agent {
+  const runner = new Runner(compileAgent(options, source, { needsModel }));
   const face: Agent = {
     async run(input, given = {}) {
       return runner.start(input, checkRun(runner, input, given));
@@ -86,6 +86,7 @@ const resumeShape = shape.fields({ decisions: shape.recordOf(decisionShape), sig
 /** Throws `invalid_argument`, or gives the options back. */
 export function checkRun(runner: Runner, input: unknown, options: unknown): RunOptions {
   refuse([...shape.text(input, ["input"]), ...runShape(options, [])]);
+  requireModel(runner.agent);
   checkRunnable(runner);
   return options as RunOptions;
 }

@@ -1,4 +1,5 @@
 // An agent as its options define it: identity, policy and models. It never changes, and knows of no store or run.
+import { BylawError, throwFaults } from "../base/errors.ts";
 import { fingerprint } from "../base/hash.ts";
 import { offered, type Policy } from "../check/policy.ts";
 import type { RunStarted } from "../log/events.ts";
@@ -6,7 +7,7 @@ import type { Model, Settings, ToolSpec } from "../models/model.ts";
 import type { Prices } from "../models/prices.ts";
 import type { CompiledSchema } from "../tools/compiled-schema.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
-import { limitsOf, policyOf } from "./definition.ts";
+import { judgeFaults, limitsOf, policyOf } from "./definition.ts";
 import { type Identity, identityOf } from "./identity.ts";
 import { resolveModels } from "./models.ts";
 import type { AgentOptions, Limits } from "./options.ts";
@@ -42,6 +43,7 @@ export function compileAgent(
   { needsModel = true } = {},
 ): CompiledAgent {
   const policy = policyOf(options, { needsModel });
+  throwFaults(judgeFaults(options));
   const models = options.model === undefined ? [] : resolveModels(options.model, "model");
   const limits = limitsOf(options);
   // One character for each token: no result then takes more than about a third of the window.
@@ -63,6 +65,13 @@ export function compileAgent(
     limits,
     prices: options.prices ?? (limits.cost === undefined ? undefined : "auto"),
   };
+}
+
+/** Throws `invalid_definition` for an agent that can only decide calls which others propose. */
+export function requireModel({ models }: CompiledAgent): void {
+  if (models.length > 0) return;
+  const message = 'The agent has no "model", so it cannot answer. Add one to its file, or pass --model.';
+  throw new BylawError("invalid_definition", message);
 }
 
 /** `maxTokens` is sized for answers and could cut a verdict off. `extra` may suit only a request with tools. */

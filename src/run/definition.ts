@@ -82,6 +82,15 @@ export function checkDefinition(options: unknown, { needsModel = true } = {}): C
   return { faults, policy, notices: policy ? noticesOf(policy) : [] };
 }
 
+/** For an agent that may have no model, and yet decides calls: a fault for each `judge` rule that nobody could apply. */
+export function judgeFaults({ model, reviewer, rules }: Partial<AgentOptions>): Fault[] {
+  if (model !== undefined || reviewer !== undefined || !Array.isArray(rules)) return [];
+  const message = 'needs a model to apply it. Add a "reviewer", such as "reviewer: openai:gpt-5.5".';
+  return rules.flatMap((rule, i) =>
+    isObject(rule) && rule.judge !== undefined ? [{ path: ["rules", i, "judge"], atKey: true, message }] : [],
+  );
+}
+
 /** Checks all the options, not only the policy's, and throws one `DefinitionError` with every fault. */
 export function policyOf(options: unknown, { needsModel = true } = {}): Policy {
   const { faults, policy } = checkDefinition(options, { needsModel });

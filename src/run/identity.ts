@@ -9,7 +9,9 @@ import type { AgentOptions } from "./options.ts";
 /** What a run has logged of its agent. Only an agent with no name logs its `definition`. */
 type LoggedIdentity = Pick<RunStarted, "agent" | "source" | "definition">;
 
-export type Identity = LoggedIdentity & Required<Pick<RunStarted, "definition">>;
+export type Identity = LoggedIdentity & Required<Pick<RunStarted, "definition">> & { hasModel: boolean };
+
+type ClaimedRun = LoggedIdentity & Pick<RunStarted, "kind">;
 
 /**
  * Who wants to drive a run. An agent with no name cannot be told for sure from an edited copy of itself, so the less
@@ -31,11 +33,12 @@ export function identityOf(options: AgentOptions, policy: Policy, source: RunSta
   const { name: agent, instructions, rules, outputFrom } = options;
   const hash = fingerprint([instructions, tools, rules, options.let, outputFrom, policy.principles]);
   const nested = subAgents.length > 0 && { subAgents: Object.fromEntries(subAgents) };
-  return { agent, source, definition: { hash, guards: policy.rules.guards.map(({ id }) => id), ...nested } };
+  const definition = { hash, guards: policy.rules.guards.map(({ id }) => id), ...nested };
+  return { agent, source, definition, hasModel: options.model !== undefined };
 }
 
-export function toLogged({ definition, ...rest }: Identity): LoggedIdentity {
-  return rest.agent === undefined ? { ...rest, definition } : rest;
+export function toLogged({ agent, source, definition }: Identity): LoggedIdentity {
+  return agent === undefined ? { agent, source, definition } : { agent, source };
 }
 
 /**
@@ -52,13 +55,14 @@ export function isOwnCaller(run: Pick<RunStarted, "owner">, name: string | undef
 }
 
 /** Throws `wrong_agent` unless the agent may drive the run. */
-export function assertOwner(agent: Identity, run: LoggedIdentity & { id: string }, claim: Claim): void {
+export function assertOwner(agent: Identity, run: ClaimedRun & { id: string }, claim: Claim): void {
   const mismatch = mismatchOf(agent, run, claim);
   const hint = claim === "worker" ? " Give each agent a task queue of its own." : "";
   if (mismatch) throw new BylawError("wrong_agent", `${run.id} ${mismatch}${hint}`);
 }
 
-function mismatchOf(agent: Identity, run: LoggedIdentity, claim: Claim): string | undefined {
+function mismatchOf(agent: Identity, run: ClaimedRun, claim: Claim): string | undefined {
+  if (!agent.hasModel && run.kind === undefined) return "needs a model, and this agent has none.";
   if (run.agent !== undefined) {
     return run.agent === agent.agent ? undefined : `belongs to the agent "${run.agent}". Go on with it there.`;
   }

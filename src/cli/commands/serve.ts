@@ -43,7 +43,7 @@ export async function serve(path: string, options: Options): Promise<number> {
   if (address === undefined && taskQueue !== undefined) throw usageError("--task-queue goes with --temporal.");
   const access = accessOptions(options);
 
-  return withSession(path, options, async ({ agent, toolErrors, gateway }) => {
+  return withSession(path, { ...options, needsModel: false }, async ({ agent, toolErrors, gateway }) => {
     // Postgres connects on first use. Connect now, so that a server with a broken store never reports healthy.
     await runnerOf(agent).store.listRuns({ limit: 1 });
     const temporal = address === undefined ? undefined : await connect(agent, { address, taskQueue });
