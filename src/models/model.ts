@@ -21,6 +21,10 @@ export type Model = {
   readonly enforcesToolChoice?: boolean;
   /** Asks for one reply, and reports its pieces to `on` as they come. Rejects with a `ModelError`. */
   generate(request: ModelRequest, on: (delta: Delta) => void): Promise<Reply>;
+  /** The provider's own count of the request's input tokens, if it has a route for that. Rejects with a `ModelError`. */
+  countTokens?(request: ModelRequest): Promise<number>;
+  /** Sends a request of OpenAI's Embeddings API, if the provider has one, and gives its reply. Rejects with a `ModelError`. */
+  embed?(body: JsonObject, signal: AbortSignal): Promise<JsonObject>;
   close?(): Promise<void>;
 };
 
