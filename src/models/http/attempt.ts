@@ -1,13 +1,13 @@
 // One request and its response, under time and size limits.
 import { messageOf } from "../../base/errors.ts";
-import { isObject } from "../../base/json.ts";
-import { ModelError, type ModelRequest, type Reply } from "../model.ts";
+import { isObject, type JsonObject } from "../../base/json.ts";
+import { ModelError, type Reply } from "../model.ts";
 import { parseShallow } from "../wire/json.ts";
-import { bodyReader, type Classify } from "./body.ts";
+import { accept, bodyReader, type Classify } from "./body.ts";
 import type { Decoder, FetchText, HttpRequest } from "./dialect.ts";
 import { DEFAULTS, type HttpOptions } from "./options.ts";
 import { waitInHeaders } from "./retry-after.ts";
-import { TimeLimits } from "./time-limits.ts";
+import { type RequestLimits, TimeLimits } from "./time-limits.ts";
 import type { HttpResponse, Transport } from "./transport.ts";
 
 export class Attempt {
@@ -15,7 +15,7 @@ export class Attempt {
   readonly #options: HttpOptions;
   readonly #limits: TimeLimits;
 
-  constructor(transport: Transport, request: ModelRequest, options: HttpOptions) {
+  constructor(transport: Transport, request: RequestLimits, options: HttpOptions) {
     this.#transport = transport;
     this.#options = options;
     this.#limits = new TimeLimits(request, options.timeouts);
@@ -36,6 +36,14 @@ export class Attempt {
     const reader = bodyReader(decoder, classify, (progress) => this.#limits.onProgress(progress));
     await this.#read(request, response, reader.take);
     return reader.finish();
+  }
+
+  /** For a route whose response is one JSON object. */
+  async json(request: HttpRequest, classify: Classify): Promise<JsonObject> {
+    const response = await this.#send(request);
+    const text = await this.#text(request, response);
+    if (response.status >= 300) throw httpError(response, text, classify);
+    return accept(parseShallow(text), text, classify);
   }
 
   close(): void {

@@ -80,7 +80,7 @@ function streamReader(decoder: Decoder, classify: Classify, onProgress: OnProgre
   };
 }
 
-function accept(value: Json | undefined, source: string, classify: Classify): JsonObject {
+export function accept(value: Json | undefined, source: string, classify: Classify): JsonObject {
   if (!isObject(value)) throw badReply(`The reply is cut off, or is not a JSON object: ${source}`);
   const failure = classify(value, 200);
   if (failure) throw failure;

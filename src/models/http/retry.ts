@@ -1,6 +1,6 @@
 // The only place where the same request is tried again.
 import { setTimeout as sleep } from "node:timers/promises";
-import { ModelError, type Reply } from "../model.ts";
+import { ModelError } from "../model.ts";
 import type { Emit } from "./dialect.ts";
 import { DEFAULTS } from "./options.ts";
 import { aborted } from "./time-limits.ts";
@@ -16,7 +16,7 @@ type RetryOptions = {
 /** If the server asks for a longer wait, the request fails at once so that the next model can take over. */
 const MAX_WAIT_MS = 60_000;
 
-export async function retrying(attempt: () => Promise<Reply>, policy: RetryOptions): Promise<Reply> {
+export async function retrying<T>(attempt: () => Promise<T>, policy: RetryOptions): Promise<T> {
   let mayRefresh = true;
   for (let retries = 0; ; ) {
     try {

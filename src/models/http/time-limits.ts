@@ -4,11 +4,14 @@ import { DEFAULTS, type Timeouts } from "./options.ts";
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
+/** What a request says of when to stop waiting. */
+export type RequestLimits = Pick<ModelRequest, "signal" | "idleTimeoutMs">;
+
 type Limit = { ms: number; option: string };
 
 /** Enforces the timeouts of one attempt. */
 export class TimeLimits {
-  readonly #request: ModelRequest;
+  readonly #request: RequestLimits;
   readonly #first: Limit;
   readonly #idle: Limit;
   readonly #controller = new AbortController();
@@ -21,7 +24,7 @@ export class TimeLimits {
   /** Fires with a `ModelError` when a limit passes or the request is aborted. */
   readonly signal: AbortSignal = this.#controller.signal;
 
-  constructor(request: ModelRequest, timeouts: Timeouts = {}) {
+  constructor(request: RequestLimits, timeouts: Timeouts = {}) {
     this.#request = request;
     const { firstContentMs, idleMs, totalMs = DEFAULTS.totalMs } = timeouts;
     const agents =
