@@ -34,7 +34,7 @@ export class Journal {
   #scheduled: NodeJS.Immediate | undefined;
   #broken = false;
 
-  static async open(store: Store, opening: Opening): Promise<Journal> {
+  static async open(store: Pick<Store, "acquire" | "read">, opening: Opening): Promise<Journal> {
     const lease = await store.acquire(opening.thread, { force: opening.force });
     try {
       return new Journal(lease, new Thread(await store.read(opening.thread), opening.resultChars), opening);
