@@ -1,7 +1,7 @@
 // Finds an AI SDK provider package in the user's project, and loads it.
-import { createRequire } from "node:module";
 import { resolve, sep } from "node:path";
 import { DefinitionError, messageOf, type Path } from "../../base/errors.ts";
+import { loadResolver } from "../../base/packages.cjs";
 import { packageOf, suggestPackage } from "./names.ts";
 
 /** A package's `create...` function, such as `createAzure`. */
@@ -9,8 +9,7 @@ export type Factory = (settings: object) => unknown;
 
 /** The URL that `import(specifier)` would load in `folder`. Throws a `DefinitionError` at `path` if there is none. */
 export function findPackage(specifier: string, folder: string, path: Path): string {
-  // Required here, and not imported above, so that only a program that names a package loads the resolver.
-  const { resolveModuleURL }: typeof import("exsolve") = createRequire(import.meta.url)("exsolve");
+  const { resolveModuleURL } = loadResolver();
   const find = (id: string) => resolveModuleURL(id, { from: resolve(folder) + sep, try: true, cache: false });
   const url = find(specifier);
   if (url) return url;
@@ -25,9 +24,11 @@ export function findPackage(specifier: string, folder: string, path: Path): stri
 /** Imports the package at `url`. Throws a `DefinitionError` at `path` unless it is a provider. */
 export async function loadFactory(specifier: string, url: string, path: Path): Promise<Factory> {
   const fault = (problem: string) => new DefinitionError([{ path, message: `${specifier} ${problem}` }]);
-  const exports: Record<string, unknown> = await import(url).catch((error) => {
-    throw fault(`did not load: ${messageOf(error).split("\n")[0]}`);
-  });
+  const exports: Record<string, unknown> = await import(/* @vite-ignore */ /* webpackIgnore: true */ url).catch(
+    (error) => {
+      throw fault(`did not load: ${messageOf(error).split("\n")[0]}`);
+    },
+  );
   const names = Object.keys(exports).filter((name) => /^create[A-Z]/.test(name) && typeof exports[name] === "function");
   // A package may export helpers too. Its factory is then the one named after it, as `createAcme` is in `acme-provider`.
   const letters = specifier.replace(/[\W_]/g, "").toLowerCase();

@@ -1,6 +1,5 @@
 // CEL's standard functions, and those of its strings extension, over JSON values.
-import { createRequire } from "node:module";
-import type { RE2JS } from "re2js";
+import { loadRe2 } from "../../base/packages.cjs";
 import { type Builtin, builtin } from "../builtin.ts";
 import { COMPUTATIONS } from "../computations.ts";
 import type { Frame } from "../frame.ts";
@@ -155,8 +154,7 @@ function typeOf(value: Value): Value {
 const MAX_PATTERN = 2000;
 
 /** RE2 runs in time linear in the text, whatever the pattern. */
-export const compilePattern = memoize((source): RE2JS => {
+export const compilePattern = memoize((source) => {
   if (source.length > MAX_PATTERN) throw new Error(`A pattern may have at most ${MAX_PATTERN} characters.`);
-  const re2: { RE2JS: typeof RE2JS } = createRequire(import.meta.url)("re2js");
-  return re2.RE2JS.compile(source);
+  return loadRe2().RE2JS.compile(source);
 });

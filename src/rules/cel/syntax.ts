@@ -1,7 +1,7 @@
 // Parses CEL into a syntax tree with cel-js. Evaluation is Bylaw's own, because rules need JSON's one kind of number,
 // every string as an ordinary key, regular expressions that cannot backtrack, and a bound on cost.
-import { createRequire } from "node:module";
 import type * as Cel from "@marcbachmann/cel-js";
+import { loadCel } from "../../base/packages.cjs";
 
 export type Operator = Cel.BinaryOperator;
 export type Macro = "all" | "exists" | "exists_one" | "filter" | "map";
@@ -45,10 +45,7 @@ let parser: Cel.Environment | undefined;
 
 /** Throws a `ParseError`. */
 export function parse(source: string): Node {
-  if (!parser) {
-    const { Environment }: typeof Cel = createRequire(import.meta.url)("@marcbachmann/cel-js");
-    parser = new Environment({ limits: { maxAstNodes: 2000 } });
-  }
+  parser ??= new (loadCel().Environment)({ limits: { maxAstNodes: 2000 } });
   const code = source.replace(STRING, (text) => " ".repeat(text.length));
   if (code.includes("//")) throw new ParseError(NO_COMMENTS, code.indexOf("//"));
   let ast: Cel.ASTNode;
