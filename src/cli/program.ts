@@ -1,15 +1,14 @@
 // Every command's arguments and help. The code of a command is in commands/, and is loaded only when it runs.
-import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
+import { VERSION } from "../base/version.ts";
 
 /** Takes the command's arguments, then its options, and returns the exit code. */
 type Handler = (...args: never[]) => Promise<number>;
 
 export function createProgram(setExitCode: (code: number) => void): Command {
-  const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
   const program = new Command("bylaw")
     .description("Run tool-calling agents whose rules hold, whatever the model does.")
-    .version(version)
+    .version(VERSION)
     .exitOverride()
     .configureOutput({
       outputError: (text, write) =>

@@ -63,9 +63,12 @@ export function questionOn(principle: string, { call }: Question): string {
  */
 function conversationOf(thread: Thread, position: number, { room, hidden, earlierRuns }: Scope): string[] {
   const entries = (earlierRuns ? [thread.run] : thread.runs).flatMap((run) => [
-    tagged("user", hidden?.has(run) ? HIDDEN : run.input),
+    // The input of an MCP run is its title, which has the model's arguments in it.
+    ...(run.kind === "mcp" ? [] : [tagged("user", hidden?.has(run) ? HIDDEN : run.input)]),
     ...stepsOf(thread, run, position, Math.min(RESULT_CHARS, room / 4), hidden),
-    ...(run.ending?.status === "done" ? [tagged("assistant", hidden?.has(run.ending) ? HIDDEN : run.ending.text)] : []),
+    ...(run.ending?.status === "done" && run.kind !== "mcp"
+      ? [tagged("assistant", hidden?.has(run.ending) ? HIDDEN : run.ending.text)]
+      : []),
   ]);
   if (earlierRuns) entries.unshift("(The earlier conversation is left out, since the provider refused it.)");
   let left = room;

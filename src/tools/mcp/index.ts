@@ -9,6 +9,7 @@ import { addressOf } from "./address.ts";
 import { flatten, isDisabled, listThatExcludes, timeoutMsOf } from "./entry.ts";
 import { allowQuotedIntegers } from "./exact.ts";
 import { type McpOptions, optionFaults } from "./options.ts";
+import { LISTING, type Listed } from "./original.ts";
 import { toToolResult } from "./result.ts";
 import { Server } from "./server.ts";
 
@@ -43,7 +44,7 @@ export async function mcp(given: McpOptions): Promise<Record<string, Tool>> {
   return Object.fromEntries(chosen.map((tool) => [prefix + tool.name, { ...toTool(tool, server, options), close }]));
 }
 
-function toTool(tool: ListedTool, server: Server, options: McpOptions): Tool {
+function toTool(tool: ListedTool, server: Server, options: McpOptions): Tool & Listed {
   const hints = options.trustHints ? tool.annotations : undefined;
   const marks = marksOf(options, tool.name);
   const readOnly = Boolean(marks.readOnly || hints?.readOnlyHint === true);
@@ -54,6 +55,7 @@ function toTool(tool: ListedTool, server: Server, options: McpOptions): Tool {
     ...marks,
     readOnly,
     idempotent: Boolean(marks.idempotent || hints?.idempotentHint === true),
+    [LISTING]: tool,
     run: async (args, ctx) => toToolResult(await server.call({ tool, args, readOnly, ctx })),
   };
 }

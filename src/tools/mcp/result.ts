@@ -1,18 +1,20 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
+import type { JsonObject } from "../../base/json.ts";
 import type { Attachment } from "../../log/messages.ts";
-import { ToolResult } from "../tool.ts";
+import { McpResult } from "./original.ts";
 
 const ATTACHABLE = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
 
 /** Rules read the structured content and the model reads the rest. Either stands in when the other is missing. */
-export function toToolResult({ content = [], structuredContent, isError }: CallToolResult): ToolResult {
+export function toToolResult(result: CallToolResult): McpResult {
+  const { content = [], structuredContent, isError } = result;
   const pieces = content.map(readBlock);
   const texts = pieces.filter((piece) => typeof piece === "string");
   const attachments = pieces.filter((piece) => typeof piece !== "string");
   // With attachments, do not fall back to the structured content: it often repeats their bytes.
   let text = texts.join("\n") || (attachments.length > 0 ? "" : undefined);
   if (isError) text ||= JSON.stringify(structuredContent) ?? "The tool failed, and gave no reason.";
-  return new ToolResult({
+  return new McpResult(result as JsonObject, {
     value: structuredContent,
     text,
     attachments: attachments.length > 0 ? attachments : undefined,

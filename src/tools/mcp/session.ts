@@ -1,5 +1,4 @@
 // One connection to a server, from the handshake to its end.
-import { createRequire } from "node:module";
 import {
   type CallToolResult,
   type Client,
@@ -11,6 +10,7 @@ import {
 import { untilAborted } from "../../base/abort.ts";
 import { BylawError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
+import { VERSION } from "../../base/version.ts";
 import type { ToolContext } from "../tool.ts";
 import { type Command, isRemote, type Remote } from "./address.ts";
 import { TolerantClient } from "./client.ts";
@@ -20,8 +20,6 @@ import { HttpTransport } from "./http.ts";
 import { Authorizer, LoginError } from "./oauth/authorizer.ts";
 import { SseTransport } from "./sse.ts";
 import { StdioTransport } from "./stdio.ts";
-
-const { name, version } = createRequire(import.meta.url)("../../../package.json");
 
 const MAX_LIST_PAGES = 200;
 const HANDSHAKE_SECONDS = 60;
@@ -73,7 +71,7 @@ export class Session {
       this.#transport = new StdioTransport(address);
     }
     this.#client = new TolerantClient(
-      { name, version },
+      { name: "bylaw", version: VERSION },
       { listMaxPages: MAX_LIST_PAGES, versionNegotiation: { mode } },
     );
     this.#client.onclose = () => {
