@@ -53,14 +53,15 @@ export function compileDuty(rule: DutySource, base: RuleCompiler): Duty {
       message: `The model would have to make this call, but ${secret} from it. ${cure}`,
     });
   }
+  const when = compileCondition(compiler, "when", rule.when);
+  const message = compileText(compiler, "message", rule.message);
   return {
-    ...{ id, tool, complete },
+    ...{ id, tool, complete, when, message },
+    ...mergeUses([when, each, message, ...args.map(([, value]) => value)]),
     setting: settingOf(rule, compiler),
     isTrigger: after.length > 0 ? triggersOf(rule, tools) : undefined,
-    when: compileCondition(compiler, "when", rule.when),
     each: each?.run,
     args: args.map(([name, { run }]) => [name, run]),
-    message: compileText(compiler, "message", rule.message),
   };
 }
 

@@ -55,12 +55,12 @@ export function compileGuard(rule: GuardSource, base: RuleCompiler, answer: Type
   const limit = rule.limit && compileLimit(rule.limit, compiler, agent);
   const message = compileText(compiler, "message", rule.message);
   const confirm = compileText(compiler, "confirm", rule.confirm);
-  const { reads, calls } = mergeUses([when, require, limit, message, confirm]);
+  const { reads, calls, variables } = mergeUses([when, require, limit, message, confirm]);
   const { id = "", judge, expiresMs } = rule;
   // An inherited guard also reads the calls that were made inside any sub-agent.
   const readsAll = judge !== undefined || (rule.inherit && reads !== "everything" && reads.size > 0);
   return {
-    ...{ id, on, when, require, limit, judge, confirm, message, expiresMs, calls },
+    ...{ id, on, when, require, limit, judge, confirm, message, expiresMs, calls, variables },
     kind: GUARD_KINDS.find((action) => rule[action] !== undefined) ?? "require",
     reads: readsAll ? "everything" : reads,
     setting: settingOf(rule, compiler),

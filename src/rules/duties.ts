@@ -3,13 +3,14 @@ import { messageOf } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { DutyOwed } from "../log/events.ts";
 import type { CallRecord, History } from "../log/history.ts";
+import type { Uses } from "./expressions.ts";
 import { type Facts, Undecided } from "./facts.ts";
 import { Frame, type Moment, type Program, type Setting } from "./frame.ts";
 import { type Condition, holds } from "./guards.ts";
 import type { Template } from "./template.ts";
 import { asJson, expect, Meter, type Value, type ValueMap } from "./values.ts";
 
-export type Duty = {
+export type Duty = Uses & {
   id: string;
   setting: Setting;
   tool: string;

@@ -24,7 +24,7 @@ export type Reads = ReadonlySet<string> | "everything";
 export type FunctionCall = { name: string; texts: readonly string[] };
 
 /** What an expression depends on, also through `let`. The calls that a TypeScript function makes are not known. */
-export type Uses = { reads: Reads; calls: readonly FunctionCall[] };
+export type Uses = { reads: Reads; calls: readonly FunctionCall[]; variables?: readonly string[] };
 
 export type Compiled = Uses & { run: Program; type: Type };
 
@@ -35,6 +35,7 @@ export function mergeUses(all: readonly (Partial<Uses> | undefined)[]): Uses {
   return {
     reads: reads.includes("everything") ? "everything" : new Set(reads.flatMap((each) => [...each])),
     calls: [...new Set(all.flatMap((uses) => uses?.calls ?? []))],
+    variables: [...new Set(all.flatMap((uses) => uses?.variables ?? []))],
   };
 }
 
@@ -112,8 +113,10 @@ export class Expressions {
       names: [...variables.keys(), ...this.#sources.keys()],
       lookUp: (name) => {
         const source = this.#sources.get(name);
-        if (source === undefined)
+        if (source === undefined) {
+          uses.push({ variables: [name] });
           return variables.get(name) ?? (VARIABLES.includes(name) ? NOT_IN_SCOPE[name] : undefined);
+        }
         if (this.#inProgress.includes(name)) {
           const cycle = [...this.#inProgress.slice(this.#inProgress.indexOf(name)), name];
           return `"${name}" is defined in terms of itself: ${cycle.join(" → ")}.`;

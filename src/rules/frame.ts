@@ -14,6 +14,8 @@ export type Program = (frame: Frame) => Value;
 /** The variables that only some rules have. */
 export const BOUND = ["args", "tool", "reply", "answer", "trigger", "item"] as const;
 export const VARIABLES: readonly string[] = [...BOUND, "input", "lastAnswer", "context", "now"];
+/** The variables and helpers that read what the user or the model wrote. */
+export const CONVERSATION: readonly string[] = ["said", "input", "lastAnswer", "reply"];
 
 /** The point in a thread at which a rule is evaluated. It reads the calls before the position `before`. */
 export type Moment = {
@@ -99,6 +101,7 @@ export class Frame {
     const program = this.setting.lets.get(name);
     if (program) return this.#readLet(name, program);
     const { moment } = this;
+    if (CONVERSATION.includes(name)) this.requireConversation(name);
     if (name === "input") return this.history.run.input;
     if (name === "lastAnswer") return moment.history.run.lastAnswer ?? "";
     if (name === "reply" && moment.tool !== undefined) return this.#readReply(moment.tool);
@@ -111,6 +114,12 @@ export class Frame {
     if (value === undefined) throw new Error(`This rule has no "${name}".`);
     if (moment.isSecret && (name === "args" || name === "trigger")) this.#readWithheldCall = true;
     return value;
+  }
+
+  /** An MCP proxy refuses such an expression when it starts, but cannot tell what a function will read. */
+  requireConversation(name: string): void {
+    const { run } = this.moment.history;
+    if ("kind" in run && run.kind === "mcp") throw new Error(`An MCP proxy has no conversation for "${name}" to read.`);
   }
 
   /** Notes a test that found nothing, and gives its answer. */

@@ -88,14 +88,13 @@ export const HELPERS: Readonly<Record<string, Builtin>> = {
   seen: builtin({ takes: [["string", "number", "boolean", "null"]], returns: "boolean" }, (frame, leaf) =>
     frame.evidence.seen(leaf),
   ),
-  said: builtin(
-    { takes: [["string", "number"]], optional: "string", returns: "boolean" },
-    ({ evidence }, value, mode) => {
-      if (mode === undefined) return evidence.said(value);
-      checkSaidMode(mode);
-      return evidence.saidDigits(value);
-    },
-  ),
+  said: builtin({ takes: [["string", "number"]], optional: "string", returns: "boolean" }, (frame, value, mode) => {
+    frame.requireConversation("said");
+    const { evidence } = frame;
+    if (mode === undefined) return evidence.said(value);
+    checkSaidMode(mode);
+    return evidence.saidDigits(value);
+  }),
   fresh: builtin({ takes: ["string"], optional: "map", returns: "any" }, (frame, tool, args = {}) =>
     fresh(frame, tool, args),
   ),
