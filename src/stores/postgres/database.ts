@@ -25,7 +25,8 @@ const WRITE_EVENTS = `
     INSERT INTO bylaw_runs (thread, name, status, owner, parent, request, reply, search, summary)
     SELECT thread.id, name, status, owner, parent, request, reply, search, summary
     FROM thread, json_populate_recordset(NULL::bylaw_runs, $7) AS saved
-    ON CONFLICT (name) DO UPDATE SET status = excluded.status, reply = excluded.reply, summary = excluded.summary
+    ON CONFLICT (name) DO UPDATE
+    SET request = excluded.request, status = excluded.status, reply = excluded.reply, summary = excluded.summary
   )`;
 
 const WRITE = `${WRITE_EVENTS} SELECT id FROM thread`;

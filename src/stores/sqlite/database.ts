@@ -17,7 +17,8 @@ const ADD_EVENT = "INSERT INTO bylaw_events (thread, seq, event) VALUES (?, ?, ?
 const SAVE_RUN = `
   INSERT INTO bylaw_runs (thread, name, status, owner, parent, request, reply, search, summary)
   VALUES ($thread, $name, $status, $owner, $parent, $request, $reply, $search, $summary)
-  ON CONFLICT (name) DO UPDATE SET status = excluded.status, reply = excluded.reply, summary = excluded.summary`;
+  ON CONFLICT (name) DO UPDATE
+  SET request = excluded.request, status = excluded.status, reply = excluded.reply, summary = excluded.summary`;
 const RELEASE = "UPDATE bylaw_limits SET released = 1 WHERE call_key = ?";
 const ENTRY_EXISTS = "SELECT 1 FROM bylaw_limits WHERE counter = ? AND n = ?";
 const ADD_ENTRY = `
