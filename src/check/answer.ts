@@ -1,7 +1,7 @@
 // Decides one answer. It meets, in order: duties, the check for leaks, the output schema, `require` rules,
 // `judge` rules, and principles.
 import { messageOf } from "../base/errors.ts";
-import { deeperThan, type Json, MAX_NESTING, parseExact, toJson } from "../base/json.ts";
+import { deeperThan, isObject, type Json, MAX_NESTING, parseExact, toJson } from "../base/json.ts";
 import { unfence } from "../base/text.ts";
 import type { Breach } from "../log/events.ts";
 import { isCommentary, textOf } from "../log/messages.ts";
@@ -59,6 +59,20 @@ export function findDraft(policy: Policy, thread: Thread, owed: readonly Owed[],
   const draft = { text, owed, built, isCutOff: reply.stop === "length", leak: findLeak(policy, thread, text) };
   // Once the model has been asked for its answer, what it writes is that answer, however it is marked.
   return { ...draft, isCommentary: thread.run.revisions === 0 && isCommentary(reply.parts) };
+}
+
+/**
+ * The answer that a call gives, where a client takes its final answer as a call. Clients wrap an answer that is no
+ * object in one argument, so a lone argument is the answer unless the output schema takes them all.
+ */
+export async function draftInCall({ output }: Policy, args: Json, owed: readonly Owed[]): Promise<Draft> {
+  const [only, ...others] = isObject(args) ? Object.values(args) : [];
+  const isWrapped =
+    only !== undefined &&
+    others.length === 0 &&
+    (output ? "problem" in (await validate(output, args)) : typeof only === "string");
+  const answer = isWrapped ? only : args;
+  return { text: typeof answer === "string" && output?.json.type !== "string" ? answer : JSON.stringify(answer), owed };
 }
 
 /** Whether anything but a duty could reject an answer of the latest run. */

@@ -21,10 +21,7 @@ export type CallVerdict = Remarks &
     | { outcome: "allowed"; call: ValidCall; reservations: Reservation[] }
   );
 
-const NOBODY_TO_ASK = {
-  approval: "This call needs a person's approval, and nobody can give that in this conversation.",
-  confirmation: "This call needs the user's confirmation, which cannot be asked for in this conversation.",
-};
+const CANNOT_ASK = "This call needs the user's confirmation, which cannot be asked for in this conversation.";
 
 /** Reads only the calls before `call`. Decisions that the call already has count, if they are for its arguments. */
 export async function checkCall(policy: Policy, thread: Thread, call: CallState, ports: Ports): Promise<CallVerdict> {
@@ -60,8 +57,10 @@ export async function checkCall(policy: Policy, thread: Thread, call: CallState,
 
   const valid = { tool, args, value };
   const hold = holdFor(call, valid, report.referrals);
-  if (hold && ports.canAskPerson === false)
-    breach ??= { rule: hold.rules[0] as string, message: NOBODY_TO_ASK[hold.kind] };
+  if (hold?.kind === "confirmation" && ports.canAskUser === false) {
+    breach ??= { rule: hold.rules[0] as string, message: CANNOT_ASK };
+    return { outcome: "denied", call: valid, breach, ...remarks };
+  }
   if (breach) return { outcome: "denied", call: valid, breach, hold, ...remarks };
   const passed = { call: valid, reservations: report.reservations, ...remarks };
   return hold ? { outcome: "held", hold, ...passed } : { outcome: "allowed", ...passed };

@@ -4,8 +4,7 @@ import type { EventBody, LogEvent, RunStarted } from "../log/events.ts";
 import { type CallPart, type Message, type Part, type ToolMessage, textOf, type UserMessage } from "../log/messages.ts";
 import { NO_USAGE } from "../log/result.ts";
 import { readArguments } from "../tools/arguments.ts";
-import { readResult } from "../tools/result.ts";
-import { ToolResult } from "../tools/tool.ts";
+import { readClientResult } from "../tools/client-result.ts";
 import { parseArguments } from "./arguments.ts";
 import { nameOf, type Policy } from "./policy.ts";
 
@@ -86,7 +85,7 @@ export class HistoryImport {
     const tool = nameOf(this.#policy, name);
     const { toolErrors } = this.#options;
     const failed = isError || (toolErrors !== undefined && text.search(toolErrors) >= 0);
-    const outcome = await readResult(this.#policy.tools.get(tool), new ToolResult({ text, isError: failed }));
+    const outcome = await readClientResult(this.#policy.tools.get(tool), text, failed === true);
     // The model reads a result as it was sent, with no word of the runtime's before it.
     this.#push({
       type: "call.ended",

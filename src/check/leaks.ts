@@ -8,6 +8,8 @@ import type { Policy } from "./policy.ts";
 
 export type Leak = "call" | "echo";
 
+type Names = Pick<Policy["names"], "has">;
+
 /** The words by which an echo is known. A denial's own message is not among them: the user may need to hear it. */
 export const RUNTIME_WORDS = [VOICE, LOOK_UP_NOW];
 
@@ -21,6 +23,8 @@ const NAME_FIELD =
 const ARGUMENTS_FIELD = /["'](arguments|parameters|args|input|action_input)["']\s{0,16}:/;
 /** `get_order(id=7)` or `get_order {"id": 7}`. */
 const FUNCTION_CALL = /^\W{0,16}([\w.-]{1,64})(?:\(.*\)| ?\{.*\})\W{0,16}$/s;
+/** ReAct, and smolagents. */
+const FRAMEWORK_CALL = /^(?:Action: .{1,100}\nAction Input:|Calling tools:\n\[)/m;
 const NOTHING_BUT_A_CALL = /^(?:[[{<]|[\w.-]{1,64} ?[({]).*[)}\]>]$/s;
 
 /** What a user or a tool has written too is no leak: the answer may be quoting it. */
@@ -49,6 +53,11 @@ export function leakedTools(policy: Policy, thread: Thread, answer: string): str
   return toolsWritten(policy, answer).filter((name) => !asksForJsonWith(thread.run.input, name) && !isQuoted(name));
 }
 
+/** Whether the text has a call in it, in any notation that agents without native calls use. */
+export function writesCall(names: Names, text: string): boolean {
+  return hasMarkup(text) || FRAMEWORK_CALL.test(text) || toolsWritten({ names }, text).length > 0;
+}
+
 /** With any words around it, a call may be only an offer, an example or a report. */
 export function isNothingButACall(answer: string): boolean {
   return NOTHING_BUT_A_CALL.test(unfence(answer).trim());
@@ -68,7 +77,7 @@ function hasMarkup(text: string): boolean {
 }
 
 /** In JSON a call counts anywhere. In the form of a function it counts only as the whole text or its last line. */
-function toolsWritten({ names }: Policy, written: string): string[] {
+function toolsWritten({ names }: { names: Names }, written: string): string[] {
   const text = unfence(written.replace(QUOTED_MARKUP, "")).trim();
   const inJson = ARGUMENTS_FIELD.test(text) ? [...text.matchAll(NAME_FIELD)] : [];
   const asFunction = [text, text.slice(text.lastIndexOf("\n") + 1)].map((each) => FUNCTION_CALL.exec(each));

@@ -16,8 +16,8 @@ export type Ports = {
   used?(limit: Reservation): Promise<number | undefined>;
   /** Resolves once the reply that holds the call has ended. */
   replyEnded?(): Promise<void>;
-  /** False where no person can be asked, so that a call that needs confirmation or approval is denied. */
-  canAskPerson?: boolean;
+  /** False where no question can reach the user, so that a call that needs confirmation is denied. */
+  canAskUser?: boolean;
 };
 
 /**

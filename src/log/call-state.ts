@@ -118,6 +118,11 @@ function end(call: CallState, ended: CallEnded & { at: number }): void {
   if (outcome === "ok") for (let tried = call.previousTry; tried; tried = tried.previousTry) tried.errorKind = "failed";
 }
 
+/** For a call that ends within its run. A client is sent its calls only when the run is done, so it will never make this one. */
+export function releaseUnsent({ reserves }: CallState): Pick<CallEnded, "releases"> | undefined {
+  return reserves?.isHandOver && { releases: reserves.key };
+}
+
 const NOT_SHOWN = "(not shown)";
 
 /** The call's arguments as a model may see them. */

@@ -55,7 +55,7 @@ export type RunStarted = {
    * caller or an MCP client. Other runs have no kind.
    */
   kind?: RunKind;
-  /** For a gateway run: a hash of its request, by which a retry finds it. */
+  /** For a gateway run: a hash of the request that drives it, by which a retry finds it. */
   request?: string;
   /** For a gateway run: the failed run that it goes on from. */
   retries?: string;
@@ -213,11 +213,19 @@ export type InnerCall = Call & { endedAt?: number; errorKind?: ErrorKind; withhe
 export type CallOutcome = Omit<CallEnded, "type" | "call" | "tool"> &
   ({ outcome: "error"; errorKind: ErrorKind } | { outcome: Exclude<Outcome, "pending" | "error"> });
 
+/** Follows the end of a gateway run that called the agent's own tools, or that paused. Later requests find the run by `key`. */
+export type ReplySent = {
+  type: "reply.sent";
+  key: string;
+  /** Set if the reply was a confirmation's question. `usage` is what the run had used by then. */
+  asks?: { call: string; question: string; usage: Usage };
+};
+
 /** An event, before the journal adds its time, its run and its sequence number. */
 export type EventBody =
   | RunStarted
   /** `agent` and `parent` are repeated for listeners that did not hear the run start. The others replace the start's. */
-  | ({ type: "run.resumed" } & Pick<RunStarted, "agent" | "parent" | "said" | "definition">)
+  | ({ type: "run.resumed" } & Pick<RunStarted, "agent" | "parent" | "said" | "definition" | "request">)
   /** A conversation that happened elsewhere. The run continues its last turn, and rules read all of it. */
   | { type: "history.imported"; events: readonly LogEvent[] }
   /** Imported system text, an empty message, or files beside tool results. The model reads it, but no user said it. */
@@ -250,8 +258,12 @@ export type EventBody =
   | ({ type: "warning"; call?: string; breach?: Breach; omitted?: Omission } & Warning)
   /** A paused run has one of these for each pause. */
   | { type: "run.ended"; ending: Ending; usage: Usage }
-  /** Follows the end of a gateway run that called the agent's own tools. Later requests find the run by `key`. */
-  | { type: "reply.sent"; key: string };
+  | ReplySent
+  /**
+   * Follows the end of a gateway run whose Responses client may refer to it later. `caller` is a hash of who may. The
+   * items are as the client sent and got them, and a very large `input` is left out.
+   */
+  | { type: "response.stored"; caller: string; previous?: string; input?: Json[]; output: JsonObject[] };
 
 /** `at` is in milliseconds since 1970. */
 type Stamp = { run: string; at: number };

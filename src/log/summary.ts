@@ -21,11 +21,11 @@ export type RunSummary = {
   /** The run that this one is a sub-agent of. */
   parent?: string;
   kind?: RunKind;
-  /** For a gateway run: a hash of its request, by which a retry finds it. */
+  /** For a gateway run: a hash of the latest request that drove it, by which a retry finds it. */
   request?: string;
   /** For a gateway run: the failed run that it goes on from. */
   retries?: string;
-  /** For a gateway run: the key of its `reply.sent` event. */
+  /** For a gateway run: the key of its latest `reply.sent` event. */
   reply?: string;
   pending?: Pending[];
   error?: Failure["error"];
@@ -62,6 +62,7 @@ export function summarize(before: RunSummary | undefined, event: LogEvent): RunS
   if (!before || !changesSummary(event)) return before;
   if (event.type === "reply.sent") return { ...before, reply: event.key };
   const { pending: _pending, error: _error, ...lasting } = before;
+  if (event.type === "run.resumed" && event.request) lasting.request = event.request;
   if (event.type !== "run.ended") return { ...lasting, status: "running", updatedAt: event.at };
   const { ending, usage, at } = event;
   const detail = ending.status === "done" ? { status: ending.status } : ending;

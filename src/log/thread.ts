@@ -199,12 +199,12 @@ export class Thread implements History {
     });
   }
 
-  /** The run takes the place of the last imported one. It keeps that one's calls and duties, but none of its counts. */
+  /** The run takes the place of the last imported one. It keeps what happened in that one, but none of its counts. */
   #import(events: readonly LogEvent[]): void {
     const own = this.runs.pop() as RunState;
     for (const event of events) this.#fold(event);
-    const { firstCall, firstSaid, lastAnswer, duties, told, tries, drafts } = this.run;
-    const kept = { firstCall, firstSaid, lastAnswer, duties, told, tries, drafts };
+    const { firstCall, firstSaid, lastAnswer, duties, told, tries, drafts, denials, userReplies } = this.run;
+    const kept = { firstCall, firstSaid, lastAnswer, duties, told, tries, drafts, denials, userReplies };
     Object.assign(this.run, own, kept, { firstOwnCall: this.calls.length });
   }
 

@@ -7,12 +7,13 @@ import { type Duties, findOwed, findRepeated } from "../check/duties.ts";
 import { isWorthAsking, mayNeedPerson } from "../check/early.ts";
 import type { Hold } from "../check/hold.ts";
 import { toolOf } from "../check/policy.ts";
-import type { CallState } from "../log/call-state.ts";
+import { type CallState, releaseUnsent } from "../log/call-state.ts";
 import type { Breach, CallOutcome, CallPaused, CallProposed, CallStarted, Reservation } from "../log/events.ts";
 import type { Failure, Pending } from "../log/result.ts";
 import { invoke } from "../tools/invoke.ts";
 import type { ToolContext } from "../tools/tool.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
+import { considerAnswerCall } from "./answer.ts";
 import { repeatedDenial } from "./denials.ts";
 import { keyOf, portsOf } from "./ports.ts";
 import { logWarnings, type Recorder, type Run } from "./run.ts";
@@ -85,7 +86,10 @@ async function prepare(context: CallContext, call: CallState): Promise<Ready | P
   const ports = portsOf(run, context, call);
   // A call that still waits for a person is judged once they have decided.
   const verdict = await checkCall(policy, run.thread, call, isWaiting ? { ...ports, judge: undefined } : ports);
+  const isAnswer = "reservations" in verdict && !isWaiting && run.constraints.answerTools?.includes(call.tool);
+  const rejection = isAnswer ? await considerAnswerCall(run, context, call, verdict.call.args) : undefined;
   if (signal.aborted) return OPEN;
+  if (rejection) return { status: "ended", outcome: refusal(call, rejection.feedback, rejection.breach) };
   switch (verdict.outcome) {
     case "invalid":
       return { status: "ended", outcome: refusal(call, verdict.message) };
@@ -150,7 +154,8 @@ function startOf(call: CallState, { tool, args, reservations: limits }: Ready): 
 
 function finalize(context: CallContext, call: CallState, progress: Progress): void {
   if (progress.status === "ended") {
-    context.record({ type: "call.ended", call: call.id, tool: call.tool, ...progress.outcome }, progress.at);
+    const outcome = { ...progress.outcome, ...releaseUnsent(call) };
+    context.record({ type: "call.ended", call: call.id, tool: call.tool, ...outcome }, progress.at);
   } else if (progress.status === "halted") {
     if (progress.event) context.record(progress.event);
     context.run.journal.halt(progress.failure);
@@ -164,7 +169,7 @@ export async function askEarly(context: CallContext, call: CallState): Promise<P
   const tool = toolOf(agent.policy, call);
   if (!tool || call.started || call.pending.length > 0 || !mayNeedPerson(agent.policy, call)) return OPEN;
   if (reasonToSkip(run, call, tool) ?? (await earlierResult(run, call, tool))) return OPEN;
-  const ports = { ...portsOf(run, context, call), judge: undefined, canAskPerson: true };
+  const ports = { ...portsOf(run, context, call), judge: undefined };
   const verdict = await checkCall(agent.policy, thread, call, ports);
   if (!("hold" in verdict) || !verdict.hold || repeatedDenial(run, call, verdict.call, verdict.hold)) return OPEN;
   return isWorthAsking(agent.policy, thread, call, verdict) ? askPerson(call, verdict.call, verdict.hold) : OPEN;

@@ -53,7 +53,7 @@ export async function applyDecisions(
   run: RunState,
   tools: Toolbox,
   given: Decisions,
-  resumed: EventBody,
+  resumed: Extract<EventBody, { type: "run.resumed" }>,
 ): Promise<void> {
   const { thread } = journal;
   const finished = hasFinished(run);
@@ -67,7 +67,9 @@ export async function applyDecisions(
     checkDecision(thread, run, pending, id, decision);
     if ("retry" in decision && !id.includes("/")) checkRetry(thread.call(id), tools);
   }
-  if (!finished) for (const call of calls) checkToolUnchanged(call, tools, decisions[call.id]);
+  // Only a request brings a gateway run's tools, so they are compared when one takes the run up.
+  const hasTools = run.kind !== "gateway" || resumed.request !== undefined;
+  if (!finished && hasTools) for (const call of calls) checkToolUnchanged(call, tools, decisions[call.id]);
   // Worked out before anything is logged, so that a decision and the ending that it brings are stored together.
   const outcomes = new Map<string, CallOutcome>();
   for (const waiting of pending) {

@@ -1,7 +1,7 @@
 // Ends a run, leaving each of its calls with one truthful result so that the thread can go on.
 import { BylawError } from "../base/errors.ts";
 import { toJson } from "../base/json.ts";
-import type { CallState } from "../log/call-state.ts";
+import { type CallState, releaseUnsent } from "../log/call-state.ts";
 import type { CallOutcome } from "../log/events.ts";
 import { failedAfterActing } from "../log/history.ts";
 import { type Ending, failure, type Result } from "../log/result.ts";
@@ -33,9 +33,12 @@ async function cutShort(call: CallState, inner: RunReport | undefined): Promise<
   if (inner?.calls.some(hasRun)) return outcomeOfSubRun(inner);
   const mayHaveActed = !inner && call.running && call.startedEffect;
   const error = `The run ended ${call.started ? "while the tool was running" : "before this call ran"}.`;
-  // A client of the gateway is sent its calls only when the run is done, so this one will never be made.
-  const releases = call.reserves?.isHandOver && { releases: call.reserves.key };
-  return { outcome: mayHaveActed ? "unknown" : "cancelled", error, ...(inner && tracesOf(inner)), ...releases };
+  return {
+    outcome: mayHaveActed ? "unknown" : "cancelled",
+    error,
+    ...(inner && tracesOf(inner)),
+    ...releaseUnsent(call),
+  };
 }
 
 /** Needs no agent. It takes the lease from any holder, who can then neither write nor start an effect. */

@@ -18,7 +18,7 @@ export function portsOf(run: Run, log: Recorder & Pick<Ports, "replyEnded">, cal
     read: (request) => read(run, log, request, call),
     used: call && ((limit) => countUsed(run, log, limit, call)),
     replyEnded: log.replyEnded,
-    canAskPerson: !run.constraints.insteadOfPause,
+    canAskUser: run.constraints.canAskUser,
   };
 }
 

@@ -37,8 +37,12 @@ export type Constraints = {
   demandCall?(thread: Thread): string | undefined;
   /** Gives what to tell the model, if it may not make this call in this reply. */
   refuseCall?(thread: Thread, call: CallState): string | undefined;
-  /** For a run that cannot wait for a person: its ending in place of a pause. Calls that need one are denied. */
-  insteadOfPause?(pending: readonly Pending[]): Failure;
+  /** False if no question can reach the user. A call that needs confirmation is then denied. */
+  canAskUser?: boolean;
+  /** Gives the run's ending in place of a pause, if it cannot wait for these decisions. */
+  insteadOfPause?(pending: readonly Pending[]): Failure | undefined;
+  /** The tools whose arguments are the final answer, and so must pass an answer's checks. */
+  answerTools?: readonly string[];
 };
 
 /** Where a check writes its events, and what stops it: the run's journal, or the context of one call. */

@@ -16,6 +16,7 @@ import { applyDecisions, type Decisions } from "./decisions.ts";
 import { type DirectCall, logDirectCall } from "./direct.ts";
 import { CANCELLED, cancelRun, closeRun, endRun, findRun, reportOf, runIn } from "./ending.ts";
 import { assertOwner, type Claim, isOwnCaller, toLogged } from "./identity.ts";
+import { withAttachments, withoutAttachments } from "./imported.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
 import { loop } from "./loop.ts";
 import type { RunOptions } from "./options.ts";
@@ -66,13 +67,19 @@ export type StartOptions = RunOptions &
   };
 
 /** What a paused run goes on with: decisions, or the message that the user sent in reply to its question. */
-export type ResumeInput = { decisions?: Decisions; reply?: UserReply };
+export type ResumeInput = {
+  decisions?: Decisions;
+  reply?: UserReply;
+  /** The hash of the request that takes up a gateway run. Without one, its decisions are logged and it stays paused. */
+  request?: string;
+};
 
 /** One run to drive. `begin` logs how it starts or resumes, or throws. `thread` finds the name of its thread. */
 type Job = DriveOptions & {
   id: string;
   store: Store;
   parentDenials?: readonly Denial[];
+  history?: readonly LogEvent[];
   thread(): Promise<string>;
   begin(journal: Journal): RunState | Promise<RunState>;
 };
@@ -101,7 +108,8 @@ export class Runner {
     return (await this.#run({ ...options, id, store: this.store, thread: async () => thread, begin })).result;
   }
 
-  async resume(id: string, options: ResumeInput & DriveOptions = {}): Promise<Result> {
+  /** `history` is the conversation that the run imported, given again for its attachments, which are not stored. */
+  async resume(id: string, options: ResumeInput & DriveOptions & Pick<Job, "history"> = {}): Promise<Result> {
     const thread = async (): Promise<string> => (await findRun(this.store, id)).thread;
     const begin = this.#resuming(id, options);
     return (await this.#run({ ...options, id, store: this.store, thread, begin })).result;
@@ -129,7 +137,8 @@ export class Runner {
     // If the store has failed, starting a run reports that.
     const [run] = await this.store.listRuns({ thread, limit: 1 }).catch(() => []);
     const asked = confirmationsIn(run?.pending);
-    if (!run || asked.length === 0 || run.parent !== undefined || !isOwnCaller(run, owner)) return undefined;
+    if (!run || asked.length === 0 || run.parent !== undefined || run.kind !== undefined || !isOwnCaller(run, owner))
+      return undefined;
     return { run, reply: { text, attachments, context, principles, asked, by: owner } };
   }
 
@@ -148,7 +157,7 @@ export class Runner {
       const due = Object.entries(decisions).filter(([call]) => waiting.includes(call));
       // Format 1 did not log `said`.
       const said = thread.said.length === 0 ? options.said : undefined;
-      const run = await this.#logResume(journal, thread.run, Object.fromEntries(due), said);
+      const run = await this.#logResume(journal, thread.run, Object.fromEntries(due), { said });
       // What the user has written in place of confirming is for the sub-agent too.
       const replies = hasFinished(run) ? [] : (options.said?.slice(thread.said.length) ?? []);
       for (const text of replies) logDeclining(journal, { text, context: options.context });
@@ -183,8 +192,9 @@ export class Runner {
   }
 
   #assertOwns(run: RunSummary | RunState, claim: Claim): void {
-    if (run.kind === "gateway") {
-      throw new BylawError("gateway_run", `${run.id} was made for one request to the gateway, so it cannot go on.`);
+    const status = "status" in run ? run.status : run.ending?.status;
+    if (run.kind === "gateway" && status !== "paused") {
+      throw new BylawError("gateway_run", `${run.id} answers a client of the gateway, and is not waiting for anyone.`);
     }
     // A sub-agent's run is in its parent's store without being the parent's, so only an exact match may take it.
     assertOwner(this.agent.identity, run, run.parent ? "recovery" : claim);
@@ -204,9 +214,8 @@ export class Runner {
       if (!last && !this.agent.options.store && isRunId(options.thread ?? "")) throw forgottenThread(name);
       journal.record({ type: "run.started", thread: name, input, ...details });
       if (history) {
-        const stored = history.map((event) => ("attachments" in event ? { ...event, attachments: undefined } : event));
         const type = "history.imported";
-        journal.record({ type, events: history }, Date.now(), { type, events: stored });
+        journal.record({ type, events: history }, Date.now(), { type, events: withoutAttachments(history) });
       }
       for (const warning of warnings) journal.record({ type: "warning", ...warning });
       if (call) logDirectCall(journal, call);
@@ -214,7 +223,7 @@ export class Runner {
     };
   }
 
-  #resuming(id: string, { decisions = {}, reply }: ResumeInput): Job["begin"] {
+  #resuming(id: string, { decisions = {}, reply, request, agent }: ResumeInput & DriveOptions): Job["begin"] {
     return async (journal) => {
       const run = runIn(journal.thread, id);
       // Anyone may read a finished run's result.
@@ -222,19 +231,26 @@ export class Runner {
       if (!hasFinished(run) && run.inherits) {
         throw new BylawError("wrong_agent", `${id} is bound by its parent's guards. Resume ${run.parent?.run}.`);
       }
-      if (!reply) return this.#logResume(journal, run, decisions);
-      const replied = decisionsFor(reply, journal.thread, run, this.agent.options.confirmWith);
-      await this.#logResume(journal, run, replied.decisions);
-      if (replied.isDeclined) logDeclining(journal, reply);
+      const { thread } = journal;
+      const replied = reply && decisionsFor(reply, thread, run, this.agent.options.confirmWith);
+      await this.#logResume(journal, run, replied?.decisions ?? decisions, { request, agent });
+      if (reply && replied?.isDeclined) logDeclining(journal, reply);
+      if (run.kind === "gateway" && request === undefined && !run.ending)
+        await endRun(this.store, journal, { status: "paused", pending: thread.pendingOf(run) });
       return run;
     };
   }
 
-  async #logResume(journal: Journal, run: RunState, decisions: Decisions, said?: readonly string[]): Promise<RunState> {
+  async #logResume(
+    journal: Journal,
+    run: RunState,
+    decisions: Decisions,
+    { said, request, agent = this.agent }: Pick<RunStarted, "said" | "request"> & Pick<DriveOptions, "agent">,
+  ): Promise<RunState> {
     const { definition } = toLogged(this.agent.identity);
     const changed = definition?.hash === run.definition?.hash ? undefined : definition;
-    const details = toJson({ agent: run.agent, parent: run.parent, said, definition: changed }) as object;
-    await applyDecisions(journal, run, this.agent.policy.tools, decisions, { type: "run.resumed", ...details });
+    const details = toJson({ agent: run.agent, parent: run.parent, said, request, definition: changed }) as object;
+    await applyDecisions(journal, run, agent.policy.tools, decisions, { type: "run.resumed", ...details });
     return run;
   }
 
@@ -263,7 +279,8 @@ export class Runner {
     let state: RunState;
     try {
       thread = await job.thread();
-      journal = await Journal.open(store, { thread, run: id, resultChars: this.agent.limits.resultChars, listener });
+      const source = job.history ? withAttachments(store, job.history) : store;
+      journal = await Journal.open(source, { thread, run: id, resultChars: this.agent.limits.resultChars, listener });
       state = await job.begin(journal);
     } catch (error) {
       await journal?.close();

@@ -1,14 +1,20 @@
 // A thread's next message, taken as the reply to a question that its run waits on.
 import { BylawError } from "../base/errors.ts";
 import { equal, toJson } from "../base/json.ts";
+import { releaseUnsent } from "../log/call-state.ts";
 import type { EventBody, UserReplied } from "../log/events.ts";
 import type { Decision, Pending } from "../log/result.ts";
 import type { RunState, Thread } from "../log/thread.ts";
 import { fold } from "../rules/tokens.ts";
 import type { Journal } from "./journal.ts";
 
-/** `asked` is what the run waited for when the message came, and `by` is who sent it. */
-export type UserReply = Omit<UserReplied, "type"> & { asked: readonly Pending[]; by?: string };
+export type UserReply = Omit<UserReplied, "type"> & {
+  /** What the run waited for when the message came. */
+  asked: readonly Pending[];
+  /** The question that the user saw, where that is known. Assent then confirms no other. */
+  saw?: Pick<Pending, "call" | "question">;
+  by?: string;
+};
 
 const ASSENT = `yes, y, yes please, yeah, yep, ok, okay, sure, go ahead, confirm, confirmed, i confirm,
   sí, si, sì, sim, confirmo, oui, d'accord, ja, tak, evet, ya, да, так, نعم, हाँ, हां,
@@ -48,13 +54,13 @@ export function decisionsFor(reply: UserReply, thread: Thread, run: RunState, wo
   if (run.ending?.status !== "paused" || !equal(confirmationsIn(thread.pendingOf(run)), asked)) {
     throw new BylawError("thread_busy", `${run.id} has gone on since its question was asked. Send the message again.`);
   }
-  const { text, attachments = [], by } = reply;
-  const [first] = asked;
+  const { text, attachments = [], saw, by } = reply;
+  const first = saw ? asked.find(({ call, question }) => call === saw.call && question === saw.question) : asked[0];
   const isAssent = attachments.length === 0 && words.map(normalize).includes(normalize(text));
   const isInTime = (first?.expiresAt ?? Infinity) > Date.now();
   const isDeclined = !isAssent || !isInTime;
   const decision: Decision = isDeclined ? { deny: "", by } : { confirm: true, by };
-  const decided = isDeclined ? asked : asked.slice(0, 1);
+  const decided = isDeclined ? asked : asked.filter((each) => each === first);
   return { isDeclined, decisions: Object.fromEntries(decided.map(({ call }) => [call, decision])) };
 }
 
@@ -64,10 +70,11 @@ export function logDeclining(
   { text, attachments, context, principles }: Omit<UserReplied, "type">,
 ): void {
   const { thread } = journal;
-  for (const { id, tool, outcome, by, started } of thread.callsOf(thread.run)) {
-    if (outcome !== "pending" || by !== "model" || started) continue;
-    const error = "The user sent a message before this call ran.";
-    journal.record({ type: "call.ended", call: id, tool, outcome: "cancelled", error });
+  for (const call of thread.callsOf(thread.run)) {
+    // In a paused run, a call that is running is one that a client has yet to be sent.
+    if (call.outcome !== "pending" || call.by !== "model" || (call.started && !call.running)) continue;
+    const outcome = { outcome: "cancelled", error: "The user sent a message before this call ran." } as const;
+    journal.record({ type: "call.ended", call: call.id, tool: call.tool, ...outcome, ...releaseUnsent(call) });
   }
   journal.record(toJson({ type: "user.replied", text, attachments, context, principles }) as EventBody);
 }

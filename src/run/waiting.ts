@@ -1,11 +1,18 @@
 // Waits for people to decide a paused run's calls. They may do that in any process, so the store is what is watched.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Policy } from "../check/policy.ts";
 import type { Pending } from "../log/result.ts";
 import type { RunSummary } from "../log/summary.ts";
 import type { Store } from "../stores/store.ts";
+import { guardsWithin } from "./sub-agent.ts";
 
 const FIRST_POLL_MS = 20;
 const LONGEST_POLL_MS = 500;
+
+/** Whether a rule of the agent's, or of a sub-agent's, can make a call wait for a person. */
+export function mayPause(policy: Policy): boolean {
+  return guardsWithin(policy).some(({ kind }) => kind === "confirm" || kind === "approve");
+}
 
 export function hasLapsed({ expiresAt = Infinity }: Pending): boolean {
   return expiresAt <= Date.now();

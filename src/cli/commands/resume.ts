@@ -1,5 +1,6 @@
 import { shortPath } from "../../agent-file/read.ts";
 import type { Decision } from "../../log/result.ts";
+import { isDirect } from "../../run/direct.ts";
 import { DEFAULT_DB, findRun, withStore } from "../database.ts";
 import { usageError } from "../exit.ts";
 import { conclude, follow } from "../follow.ts";
@@ -29,12 +30,17 @@ export async function resume(id: string, options: Options): Promise<number> {
   const path = options.file ?? (start?.source && shortPath(start.source.file));
   if (!path) throw usageError(`${id} was not started from an agent file. Name one with --file.`);
   const model = options.model ?? start?.source?.model;
-  return withSession(path, { model, settings: options.settings, db: options.db ?? DEFAULT_DB }, async ({ agent }) => {
-    const followed = await withRunner(agent, options, (runner) =>
-      follow(runner, (signal) => runner.resumeStream(id, { decisions, signal }), { json: options.json, earlier }),
-    );
-    return conclude(followed, options.db, options);
-  });
+  const needsModel = !(start && isDirect(start));
+  return withSession(
+    path,
+    { model, settings: options.settings, db: options.db ?? DEFAULT_DB, needsModel },
+    async ({ agent }) => {
+      const followed = await withRunner(agent, options, (runner) =>
+        follow(runner, (signal) => runner.resumeStream(id, { decisions, signal }), { json: options.json, earlier }),
+      );
+      return conclude(followed, options.db, options);
+    },
+  );
 }
 
 function readDecisions(options: Options): Record<string, Decision> {

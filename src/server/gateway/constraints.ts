@@ -1,10 +1,11 @@
-// What a request demands of its run: the client's choice of tools, and an end within the request.
+// What a request demands of its run: the client's choice of tools, and a reply that the client can take.
 import { aliasOf, type Policy } from "../../check/policy.ts";
 import type { CallState } from "../../log/call-state.ts";
 import { type Failure, failure, type Pending } from "../../log/result.ts";
 import type { Thread } from "../../log/thread.ts";
 import type { ClientRequest } from "../../models/server/codec.ts";
 import type { Constraints } from "../../run/run.ts";
+import { confirmationsIn } from "../../run/user-reply.ts";
 import type { Restored } from "./history.ts";
 
 const MAY_HAVE_BEEN_MADE = "It may have been made for an earlier reply, which the server does not recognise.";
@@ -13,11 +14,15 @@ export function constraintsOf(
   request: ClientRequest,
   policy: Policy,
   doubtfulTriggers: Restored["doubtfulTriggers"],
+  answerTools: readonly string[] = [],
 ): Constraints {
   const { toolChoice, allowedTools } = request;
+  const demandsCall = toolChoice !== "auto" && toolChoice !== "none";
+  // A question is text, which a client that wants a call or JSON would not show to its user.
+  const canAskUser = !demandsCall && !policy.output;
   // The demand lapses at a denial, since the model may then have no call left that it is allowed to make.
   const mustCall = (thread: Thread): boolean =>
-    toolChoice !== "auto" && toolChoice !== "none" && !ownCalls(thread).some(({ outcome }) => outcome === "denied");
+    demandsCall && !ownCalls(thread).some(({ outcome, tool }) => outcome === "denied" && !answerTools.includes(tool));
   return {
     toolChoice: (thread) => (toolChoice === "none" || mustCall(thread) ? toolChoice : "auto"),
     demandCall(thread) {
@@ -28,9 +33,11 @@ export function constraintsOf(
     refuseCall(thread, call) {
       const isOwedEffect = call.by === "runtime" && !policy.tools.get(call.tool)?.definition.readOnly;
       if (isOwedEffect && doubtfulTriggers.has(call.proposal.trigger)) return MAY_HAVE_BEEN_MADE;
-      return refuseCall(request, policy, thread, call);
+      return refuseCall(request, policy, thread, call, answerTools.includes(call.tool));
     },
-    insteadOfPause,
+    canAskUser,
+    insteadOfPause: (pending) => insteadOfPause(pending, canAskUser),
+    answerTools,
   };
 }
 
@@ -38,30 +45,36 @@ function ownCalls({ calls, run }: Thread, before?: number): CallState[] {
   return calls.slice(run.firstOwnCall, before);
 }
 
-function refuseCall(request: ClientRequest, { tools }: Policy, thread: Thread, call: CallState): string | undefined {
+function refuseCall(
+  request: ClientRequest,
+  { tools }: Policy,
+  thread: Thread,
+  call: CallState,
+  isAnswer: boolean,
+): string | undefined {
   const { toolChoice, allowedTools, parallelCalls } = request;
   const tool = tools.get(call.tool);
   if (tool?.kind === "external") {
     if (toolChoice === "none") return "Tools are off. Answer in text.";
     if (allowedTools && !allowedTools.includes(tool.alias))
       return `This tool is off for now. You may call ${allowedTools.join(" or ")}.`;
-    if (parallelCalls) return undefined;
+    if (parallelCalls && !isAnswer) return undefined;
   }
   // The client makes its calls only after this run has ended, so nothing that has to follow one can run now.
   const ahead = ownCalls(thread, call.position).find(({ tool: name, running }) => {
     const other = tools.get(name);
-    return running && other?.kind === "external" && !(other.definition.readOnly && tool?.definition.readOnly);
+    const areReads = other?.definition.readOnly && tool?.definition.readOnly && !isAnswer;
+    return running && other?.kind === "external" && !areReads;
   });
   return ahead && `This call had to wait for ${ahead.tool}. Send it again.`;
 }
 
-function insteadOfPause(pending: readonly Pending[]): Failure {
+function insteadOfPause(pending: readonly Pending[], canAskUser: boolean): Failure | undefined {
   const unknown = pending.find(({ kind }) => kind === "unknown");
   if (unknown)
     return failure("failed", "outcome_unknown", `A call of ${unknown.tool} may or may not have taken effect.`);
-  return failure(
-    "rejected",
-    "approval_needed",
-    "A sub-agent's call needs a person's confirmation or approval. Use the Run API.",
-  );
+  if (canAskUser || confirmationsIn(pending).length === 0) return undefined;
+  const message =
+    "A sub-agent's call needs the user's confirmation, and this request cannot be answered with a question.";
+  return failure("rejected", "approval_needed", message);
 }

@@ -2,25 +2,32 @@
 import type { JsonObject } from "../../base/json.ts";
 import { HistoryImport, startsRun } from "../../check/import.ts";
 import { aliasOf } from "../../check/policy.ts";
-import type { RunEvent, Warning } from "../../log/events.ts";
-import type { CallPart } from "../../log/messages.ts";
-import type { Result } from "../../log/result.ts";
+import type { LogEvent, RunEvent, Warning } from "../../log/events.ts";
+import type { CallPart, UserMessage } from "../../log/messages.ts";
+import { addUsage, type Result } from "../../log/result.ts";
+import type { RunSummary } from "../../log/summary.ts";
 import type { Reply, ReplyCall } from "../../models/model.ts";
 import type { Envelope, Failure } from "../../models/server/codec.ts";
 import type { CompiledAgent } from "../../run/compiled.ts";
+import { cancelRun, findRun } from "../../run/ending.ts";
 import type { Listener } from "../../run/journal.ts";
 import type { RunReport } from "../../run/sub-agent.ts";
+import { confirmationsIn } from "../../run/user-reply.ts";
+import { mayPause } from "../../run/waiting.ts";
 import type { Identity } from "../access.ts";
 import type { Service } from "../service.ts";
 import type { ClientReply } from "./client-reply.ts";
 import { constraintsOf } from "./constraints.ts";
+import { coverageWarnings } from "./coverage.ts";
 import { errorOf, RETRACTED, stopOf } from "./endings.ts";
-import { belongsToTurn, type HiddenTurns } from "./hidden-turns.ts";
-import { eventsAfter, restoreHistory } from "./history.ts";
+import { belongsToTurn, type HiddenTurn, type HiddenTurns, readTurn } from "./hidden-turns.ts";
+import { eventsAfter, type RecalledStep, recallSteps, restoreHistory, withoutQuestions } from "./history.ts";
 import { ConversationKeys, callId } from "./keys.ts";
-import { findFailedRun } from "./retries.ts";
+import { type Answer, answerIn, replyTo, takeUp, waitForApprovals } from "./pauses.ts";
+import { findEarlierRun } from "./retries.ts";
+import { forSideRequest } from "./side-requests.ts";
 
-/** One request. `id` is its run's, and `agent` has the request's tools and settings. */
+/** One request. `id` is its run's, unless it takes up a paused one. `agent` has the request's tools and settings. */
 export type Exchange = {
   id: string;
   envelope: Envelope;
@@ -28,27 +35,90 @@ export type Exchange = {
   identity: Identity;
   reply: ClientReply;
   stop: AbortController;
+  /** Fires when the server begins to shut down. */
+  drain: AbortSignal;
   listener: Listener;
   /** Logged at the start of the run. */
   warnings: readonly Warning[];
 };
 
-export async function converse(
-  gateway: Service & { turns: HiddenTurns },
-  exchange: Exchange,
-): Promise<Reply | Failure> {
-  const { runner, options, turns } = gateway;
-  const { id, envelope, agent, identity, reply, stop } = exchange;
-  const { request } = envelope;
+type Gateway = Service & { turns: HiddenTurns };
 
-  const keys = new ConversationKeys(identity, request.instructions);
+/** Where a request stands among those before it. */
+type Position = {
+  steps: readonly RecalledStep[];
+  /** The request's hash. Only if the same request could have a run to go on from. */
+  hash?: string;
+  /** A paused run to take up, or a failed one to go on from, with its turn so far. */
+  earlier?: { run: RunSummary; turn: HiddenTurn };
+  /** Set if the request ends with the user's answer to a question. */
+  answer?: Answer;
+};
+
+/** `length` is the number of events in the run's log. */
+type Driven = { result: Result; turn: HiddenTurn; length: number };
+
+export async function converse(gateway: Gateway, exchange: Exchange): Promise<Reply | Failure> {
+  const { envelope, identity, reply } = exchange;
+  const keys = new ConversationKeys(identity, envelope.request.instructions);
+  const position = await locate(gateway, exchange, keys);
+  const driven = await drive(gateway, exchange, position);
+  if ("status" in driven) return driven;
+
+  const { result, turn, length } = driven;
+  const { id, usage } = result;
+  if ("error" in result && result.error.code === "definition_changed") {
+    // The client has changed the tool since its call was held, so the model has to make the call again.
+    await cancelRun(gateway.runner.store, id);
+    return converse(gateway, exchange);
+  }
+  const stopped = stopOf(result);
+  if ("error" in result && !stopped) {
+    return reply.retracted && result.status === "aborted" ? RETRACTED : errorOf(result, identity.role);
+  }
+  const [asked] = result.status === "paused" ? confirmationsIn(result.pending) : [];
+  const asks = asked && { run: id, call: asked.call, question: asked.question ?? "", usage };
+  if (asks) reply.take({ type: "text.delta", run: id, text: asks.question });
+  const calls = handedOver(result, exchange);
+  await gateway.turns.remember(keys.keyOf([...reply.pieces, ...calls]), { ...turn, asks }, { id, length });
+  const reported = position.answer?.to.run === id ? position.answer.to.usage : undefined;
+  return {
+    parts: [...reply.pieces, ...calls.map(asWritten)],
+    stop: stopped ?? "end",
+    usage: reported ? addUsage(usage, reported, -1) : usage,
+  };
+}
+
+async function locate({ runner, turns }: Gateway, exchange: Exchange, keys: ConversationKeys): Promise<Position> {
+  const { policy } = exchange.agent;
+  const steps = await recallSteps(exchange.envelope.request.messages, keys, turns);
+  const hasEffects = [...policy.tools.values()].some((tool) => tool.kind !== "external" && !tool.definition.readOnly);
+  if (!hasEffects && !mayPause(policy)) return { steps };
+
+  const { hash } = keys;
+  const answer = answerIn(steps);
+  const retried = await findEarlierRun(runner, hash, exchange.stop.signal);
+  const asking = answer && !retried ? await runner.store.findRun(answer.to.run) : undefined;
+  const run = retried ?? (asking?.status === "paused" ? asking : undefined);
+  return { steps, hash, answer, earlier: run && { run, turn: await readTurn(runner.store, run) } };
+}
+
+/** Starts the request's run, or takes up a paused one, and stays with it until there is a reply or a failure. */
+async function drive(gateway: Gateway, exchange: Exchange, position: Position): Promise<Driven | Failure> {
+  const { runner, options } = gateway;
+  const { envelope, identity, reply, stop } = exchange;
+  const { hash, earlier, answer } = position;
+  const { request } = envelope;
+  const policies = { declared: runner.agent.policy, offered: exchange.agent.policy };
+  const gaps = coverageWarnings(policies, request.messages, options.gateway);
+  const { agent, warnings: skipped } = forSideRequest(exchange.agent, request);
+
+  const steps = withoutQuestions(position.steps, earlier?.turn.questions);
   const history = new HistoryImport(runner.agent.policy, { at: Date.now(), toolErrors: options.toolErrors });
-  const { basis, doubtfulTriggers } = await restoreHistory(history, request.messages, keys, turns);
-  const hasEffects = [...agent.policy.tools.values()].some(
-    (tool) => tool.kind !== "external" && !tool.definition.readOnly,
-  );
-  const failed = hasEffects ? await findFailedRun(runner, keys.hash, stop.signal) : undefined;
-  const events = failed ? [...eventsAfter(basis, failed)] : [];
+  const { basis, doubtfulTriggers } = await restoreHistory(history, steps);
+  const paused = earlier?.run.status === "paused" ? earlier.run : undefined;
+  const failed = paused ? undefined : earlier;
+  const events: LogEvent[] = failed ? [...eventsAfter(basis, failed.turn)] : [];
   history.addEvents(events);
 
   let length = 0;
@@ -60,25 +130,36 @@ export async function converse(
     if (belongsToTurn(event)) events.push(event);
     if ("seq" in event && event.seq !== undefined) length = event.seq + 1;
   };
-  // Later requests must find a run that had an effect, and must see which run went on from a failed one.
-  const keep = ({ calls }: RunReport): boolean => failed !== undefined || calls.some((call) => call.startedEffect);
-  const message = request.messages.findLast(startsRun);
-  const constraints = constraintsOf(request, agent.policy, doubtfulTriggers);
-  const result = await runner.start(message?.text ?? "", {
-    ...{ id, kind: "gateway", owner: identity.name, context: identity.context, history: history.events },
-    ...{ request: hasEffects ? keys.hash : undefined, retries: failed?.id },
-    // Several requests may follow one message of the user's, and only the first of them logs its attachments.
-    attachments: message === request.messages.at(-1) ? message?.attachments : undefined,
-    ...{ agent, constraints, signal: stop.signal, listener, keep, warnings: exchange.warnings },
-  });
+  const constraints = constraintsOf(request, agent.policy, doubtfulTriggers, options.gateway?.answerTools);
+  const driving = { agent, constraints, signal: stop.signal, listener, request: hash, history: history.events };
+  const resuming = { ...driving, keep: () => true };
 
-  const stopped = stopOf(result);
-  if ("error" in result && !stopped) {
-    return reply.retracted && result.status === "aborted" ? RETRACTED : errorOf(result, identity.role);
+  let first: Result;
+  if (paused) {
+    // A request that is sent again has had its answer logged already.
+    const given = answer && paused.request !== hash ? replyTo(paused, answer, identity.name) : undefined;
+    first = await takeUp(runner, paused.id, { ...resuming, reply: given });
+  } else {
+    const message = lastMessage(steps);
+    // Later requests must find a run that had an effect, and must see which run went on from a failed one.
+    const keep = ({ calls }: RunReport): boolean => failed !== undefined || calls.some((call) => call.startedEffect);
+    first = await runner.start(message?.text ?? "", {
+      ...{ id: exchange.id, kind: "gateway", owner: identity.name, context: identity.context, retries: failed?.run.id },
+      // Several requests may follow one message of the user's, and only the first of them logs its attachments.
+      attachments: message === request.messages.at(-1) ? message?.attachments : undefined,
+      ...{ ...driving, keep, warnings: [...gaps, ...skipped, ...exchange.warnings] },
+    });
   }
-  const calls = handedOver(result, exchange);
-  await turns.remember(keys.keyOf([...reply.pieces, ...calls]), { events, basis }, { id, length });
-  return { parts: [...reply.pieces, ...calls.map(asWritten)], stop: stopped ?? "end", usage: result.usage };
+  const result = await waitForApprovals(runner, first, resuming, exchange.drain);
+  if (!("id" in result)) return result;
+  if (!paused && result === first)
+    return { result, length, turn: { events, basis, questions: failed?.turn.questions } };
+  // Decisions were logged by others, and earlier steps by other requests.
+  return { result, length, turn: { ...(await readTurn(runner.store, await findRun(runner.store, result.id))), basis } };
+}
+
+function lastMessage(steps: readonly RecalledStep[]): UserMessage | undefined {
+  return steps.flatMap(({ step }) => (step.role === "user" ? step : [])).findLast(startsRun);
 }
 
 /** The client gets the arguments that the rules passed, and not the model's own text of them. */

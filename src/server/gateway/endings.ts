@@ -36,11 +36,13 @@ const STATUSES: Partial<Record<RunErrorCode, number>> = { rate_limited: 429, tim
 /**
  * The message of a rejection or a limit may quote a draft or a denial, so no client gets it. A failure's message goes
  * only to operators, since a provider's error may name a host or echo the request, including hidden turns.
+ * `id` is absent for a request that starts no run.
  */
-export function errorOf({ id, status, error: { code, message } }: RunFailure & { id: string }, role: Role): Failure {
+export function errorOf({ id, status, error: { code, message } }: RunFailure & { id?: string }, role: Role): Failure {
   const general = REQUEST_FAULTS[code] ?? BY_STATUS[status];
   const text = status === "failed" && role === "operator" ? message : general.message;
-  return { code, ...general, status: STATUSES[code] ?? general.status, message: `${text} (${code}, in run ${id})` };
+  const reference = id === undefined ? code : `${code}, in run ${id}`;
+  return { code, ...general, status: STATUSES[code] ?? general.status, message: `${text} (${reference})` };
 }
 
 export const RETRACTED: Failure = {

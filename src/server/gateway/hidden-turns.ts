@@ -1,9 +1,11 @@
 // A hidden turn is what really happened behind one reply: denials, drafts, the agent's own calls, signed reasoning.
 // A client's history has none of that, and the next request needs it all.
 import { LRUCache } from "lru-cache";
-import type { LogEvent, RunEvent } from "../../log/events.ts";
+import type { LogEvent, ReplySent, RunEvent } from "../../log/events.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import { type Identity, mayHaveMade } from "../../run/identity.ts";
+import { mayPause } from "../../run/waiting.ts";
+import { onceReleased } from "../../stores/released.ts";
 import type { Store } from "../../stores/store.ts";
 import type { Service } from "../service.ts";
 
@@ -11,6 +13,10 @@ export type HiddenTurn = {
   events: readonly LogEvent[];
   /** A hash of the conversation that the turn continued. Its signed reasoning is valid only after that one. */
   basis?: string;
+  /** The keys of the questions that the run asked before this reply. The turn stands for those too, and for their answers. */
+  questions?: readonly string[];
+  /** Set if the reply is itself a question, on which the run has paused. */
+  asks?: ReplySent["asks"] & { run: string };
 };
 
 /** How much is cached, as characters of JSON. */
@@ -22,8 +28,10 @@ const FIRST_OWN_EVENT = 2;
 const IRRELEVANT = new Set([
   "run.started",
   "history.imported",
+  "run.resumed",
   "run.ended",
   "reply.sent",
+  "response.stored",
   "warning",
   "review",
   "draft",
@@ -41,11 +49,23 @@ export function rewritesMessages(event: RunEvent | LogEvent): boolean {
   return event.type === "history.compacted" || (event.type === "warning" && event.omitted !== undefined);
 }
 
-/** The turn of a stored run, which begins with those of the failed runs that it went on from. */
-export async function readTurn(store: Store, run: RunSummary): Promise<LogEvent[]> {
-  const earlier = run.retries === undefined ? undefined : await store.findRun(run.retries);
-  const own = (await store.read(run.thread, FIRST_OWN_EVENT)).filter(belongsToTurn);
-  return earlier ? [...(await readTurn(store, earlier)), ...own] : own;
+/**
+ * The turn of a stored run, which begins with those of the failed runs that it went on from. With `key`, it is the turn
+ * as it was when that reply was sent.
+ */
+export async function readTurn(store: Store, run: RunSummary, key?: string): Promise<HiddenTurn> {
+  const failed = run.retries === undefined ? undefined : await store.findRun(run.retries);
+  const earlier = failed ? await readTurn(store, failed) : { events: [] };
+  const logged = await store.read(run.thread, FIRST_OWN_EVENT);
+  const sent = logged.filter((event) => event.type === "reply.sent");
+  const own = sent.findLast((event) => event.key === key);
+  const isBefore = ({ seq }: LogEvent): boolean => seq < (own?.seq ?? Infinity);
+  const questions = sent.filter((event) => isBefore(event) && event.key !== key).map((event) => event.key);
+  return {
+    events: [...earlier.events, ...logged.filter((event) => isBefore(event) && belongsToTurn(event))],
+    questions: [...(earlier.questions ?? []), ...questions],
+    asks: own?.asks && { ...own.asks, run: run.id },
+  };
 }
 
 export class HiddenTurns {
@@ -54,14 +74,14 @@ export class HiddenTurns {
     maxSize: CACHED_CHARS,
     sizeCalculation: (json) => json.length + 100,
   });
-  /** Only if the agent has tools of its own, since the client's history has every other call that ran. */
+  /** Only if the agent has tools of its own or may pause, since otherwise the client's history has all that ran. */
   readonly #store: Store | undefined;
   readonly #agent: Identity;
   readonly #report: Service["report"];
 
   constructor({ runner, report }: Service) {
     const hasOwnTools = [...runner.agent.policy.tools.values()].some(({ kind }) => kind !== "external");
-    this.#store = hasOwnTools ? runner.store : undefined;
+    this.#store = hasOwnTools || mayPause(runner.agent.policy) ? runner.store : undefined;
     this.#agent = runner.agent.identity;
     this.#report = report;
   }
@@ -73,32 +93,54 @@ export class HiddenTurns {
     const runs = await this.#store.listRuns({ reply: key });
     const run = runs.find((each) => each.reply === key && mayHaveMade(this.#agent, each));
     // Format 1 kept a copy of each turn, in a thread named after its key.
-    const events = await (run ? readTurn(this.#store, run) : this.#store.read(`gateway-turn:${key}`));
-    const turn = events.length > 0 ? { events } : undefined;
+    const found = run
+      ? await readTurn(this.#store, run, key)
+      : { events: await this.#store.read(`gateway-turn:${key}`) };
+    const turn = found.events.length > 0 ? found : undefined;
     this.#cache.set(key, JSON.stringify(turn ?? null));
     return turn;
   }
 
-  /** If the turn ran one of the agent's own tools, for a call or a duty's read, its run logs the key, so that any server can find it. */
+  /** Where the client's history would not do in its place, the turn's run logs the key, so that any server can find it. */
   async remember(key: string, turn: HiddenTurn, run: { id: string; length: number }): Promise<void> {
     this.#cache.set(key, JSON.stringify(turn));
-    const handed = new Set(handedOverIn(turn).map(({ call }) => call));
-    const ranOwnTool = turn.events.some((event) =>
-      event.type === "call.started" ? !handed.has(event.call) : event.type === "duty.owed" && event.madeReads,
-    );
+    const store = this.#store;
     try {
       // The memory store forgets a run that had no effect.
-      if (!ranOwnTool || !(await this.#store?.findRun(run.id))) return;
-      const lease = await (this.#store as Store).acquire(run.id);
-      const event = { type: "reply.sent", key, run: run.id, at: Date.now(), seq: run.length } as const;
-      await lease.append([event]).finally(() => lease.release());
+      if (store && isIrreplaceable(turn) && (await store.findRun(run.id))) await logReply(store, run, key, turn);
     } catch (error) {
       this.#report(error);
     }
   }
 }
 
-/** The calls that the turn handed to the client, in order. */
+/** Whether the turn paused for a person, or ran one of the agent's own tools, for a call or for a duty's read. */
+function isIrreplaceable(turn: HiddenTurn): boolean {
+  const handed = new Set(handedOverIn(turn).map(({ call }) => call));
+  return turn.events.some((event) => {
+    if (event.type === "call.started") return !handed.has(event.call);
+    return event.type === "call.paused" || (event.type === "duty.owed" && event.madeReads);
+  });
+}
+
+async function logReply(
+  store: Store,
+  run: { id: string; length: number },
+  key: string,
+  turn: HiddenTurn,
+): Promise<void> {
+  const asks = turn.asks && { call: turn.asks.call, question: turn.asks.question, usage: turn.asks.usage };
+  const lease = await onceReleased(() => store.acquire(run.id));
+  try {
+    // An operator may have logged a decision since the run paused.
+    const seq = run.length + (turn.asks ? (await store.read(run.id, run.length)).length : 0);
+    await lease.append([{ type: "reply.sent", key, asks, run: run.id, at: Date.now(), seq }]);
+  } finally {
+    await lease.release();
+  }
+}
+
+/** The calls that the turn handed to the client, in order. For a question, those that it left open. */
 export function handedOverIn({ events }: HiddenTurn): Extract<LogEvent, { type: "call.proposed" }>[] {
   const ended = new Set(events.flatMap((event) => (event.type === "call.ended" ? event.call : [])));
   // The calls of a reply that was dropped may have no ending either.

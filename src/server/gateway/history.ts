@@ -1,10 +1,10 @@
 // Puts the hidden turns back into a client's history, so that rules and the model see all that happened.
 import { equal } from "../../base/json.ts";
-import { type HistoryImport, NO_PREFIX } from "../../check/import.ts";
+import { type HistoryImport, NO_PREFIX, startsRun } from "../../check/import.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { type Message, textOf } from "../../log/messages.ts";
 import { type HiddenTurn, type HiddenTurns, handedOverIn, rewritesMessages } from "./hidden-turns.ts";
-import { type ConversationKeys, digestOf, type ReplyStep, readCallId, stepsOf } from "./keys.ts";
+import { type ConversationKeys, digestOf, type ReplyStep, readCallId, type Step, stepsOf } from "./keys.ts";
 
 export type Restored = {
   /** The `basis` of the turn that comes next. */
@@ -16,20 +16,38 @@ export type Restored = {
   doubtfulTriggers: ReadonlySet<string | undefined>;
 };
 
-/** Adds the messages to `history`, and moves `keys` past them. */
-export async function restoreHistory(
-  history: HistoryImport,
+/** A step of the client's history. A reply has a `key`, and its `turn` if that was found. */
+export type RecalledStep = { step: Step; digest: string; key?: string; turn?: HiddenTurn };
+
+/** Moves `keys` past the messages. */
+export function recallSteps(
   messages: readonly Message[],
   keys: ConversationKeys,
   turns: HiddenTurns,
-): Promise<Restored> {
-  const steps = await Promise.all(
+): Promise<RecalledStep[]> {
+  return Promise.all(
     stepsOf(messages).map(async (step) => {
       const { key, digest } = keys.advance(step);
-      return { step, digest, turn: key ? await turns.recall(key) : undefined };
+      return { step, digest, key, turn: key ? await turns.recall(key) : undefined };
     }),
   );
+}
 
+/**
+ * Leaves out the questions that a later turn stands for, with the user's answers. `asked` has the keys of those that the
+ * coming turn will stand for.
+ */
+export function withoutQuestions(steps: readonly RecalledStep[], asked: readonly string[] = []): RecalledStep[] {
+  const questions = new Set([...asked, ...steps.flatMap(({ turn }) => turn?.questions ?? [])]);
+  let isAnswer = false;
+  return steps.filter(({ step, key }) => {
+    if (step.role === "user") return !(isAnswer && startsRun(step));
+    isAnswer = key !== undefined && questions.has(key);
+    return !isAnswer;
+  });
+}
+
+export async function restoreHistory(history: HistoryImport, steps: readonly RecalledStep[]): Promise<Restored> {
   let basis = "";
   let lastUnknownReply = 0;
   for (const { step, digest, turn } of steps) {
@@ -86,9 +104,8 @@ async function addHiddenTurn(history: HistoryImport, turn: HiddenTurn, step: Rep
     const made = sent.get(index);
     const result = made && results.get(made.id);
     if (!result) {
-      history.addEvents([
-        { type: "call.ended", call, tool, outcome: "cancelled", error: "The client did not run it.", at },
-      ]);
+      const error = turn.asks ? "The question about this call is no longer open." : "The client did not run it.";
+      history.addEvents([{ type: "call.ended", call, tool, outcome: "cancelled", error, at }]);
       continue;
     }
     if (!equal(made.args, args)) history.addEvents([{ type: "call.started", call, tool, args: made.args, at }]);

@@ -4,6 +4,7 @@ import { BylawError, hasCode, messageOf } from "../../base/errors.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import { cancelRun } from "../../run/ending.ts";
 import type { Claim } from "../../run/identity.ts";
+import { hasLapsed } from "../../run/waiting.ts";
 import { ensureUnheld } from "../../stores/released.ts";
 import { LEASE_MS, type Store } from "../../stores/store.ts";
 import type { Service } from "../service.ts";
@@ -11,6 +12,7 @@ import { driverOf } from "./driver.ts";
 
 const SWEEP_MS = 1000;
 const RETRY_MS = 60_000;
+const CLIENT_WAIT_MS = 24 * 3_600_000;
 const PAGE = 500;
 
 /** Sweeps the store now, and then about every second until `signal` fires. Never rejects. */
@@ -52,19 +54,32 @@ async function sweep(service: Service, notBefore: ReadonlyMap<string, number>): 
   return next;
 }
 
-function needsRecovery({ kind, status, pending = [] }: RunSummary): boolean {
-  const hasLapsed = pending.some(({ expiresAt = Infinity }) => expiresAt <= Date.now());
-  return status === "running" || kind === "gateway" || hasLapsed;
+function needsRecovery(run: RunSummary): boolean {
+  return run.status === "running" || run.pending?.some(hasLapsed) || isAbandoned(run);
+}
+
+/** An approval stays in the inbox until it is decided. Anything else that a gateway run waits for is up to its client. */
+function isAbandoned({ kind, pending, updatedAt }: RunSummary): boolean {
+  const waitsForClient = kind === "gateway" && pending?.every((each) => each.kind === "confirmation");
+  return waitsForClient === true && Date.now() - updatedAt > CLIENT_WAIT_MS;
+}
+
+/** Only a request can drive a gateway run. So one that lost its request is cancelled, and a lapse is only logged. */
+async function recoverGatewayRun(service: Service, { id, thread }: RunSummary): Promise<number> {
+  const { runner } = service;
+  await ensureUnheld(runner.store, thread);
+  const run = await runner.store.findRun(id);
+  if (!run || !needsRecovery(run)) return 0;
+  if (run.status === "running" || isAbandoned(run)) await cancelRun(runner.store, id);
+  else if (await isOurs(service, run)) await runner.decide(id, {});
+  else return RETRY_MS;
+  return 0;
 }
 
 /** Gives the milliseconds for which the run can then be left alone. */
 async function recoverRun(service: Service, run: RunSummary): Promise<number> {
   const { runner, options, slots } = service;
-  if (run.kind === "gateway") {
-    await ensureUnheld(runner.store, run.thread);
-    await cancelRun(runner.store, run.id);
-    return 0;
-  }
+  if (run.kind === "gateway") return recoverGatewayRun(service, run);
   if (options.temporal) {
     // Temporal sees to its own. This is for a run that was stored, and could not then be queued.
     if (Date.now() - run.updatedAt < LEASE_MS) return 0;

@@ -6,6 +6,7 @@ import { Thread } from "../../log/thread.ts";
 import { runIn } from "../../run/ending.ts";
 import type { ResumeInput } from "../../run/runner.ts";
 import { subRunId } from "../../run/sub-agent.ts";
+import { onceReleased } from "../../stores/released.ts";
 import type { Env, Identity } from "../access.ts";
 import type {
   CallerRun,
@@ -93,14 +94,17 @@ export class RunService {
     await runner.assertOwns(run, "server");
     const from = feed && (await runner.store.read(run.thread)).length;
     feed?.listen(run.id);
-    await driverOf(this.#service).decide(run.id, given);
+    // A gateway run is driven by its client's request, which finds the decisions in the store.
+    if (run.kind === "gateway") await onceReleased(() => runner.decide(run.id, given));
+    else await driverOf(this.#service).decide(run.id, given);
     return { id: run.id, thread: run.thread, from };
   }
 
   async cancel(run: RunSummary): Promise<void> {
     refuseSubRun(run, "Cancel");
-    if (run.kind === "gateway") await this.#service.slots.abort(run.id);
-    await driverOf(this.#service).cancel(run.id);
+    const { runner, slots } = this.#service;
+    if (run.kind === "gateway") await slots.abort(run.id);
+    await (run.kind === "gateway" ? runner : driverOf(this.#service)).cancel(run.id);
   }
 
   /** Calls `work` with a feed, which stays open until it has been followed to its end or the client has gone. */

@@ -1,0 +1,70 @@
+// A gateway run pauses like any other. Its request stays open for an approval, and ends with the question of a
+// confirmation. A later request then takes the run up: the same one sent again, or one with the user's answer.
+import { hasCode } from "../../base/errors.ts";
+import { startsRun } from "../../check/import.ts";
+import type { Result } from "../../log/result.ts";
+import type { RunSummary } from "../../log/summary.ts";
+import { type Failure, RequestError } from "../../models/server/codec.ts";
+import type { Runner } from "../../run/runner.ts";
+import { confirmationsIn, type UserReply } from "../../run/user-reply.ts";
+import { untilDecided } from "../../run/waiting.ts";
+import { ensureUnheld, onceReleased } from "../../stores/released.ts";
+import type { HiddenTurn } from "./hidden-turns.ts";
+import type { RecalledStep } from "./history.ts";
+
+/** The user's message, and the question that it follows. */
+export type Answer = Pick<UserReply, "text" | "attachments"> & { to: NonNullable<HiddenTurn["asks"]> };
+
+type ResumeOptions = NonNullable<Parameters<Runner["resume"]>[1]>;
+
+/** The answer that the conversation ends with, if its last reply is a question. */
+export function answerIn(steps: readonly RecalledStep[]): Answer | undefined {
+  const last = steps.findLastIndex(({ step }) => step.role === "assistant");
+  const to = steps[last]?.turn?.asks;
+  const messages = steps.slice(last + 1).flatMap(({ step }) => (step.role === "user" && startsRun(step) ? step : []));
+  if (!to || messages.length === 0) return undefined;
+  const attachments = messages.flatMap((message) => message.attachments ?? []);
+  const text = messages.map((message) => message.text).join("\n\n");
+  return { to, text, attachments: attachments.length > 0 ? attachments : undefined };
+}
+
+export function replyTo({ pending }: RunSummary, { to, ...message }: Answer, by: string | undefined): UserReply {
+  return { ...message, asked: confirmationsIn(pending), saw: to, by };
+}
+
+/** Resumes a paused run. Throws a 409 if another request has taken it up, so that no decision is used twice. */
+export async function takeUp(runner: Runner, id: string, options: ResumeOptions): Promise<Result> {
+  // Whoever has just logged a decision may still hold the run.
+  await onceReleased(() => ensureUnheld(runner.store, id)).catch((error) => {
+    if (!hasCode(error, "thread_busy")) throw error;
+  });
+  let isOurs = false;
+  const listener: ResumeOptions["listener"] = (event) => {
+    isOurs ||= event.type === "run.resumed";
+    if (isOurs) options.listener?.(event);
+  };
+  const result = await runner.resume(id, { ...options, listener });
+  const isTaken = !("error" in result) || ["thread_busy", "gateway_run"].includes(result.error.code);
+  if (isOurs || !isTaken) return result;
+  throw new RequestError(`Another request has gone on with ${id}.`, { status: 409, code: "already_decided" });
+}
+
+/** Waits for each approval in turn. Gives the result once the run has ended or has a question, or why the request gave up. */
+export async function waitForApprovals(
+  runner: Runner,
+  first: Result,
+  options: ResumeOptions & { signal: AbortSignal },
+  drain: AbortSignal,
+): Promise<Result | Failure> {
+  let result = first;
+  while (result.status === "paused" && confirmationsIn(result.pending).length === 0) {
+    const { id } = result;
+    await untilDecided(runner.store, id, AbortSignal.any([options.signal, drain]));
+    if (options.signal.aborted || drain.aborted) {
+      const message = `${id} waits for an approval. Send the same request again to collect the decision.`;
+      return { status: drain.aborted ? 503 : 499, code: "approval_needed", message };
+    }
+    result = await takeUp(runner, id, options);
+  }
+  return result;
+}
