@@ -55,7 +55,7 @@ export type RunStarted = {
    * caller or an MCP client. Other runs have no kind.
    */
   kind?: RunKind;
-  /** For a gateway run: a hash of the request that drives it, by which a retry finds it. */
+  /** For a gateway or an MCP run: a hash of the request that drives it, by which a retry finds it. */
   request?: string;
   /** For a gateway run: the failed run that it goes on from. */
   retries?: string;
@@ -190,6 +190,8 @@ export type CallEnded = {
   /** The text that the model reads, where that is not simply `result` written out. */
   text?: string;
   attachments?: readonly Attachment[];
+  /** For an MCP client's call to a tool of an MCP server: the result as the server gave it. */
+  original?: JsonObject;
   error?: string;
   /** Set when the outcome is `error`. */
   errorKind?: ErrorKind;
@@ -213,7 +215,10 @@ export type InnerCall = Call & { endedAt?: number; errorKind?: ErrorKind; withhe
 export type CallOutcome = Omit<CallEnded, "type" | "call" | "tool"> &
   ({ outcome: "error"; errorKind: ErrorKind } | { outcome: Exclude<Outcome, "pending" | "error"> });
 
-/** Follows the end of a gateway run that called the agent's own tools, or that paused. Later requests find the run by `key`. */
+/**
+ * Follows the end of a gateway run that called the agent's own tools, or that paused. Later requests find the run by `key`.
+ * An MCP run has one once its client has been given the result.
+ */
 export type ReplySent = {
   type: "reply.sent";
   key: string;

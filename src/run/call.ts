@@ -139,7 +139,9 @@ async function execute(
     return { status: "ended", outcome: { ...cancelled("The run was stopped before the tool started."), ...releases } };
   }
   if (tool.kind === "local") {
-    return { status: "ended", outcome: await invoke(tool, value, toolContext(context, call), timeoutMs) };
+    const keepOriginal = run.thread.run.kind === "mcp" && call.by === "model";
+    const outcome = await invoke(tool, value, toolContext(context, call), timeoutMs, { keepOriginal });
+    return { status: "ended", outcome };
   }
   return runSubAgent(run, call, tool, { signal, decisions });
 }

@@ -1,6 +1,7 @@
 // Resumes the runs that no request will: those that a stopped process left, and those whose approval has lapsed.
 import { setTimeout } from "node:timers/promises";
 import { BylawError, hasCode, messageOf } from "../../base/errors.ts";
+import type { RunKind } from "../../log/events.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import { cancelRun } from "../../run/ending.ts";
 import type { Claim } from "../../run/identity.ts";
@@ -15,14 +16,14 @@ const RETRY_MS = 60_000;
 const CLIENT_WAIT_MS = 24 * 3_600_000;
 const PAGE = 500;
 
-/** Sweeps the store now, and then about every second until `signal` fires. Never rejects. */
-export async function recover(service: Service, signal: AbortSignal): Promise<void> {
+/** Sweeps the store now, and then about every second until `signal` fires. `only` leaves other kinds alone. Never rejects. */
+export async function recover(service: Service, signal: AbortSignal, only?: RunKind): Promise<void> {
   let notBefore = new Map<string, number>();
   while (!signal.aborted) {
     const began = Date.now();
     let rest = SWEEP_MS;
     try {
-      notBefore = await sweep(service, notBefore);
+      notBefore = await sweep(service, notBefore, only);
     } catch (error) {
       service.report(error);
       rest = LEASE_MS;
@@ -34,11 +35,16 @@ export async function recover(service: Service, signal: AbortSignal): Promise<vo
 }
 
 /** Takes and gives the time before which each run is to be left alone. */
-async function sweep(service: Service, notBefore: ReadonlyMap<string, number>): Promise<Map<string, number>> {
+async function sweep(
+  service: Service,
+  notBefore: ReadonlyMap<string, number>,
+  only?: RunKind,
+): Promise<Map<string, number>> {
   const { runner, slots, report } = service;
   const next = new Map<string, number>();
   for await (const run of unfinished(runner.store)) {
     if (slots.draining) break;
+    if (only && run.kind !== only) continue;
     if (run.parent !== undefined || slots.has(run.id) || !needsRecovery(run)) continue;
     let time = notBefore.get(run.id) ?? 0;
     try {
