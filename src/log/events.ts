@@ -87,6 +87,8 @@ export type CallProposed = {
   withheld?: "call" | "args";
   /** For the runtime's calls: the name that the model knows the tool by, if that is not `tool`. */
   alias?: string;
+  /** For a check: stands for the call in the counts of limits, so that repeated checks of it count once. */
+  key?: string;
 };
 
 /** One count of a `limit` rule. `agent` is empty for an agent with no name, and `per` is absent if the rule has none. */

@@ -35,6 +35,11 @@ export function isUnfinished(status: RunStatus): boolean {
   return status === "running" || status === "paused";
 }
 
+/** Such a run needs what its request brings, such as the client's tools, so no server or worker can go on with it alone. */
+export function isDrivenByRequest({ kind }: Pick<RunSummary, "kind">): boolean {
+  return kind === "gateway" || kind === "check";
+}
+
 export function changesSummary(event: LogEvent): boolean {
   return event.type.startsWith("run.") || event.type === "reply.sent";
 }

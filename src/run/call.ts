@@ -50,6 +50,8 @@ export function proposeCall({ journal, thread }: Run, proposal: Omit<CallPropose
 
 /** Takes a call as far as it can go. Every earlier call that it depends on must have ended. */
 export async function runCall(context: CallContext, call: CallState): Promise<Progress> {
+  // A check decides one call. The others in its history that have no result yet are its caller's to make.
+  if (call.started && context.run.thread.run.kind === "check") return { status: "handed_over" };
   let progress: Progress | undefined;
   for (let races = 0; !progress && races < MAX_LOST_RACES; races++) {
     const duties = await dutiesBefore(context, call);
@@ -90,6 +92,8 @@ async function prepare(context: CallContext, call: CallState): Promise<Ready | P
   const rejection = isAnswer ? await considerAnswerCall(run, context, call, verdict.call.args) : undefined;
   if (signal.aborted) return OPEN;
   if (rejection) return { status: "ended", outcome: refusal(call, rejection.feedback, rejection.breach) };
+  const instead = run.constraints.endCall?.(verdict, context);
+  if (instead) return { status: "ended", outcome: instead };
   switch (verdict.outcome) {
     case "invalid":
       return { status: "ended", outcome: refusal(call, verdict.message) };

@@ -26,10 +26,14 @@ export function portsOf(run: Run, log: Recorder & Pick<Ports, "replyEnded">, cal
 export function keyOf(call: CallState): string {
   let first = call;
   while (first.previousTry) first = first.previousTry;
-  return `${first.proposal.run}.${first.id}`;
+  return first.proposal.key ?? `${first.proposal.run}.${first.id}`;
 }
 
-async function judge({ agent, thread }: Run, log: Recorder, question: Parameters<Judge>[0]): ReturnType<Judge> {
+export async function judge(
+  { agent, thread }: Pick<Run, "agent" | "thread">,
+  log: Recorder,
+  question: Parameters<Judge>[0],
+): ReturnType<Judge> {
   const { reviewers: models, reviewerSettings: settings, limits, prices } = agent;
   const reviewer = { models, settings, signal: log.signal, idleTimeoutMs: limits.idleTimeoutMs, prices };
   const verdict = await review(reviewer, thread, question);
@@ -39,8 +43,8 @@ async function judge({ agent, thread }: Run, log: Recorder, question: Parameters
 }
 
 /** Runs the tool, with no guard and no retry, and logs the read. */
-async function read(
-  { agent, thread }: Run,
+export async function read(
+  { agent, thread }: Pick<Run, "agent" | "thread">,
   log: Recorder,
   request: Parameters<Reader>[0],
   call?: CallState,

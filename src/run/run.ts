@@ -1,7 +1,8 @@
 // What the parts of the loop share while one process drives one run.
 import { describeFault } from "../base/errors.ts";
+import type { CallVerdict } from "../check/call.ts";
 import type { CallState } from "../log/call-state.ts";
-import type { Breach } from "../log/events.ts";
+import type { Breach, CallOutcome } from "../log/events.ts";
 import type { Failure, Pending } from "../log/result.ts";
 import type { Denial, Thread } from "../log/thread.ts";
 import type { ToolChoice } from "../models/model.ts";
@@ -37,6 +38,8 @@ export type Constraints = {
   demandCall?(thread: Thread): string | undefined;
   /** Gives what to tell the model, if it may not make this call in this reply. */
   refuseCall?(thread: Thread, call: CallState): string | undefined;
+  /** Hears each verdict on a call. Gives an outcome to end the call with, in place of starting or pausing it. */
+  endCall?(verdict: CallVerdict, log: Recorder): CallOutcome | undefined;
   /** False if no question can reach the user. A call that needs confirmation is then denied. */
   canAskUser?: boolean;
   /** Gives the run's ending in place of a pause, if it cannot wait for these decisions. */

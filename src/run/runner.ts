@@ -4,7 +4,7 @@ import { BylawError, hasCode, messageOf } from "../base/errors.ts";
 import { isRunId, newRunId } from "../base/hash.ts";
 import { toJson } from "../base/json.ts";
 import { withInherited } from "../check/inherit.ts";
-import type { LogEvent, RunStarted, Warning } from "../log/events.ts";
+import type { EventBody, LogEvent, RunStarted, Warning } from "../log/events.ts";
 import { NO_USAGE, type Result } from "../log/result.ts";
 import type { RunSummary } from "../log/summary.ts";
 import { type Denial, hasFinished, type RunState, Thread } from "../log/thread.ts";
@@ -62,6 +62,8 @@ export type StartOptions = RunOptions &
     history?: readonly LogEvent[];
     /** For a run with no model: the call that it is to decide and make. */
     call?: DirectCall;
+    /** For a check: the reply that holds its call, with what is known of that reply's calls. */
+    events?: readonly EventBody[];
     /** What operators should know of how the run was asked for. */
     warnings?: readonly Warning[];
   };
@@ -196,6 +198,7 @@ export class Runner {
     if (run.kind === "gateway" && status !== "paused") {
       throw new BylawError("gateway_run", `${run.id} answers a client of the gateway, and is not waiting for anyone.`);
     }
+    if (run.kind === "check") throw new BylawError("wrong_agent", `${run.id} only checked a call, so it cannot go on.`);
     // A sub-agent's run is in its parent's store without being the parent's, so only an exact match may take it.
     assertOwner(this.agent.identity, run, run.parent ? "recovery" : claim);
   }
@@ -219,6 +222,7 @@ export class Runner {
       }
       for (const warning of warnings) journal.record({ type: "warning", ...warning });
       if (call) logDirectCall(journal, call);
+      for (const event of options.events ?? []) journal.record(event);
       return journal.thread.run;
     };
   }

@@ -2,7 +2,7 @@
 import { setTimeout } from "node:timers/promises";
 import { BylawError, hasCode, messageOf } from "../../base/errors.ts";
 import type { RunKind } from "../../log/events.ts";
-import type { RunSummary } from "../../log/summary.ts";
+import { isDrivenByRequest, type RunSummary } from "../../log/summary.ts";
 import { cancelRun } from "../../run/ending.ts";
 import type { Claim } from "../../run/identity.ts";
 import { hasLapsed } from "../../run/waiting.ts";
@@ -70,8 +70,8 @@ function isAbandoned({ kind, pending, updatedAt }: RunSummary): boolean {
   return waitsForClient === true && Date.now() - updatedAt > CLIENT_WAIT_MS;
 }
 
-/** Only a request can drive a gateway run. So one that lost its request is cancelled, and a lapse is only logged. */
-async function recoverGatewayRun(service: Service, { id, thread }: RunSummary): Promise<number> {
+/** A run that has lost its request is cancelled. A lapse is only logged, for the client to collect. */
+async function recoverWithoutRequest(service: Service, { id, thread }: RunSummary): Promise<number> {
   const { runner } = service;
   await ensureUnheld(runner.store, thread);
   const run = await runner.store.findRun(id);
@@ -85,7 +85,7 @@ async function recoverGatewayRun(service: Service, { id, thread }: RunSummary): 
 /** Gives the milliseconds for which the run can then be left alone. */
 async function recoverRun(service: Service, run: RunSummary): Promise<number> {
   const { runner, options, slots } = service;
-  if (run.kind === "gateway") return recoverGatewayRun(service, run);
+  if (isDrivenByRequest(run)) return recoverWithoutRequest(service, run);
   if (options.temporal) {
     // Temporal sees to its own. This is for a run that was stored, and could not then be queued.
     if (Date.now() - run.updatedAt < LEASE_MS) return 0;

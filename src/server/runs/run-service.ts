@@ -1,7 +1,7 @@
 // The Run API's work for one request, under that request's identity.
 import type { Context } from "hono";
 import type { LogEvent } from "../../log/events.ts";
-import { type RunSummary, summarize } from "../../log/summary.ts";
+import { isDrivenByRequest, type RunSummary, summarize } from "../../log/summary.ts";
 import { Thread } from "../../log/thread.ts";
 import { runIn } from "../../run/ending.ts";
 import type { ResumeInput } from "../../run/runner.ts";
@@ -103,8 +103,8 @@ export class RunService {
   async cancel(run: RunSummary): Promise<void> {
     refuseSubRun(run, "Cancel");
     const { runner, slots } = this.#service;
-    if (run.kind === "gateway") await slots.abort(run.id);
-    await (run.kind === "gateway" ? runner : driverOf(this.#service)).cancel(run.id);
+    if (isDrivenByRequest(run)) await slots.abort(run.id);
+    await (isDrivenByRequest(run) ? runner : driverOf(this.#service)).cancel(run.id);
   }
 
   /** Calls `work` with a feed, which stays open until it has been followed to its end or the client has gone. */
