@@ -47,6 +47,10 @@ export type ClientRequest = Conversation & {
   functions?: boolean;
   /** Chat Completions: the client asked for usage at the end of the stream. */
   streamUsage?: boolean;
+  /** Chat Completions: the client needs each streamed call in one chunk. */
+  wholeCalls?: boolean;
+  /** Qianfan v1: the client listed its tools in the prompt, and reads a call out of the reply's text. */
+  callsAsText?: boolean;
 };
 
 /** Metadata for encoding a reply. A call's id is its `providerId`, or else is made from `id`. */
@@ -73,4 +77,6 @@ export type ReplyStream = {
   end(reply: Reply): string;
   /** In place of `end`. */
   fail(failure: Failure): string;
+  /** What a silent stream is sent, for clients that fail on a comment. */
+  keepAlive?: string;
 };

@@ -36,7 +36,6 @@ export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gat
   const stop = new AbortController();
   const abort = (): void => stop.abort();
   let stream: EventStream | undefined;
-  // The run does not get the slot's `drain`, since it could not be resumed. It may finish.
   const finished = gateway.slots.drive(id, async (slot) => {
     for (const signal of [slot.signal, c.req.raw.signal]) {
       if (signal.aborted) abort();
@@ -46,7 +45,8 @@ export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gat
     stream = events;
     const form = { isJson: agent.policy.output !== undefined, hasReasoning: !request.noReasoning };
     const reply = new ClientReply(form, events && ((piece) => events.send(piece)));
-    const call = { id, envelope, agent, identity: c.var.identity, reply, stop, listener: slot.listener, warnings: [] };
+    const { listener, drain } = slot;
+    const call = { id, envelope, agent, identity: c.var.identity, reply, stop, listener, drain, warnings: [] };
     const ending = await converse(gateway, call).catch((error) => failureOf(error, gateway.report));
     // The slot is held until the reader has all of it, which bounds what slow readers can make the server keep.
     if (events) await untilAborted(events.end(ending), stop.signal).catch(() => {});
@@ -59,8 +59,8 @@ export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gat
   const first = await (stream ? Promise.race([stream.begun, finished]) : finished);
   if (first instanceof ReadableStream) return c.body(first, 200, STREAM_HEADERS);
   if (!("status" in first)) return c.json(codec.whole(first, envelope) as object);
-  // The model has had its retries, and an SDK's own would multiply them.
-  c.header("x-should-retry", "false");
+  // The model has had its retries, and an SDK's own would multiply them. A 503 is this server's own, and passes.
+  if (first.status !== 503) c.header("x-should-retry", "false");
   return errorResponse(c, first);
 }
 

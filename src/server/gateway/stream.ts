@@ -86,7 +86,7 @@ export class EventStream {
   }
 
   #tick(): void {
-    this.#flush(": keep-alive\n\n");
+    this.#flush(this.#events.keepAlive ?? ": keep-alive\n\n");
     if (this.#busySince === undefined || Date.now() - this.#busySince < STALL_MS) return;
     this.#controller?.error(new Error(`A client read nothing for ${STALL_MS / 1000} s, so its stream was closed.`));
     this.#disconnect();

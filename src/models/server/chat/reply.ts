@@ -22,7 +22,7 @@ export function whole(reply: Reply, envelope: Envelope): JsonObject {
 }
 
 export function stream(envelope: Envelope): ReplyStream {
-  const { functions, streamUsage } = envelope.request;
+  const { functions, streamUsage, wholeCalls } = envelope.request;
   const head = header("chat.completion.chunk", envelope);
   const chunk = (delta: JsonObject, finish: string | null = null): string =>
     dataEvent({ ...head, choices: [{ index: 0, delta, finish_reason: finish }] });
@@ -33,12 +33,14 @@ export function stream(envelope: Envelope): ReplyStream {
       if (block.type !== "call") return "";
       call++;
       if (functions) return call === 0 ? chunk({ function_call: functionOf(block, "") }) : "";
-      return chunk({ tool_calls: [{ index: call, ...toolCall(block, "", call, envelope) }] });
+      return chunk({
+        tool_calls: [{ index: call, ...toolCall(block, wholeCalls ? block.arguments : "", call, envelope) }],
+      });
     },
     append(block, text) {
       if (block.type !== "call") return chunk(block.type === "text" ? { content: text } : { reasoning_content: text });
       if (functions) return call === 0 ? chunk({ function_call: { arguments: text } }) : "";
-      return chunk({ tool_calls: [{ index: call, function: { arguments: text } }] });
+      return wholeCalls ? "" : chunk({ tool_calls: [{ index: call, function: { arguments: text } }] });
     },
     close(block) {
       const signature = block.type === "reasoning" && signatureFields(block, envelope);
