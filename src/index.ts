@@ -23,4 +23,4 @@ export type { Rule, Scope } from "./rules/definition.ts";
 export { agent } from "./run/agent.ts";
 export type { Agent, AgentOptions, Limits, ResumeOptions, RunOptions } from "./run/options.ts";
 export { LEASE_MS, type Lease, type LimitCounts, type LimitEntry, type RunQuery, type Store } from "./stores/store.ts";
-export { type Tool, type ToolContext, ToolResult, tool, UnknownOutcome } from "./tools/tool.ts";
+export { type DeclaredTool, type Tool, type ToolContext, ToolResult, tool, UnknownOutcome } from "./tools/tool.ts";

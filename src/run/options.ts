@@ -13,7 +13,10 @@ import type { Schema, Tool } from "../tools/tool.ts";
 export type Tools = Record<string, Tool<never>>;
 
 /** `rules`, `let` and `outputFrom` come from `RuleOptions`. */
-export type AgentOptions<T extends Tools = Tools, Output extends Schema | undefined = Schema | undefined> = {
+export type AgentOptions<
+  T extends Tools = Record<string, Tool<never>>,
+  Output extends Schema | undefined = Schema | undefined,
+> = {
   /** Says which runs in a store are this agent's. It is also shown in lists of runs and in traces. */
   name?: string;
   /** A list is tried in order: when a model fails, the run goes on with the next. */

@@ -41,10 +41,20 @@ export type Tool<Args = Record<string, unknown>> = {
   close?(): Promise<void> | void;
 };
 
-/** Infers the type of `run`'s arguments from `input`. It does nothing else: a plain object is a tool too. */
+/** A tool whose code is elsewhere: in another loop, or in a client of the gateway. Rules bind its calls all the same. */
+export type DeclaredTool<Input extends Schema | undefined = Schema | undefined> = Omit<Tool, "input" | "run"> & {
+  input?: Input;
+  run?: null;
+};
+
+/** Infers the type of the arguments from `input`, for `run` and for rules. A plain object is a tool too. */
 export function tool<Input extends Schema | undefined = undefined>(
   definition: Omit<Tool<Infer<Input, Record<string, unknown>>>, "input"> & { input?: Input },
-): Tool<Infer<Input, Record<string, unknown>>> {
+): Tool<Infer<Input, Record<string, unknown>>>;
+export function tool<Input extends Schema | undefined = undefined>(
+  definition: DeclaredTool<Input>,
+): DeclaredTool<Input>;
+export function tool(definition: Tool<never> | DeclaredTool): Tool<never> | DeclaredTool {
   return definition;
 }
 

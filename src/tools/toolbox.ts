@@ -14,10 +14,7 @@ import { type Keywords, subschemas } from "../base/json-schema.ts";
 import * as shape from "../base/shape.ts";
 import type { CompiledSchema } from "./compiled-schema.ts";
 import { compileSchema } from "./schema.ts";
-import type { Tool } from "./tool.ts";
-
-/** A tool with a schema and no code. */
-export type DeclaredTool = Omit<Tool, "run"> & { run: null };
+import type { DeclaredTool, Tool } from "./tool.ts";
 
 /** The property under which `asTool()` keeps its agent. It is an own property, so it survives `{ ...tool }`. */
 export const SUB_AGENT = Symbol.for("bylaw.delegate");
@@ -86,7 +83,7 @@ const toolShape = shape.fields(
     run: (value, path) => (value === null ? [] : shape.callback(value, path)),
     close: shape.callback,
   },
-  ["description", "run"],
+  ["description"],
 );
 
 const NO_INPUT: CompiledSchema = { json: { type: "object", properties: {} }, validate: async () => ({ value: {} }) };
@@ -104,6 +101,10 @@ export function prepareTools(tools: Readonly<Record<string, unknown>>): Toolbox 
 function prepareTool(name: string, tool: unknown, path: Path): ReadyTool {
   throwFaults(toolShape(tool, path));
   const definition = tool as ReadyTool["definition"];
+  // `run: handlers.refnud` is a mistake, and no declaration.
+  if ("run" in definition && definition.run === undefined) {
+    throw new DefinitionError([{ path, message: '"run" is required. For a tool with no code, leave the key out.' }]);
+  }
   const input =
     definition.input === undefined ? NO_INPUT : compileSchema(definition.input, [...path, "input"], "arguments");
   if (![input.json.type ?? "object"].flat().includes("object")) {

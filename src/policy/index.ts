@@ -1,0 +1,13 @@
+export type { DeclaredTool } from "../tools/tool.ts";
+export { loadPolicy } from "./load.ts";
+export type {
+  AnswerOptions,
+  AnswerVerdict,
+  CheckOptions,
+  Held,
+  Policy,
+  PolicyOptions,
+  ProposedCall,
+  Verdict,
+} from "./options.ts";
+export { policy } from "./policy.ts";

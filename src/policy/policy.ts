@@ -1,0 +1,90 @@
+// `policy()`: it checks what callers pass, and exposes only the promised part of a checker.
+import { BylawError, collectFaults, DefinitionError, describeFault, type Fault } from "../base/errors.ts";
+import * as shape from "../base/shape.ts";
+import { compileAgent } from "../run/compiled.ts";
+import type { AgentOptions, Tools } from "../run/options.ts";
+import { Runner } from "../run/runner.ts";
+import { Checker } from "./checker.ts";
+import type { Policy, PolicyOptions, ReadingOptions } from "./options.ts";
+
+const AGENT_KEYS = ["name", "tools", "rules", "let", "principles", "reviewer", "reviewerSettings", "store", "onEvent"];
+
+/** The options that an agent has too are checked when it is compiled. */
+export const optionsShape = shape.fields({
+  ...Object.fromEntries(AGENT_KEYS.map((key) => [key, shape.anything])),
+  toolErrors: shape.kind("a regular expression", (value) => value instanceof RegExp),
+  undeclaredTools: shape.oneOf("allow", "refuse"),
+});
+
+/** Rules for a loop that is not Bylaw's. Throws a `DefinitionError` that lists every fault in the options. */
+export function policy<T extends Tools = Tools>(options: PolicyOptions<T>): Policy {
+  const faults = optionsShape(options, []);
+  if (faults.length > 0) throw new DefinitionError(faults);
+  const { toolErrors, undeclaredTools, ...rest } = options;
+  if (rest.principles?.length && rest.reviewer === undefined) {
+    faults.push({ path: ["principles"], message: 'need a model to apply them. Add a "reviewer".' });
+  }
+  const agent = collectFaults(faults, () => compileAgent(rest as AgentOptions, undefined, { needsModel: false }));
+  if (faults.length > 0 || !agent) throw new DefinitionError(faults);
+  return createPolicy(new Runner(agent), { toolErrors, undeclaredTools });
+}
+
+const checkers = new WeakMap<object, Checker>();
+
+export function checkerOf(policy: Policy): Checker {
+  const checker = checkers.get(policy);
+  if (!checker) throw new BylawError("invalid_argument", "Expected a policy, as made by policy() or loadPolicy().");
+  return checker;
+}
+
+export function createPolicy(runner: Runner, reading: ReadingOptions): Policy {
+  const checker = new Checker(runner, reading);
+  const face: Policy = {
+    async check(call, options = {}) {
+      refuse([...callShape(call, ["call"]), ...checkShape(options, [])]);
+      return checker.check(call, options);
+    },
+    async checkAnswer(text, options = {}) {
+      refuse([...shape.text(text, ["text"]), ...answerShape(options, [])]);
+      return checker.checkAnswer(text, options);
+    },
+    close: () => runner.close(),
+  };
+  checkers.set(face, checker);
+  return face;
+}
+
+const callShape = shape.fields({ tool: shape.text, args: shape.json, id: shape.text }, ["tool"]);
+
+const heldFields = shape.withFields({
+  outcome: shape.oneOf("held"),
+  kind: shape.oneOf("approval", "confirmation"),
+  rules: shape.listOf(shape.text),
+  args: shape.json,
+  call: shape.withFields({ tool: shape.text, args: shape.json }),
+});
+const heldDetails = shape.fields({ question: shape.text, expiresAt: shape.amount });
+
+export const heldShape: shape.Shape = (value, path) => {
+  const faults = heldFields(value, path);
+  if (faults.length > 0) return faults;
+  const { question, expiresAt } = value as Record<string, unknown>;
+  return heldDetails({ question, expiresAt }, path);
+};
+
+const ANSWER_OPTIONS = {
+  messages: shape.anything,
+  context: shape.json,
+  signal: shape.kind("an AbortSignal", (value) => value instanceof AbortSignal),
+};
+const answerShape = shape.fields(ANSWER_OPTIONS);
+const checkShape = shape.fields({
+  ...ANSWER_OPTIONS,
+  granted: shape.listOf(heldShape),
+  key: shape.kind("text that is not empty", (value) => typeof value === "string" && value !== ""),
+  dryRun: shape.flag,
+});
+
+function refuse(faults: readonly Fault[]): void {
+  if (faults.length > 0) throw new BylawError("invalid_argument", faults.map(describeFault).join("\n"));
+}
