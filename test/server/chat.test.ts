@@ -17,7 +17,7 @@ test("an operator's chat has reasoning, calls and text, and goes on as a thread"
     { type: "reasoning", text: "Hm.", state: "done" },
     { type: "text", text: "One moment." },
     { type: "dynamic-tool", toolName: "balance", state: "output-available", output: 100 },
-    { type: "dynamic-tool", toolName: "pay", state: "output-denied", input: { amount: 500 } },
+    { type: "dynamic-tool", toolName: "pay", state: "output-error", input: { amount: 500 } },
     { type: "text", text: "That is too much.", state: "done" },
   ]);
   const file = { type: "file", mediaType: "image/png", url: "data:image/png;base64,AAAA" } as const;

@@ -15,9 +15,9 @@ import { checked, readDecide } from "./requests.ts";
 import { RunService } from "./run-service.ts";
 import { threadName } from "./schemas.ts";
 import { eventStream, type Frame } from "./sse.ts";
-import { questionIdOf, UiMessage } from "./ui-message.ts";
+import { type Approvals, questionIdOf, UiMessage } from "./ui-message.ts";
 
-type Delivery = { messageId?: string; isContinued?: boolean; joinsLate?: boolean };
+type Delivery = { messageId?: string; approvals?: Approvals; joinsLate?: boolean };
 
 export function chatRoutes(service: Service): Hono<Env> {
   const { runner, limits, report } = service;
@@ -28,9 +28,9 @@ export function chatRoutes(service: Service): Hono<Env> {
    * at a confirmation, since `useChat` sends nothing while it is streaming.
    */
   const reply = (c: Context, { view }: RunService, feed: Feed, run: Followed, how: Delivery): Response => {
-    const { messageId = run.id, isContinued = false, joinsLate } = how;
+    const { messageId = run.id, approvals, joinsLate } = how;
     async function* batches(): AsyncGenerator<Frame[], void> {
-      const message = new UiMessage(run.id, messageId, isContinued);
+      const message = new UiMessage(run.id, messageId, approvals);
       for await (const events of feed.follow(run, { throughPauses: true })) {
         for (const event of events) {
           // A client that joins late has missed the start of the text, so it gets all of it from the ending.
@@ -69,7 +69,7 @@ export function chatRoutes(service: Service): Hono<Env> {
       const signed = readDecide(run.id, c.var.identity, { decisions });
       return reply(c, runs, feed, await runs.decide(run, signed, feed), {
         messageId: request.messageId,
-        isContinued: true,
+        approvals: request.approvals,
       });
     });
   });
@@ -85,7 +85,7 @@ export function chatRoutes(service: Service): Hono<Env> {
 }
 
 /** What `addToolApprovalResponse` has put in the assistant's message. */
-type Responses = { thread: string; messageId?: string; responses: JsonObject[] };
+type Responses = { thread: string; messageId?: string; responses: JsonObject[]; approvals: Approvals };
 
 /** Other fields are ignored, since apps add their own. */
 function readChat(body: Json): StartRequest | Responses {
@@ -97,7 +97,12 @@ function readChat(body: Json): StartRequest | Responses {
     state === "approval-responded" && isObject(approval) ? [approval] : [],
   );
   if (isObject(last) && last.role === "assistant" && responses.length > 0) {
-    return { thread, responses, messageId: typeof last.id === "string" ? last.id : undefined };
+    return {
+      thread,
+      responses,
+      approvals: approvalsIn(parts),
+      messageId: typeof last.id === "string" ? last.id : undefined,
+    };
   }
   if (!isObject(last) || last.role !== "user" || !Array.isArray(last.parts)) {
     throw refusal(400, "invalid_argument", 'messages: must end with one whose "role" is "user", with its "parts".');
@@ -105,6 +110,15 @@ function readChat(body: Json): StartRequest | Responses {
   const texts = parts.flatMap(({ type, text }) => (type === "text" && typeof text === "string" ? text : []));
   const files = parts.filter(({ type }) => type === "file").map(attachmentOf);
   return { input: texts.join("\n"), thread, context, attachments: files.length > 0 ? files : undefined };
+}
+
+function approvalsIn(parts: readonly JsonObject[]): Approvals {
+  const approvals = new Map<string, boolean | undefined>();
+  for (const { toolCallId, approval } of parts) {
+    if (typeof toolCallId !== "string" || !isObject(approval)) continue;
+    approvals.set(toolCallId, approval.approved === undefined ? undefined : approval.approved === true);
+  }
+  return approvals;
 }
 
 /** A response to a question that is no longer asked is left out. */

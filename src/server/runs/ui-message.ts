@@ -5,10 +5,18 @@ import type { Ending } from "../../log/result.ts";
 import type { CallerEnding, CallerEvent, CallerPending, StreamEvent } from "../api.ts";
 
 type Chunk = { type: string } & Record<string, unknown>;
+type Call = { call: string; tool: string };
+type CallEnding = { outcome: string; result?: Json; error?: string };
 type Block = { type: "text" | "reasoning"; id: string; text: string };
 
 /** The client neither knows these tools nor runs them. */
 const SERVER_TOOL = { dynamic: true, providerExecuted: true };
+
+/**
+ * The questions in the part of the message that the client has, by call: whether the user approved, or `undefined` if
+ * they have not responded. A stream cannot change a response, and the SDK validates a part's state against it.
+ */
+export type Approvals = ReadonlyMap<string, boolean | undefined>;
 
 /** Names one question of one call, so that a late click on an earlier question confirms nothing. */
 export function questionIdOf(run: string, { call, question }: CallerPending): string {
@@ -17,24 +25,26 @@ export function questionIdOf(run: string, { call, question }: CallerPending): st
 
 export class UiMessage {
   readonly #run: string;
+  readonly #approvals: Approvals;
   #chunks: Chunk[];
   #block: Block | undefined;
   #blocks = 0;
   /** Only an operator's events have arguments. */
   readonly #args = new Map<string, Json>();
-  readonly #calls = new Map<string, "open" | "ended">();
+  readonly #open = new Map<string, Call>();
   /** The calls that have paused, by id. */
-  readonly #paused = new Map<string, { call: string; tool: string }>();
+  readonly #paused = new Map<string, Call>();
   #confirmations: CallerPending[] = [];
   /** The `seq` of the latest pause. `useChat` needs another approval id each time that a question is asked. */
   #pausedAt = 0;
   #hasPaused: boolean;
   #hasEnded = false;
 
-  /** `isContinued` says that the client has the first part of the message, up to a question. */
-  constructor(run: string, messageId: string, isContinued: boolean) {
+  /** `approvals` is given if the client has the first part of the message, up to a question. */
+  constructor(run: string, messageId: string, approvals?: Approvals) {
     this.#run = run;
-    this.#hasPaused = isContinued;
+    this.#approvals = approvals ?? new Map();
+    this.#hasPaused = approvals !== undefined;
     this.#chunks = [{ type: "start", messageId }];
   }
 
@@ -65,8 +75,7 @@ export class UiMessage {
         this.#paused.set(event.call, event);
         break;
       case "call.ended":
-        this.#openCall(event);
-        this.#endCall(event.call, outputOf(event));
+        this.#endCall(event, event);
         break;
       case "run.resumed":
         this.#confirmations = [];
@@ -94,7 +103,7 @@ export class UiMessage {
       const [call = pending.call] = pending.call.split("/");
       if (asked.has(call)) continue;
       asked.add(call);
-      this.#openCall(this.#paused.get(call) ?? { call, tool: pending.tool });
+      this.#showInput(this.#paused.get(call) ?? { call, tool: pending.tool });
       const [approvalId, approvalDescriptor] = [
         `${questionIdOf(this.#run, pending)}.${this.#pausedAt}`,
         { question: pending.question },
@@ -116,9 +125,8 @@ export class UiMessage {
     }
     this.#hasEnded = true;
     if (this.#hasPaused) this.#chunks.push({ type: "data-pending", id: "pending", data: [] });
-    for (const [call, state] of this.#calls) {
-      if (state === "open") this.#endCall(call, { type: "tool-output-error", errorText: "The call was dropped." });
-    }
+    for (const call of this.#open.values())
+      this.#endCall(call, { outcome: "cancelled", error: "The call was dropped." });
     if (ending.status === "done") this.#completeText(ending.text);
     this.#closeBlock();
     if (ending.status === "done") this.#chunks.push({ type: "finish", finishReason: "stop" });
@@ -154,21 +162,32 @@ export class UiMessage {
     this.#block = undefined;
   }
 
-  #openCall({ call, tool }: { call: string; tool: string }): void {
+  /** A part with an approval may not go back to `input-available`, so it stays as it is until its call ends. */
+  #openCall(call: Call): void {
+    this.#open.set(call.call, call);
+    if (!this.#approvals.has(call.call)) this.#showInput(call);
+  }
+
+  #showInput({ call, tool }: Call): void {
     this.#closeBlock();
-    this.#calls.set(call, "open");
     const input = this.#args.get(call) ?? {};
     this.#chunks.push({ type: "tool-input-available", toolCallId: call, toolName: tool, input, ...SERVER_TOOL });
   }
 
-  #endCall(call: string, output: Chunk): void {
-    this.#calls.set(call, "ended");
-    this.#chunks.push({ ...output, toolCallId: call });
+  /** Only a part that the user declined may be `output-denied`, and it can end in no other way. */
+  #endCall(call: Call, ending: CallEnding): void {
+    const toolCallId = call.call;
+    this.#open.delete(toolCallId);
+    const approved = this.#approvals.get(toolCallId);
+    // No ending is valid for a part whose question has no response.
+    if (approved === undefined && this.#approvals.has(toolCallId)) return;
+    this.#showInput(call);
+    this.#chunks.push({ ...(approved === false ? { type: "tool-output-denied" } : outputOf(ending)), toolCallId });
   }
 }
 
-function outputOf({ outcome, result, error }: { outcome: string; result?: Json; error?: string }): Chunk {
+function outputOf({ outcome, result, error }: CallEnding): Chunk {
   if (outcome === "ok") return { type: "tool-output-available", output: result ?? null, ...SERVER_TOOL };
-  if (outcome === "denied") return { type: "tool-output-denied" };
-  return { type: "tool-output-error", errorText: error ?? `The call's outcome is "${outcome}".`, ...SERVER_TOOL };
+  const errorText = error ?? `The call's outcome is "${outcome}".`;
+  return { type: "tool-output-error", errorText, providerMetadata: { bylaw: { outcome } }, ...SERVER_TOOL };
 }
