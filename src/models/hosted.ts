@@ -4,8 +4,9 @@ import { anthropicDialect } from "./anthropic/index.ts";
 import { chatDialect } from "./chat/index.ts";
 import type { Dialect } from "./http/dialect.ts";
 import { baseUrlFrom, fixedAuth, keyFrom, routeUrl } from "./http/environment.ts";
-import { httpModel } from "./http/model.ts";
+import { type Api, httpModel } from "./http/model.ts";
 import { type HttpOptions, httpOptions } from "./http/options.ts";
+import { COUNT_MESSAGES, COUNT_RESPONSES, type CountRoute, embedder, tokenCounter } from "./other-routes.ts";
 import * as known from "./profiles.ts";
 import type { Provider } from "./provider.ts";
 import { responsesDialect } from "./responses/index.ts";
@@ -20,16 +21,18 @@ type Protocol = {
   route: string;
   dialect(model: string, profile: Profile): Dialect;
   headers(key: string | undefined): Record<string, string>;
+  count?: CountRoute;
 };
 
 const bearer: Protocol["headers"] = (key): Record<string, string> => (key ? { authorization: `Bearer ${key}` } : {});
 
 const CHAT: Protocol = { route: "/chat/completions", dialect: chatDialect, headers: bearer };
-const RESPONSES: Protocol = { route: "/responses", dialect: responsesDialect, headers: bearer };
+const RESPONSES: Protocol = { route: "/responses", dialect: responsesDialect, headers: bearer, count: COUNT_RESPONSES };
 const MESSAGES: Protocol = {
   route: "/v1/messages",
   dialect: anthropicDialect,
   headers: (key) => ({ "anthropic-version": "2023-06-01", ...(key && { "x-api-key": key }) }),
+  count: COUNT_MESSAGES,
 };
 
 type Vendor = {
@@ -42,9 +45,11 @@ type Vendor = {
   keyless?: "anywhere" | "elsewhere";
   /** Used in place of `rows` for another vendor's model on another server. */
   foreignRows?: known.Rows;
+  /** Whether it has OpenAI's Embeddings API. */
+  embeds?: boolean;
 };
 
-const OPENAI = { env: "OPENAI", baseUrl: "https://api.openai.com/v1" };
+const OPENAI = { env: "OPENAI", baseUrl: "https://api.openai.com/v1", embeds: true };
 
 export const hosted = {
   openai: provider({
@@ -72,12 +77,16 @@ export const hosted = {
     baseUrl: "http://127.0.0.1:11434",
     rows: known.OLLAMA,
     keyless: "anywhere",
+    embeds: true,
   }),
-  gemini: provider(chat("GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", known.GEMINI)),
+  gemini: provider({
+    ...chat("GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", known.GEMINI),
+    embeds: true,
+  }),
   deepseek: provider(chat("DEEPSEEK", "https://api.deepseek.com", known.DEEPSEEK)),
-  mistral: provider(chat("MISTRAL", "https://api.mistral.ai/v1", known.MISTRAL)),
+  mistral: provider({ ...chat("MISTRAL", "https://api.mistral.ai/v1", known.MISTRAL), embeds: true }),
   groq: provider(chat("GROQ", "https://api.groq.com/openai/v1", known.GROQ)),
-  openrouter: provider(chat("OPENROUTER", "https://openrouter.ai/api/v1", known.OPENROUTER)),
+  openrouter: provider({ ...chat("OPENROUTER", "https://openrouter.ai/api/v1", known.OPENROUTER), embeds: true }),
 };
 
 function chat(env: string, baseUrl: string, rows: known.Rows): Vendor {
@@ -106,8 +115,12 @@ function provider(vendor: Vendor): Provider<HostedOptions> {
       const dialect = protocol.dialect(name, profile);
       const auth = fixedAuth(protocol.headers(key), key);
       const hints = { auth: `Check ${options.apiKey ? "the apiKey option" : keyName}.` };
-      const acceptsUnsignedCalls = profile.unsignedCalls;
-      return httpModel({ id: options.id, url, dialect, auth, contextWindow, acceptsUnsignedCalls, hints }, options);
+      const otherRoutes: Api["otherRoutes"] = (post) => ({
+        ...(protocol.count && { countTokens: tokenCounter(post, url, protocol.count, dialect) }),
+        ...(vendor.embeds && { embed: embedder(post, url, name) }),
+      });
+      const api = { id: options.id, url, dialect, auth, contextWindow, hints, otherRoutes };
+      return httpModel({ ...api, acceptsUnsignedCalls: profile.unsignedCalls }, options);
     },
   };
 }

@@ -4,14 +4,11 @@ import { messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
 import { type Message, textOf } from "../log/messages.ts";
 import type { Usage } from "../log/result.ts";
-import type { Model, ToolSpec } from "../models/model.ts";
+import { describe, estimateRequest, sizeOf, tokensIn } from "../models/estimate.ts";
+import type { Model } from "../models/model.ts";
 import { usageOf, usageOfFailure } from "../models/usage.ts";
 import { refusalIn } from "./reply.ts";
 import type { Run } from "./run.ts";
-
-/** On the low side for English and about right for Chinese, so that estimates err towards compacting. */
-const BYTES_PER_TOKEN = 3;
-const ATTACHMENT_TOKENS = 1_600;
 
 /** Compacts if the next request would leave too little room for its reply. */
 export async function fitWindow(run: Run, model: Model): Promise<void> {
@@ -20,7 +17,7 @@ export async function fitWindow(run: Run, model: Model): Promise<void> {
   const { agent, thread } = run;
   const { measured } = thread.transcript;
   const messages = thread.transcript.messages();
-  const fixed = tokensOf(agent.offer.specs) + tokensIn(agent.instructions);
+  const fixed = estimateRequest({ instructions: agent.instructions, tools: agent.offer.specs, messages: [] });
   const forReply = Math.min(agent.settings.maxTokens ?? 16_000, contextWindow / 4);
   const counted = measured.tokens + sizeOf(messages.slice(measured.messages));
   // A server that silently drops part of a prompt also counts too few tokens.
@@ -116,38 +113,7 @@ function excerpt(messages: readonly Message[], tokens: number): string {
   return [...omitted, ...lines.map((line) => shorten(line, share))].join("\n");
 }
 
-function describe(message: Message): string {
-  if (message.role === "user") return `User: ${message.text}`;
-  if (message.role === "tool") return `Result of ${message.name}: ${message.text}`;
-  const calls = message.parts.flatMap((part) =>
-    part.type === "call" ? `${part.name}(${JSON.stringify(part.args)})` : [],
-  );
-  return ["Assistant:", textOf(message.parts), ...calls].filter(Boolean).join(" ");
-}
-
 function shorten(text: string, tokens: number): string {
   const size = tokensIn(text);
   return size <= tokens ? text : abbreviate(text, Math.max(2, Math.floor((text.length * tokens) / size)));
-}
-
-function sizeOf(messages: readonly Message[]): number {
-  return messages.reduce((total, message) => total + tokensOf(message), 0);
-}
-
-const sizes = new WeakMap<object, number>();
-
-function tokensOf(value: Message | readonly ToolSpec[]): number {
-  let size = sizes.get(value);
-  if (size === undefined) {
-    if (!("role" in value)) size = tokensIn(JSON.stringify(value));
-    else
-      size =
-        tokensIn(describe(value)) + ATTACHMENT_TOKENS * (("attachments" in value && value.attachments?.length) || 0);
-    sizes.set(value, size);
-  }
-  return size;
-}
-
-function tokensIn(text: string): number {
-  return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
 }

@@ -41,6 +41,8 @@ function supervise(model: Model): Model {
       return model.contextWindow;
     },
     generate: (request, on) => generate(model, request, on),
+    countTokens: model.countTokens?.bind(model),
+    embed: model.embed?.bind(model),
     close: async () => model.close?.(),
   };
   supervised.set(model, known);

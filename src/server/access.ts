@@ -46,24 +46,42 @@ export function checkPlace({ tokens = [], hosts = [], origins = [] }: ServerOpti
   };
 }
 
-/** Sets `identity`. A server with no tokens ignores any that is sent, since SDKs always send one. */
-export function authenticate({ tokens = [] }: ServerOptions): MiddlewareHandler<Env> {
-  const known = tokens.map((token) => ({ digest: digestOf(token.token), identity: identityOf(token) }));
+/** One of the server's tokens, with its hash. */
+export type Account = { token: string; digest: Buffer; identity: Identity };
 
-  const identify = ({ req }: Context): Identity => {
-    if (known.length === 0) return { role: "operator" };
-    const given = /^Bearer +(.+)/i.exec(req.header("authorization") ?? "")?.[1] ?? req.header("x-api-key");
-    if (!given) throw refusal(401, "unauthorized", 'Send a token, as "Authorization: Bearer TOKEN" or "x-api-key".');
-    // Digests are of equal length and all are compared, so timing reveals nothing about any token.
-    const digest = digestOf(given);
-    const [match] = known.filter((each) => timingSafeEqual(each.digest, digest));
-    if (!match) throw refusal(401, "unauthorized", "That is not one of this server's tokens.");
-    return match.identity;
-  };
+/** Finds the account that a request proves to be its own, or throws a 401. */
+export type FindAccount = (c: Context, accounts: readonly Account[]) => Account;
+
+export function accountsOf({ tokens = [] }: ServerOptions): Account[] {
+  return tokens.map((each) => ({ token: each.token, digest: digestOf(each.token), identity: identityOf(each) }));
+}
+
+/** Sets `identity`. A server with no tokens ignores any that is sent, since SDKs always send one. */
+export function authenticate(options: ServerOptions, find: FindAccount = bySentToken): MiddlewareHandler<Env> {
+  const accounts = accountsOf(options);
   return async (c, next) => {
-    c.set("identity", identify(c));
+    c.set("identity", accounts.length === 0 ? { role: "operator" } : find(c, accounts).identity);
     await next();
   };
+}
+
+const bySentToken: FindAccount = (c, accounts) => {
+  const given = sentToken(c);
+  if (!given) throw refusal(401, "unauthorized", 'Send a token, as "Authorization: Bearer TOKEN" or "x-api-key".');
+  return accountWith(given, accounts);
+};
+
+export function sentToken({ req }: Context): string | undefined {
+  return /^Bearer +(.+)/i.exec(req.header("authorization") ?? "")?.[1] ?? req.header("x-api-key");
+}
+
+/** Throws a 401 for a token that no account has. */
+export function accountWith(token: string, accounts: readonly Account[]): Account {
+  // Digests are of equal length and all are compared, so timing reveals nothing about any token.
+  const digest = digestOf(token);
+  const [match] = accounts.filter((each) => timingSafeEqual(each.digest, digest));
+  if (!match) throw refusal(401, "unauthorized", "That is not one of this server's tokens.");
+  return match;
 }
 
 /** `action` completes "Only an operator may ...". */

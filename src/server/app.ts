@@ -23,11 +23,10 @@ export function createApp(service: Service): Hono<Env> {
 
   app.use(checkPlace(options));
   if (options.origins?.length) app.use(cors({ origin: [...options.origins], maxAge: 600 }));
+
+  app.route("/", gateway(service));
+
   const identify = authenticate(options);
-
-  app.use("/v1/*", identify);
-  app.route("/v1", gateway(service));
-
   app.use("/api/*", identify);
   app.route("/api", runApi(service));
 

@@ -6,6 +6,10 @@ import type { JsonObject } from "../base/json.ts";
 import { anthropicServer } from "../models/server/anthropic/index.ts";
 import { type Failure, RequestError } from "../models/server/codec.ts";
 import { openaiError } from "../models/server/openai-error.ts";
+import { BEARER_PATH, OAUTH_PATH, oauthError } from "../models/server/qianfan/sign-in.ts";
+import { v1Error } from "../models/server/qianfan/v1-reply.ts";
+import { V1_PATH } from "../models/server/qianfan/v1-request.ts";
+import { UNVERSIONED } from "./gateway/paths.ts";
 
 /** Statuses for the runtime errors that a request can cause. Any other error is a 500. */
 const STATUSES: Readonly<Record<string, number>> = {
@@ -38,13 +42,23 @@ export function failureOf(error: unknown, report: (error: unknown) => void): Fai
 export function errorResponse(c: Context, failure: Failure): Response {
   if (failure.status === 401) c.header("www-authenticate", "Bearer");
   if (failure.status === 429 || failure.status === 503) c.header("retry-after", "1");
-  return c.body(JSON.stringify(errorBody(c, failure)), failure.status as ContentfulStatusCode, {
-    "content-type": "application/json",
-  });
+  // Qianfan's v1 reports errors with status 200, and its SDK reads their codes from no other.
+  const status = isUnder(c.req.path, V1_PATH) ? 200 : (failure.status as ContentfulStatusCode);
+  return c.body(JSON.stringify(errorBody(c, failure)), status, { "content-type": "application/json" });
 }
 
 function errorBody({ req }: Context, failure: Failure): JsonObject {
-  if (!req.path.startsWith("/v1/")) return { error: { code: failure.code ?? "error", message: failure.message } };
-  const isAnthropic = req.path.startsWith("/v1/messages") || req.header("anthropic-version") !== undefined;
+  const { path } = req;
+  if (isUnder(path, V1_PATH)) return v1Error(failure);
+  if (path === OAUTH_PATH) return oauthError(failure.message);
+  if (path === BEARER_PATH) return { code: failure.code ?? "error", message: failure.message };
+  if (!isUnder(path, "/v1", "/v2", ...UNVERSIONED)) {
+    return { error: { code: failure.code ?? "error", message: failure.message } };
+  }
+  const isAnthropic = isUnder(path, "/v1/messages", "/messages") || req.header("anthropic-version") !== undefined;
   return isAnthropic ? anthropicServer.error(failure) : openaiError(failure);
+}
+
+function isUnder(path: string, ...roots: readonly string[]): boolean {
+  return roots.some((root) => path === root || path.startsWith(`${root}/`));
 }

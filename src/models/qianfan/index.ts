@@ -2,8 +2,9 @@
 import { chatDialect } from "../chat/index.ts";
 import type { HostedOptions } from "../hosted.ts";
 import { baseUrlFrom, routeUrl } from "../http/environment.ts";
-import { httpModel } from "../http/model.ts";
+import { type Api, httpModel } from "../http/model.ts";
 import { httpOptions } from "../http/options.ts";
+import { embedder } from "../other-routes.ts";
 import type { Provider } from "../provider.ts";
 import { CHINESE } from "../text-calls/guide.ts";
 import { withTextCalls } from "../text-calls/index.ts";
@@ -33,7 +34,9 @@ export const qianfan: Provider<HostedOptions> = {
     const { auth, hint } = signInV2(given.apiKey, path);
     const profile = overridden(V2, given.profile);
     const dialect = v2Dialect(chatDialect(name, profile));
-    const api = { id: given.id, url: v2Url(base), dialect, auth, hints: { auth: hint } };
+    const url = v2Url(base);
+    const otherRoutes: Api["otherRoutes"] = (post) => ({ embed: embedder(post, url, name) });
+    const api = { id: given.id, url, dialect, auth, hints: { auth: hint }, otherRoutes };
     return httpModel({ ...api, acceptsUnsignedCalls: profile.unsignedCalls }, given);
   },
 };

@@ -1,5 +1,5 @@
 // Baidu Cloud's request signature, bce-auth-v1.
-import { createHmac } from "node:crypto";
+import { createHmac, timingSafeEqual } from "node:crypto";
 
 export type IamKeys = { accessKey: string; secretKey: string };
 
@@ -39,6 +39,33 @@ export function authorization(keys: IamKeys, request: Signable): string {
   const prefix = `bce-auth-v1/${keys.accessKey}/${time}/${lifetimeSeconds}`;
   const names = headers.map(({ name }) => name).sort();
   return `${prefix}/${names.join(";")}/${hmac(hmac(keys.secretKey, prefix), canonical)}`;
+}
+
+/** A request as a server received it. */
+export type Received = { method: string; url: URL; header(name: string): string | undefined };
+
+/** `isBy` says whether that secret key made the signature. */
+export type Signature = { accessKey: string; hasExpired: boolean; isBy(secretKey: string): boolean };
+
+const SIGNED = /^bce-auth-v1\/([^/]*)\/([^/]+)\/(\d+)\/([\w;-]+)\/([0-9a-f]{64})$/;
+
+/** Gives `undefined` unless the request has a signature that covers its host. */
+export function readSignature({ method, url, header }: Received): Signature | undefined {
+  const [, accessKey = "", time = "", lifetime, list = "", sent = ""] =
+    SIGNED.exec(header("authorization") ?? "") ?? [];
+  const names = list.split(";");
+  if (!names.includes("host")) return undefined;
+  const headers = Object.fromEntries(names.map((name) => [name, header(name) ?? ""]));
+  const request = { method, url, headers, time, lifetimeSeconds: Number(lifetime) };
+  return {
+    accessKey,
+    hasExpired: !(Math.abs(Date.now() - Date.parse(time)) <= request.lifetimeSeconds * 1000),
+    // Only the hash is compared, since Baidu's Python SDK lists the headers in any order.
+    isBy(secretKey) {
+      const expected = authorization({ accessKey, secretKey }, request).slice(-sent.length);
+      return timingSafeEqual(Buffer.from(expected), Buffer.from(sent));
+    },
+  };
 }
 
 /** RFC 3986, which also escapes the five characters that `encodeURIComponent` leaves alone. */

@@ -8,6 +8,7 @@ import { ProseFilter, readCalls, writeCall } from "./markup.ts";
 const NO_TOOLS: readonly ToolSpec[] = [];
 
 export function withTextCalls(model: Model, wording: Wording = ENGLISH): Model {
+  const countTokens = model.countTokens?.bind(model);
   return {
     id: model.id,
     endpoint: model.endpoint,
@@ -16,20 +17,28 @@ export function withTextCalls(model: Model, wording: Wording = ENGLISH): Model {
       return model.contextWindow;
     },
     generate(request, on) {
-      const plain: ModelRequest = {
-        ...request,
-        messages: request.messages.map(asText),
-        tools: NO_TOOLS,
-        toolChoice: "auto",
-      };
-      if (request.tools.length === 0) return model.generate(plain, on);
-      plain.instructions = `${request.instructions}\n\n${writeGuide(request.tools, wording)}`.trimStart();
-      // If the server enforced the answer's schema, the model could not write a call.
-      if (request.toolChoice !== "none") plain.output = undefined;
-      return generateCalls(model, plain, request.tools, on);
+      const plain = withoutTools(request, wording);
+      return request.tools.length === 0 ? model.generate(plain, on) : generateCalls(model, plain, request.tools, on);
     },
+    countTokens: countTokens && ((request) => countTokens(withoutTools(request, wording))),
+    embed: model.embed?.bind(model),
     close: async () => model.close?.(),
   };
+}
+
+/** The request with its tools, calls and results written as text. */
+function withoutTools(request: ModelRequest, wording: Wording): ModelRequest {
+  const plain: ModelRequest = {
+    ...request,
+    messages: request.messages.map(asText),
+    tools: NO_TOOLS,
+    toolChoice: "auto",
+  };
+  if (request.tools.length === 0) return plain;
+  plain.instructions = `${request.instructions}\n\n${writeGuide(request.tools, wording)}`.trimStart();
+  // If the server enforced the answer's schema, the model could not write a call.
+  if (request.toolChoice !== "none") plain.output = undefined;
+  return plain;
 }
 
 async function generateCalls(

@@ -1,5 +1,13 @@
 // The three ways of signing in to Qianfan.
-import { authorization } from "../../models/qianfan/signature.ts";
+import { readSignature } from "../../models/qianfan/signature.ts";
+import {
+  BEARER_PATH,
+  bearerSeconds,
+  bearerToken,
+  OAUTH_PATH,
+  oauthError,
+  oauthToken,
+} from "../../models/server/qianfan/sign-in.ts";
 import { API_KEY, type Api, type Incoming, type SignIn } from "./api.ts";
 
 /** An API key or token, IAM keys, or an application's keys for OAuth. */
@@ -24,15 +32,8 @@ export function credentials(auth: QianfanAuth, origin: string): Record<string, s
 }
 
 export function isSigned({ method, url, headers }: Incoming): boolean {
-  const [, , time = "", lifetime, list = ""] = headers.authorization?.split("/") ?? [];
-  const names = list.split(";");
-  const signed = Object.fromEntries(names.map((name) => [name, String(headers[name])]));
-  const lifetimeSeconds = Number(lifetime);
-  return (
-    names.includes("host") &&
-    Math.abs(Date.now() - Date.parse(time)) <= lifetimeSeconds * 1000 &&
-    headers.authorization === authorization(IAM, { method, url, headers: signed, time, lifetimeSeconds })
-  );
+  const signature = readSignature({ method, url, header: (name) => headers[name]?.toString() });
+  return signature?.accessKey === IAM.accessKey && !signature.hasExpired && signature.isBy(IAM.secretKey);
 }
 
 /** Issues tokens, for IAM keys or for an application's, and adds them to `valid`. */
@@ -40,19 +41,18 @@ export function tokenEndpoints(valid: Set<string>): Api["signIn"] {
   return (incoming): SignIn | undefined => {
     const { pathname, searchParams: query } = incoming.url;
     const token = `loopback-token-${incoming.id}`;
-    if (pathname === "/v1/BCE-BEARER/token") {
+    if (pathname === BEARER_PATH) {
       if (!isSigned(incoming))
         return { status: 403, body: { code: "SignatureDoesNotMatch", message: "Wrong signature." } };
       valid.add(token);
-      const expireTime = new Date(Date.now() + Number(query.get("expireInSeconds") ?? 43_200) * 1000).toISOString();
-      return { status: 201, body: { token, expireTime } };
+      return { status: 201, body: bearerToken(token, bearerSeconds(incoming.url)) };
     }
-    if (pathname !== "/oauth/2.0/token") return undefined;
+    if (pathname !== OAUTH_PATH) return undefined;
     const expected = { grant_type: "client_credentials", client_id: APPLICATION.id, client_secret: APPLICATION.secret };
     if (Object.entries(expected).some(([name, value]) => query.get(name) !== value)) {
-      return { status: 401, body: { error: "invalid_client", error_description: "Client authentication failed" } };
+      return { status: 401, body: oauthError("Client authentication failed") };
     }
     valid.add(token);
-    return { status: 200, body: { access_token: token, expires_in: 2_592_000 } };
+    return { status: 200, body: oauthToken(token) };
   };
 }

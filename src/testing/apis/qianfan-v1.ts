@@ -1,18 +1,16 @@
-// Qianfan's older API. The gateway does not serve it, so its server-side codec lives here.
+// Qianfan's older API, with the checks that Baidu's server makes.
 import { isObject, type JsonObject, tryParse } from "../../base/json.ts";
-import { textOf } from "../../log/messages.ts";
-import type { Reply } from "../../models/model.ts";
 import { v1Model } from "../../models/qianfan/v1-models.ts";
-import { dataEvent, streamBlocks } from "../../models/server/blocks.ts";
-import { chatServer } from "../../models/server/chat/index.ts";
-import { type ClientRequest, type Envelope, type Failure, RequestError } from "../../models/server/codec.ts";
+import { type ClientRequest, type Failure, RequestError } from "../../models/server/codec.ts";
 import { Field } from "../../models/server/field.ts";
+import { stream, whole } from "../../models/server/qianfan/v1-reply.ts";
+import { decodeNative, V1_PATH } from "../../models/server/qianfan/v1-request.ts";
 import { requireItems } from "../../models/server/request-parts.ts";
 import { API_KEY, type Api, type Incoming, refuseBlank } from "./api.ts";
 import { checkSampling } from "./qianfan.ts";
 import { credentials, isSigned, type QianfanAuth, tokenEndpoints } from "./qianfan-auth.ts";
 
-const CHAT_PATH = "/rpc/2.0/ai_custom/v1/wenxinworkshop/chat/";
+const CHAT_PATH = `${V1_PATH}/chat/`;
 
 export function qianfanV1(auth: QianfanAuth = "iam"): Api {
   const tokens = new Set([API_KEY]);
@@ -20,7 +18,7 @@ export function qianfanV1(auth: QianfanAuth = "iam"): Api {
     defaultModel: "ERNIE-3.5-8K",
     basePath: "",
     env: (origin) => ({ ...credentials(auth, origin), QIANFAN_BASE_URL: origin }),
-    codec: { whole, stream, error },
+    codec: { whole, stream: (envelope) => stream(envelope, error), error },
     errorsInBody: true,
     signIn: tokenEndpoints(tokens),
     accept(incoming) {
@@ -28,6 +26,7 @@ export function qianfanV1(auth: QianfanAuth = "iam"): Api {
       checkAccess(incoming, tokens);
       const endpoint = url.pathname.slice(CHAT_PATH.length);
       checkSampling(body);
+      body.at("max_output_tokens").given?.number(2, 2048);
       checkFunctions(body, endpoint);
       checkMessages(body.at("messages"));
       return { request: decode(body, endpoint) };
@@ -76,19 +75,12 @@ function checkMessages(list: Field): void {
   }
 }
 
-/** Apart from a few fields, this is the `functions` form of Chat Completions. */
 function decode(body: Field, endpoint: string): ClientRequest {
-  const request = chatServer.decode({
-    ...body.object(),
-    model: endpoint,
-    function_call: body.at("tool_choice").given?.object(),
-    max_tokens: body.at("max_output_tokens").given?.number(2, 2048),
-    response_format: { type: body.at("response_format").given?.oneOf("text", "json_object") ?? "text" },
-  });
+  const request = decodeNative(body, endpoint);
   const messages = request.messages.map((message) =>
     message.role === "tool" ? { ...message, ...unwrap(message.text) } : message,
   );
-  return { ...request, messages, instructions: body.at("system").given?.text() ?? "" };
+  return { ...request, messages };
 }
 
 /** v1 wraps each result in an object. This unwraps it, so that a script sees the same as on other providers. */
@@ -101,47 +93,7 @@ function unwrap(text: string): { text: string; isError?: boolean } {
   return { text: key === "result" ? value : text };
 }
 
-function whole(reply: Reply, envelope: Envelope): JsonObject {
-  return { ...header(envelope), result: textOf(reply.parts), ...ending(reply) };
-}
-
-const stream: Api["codec"]["stream"] = (envelope) => {
-  let sentence = 0;
-  const chunk = (fields: JsonObject): string => dataEvent({ ...header(envelope), sentence_id: sentence++, ...fields });
-  const nothing = (): string => "";
-  return streamBlocks({
-    start: nothing,
-    open: nothing,
-    append: (block, result) => (block.type === "text" ? chunk({ is_end: false, result }) : ""),
-    close: nothing,
-    end: (reply) => chunk({ is_end: true, result: "", ...ending(reply) }),
-    // A bare line, not an event.
-    fail: (failure) => `${JSON.stringify(error(failure))}\n`,
-  });
-};
-
-function header({ id, created }: Envelope): JsonObject {
-  return { id: `as-${id}`, object: "chat.completion", created, is_truncated: false, need_clear_history: false };
-}
-
-/** A v1 reply holds at most one call, and has reasoning only as part of that call. */
-function ending({ parts, stop, usage }: Reply): JsonObject {
-  const call = parts.find((part) => part.type === "call");
-  const thoughts = parts.find((part) => part.type === "reasoning")?.text;
-  const reasons = {
-    end: call ? "function_call" : "normal",
-    length: "length",
-    filtered: "content_filter",
-    refusal: "normal",
-  };
-  return {
-    ...(call && { function_call: { name: call.name, arguments: call.arguments, ...(thoughts && { thoughts }) } }),
-    ...(stop === "refusal" && { need_clear_history: true, ban_round: -1 }),
-    finish_reason: reasons[stop],
-    usage: { prompt_tokens: usage.input, completion_tokens: usage.output, total_tokens: usage.input + usage.output },
-  };
-}
-
+/** Unlike the gateway's, these make a client try again, as Baidu's own do. */
 const CODES: Readonly<Record<number, number>> = { 401: 110, 403: 6, 429: 336501 };
 
 function error({ status, message, code }: Failure): JsonObject {

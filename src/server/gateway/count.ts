@@ -1,0 +1,71 @@
+// Counts the tokens that the agent's model would be sent for a request.
+import type { Context } from "hono";
+import type { JsonObject } from "../../base/json.ts";
+import { HistoryImport } from "../../check/import.ts";
+import { Thread } from "../../log/thread.ts";
+import { estimateRequest } from "../../models/estimate.ts";
+import { type Model, ModelError, type ModelRequest } from "../../models/model.ts";
+import { anthropicServer } from "../../models/server/anthropic/index.ts";
+import type { ClientRequest } from "../../models/server/codec.ts";
+import { Field } from "../../models/server/field.ts";
+import { responsesServer } from "../../models/server/responses/index.ts";
+import type { Candidate } from "../../run/compiled.ts";
+import type { Env } from "../access.ts";
+import { readJson } from "../body.ts";
+import type { Gateway } from "./exchange.ts";
+import { recallSteps, restoreHistory, withoutQuestions } from "./history.ts";
+import { ConversationKeys } from "./keys.ts";
+import { askProvider } from "./model-request.ts";
+
+/** One API's route for counting. Its body is that of a request for a reply, less a required field or two. */
+export type CountForm = { decode(body: JsonObject): ClientRequest; write(tokens: number): object };
+
+export const MESSAGES_COUNT: CountForm = {
+  decode: (body) => anthropicServer.decode({ max_tokens: 32_000, ...body }),
+  write: (tokens) => ({ input_tokens: tokens }),
+};
+
+export const RESPONSES_COUNT: CountForm = {
+  decode: (body) => responsesServer.decode({ ...body, model: body.model ?? "", input: body.input ?? "" }),
+  write: (tokens) => ({ object: "response.input_tokens", input_tokens: tokens }),
+};
+
+/** How a server that only imitates an API says that it lacks the route. */
+const NO_ROUTE = [404, 405, 501];
+
+export async function countTokens(c: Context<Env>, form: CountForm, gateway: Gateway): Promise<Response> {
+  const request = form.decode(new Field(await readJson(c, gateway.limits, JSON.parse)).object());
+  const agent = gateway.agentFor(request);
+  const [{ model, prefix }] = agent.models as [Candidate];
+  return askProvider(c, gateway, async (signal) => {
+    const history = new HistoryImport(gateway.runner.agent.policy, {
+      at: Date.now(),
+      toolErrors: gateway.options.toolErrors,
+    });
+    const keys = new ConversationKeys(c.var.identity, request.instructions);
+    await restoreHistory(history, withoutQuestions(await recallSteps(request.messages, keys, gateway.turns)));
+    const { transcript } = new Thread(history.events, agent.limits.resultChars);
+    const sent: ModelRequest = {
+      instructions: agent.instructions,
+      messages: model.acceptsUnsignedCalls ? transcript.messagesWithRuntimeCalls(prefix) : transcript.messages(prefix),
+      tools: agent.offer.specs,
+      toolChoice: request.toolChoice,
+      output: agent.policy.rules.output ? undefined : agent.policy.output?.json,
+      settings: agent.settings,
+      idleTimeoutMs: agent.limits.idleTimeoutMs,
+      signal,
+    };
+    const counted = await providersCount(model, sent);
+    c.header("x-bylaw-count", counted === undefined ? "estimate" : "provider");
+    return form.write(counted ?? estimateRequest(sent));
+  });
+}
+
+async function providersCount(model: Model, request: ModelRequest): Promise<number | undefined> {
+  try {
+    return await model.countTokens?.(request);
+  } catch (error) {
+    if (error instanceof ModelError && NO_ROUTE.includes(error.status ?? 0)) return undefined;
+    throw error;
+  }
+}

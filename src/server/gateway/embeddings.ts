@@ -1,0 +1,58 @@
+// Passes a request for embeddings to a provider, with the operator's key. No rule applies, since nothing is called.
+import type { Context } from "hono";
+import { DefinitionError } from "../../base/errors.ts";
+import { isObject, type Json, type JsonObject } from "../../base/json.ts";
+import type { Model } from "../../models/model.ts";
+import { resolveModel } from "../../models/resolve.ts";
+import { Field } from "../../models/server/field.ts";
+import type { Env } from "../access.ts";
+import { readJson } from "../body.ts";
+import { refusal } from "../errors.ts";
+import type { Service } from "../service.ts";
+import { askProvider } from "./model-request.ts";
+
+const OPTION = ["gateway", "embeddings"];
+const EXAMPLE = '"openai:text-embedding-3-small"';
+
+/** `adapt` turns a body in another API's form into OpenAI's. */
+export type Embeddings = (c: Context<Env>, adapt?: (body: JsonObject) => JsonObject) => Promise<Response>;
+
+/** Throws a `DefinitionError` if `gateway.embeddings` names a model that makes none. */
+export function embeddings(service: Service): Embeddings {
+  const chosen = chosenModel(service);
+  const model = chosen ?? service.runner.agent.models.find((each) => each.model.embed)?.model;
+  const embed = model?.embed?.bind(model);
+
+  return async (c, adapt = (body) => body) => {
+    if (!embed) {
+      const message = `The agent has no provider of embeddings. Set gateway.embeddings to a model, such as ${EXAMPLE}.`;
+      throw refusal(404, "no_embeddings", message);
+    }
+    const body = new Field(adapt(new Field(await readJson(c, service.limits, JSON.parse)).object()));
+    const input = body.at("input");
+    if (typeof input.value !== "string" && !Array.isArray(input.value)) input.refuse("must be a string or a list.");
+    const format = body.at("encoding_format").given?.oneOf("float", "base64");
+    const { model: _asked, ...fields } = body.object();
+    // The agent's own model makes replies, so on its provider the client's choice stands.
+    const sent = chosen ? fields : { ...fields, model: body.at("model").text() };
+    return askProvider(c, service, async (signal) => {
+      const reply = await embed(sent, signal);
+      return format === "base64" && Array.isArray(reply.data) ? { ...reply, data: reply.data.map(inBase64) } : reply;
+    });
+  };
+}
+
+function chosenModel({ options }: Service): Model | undefined {
+  const choice = options.gateway?.embeddings;
+  if (choice === undefined) return undefined;
+  const model = resolveModel(choice, OPTION);
+  if (model.embed) return model;
+  const message = `${model.id} has no Embeddings API that the gateway can pass requests to. Name a model such as ${EXAMPLE}.`;
+  throw new DefinitionError([{ path: OPTION, message }]);
+}
+
+/** OpenAI's SDKs ask for base64 by default, and some providers send numbers all the same. */
+function inBase64(item: Json): Json {
+  if (!isObject(item) || !Array.isArray(item.embedding)) return item;
+  return { ...item, embedding: Buffer.from(Float32Array.from(item.embedding, Number).buffer).toString("base64") };
+}
