@@ -1,6 +1,14 @@
 // Loads an agent file: validates its options, then creates the agent.
 import { dirname, resolve } from "node:path";
-import { BylawError, DefinitionError, describeFault, type Fault, formatPath, type Notice } from "../base/errors.ts";
+import {
+  BylawError,
+  DefinitionError,
+  describeFault,
+  type Fault,
+  formatPath,
+  type Notice,
+  throwFaults,
+} from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { noticesOf } from "../check/policy.ts";
 import type { RunStarted } from "../log/events.ts";
@@ -29,6 +37,8 @@ export type AgentFile = {
   gateway?: GatewayOptions;
   /** Variables that a run would need and that are not set, and likely mistakes. Those in a module have no position. */
   notices: readonly (Partial<FileFault> & Pick<Notice, "level" | "message">)[];
+  /** Throws unless `faults` is empty, with their positions in the file. Their paths are as in `options`. */
+  refuse(faults: readonly Fault[]): void;
   /** Creates the models, so it needs their API keys. Closing the agent closes the file's tools. */
   createAgent(overrides?: Overrides): Promise<Agent>;
   /** Stops the tools' servers. Call it if no agent was created. */
@@ -75,6 +85,7 @@ async function readModule(path: string, overrides: Overrides): Promise<AgentFile
   return {
     options,
     notices: noticesOf(runnerOf(original).agent.policy).map((each) => ({ ...each, message: describeFault(each) })),
+    refuse: throwFaults,
     createAgent: async (more) => createAgent({ ...options, ...more }, sourceOf(path, { ...overrides, ...more })),
     close: () => original.close(),
   };
@@ -117,6 +128,7 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
     toolErrors: toolErrors === undefined ? undefined : new RegExp(toolErrors),
     gateway,
     notices: notices.map((notice) => ({ ...parsed.locate(notice), level: notice.level })),
+    refuse: (found) => refuse(found.map(placeAtSource)),
     createAgent: (more = {}) =>
       closingOnError(async () => {
         refuse(unset);

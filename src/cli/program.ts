@@ -226,7 +226,7 @@ export function createProgram(setExitCode: (code: number) => void): Command {
 
   command(
     "serve <file>",
-    "serve the gateway, the Run API and the inspector, until SIGTERM",
+    "serve the gateway, the Run API, MCP and the inspector, until SIGTERM",
     async () => (await import("./commands/serve.ts")).serve,
     "serve agent.yaml",
     "serve agent.yaml --host 0.0.0.0 --operator-token ada:SECRET --caller-token shop:OTHER_SECRET",
@@ -247,6 +247,17 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .addOption(dbOption())
     .addOption(temporalOption("hand the Run API's runs to the workers of this Temporal server"))
     .addOption(taskQueueOption());
+
+  command(
+    "mcp <file>",
+    "serve the file's tools under its rules to an MCP client, over stdio; needs no model",
+    async () => (await import("./commands/mcp.ts")).mcp,
+    "mcp agent.yaml",
+    `mcp agent.yaml --db ~/.bylaw/runs.db --context '{"customer": 7}'`,
+  )
+    .addOption(contextOption())
+    .option("--thread <name>", "keep the calls in this thread, across connections (default: a new one)")
+    .addOption(dbOption());
 
   command(
     "worker <file>",

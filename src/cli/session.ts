@@ -15,7 +15,7 @@ import { parseJsonOption } from "./input.ts";
 import { clearStatus } from "./status.ts";
 import { clean, err } from "./terminal.ts";
 
-export type Session = Pick<AgentFile, "toolErrors" | "gateway"> & {
+export type Session = Pick<AgentFile, "toolErrors" | "gateway" | "refuse"> & {
   agent: Agent;
   /** What a later command needs as `--db`. */
   db: string | undefined;
@@ -41,7 +41,7 @@ export async function withSession<T>(
     if (own) err.line(err.dim("Runs are kept in the module's own store. Other commands need its location as --db."));
     const store = own ?? (await openStore(db ?? DEFAULT_DB));
     agent = await file.createAgent({ store, settings, prices: file.options.prices ?? "auto" });
-    return await work({ agent, db, toolErrors: file.toolErrors, gateway: file.gateway });
+    return await work({ agent, db, toolErrors: file.toolErrors, gateway: file.gateway, refuse: file.refuse });
   } finally {
     await (agent ?? file).close();
   }

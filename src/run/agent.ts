@@ -70,11 +70,13 @@ const attachmentShape = shape.fields(
   ["mediaType", "data"],
 );
 
+const threadShape = shape.kind(
+  "a name of 1 to 500 characters",
+  (value) => typeof value === "string" && /^.{1,500}$/s.test(value),
+);
+
 const runShape = shape.fields({
-  thread: shape.kind(
-    "a name of 1 to 500 characters",
-    (value) => typeof value === "string" && /^.{1,500}$/s.test(value),
-  ),
+  thread: threadShape,
   context: shape.json,
   principles: principlesShape,
   attachments: shape.listOf(attachmentShape),
@@ -89,6 +91,11 @@ export function checkRun(runner: Runner, input: unknown, options: unknown): RunO
   requireModel(runner.agent);
   checkRunnable(runner);
   return options as RunOptions;
+}
+
+/** Throws `invalid_argument`. */
+export function checkThreadName(name: string): void {
+  refuse(threadShape(name, ["thread"]));
 }
 
 function checkRunnable(runner: Runner): void {

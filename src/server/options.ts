@@ -22,8 +22,10 @@ export type ServerLimits = {
   nesting: number;
   /** Runs that this process drives at once, the gateway's included. */
   runs: number;
-  /** Requests that stream a run's events, or wait for its result. */
+  /** Requests that stream a run's events, or wait for its result. As many calls may be open at `/mcp`. */
   followers: number;
+  /** Sessions at `/mcp`, for each token. */
+  sessions: number;
 };
 
 /** What the server needs of `connect()` from "bylaw/temporal". */
@@ -48,6 +50,8 @@ export type ServerOptions = {
   temporal?: Workers;
   /** Called with the result whenever a run pauses or stops in this process. It must not throw. */
   onResult?: (result: Result) => void;
+  /** Called with each warning that a run in this process logs. It must not throw. */
+  onWarning?: (warning: { run: string; code: string; message: string }) => void;
   /** Called with errors whose cause is hidden from clients. By default they become process warnings. */
   onError?: (error: unknown) => void;
 };
@@ -57,6 +61,7 @@ export const DEFAULT_LIMITS: ServerLimits = {
   nesting: MAX_NESTING,
   runs: 1000,
   followers: 2000,
+  sessions: 1000,
 };
 
 const optionsShape = shape.fields({
@@ -92,6 +97,7 @@ const optionsShape = shape.fields({
     (value) => isObject(value) && typeof value.decide === "function",
   ),
   onResult: shape.callback,
+  onWarning: shape.callback,
   onError: shape.callback,
 });
 

@@ -3,10 +3,8 @@
 import { runnerOf } from "../run/agent.ts";
 import type { Agent } from "../run/options.ts";
 import { createApp } from "./app.ts";
-import { checkOptions, limitsOf, type ServerOptions } from "./options.ts";
-import { recover } from "./runs/recovery.ts";
-import type { Service } from "./service.ts";
-import { Slots } from "./slots.ts";
+import { startService } from "./lifecycle.ts";
+import { checkOptions, type ServerOptions } from "./options.ts";
 
 export type Server = {
   /** `env` is what @hono/node-server passes, from which the server learns the client's address. */
@@ -18,31 +16,17 @@ export type Server = {
 };
 
 /**
- * The gateway, the Run API and the inspector for one agent. From now until it drains, it also picks up the agent's
+ * The gateway, the Run API, the MCP proxy and the inspector for one agent. From now until it drains, it also picks up the agent's
  * unfinished runs. Throws a `DefinitionError` for faulty options.
  */
 export function server(agent: Agent<unknown>, options: ServerOptions = {}): Server {
   checkOptions(options);
-  const limits = limitsOf(options);
-  const slots = new Slots(limits.runs, options.onResult);
-  const report = options.onError ?? warn;
-  const service: Service = { runner: runnerOf(agent), options, limits, slots, feeds: new Set(), report };
-  const app = createApp(service);
-  const stopping = new AbortController();
-  const recovering = recover(service, stopping.signal);
-
-  const stop = async (runsStopped: Promise<void>): Promise<void> => {
-    stopping.abort();
-    await Promise.all([runsStopped, recovering]);
-    for (const feed of service.feeds) feed.close();
-  };
-  return {
-    fetch: async (request, env) => app.fetch(request, env),
-    drain: () => stop(slots.drain()),
-    close: () => stop(slots.abortAll()),
-  };
-}
-
-function warn(error: unknown): void {
-  process.emitWarning(error instanceof Error ? error : String(error));
+  const { service, drain, close } = startService(runnerOf(agent), options);
+  try {
+    const app = createApp(service);
+    return { fetch: async (request, env) => app.fetch(request, env), drain, close };
+  } catch (error) {
+    void close();
+    throw error;
+  }
 }

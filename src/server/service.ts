@@ -10,6 +10,8 @@ export type Service = {
   readonly slots: Slots;
   /** The requests that are following a run. */
   readonly feeds: Set<{ close(): void }>;
+  /** Fires once the server has drained or closed, and drives no run any more. */
+  readonly stopped: AbortSignal;
   /** Reports an error whose cause is hidden from clients. */
   report(error: unknown): void;
 };

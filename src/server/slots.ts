@@ -1,22 +1,23 @@
 // Tracks the runs executing in this process: limits their number, emits their events, and stops them.
 import { EventEmitter, setMaxListeners } from "node:events";
-import type { Result } from "../log/result.ts";
 import type { DriveOptions } from "../run/runner.ts";
 import { refusal } from "./errors.ts";
+import type { ServerOptions } from "./options.ts";
 
+type Observers = Pick<ServerOptions, "onResult" | "onWarning">;
 type Slot = { controller: AbortController; done: Promise<unknown> };
 
 export class Slots {
   /** Emits each event of a run under the run's id. */
   readonly events = new EventEmitter().setMaxListeners(0);
   readonly #size: number;
-  readonly #onResult: ((result: Result) => void) | undefined;
+  readonly #observers: Observers;
   readonly #taken = new Map<string, Slot>();
   readonly #drain = new AbortController();
 
-  constructor(size: number, onResult?: (result: Result) => void) {
+  constructor(size: number, observers: Observers) {
     this.#size = size;
-    this.#onResult = onResult;
+    this.#observers = observers;
     setMaxListeners(0, this.#drain.signal);
   }
 
@@ -49,7 +50,9 @@ export class Slots {
       drain: this.#drain.signal,
       listener: (event) => {
         this.events.emit(id, event);
-        if (event.type === "run.ended") this.#onResult?.(event.result);
+        if (event.type === "run.ended") this.#observers.onResult?.(event.result);
+        if (event.type === "warning")
+          this.#observers.onWarning?.({ run: id, code: event.code, message: event.message });
       },
     }).finally(() => this.#taken.delete(id));
     this.#taken.set(id, { controller, done });

@@ -2,19 +2,17 @@ import { once } from "node:events";
 import { createServer, type Server as HttpServer } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
-import { BylawError, collectFaults, type Fault, messageOf } from "../../base/errors.ts";
-import { abbreviate } from "../../base/text.ts";
-import type { Result } from "../../log/result.ts";
+import { collectFaults, type Fault, messageOf } from "../../base/errors.ts";
 import { runnerOf } from "../../run/agent.ts";
 import { isLoopback } from "../../server/access.ts";
 import { type Server, type ServerOptions, server, type Token } from "../../server/index.ts";
 import { checkOptions } from "../../server/options.ts";
 import { connect } from "../../temporal/client.ts";
 import { EXIT, usageError } from "../exit.ts";
-import { dotted, paintStatus, tokens as tokensUsed } from "../format.ts";
 import type { RemoteOptions } from "../remote.ts";
+import { logError, logResult, untilSignal, warningLogger } from "../serving.ts";
 import { withSession } from "../session.ts";
-import { err, log, oneLine, out } from "../terminal.ts";
+import { err, log, out } from "../terminal.ts";
 
 type Options = RemoteOptions & {
   port: number;
@@ -57,6 +55,7 @@ export async function serve(path: string, options: Options): Promise<number> {
         gateway,
         temporal,
         onResult: logResult,
+        onWarning: warningLogger(),
         onError: logError,
       });
       http.on("request", getRequestListener(served.fetch, { overrideGlobalObjects: false }));
@@ -115,14 +114,15 @@ async function listen(http: HttpServer, { host, port }: Options): Promise<string
 
 function announce(url: string, { tokens = [] }: ServerOptions): void {
   out.line(`Listening on ${url}`);
-  err.line(`  inspector  ${url}/\n  gateway    ${url}/v1\n  Run API    ${url}/api/openapi.json`);
+  err.line(
+    `  inspector  ${url}/\n  gateway    ${url}/v1\n  MCP        ${url}/mcp\n  Run API    ${url}/api/openapi.json`,
+  );
   if (tokens.length === 0) err.line(err.dim("There are no tokens, so everyone on this machine is an operator."));
 }
 
 /** Resolves once the server has drained. The port stays open until then, so that `/health` can report it. */
 async function stopOnSignal(http: HttpServer, served: Server): Promise<void> {
-  await new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
-  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => process.exit(EXIT.interrupted));
+  await untilSignal();
   const drained = served.drain();
   log("Draining: each run finishes its step. Signal again to stop at once.");
   await drained;
@@ -134,20 +134,4 @@ async function stopOnSignal(http: HttpServer, served: Server): Promise<void> {
   );
   await once(http.close(), "close");
   clearInterval(closing);
-}
-
-function logResult(result: Result): void {
-  if ("error" in result && result.error.code === "interrupted") {
-    log(`${result.id} is left for the next server`);
-    return;
-  }
-  const waiting = result.status === "paused" ? result.pending.map(({ call, tool }) => `${call} ${tool}`) : [];
-  const detail =
-    "error" in result ? `${abbreviate(result.error.message, 300)} (${result.error.code})` : waiting.join(", ");
-  log(dotted(`${result.id} ${paintStatus(result.status, err)}`, oneLine(detail), tokensUsed(result.usage)));
-}
-
-function logError(error: unknown): void {
-  const isBug = error instanceof Error && !(error instanceof BylawError);
-  log(`${err.red("error:")} ${oneLine((isBug && error.stack) || messageOf(error))}`);
 }

@@ -1,0 +1,51 @@
+// What the commands that serve clients have in common: their log, and how they are stopped.
+import { LRUCache } from "lru-cache";
+import { BylawError, messageOf } from "../base/errors.ts";
+import { abbreviate } from "../base/text.ts";
+import type { Result } from "../log/result.ts";
+import type { ServerOptions } from "../server/options.ts";
+import { EXIT } from "./exit.ts";
+import { dotted, paintStatus, tokens } from "./format.ts";
+import { err, log, oneLine } from "./terminal.ts";
+
+/** Resolves at the first SIGTERM or SIGINT. The second exits at once. */
+export async function untilSignal(): Promise<void> {
+  await new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => process.exit(EXIT.interrupted));
+}
+
+/** The warnings that mean that a rule may not be holding. */
+const GRAVE = ["calls_as_text", "tool_absent", "answer_unchecked"];
+
+/** A client causes the same warning with each of its requests, so each is logged once. */
+export function warningLogger(): ServerOptions["onWarning"] {
+  const logged = new LRUCache<string, true>({ max: 1000 });
+  return ({ run, code, message }) => {
+    const line = `${oneLine(abbreviate(message, 1000))} (${code})`;
+    if (!GRAVE.includes(code) || logged.get(line)) return;
+    logged.set(line, true);
+    log(`${err.yellow("warning:")} ${run}: ${line}`);
+  };
+}
+
+export function logResult(result: Result): void {
+  if ("error" in result && result.error.code === "interrupted") {
+    log(`${result.id} is left for the next server`);
+    return;
+  }
+  const waiting = result.status === "paused" ? result.pending.map(({ call, tool }) => `${call} ${tool}`) : [];
+  const detail =
+    "error" in result ? `${abbreviate(result.error.message, 300)} (${result.error.code})` : waiting.join(", ");
+  log(
+    dotted(
+      `${result.id} ${paintStatus(result.status, err)}`,
+      oneLine(detail),
+      result.usage.requests > 0 ? tokens(result.usage) : "",
+    ),
+  );
+}
+
+export function logError(error: unknown): void {
+  const isBug = error instanceof Error && !(error instanceof BylawError);
+  log(`${err.red("error:")} ${oneLine((isBug && error.stack) || messageOf(error))}`);
+}

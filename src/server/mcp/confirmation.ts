@@ -1,0 +1,68 @@
+// Asks the user to confirm a call, by elicitation. The handler returns the question, and is called again with the
+// answer: by the client from revision 2026-07-28 on, and by the SDK for a client of an earlier one.
+import {
+  type ClientCapabilities,
+  type InputRequiredResult,
+  inputRequired,
+  inputResponse,
+  type ServerContext,
+} from "@modelcontextprotocol/server";
+import { fingerprint } from "../../base/hash.ts";
+import { type Decision, failure, type Pending } from "../../log/result.ts";
+import type { RunSummary } from "../../log/summary.ts";
+import { endRun } from "../../run/ending.ts";
+import { Journal } from "../../run/journal.ts";
+import type { Store } from "../../stores/store.ts";
+
+const KEY = "confirm";
+
+const WITHDRAWN = failure("aborted", "cancelled", "The client went on without answering the question.");
+
+export const CANNOT_ASK =
+  "This call needs the user's confirmation, and this MCP client cannot ask for it, since it does not support elicitation.";
+
+/** A capability that names no mode stands for forms. */
+export function canAsk({ elicitation }: ClientCapabilities = {}): boolean {
+  return elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
+}
+
+export function ask(pending: Pending): InputRequiredResult {
+  const form = inputRequired.elicit({
+    message: pending.question ?? "",
+    requestedSchema: { type: "object", properties: {} },
+  });
+  return inputRequired({ inputRequests: { [KEY]: form }, requestState: stateOf(pending) });
+}
+
+/** The user's answer, if the request brings one to this very question about these arguments. */
+export function answerTo(
+  pending: Pending,
+  { requestState, inputResponses }: ServerContext["mcpReq"],
+): Decision | undefined {
+  const response = inputResponse(inputResponses, KEY);
+  if (response.kind !== "elicit" || requestState() !== stateOf(pending)) return undefined;
+  return response.action === "accept" ? { confirm: true, question: pending.question } : { deny: "" };
+}
+
+/** It needs no signature: a client that would forge it could as well forge the user's answer. */
+function stateOf({ tool, args, question }: Pending): string {
+  return fingerprint([tool, args, question]);
+}
+
+/**
+ * Ends a run that has done nothing but ask for a confirmation, and says whether it was such a run. Unlike a cancel,
+ * this never takes the thread from someone who is acting on an answer: it throws `thread_busy`.
+ */
+export async function withdraw(store: Store, { id, thread: name, pending = [] }: RunSummary): Promise<boolean> {
+  if (!pending.some(({ kind }) => kind === "confirmation")) return false;
+  const journal = await Journal.open(store, { thread: name, run: id });
+  try {
+    const { thread } = journal;
+    const call = thread.calls[thread.run.firstOwnCall];
+    if (thread.run.id !== id || call?.started || call?.pending[0]?.kind !== "confirmation") return false;
+    await endRun(store, journal, WITHDRAWN);
+    return true;
+  } finally {
+    await journal.close();
+  }
+}

@@ -1,0 +1,60 @@
+// Serves an agent's tools to MCP clients under its rules, over any transport.
+import { setImmediate } from "node:timers/promises";
+import { Server } from "@modelcontextprotocol/server";
+import { VERSION } from "../../base/version.ts";
+import { failureOf } from "../errors.ts";
+import type { Service } from "../service.ts";
+import { withdraw } from "./confirmation.ts";
+import { type Connection, Exchange, type Reply, type Shared } from "./exchange.ts";
+import { listTools } from "./listing.ts";
+import { Queues } from "./queues.ts";
+import { type CommandLine, errorResult } from "./results.ts";
+
+export class McpProxy {
+  readonly #shared: Shared;
+  readonly #tools: ReturnType<typeof listTools>;
+
+  /** The agent must have no `proxyFaults`. */
+  constructor(service: Service, command: CommandLine) {
+    this.#shared = { ...service, command, queues: new Queues(), exchanges: new Map() };
+    this.#tools = listTools(service.runner.agent.policy);
+  }
+
+  /** The SDK's server for one connection or, where there are no sessions, for one request. */
+  serverFor(connection: Connection): Server {
+    const info = { name: this.#shared.runner.agent.options.name ?? "bylaw", version: VERSION };
+    const server = new Server(info, { capabilities: { tools: {} } });
+    server.setRequestHandler("tools/list", () => ({ tools: this.#tools }));
+    server.setRequestHandler("tools/call", ({ params }, context) => {
+      const capabilities = server.getClientCapabilities();
+      return this.#answer(new Exchange(this.#shared, connection, { params, context, capabilities }));
+    });
+    return server;
+  }
+
+  /** For a connection that has closed: withdraws the question that it left unanswered, if any. Never rejects. */
+  async leave({ thread }: Connection): Promise<void> {
+    const { runner, queues, report } = this.#shared;
+    const tidy = async (): Promise<void> => {
+      const [latest] = await runner.store.listRuns({ thread, limit: 1 });
+      if (latest?.kind === "mcp") await withdraw(runner.store, latest);
+    };
+    await queues.run(thread, tidy).catch(report);
+  }
+
+  /** Resolves once the requests that are open now have their replies on the way. */
+  async settled(): Promise<void> {
+    await Promise.all(this.#shared.exchanges.values());
+    await setImmediate();
+  }
+
+  async #answer(exchange: Exchange): Promise<Reply> {
+    const { exchanges, limits, report } = this.#shared;
+    if (exchanges.size >= limits.followers) {
+      return errorResult(`This call was not made: the server is at its limit of ${limits.followers} open calls.`);
+    }
+    const replied = exchange.answer().catch((error) => errorResult(failureOf(error, report).message));
+    exchanges.set(exchange, replied);
+    return replied.finally(() => exchanges.delete(exchange));
+  }
+}

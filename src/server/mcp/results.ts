@@ -1,0 +1,91 @@
+// What a client is given for a call.
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
+import { isObject } from "../../base/json.ts";
+import { abbreviate } from "../../base/text.ts";
+import { type CallState, shownArgs } from "../../log/call-state.ts";
+import { type Attachment, resultText } from "../../log/messages.ts";
+import type { Pending } from "../../log/result.ts";
+import type { RunSummary } from "../../log/summary.ts";
+import type { RunState, Thread } from "../../log/thread.ts";
+
+/** Writes the command line that has these arguments after `bylaw`, with whatever it needs to find the store. */
+export type CommandLine = (args: readonly string[]) => string;
+
+export function errorResult(message: string): CallToolResult {
+  return { content: [text(message)], isError: true };
+}
+
+/** The client's own call, and those that the runtime made after it. */
+export function callsIn(thread: Thread, run: RunState): [own: CallState, ...duties: CallState[]] {
+  return thread.callsOf(run).slice(run.firstOwnCall - run.firstCall) as [CallState];
+}
+
+/** The call's own result, whole. What else the model should know follows it, as one more block of text. */
+export function resultOf(thread: Thread, run: RunState, { isCollected = false } = {}): CallToolResult {
+  const [call, ...duties] = callsIn(thread, run);
+  const { ending } = run;
+  const notes = [
+    isCollected && call.started && collectedNote(call),
+    ...duties.filter(({ outcome, withheld }) => outcome === "ok" && withheld !== "call").map(dutyNote),
+    call.outcome === "ok" && ending && "error" in ending && `The call was made, but: ${ending.error.message}`,
+  ].filter((note) => typeof note === "string");
+  const result = ownResult(call);
+  return notes.length === 0 ? result : { ...result, content: [...(result.content ?? []), text(notes.join("\n"))] };
+}
+
+function ownResult({ ended, outcome, result = null, error = "" }: CallState): CallToolResult {
+  if (ended?.original) return ended.original as CallToolResult;
+  const written = outcome === "ok" ? (ended?.text ?? resultText(result)) : error;
+  const files = (ended?.attachments ?? []).map(blockOf);
+  return {
+    content: written === "" && files.length > 0 ? files : [text(written), ...files],
+    ...(outcome === "ok" ? isObject(result) && { structuredContent: result } : { isError: true }),
+  };
+}
+
+function blockOf({ mediaType: mimeType, data, name }: Attachment, index: number): ContentBlock {
+  if (mimeType.startsWith("image/")) return { type: "image", mimeType, data };
+  if (mimeType.startsWith("audio/")) return { type: "audio", mimeType, data };
+  const uri = `attachment:${encodeURIComponent(name ?? index + 1)}`;
+  return { type: "resource", resource: { uri, mimeType, blob: data } };
+}
+
+function collectedNote({ endedAt = 0 }: CallState): string {
+  const time = new Date(endedAt).toISOString();
+  return `This result is from ${time}, for an earlier request of the same call that got no reply. Nothing ran again.`;
+}
+
+/** A model that is not told of a duty's call may make it again. */
+function dutyNote(call: CallState): string {
+  const [args, result] = [JSON.stringify(shownArgs(call)), resultText(call.result ?? null)];
+  const made = `${call.tool} with ${abbreviate(args, 1000)}`;
+  return `The rule "${call.proposal.rule}" then called ${made}, which gave: ${abbreviate(result, 1000)}`;
+}
+
+/** For a request whose own run has a call that may or may not have acted. */
+export function unknownOutcome(run: string, pending: Pending, command: CommandLine): CallToolResult {
+  const lead = "The outcome of this call is unknown: it may or may not have had its effect, and is not made again.";
+  return errorResult(`${lead} ${howToSettle(run, pending, command)} Then send the same call again.`);
+}
+
+/** For a request that cannot be made while an earlier call is open. The model is never told how to approve one. */
+export function heldUp({ id, input, pending = [] }: RunSummary, command: CommandLine): CallToolResult {
+  const lead = `This call was not made, because it must come after an earlier one, ${input},`;
+  const unknown = pending.find(({ kind }) => kind === "unknown");
+  if (unknown) return errorResult(`${lead} whose outcome is unknown. ${howToSettle(id, unknown, command)}`);
+  const need = pending[0]?.kind === "confirmation" ? "the user's confirmation" : "a person's approval";
+  return errorResult(`${lead} which waits for ${need} in ${id}. Send that call again to wait for its result.`);
+}
+
+function howToSettle(run: string, { call, message = "" }: Pending, command: CommandLine): string {
+  const settle = (flag: string, value: string): string => command(["resume", run, flag, `${call}=${value}`]);
+  return (
+    `${message} A person must check, and say what happened to ${run}, in the inspector or with a command.\n` +
+    `If it happened, with its result as JSON: ${settle("--result", "null")}\n` +
+    `If it did not: ${settle("--error", "It failed.")}\n`
+  ).trimStart();
+}
+
+function text(written: string): ContentBlock {
+  return { type: "text", text: written };
+}
