@@ -49,9 +49,9 @@ async function importTools(path: string): Promise<Tools> {
   if (!isModule(path)) throw new BylawError("invalid_definition", `${path} must be a .ts, .js or .mjs file.`);
   const tools = await importDefault(path);
   if (isObject(tools) && typeof tools.run !== "function") {
-    const invalid = Object.entries(tools).find(([, tool]) => !isObject(tool) || typeof tool.run !== "function");
+    const invalid = Object.entries(tools).find(([, tool]) => !isObject(tool));
     if (!invalid) return tools as Tools;
-    throw new BylawError("invalid_definition", `"${invalid[0]}" in ${path} is no tool: it needs a "run" function.`);
+    throw new BylawError("invalid_definition", `"${invalid[0]}" in ${path} is no tool. Write tool({ ... }).`);
   }
   throw new BylawError(
     "invalid_definition",

@@ -45,7 +45,7 @@ async function attempt(tool: ReadyTool, args: unknown, ctx: ToolContext, keepOri
     const outcome = await readResult(tool, returned);
     // A result that the runtime could not use is not passed on either.
     const isKept = keepOriginal && returned instanceof McpResult && (outcome.outcome === "ok" || returned.isError);
-    return isKept ? Object.assign(outcome, { original: returned.original }) : outcome;
+    return isKept ? { ...outcome, original: returned.original } : outcome;
   } catch (cause) {
     const error = messageOf(cause);
     if (cause instanceof UnknownOutcome && !tool.definition.readOnly) return { outcome: "unknown", error };
