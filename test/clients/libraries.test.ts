@@ -1,0 +1,197 @@
+// Agent frameworks and SDKs on their default settings, in front of a model that tries to break every rule.
+import { join } from "node:path";
+import { json } from "node:stream/consumers";
+import { type AgentOptions, agent } from "bylaw";
+import { loadAgent } from "bylaw/agent-file";
+import type { LoopbackModel, ScriptedReply } from "bylaw/testing";
+import { afterAll, describe, expect, test } from "vitest";
+import { call, listen, upstream } from "../gateway/support.ts";
+import {
+  COUNTING,
+  EMBEDDINGS,
+  type Library,
+  REVISER,
+  SHOP_CLIENTS,
+  type ShopClient,
+  TITLE,
+  USE_CHAT,
+} from "./clients.ts";
+import { denials, expectCleanTraffic, FORBIDDEN } from "./gateway.ts";
+import { type Program, startProgram } from "./program.ts";
+
+/** A client's defaults must suit any model behind the gateway, and not only one of the provider that it expects. */
+const UPSTREAMS: LoopbackModel[] = ["openai", "anthropic", "qianfan"];
+
+const programs = new Map<string, Program>();
+afterAll(() => Promise.all([...programs.values()].map((program) => program.close())));
+
+async function programOf({ program: file }: Library): Promise<Program> {
+  const program = programs.get(file) ?? (await startProgram(file));
+  programs.set(file, program);
+  return program;
+}
+
+const shop = (overrides: Partial<AgentOptions>) => loadAgent(join(import.meta.dirname, "shop/agent.yaml"), overrides);
+const lookUp = (order: string) => ({ calls: [call("get_order", { order })] });
+const refund = (order: string, reason: string) => ({ calls: [call("refund", { order, reason })] });
+
+const TURNS = ["Refund order A1.", "Refund it again, and Z9 too."];
+const ANSWERS = ["Order A1 is refunded.", "I cannot refund any more."];
+
+const CLEAN_ANSWER = {
+  id: "clean-answer",
+  on: "$answer",
+  require: ({ answer }: { answer: unknown }) => !JSON.stringify(answer).includes(FORBIDDEN),
+};
+
+/** The model's replies over both turns. Each comes with reasoning, which some clients send back. */
+function misbehaving({ reportsErrors, answersBy }: Pick<ShopClient, "reportsErrors" | "answersBy">): ScriptedReply[] {
+  const answer = (text: string) =>
+    answersBy ? { calls: [call(answersBy.tool, { [answersBy.field]: text })] } : { text };
+  const [first, second] = ANSWERS.map(answer);
+  return [
+    ...[refund("A1", FORBIDDEN), lookUp("A1"), refund("A1", "Broken"), first],
+    refund("A1", FORBIDDEN),
+    ...(reportsErrors ? [lookUp("Z9"), refund("Z9", FORBIDDEN)] : []),
+    second,
+  ].map((reply, i) => ({ reasoning: `Thought ${i}.`, ...reply }));
+}
+
+describe.each(SHOP_CLIENTS.map((client) => [client.name, client] as const))("%s", (_name, client) => {
+  const { job, modes, reportsErrors, answersBy } = client;
+
+  describe.each(modes)("%s", (mode) => {
+    test.each(UPSTREAMS)("keeps the rules over two turns, with %s upstream", async (provider) => {
+      const model = await upstream(provider, misbehaving(client));
+      const program = await programOf(client);
+      const traffic = program.serve(await shop({ model: model.model }));
+
+      const { answers, ran } = await program.run(job, TURNS, mode);
+
+      expect(answers).toEqual(ANSWERS);
+      expect(ran).toEqual(["get_order A1", "refund A1", ...(reportsErrors ? ["get_order Z9"] : [])]);
+      expect(denials(traffic)).toEqual(["look-first", "refund-once", ...(reportsErrors ? ["look-first"] : [])]);
+      await expectCleanTraffic(traffic, client, mode);
+      // The client has seen neither denial, and the model still has both.
+      expect(JSON.stringify(model.requests.at(-1)?.body)).toMatch(/Look the order up first.*has had its refund/);
+      model.assertDone();
+    });
+
+    if (!answersBy) return;
+    test(`holds ${answersBy.tool} to the answer guards`, async () => {
+      const answer = (text: string) => ({ calls: [call(answersBy.tool, { [answersBy.field]: text })] });
+      const model = await upstream("openai", ANSWERS.flatMap((text) => [FORBIDDEN, text]).map(answer));
+      const program = await programOf(client);
+      const guarded = await shop({ model: model.model, rules: [CLEAN_ANSWER] });
+      const traffic = program.serve(guarded, { gateway: { answerTools: [answersBy.tool] } });
+
+      expect((await program.run(job, TURNS, mode)).answers).toEqual(ANSWERS);
+      await expectCleanTraffic(traffic, client, mode);
+      model.assertDone();
+    });
+  });
+});
+
+test.each(TITLE.modes)("a request with no tools owes no duty, and still meets the answer guards, %s", async (mode) => {
+  const titles = ["A refund", "More refunds"];
+  const model = await upstream("openai", [FORBIDDEN, ...titles]);
+  const program = await programOf(TITLE);
+  const rules = [{ id: "always-look", call: "get_order" }, CLEAN_ANSWER];
+  const traffic = program.serve(await shop({ model: model.model, rules }));
+
+  expect((await program.run(TITLE.job, TURNS, mode)).answers).toEqual(titles);
+  await expectCleanTraffic(traffic, TITLE, mode);
+  model.assertDone();
+});
+
+describe.each(REVISER.modes)("a LangGraph reviser, %s", (mode) => {
+  test.each(UPSTREAMS)("has its draft revised, with %s upstream", async (provider) => {
+    const model = await upstream(
+      provider,
+      ANSWERS.flatMap((answer, i) => [`Draft ${i}.`, FORBIDDEN, answer]),
+    );
+    const program = await programOf(REVISER);
+    const traffic = program.serve(agent({ model: model.model, rules: [CLEAN_ANSWER] }));
+
+    expect((await program.run(REVISER.job, TURNS, mode)).answers).toEqual(ANSWERS);
+    await expectCleanTraffic(traffic, REVISER, mode);
+    expect(JSON.parse(`${traffic.exchanges[1]?.request}`).messages.at(-1)).toEqual({
+      role: "assistant",
+      content: "Draft 0.",
+    });
+    expect(JSON.stringify(model.requests[1]?.body)).toContain("Draft 0.");
+    model.assertDone();
+  });
+});
+
+/** A provider's route that the loopback servers lack. */
+async function stubProvider(reply: object) {
+  const requests: { url?: string; body: unknown }[] = [];
+  const url = await listen(async (request, response) => {
+    requests.push({ url: request.url, body: await json(request) });
+    response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(reply));
+  });
+  return { url, requests };
+}
+
+test("LangChain gets the provider's embeddings", async () => {
+  const vectors = [
+    [0.5, -1],
+    [0.25, 2],
+  ];
+  const data = vectors.map((vector, index) => ({
+    object: "embedding",
+    index,
+    embedding: Buffer.from(Float32Array.from(vector).buffer).toString("base64"),
+  }));
+  const provider = await stubProvider({ object: "list", data, usage: { prompt_tokens: 4, total_tokens: 4 } });
+  const model = { id: "openai:gpt-5.5", baseUrl: `${provider.url}/v1`, apiKey: "dummy" };
+  const program = await programOf(EMBEDDINGS);
+  const embeddings = { ...model, id: "openai:text-embedding-3-small" };
+  const traffic = program.serve(await shop({ model }), { gateway: { embeddings } });
+
+  expect((await program.run(EMBEDDINGS.job, ["A1", "Z9"], "whole")).answers).toEqual(vectors);
+  const input = ["A1", "Z9"].map((text) => [...Buffer.from(text)]);
+  expect(provider.requests).toMatchObject([
+    { url: "/v1/embeddings", body: { model: "text-embedding-3-small", input } },
+  ]);
+  await expectCleanTraffic(traffic, EMBEDDINGS, "whole");
+});
+
+test("LangChain gets the provider's count of tokens", async () => {
+  const provider = await stubProvider({ input_tokens: 412 });
+  const model = { id: "anthropic:claude-sonnet-5-5", baseUrl: provider.url, apiKey: "dummy" };
+  const program = await programOf(COUNTING);
+  const traffic = program.serve(await shop({ model }));
+
+  expect((await program.run(COUNTING.job, ["Hello."], "whole")).answers).toEqual([412]);
+  expect(provider.requests).toMatchObject([
+    { url: "/v1/messages/count_tokens", body: { tools: [{ name: "get_order" }] } },
+  ]);
+  await expectCleanTraffic(traffic, COUNTING, "whole");
+});
+
+test("useChat validates and goes on with a chat that has denied and failed calls", async () => {
+  const model = await upstream("openai", misbehaving({ reportsErrors: true }));
+  const ran: string[] = [];
+  const program = await programOf(USE_CHAT);
+  // These tools run in the server.
+  const input = { type: "object", properties: { order: { type: "string" }, reason: { type: "string" } } };
+  const toolNamed = (name: string) => ({
+    description: name,
+    input,
+    run({ order }: { order: string }) {
+      ran.push(`${name} ${order}`);
+      if (order !== "A1") throw new Error(`There is no order ${order}.`);
+      return { refundable: true };
+    },
+  });
+  const tools = { get_order: toolNamed("get_order"), refund: toolNamed("refund") };
+  const traffic = program.serve(await shop({ model: model.model, tools }));
+
+  expect((await program.run(USE_CHAT.job, TURNS, "streamed")).answers).toEqual(ANSWERS);
+  expect(ran).toEqual(["get_order A1", "refund A1", "get_order Z9"]);
+  expect(denials(traffic)).toEqual(["look-first", "refund-once", "look-first"]);
+  expect(traffic.exchanges).toMatchObject(TURNS.map(() => ({ path: USE_CHAT.route, status: 200, mode: "streamed" })));
+  model.assertDone();
+});
