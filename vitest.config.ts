@@ -39,7 +39,14 @@ export default defineConfig({
         },
       },
       { extends: true, test: { name: "slow", include: slow } },
-      ...special.map((name) => ({ extends: true as const, test: { name, include: [`test/${name}/**/*.test.ts`] } })),
+      ...special.map((name) => ({
+        extends: true as const,
+        test: {
+          name,
+          include: [`test/${name}/**/*.test.ts`],
+          globalSetup: name === "clients" ? "test/clients/install.js" : undefined,
+        },
+      })),
     ],
   },
 });

@@ -40,6 +40,11 @@ export class Timeline {
     return this.elapsed + (this.ending ? 0 : Math.max(0, now - (this.#lastAt ?? now)));
   }
 
+  /** False for a run whose call came from an MCP client or another loop. Its reply was no request, and is no step. */
+  get hasModel(): boolean {
+    return this.start?.kind !== "mcp" && this.start?.kind !== "check";
+  }
+
   get usage(): Usage {
     return this.steps.reduce((sum, { usage }) => (usage ? addUsage(sum, usage) : sum), NO_USAGE);
   }
@@ -89,7 +94,8 @@ export class Timeline {
       case "model.replied":
         // An answer stays until the ending brings it. Text beside calls is in the reply's own step.
         if (this.replyCalls.length > 0) this.text = this.reasoning = "";
-        this.#endReply({ ...this.#base(event, event.ms), kind: "model", reply: event });
+        if (this.hasModel) this.#endReply({ ...this.#base(event, event.ms), kind: "model", reply: event });
+        else this.replyCalls = [];
         break;
       case "reply.dropped":
         this.text = this.reasoning = "";

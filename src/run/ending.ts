@@ -57,7 +57,8 @@ async function cancelStored(store: Store, { id, thread: name, status }: RunSumma
   try {
     if (!hasFinished(run)) await endRun(store, journal, CANCELLED);
   } finally {
-    await closeRun(store, journal, run);
+    // A request may be waiting for the run, or come again, and must find out how it ended.
+    await closeRun(store, journal, run, { keep: run.kind === "gateway" });
   }
   return reportOf(journal.thread, run, journal.halted ?? run.ending ?? CANCELLED, !journal.halted);
 }

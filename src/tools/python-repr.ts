@@ -2,13 +2,16 @@
 import { type Json, MAX_NESTING, parseExact } from "../base/json.ts";
 
 const SPACE = /\s*/y;
-const STRING = /'[^'\\\n]*(?:\\.[^'\\\n]*)*'|"[^"\\\n]*(?:\\.[^"\\\n]*)*"/y;
+const STRING = /b?(?:'[^'\\\n]*(?:\\.[^'\\\n]*)*'|"[^"\\\n]*(?:\\.[^"\\\n]*)*")/y;
 const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?/y;
 const CONSTANT = /(?:None|True|False)\b/y;
 const FIELD = /[A-Za-z_]\w*=/y;
 const CONSTRUCTOR = /[A-Za-z_][\w.]*\(/y;
 /** `<Status.PAID: 'paid'>`, up to its value. */
 const ENUM_MEMBER = /<[\w.]+: /y;
+/** What has no JSON form, such as `nan` or `<class 'list'>`. */
+const OPAQUE = /(?:nan|-?inf)\b|<[^<>\n]{1,300}>/y;
+const UTC = /datetime\.timezone\.utc|TzInfo\((?:UTC|0)\)/y;
 const ESCAPE = /\\(x[\da-f]{2}|u[\da-f]{4}|U00(?:0[\da-f]|10)[\da-f]{4}|.)/g;
 
 const CONSTANTS: Record<string, Json> = { None: null, True: true, False: false };
@@ -18,7 +21,8 @@ class NotPython extends Error {}
 
 /**
  * Dicts, dataclasses and Pydantic models become objects, and lists, tuples and sets become lists. A `Decimal` is a number,
- * an enum member its value, and a date or a time its ISO form. Gives nothing unless the whole text is one such value.
+ * an enum member its value, and a date or a time its ISO form.
+ * Anything else within those stays as its text. Gives nothing unless the whole text is one such value.
  */
 export function parseRepr(text: string): Json | undefined {
   try {
@@ -52,13 +56,17 @@ class Reader {
     if (this.#skip("(")) return this.#list(")", () => this.#value(depth + 1));
     if (this.#skip("{")) return this.#dictOrSet(depth + 1);
     const string = this.#take(STRING);
-    if (string) return string.slice(1, -1).replace(ESCAPE, unescaped);
+    if (string) return string.slice(string.startsWith("b") ? 2 : 1, -1).replace(ESCAPE, unescaped);
     const number = this.#take(NUMBER);
     if (number) return parseExact(number) ?? fail();
     const constant = this.#take(CONSTANT);
     if (constant) return CONSTANTS[constant] ?? null;
     if (this.#take(ENUM_MEMBER)) return this.#list(">", () => this.#value(depth + 1))[0] ?? null;
-    return this.#instance((this.#take(CONSTRUCTOR) ?? fail()).slice(0, -1), depth + 1);
+    const start = this.#at;
+    const value = this.#take(OPAQUE)
+      ? undefined
+      : this.#instance((this.#take(CONSTRUCTOR) ?? fail()).slice(0, -1), depth);
+    return value ?? (depth > 0 ? this.#text.slice(start, this.#at) : fail());
   }
 
   #dictOrSet(depth: number): Json {
@@ -70,22 +78,21 @@ class Reader {
     return items.every((item) => item.length === 1) ? items.flat() : fail();
   }
 
-  #instance(name: string, depth: number): Json {
+  #instance(name: string, depth: number): Json | undefined {
     const positional: Json[] = [];
     const named: [string, Json][] = [];
     this.#list(")", () => {
       const field = this.#take(FIELD)?.slice(0, -1);
-      const value =
-        field === "tzinfo" && this.#take(/datetime\.timezone\.utc|TzInfo\((?:UTC|0)\)/y) ? "Z" : this.#value(depth);
+      const value = field === "tzinfo" && this.#take(UTC) ? "Z" : this.#value(depth + 1);
       return field ? named.push([field, value]) : positional.push(value);
     });
     const fields = Object.fromEntries(named);
     const [first] = positional;
-    if (first === undefined) return named.length > 0 ? fields : fail();
-    if (name === "Decimal") return parseExact(`${first}`) ?? fail();
+    if (first === undefined) return named.length > 0 ? fields : name === "set" ? [] : undefined;
+    if (name === "Decimal") return parseExact(`${first}`);
     if (name === "datetime.date" || name === "datetime.datetime") return isoForm(positional, fields.tzinfo);
-    // Such as UUID('...'), np.float64(1.5) or OrderedDict({...}). Within a value only, since `print('x')` is no value.
-    return positional.length === 1 && named.length === 0 && depth > 1 ? first : fail();
+    // Such as UUID('...') or np.float64(1.5). Only within a value, since `print('x')` is none.
+    return positional.length === 1 && named.length === 0 && depth > 0 ? first : undefined;
   }
 
   #list<T>(close: string, item: () => T): T[] {
@@ -126,8 +133,11 @@ function unescaped(_escape: string, code: string): string {
 }
 
 /** A time with no zone stays without one. A zone other than UTC is not read. */
-function isoForm([year, month, day, hour, minute, second = 0, micros]: readonly Json[], zone: Json = ""): string {
-  if (zone !== "" && zone !== "Z") fail();
+function isoForm(
+  [year, month, day, hour, minute, second = 0, micros]: readonly Json[],
+  zone: Json = "",
+): string | undefined {
+  if (zone !== "" && zone !== "Z") return undefined;
   const pad = (part: Json | undefined, width = 2): string => `${part}`.padStart(width, "0");
   const date = `${pad(year, 4)}-${pad(month)}-${pad(day)}`;
   if (hour === undefined) return date;

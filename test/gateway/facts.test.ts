@@ -1,8 +1,8 @@
-// fresh(), limits, groups of tools and confirmations, where the client runs the tools.
+// fresh(), limits and groups of tools, where the client runs the tools.
 import { sqlite } from "bylaw/sqlite";
 import { scripted } from "bylaw/testing";
 import { expect, test } from "vitest";
-import { CONFIRM, PAID, refund, SECRET, shopTools } from "../rules/shop.ts";
+import { PAID, refund, SECRET, shopTools } from "../rules/shop.ts";
 import { calls, spy } from "../run/support.ts";
 import { CLIENTS, call, declared, FORMS, handLoop, serve, spec } from "./support.ts";
 
@@ -125,15 +125,11 @@ test("$effects has the tools that the agent does not declare, and a declared too
   expect(ordersIn(await handLoop(client, "Go.", {}))).toEqual(["refund A", "get_order A", "get_order A"]);
 });
 
-test("a call that needs confirmation is denied, and a hidden tool's name is refused", async () => {
-  const model = scripted([calls(refund()), "Done."]);
-  const { url } = await serve({
-    model,
-    rules: [CONFIRM],
-    tools: { ...declared(REFUND), risk: spy(undefined, { hidden: true }) },
-  });
-  expect(ordersIn(await handLoop(CLIENTS.chat({ url, tools: [REFUND] }), "Go.", {}))).toEqual([]);
-  expect([lastResult(model, 1), model.requests[0].tools.length]).toEqual([expect.stringContaining("confirmation"), 1]);
+test("a hidden tool is not offered, and a request that declares its name is refused", async () => {
+  const model = scripted(["Done."]);
+  const { url } = await serve({ model, tools: { ...declared(REFUND), risk: spy(undefined, { hidden: true }) } });
+  await handLoop(CLIENTS.chat({ url, tools: [REFUND] }), "Go.", {});
+  expect(model.requests[0].tools.map(({ name }) => name)).toEqual(["refund"]);
   await expect(handLoop(CLIENTS.chat({ url, tools: [spec("risk")] }), "Go.", {})).rejects.toMatchObject({
     status: 400,
   });

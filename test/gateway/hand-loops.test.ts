@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import type { LoopbackModel, ScriptedReply } from "bylaw/testing";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { call, declared, FORMS, handLoop, serve, spec, upstream } from "./support.ts";
+import { call, declared, FORMS, handLoop, inbox, serve, spec, upstream } from "./support.ts";
 
 const UPSTREAMS: LoopbackModel[] = [
   "openai",
@@ -79,13 +79,9 @@ describe.each(UPSTREAMS)("with %s upstream", (provider) => {
         { text: "都打開了。" },
       ]),
     );
-    // The agent has code for the effect, so it may have an `approve` rule. The client's own tool takes its place.
-    // It has none for the read, so `fresh()` gets the client's latest result.
+    // The agent has no code for the read, so `fresh()` gets the client's latest result.
     const { get_home_temperature, control_appliance } = declared(...tools);
-    const own = {
-      get_home_temperature: { ...get_home_temperature, readOnly: true },
-      control_appliance: { ...control_appliance, run: () => expect.unreachable() },
-    };
+    const own = { get_home_temperature: { ...get_home_temperature, readOnly: true }, control_appliance };
     const { url } = await serve({ ...rulesOf("home"), model: model.model, tools: own });
 
     for (const form of FORMS) {
@@ -95,7 +91,10 @@ describe.each(UPSTREAMS)("with %s upstream", (provider) => {
       });
       expect(mild, form.name).toMatchObject({ text: "不熱。", received: [["get_home_temperature", {}]] });
 
-      const hot = await handLoop(client, "現在呢？", { get_home_temperature: () => ({ living_room: 26 }) });
+      const [hot] = await Promise.all([
+        handLoop(client, "現在呢？", { get_home_temperature: () => ({ living_room: 26 }) }),
+        inbox(url).settle({ deny: "No heater." }),
+      ]);
       expect(hot.received, form.name).toEqual([
         ["get_home_temperature", {}],
         ["control_appliance", { appliance: "air_conditioner", status: "on" }],

@@ -1,5 +1,3 @@
-import { agent } from "bylaw";
-import { server } from "bylaw/server";
 import { scripted } from "bylaw/testing";
 import { describe, expect, test, vi } from "vitest";
 import { ACCEPT, CLIENTS, call, declared, FORMS, handLoop, reject, serve, spec } from "./support.ts";
@@ -158,11 +156,4 @@ test("rules read the context of the caller's token", async () => {
   const ask = (apiKey: string) => handLoop(CLIENTS.messages({ url, tools, apiKey }), "Refund me.", {});
   expect((await ask("desk-secret")).received).toHaveLength(1);
   expect((await ask("kiosk-secret")).received).toHaveLength(0);
-});
-
-test.each(["refund", "*"])("approval on %s is refused at start-up when the client runs the tool", (on) => {
-  const options = { model: scripted([]), tools: declared(refund), rules: [{ id: "big", on, approve: true }] };
-  expect(() => server(agent(options as never))).toThrow(
-    /"big" asks for approval of refund, which the client runs, and a gateway request cannot wait for a person/,
-  );
 });

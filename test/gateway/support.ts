@@ -8,7 +8,7 @@ import { type AgentOptions, agent, type RunEvent } from "bylaw";
 import { type ServerOptions, server } from "bylaw/server";
 import { type LoopbackModel, loopback, type Script } from "bylaw/testing";
 import OpenAI from "openai";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 
 export async function listen(handler: RequestListener): Promise<string> {
   const http = createServer(handler);
@@ -171,6 +171,24 @@ export const call = (tool: string, args: Record<string, string | number> = {}) =
 
 export function post(url: string, body: unknown, init: RequestInit = {}): Promise<Response> {
   return fetch(url, { method: "POST", body: typeof body === "string" ? body : JSON.stringify(body), ...init });
+}
+
+/** An operator at the Run API. */
+export function inbox(url: string, token = "unused") {
+  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+  const paused = async () => (await (await fetch(`${url}/api/runs?status=paused`, { headers })).json()).runs;
+  const decide = (run: string, decisions: object) =>
+    post(`${url}/api/runs/${run}/decisions`, { decisions }, { headers });
+  const hasApproval = ({ pending }) => pending.some(({ kind }) => kind === "approval");
+  const next = () => vi.waitUntil(async () => (await paused()).find(hasApproval), { timeout: 20_000, interval: 10 });
+  /** Waits for an approval, and decides all that its run has pending. */
+  const settle = async (decision: object) => {
+    const run = await next();
+    const response = await decide(run.id, Object.fromEntries(run.pending.map(({ call }) => [call, decision])));
+    if (!response.ok) throw new Error(await response.text());
+    return run;
+  };
+  return { paused, decide, next, settle };
 }
 
 /** The least request of each API. */

@@ -36,7 +36,7 @@ export type Exchange = {
   reply: ClientReply;
   stop: AbortController;
   /** Fires when the server begins to shut down. */
-  drain?: AbortSignal;
+  drain: AbortSignal;
   listener: Listener;
   /** Logged at the start of the run. */
   warnings: readonly Warning[];
@@ -150,7 +150,7 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
       ...{ ...driving, keep, warnings: [...gaps, ...skipped, ...exchange.warnings] },
     });
   }
-  const result = await waitForApprovals(runner, first, resuming, exchange.drain ?? new AbortController().signal);
+  const result = await waitForApprovals(runner, first, resuming, exchange.drain);
   if (!("id" in result)) return result;
   if (!paused && result === first)
     return { result, length, turn: { events, basis, questions: failed?.turn.questions } };
