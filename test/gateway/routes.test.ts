@@ -147,6 +147,14 @@ describe("embeddings", () => {
     expect(requests[2].body).toEqual({ model: id.split(":")[1], input: ["Hi"] });
   });
 
+  test("a caller whose token arrays are refused is told to send text", async () => {
+    const { model } = await provider([400, { error: { message: "invalid input type" } }]);
+    const { url } = await serve({ model: model("ollama:qwen3") }, { tokens, onError: () => {} });
+    await expect(clients(url).openai.embeddings.create({ model: "x", input: [[1]] })).rejects.toThrow(
+      /400 .*only text/,
+    );
+  });
+
   test("with no provider of them, the error names the option, and a wrong option fails at the start", async () => {
     const { model } = await provider();
     const { url } = await serve({ model: model("anthropic:m") });

@@ -35,7 +35,11 @@ export const qianfan: Provider<HostedOptions> = {
     const profile = overridden(V2, given.profile);
     const dialect = v2Dialect(chatDialect(name, profile));
     const url = v2Url(base);
-    const otherRoutes: Api["otherRoutes"] = (post) => ({ embed: embedder(post, url, name) });
+    const otherRoutes: Api["otherRoutes"] = (post) => {
+      const embed = embedder(post, url, name);
+      // Qianfan is not known to take base64, and numbers are its default.
+      return { embed: ({ encoding_format: _format, ...body }, signal) => embed(body, signal) };
+    };
     const api = { id: given.id, url, dialect, auth, hints: { auth: hint }, otherRoutes };
     return httpModel({ ...api, acceptsUnsignedCalls: profile.unsignedCalls }, given);
   },

@@ -13,6 +13,7 @@ import { askProvider } from "./model-request.ts";
 
 const OPTION = ["gateway", "embeddings"];
 const EXAMPLE = '"openai:text-embedding-3-small"';
+const SEND_TEXT = "Some providers take only text, not tokens. In LangChain, set check_embedding_ctx_length=False.";
 
 /** `adapt` turns a body in another API's form into OpenAI's. */
 export type Embeddings = (c: Context<Env>, adapt?: (body: JsonObject) => JsonObject) => Promise<Response>;
@@ -35,10 +36,12 @@ export function embeddings(service: Service): Embeddings {
     const { model: _asked, ...fields } = body.object();
     // The agent's own model makes replies, so on its provider the client's choice stands.
     const sent = chosen ? fields : { ...fields, model: body.at("model").text() };
-    return askProvider(c, service, async (signal) => {
+    const ask = async (signal: AbortSignal): Promise<JsonObject> => {
       const reply = await embed(sent, signal);
       return format === "base64" && Array.isArray(reply.data) ? { ...reply, data: reply.data.map(inBase64) } : reply;
-    });
+    };
+    const isTokens = Array.isArray(input.value) && input.value.some((item) => typeof item !== "string");
+    return askProvider(c, service, ask, isTokens ? SEND_TEXT : undefined);
   };
 }
 

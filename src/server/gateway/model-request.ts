@@ -10,12 +10,14 @@ import { errorOf } from "./endings.ts";
 
 /**
  * Answers with what `ask` gives. It holds a slot as a run would, and `signal` aborts if the client leaves or the server
- * closes. A provider's own words go only to an operator, and to the server's log.
+ * closes. A provider's own words go only to an operator, and to the server's log. `advice` is added if it refuses
+ * the request.
  */
 export async function askProvider(
   c: Context<Env>,
   { slots, report }: Service,
   ask: (signal: AbortSignal) => Promise<object>,
+  advice?: string,
 ): Promise<Response> {
   return slots.drive(newRunId("gw"), async (slot) => {
     const signal = AbortSignal.any([slot.signal, c.req.raw.signal]);
@@ -28,7 +30,11 @@ export async function askProvider(
       if (role !== "operator") report(error);
       // The request has had its retries, and an SDK's own would multiply them.
       c.header("x-should-retry", "false");
-      return errorResponse(c, errorOf(failure("failed", error.code, error.message), role));
+      const shown = errorOf(failure("failed", error.code, error.message), role);
+      return errorResponse(
+        c,
+        advice && error.code === "bad_request" ? { ...shown, message: `${shown.message} ${advice}` } : shown,
+      );
     }
   });
 }
