@@ -6,6 +6,7 @@ import { authenticate, checkPlace, type Env } from "./access.ts";
 import { errorResponse, failureOf, refusal } from "./errors.ts";
 import { gateway } from "./gateway/index.ts";
 import { inspector } from "./inspector.ts";
+import { mcpRoute } from "./mcp/index.ts";
 import { runApi } from "./runs/routes.ts";
 import type { Service } from "./service.ts";
 
@@ -22,11 +23,13 @@ export function createApp(service: Service): Hono<Env> {
   app.get("/health", (c) => (slots.draining ? c.json({ status: "draining" }, 503) : c.json({ status: "ok" })));
 
   app.use(checkPlace(options));
-  if (options.origins?.length) app.use(cors({ origin: [...options.origins], maxAge: 600 }));
+  if (options.origins?.length)
+    app.use(cors({ origin: [...options.origins], maxAge: 600, exposeHeaders: ["mcp-session-id"] }));
 
   app.route("/", gateway(service));
 
   const identify = authenticate(options);
+  app.all("/mcp", identify, mcpRoute(service));
   app.use("/api/*", identify);
   app.route("/api", runApi(service));
 
