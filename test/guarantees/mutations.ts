@@ -1,7 +1,7 @@
 // Faults that the seeded tests must catch. Each replaces a piece of the source as it is loaded, and no file changes.
 import type { Plugin } from "vite";
 
-type Mutation = { file: string; from: string; to: string; test?: "together" | "verdicts" };
+type Mutation = { file: string; from: string; to: string; test?: "together" | "verdicts" | "people" };
 
 export const MUTATIONS: Record<string, Mutation> = {
   "duty-retries-effect": { file: "check/plan.ts", from: '!isSafe || last.errorKind === "partial"', to: "false" },
@@ -15,8 +15,16 @@ export const MUTATIONS: Record<string, Mutation> = {
   },
   "resent-call-runs-twice": { file: "models/wire/repeats.ts", from: "return !first;", to: "return true;" },
   "refusal-is-for-good": { file: "run/ask.ts", from: "const blame = isLast &&", to: "const blame = false &&" },
-  "gateway-forgets-failed-run": { file: "server/gateway/converse.ts", from: "hasEffects ? await", to: "false ? await" },
-  "gateway-forgets-hidden-turn": { file: "server/gateway/hidden-turns.ts", from: "!ranOwnTool ||", to: "true ||" },
+  "gateway-forgets-failed-run": {
+    file: "server/gateway/converse.ts",
+    from: "!hasEffects && !mayPause(policy)",
+    to: "true",
+  },
+  "gateway-forgets-hidden-turn": {
+    file: "server/gateway/hidden-turns.ts",
+    from: "store && isIrreplaceable(turn)",
+    to: "false",
+  },
   "unusable-result-reads-as-none": { file: "rules/evidence.ts", from: " || failedAfterActing(call)", to: "" },
   "edit-transforms-twice": {
     file: "check/hold.ts",
@@ -114,11 +122,23 @@ export const MUTATIONS: Record<string, Mutation> = {
   "inherited-guard-forgets-sub-agents": { file: "check/inherit.ts", from: "...(call.inner ?? []), call", to: "call" },
   "import-ignores-output-schema": {
     file: "check/import.ts",
-    from: "readResult(this.#policy.tools.get(tool),",
-    to: "readResult(undefined,",
+    from: "readClientResult(this.#policy.tools.get(tool),",
+    to: "readClientResult(undefined,",
     test: "verdicts",
   },
   "import-ignores-defaults": { file: "check/import.ts", from: "isFinal(part) ?", to: "true ?", test: "verdicts" },
+  "decision-is-collected-twice": {
+    file: "server/gateway/pauses.ts",
+    from: "isOurs || !isTaken",
+    to: "true",
+    test: "people",
+  },
+  "resent-yes-confirms-the-next-call": {
+    file: "server/gateway/converse.ts",
+    from: "answer && paused.request !== hash ? replyTo(paused, answer, identity.name)",
+    to: "answer ? { ...replyTo(paused, answer, identity.name), saw: undefined }",
+    test: "people",
+  },
 };
 
 export function mutate(name: string): Plugin {
