@@ -86,7 +86,7 @@ async function play(payments, moves, tally) {
       tally.add("left");
       return sent;
     };
-    let replies;
+    let replies = null;
     sent.then((all) => (replies = all));
     for (; !replies; await setTimeout(1)) await decideOne(1 - index, decision, mishap === "leaves" ? leave : undefined);
     const isSentAgain = leaving.signal.aborted || mishap === "resends";
