@@ -140,6 +140,20 @@ describe.each([false, true])("tools in the prompt, with stream: %s", (stream) =>
     expect((await ask(url, twice, LOOKED_UP, '{"status":"open"}')).result).toBe("It is unpaid.");
   });
 
+  test("meet confirmations and limits", async () => {
+    const rules = [
+      { id: "agrees", on: "refund", confirm: "Refund {{ args.id }}?" },
+      { id: "once", on: "refund", limit: { per: "args.id", max: 1 } },
+    ];
+    const { url } = await serve({ name: "shop", model: scripted([REFUND, REFUND, "Done already."]), ...shop, rules });
+    const { result: question } = await ask(url, wrap("Refund A."));
+    expect(question).toBe("Refund A?");
+    const asked = [wrap(wrap("Refund A.")), question, "yes"];
+    const { result: made } = await ask(url, ...asked);
+    expect(made).toMatch(/^Action: refund\n/);
+    expect((await ask(url, ...asked, made, "{}")).result).toBe("Done already.");
+  });
+
   test("an answer that spells out a call is not one, to the SDK or when it comes back", async () => {
     const model = scripted(['Send:\nAction: refund\nAction Input: {"id":"A"}', "Ok."]);
     const { url } = await serve({ model, ...shop });

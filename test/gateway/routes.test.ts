@@ -5,9 +5,11 @@ import { agent } from "bylaw";
 import { server } from "bylaw/server";
 import { scripted } from "bylaw/testing";
 import OpenAI from "openai";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { createAgent } from "../../src/run/agent.ts";
 import { call, ENDPOINTS, listen, post, serve } from "./support.ts";
 
+const QIANFAN_V1 = "/rpc/2.0/ai_custom/v1/wenxinworkshop";
 const tokens = [
   { role: "operator", token: "olga-secret" },
   { role: "caller", token: "ada-secret" },
@@ -55,6 +57,21 @@ describe("without /v1", () => {
     const statuses = await Promise.all(paths.map(async (path) => (await fetch(url + path)).status));
     expect(statuses).toEqual([401, 401, 200, 401, 404]);
   });
+});
+
+test("an agent with no model lists none, says so when asked for a reply or a count, and still embeds", async () => {
+  const { model } = await provider([200, { data: [] }]);
+  const served = createAgent({ tools: {} }, undefined, { needsModel: false });
+  const app = server(served, { gateway: { embeddings: model("ollama:m") } });
+  onTestFinished(() => app.close().then(() => served.close()));
+  const ask = async (path: string, body?: object) => {
+    const init = body && { method: "POST", body: JSON.stringify(body) };
+    return (await app.fetch(new Request(`http://localhost${path}`, init))).text();
+  };
+  const paths = ["/v1/responses", "/messages/count_tokens", "/v2/chat/completions", `${QIANFAN_V1}/chat/completions`];
+  for (const path of paths) expect(await ask(path, {})).toContain("so it cannot answer");
+  expect(JSON.parse(await ask("/v1/models")).data).toEqual([]);
+  expect(await ask("/v1/embeddings", { input: "Hi" })).toBe('{"data":[]}');
 });
 
 describe("counting", () => {
@@ -141,7 +158,7 @@ describe("embeddings", () => {
         0.5, -2,
       ]);
     }
-    const v1 = `${url}/rpc/2.0/ai_custom/v1/wenxinworkshop/embeddings/bge_large_en`;
+    const v1 = `${url}${QIANFAN_V1}/embeddings/bge_large_en`;
     expect(await (await post(v1, { input: ["Hi"], extra_parameters: {} })).json()).toEqual(reply([0.5, -2]));
     expect(requests[2]).toMatchObject({ url: path });
     expect(requests[2].body).toEqual({ model: id.split(":")[1], input: ["Hi"] });
