@@ -8,8 +8,14 @@ export function usageError(message: string): BylawError {
   return new BylawError("usage", message);
 }
 
-export function exitCodeOf({ status }: Ending): number {
-  return status === "done" ? EXIT.done : status === "paused" ? EXIT.paused : EXIT.failed;
+/** Whether a gateway run has had its decisions. It then stays paused until its client collects it. */
+export function isDecided(ending: Ending): boolean {
+  return ending.status === "paused" && ending.pending.length === 0;
+}
+
+export function exitCodeOf(ending: Ending): number {
+  if (ending.status === "done" || isDecided(ending)) return EXIT.done;
+  return ending.status === "paused" ? EXIT.paused : EXIT.failed;
 }
 
 /** A `BylawError` means wrong usage or a faulty file, unless it came from the store. Anything else is a failure. */

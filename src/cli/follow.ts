@@ -6,7 +6,7 @@ import type { LogEvent, RunEvent } from "../log/events.ts";
 import type { Decision, Pending, Result } from "../log/result.ts";
 import type { Agent } from "../run/options.ts";
 import { confirmationsIn } from "../run/user-reply.ts";
-import { EXIT, exitCodeOf } from "./exit.ts";
+import { EXIT, exitCodeOf, isDecided } from "./exit.ts";
 import { dotted, duration, tokens } from "./format.ts";
 import { LiveView } from "./live.ts";
 import { currentUser, describePending, describeResuming } from "./pending.ts";
@@ -35,6 +35,7 @@ export async function follow(
   let watched = await watch(start, view);
   while (canAsk && watched.result.status === "paused" && !watched.interrupted) {
     const { id, pending } = watched.result;
+    if (pending.length === 0) break;
     if (options.isChat && confirmationsIn(pending).length > 0) break;
     const { decisions, stop } = await askAll(pending);
     if (Object.keys(decisions).length > 0 && stop !== "interrupted") {
@@ -97,7 +98,9 @@ export function conclude(
   remote?: RemoteOptions,
 ): number {
   const lines = [""];
-  if (result.status === "paused") {
+  if (isDecided(result)) {
+    lines.push("Nothing is left to decide. The run goes on when its client collects it.");
+  } else if (result.status === "paused") {
     lines.push(...result.pending.flatMap((each) => describePending(each, err)), "");
     lines.push(...describeResuming(result, db, err, remote), "");
   } else if (interrupted) {

@@ -3,6 +3,7 @@ import { LRUCache } from "lru-cache";
 import { BylawError, messageOf } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
 import type { Result } from "../log/result.ts";
+import { isGrave } from "../log/warnings.ts";
 import type { ServerOptions } from "../server/options.ts";
 import { EXIT } from "./exit.ts";
 import { dotted, paintStatus, tokens } from "./format.ts";
@@ -14,15 +15,12 @@ export async function untilSignal(): Promise<void> {
   for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => process.exit(EXIT.interrupted));
 }
 
-/** The warnings that mean that a rule may not be holding. */
-const GRAVE = ["calls_as_text", "tool_absent", "answer_unchecked"];
-
 /** A client causes the same warning with each of its requests, so each is logged once. */
 export function warningLogger(): ServerOptions["onWarning"] {
   const logged = new LRUCache<string, true>({ max: 1000 });
   return ({ run, code, message }) => {
     const line = `${oneLine(abbreviate(message, 1000))} (${code})`;
-    if (!GRAVE.includes(code) || logged.get(line)) return;
+    if (!isGrave({ code }) || logged.get(line)) return;
     logged.set(line, true);
     log(`${err.yellow("warning:")} ${run}: ${line}`);
   };
@@ -34,15 +32,12 @@ export function logResult(result: Result): void {
     return;
   }
   const waiting = result.status === "paused" ? result.pending.map(({ call, tool }) => `${call} ${tool}`) : [];
+  const denied = result.calls.filter(({ outcome }) => outcome === "denied").map(({ tool }) => `${tool} denied`);
   const detail =
-    "error" in result ? `${abbreviate(result.error.message, 300)} (${result.error.code})` : waiting.join(", ");
-  log(
-    dotted(
-      `${result.id} ${paintStatus(result.status, err)}`,
-      oneLine(detail),
-      result.usage.requests > 0 ? tokens(result.usage) : "",
-    ),
-  );
+    "error" in result
+      ? `${abbreviate(result.error.message, 300)} (${result.error.code})`
+      : [...waiting, ...new Set(denied)].join(", ");
+  log(dotted(`${result.id} ${paintStatus(result.status, err)}`, oneLine(detail), tokens(result.usage)));
 }
 
 export function logError(error: unknown): void {

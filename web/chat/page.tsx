@@ -22,13 +22,22 @@ const MOST_TURNS = "30";
 
 export function Chat({ query }: { query: Query }): VNode {
   useTitle("Chat");
-  const declared = useContext(Agent)?.tools.find((tool) => tool.declaredOnly);
+  const agent = useContext(Agent);
+  const declared = agent?.tools.find((tool) => tool.declaredOnly);
   const { thread } = query;
   useEffect(() => {
     if (thread) return;
     const suffix = [...crypto.getRandomValues(new Uint32Array(2))].map((part) => part.toString(36)).join("");
     replaceRoute(href("chat", { thread: PREFIX + suffix }));
   }, [thread]);
+  if (agent?.models.length === 0) {
+    return (
+      <Empty icon="chat" title="This agent has no model">
+        It decides the calls that others make, at <code>/mcp</code> and <code>/api/check</code>. To chat with it, add a{" "}
+        <code>model</code> to its file.
+      </Empty>
+    );
+  }
   if (declared) {
     return (
       <Empty icon="chat" title="This agent answers only through the gateway">

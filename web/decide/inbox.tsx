@@ -23,8 +23,8 @@ export type Waiting = { runs: RunSummary[]; questions: number; isPartial: boolea
 export function useWaiting(): Loaded<Waiting> {
   const { data, error } = usePoll<RunList>(`runs?status=paused&limit=${MOST_RUNS}`);
   if (!data) return { error };
-  // A sub-agent's questions are its parent's too.
-  const runs = data.runs.filter((run) => !run.parent).reverse();
+  // A sub-agent's questions are its parent's too. A gateway run that has been decided waits only for its client.
+  const runs = data.runs.filter((run) => !run.parent && run.pending?.length).reverse();
   const questions = runs.reduce((sum, run) => sum + (run.pending?.length ?? 0), 0);
   return { data: { runs, questions, isPartial: data.next !== undefined } };
 }

@@ -3,11 +3,12 @@ import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { Step } from "../../src/log/steps.ts";
 import type { Timeline } from "../../src/log/timeline.ts";
+import { isGrave } from "../../src/log/warnings.ts";
 import { type RunProps, useRun } from "../api/follow.ts";
 import { href } from "../route.ts";
 import { compact, count, dollars, duration, moment } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
-import { Badge, Field, Loading, Problem, STATUSES, type Tone } from "../ui/parts.tsx";
+import { Badge, Caution, Field, Loading, Problem, statusOf, type Tone } from "../ui/parts.tsx";
 import { Data, Inline, Prose } from "../ui/text.tsx";
 import { useNow } from "../ui/time.tsx";
 import { Attachments, LabelledText } from "./details.tsx";
@@ -39,7 +40,7 @@ function Loaded({ step, error, ...props }: RunProps & { step?: number; error?: s
       <header class="run-head">
         <div class="actions">
           <span role="status" aria-label="Status">
-            <Badge {...STATUSES[run.status]} />
+            <Badge {...statusOf(run)} />
           </span>
           <code class="muted">{run.id}</code>
           <Cancel {...props} />
@@ -59,7 +60,8 @@ function Loaded({ step, error, ...props }: RunProps & { step?: number; error?: s
       </header>
       <Problem message={error} />
       <WaitingLink run={run} />
-      <Totals timeline={timeline} total={total} />
+      <Warnings timeline={timeline} />
+      {timeline.hasModel && <Totals timeline={timeline} total={total} />}
       {start && start.input.length > TITLE_CHARS && <LabelledText label="Input" text={start.input} />}
       <Attachments list={start?.attachments} />
       <LabelledText label="Principles of this run" text={start?.principles?.join("\n")} />
@@ -84,10 +86,29 @@ function Loaded({ step, error, ...props }: RunProps & { step?: number; error?: s
 function Origin({ run: { id, thread, parent, kind } }: Pick<RunProps, "run">): VNode {
   if (parent) return <a href={href("runs", { run: parent })}>Parent run</a>;
   if (kind === "gateway") return <span>One request to the gateway, whose client keeps the history</span>;
+  if (kind === "check") return <span>One call, checked for a program that makes it itself</span>;
   return (
     <a href={href("runs", { thread, run: id })}>
-      {thread === id ? "Its thread" : <Inline text={`Thread ${thread}`} length={70} />}
+      {thread === id ? (
+        "Its thread"
+      ) : (
+        <Inline text={`${kind === "mcp" ? "MCP connection" : "Thread"} ${thread}`} length={70} />
+      )}
     </a>
+  );
+}
+
+/** Those that mean that a rule may not be holding. The timeline has the rest too, each on one line. */
+function Warnings({ timeline }: { timeline: Timeline }): VNode {
+  const events = timeline.steps.flatMap((step) => (step.kind === "notice" ? [step.event] : []));
+  return (
+    <>
+      {events.map(
+        (event) =>
+          event.type === "warning" &&
+          isGrave(event) && <Caution key={event.seq} text={<Inline text={event.message} length={2000} />} />,
+      )}
+    </>
   );
 }
 

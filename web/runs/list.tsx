@@ -6,11 +6,13 @@ import { href, type Query, replaceRoute, withQuery } from "../route.ts";
 import { compact, dollars } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { useShortcut, walkRows } from "../ui/keys.ts";
-import { Empty, Loading, Problem, STATUSES } from "../ui/parts.tsx";
+import { Empty, Loading, Problem, STATUSES, statusOf } from "../ui/parts.tsx";
 import { Inline } from "../ui/text.tsx";
 import { Ago } from "../ui/time.tsx";
 
 const PAGE = "50";
+
+const KINDS = { gateway: "Gateway", mcp: "MCP", check: "Check" };
 
 export function RunIndex({ filter, open }: { filter: Query; open: string | undefined }): VNode {
   const { search, status, thread, before } = filter;
@@ -103,9 +105,9 @@ function NoRuns({ isFiltered }: { isFiltered: boolean }): VNode {
 }
 
 export function Entry({ run, target, isCurrent }: { run: RunSummary; target: string; isCurrent: boolean }): VNode {
-  const { label, tone, icon } = STATUSES[run.status];
+  const { label, tone, icon } = statusOf(run);
   const { input, output, cost } = run.usage;
-  const origin = run.parent ? "Sub-agent" : run.kind === "gateway" && "Gateway";
+  const origin = run.parent ? "Sub-agent" : run.kind && KINDS[run.kind];
   return (
     <a class="entry" href={target} aria-current={isCurrent} data-row>
       <span class="entry-icon" data-tone={tone}>

@@ -1,7 +1,7 @@
 // The small pieces that every page uses.
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect } from "preact/hooks";
-import type { RunStatus } from "../../src/server/api.ts";
+import type { RunStatus, RunSummary } from "../../src/server/api.ts";
 import { Icon, type IconName } from "./icon.tsx";
 import { Inline } from "./text.tsx";
 
@@ -17,6 +17,13 @@ export const STATUSES: Readonly<Record<RunStatus, BadgeStyle>> = {
   aborted: { label: "Aborted", tone: "neutral", icon: "stopped" },
   failed: { label: "Failed", tone: "bad", icon: "failed" },
 };
+
+const DECIDED: BadgeStyle = { label: "Waits for its client", tone: "neutral", icon: "clock" };
+
+/** A gateway run stays paused once it is decided, until its client collects it. */
+export function statusOf({ status, pending }: Pick<RunSummary, "status" | "pending">): BadgeStyle {
+  return status === "paused" && pending?.length === 0 ? DECIDED : STATUSES[status];
+}
 
 export function Badge({ label, tone, icon }: Omit<BadgeStyle, "icon"> & { icon?: IconName }): VNode {
   return (
@@ -54,7 +61,7 @@ export function Empty({
   );
 }
 
-export function Caution({ text }: { text: string }): VNode {
+export function Caution({ text }: { text: ComponentChildren }): VNode {
   return (
     <p class="caution" data-tone="warn">
       <Icon name="warning" />

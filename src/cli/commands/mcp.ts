@@ -33,7 +33,7 @@ export async function mcp(path: string, options: Options): Promise<number> {
     await serveOnStdio(runner, {
       input: process.stdin,
       output,
-      connection: { thread, context },
+      caller: { thread, context },
       command: (args) => commandLine([...args, ...dbArguments(store)]),
       stop: untilSignal(),
       onResult: (result) => announce(result, store),

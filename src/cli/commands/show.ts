@@ -7,7 +7,7 @@ import type { RunSummary } from "../../log/summary.ts";
 import { Thread } from "../../log/thread.ts";
 import { Timeline } from "../../log/timeline.ts";
 import { findRun, withStore } from "../database.ts";
-import { EXIT } from "../exit.ts";
+import { EXIT, isDecided } from "../exit.ts";
 import { dotted, duration, paintStatus, tokens } from "../format.ts";
 import { callText, Narrator } from "../narrator.ts";
 import { describePending, describeResuming } from "../pending.ts";
@@ -30,7 +30,7 @@ export async function show(id: string, { db, json: asJson }: { db?: string; json
     return EXIT.done;
   }
   const lines = [...header(run, events), "", ...describeEvents(events, run.startedAt)];
-  if (run.pending) {
+  if (run.pending?.length) {
     lines.push("", ...run.pending.flatMap((each) => describePending(each, out)));
     lines.push("", ...describeResuming({ ...run, pending: run.pending }, db, out));
   }
@@ -43,6 +43,7 @@ function header(run: RunSummary, events: readonly LogEvent[]): string[] {
   const facts = {
     agent: dotted(run.agent, start?.source && shortPath(start.source.file)),
     thread: run.thread,
+    kind: run.kind,
     parent: run.parent,
     started: new Date(run.startedAt).toISOString(),
     context: start?.context === undefined ? "" : json(start.context),
@@ -108,6 +109,7 @@ function describe(event: LogEvent, timeline: Timeline): string[] {
     case "run.resumed":
       return [out.dim("▸ resumed")];
     case "model.replied": {
+      if (!timeline.hasModel) return [];
       const { model, stop, ms, usage, parts } = event;
       const aside = parts.some((part) => part.type === "call") ? textOf(parts).trim() : "";
       const facts = dotted(oneLine(model), stop === "end" ? "" : `stopped: ${stop}`, tokens(usage), duration(ms));
@@ -122,6 +124,7 @@ function describe(event: LogEvent, timeline: Timeline): string[] {
     case "run.ended": {
       const { ending } = event;
       const status = `■ ${paintStatus(ending.status, out)}`;
+      if (isDecided(ending)) return [`${status} until its client collects it`];
       if (ending.status === "paused")
         return [`${status} for ${oneLine(ending.pending.map(({ call, tool }) => `${tool} (${call})`).join(", "))}`];
       return [

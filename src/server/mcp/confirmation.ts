@@ -1,6 +1,7 @@
 // Asks the user to confirm a call, by elicitation. The handler returns the question, and is called again with the
 // answer: by the client from revision 2026-07-28 on, and by the SDK for a client of an earlier one.
 import {
+  CLIENT_CAPABILITIES_META_KEY,
   type ClientCapabilities,
   type InputRequiredResult,
   inputRequired,
@@ -8,6 +9,7 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { fingerprint } from "../../base/hash.ts";
+import { valueAt } from "../../base/json.ts";
 import { type Decision, failure, type Pending } from "../../log/result.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import { endRun } from "../../run/ending.ts";
@@ -21,8 +23,9 @@ const WITHDRAWN = failure("aborted", "cancelled", "The client went on without an
 export const CANNOT_ASK =
   "This call needs the user's confirmation, and this MCP client cannot ask for it, since it does not support elicitation.";
 
-/** A capability that names no mode stands for forms. */
-export function canAsk({ elicitation }: ClientCapabilities = {}): boolean {
+/** Capabilities come with the request, or else `atStart` of the connection. One that names no mode stands for forms. */
+export function canAsk({ envelope }: ServerContext["mcpReq"], atStart: ClientCapabilities = {}): boolean {
+  const { elicitation } = (valueAt(envelope, [CLIENT_CAPABILITIES_META_KEY]) ?? atStart) as ClientCapabilities;
   return elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
 }
 

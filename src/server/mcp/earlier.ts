@@ -14,10 +14,10 @@ export async function findUnanswered(
   store: Store,
   request: string,
   isFree: (run: RunSummary) => boolean,
-): Promise<string | undefined> {
+): Promise<RunSummary | undefined> {
   for (const run of await store.listRuns({ request })) {
     if (run.reply !== undefined || !isFree(run)) continue;
-    if (isUnfinished(run.status) || (await isWorthCollecting(store, run))) return run.id;
+    if (isUnfinished(run.status) || (await isWorthCollecting(store, run))) return run;
   }
   return undefined;
 }
@@ -29,11 +29,6 @@ async function isWorthCollecting(store: Store, { id, thread: name, updatedAt }: 
   if (outcome === "unknown") return true;
   if (outcome === "cancelled" || (decision && "error" in decision)) return false;
   return (startedEffect || decision !== undefined) && Date.now() - endedAt < KEPT_MS;
-}
-
-/** The thread for the reads that a connection makes while its own thread is held by a paused run. */
-export function threadBeside({ id, thread }: RunSummary): string {
-  return `${thread}+${id}`;
 }
 
 /**

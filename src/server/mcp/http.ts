@@ -39,13 +39,13 @@ export function httpHandler(service: Service): (c: Context<Env>) => Promise<Resp
     const named = c.req.query("thread");
     if (named !== undefined) checkThreadName(named);
     const thread = viewOf(identity, policy.tools).thread(named ?? newRunId("session"));
-    const connection = { thread, owner: identity.name, context: identity.context };
+    const caller = { thread, owner: identity.name, context: identity.context };
 
     if (!(await isLegacyRequest(request, parsedBody))) {
       slots.refuseIfDraining();
       if (named === undefined && needsThread(policy)) return c.json(unsupportedRevision(c, parsedBody), 400);
       // The handler is for this request alone, so it has nothing to notify a subscription of.
-      const handler = createMcpHandler(() => proxy.serverFor(connection), { legacy: "reject", maxSubscriptions: 0 });
+      const handler = createMcpHandler(() => proxy.serverFor(caller), { legacy: "reject", maxSubscriptions: 0 });
       return handler.fetch(request, { parsedBody });
     }
     const id = c.req.header("mcp-session-id");
@@ -54,7 +54,7 @@ export function httpHandler(service: Service): (c: Context<Env>) => Promise<Resp
       throw refusal(400, "session_required", 'POST "initialize" first, and send the Mcp-Session-Id that it gives.');
     }
     slots.refuseIfDraining();
-    return sessions.start(identity, connection, request, parsedBody);
+    return sessions.start(identity, caller, request, parsedBody);
   };
 }
 

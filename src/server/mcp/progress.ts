@@ -22,14 +22,24 @@ export class ProgressReporter {
     else this.#send({ progress: Math.max(0, Math.floor(this.#last)) + 1, message: resultText(reported) });
   }
 
-  /** Sends the message every second, until there is another or `stop` is called. */
-  keepAlive(message: string): void {
-    this.stop();
-    this.#timer = setInterval(() => this.#send({ progress: 0, message }), KEEP_ALIVE_MS);
+  /** Most calls get their turn at once, so nothing is sent for a second. */
+  waitingInLine(): void {
+    this.#repeat("Waiting for an earlier call.");
+  }
+
+  waitingForApproval(run: string): void {
+    const message = `Waiting for approval, in ${run}.`;
+    this.#send({ progress: 0, message });
+    this.#repeat(message);
   }
 
   stop(): void {
     clearInterval(this.#timer);
+  }
+
+  #repeat(message: string): void {
+    this.stop();
+    this.#timer = setInterval(() => this.#send({ progress: 0, message }), KEEP_ALIVE_MS);
   }
 
   #send(update: Progress): void {

@@ -2,10 +2,12 @@
 import { setImmediate } from "node:timers/promises";
 import { Server } from "@modelcontextprotocol/server";
 import { VERSION } from "../../base/version.ts";
+import { readArguments } from "../../tools/arguments.ts";
 import { failureOf } from "../errors.ts";
 import type { Service } from "../service.ts";
 import { withdraw } from "./confirmation.ts";
-import { type Connection, Exchange, type Reply, type Shared } from "./exchange.ts";
+import { type Caller, Connection } from "./connection.ts";
+import { Exchange, type Reply, type Shared } from "./exchange.ts";
 import { listTools } from "./listing.ts";
 import { Queues } from "./queues.ts";
 import { type CommandLine, errorResult } from "./results.ts";
@@ -21,25 +23,29 @@ export class McpProxy {
   }
 
   /** The SDK's server for one connection or, where there are no sessions, for one request. */
-  serverFor(connection: Connection): Server {
+  serverFor(caller: Caller): Server {
+    const connection = new Connection(this.#shared, caller);
     const info = { name: this.#shared.runner.agent.options.name ?? "bylaw", version: VERSION };
     const server = new Server(info, { capabilities: { tools: {} } });
     server.setRequestHandler("tools/list", () => ({ tools: this.#tools }));
     server.setRequestHandler("tools/call", ({ params }, context) => {
+      const { args, problem } = readArguments(JSON.stringify(params.arguments ?? {}));
+      if (problem) return errorResult(problem);
+      const call = { tool: params.name, args };
       const capabilities = server.getClientCapabilities();
-      return this.#answer(new Exchange(this.#shared, connection, { params, context, capabilities }));
+      return this.#answer(new Exchange(this.#shared, connection, { call, context, capabilities }));
     });
     return server;
   }
 
   /** For a connection that has closed: withdraws the question that it left unanswered, if any. Never rejects. */
-  async leave({ thread }: Connection): Promise<void> {
+  async leave(caller: Caller): Promise<void> {
     const { runner, queues, report } = this.#shared;
     const tidy = async (): Promise<void> => {
-      const [latest] = await runner.store.listRuns({ thread, limit: 1 });
+      const latest = await new Connection(this.#shared, caller).latestRun();
       if (latest?.kind === "mcp") await withdraw(runner.store, latest);
     };
-    await queues.run(thread, tidy).catch(report);
+    await queues.run(caller.thread, tidy).catch(report);
   }
 
   /** Resolves once the requests that are open now have their replies on the way. */

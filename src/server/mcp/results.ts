@@ -1,12 +1,14 @@
 // What a client is given for a call.
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
-import { isObject } from "../../base/json.ts";
+import { isObject, toJson } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
+import type { Policy } from "../../check/policy.ts";
 import { type CallState, shownArgs } from "../../log/call-state.ts";
 import { type Attachment, resultText } from "../../log/messages.ts";
 import type { Pending } from "../../log/result.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import type { RunState, Thread } from "../../log/thread.ts";
+import type { ReadyTool } from "../../tools/toolbox.ts";
 
 /** Writes the command line that has these arguments after `bylaw`, with whatever it needs to find the store. */
 export type CommandLine = (args: readonly string[]) => string;
@@ -21,26 +23,37 @@ export function callsIn(thread: Thread, run: RunState): [own: CallState, ...duti
 }
 
 /** The call's own result, whole. What else the model should know follows it, as one more block of text. */
-export function resultOf(thread: Thread, run: RunState, { isCollected = false } = {}): CallToolResult {
+export async function resultOf(
+  policy: Policy,
+  thread: Thread,
+  run: RunState,
+  { isCollected }: { isCollected: boolean },
+): Promise<CallToolResult> {
   const [call, ...duties] = callsIn(thread, run);
   const { ending } = run;
   const notes = [
     isCollected && call.started && collectedNote(call),
+    call.edits.length > 0 && `A person changed the arguments to ${JSON.stringify(call.args)}.`,
     ...duties.filter(({ outcome, withheld }) => outcome === "ok" && withheld !== "call").map(dutyNote),
     call.outcome === "ok" && ending && "error" in ending && `The call was made, but: ${ending.error.message}`,
   ].filter((note) => typeof note === "string");
-  const result = ownResult(call);
+  const result = await ownResult(call, policy.tools.get(call.tool));
   return notes.length === 0 ? result : { ...result, content: [...(result.content ?? []), text(notes.join("\n"))] };
 }
 
-function ownResult({ ended, outcome, result = null, error = "" }: CallState): CallToolResult {
+async function ownResult(
+  { ended, outcome, result = null, error = "" }: CallState,
+  tool?: ReadyTool,
+): Promise<CallToolResult> {
   if (ended?.original) return ended.original as CallToolResult;
   const written = outcome === "ok" ? (ended?.text ?? resultText(result)) : error;
   const files = (ended?.attachments ?? []).map(blockOf);
-  return {
-    content: written === "" && files.length > 0 ? files : [text(written), ...files],
-    ...(outcome === "ok" ? isObject(result) && { structuredContent: result } : { isError: true }),
-  };
+  const content = written === "" && files.length > 0 ? files : [text(written), ...files];
+  if (outcome !== "ok") return { content, isError: true };
+  // A client holds this to the listed schema, which describes what comes out of the tool's own, defaults and all.
+  const checked = await tool?.output?.validate(result);
+  const structuredContent = checked && "value" in checked ? toJson(checked.value) : result;
+  return isObject(structuredContent) ? { content, structuredContent } : { content };
 }
 
 function blockOf({ mediaType: mimeType, data, name }: Attachment, index: number): ContentBlock {
@@ -64,8 +77,8 @@ function dutyNote(call: CallState): string {
 
 /** For a request whose own run has a call that may or may not have acted. */
 export function unknownOutcome(run: string, pending: Pending, command: CommandLine): CallToolResult {
-  const lead = "The outcome of this call is unknown: it may or may not have had its effect, and is not made again.";
-  return errorResult(`${lead} ${howToSettle(run, pending, command)} Then send the same call again.`);
+  const lead = `The outcome of a call of ${pending.tool} is unknown: it may have had its effect, and is not made again.`;
+  return errorResult(`${lead} ${howToSettle(run, pending, command)}\nAfter that, send the same call again.`);
 }
 
 /** For a request that cannot be made while an earlier call is open. The model is never told how to approve one. */
@@ -73,6 +86,7 @@ export function heldUp({ id, input, pending = [] }: RunSummary, command: Command
   const lead = `This call was not made, because it must come after an earlier one, ${input},`;
   const unknown = pending.find(({ kind }) => kind === "unknown");
   if (unknown) return errorResult(`${lead} whose outcome is unknown. ${howToSettle(id, unknown, command)}`);
+  if (pending.length === 0) return errorResult(`${lead} which is still running as ${id}.`);
   const need = pending[0]?.kind === "confirmation" ? "the user's confirmation" : "a person's approval";
   return errorResult(`${lead} which waits for ${need} in ${id}. Send that call again to wait for its result.`);
 }
@@ -82,7 +96,7 @@ function howToSettle(run: string, { call, message = "" }: Pending, command: Comm
   return (
     `${message} A person must check, and say what happened to ${run}, in the inspector or with a command.\n` +
     `If it happened, with its result as JSON: ${settle("--result", "null")}\n` +
-    `If it did not: ${settle("--error", "It failed.")}\n`
+    `If it did not: ${settle("--error", "It failed.")}`
   ).trimStart();
 }
 

@@ -4,7 +4,7 @@ import { WebStandardStreamableHTTPServerTransport as Transport } from "@modelcon
 import { fingerprint } from "../../base/hash.ts";
 import type { Identity } from "../access.ts";
 import { refusal } from "../errors.ts";
-import type { Connection } from "./exchange.ts";
+import type { Caller } from "./connection.ts";
 import type { McpProxy } from "./proxy.ts";
 
 /** `open` counts the responses that are still being sent, such as the stream that a connected client listens on. */
@@ -23,7 +23,7 @@ export class Sessions {
   }
 
   /** Answers an `initialize` request. Clients seldom end their sessions, so the longest idle one makes room. */
-  async start(identity: Identity, connection: Connection, request: Request, parsedBody: unknown): Promise<Response> {
+  async start(identity: Identity, caller: Caller, request: Request, parsedBody: unknown): Promise<Response> {
     const own = this.#of(identity);
     if (own.size >= this.#size) {
       const idle = [...own.values()].find(({ open }) => open === 0);
@@ -33,10 +33,10 @@ export class Sessions {
     const id = randomUUID();
     const session = { transport: new Transport({ sessionIdGenerator: () => id }), open: 0 };
     session.transport.onclose = () => {
-      if (own.delete(id)) void this.#proxy.leave(connection);
+      if (own.delete(id)) void this.#proxy.leave(caller);
     };
     own.set(id, session);
-    await this.#proxy.serverFor(connection).connect(session.transport);
+    await this.#proxy.serverFor(caller).connect(session.transport);
     const response = await handle(session, request, parsedBody);
     if (!response.ok) await session.transport.close();
     return response;

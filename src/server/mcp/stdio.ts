@@ -4,14 +4,14 @@ import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/s
 import type { Runner } from "../../run/runner.ts";
 import { startService } from "../lifecycle.ts";
 import type { ServerOptions } from "../options.ts";
-import type { Connection } from "./exchange.ts";
+import type { Caller } from "./connection.ts";
 import { McpProxy } from "./proxy.ts";
 import type { CommandLine } from "./results.ts";
 
 type Options = Pick<ServerOptions, "onResult" | "onWarning" | "onError"> & {
   input: Readable;
   output: Writable;
-  connection: Connection;
+  caller: Caller;
   command: CommandLine;
   /** Resolves when the proxy is to stop although its input is still open. */
   stop: Promise<unknown>;
@@ -19,11 +19,11 @@ type Options = Pick<ServerOptions, "onResult" | "onWarning" | "onError"> & {
 
 /** Resolves once the client has gone or `stop` has resolved, and the effects under way have ended. */
 export async function serveOnStdio(runner: Runner, given: Options): Promise<void> {
-  const { input, output, connection, command, stop, ...options } = given;
+  const { input, output, caller, command, stop, ...options } = given;
   const { service, drain } = startService(runner, options, "mcp");
   const proxy = new McpProxy(service, command);
   const transport = new StdioServerTransport(input, output, { maxBufferSize: service.limits.bodyBytes });
-  const served = serveStdio(() => proxy.serverFor(connection), { transport, onerror: service.report });
+  const served = serveStdio(() => proxy.serverFor(caller), { transport, onerror: service.report });
   const { onclose } = transport;
   const closed = new Promise<void>((resolve) => {
     transport.onclose = () => resolve(onclose?.());
@@ -33,5 +33,5 @@ export async function serveOnStdio(runner: Runner, given: Options): Promise<void
   await drain();
   await proxy.settled();
   await served.close();
-  await proxy.leave(connection);
+  await proxy.leave(caller);
 }
