@@ -1,11 +1,12 @@
 // A check is a run with no model, whose tools are all external: the loop decides its one call, and hands it over.
 import { BylawError } from "../base/errors.ts";
-import { fingerprint, newRunId } from "../base/hash.ts";
+import { fingerprint } from "../base/hash.ts";
 import type { CallVerdict } from "../check/call.ts";
 import { startsRun } from "../check/import.ts";
 import type { Policy } from "../check/policy.ts";
 import type { CallOutcome, CallProposed, EventBody } from "../log/events.ts";
 import type { Call } from "../log/result.ts";
+import type { Guard } from "../rules/guards.ts";
 import { Rulebook } from "../rules/rulebook.ts";
 import type { CompiledAgent } from "../run/compiled.ts";
 import type { Constraints } from "../run/run.ts";
@@ -18,7 +19,7 @@ import { grantEvents, heldVerdict, pauseEvent } from "./holds.ts";
 import type { AnswerOptions, AnswerVerdict, CheckOptions, ProposedCall, ReadingOptions, Verdict } from "./options.ts";
 
 /** What a server adds to a check: the run's id, whose it is, and who hears of it. */
-type Served = Pick<DriveOptions, "listener"> & { id?: string; owner?: string };
+type Served = Pick<DriveOptions, "listener"> & { run?: string; owner?: string };
 
 const HELD: CallOutcome = { outcome: "cancelled", error: "It needs a person, whom the caller of this check must ask." };
 const DRY_RUN: CallOutcome = { outcome: "cancelled", error: "It would be allowed, but this check was a dry run." };
@@ -26,6 +27,8 @@ const DRY_RUN: CallOutcome = { outcome: "cancelled", error: "It would be allowed
 export class Checker {
   /** The ids of the rules that only `checkAnswer` applies. */
   readonly answerRules: readonly string[];
+  /** The guards on calls. */
+  readonly guards: readonly Guard[];
   readonly #runner: Runner;
   readonly #reading: ReadingOptions;
   readonly #agent: CompiledAgent;
@@ -34,6 +37,7 @@ export class Checker {
     const { policy } = runner.agent;
     const ids = [...policy.rules.duties, ...policy.rules.onAnswers].map(({ id }) => id);
     this.answerRules = policy.principles.length > 0 ? [...ids, "principles"] : ids;
+    this.guards = policy.rules.guards;
     this.#runner = runner;
     this.#reading = reading;
     this.#agent = { ...runner.agent, policy: withoutCode(policy) };
@@ -48,7 +52,7 @@ export class Checker {
   }
 
   async check(proposed: ProposedCall, options: CheckOptions & Served): Promise<Verdict> {
-    const { id = newRunId(), owner, context, granted = [], dryRun, signal, listener } = options;
+    const { run: id, owner, context, granted = [], dryRun, signal, listener } = options;
     const policy = this.policyFor(proposed.tool);
     const { messages, call } = placeCall(policy, readConversation(options.messages), proposed);
     const events = await importConversation(policy, messages, { ...this.#reading, at: Date.now(), context });

@@ -3,7 +3,8 @@ import { throwFaults } from "../base/errors.ts";
 import { runnerOf } from "../run/agent.ts";
 import type { AgentOptions } from "../run/options.ts";
 import type { Policy, PolicyOptions } from "./options.ts";
-import { createPolicy, optionsShape } from "./policy.ts";
+import { createPolicy } from "./policy.ts";
+import { optionsShape } from "./shapes.ts";
 
 /**
  * The tools, rules and store of an agent file, which needs no `model`. `overrides` replace the file's options.

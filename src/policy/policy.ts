@@ -6,15 +6,7 @@ import type { AgentOptions, Tools } from "../run/options.ts";
 import { Runner } from "../run/runner.ts";
 import { Checker } from "./checker.ts";
 import type { Policy, PolicyOptions, ReadingOptions } from "./options.ts";
-
-const AGENT_KEYS = ["name", "tools", "rules", "let", "principles", "reviewer", "reviewerSettings", "store", "onEvent"];
-
-/** The options that an agent has too are checked when it is compiled. */
-export const optionsShape = shape.fields({
-  ...Object.fromEntries(AGENT_KEYS.map((key) => [key, shape.anything])),
-  toolErrors: shape.kind("a regular expression", (value) => value instanceof RegExp),
-  undeclaredTools: shape.oneOf("allow", "refuse"),
-});
+import { answerShape, callShape, checkShape, optionsShape } from "./shapes.ts";
 
 /** Rules for a loop that is not Bylaw's. Throws a `DefinitionError` that lists every fault in the options. */
 export function policy<T extends Tools = Tools>(options: PolicyOptions<T>): Policy {
@@ -53,37 +45,6 @@ export function createPolicy(runner: Runner, reading: ReadingOptions): Policy {
   checkers.set(face, checker);
   return face;
 }
-
-const callShape = shape.fields({ tool: shape.text, args: shape.json, id: shape.text }, ["tool"]);
-
-const heldFields = shape.withFields({
-  outcome: shape.oneOf("held"),
-  kind: shape.oneOf("approval", "confirmation"),
-  rules: shape.listOf(shape.text),
-  args: shape.json,
-  call: shape.withFields({ tool: shape.text, args: shape.json }),
-});
-const heldDetails = shape.fields({ question: shape.text, expiresAt: shape.amount });
-
-export const heldShape: shape.Shape = (value, path) => {
-  const faults = heldFields(value, path);
-  if (faults.length > 0) return faults;
-  const { question, expiresAt } = value as Record<string, unknown>;
-  return heldDetails({ question, expiresAt }, path);
-};
-
-const ANSWER_OPTIONS = {
-  messages: shape.anything,
-  context: shape.json,
-  signal: shape.kind("an AbortSignal", (value) => value instanceof AbortSignal),
-};
-const answerShape = shape.fields(ANSWER_OPTIONS);
-const checkShape = shape.fields({
-  ...ANSWER_OPTIONS,
-  granted: shape.listOf(heldShape),
-  key: shape.kind("text that is not empty", (value) => typeof value === "string" && value !== ""),
-  dryRun: shape.flag,
-});
 
 function refuse(faults: readonly Fault[]): void {
   if (faults.length > 0) throw new BylawError("invalid_argument", faults.map(describeFault).join("\n"));

@@ -87,6 +87,16 @@ route("get /api/chat/{id}/stream", "resumeChat", "Join the answer that a `useCha
   gives: { 200: uiMessage, 204: { description: "No answer is awaited." } },
   refuses: [429],
 });
+route("post /api/check", "checkCall", "Decide a call that another loop is about to make, and reserve its limits", {
+  body: schemas.checkRequest,
+  gives: { 200: json(schemas.verdict) },
+  refuses: [400, 413, 429, 503],
+});
+route("post /api/check/answer", "checkAnswer", "Decide an answer that another loop's model has written", {
+  body: schemas.answerRequest,
+  gives: { 200: json(schemas.answerVerdict) },
+  refuses: [400, 413, 429, 503],
+});
 route("get /api/agent", "readAgent", "Describe the agent (operators)", { gives: { 200: json(schemas.agentInfo) } });
 route("get /api/rules", "countRules", "Count how often each rule has fired (operators)", {
   query: schemas.rulesQuery,

@@ -6,6 +6,7 @@ import type { Me, StreamEvent } from "../api.ts";
 import { readJson } from "../body.ts";
 import type { Service } from "../service.ts";
 import { chatRoutes } from "./chat.ts";
+import { checkRoutes } from "./check.ts";
 import { describeAgent } from "./describe.ts";
 import type { Feed, Followed } from "./feed.ts";
 import { OPENAPI } from "./openapi.ts";
@@ -91,7 +92,7 @@ export function runApi(service: Service): Hono<Env> {
     return currentState(c, runs, run, 200);
   });
 
-  return api.route("/chat", chatRoutes(service));
+  return api.route("/chat", chatRoutes(service)).route("/check", checkRoutes(service));
 }
 
 async function currentState(c: Context, runs: RunService, run: Followed, status: 200 | 202): Promise<Response> {

@@ -2,10 +2,12 @@
 // Objects are closed, so that a test of real responses finds any field that is missing here.
 import type { Json, JsonSchema } from "../../base/json.ts";
 import * as shape from "../../base/shape.ts";
-import type { LogEvent } from "../../log/events.ts";
+import type { Breach, LogEvent } from "../../log/events.ts";
 import type { Attachment } from "../../log/messages.ts";
 import type { Call, Decision, Ending, Failure, Pending, Result, Usage } from "../../log/result.ts";
 import type { RunSummary } from "../../log/summary.ts";
+import type { AnswerVerdict, Held, Verdict } from "../../policy/options.ts";
+import { heldShape, keyShape } from "../../policy/shapes.ts";
 import { GUARD_KINDS } from "../../rules/definition.ts";
 import type { Infer, Schema, SchemasFor, Untyped } from "./schema-builder.ts";
 import { about, custom, fields, fieldsOf, listOf, oneOf, optional, recordOf } from "./schema-builder.ts";
@@ -176,6 +178,70 @@ const detail = {
   subRuns: optional(about("With `events`: sub-agents' runs, by call id.", recordOf(text))),
 };
 export const run = named("Run", fields({ ...summary, ...detail }));
+
+const breach = named("Breach", withOtherFields<Breach>(fields({ rule: text, message: text })));
+const anyVerdict = {
+  rule: optional(about("The rule that denies or holds it.", text)),
+  warnings: optional(forOperators(listOf(breach))),
+  breach: optional(forOperators(breach)),
+};
+export const verdict = named(
+  "Verdict",
+  fieldsOf<Verdict>({
+    outcome: oneOf("allowed", "denied", "invalid", "held"),
+    ...anyVerdict,
+    message: optional(about("Why the call may not run. A held approval's is only for operators.", text)),
+    args: optional(about("If allowed or held: the arguments that the tool is to get.", json)),
+    toolResult: optional(about("If the call is not run: its result for the model.", text)),
+    kind: optional(
+      about("If held: an approval is an operator's, and a confirmation the user's.", oneOf("approval", "confirmation")),
+    ),
+    rules: optional(about("If held: every rule of this kind that holds the call.", listOf(text))),
+    question: optional(about("For a confirmation: what to ask the user.", text)),
+    expiresAt: optional(time),
+    call: optional(about("If held: the call as it was proposed.", fields({ tool: text, args: json }))),
+    notChecked: optional(about("The rules that only `/api/check/answer` applies.", listOf(text))),
+  }),
+);
+export const answerVerdict = named(
+  "AnswerVerdict",
+  fieldsOf<AnswerVerdict>({
+    outcome: oneOf("allowed", "denied"),
+    ...anyVerdict,
+    message: optional(about("What to tell the model.", text)),
+  }),
+);
+
+const conversation = {
+  messages: optional(
+    about(
+      "As Chat Completions, Responses or Anthropic Messages: a list, or a request's body.",
+      custom<object>({ type: ["array", "object"] }),
+    ),
+  ),
+  context,
+};
+const check = fields({
+  tool: text,
+  args: optional(about("An object, or its JSON text as the model wrote it.", json)),
+  id: optional(about("The call's id in `messages`.", text)),
+  ...conversation,
+  granted: optional(
+    about(
+      "The `held` verdicts that a person has said yes to. Only an operator may grant an approval.",
+      listOf(custom<Held>(verdict.json, heldShape)),
+    ),
+  ),
+  key: optional(
+    about(
+      "Checks of the same tool and arguments under one key count once against a limit.",
+      custom<string>({ type: "string", minLength: 1 }, keyShape),
+    ),
+  ),
+  dryRun: optional(about("Reserve nothing.", flag)),
+});
+export const checkRequest = named("CheckRequest", check);
+export const answerRequest = named("AnswerRequest", fields({ answer: text, ...conversation }));
 
 const declaredOnly = about("The tool has no code here, so a client of the gateway runs it.", flag);
 const rule = fields({

@@ -1,0 +1,63 @@
+// `POST /api/check`: the agent's rules, for a loop that runs elsewhere.
+import { type Context, Hono } from "hono";
+import { newRunId } from "../../base/hash.ts";
+import type { Json } from "../../base/json.ts";
+import { Checker } from "../../policy/checker.ts";
+import type { AnswerVerdict, Verdict } from "../../policy/options.ts";
+import { type Env, type Identity, requireOperator } from "../access.ts";
+import { readJson } from "../body.ts";
+import type { Service } from "../service.ts";
+import { checked } from "./requests.ts";
+import { answerRequest, checkRequest } from "./schemas.ts";
+
+export function checkRoutes({ runner, options, limits, slots }: Service): Hono<Env> {
+  const checker = new Checker(runner, { toolErrors: options.toolErrors });
+  const routes = new Hono<Env>();
+
+  routes.post("/", async (c) => {
+    const { identity } = c.var;
+    const { tool, args, id, ...request } = checked(checkRequest, await readJson(c, limits));
+    const context = contextOf(identity, request.context);
+    if (request.granted?.some(({ kind }) => kind === "approval")) requireOperator(identity, "grant an approval");
+    const run = newRunId();
+    const verdict = await slots.drive(run, ({ signal, listener }) =>
+      checker.check({ tool, args, id }, { ...request, context, signal, listener, run, owner: identity.name }),
+    );
+    return respond(c, verdict);
+  });
+
+  routes.post("/answer", async (c) => {
+    const request = checked(answerRequest, await readJson(c, limits));
+    const context = contextOf(c.var.identity, request.context);
+    const verdict = await slots.drive(newRunId(), ({ signal }) =>
+      checker.checkAnswer(request.answer, { messages: request.messages, context, signal }),
+    );
+    return respond(c, verdict);
+  });
+
+  return routes;
+}
+
+function contextOf(identity: Identity, given: Json | undefined): Json | undefined {
+  if (given === undefined) return identity.context;
+  requireOperator(identity, 'set "context", since rules trust it');
+  return given;
+}
+
+function respond(c: Context<Env>, verdict: Verdict | AnswerVerdict): Response {
+  const shown = c.var.identity.role === "operator" ? verdict : forCaller(verdict);
+  return c.body(JSON.stringify(shown), 200, { "content-type": "application/json" });
+}
+
+/** Listed, so that a field added to verdicts cannot leak. The others may have values that only rules may see. */
+const CALLER_FIELDS = new Set([
+  ...["outcome", "rule", "message", "args", "toolResult", "notChecked"],
+  ...["kind", "rules", "question", "expiresAt", "call"],
+]);
+
+function forCaller(verdict: Verdict | AnswerVerdict): object {
+  // An approval's message is written for the approver.
+  const shown =
+    verdict.outcome === "held" && verdict.kind === "approval" ? { ...verdict, message: undefined } : verdict;
+  return Object.fromEntries(Object.entries(shown).filter(([field]) => CALLER_FIELDS.has(field)));
+}
