@@ -11,7 +11,7 @@ function writeEntryPoint(): string {
   const lines = Object.entries(manifest.exports)
     .filter(([, file]) => file.endsWith(".js"))
     .map(([subpath, file]) => {
-      const alias = subpath === "." ? "" : `as ${subpath.slice(2).replace("-", "_")} `;
+      const alias = subpath === "." ? "" : `as ${subpath.slice(2).replaceAll("-", "_")} `;
       return `export * ${alias}from "../../${file}";\n`;
     });
   mkdirSync(SCRATCH, { recursive: true });
