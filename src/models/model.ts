@@ -1,7 +1,7 @@
 // The interface that every model implements.
 import type { ModelErrorCode } from "../base/codes.ts";
 import { BylawError } from "../base/errors.ts";
-import type { JsonObject, JsonSchema } from "../base/json.ts";
+import type { Json, JsonObject, JsonSchema } from "../base/json.ts";
 import type { Stop } from "../log/events.ts";
 import type { Message, Opaque, ReasoningPart, TextPart } from "../log/messages.ts";
 
@@ -42,7 +42,7 @@ export type ModelRequest = {
    * or when there are no tools or `toolChoice` is "none". The caller validates the answer.
    */
   output?: JsonSchema;
-  settings: Settings;
+  settings: RequestSettings;
   /** The longest wait between pieces of a reply. Keep-alives do not count as pieces. */
   idleTimeoutMs?: number;
   signal: AbortSignal;
@@ -63,6 +63,20 @@ export type Settings = {
   /** Merged into the request body. */
   extra?: JsonObject;
 };
+
+/** The agent's settings, and what a client of the gateway has asked for besides. Reviews and summaries get none of that. */
+export type RequestSettings = Settings & {
+  /** The keys of `extra` that came from the client. A model leaves out those that it does not take. */
+  hints?: readonly string[];
+  hostedTools?: HostedTools;
+  /** The reply's text ends before the first of these. The gateway sees to that, so a model need not. */
+  stop?: readonly string[];
+  /** The answer begins with this. The gateway sees to that too. */
+  prefill?: string;
+};
+
+/** Tools that the provider runs, as `api` writes them. `choice` is a `tool_choice` that demands one of them. */
+export type HostedTools = { api: "chat" | "responses" | "messages"; tools: readonly JsonObject[]; choice?: Json };
 
 /** A call as the model wrote it. `arguments` is raw text: it may be empty, cut off or not JSON. */
 export type ReplyCall = { type: "call"; name: string; arguments: string; providerId?: string; opaque?: Opaque };

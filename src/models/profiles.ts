@@ -1,5 +1,5 @@
 // What is known of each vendor and family of models. Every row whose pattern matches applies, in order.
-import { type Effort, NO_SIGNATURE, type Profile } from "./wire/profile.ts";
+import { type Effort, type Hint, NO_SIGNATURE, type Profile } from "./wire/profile.ts";
 
 export type Traits = Partial<Profile> & { contextWindow?: number };
 export type Rows = readonly (readonly [model: RegExp, traits: Traits])[];
@@ -10,6 +10,11 @@ export function traitsOf(rows: Rows, model: string): Traits {
 
 const ANY = /^/;
 const GRADED: readonly Effort[] = ["low", "medium", "high"];
+
+const PENALTIES: readonly Hint[] = ["frequency_penalty", "presence_penalty"];
+const OPEN_WEIGHTS: readonly Hint[] = ["top_p", "top_k", "min_p", "seed", "repetition_penalty", ...PENALTIES];
+/** The Codex and chat variants take only the default. */
+const TAKES_VERBOSITY = /^gpt-[5-9](?!.*-(codex|chat))/;
 
 /** Matches the names of OpenAI's models, on any server. */
 export const OPENAI_MODEL = /^(ft:)?(gpt-\d|chatgpt|o\d)/;
@@ -22,6 +27,7 @@ export const OPENAI: Rows = [
       pdfs: true,
       efforts: ["none", ...GRADED, "xhigh"],
       temperature: "withoutReasoning",
+      hints: ["top_p", "seed", ...PENALTIES],
       forcedChoice: "named",
       forcedWithReasoning: true,
       structuredOutput: "withTools",
@@ -57,9 +63,14 @@ export const OPENAI: Rows = [
   [/^gpt-5-pro/, { efforts: ["high"] }],
   [/^gpt-5.*-chat/, { reasons: "byDefault", efforts: ["medium"], contextWindow: 128_000 }],
   [/^gpt-5-chat/, { reasons: "never", structuredOutput: "never" }],
+  [TAKES_VERBOSITY, { hints: ["top_p", "seed", "verbosity", ...PENALTIES] }],
 ];
 
-export const RESPONSES: Rows = [...OPENAI, [ANY, { callIds: "long", effortWithTools: "any" }]];
+export const RESPONSES: Rows = [
+  ...OPENAI,
+  [ANY, { callIds: "long", effortWithTools: "any", hints: ["top_p"] }],
+  [TAKES_VERBOSITY, { hints: ["top_p", "verbosity"] }],
+];
 
 export const UNKNOWN_RESPONSES_SERVER: Rows = [...RESPONSES, [ANY, { structuredOutput: "withoutTools" }]];
 
@@ -67,7 +78,7 @@ const BUDGETED: readonly Effort[] = ["none", "minimal", ...GRADED, "xhigh", "max
 
 // An unlisted Claude model is assumed to be as strict as the newest one.
 export const ANTHROPIC: Rows = [
-  [ANY, { simplePropertyNames: true }],
+  [ANY, { simplePropertyNames: true, hints: ["top_p", "top_k"] }],
   [ANY, { pdfs: true, callIds: "long", maxTemperature: 1, temperature: "withoutReasoning", unsignedCalls: false }],
   [ANY, { effortStyle: "budget", efforts: BUDGETED, forcedChoice: "named", structuredOutput: "never", cache: "5m" }],
   [
@@ -119,7 +130,7 @@ const SCHEMAS_BY_MODEL: Rows = [
 /** llama.cpp, vLLM, LM Studio, proxies, and vendors without a row of their own. */
 export const UNKNOWN_SERVER: Rows = [
   ...SCHEMAS_BY_MODEL,
-  [ANY, { grammarSchemas: true, truncatesPrompts: true }],
+  [ANY, { grammarSchemas: true, truncatesPrompts: true, hints: OPEN_WEIGHTS }],
   [/kimi|moonshot/i, { callIds: "any", forcedChoice: "never" }],
   [/claude|gemini|deepseek|kimi|moonshot/i, { unsignedCalls: false }],
   [/(mis|mix|pix|minis|magis|devs|codes)tral/i, { callIds: "nineCharacters", userAfterTool: false }],
@@ -127,12 +138,13 @@ export const UNKNOWN_SERVER: Rows = [
 
 export const OLLAMA: Rows = [
   [ANY, { grammarSchemas: true, inlineRefs: true, truncatesPrompts: true, forcedChoice: "never" }],
+  [ANY, { hints: ["top_p", "seed", ...PENALTIES] }],
 ];
 
 export const GEMINI: Rows = [
   [ANY, GEMINI_SCHEMAS],
   [ANY, { reasons: "byDefault", efforts: GRADED, forcedChoice: "named", forcedWithReasoning: true }],
-  [ANY, { unsignedCalls: false }],
+  [ANY, { unsignedCalls: false, hints: ["top_p"] }],
   [/gemini-/, { contextWindow: 1_000_000 }],
   [/gemini-2\.5-flash/, { efforts: ["none", ...GRADED] }],
   [/gemini-(?![12])/, { standInSignature: NO_SIGNATURE }],
@@ -145,6 +157,7 @@ export const DEEPSEEK: Rows = [
       images: false,
       reasons: "byDefault",
       effortStyle: "deepseek",
+      hints: ["top_p", ...PENALTIES],
       efforts: ["none", "low", "high", "max"],
       sendReasoning: "reasoning_content",
       unsignedCalls: false,
@@ -162,6 +175,7 @@ export const MISTRAL: Rows = [
     {
       efforts: ["none", "high"],
       maxTemperature: 1.5,
+      hints: ["top_p", ...PENALTIES],
       forcedChoice: "named",
       callIds: "nineCharacters",
       streamUsage: false,
@@ -176,6 +190,7 @@ export const MISTRAL: Rows = [
 export const GROQ: Rows = [
   [ANY, { efforts: [], forcedChoice: "named", forcedWithReasoning: true, structuredOutput: "never" }],
   [ANY, { maxTokensField: "max_completion_tokens", sendReasoning: "never", contextWindow: 131_072 }],
+  [ANY, { hints: ["top_p", "seed"] }],
   [/gpt-oss/, { images: false, reasons: "byDefault", efforts: GRADED, structuredOutput: "withoutTools" }],
   [/qwen/, { reasons: "byDefault", efforts: ["none"] }],
 ];
@@ -185,6 +200,7 @@ export const GROQ: Rows = [
 export const OPENROUTER: Rows = [
   ...SCHEMAS_BY_MODEL,
   [ANY, { pdfs: true, effortStyle: "openrouter", efforts: ["none", "minimal", ...GRADED, "xhigh"] }],
+  [ANY, { hints: [...OPEN_WEIGHTS, "verbosity"] }],
   [/^~?(anthropic|deepseek|moonshotai)\//, { forcedChoice: "never" }],
   [/^~?(anthropic|deepseek|moonshotai|google)\/|^openrouter\//, { unsignedCalls: false }],
   [/^~?anthropic\//, { cache: "5m" }],

@@ -150,24 +150,24 @@ const [CHAT, RESPONSES, MESSAGES] = ENDPOINTS;
 const linked = { type: "image_url", image_url: { url: "https://example.com/dot.png" } };
 
 test.each([
-  [CHAT, { stop: ["\n"] }, "stop: the gateway does not support this."],
+  [CHAT, { stop: [1] }, "stop[0]: must be a string"],
+  [CHAT, { stop: Array(33).fill("x") }, "stop: must have at most 32"],
   [CHAT, { n: 2 }, "n: only 1"],
-  [CHAT, { logprobs: true }, "logprobs: the gateway"],
-  [CHAT, { frequency_penalty: 1 }, "frequency_penalty: the gateway"],
+  [CHAT, { logprobs: true }, "has no log probabilities"],
+  [CHAT, { guided_regex: "a+" }, "only a JSON Schema can be enforced"],
   [CHAT, { top_p: "high" }, "top_p: must be a number"],
-  [CHAT, { system: "Be brief." }, "system: the gateway"],
-  [CHAT, { constructor: 1 }, "constructor: the gateway"],
+  [CHAT, { system: "Be brief." }, "system: belongs to another API"],
   [CHAT, { tool_choice: "required" }, "the request has no tools"],
   [CHAT, { messages: [{ role: "user", content: [linked] }] }, "Send the file itself"],
   [CHAT, { messages: [{ role: "tool", tool_call_id: "x", content: "1" }] }, "answers no call"],
   [RESPONSES, { previous_response_id: "resp_1" }, "Send the whole conversation"],
-  [RESPONSES, { input: [{ type: "item_reference", id: "msg_1" }] }, "Set store to false"],
-  [RESPONSES, { background: true }, "background: the gateway"],
-  [RESPONSES, { text: { verbosity: "low" } }, "text.verbosity: the gateway"],
-  [RESPONSES, { tools: [{ type: "web_search" }] }, 'only "function" tools'],
-  [MESSAGES, { stop_sequences: ["END"] }, "stop_sequences: the gateway"],
-  [MESSAGES, { inference_geo: "us" }, "inference_geo: the gateway"],
-  [MESSAGES, { messages: [{ role: "assistant", content: "Sure," }] }, "A reply cannot be begun"],
+  [RESPONSES, { conversation: "conv_1" }, "Send the whole conversation"],
+  [RESPONSES, { background: true }, "background: a reply is given while"],
+  [RESPONSES, { prompt: { id: "pmpt_1" } }, "Send the text itself"],
+  [RESPONSES, { input: [{ type: "compaction", encrypted_content: "x" }] }, '"compaction" is not supported'],
+  [RESPONSES, { tools: [{ type: "computer" }] }, "Declare its actions as function tools"],
+  [MESSAGES, { tools: [{ type: "computer_20250124", name: "computer" }] }, "Declare its actions as function tools"],
+  [MESSAGES, { inference_geo: "us" }, "the agent's settings.extra"],
 ])("%#: a request that cannot be met is refused before the model is asked", async (endpoint, extra, reason) => {
   const model = scripted([]);
   const response = await post(`${(await serve({ model })).url}${endpoint?.path}`, { ...endpoint?.body, ...extra });
@@ -230,11 +230,5 @@ test("both SDKs list the agent as the one model, and are told what is not served
   const anthropic = new Anthropic({ baseURL: url, apiKey: "unused" });
   expect((await openai.models.list()).data).toMatchObject([{ id: "desk" }]);
   expect((await anthropic.models.list()).data).toMatchObject([{ id: "desk" }]);
-  await expect(anthropic.messages.countTokens({ model: "m", messages: [] })).rejects.toMatchObject({
-    status: 404,
-    error: {
-      error: { type: "not_found_error", message: expect.stringContaining("no POST /v1/messages/count_tokens") },
-    },
-  });
   await expect(openai.responses.retrieve("resp_1")).rejects.toThrow("It serves POST /v1/chat/completions");
 });

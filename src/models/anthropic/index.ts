@@ -2,6 +2,7 @@
 import type { JsonSchema } from "../../base/json.ts";
 import type { Dialect } from "../http/dialect.ts";
 import { historyEncoder } from "../wire/history.ts";
+import { withHostedTools } from "../wire/hosted-tools.ts";
 import { type Fields, memoise, requestBody } from "../wire/json.ts";
 import { CACHE_MARKS, fixProfile, type Profile } from "../wire/profile.ts";
 import { ReplyBuilder } from "../wire/reply.ts";
@@ -31,11 +32,11 @@ export function anthropicDialect(model: string, profile: Profile): Dialect {
       const { instructions, settings } = request;
       const limit = Math.min(settings.maxTokens ?? DEFAULT_MAX_TOKENS, profile.maxOutputTokens ?? Infinity);
       const canThink = profile.effortStyle !== "budget" || canThinkOnBudget(request.messages, limit);
-      const { effort, temperature, choice, output } = fitSettings(
-        request,
-        canThink ? profile : { ...profile, efforts: [] },
-        on,
-      );
+      const efforts = canThink ? profile.efforts : [];
+      // Claude takes a temperature or `top_p`, and not both.
+      const hints = profile.hints.filter((hint) => hint !== "top_p" || settings.temperature === undefined);
+      const fitted = fitSettings(request, { ...profile, efforts, hints }, on, "messages");
+      const { effort, temperature, choice, output, extra, hosted } = fitted;
       const tools = encodeTools(request.tools);
       const schema = output && encodeOutput(output);
       const thinking = effort && thinkingOf(effort, profile, limit);
@@ -50,13 +51,14 @@ export function anthropicDialect(model: string, profile: Profile): Dialect {
         temperature,
         thinking,
         output_config: Object.keys(config).length > 0 ? config : undefined,
-        tool_choice: choice && toolChoice(choice),
+        tool_choice: choice ? toolChoice(choice) : hosted?.choice,
         // This caches the conversation so far. The mark on `system` caches the part that all conversations share.
         cache_control: cacheControl,
         system: instructions.trim() ? [{ type: "text", text: instructions, cache_control: cacheControl }] : undefined,
       };
+      const lists = { tools: withHostedTools(tools.json, hosted), messages: encodeHistory(request.messages, on) };
       return {
-        body: requestBody(fields, { tools: tools.json, messages: encodeHistory(request.messages, on) }, settings.extra),
+        body: requestBody(fields, lists, extra),
         decoder: (emit) => new AnthropicDecoder(new ReplyBuilder({ profile, tools }, emit)),
       };
     },

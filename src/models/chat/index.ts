@@ -2,6 +2,7 @@
 import type { Dialect } from "../http/dialect.ts";
 import type { ModelRequest } from "../model.ts";
 import { historyEncoder } from "../wire/history.ts";
+import { withHostedTools } from "../wire/hosted-tools.ts";
 import { type Fields, requestBody, toWire } from "../wire/json.ts";
 import { CACHE_MARKS, type Effort, fixProfile, type Profile } from "../wire/profile.ts";
 import { ReplyBuilder } from "../wire/reply.ts";
@@ -22,7 +23,12 @@ export function chatDialect(model: string, profile: Profile): Dialect {
   return {
     encode(request, on) {
       const { instructions, settings } = request;
-      const { effort, temperature, maxTokens, choice, output } = fitSettings(request, profile, on);
+      const { effort, temperature, maxTokens, choice, output, extra, hosted } = fitSettings(
+        request,
+        profile,
+        on,
+        "chat",
+      );
       const tools = encodeTools(request.tools);
       const answer = output && encodeOutput(output);
       const stream = profile.streams && settings.stream !== false;
@@ -33,7 +39,7 @@ export function chatDialect(model: string, profile: Profile): Dialect {
         temperature,
         [profile.maxTokensField]: maxTokens,
         ...(effort && effortFields(effort, profile)),
-        tool_choice: typeof choice === "object" ? { type: "function", function: choice } : choice,
+        tool_choice: typeof choice === "object" ? { type: "function", function: choice } : (choice ?? hosted?.choice),
         // The server moves this mark to the end of the conversation, so no earlier message has to change.
         cache_control: CACHE_MARKS[profile.cache],
         response_format: answer && {
@@ -46,7 +52,7 @@ export function chatDialect(model: string, profile: Profile): Dialect {
       const decoding = { profile, tools, restoreAnswer: answer?.restore };
       const minTokens = profile.truncatesPrompts ? minTokensIn(request) : 0;
       return {
-        body: requestBody(fields, { tools: tools.json, messages }, settings.extra),
+        body: requestBody(fields, { tools: withHostedTools(tools.json, hosted), messages }, extra),
         decoder: (emit) => new ChatDecoder(new ReplyBuilder(decoding, emit), profile, minTokens),
       };
     },

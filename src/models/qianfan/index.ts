@@ -22,10 +22,17 @@ const V2: Profile = {
   minTemperature: 0.01,
   maxTemperature: 1,
   efforts: [],
+  hints: ["top_p", "seed", "frequency_penalty", "presence_penalty", "repetition_penalty", "penalty_score"],
   forcedChoice: "named",
 };
 
-const V1: Profile = { ...V2, images: false, reasons: "never", maxOutputTokens: 2048 };
+const V1: Profile = {
+  ...V2,
+  images: false,
+  reasons: "never",
+  maxOutputTokens: 2048,
+  hints: ["top_p", "penalty_score"],
+};
 
 export const qianfan: Provider<HostedOptions> = {
   options,

@@ -22,7 +22,7 @@ export function v1Dialect(model: V1Model, profile: Profile): Dialect {
     classify: classifyV1,
     encode(request, on) {
       const { instructions, tools, settings } = request;
-      const { temperature, maxTokens, choice, output } = fitSettings(request, profile, on);
+      const { temperature, maxTokens, choice, output, extra } = fitSettings(request, profile, on);
       // The API may reject `system` with `functions`, and a model that calls in text expects its tools in the question.
       const [system, preface] = model.functions && tools.length === 0 ? [instructions, ""] : ["", instructions];
       const fields = {
@@ -36,7 +36,7 @@ export function v1Dialect(model: V1Model, profile: Profile): Dialect {
       const opening: Message[] = preface.trim() ? [{ role: "user", text: preface }] : [];
       const messages = encodeHistory([...opening, ...oneCallPerTurn(request.messages)], on);
       return {
-        body: requestBody(fields, { functions: encodeTools(tools).json, messages }, settings.extra),
+        body: requestBody(fields, { functions: encodeTools(tools).json, messages }, extra),
         decoder: (emit) => new V1Decoder(emit),
       };
     },

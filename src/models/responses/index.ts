@@ -1,6 +1,7 @@
 // OpenAI's Responses API, with nothing stored on the server: each request holds the whole conversation.
 import type { Dialect } from "../http/dialect.ts";
 import { historyEncoder } from "../wire/history.ts";
+import { withHostedTools } from "../wire/hosted-tools.ts";
 import { requestBody } from "../wire/json.ts";
 import { fixProfile, type Profile } from "../wire/profile.ts";
 import { ReplyBuilder } from "../wire/reply.ts";
@@ -26,7 +27,9 @@ export function responsesDialect(model: string, profile: Profile): Dialect {
   return {
     encode(request, on) {
       const { instructions, settings } = request;
-      const { effort, temperature, maxTokens, choice, output } = fitSettings(request, profile, on);
+      const fitted = fitSettings(request, profile, on, "responses");
+      const { effort, temperature, maxTokens, choice, output, hosted } = fitted;
+      const { verbosity, ...extra } = fitted.extra;
       const tools = encodeTools(request.tools);
       const answer = output && encodeOutput(output);
       const outputTokens = maxTokens && Math.max(maxTokens, MIN_OUTPUT_TOKENS);
@@ -41,14 +44,16 @@ export function responsesDialect(model: string, profile: Profile): Dialect {
         temperature,
         max_output_tokens: outputTokens,
         reasoning: effort && { effort },
-        tool_choice: typeof choice === "object" ? { type: "function", ...choice } : choice,
-        text: answer && {
-          format: { type: "json_schema", name: "answer", schema: answer.schema, strict: answer.strict },
+        tool_choice: typeof choice === "object" ? { type: "function", ...choice } : (choice ?? hosted?.choice),
+        text: (answer ?? verbosity) && {
+          verbosity,
+          format: answer && { type: "json_schema", name: "answer", schema: answer.schema, strict: answer.strict },
         },
       };
       const decoding = { profile, tools, restoreAnswer: answer?.restore };
+      const lists = { tools: withHostedTools(tools.json, hosted), input: encodeHistory(request.messages, on) };
       return {
-        body: requestBody(fields, { tools: tools.json, input: encodeHistory(request.messages, on) }, settings.extra),
+        body: requestBody(fields, lists, extra),
         decoder: (emit) => new ResponsesDecoder(new ReplyBuilder(decoding, emit)),
       };
     },

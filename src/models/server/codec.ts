@@ -2,9 +2,10 @@
 // loopback server can share it.
 import type { JsonObject, JsonSchema } from "../../base/json.ts";
 import type { Message } from "../../log/messages.ts";
-import type { Delta, Reply, Settings, ToolChoice, ToolSpec } from "../model.ts";
+import type { Delta, HostedTools, Reply, RequestSettings, ToolChoice, ToolSpec } from "../model.ts";
 import type { Field } from "./field.ts";
 import type { Failure } from "./request-error.ts";
+import type { IsDeclared, ToolForm } from "./tools.ts";
 
 export { type Failure, RequestError } from "./request-error.ts";
 
@@ -13,9 +14,9 @@ export type ServerCodec = {
    * Reads a logged conversation: a request's body or a bare list of messages. It ignores unknown content and
    * results with no call, and allows calls with no result. Throws a `RequestError` only on a field of the wrong type.
    */
-  read(log: unknown): Conversation;
+  read(log: unknown, isDeclared?: IsDeclared): Conversation;
   /** Reads a request that is to be answered. Throws a `RequestError` if any of it cannot be sent to a model. */
-  decode(body: unknown): ClientRequest;
+  decode(body: unknown, isDeclared?: IsDeclared): ClientRequest;
   whole(reply: Reply, envelope: Envelope): JsonObject;
   stream(envelope: Envelope): ReplyStream;
   /** The body of an error response. */
@@ -31,16 +32,26 @@ export type Conversation = { instructions: string; messages: Message[] };
 export type ClientRequest = Conversation & {
   model: string;
   tools: ToolSpec[];
+  /** How the client knows each of `tools`, by name. Where this is absent, it is as a plain function. */
+  toolForms?: ReadonlyMap<string, ToolForm>;
+  /** The tools that the provider would run. No model gets them unless they are put in `settings`. */
+  hosted?: { api: HostedTools["api"]; tools: readonly Field[] };
+  /** Set if only some of those may be used. `demand` is the request's `tool_choice`, if one of them must be. */
+  hostedChoice?: { tools: readonly Field[]; demand?: Field };
   toolChoice: ToolChoice;
   /** Set if only some of `tools` may be called in this reply. */
   allowedTools?: string[];
   /** False if the client accepts only one call in each reply. */
   parallelCalls: boolean;
   output?: JsonSchema;
-  settings: Settings;
+  settings: RequestSettings;
   stream: boolean;
   /** The request's other fields, which `decode` did not read. */
   unread: Field[];
+  /** The types of the items and blocks that are left out of `messages`. */
+  skipped?: readonly string[];
+  /** Whether a last message from the assistant may be the start of the reply, and not a reply of its own. */
+  mayPrefill?: boolean;
   /** Messages: the client has not asked for thinking, so it may take the first block for the text. */
   noReasoning?: boolean;
   /** Chat Completions: the client uses the older `functions` form, in which only a reply's first call fits. */

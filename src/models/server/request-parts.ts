@@ -1,7 +1,7 @@
 // Readers for the parts of a request that all dialects share.
 import { isObject, type JsonSchema } from "../../base/json.ts";
 import type { Attachment } from "../../log/messages.ts";
-import type { Settings, ToolSpec } from "../model.ts";
+import type { RequestSettings, Settings } from "../model.ts";
 import type { ClientRequest } from "./codec.ts";
 import type { Field } from "./field.ts";
 import type { Content, Transcript } from "./transcript.ts";
@@ -63,36 +63,30 @@ export function refuseStored(body: Field, ...keys: readonly string[]): void {
   for (const key of keys) body.at(key).given?.refuse(problem, { code: "unsupported" });
 }
 
-export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
+export type Choice = Pick<ClientRequest, "toolChoice" | "allowedTools" | "hostedChoice">;
 
-export function readTools(definitions: readonly Field[], schemaKey: string): ToolSpec[] {
-  const names = new Set<string>();
-  return definitions.map((definition) => {
-    const name = definition.at("name").text();
-    if (!TOOL_NAME.test(name)) definition.at("name").refuse("must be 1 to 64 letters, digits, _ or -.");
-    if (names.has(name)) definition.at("name").refuse(`another tool is named "${name}".`);
-    names.add(name);
-    const input = definition.at(schemaKey).given?.object() ?? { type: "object", properties: {} };
-    return { name, description: definition.at("description").given?.text() ?? "", input };
-  });
-}
-
-/** Accepts a tool that the client runs itself, and refuses one that a provider would host. */
-export function requireFunction(tool: Field, type: string): Field {
-  if ((tool.at("type").value ?? type) === type) return tool;
-  return tool.at("type").refuse(`only "${type}" tools are supported.`, { code: "unsupported" });
-}
-
-export type Choice = Pick<ClientRequest, "toolChoice" | "allowedTools">;
-
-/** Restricts calls to the named tools. With `mode` "auto", the model may also call none. */
-export function chooseFrom(names: readonly Field[], tools: readonly ToolSpec[], mode?: Field): Choice {
-  const allowedTools = names.map((field) => {
-    const name = field.text();
-    return tools.some((tool) => tool.name === name) ? name : field.refuse("names none of the request's tools.");
-  });
+/** Restricts calls to the named tools and the chosen hosted ones. With `mode` "auto", the model may also call none. */
+export function chooseFrom(
+  { choice, names, chosenHosted = [] }: { choice: Field; names: string[]; chosenHosted?: Field[] },
+  mode?: Field,
+): Choice {
   const isOptional = mode?.oneOf("auto", "required") === "auto";
-  return { toolChoice: isOptional ? "auto" : allowedTools.map((name) => ({ name })), allowedTools };
+  const hostedChoice = { tools: chosenHosted, demand: names.length === 0 && !isOptional ? choice : undefined };
+  const toolChoice = isOptional || names.length === 0 ? "auto" : names.map((name) => ({ name }));
+  return { toolChoice, allowedTools: names, hostedChoice };
+}
+
+/** Each sequence is looked for in every piece of a stream, so they are few and short. */
+const STOP_LIMITS = { sequences: 32, chars: 256 };
+
+/** Reads a string or a list of them. An empty one asks for nothing. */
+export function readStop(stop: Field): string[] | undefined {
+  const { sequences, chars } = STOP_LIMITS;
+  const fields = typeof stop.value === "string" ? [stop] : stop.items();
+  if (fields.length > sequences) stop.refuse(`must have at most ${sequences} sequences.`);
+  fields.find((field) => field.text().length > chars)?.refuse(`must have at most ${chars} characters.`);
+  const given = fields.map((field) => field.text()).filter(Boolean);
+  return given.length > 0 ? given : undefined;
 }
 
 export function readEffort(effort: Field): Settings["reasoning"] {
@@ -107,6 +101,6 @@ export function readFormat(format: Field, schema: Field): JsonSchema | undefined
 }
 
 /** Leaves out what the client did not set, so that it can be spread over defaults. */
-export function settingsOf(settings: Settings): Settings {
+export function settingsOf(settings: RequestSettings): RequestSettings {
   return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
 }

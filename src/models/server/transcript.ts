@@ -22,6 +22,8 @@ type ReplyTurn = { role: "assistant"; parts: Part[]; slots: Slot[] };
 const MOST_WAITING = 1000;
 
 export class Transcript {
+  /** The types of the items and blocks that were left out. */
+  readonly skipped = new Set<string>();
   readonly #strict: boolean;
   readonly #instructions: string[] = [];
   readonly #turns: (UserMessage | ReplyTurn)[] = [];
@@ -44,6 +46,11 @@ export class Transcript {
   /** Something that the dialect allows, but that has no neutral form. */
   unsupported(field: Field, cure: string): undefined {
     this.flaw(field, `${abbreviate(JSON.stringify(field.value ?? null), 60)} is not supported. ${cure}`, "unsupported");
+  }
+
+  /** Something that the conversation makes sense without, such as the record of a hosted tool's call. */
+  skip(type: string): void {
+    this.skipped.add(type);
   }
 
   system(text: string): void {

@@ -6,6 +6,21 @@ export type Effort = NonNullable<Settings["reasoning"]>;
 
 export const EFFORTS: readonly Effort[] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
+/** The fields that a gateway's client may send to tune a reply, and that go to a model which takes them. */
+export const HINTS = [
+  "top_p",
+  "top_k",
+  "min_p",
+  "seed",
+  "verbosity",
+  "frequency_penalty",
+  "presence_penalty",
+  "repetition_penalty",
+  "penalty_score",
+] as const;
+
+export type Hint = (typeof HINTS)[number];
+
 export type Profile = {
   images: boolean;
   pdfs: boolean;
@@ -22,6 +37,8 @@ export type Profile = {
   temperature: "always" | "withoutReasoning" | "never";
   minTemperature: number;
   maxTemperature: number;
+  /** The hints that the model takes. Those that change its sampling go only where a temperature would. */
+  hints: readonly Hint[];
 
   /** The most that `tool_choice` can demand: a tool by name, some tool, or nothing. */
   forcedChoice: "named" | "required" | "never";
@@ -82,6 +99,7 @@ export const COMPATIBLE: Profile = {
   temperature: "always",
   minTemperature: 0,
   maxTemperature: 2,
+  hints: ["top_p", "top_k", "seed", "frequency_penalty", "presence_penalty"],
   forcedChoice: "required",
   forcedWithReasoning: false,
   structuredOutput: "withoutTools",
@@ -126,6 +144,7 @@ export const profileShape: Shape = fields({
   temperature: oneOf("always", "withoutReasoning", "never"),
   minTemperature: amount,
   maxTemperature: amount,
+  hints: listOf(oneOf(...HINTS)),
   forcedChoice: oneOf("named", "required", "never"),
   forcedWithReasoning: flag,
   structuredOutput: oneOf("withTools", "withoutTools", "never"),
@@ -207,5 +226,7 @@ export function fixProfile(profile: Profile, refusal: string): Profile | undefin
   const fixes = PROFILE_FIXES.filter(([pattern]) => pattern.test(refusal)).map(([, fix]) => fix);
   const limit = Number(OUTPUT_LIMIT.exec(refusal)?.[1]);
   if (limit < (profile.maxOutputTokens ?? Infinity)) fixes.push({ maxOutputTokens: limit });
+  const hints = profile.hints.filter((hint) => !unknownField(hint).test(refusal));
+  if (hints.length < profile.hints.length) fixes.push({ hints });
   return fixes.length > 0 ? Object.assign({}, profile, ...fixes) : undefined;
 }

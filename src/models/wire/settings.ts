@@ -1,7 +1,8 @@
 // Reduces a request's settings to what its model accepts.
-import type { JsonSchema } from "../../base/json.ts";
+import type { JsonObject, JsonSchema } from "../../base/json.ts";
 import type { Emit } from "../http/dialect.ts";
-import type { ModelRequest } from "../model.ts";
+import type { HostedTools, ModelRequest } from "../model.ts";
+import { hostedToolsFor } from "./hosted-tools.ts";
 import { EFFORTS, type Effort, type Profile } from "./profile.ts";
 
 export type FittedSettings = {
@@ -12,16 +13,23 @@ export type FittedSettings = {
   choice?: "none" | "required" | { name: string };
   /** Present where the server may enforce it. */
   output?: JsonSchema;
+  /** `settings.extra`, without the hints that the model does not take. */
+  extra: JsonObject;
+  hosted?: HostedTools;
 };
 
-export function fitSettings(request: ModelRequest, profile: Profile, on: Emit): FittedSettings {
+/** `api` is the dialect that the request is written in, if a client's hosted tools can be written in it too. */
+export function fitSettings(
+  request: ModelRequest,
+  profile: Profile,
+  on: Emit,
+  api?: HostedTools["api"],
+): FittedSettings {
   const { settings, tools, toolChoice } = request;
   const effort = fitEffort(request, profile);
   const isReasoning = effort ? effort !== "none" : profile.reasons === "byDefault";
-  const temperature =
-    profile.temperature === "always" || (profile.temperature === "withoutReasoning" && !isReasoning)
-      ? clamp(settings.temperature, profile.minTemperature, profile.maxTemperature)
-      : undefined;
+  const samples = profile.temperature === "always" || (profile.temperature === "withoutReasoning" && !isReasoning);
+  const temperature = samples ? clamp(settings.temperature, profile.minTemperature, profile.maxTemperature) : undefined;
   const maxTokens = clamp(settings.maxTokens, 1, profile.maxOutputTokens ?? Infinity);
   if (settings.reasoning !== "none" || isReasoning) warnOfChange("reasoning", settings.reasoning, effort, on);
   warnOfChange("temperature", settings.temperature, temperature, on);
@@ -30,7 +38,19 @@ export function fitSettings(request: ModelRequest, profile: Profile, on: Emit): 
   const mayCall = tools.length > 0 && toolChoice !== "none";
   const mayEnforce = profile.structuredOutput === "withTools" || (profile.structuredOutput !== "never" && !mayCall);
   const choice = fitChoice(request, profile, isReasoning);
-  return { effort, temperature, maxTokens, choice, output: mayEnforce ? request.output : undefined };
+  const hints = profile.hints.filter((hint) => samples || hint === "seed" || hint === "verbosity");
+  const extra = fitExtra(request, hints, on);
+  const hosted = hostedToolsFor(request, api, on);
+  return { effort, temperature, maxTokens, choice, output: mayEnforce ? request.output : undefined, extra, hosted };
+}
+
+function fitExtra({ settings }: ModelRequest, taken: readonly string[], on: Emit): JsonObject {
+  const { extra = {}, hints = [] } = settings;
+  const dropped = hints.filter((hint) => !taken.includes(hint));
+  if (dropped.length === 0) return extra;
+  const message = `Left out, since the model does not take them here: ${dropped.join(", ")}.`;
+  on({ type: "warning", code: "setting_dropped", message });
+  return Object.fromEntries(Object.entries(extra).filter(([key]) => !dropped.includes(key)));
 }
 
 export function warnOfChange<T>(setting: string, wanted: T | undefined, sent: T | undefined, on: Emit): void {

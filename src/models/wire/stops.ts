@@ -40,3 +40,10 @@ function meaningOf(reasons: readonly string[]): [meaning: Stop | "failed", reaso
   }
   return ["end", ""];
 }
+
+/** The `rawStop` of a reply that the gateway cut at a stop sequence is this, and then the sequence. */
+export const AT_SEQUENCE = "stop_sequence:";
+
+export function stopSequenceOf({ rawStop }: { rawStop?: string }): string | undefined {
+  return rawStop?.startsWith(AT_SEQUENCE) ? rawStop.slice(AT_SEQUENCE.length) : undefined;
+}

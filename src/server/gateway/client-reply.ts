@@ -1,6 +1,7 @@
 // Collects a run's events into the one reply that a client sees, whether or not it is streamed.
 import { unfence } from "../../base/text.ts";
 import type { RunEvent } from "../../log/events.ts";
+import type { Reply } from "../../models/model.ts";
 
 export type Piece = { type: "text" | "reasoning"; text: string };
 
@@ -11,7 +12,10 @@ export function append(pieces: Piece[], piece: Piece): void {
   else pieces.push({ ...piece });
 }
 
+type Form = { isJson: boolean; hasReasoning: boolean; prefill?: string };
+
 export class ClientReply {
+  /** With the client's prefill, as the reply will be in its history. */
   pieces: Piece[] = [];
   /** Whether text was discarded after it had been sent to the client. */
   retracted = false;
@@ -22,18 +26,24 @@ export class ClientReply {
   /** Goes before the next text, to separate it from an earlier reply's. */
   #separator = "";
   #showsReasoning: boolean;
+  readonly #prefill: string;
+  #rawStop: string | undefined;
 
   /** With `isJson`, the answer is buffered until it has been validated, so it arrives in one piece. */
-  constructor({ isJson, hasReasoning }: { isJson: boolean; hasReasoning: boolean }, send?: (piece: Piece) => void) {
+  constructor({ isJson, hasReasoning, prefill = "" }: Form, send?: (piece: Piece) => void) {
     this.#isJson = isJson;
     this.#showsReasoning = hasReasoning;
+    this.#prefill = prefill;
     this.#send = send;
   }
 
   take(event: RunEvent): void {
     switch (event.type) {
       case "text.delta":
-        this.#add({ type: "text", text: this.#isJson ? unfence(event.text) : this.#separator + event.text });
+        this.#add({
+          type: "text",
+          text: this.#isJson && !this.#prefill ? unfence(event.text) : this.#separator + event.text,
+        });
         this.#separator = "";
         break;
       case "reasoning.delta":
@@ -45,6 +55,7 @@ export class ClientReply {
         if (event.outcome === "denied") this.#showsReasoning = false;
         break;
       case "model.replied":
+        this.#rawStop = event.rawStop;
         this.#settled = this.pieces;
         this.#startReply();
         break;
@@ -56,6 +67,18 @@ export class ClientReply {
     }
   }
 
+  /** The finished reply as the client gets it: without its own prefill, and with the stop sequence that ended it. */
+  asSent(reply: Reply): Reply {
+    const parts = reply.parts.map((part) => (part.type === "text" ? this.#withoutPrefill(part) : part));
+    return { ...reply, parts, rawStop: reply.stop === "end" ? this.#rawStop : undefined };
+  }
+
+  /** An answer with a prefill comes in one piece. */
+  #withoutPrefill<P extends Piece>(piece: P): P {
+    const hasPrefill = piece.type === "text" && piece.text.startsWith(this.#prefill);
+    return hasPrefill ? { ...piece, text: piece.text.slice(this.#prefill.length) } : piece;
+  }
+
   #startReply(): void {
     this.pieces = this.#settled.map((piece) => ({ ...piece }));
     this.#separator = this.pieces.some(({ type }) => type === "text") ? "\n\n" : "";
@@ -64,6 +87,6 @@ export class ClientReply {
   #add(piece: Piece): void {
     if (this.retracted || piece.text === "") return;
     append(this.pieces, piece);
-    this.#send?.(piece);
+    this.#send?.(this.#withoutPrefill(piece));
   }
 }

@@ -6,7 +6,7 @@ import { Thread } from "../../log/thread.ts";
 import { estimateRequest } from "../../models/estimate.ts";
 import { type Model, ModelError, type ModelRequest } from "../../models/model.ts";
 import { anthropicServer } from "../../models/server/anthropic/index.ts";
-import type { ClientRequest } from "../../models/server/codec.ts";
+import type { ServerCodec } from "../../models/server/codec.ts";
 import { Field } from "../../models/server/field.ts";
 import { responsesServer } from "../../models/server/responses/index.ts";
 import type { Candidate } from "../../run/compiled.ts";
@@ -18,15 +18,21 @@ import { ConversationKeys } from "./keys.ts";
 import { askProvider } from "./model-request.ts";
 
 /** One API's route for counting. Its body is that of a request for a reply, less a required field or two. */
-export type CountForm = { decode(body: JsonObject): ClientRequest; write(tokens: number): object };
+export type CountForm = { codec: ServerCodec; complete(body: JsonObject): JsonObject; write(tokens: number): object };
 
 export const MESSAGES_COUNT: CountForm = {
-  decode: (body) => anthropicServer.decode({ max_tokens: 32_000, ...body }),
+  codec: anthropicServer,
+  complete: (body) => ({ max_tokens: 32_000, ...body }),
   write: (tokens) => ({ input_tokens: tokens }),
 };
 
 export const RESPONSES_COUNT: CountForm = {
-  decode: (body) => responsesServer.decode({ ...body, model: body.model ?? "", input: body.input ?? "" }),
+  codec: responsesServer,
+  complete: (body) => ({
+    ...body,
+    model: body.model ?? "",
+    input: body.input ?? (body.previous_response_id ? [] : ""),
+  }),
   write: (tokens) => ({ object: "response.input_tokens", input_tokens: tokens }),
 };
 
@@ -34,7 +40,8 @@ export const RESPONSES_COUNT: CountForm = {
 const NO_ROUTE = [404, 405, 501];
 
 export async function countTokens(c: Context<Env>, form: CountForm, gateway: Gateway): Promise<Response> {
-  const request = form.decode(new Field(await readJson(c, gateway.limits, JSON.parse)).object());
+  const body = form.complete(new Field(await readJson(c, gateway.limits, JSON.parse)).object());
+  const { request } = await gateway.reader.read(body, form.codec, c.var.identity);
   const agent = gateway.agentFor(request);
   const [{ model, prefix }] = agent.models as [Candidate];
   return askProvider(c, gateway, async (signal) => {

@@ -3,7 +3,7 @@ import type { Context } from "hono";
 import { untilAborted } from "../../base/abort.ts";
 import { newRunId } from "../../base/hash.ts";
 import { findInexactInteger, isObject, type Json, parseExact } from "../../base/json.ts";
-import { type ClientRequest, RequestError, type ServerCodec } from "../../models/server/codec.ts";
+import type { ClientRequest, ServerCodec } from "../../models/server/codec.ts";
 import type { CompiledAgent } from "../../run/compiled.ts";
 import type { Env } from "../access.ts";
 import { readJson } from "../body.ts";
@@ -12,9 +12,14 @@ import type { Service } from "../service.ts";
 import { ClientReply } from "./client-reply.ts";
 import { converse } from "./converse.ts";
 import type { HiddenTurns } from "./hidden-turns.ts";
+import type { RequestReader } from "./request-reader.ts";
 import { EventStream } from "./stream.ts";
 
-export type Gateway = Service & { agentFor(request: ClientRequest): CompiledAgent; turns: HiddenTurns };
+export type Gateway = Service & {
+  reader: RequestReader;
+  agentFor(request: ClientRequest): CompiledAgent;
+  turns: HiddenTurns;
+};
 
 const STREAM_HEADERS = {
   "content-type": "text/event-stream; charset=utf-8",
@@ -24,11 +29,8 @@ const STREAM_HEADERS = {
 };
 
 export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gateway): Promise<Response> {
-  const request = codec.decode(await readJson(c, gateway.limits, parseBody));
-  if (request.messages.at(-1)?.role === "assistant") {
-    const message = "The last message must be the user's, or a tool's result. A reply cannot be begun for the model.";
-    throw new RequestError(message, { code: "unsupported" });
-  }
+  const body = await readJson(c, gateway.limits, parseBody);
+  const { request, warnings, save } = await gateway.reader.read(body, codec, c.var.identity);
   const agent = gateway.agentFor(request);
   const id = newRunId("gw");
   const envelope = { request, id: id.slice(-16), created: Math.floor(Date.now() / 1000) };
@@ -43,11 +45,17 @@ export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gat
     }
     const events = request.stream ? new EventStream(codec.stream(envelope), abort) : undefined;
     stream = events;
-    const form = { isJson: agent.policy.output !== undefined, hasReasoning: !request.noReasoning };
+    const form = {
+      isJson: agent.policy.output !== undefined,
+      hasReasoning: !request.noReasoning,
+      prefill: request.settings.prefill,
+    };
     const reply = new ClientReply(form, events && ((piece) => events.send(piece)));
     const { listener, drain } = slot;
-    const call = { id, envelope, agent, identity: c.var.identity, reply, stop, listener, drain, warnings: [] };
-    const ending = await converse(gateway, call).catch((error) => failureOf(error, gateway.report));
+    const call = { id, envelope, agent, identity: c.var.identity, reply, stop, listener, drain, warnings };
+    const outcome = await converse(gateway, call).catch((error) => failureOf(error, gateway.report));
+    const ending = "status" in outcome ? outcome : reply.asSent(outcome);
+    if (!("status" in ending)) await save?.(envelope.id, codec.whole(ending, envelope));
     // The slot is held until the reader has all of it, which bounds what slow readers can make the server keep.
     if (events) await untilAborted(events.end(ending), stop.signal).catch(() => {});
     return ending;

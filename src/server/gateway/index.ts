@@ -20,6 +20,7 @@ import { modelList } from "./model-list.ts";
 import { CONSOLE_PATH, UNVERSIONED } from "./paths.ts";
 import { byQianfanCredentials, qianfanSignIn } from "./qianfan-access.ts";
 import { requestAgents } from "./request-agent.ts";
+import { RequestReader } from "./request-reader.ts";
 
 const ROUTES =
   "It serves POST /v1/chat/completions, /v1/responses, /v1/responses/input_tokens, /v1/messages, " +
@@ -30,7 +31,12 @@ const QIANFAN_ROUTES = "Of Qianfan's routes it serves chat and embeddings, on v1
 export function gateway(service: Service): Hono<Env> {
   const { options, runner } = service;
   const { agent } = runner;
-  const shared: Gateway = { ...service, agentFor: requestAgents(agent), turns: new HiddenTurns(service) };
+  const shared: Gateway = {
+    ...service,
+    reader: new RequestReader(service),
+    agentFor: requestAgents(agent),
+    turns: new HiddenTurns(service),
+  };
   const embed = embeddings(service);
   const models = modelList(agent);
   const reply =

@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { messageOf } from "../../base/errors.ts";
 import { isObject, type JsonSchema } from "../../base/json.ts";
 import { nameOf, namesOf, type Policy } from "../../check/policy.ts";
-import type { Settings, ToolSpec } from "../../models/model.ts";
+import type { RequestSettings, Settings, ToolSpec } from "../../models/model.ts";
 import { type ClientRequest, RequestError } from "../../models/server/codec.ts";
 import { answerForm, type CompiledAgent, offerOf, variantOf } from "../../run/compiled.ts";
 import type { CompiledSchema } from "../../tools/compiled-schema.ts";
@@ -11,7 +11,8 @@ import { thirdParty } from "../../tools/json-schema/third-party.ts";
 import { withinTime } from "../../tools/json-schema/time-limit.ts";
 import { compileSchema } from "../../tools/schema.ts";
 import { prepareTools, type ReadyTool } from "../../tools/toolbox.ts";
-import { extraOf } from "./parameters.ts";
+import { prefillInstructions } from "./prefill.ts";
+import { requestModel } from "./request-model.ts";
 
 /** How much of clients' schemas is kept compiled, as characters of their JSON. */
 const CACHED_CHARS = 4_000_000;
@@ -27,6 +28,7 @@ export function requestAgents(agent: CompiledAgent): (request: ClientRequest) =>
     maxSize: CACHED_CHARS,
     sizeCalculation: (_compiled, key) => key.length,
   });
+  const models = agent.models.map((candidate) => ({ ...candidate, model: requestModel(candidate.model) }));
   return (request) => {
     const { toolChoice, parallelCalls } = request;
     if (toolChoice === "required" && request.tools.length === 0) {
@@ -39,15 +41,16 @@ export function requestAgents(agent: CompiledAgent): (request: ClientRequest) =>
     cache.set(key, compiled);
     const { output } = compiled.policy;
     const form = request.output && output && answerForm(output);
-    const instructions = [agent.instructions, request.instructions, form].filter(Boolean).join("\n\n");
-    return variantOf(agent, { ...compiled, instructions, settings });
+    const opening = settings.prefill && prefillInstructions(settings.prefill);
+    const instructions = [agent.instructions, request.instructions, form, opening].filter(Boolean).join("\n\n");
+    return variantOf({ ...agent, models }, { ...compiled, instructions, settings });
   };
 }
 
 /** The agent's `maxTokens` is a ceiling. */
-function settingsOf(own: Settings, { settings: asked, unread }: ClientRequest): Settings {
+function settingsOf(own: Settings, { settings: asked }: ClientRequest): RequestSettings {
   const capped = own.maxTokens && asked.maxTokens && { maxTokens: Math.min(own.maxTokens, asked.maxTokens) };
-  return { ...own, ...asked, ...capped, extra: { ...own.extra, ...extraOf(unread) } };
+  return { ...own, ...asked, ...capped, extra: { ...own.extra, ...asked.extra } };
 }
 
 function compile(policy: Policy, request: ClientRequest): Compiled {

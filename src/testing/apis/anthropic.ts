@@ -2,7 +2,8 @@ import type { Reply } from "../../models/model.ts";
 import { anthropicServer } from "../../models/server/anthropic/index.ts";
 import { type ClientRequest, RequestError } from "../../models/server/codec.ts";
 import type { Field } from "../../models/server/field.ts";
-import { requireItems, TOOL_NAME } from "../../models/server/request-parts.ts";
+import { requireItems } from "../../models/server/request-parts.ts";
+import { TOOL_NAME } from "../../models/server/tools.ts";
 import { API_KEY, type Api, keyAndUrl, refuseBlank, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { checkAnthropicFiles } from "./attachments.ts";
 import { refuseMisspeltModel } from "./model-names.ts";
@@ -63,6 +64,9 @@ function traitsOf(model: string): Traits {
 }
 
 function checkSampling(body: Field, model: Traits, version: string): void {
+  for (const key of ["seed", "frequency_penalty", "presence_penalty", "verbosity"]) {
+    body.at(key).given?.refuse("Extra inputs are not permitted.");
+  }
   const thinking = ["enabled", "adaptive"].includes(String(body.at("thinking").at("type").value));
   for (const key of ["temperature", "top_p", "top_k"]) {
     const field = body.at(key).given;
@@ -103,7 +107,13 @@ function thinkFirst(reply: Reply): Reply {
 }
 
 function checkTools(body: Field): void {
-  const tools = body.at("tools").items();
+  const isHosted = (tool: Field): boolean =>
+    /^(web_search|web_fetch|code_execution)_\d{8}$/.test(`${tool.at("type").value}`);
+  const tools = body
+    .at("tools")
+    .items()
+    .filter((tool) => !isHosted(tool));
+  for (const tool of tools) tool.at("type").given?.oneOf("custom");
   for (const tool of tools) checkAnthropicSchema(tool.at("input_schema"));
   const strict = tools.filter((tool) => tool.at("strict").value === true).map((tool) => tool.at("input_schema"));
   limit(body.at("tools"), strict, 20, "strict tools");

@@ -2,7 +2,7 @@
 import { chatServer } from "../../models/server/chat/index.ts";
 import type { ClientRequest } from "../../models/server/codec.ts";
 import type { Field } from "../../models/server/field.ts";
-import { TOOL_NAME } from "../../models/server/request-parts.ts";
+import { TOOL_NAME } from "../../models/server/tools.ts";
 import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
 
 export type VendorRules = (incoming: Incoming, request: ClientRequest) => Accepted;
@@ -23,6 +23,7 @@ export function chatApi(envPrefix: string, defaultModel: string, rules: VendorRu
 
 export function decodeChat(body: Field): ClientRequest {
   const request = chatServer.decode(body.value);
+  for (const tool of body.at("tools").items()) tool.at("type").given?.oneOf("function");
   if (request.tools.length === 0) body.at("tool_choice").given?.refuse("is only allowed when tools are given.");
   for (const message of body.at("messages").items()) {
     if (!message.at("content").given && !message.at("tool_calls").items()[0] && !message.at("function_call").given) {

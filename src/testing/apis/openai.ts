@@ -2,13 +2,17 @@
 
 import type { ClientRequest } from "../../models/server/codec.ts";
 import type { Field } from "../../models/server/field.ts";
-import { requireItems, TOOL_NAME } from "../../models/server/request-parts.ts";
+import { requireItems } from "../../models/server/request-parts.ts";
 import { responsesServer } from "../../models/server/responses/index.ts";
+import { TOOL_NAME } from "../../models/server/tools.ts";
 import { type Accepted, type Api, type Incoming, keyAndUrl, requireKey, requireMatch, requireRoute } from "./api.ts";
 import { callsIn, chatApi } from "./chat.ts";
 import { refuseMisspeltModel } from "./model-names.ts";
 import { checkOpenaiSchema, checkOpenaiStrict, limit } from "./schemas.ts";
 import { reasoningSigner } from "./signatures.ts";
+
+const HOSTED_TOOLS = ["web_search", "web_search_preview", "file_search", "code_interpreter", "image_generation", "mcp"];
+const NOT_IN_RESPONSES = ["stop", "seed", "top_k", "frequency_penalty", "presence_penalty", "verbosity"];
 
 export function openaiResponses(): Api {
   /** The ids of replies that had reasoning. */
@@ -26,7 +30,11 @@ export function openaiResponses(): Api {
       refuseMisspeltModel(incoming, 400);
       if (request.model.startsWith("deepseek")) requireAdjacentOutputs(body.at("input"));
       body.at("max_output_tokens").given?.whole(16);
-      checkCommon(body, request, body.at("tools").items(), body.at("text").at("format"), body.at("text").at("format"));
+      const tools = body.at("tools").items();
+      for (const tool of tools) tool.at("type").given?.oneOf("function", ...HOSTED_TOOLS);
+      for (const key of NOT_IN_RESPONSES) body.at(key).given?.refuse("unknown parameter.");
+      const functions = tools.filter((tool) => !request.hosted?.tools.some(({ value }) => value === tool.value));
+      checkCommon(body, request, functions, body.at("text").at("format"), body.at("text").at("format"));
       checkInclude(body.at("include"), request);
       if (Array.isArray(body.at("input").value)) checkItems(body, reasoned);
       return {

@@ -1,6 +1,7 @@
 // Writes Anthropic Messages replies.
 import { isObject, type JsonObject, tryParse } from "../../../base/json.ts";
 import type { Reply, Tokens } from "../../model.ts";
+import { stopSequenceOf } from "../../wire/stops.ts";
 import { type Block, blocksOf, hasCalls, namedEvent, streamBlocks } from "../blocks.ts";
 import type { Envelope, Failure, ReplyStream } from "../codec.ts";
 
@@ -12,7 +13,7 @@ export function whole(reply: Reply, envelope: Envelope): JsonObject {
     const input = tryParse(block.arguments);
     return isObject(input) ? { ...empty, input } : empty;
   });
-  return { ...messageOf(envelope, reply.usage), content, stop_reason: stopReason(reply) };
+  return { ...messageOf(envelope, reply.usage), content, ...endingOf(reply) };
 }
 
 export function stream(envelope: Envelope): ReplyStream {
@@ -35,8 +36,7 @@ export function stream(envelope: Envelope): ReplyStream {
       return signed + namedEvent({ type: "content_block_stop", index });
     },
     end(reply) {
-      const delta = { stop_reason: stopReason(reply), stop_sequence: null };
-      const last = namedEvent({ type: "message_delta", delta, usage: usageOf(reply.usage) });
+      const last = namedEvent({ type: "message_delta", delta: endingOf(reply), usage: usageOf(reply.usage) });
       return last + namedEvent({ type: "message_stop" });
     },
     fail: (failure) => namedEvent(error(failure)),
@@ -79,6 +79,11 @@ function messageOf({ id, request }: Envelope, usage: Tokens): JsonObject {
     stop_sequence: null,
     usage: usageOf(usage),
   };
+}
+
+function endingOf(reply: Reply): JsonObject {
+  const sequence = stopSequenceOf(reply);
+  return { stop_reason: sequence ? "stop_sequence" : stopReason(reply), stop_sequence: sequence ?? null };
 }
 
 function stopReason(reply: Reply): string {

@@ -1,22 +1,20 @@
 // Reads Anthropic Messages requests.
-import type { Settings, ToolSpec } from "../../model.ts";
+import type { Settings } from "../../model.ts";
 import type { ClientRequest, Conversation } from "../codec.ts";
 import { Field } from "../field.ts";
 import {
-  type Choice,
-  chooseFrom,
   joinParts,
   type PartReader,
   readContent,
   readEffort,
   readResult,
-  readTools,
+  readStop,
   refuseStored,
-  requireFunction,
   requireItems,
   settingsOf,
 } from "../request-parts.ts";
 import { Transcript } from "../transcript.ts";
+import { readChoice, readTools } from "./tools.ts";
 
 export function read(log: unknown): Conversation {
   return readMessages(new Field(Array.isArray(log) ? { messages: log } : log), new Transcript(false));
@@ -24,25 +22,23 @@ export function read(log: unknown): Conversation {
 
 const READ = [
   ...["model", "system", "messages", "tools", "tool_choice", "output_config", "output_format"],
-  ...["temperature", "max_tokens", "thinking", "stream"],
+  ...["temperature", "max_tokens", "thinking", "stop_sequences", "stream"],
 ];
 
 export function decode(json: unknown): ClientRequest {
   const body = new Field(json);
   refuseStored(body, "thread");
   requireItems(body.at("messages"));
-  const definitions = body.at("tools").items();
-  const tools = readTools(
-    definitions.map((tool) => requireFunction(tool, "custom")),
-    "input_schema",
-  );
+  const tools = readTools(body.at("tools"));
+  const transcript = new Transcript(true);
   const choice = body.at("tool_choice");
   const format = body.at("output_config").at("format").given ?? body.at("output_format").given;
   const thinking = readThinking(body.at("thinking"));
   return {
-    ...readMessages(body, new Transcript(true)),
+    ...readMessages(body, transcript),
     model: body.at("model").text(),
-    tools,
+    tools: tools.specs,
+    hosted: { api: "messages", tools: tools.hosted },
     ...readChoice(choice, tools),
     parallelCalls: !choice.at("disable_parallel_tool_use").given?.flag(),
     output: format?.at("schema").object(),
@@ -50,17 +46,14 @@ export function decode(json: unknown): ClientRequest {
       temperature: body.at("temperature").given?.number(0, 1),
       maxTokens: body.at("max_tokens").whole(1),
       reasoning: readEffort(body.at("output_config").at("effort")) ?? thinking,
+      stop: readStop(body.at("stop_sequences")),
     }),
     stream: body.at("stream").given?.flag() ?? false,
     unread: body.except(READ),
+    skipped: [...transcript.skipped],
+    mayPrefill: true,
     noReasoning: (thinking ?? "none") === "none",
   };
-}
-
-function readChoice(choice: Field, tools: readonly ToolSpec[]): Choice {
-  const type = choice.given?.at("type").oneOf("auto", "any", "tool", "none") ?? "auto";
-  if (type === "tool") return chooseFrom([choice.at("name")], tools);
-  return { toolChoice: type === "any" ? "required" : type };
 }
 
 function readThinking(thinking: Field): Settings["reasoning"] {
@@ -104,6 +97,9 @@ function readUser(content: Field, transcript: Transcript): void {
   transcript.user(isFromTools ? { ...message, isSystem: true } : message);
 }
 
+/** What the provider did with its own tools. No other model could be sent these. */
+const HOSTED_BLOCK = /^((server|mcp)_tool_use|\w{1,40}_tool_result|mcp_tool_listing)$/;
+
 function readReply(content: Field, transcript: Transcript): void {
   transcript.text(typeof content.value === "string" ? content.value : "");
   for (const block of typeof content.value === "string" ? [] : content.items()) {
@@ -115,13 +111,16 @@ function readReply(content: Field, transcript: Transcript): void {
     } else if (type.value === "tool_use") {
       const id = block.at("id").given?.text();
       transcript.call(block, { id, name: block.at("name").text(), args: block.at("input").value });
-    } else transcript.unsupported(type, "Send text, thinking or tool_use blocks.");
+    } else if (HOSTED_BLOCK.test(String(type.value))) transcript.skip(type.text());
+    else transcript.unsupported(type, "Send text, thinking or tool_use blocks.");
   }
 }
 
 const readPart: PartReader = (block, transcript) => {
   const type = block.at("type");
   if (type.value === "text") return block.at("text").text();
+  // The result of a client's own search for tools. Every tool is offered to the model from the start.
+  if (type.value === "tool_reference") return block.at("tool_name").text();
   if (type.value !== "image" && type.value !== "document") {
     return transcript.unsupported(type, "Send text, image, document or tool_result blocks.");
   }

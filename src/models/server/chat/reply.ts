@@ -5,6 +5,7 @@ import type { Reply, ReplyCall, Tokens } from "../../model.ts";
 import { type Block, dataEvent, hasCalls, streamBlocks } from "../blocks.ts";
 import type { Envelope, ReplyStream } from "../codec.ts";
 import { openaiError } from "../openai-error.ts";
+import { customInput } from "../tools.ts";
 
 export function whole(reply: Reply, envelope: Envelope): JsonObject {
   const calls = reply.parts.filter((part) => part.type === "call");
@@ -26,6 +27,7 @@ export function stream(envelope: Envelope): ReplyStream {
   const head = header("chat.completion.chunk", envelope);
   const chunk = (delta: JsonObject, finish: string | null = null): string =>
     dataEvent({ ...head, choices: [{ index: 0, delta, finish_reason: finish }] });
+  const isWhole = (block: ReplyCall): boolean => wholeCalls || isCustom(block, envelope);
   let call = -1;
   return streamBlocks({
     start: () => chunk({ role: "assistant", content: "" }),
@@ -34,13 +36,13 @@ export function stream(envelope: Envelope): ReplyStream {
       call++;
       if (functions) return call === 0 ? chunk({ function_call: functionOf(block, "") }) : "";
       return chunk({
-        tool_calls: [{ index: call, ...toolCall(block, wholeCalls ? block.arguments : "", call, envelope) }],
+        tool_calls: [{ index: call, ...toolCall(block, isWhole(block) ? block.arguments : "", call, envelope) }],
       });
     },
     append(block, text) {
       if (block.type !== "call") return chunk(block.type === "text" ? { content: text } : { reasoning_content: text });
       if (functions) return call === 0 ? chunk({ function_call: { arguments: text } }) : "";
-      return wholeCalls ? "" : chunk({ tool_calls: [{ index: call, function: { arguments: text } }] });
+      return isWhole(block) ? "" : chunk({ tool_calls: [{ index: call, function: { arguments: text } }] });
     },
     close(block) {
       const signature = block.type === "reasoning" && signatureFields(block, envelope);
@@ -63,13 +65,18 @@ function functionOf(call: ReplyCall, text: string): JsonObject {
   return { name: call.name, arguments: text };
 }
 
+function isCustom({ name }: ReplyCall, { request }: Envelope): boolean {
+  return request.toolForms?.get(name)?.type === "custom";
+}
+
 /** A call's signature goes in the field that Gemini uses for its thought signature. */
 function toolCall(call: ReplyCall, text: string, index: number, envelope: Envelope): JsonObject {
   const signature = envelope.sign?.(call);
   return {
     id: call.providerId ?? `call_${envelope.id}_${index}`,
-    type: "function",
-    function: functionOf(call, text),
+    ...(isCustom(call, envelope)
+      ? { type: "custom", custom: { name: call.name, input: customInput(call) } }
+      : { type: "function", function: functionOf(call, text) }),
     ...(signature && { extra_content: { google: { thought_signature: signature } } }),
   };
 }

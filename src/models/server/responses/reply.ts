@@ -1,9 +1,11 @@
 // Writes Responses replies.
-import type { JsonObject } from "../../../base/json.ts";
-import type { Reply, Tokens } from "../../model.ts";
+import { isObject, type JsonObject, tryParse } from "../../../base/json.ts";
+import type { Reply, ReplyCall, Tokens } from "../../model.ts";
 import { type Block, blocksOf, namedEvent, streamBlocks } from "../blocks.ts";
 import type { Envelope, ReplyStream } from "../codec.ts";
 import { openaiError } from "../openai-error.ts";
+import { customInput, type ToolForm } from "../tools.ts";
+import { BUILT_IN } from "./built-in.ts";
 
 export function whole(reply: Reply, envelope: Envelope): JsonObject {
   const output = blocksOf(reply).map((block, index) => finishedItem(block, index, envelope));
@@ -18,7 +20,7 @@ export function stream(envelope: Envelope): ReplyStream {
     namedEvent({ type: `response.${type}`, sequence_number: sequence++, ...fields });
   const within = (block: Block, index: number, type: string, fields: JsonObject): string =>
     event(type, {
-      item_id: itemId(block.type, index, envelope),
+      item_id: itemId(block, index, envelope),
       output_index: index,
       ...POSITION[block.type],
       ...fields,
@@ -36,14 +38,22 @@ export function stream(envelope: Envelope): ReplyStream {
       if (block.type === "call") return added;
       return added + within(block, index, `${EVENTS[block.type].part}.added`, { part: partOf(block) });
     },
-    append: (block, delta, index) =>
-      within(block, index, `${EVENTS[block.type].text}.delta`, { delta, ...logprobsOf(block) }),
+    append(block, delta, index) {
+      if (block.type !== "call")
+        return within(block, index, `${EVENTS[block.type].text}.delta`, { delta, ...logprobsOf(block) });
+      // A call comes in one piece. That of a built-in tool has no events but its item's.
+      const { type, name } = formOf(block, envelope);
+      if (BUILT_IN.has(type)) return "";
+      const [events, text] =
+        type === "custom" ? ["custom_tool_call_input", customInput(block)] : ["function_call_arguments", delta];
+      const done: JsonObject = type === "custom" ? { input: text } : { name, arguments: text };
+      return within(block, index, `${events}.delta`, { delta: text }) + within(block, index, `${events}.done`, done);
+    },
     close(block, index) {
-      const done = `${EVENTS[block.type].text}.done`;
       const events =
         block.type === "call"
-          ? within(block, index, done, { name: block.name, arguments: block.arguments })
-          : within(block, index, done, { text: block.text, ...logprobsOf(block) }) +
+          ? ""
+          : within(block, index, `${EVENTS[block.type].text}.done`, { text: block.text, ...logprobsOf(block) }) +
             within(block, index, `${EVENTS[block.type].part}.done`, { part: partOf(block) });
       return events + itemDone(finishedItem(block, index, envelope));
     },
@@ -65,31 +75,51 @@ export function stream(envelope: Envelope): ReplyStream {
 const EVENTS = {
   text: { part: "content_part", text: "output_text" },
   reasoning: { part: "reasoning_summary_part", text: "reasoning_summary_text" },
-  call: { text: "function_call_arguments" },
 };
 const POSITION = { text: { content_index: 0 }, reasoning: { summary_index: 0 }, call: {} };
-const ID_PREFIX = { text: "msg", reasoning: "rs", call: "fc" };
+const ID_PREFIX: Readonly<Record<string, string>> = {
+  ...{ text: "msg", reasoning: "rs", function: "fc", custom: "ctc" },
+  ...{ shell: "sh", local_shell: "lsh", apply_patch: "apc", tool_search: "tsc" },
+};
 
 /** Always empty, but the published types require the list in every text event. */
 function logprobsOf({ type }: Block): JsonObject {
   return type === "text" ? { logprobs: [] } : {};
 }
 
-function itemId(type: Block["type"], index: number, envelope: Envelope): string {
+function formOf({ name }: ReplyCall, { request }: Envelope): ToolForm {
+  return request.toolForms?.get(name) ?? { type: "function", name };
+}
+
+/** It holds the response's id, by which the gateway finds an item that a later request refers to. */
+function itemId(block: Block, index: number, envelope: Envelope): string {
+  const { type } = block.type === "call" ? formOf(block, envelope) : block;
   return `${ID_PREFIX[type]}_${envelope.id}_${index}`;
 }
 
 function emptyItem(block: Block, index: number, envelope: Envelope): JsonObject {
-  const id = itemId(block.type, index, envelope);
+  const id = itemId(block, index, envelope);
   if (block.type === "reasoning") return { id, type: "reasoning", summary: [] };
   if (block.type === "text") return { id, type: "message", status: "in_progress", role: "assistant", content: [] };
   const callId = block.providerId ?? `call_${envelope.id}_${index}`;
-  return { id, type: "function_call", status: "in_progress", call_id: callId, name: block.name, arguments: "" };
+  return { id, status: "in_progress", call_id: callId, ...callFields(block, formOf(block, envelope), false) };
+}
+
+function callFields(call: ReplyCall, { type, name, namespace }: ToolForm, isFinished: boolean): JsonObject {
+  const builtIn = BUILT_IN.get(type);
+  if (builtIn) {
+    const args = tryParse(call.arguments);
+    return { type: `${type}_call`, ...builtIn.write(isObject(args) ? args : {}) };
+  }
+  const named = { name, ...(namespace && { namespace }) };
+  if (type === "custom") return { type: "custom_tool_call", ...named, input: isFinished ? customInput(call) : "" };
+  return { type: "function_call", ...named, arguments: isFinished ? call.arguments : "" };
 }
 
 function finishedItem(block: Block, index: number, envelope: Envelope): JsonObject {
   const item = emptyItem(block, index, envelope);
-  if (block.type === "call") return { ...item, status: "completed", arguments: block.arguments };
+  if (block.type === "call")
+    return { ...item, status: "completed", ...callFields(block, formOf(block, envelope), true) };
   if (block.type === "text") return { ...item, status: "completed", content: [partOf(block)] };
   const signature = envelope.sign?.(block);
   return { ...item, summary: block.text ? [partOf(block)] : [], ...(signature && { encrypted_content: signature }) };

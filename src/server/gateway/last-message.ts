@@ -1,0 +1,63 @@
+// A request may end with the assistant's own message. That is the start of the reply, or a draft for it to follow.
+import { LRUCache } from "lru-cache";
+import { type AssistantMessage, type Message, textOf, VOICE } from "../../log/messages.ts";
+import type { ClientRequest } from "../../models/server/codec.ts";
+import { hasContent } from "../../models/wire/history.ts";
+import { digestOf } from "./keys.ts";
+import { isFinished } from "./prefill.ts";
+
+/** Many models refuse a conversation that ends with their own message, and others answer it with nothing. */
+const GO_ON: Message = {
+  role: "user",
+  text: `${VOICE} Write your next message now, as your instructions and the conversation ask.`,
+  isSystem: true,
+};
+
+export class LastMessages {
+  /** The drafts that a note was put after. It goes there in later requests too, or their hidden turns would not be found. */
+  readonly #drafts = new LRUCache<string, true>({ max: 100_000 });
+
+  /** The conversation as a model can answer it, and the text that the answer must begin with. */
+  read(request: ClientRequest, caller: string): { messages: Message[]; prefill?: string } {
+    const end = request.messages.findLastIndex((message) => message.role !== "assistant" || hasContent(message));
+    const sent = request.messages.slice(0, end + 1);
+    const messages = sent.flatMap((message, i) =>
+      message.role === "assistant" && this.#drafts.size > 0 ? this.#withNotes(message, sent[i - 1], caller) : message,
+    );
+    const last = messages.at(-1);
+    if (last?.role !== "assistant") return { messages };
+    const text = textOf(last.parts);
+    if (request.mayPrefill && !isFinished(text)) return { messages: messages.slice(0, -1), prefill: text };
+    const whole = sent.at(-1) as AssistantMessage;
+    this.#drafts.set(draftKeyPrefix(caller, sent.at(-2)) + whole.parts.reduce(extend, ""), true);
+    return { messages: [...messages, GO_ON] };
+  }
+
+  /** Some APIs join a draft and the reply that followed it into one message, which is split again here. */
+  #withNotes(message: AssistantMessage, before: Message | undefined, caller: string): Message[] {
+    const { parts } = message;
+    const messages: Message[] = [];
+    let start = 0;
+    let hash = "";
+    const after = draftKeyPrefix(caller, before);
+    for (const [i, part] of parts.entries()) {
+      if (part.type === "call") break;
+      hash = extend(hash, part);
+      if (part.type !== "text" || !this.#drafts.has(after + hash)) continue;
+      messages.push({ role: "assistant", parts: parts.slice(start, i + 1) }, GO_ON);
+      start = i + 1;
+    }
+    if (start === 0) return [message];
+    return start < parts.length ? [...messages, { role: "assistant", parts: parts.slice(start) }] : messages;
+  }
+}
+
+/** Adds a part to the hash of a draft. Clients drop reasoning, so only text counts. */
+function extend(hash: string, part: AssistantMessage["parts"][number]): string {
+  return part.type === "text" ? digestOf(hash, part.text) : hash;
+}
+
+/** A draft is known by its caller, its text and the message before it. */
+function draftKeyPrefix(caller: string, before: Message | undefined): string {
+  return digestOf(caller, before?.role === "assistant" ? textOf(before.parts) : before?.text);
+}

@@ -1,0 +1,56 @@
+// Turns a request's body into what the agent will answer, and says what it has left out.
+import { fingerprint } from "../../base/hash.ts";
+import type { Json } from "../../base/json.ts";
+import { abbreviate } from "../../base/text.ts";
+import type { Warning } from "../../log/events.ts";
+import type { ClientRequest, ServerCodec } from "../../models/server/codec.ts";
+import { responsesServer } from "../../models/server/responses/index.ts";
+import type { Identity } from "../access.ts";
+import type { Service } from "../service.ts";
+import { decideHostedTools, type HostedDecision } from "./hosted-tools.ts";
+import { LastMessages } from "./last-message.ts";
+import { readParameters } from "./parameters.ts";
+import { withSmolagentsCalls } from "./smolagents.ts";
+import { type Expanded, StoredResponses } from "./stored-responses.ts";
+
+export type ReadRequest = { request: ClientRequest; warnings: Warning[]; save?: Expanded["save"] };
+
+export class RequestReader {
+  readonly #service: Service;
+  readonly #responses: StoredResponses;
+  readonly #lastMessages = new LastMessages();
+
+  constructor(service: Service) {
+    this.#service = service;
+    this.#responses = new StoredResponses(service);
+  }
+
+  /** Throws a `RequestError` for a request that cannot be answered as it was meant. */
+  async read(json: Json, codec: ServerCodec, identity: Identity): Promise<ReadRequest> {
+    const { runner, options } = this.#service;
+    const caller = fingerprint([runner.agent.options.name, identity.name, identity.context]);
+    const { body, save }: Expanded =
+      codec === responsesServer ? await this.#responses.expand(json, caller) : { body: json };
+    const sent = withSmolagentsCalls(codec.decode(body, (name) => runner.agent.policy.names.has(name)));
+    const { hints, dropped } = readParameters(sent.unread);
+    const hosted = decideHostedTools(sent, options.gateway?.hostedTools);
+    const { messages, prefill } = this.#lastMessages.read(sent, caller);
+    const settings = { ...sent.settings, extra: hints, hints: Object.keys(hints), hostedTools: hosted.passed, prefill };
+    const request = { ...sent, messages, settings, toolChoice: hosted.toolChoice };
+    return { request, warnings: warningsOf(dropped, sent.skipped ?? [], hosted), save };
+  }
+}
+
+function warningsOf(fields: readonly string[], items: readonly string[], hosted: HostedDecision): Warning[] {
+  const list = (names: readonly unknown[]): string => abbreviate(names.join(", "), 300);
+  const dropped = [
+    fields.length > 0 && `Fields that were not acted on: ${list(fields)}.`,
+    items.length > 0 && `Left out of the history: ${list(items)}.`,
+    hosted.withheld.length > 0 && `Left out, since gateway.hostedTools does not allow them: ${list(hosted.withheld)}.`,
+  ].filter(Boolean);
+  const warnings: Warning[] = dropped.length > 0 ? [{ code: "request_reduced", message: dropped.join(" ") }] : [];
+  if (!hosted.passed) return warnings;
+  const types = list(hosted.passed.tools.map(({ type }) => type));
+  const message = `The provider may run ${types}. No rule sees those calls or their results.`;
+  return [...warnings, { code: "hosted_tools", message }];
+}

@@ -1,0 +1,144 @@
+// The Responses API lets a request refer to an earlier response, or to one of its items. The gateway keeps them for the
+// caller who made them, and puts them back into the body. From there on, it is as if the client had sent them.
+import { LRUCache } from "lru-cache";
+import type { Json, JsonObject } from "../../base/json.ts";
+import { abbreviate } from "../../base/text.ts";
+import { RequestError } from "../../models/server/codec.ts";
+import { Field } from "../../models/server/field.ts";
+import type { Store } from "../../stores/store.ts";
+import type { Service } from "../service.ts";
+
+/** `input` is what the request added to the `previous` response. */
+type Stored = { caller: string; previous?: string; input?: Json[]; output: JsonObject[] };
+
+/** `save` keeps the response to this request, unless the client asked for it not to be kept. */
+export type Expanded = { body: Json; save?(id: string, response: JsonObject): Promise<void> };
+
+/** How much is cached, as characters of JSON. */
+const CACHED_CHARS = 64_000_000;
+/** A larger input is kept only in memory. A client that sends its whole history would store each file on every turn. */
+const STORED_INPUT_CHARS = 1_000_000;
+
+/** A response's id, or an item's, which holds its response's. */
+const ID = /^[a-z]+_([0-9a-f]{16})(?:_\d+)?$/;
+
+const WHY_NOT_FOUND = "It may have been made with store: false, under another token, or too long ago.";
+
+export class StoredResponses {
+  /** As JSON, by id. */
+  readonly #cache = new LRUCache<string, string>({
+    maxSize: CACHED_CHARS,
+    sizeCalculation: (json) => json.length + 100,
+  });
+  readonly #service: Service;
+
+  constructor(service: Service) {
+    this.#service = service;
+  }
+
+  /** Throws a `RequestError` for an id that this caller has no response or item of. */
+  async expand(json: Json, caller: string): Promise<Expanded> {
+    const body = new Field(json);
+    const previous = body.at("previous_response_id").given?.text();
+    const find = this.#finder(caller);
+    const sent = body.at("input");
+    const input: Json[] = typeof sent.value === "string" ? [{ role: "user", content: sent.value }] : [];
+    const spend = budget(this.#service.limits.bodyBytes);
+    for (const item of typeof sent.value === "string" ? [] : sent.items()) {
+      input.push(isReference(item) ? spend(await itemOf(item.at("id"), find)) : item.object());
+    }
+    const earlier = previous === undefined ? [] : await conversationOf(previous, find, spend);
+    const expanded = { ...body.object(), previous_response_id: null, input: [...earlier, ...input] };
+    if (body.at("store").given?.flag() === false) return { body: expanded };
+    return {
+      body: expanded,
+      save: (id, { output }) => this.#save(id, { caller, previous, input, output: output as JsonObject[] }),
+    };
+  }
+
+  /** Gives a function that reads each response once, however many of its items a request refers to. */
+  #finder(caller: string): Find {
+    const found = new Map<string, Stored | undefined>();
+    return async (reference) => {
+      const id = ID.exec(reference)?.[1];
+      if (id && !found.has(id)) found.set(id, await this.#read(id));
+      const stored = id ? found.get(id) : undefined;
+      return stored?.caller === caller ? stored : undefined;
+    };
+  }
+
+  async #read(id: string): Promise<Stored | undefined> {
+    const cached = this.#cache.get(id);
+    if (cached) return JSON.parse(cached);
+    const [event] = await this.#store.read(threadOf(id));
+    if (event?.type !== "response.stored") return undefined;
+    this.#cache.set(id, JSON.stringify(event));
+    return event;
+  }
+
+  /** The reply has been made, so a store that fails must not cost the client it. */
+  async #save(id: string, stored: Stored): Promise<void> {
+    const json = JSON.stringify(stored);
+    this.#cache.set(id, json);
+    const input = json.length > STORED_INPUT_CHARS ? undefined : stored.input;
+    try {
+      const lease = await this.#store.acquire(threadOf(id));
+      const event = { type: "response.stored", ...stored, input, run: threadOf(id), at: Date.now(), seq: 0 } as const;
+      // The memory store has no bound of its own, so it is told to forget what the cache holds anyway.
+      await lease.append([event]).finally(() => lease.release({ disposable: true }));
+    } catch (error) {
+      this.#service.report(error);
+    }
+  }
+
+  get #store(): Store {
+    return this.#service.runner.store;
+  }
+}
+
+type Find = (reference: string) => Promise<Stored | undefined>;
+
+function threadOf(id: string): string {
+  return `gateway-response:${id}`;
+}
+
+/** A reference may leave its type out. */
+function isReference(item: Field): boolean {
+  const type = item.at("type").value;
+  return type === "item_reference" || (type === undefined && !item.at("role").given && Boolean(item.at("id").given));
+}
+
+async function itemOf(id: Field, find: Find): Promise<Json> {
+  const item = (await find(id.text()))?.output.find((each) => each.id === id.value);
+  if (item) return item;
+  const message = `Item with id '${abbreviate(id.text(), 100)}' not found. ${WHY_NOT_FOUND} Send the item itself.`;
+  throw new RequestError(message, { status: 404, code: "item_not_found", param: "input" });
+}
+
+/** All the items up to the end of a response. Its `instructions` are not among them, as in the provider's own API. */
+async function conversationOf(last: string, find: Find, spend: Spend): Promise<Json[]> {
+  const turns: Json[][] = [];
+  for (let id: string | undefined = last; id !== undefined; ) {
+    const stored: Stored | undefined = id.startsWith("resp_") ? await find(id) : undefined;
+    if (!stored?.input) {
+      const message = `Previous response with id '${abbreviate(last, 100)}' not found. ${WHY_NOT_FOUND} Send the whole conversation as input.`;
+      throw new RequestError(message, { code: "previous_response_not_found", param: "previous_response_id" });
+    }
+    turns.push(spend([...stored.input, ...stored.output]));
+    id = stored.previous;
+  }
+  return turns.reverse().flat();
+}
+
+type Spend = <T extends Json>(value: T) => T;
+
+/** Counts what is put into a body, so that a short request cannot make a conversation of any size. */
+function budget(chars: number): Spend {
+  let left = chars;
+  return (value) => {
+    left -= JSON.stringify(value).length;
+    if (left >= 0) return value;
+    const message = `What the request refers to is over the limit of ${chars} bytes. Start a new conversation.`;
+    throw new RequestError(message, { status: 413, code: "body_too_large" });
+  };
+}
