@@ -86,7 +86,9 @@ export class ClientReply {
 
   #add(piece: Piece): void {
     if (this.retracted || piece.text === "") return;
-    append(this.pieces, piece);
+    // The client puts its prefill before any text, even a question that the runtime wrote.
+    const lacksPrefill = piece.type === "text" && !piece.text.startsWith(this.#prefill);
+    append(this.pieces, lacksPrefill ? { ...piece, text: this.#prefill + piece.text } : piece);
     this.#send?.(this.#withoutPrefill(piece));
   }
 }

@@ -1,6 +1,6 @@
 // A model as one request needs it: its text begins with the client's prefill, and ends at the client's stop sequences.
 // This happens before the loop sees a reply, so the checks, the log and the client all have the same text.
-import { textOf } from "../../log/messages.ts";
+import { isCommentary, textOf } from "../../log/messages.ts";
 import type { Delta, Model, ModelRequest, Reply } from "../../models/model.ts";
 import { AT_SEQUENCE } from "../../models/wire/stops.ts";
 import { continuationOf } from "./prefill.ts";
@@ -41,7 +41,7 @@ async function generateUntilStop(model: Model, request: ModelRequest, on: Emit):
 /** Only an answer can follow the prefill, and a reply is known to be one only at its end. So nothing is streamed. */
 async function generateAfter(prefill: string, model: Model, request: ModelRequest, on: Emit): Promise<Reply> {
   const reply = await model.generate(request, (delta) => delta.type === "text" || on(delta));
-  if (reply.stop === "refusal" || reply.stop === "filtered") return reply;
+  if (reply.stop === "refusal" || reply.stop === "filtered" || isCommentary(reply.parts)) return reply;
   if (hasCalls(reply)) return withText(reply, "");
   const { text, sequence } = cut(continuationOf(prefill, textOf(reply.parts)), request.settings.stop);
   show(prefill + text, on);

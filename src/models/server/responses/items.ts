@@ -68,6 +68,10 @@ class ItemReader {
         break;
       case "additional_tools":
         break;
+      case "agent_message":
+        // One of Codex's agents wrote this to another, so it is not what a user said.
+        transcript.user({ ...readContent(item.at("content"), readAgentPart, transcript), isSystem: true });
+        break;
       case "current_time_reminder":
         transcript.system(`The time is ${item.at("current_time").text()}.`);
         break;
@@ -150,3 +154,7 @@ const readPart: PartReader = (part, transcript) => {
       return transcript.unsupported(part.at("type"), "Send input_text, output_text, input_image or input_file parts.");
   }
 };
+
+/** Codex passes on an argument that it asked to have encrypted. The gateway never does that, so it is plain text. */
+const readAgentPart: PartReader = (part, transcript) =>
+  part.at("type").value === "encrypted_content" ? part.at("encrypted_content").text() : readPart(part, transcript);

@@ -1,4 +1,6 @@
 // Reads the tools of a Responses request, and its choice among them.
+import { isObject, type JsonSchema } from "../../../base/json.ts";
+import { mapValues } from "../../wire/json.ts";
 import type { Field } from "../field.ts";
 import { type Choice, chooseFrom, requireItems } from "../request-parts.ts";
 import { ClientTools, type IsDeclared, readCustom, readFunction, refuseTool } from "../tools.ts";
@@ -25,7 +27,12 @@ function readTool(tool: Field, tools: ClientTools, place: { mayReplace: boolean;
       type === "custom" ? readCustom(tool, tool.at("format")) : readFunction(tool, "parameters");
     const form = { type, name: tool.at("name").text(), namespace: namespace?.at("name").text() };
     const descriptions = [namespace?.at("description").given?.text(), description];
-    tools.add(tool, form, { description: descriptions.filter(Boolean).join("\n\n"), input }, mayReplace);
+    tools.add(
+      tool,
+      form,
+      { description: descriptions.filter(Boolean).join("\n\n"), input: withoutEncryption(input) },
+      mayReplace,
+    );
   } else if (namespace) tool.at("type").oneOf("function", "custom");
   else if (type === "namespace") {
     for (const member of tool.at("tools").items()) readTool(member, tools, { mayReplace, namespace: tool });
@@ -35,6 +42,17 @@ function readTool(tool: Field, tools: ClientTools, place: { mayReplace: boolean;
     tools.add(tool, { type, name: type }, { description, input }, mayReplace);
   } else if (type.startsWith("computer")) refuseTool(tool);
   else tools.hosted.push(tool);
+}
+
+/** Codex marks some arguments for the provider to encrypt, and no rule could then read them. */
+function withoutEncryption(input: JsonSchema): JsonSchema {
+  if (!isObject(input.properties)) return input;
+  const plain = (property: unknown): unknown => {
+    if (!isObject(property)) return property;
+    const { encrypted: _, ...rest } = property;
+    return rest;
+  };
+  return { ...input, properties: mapValues(input.properties, plain) };
 }
 
 /** For a shell or a tool search, or an item of theirs. Either side may run those. */
