@@ -1,10 +1,11 @@
 // Rules as people write them.
 import type { Json, JsonObject } from "../base/json.ts";
+import type { DeclaredTool, Infer } from "../tools/tool.ts";
 
 /** The kinds of guard, in the order that a call meets them. */
 export const GUARD_KINDS = ["require", "limit", "judge", "confirm", "approve"] as const;
 
-type AnyTools = Readonly<Record<string, { run(args: never, ctx: never): unknown }>>;
+type AnyTools = Readonly<Record<string, { run(args: never, ctx: never): unknown } | DeclaredTool>>;
 type NameOf<Tools> = keyof Tools & string;
 type ArgsOf<Tool> = Tool extends { run(args: infer Args, ctx: never): unknown }
   ? [Args] extends [never]
@@ -12,7 +13,9 @@ type ArgsOf<Tool> = Tool extends { run(args: infer Args, ctx: never): unknown }
     : unknown extends Args
       ? JsonObject
       : Args
-  : JsonObject;
+  : Tool extends { input?: infer Input }
+    ? Infer<NonNullable<Input>, JsonObject>
+    : JsonObject;
 
 type OneOrMore<Name> = Name | readonly Name[];
 /** Every tool with a tag, or every tool that is not read-only. */
