@@ -5,6 +5,7 @@ import type { Emit } from "../http/dialect.ts";
 import type { ModelRequest, ToolSpec } from "../model.ts";
 import { hasContent, legalName } from "../wire/history.ts";
 import { asFields, type Fields, memoise, merge, type Restore } from "../wire/json.ts";
+import { HINTS } from "../wire/profile.ts";
 import { type FittedSettings, fitSettings } from "../wire/settings.ts";
 import { closedSchema } from "../wire/strict.ts";
 import { inputSchema, outputEncoder } from "../wire/tools.ts";
@@ -25,9 +26,12 @@ export type Encoded = {
   restoreArguments: ReadonlyMap<string, Restore | undefined>;
 };
 
+/** Any other key of `settings.extra` is the name of a provider. */
+const SAMPLING: ReadonlySet<string> = new Set(HINTS);
+
 export function encode(request: ModelRequest, target: Target, on: Emit): Encoded {
   const { instructions, messages, tools } = request;
-  const { top_p: topP, top_k: topK, seed, ...extra } = request.settings.extra ?? {};
+  const extra = Object.fromEntries(Object.entries(request.settings.extra ?? {}).filter(([key]) => !SAMPLING.has(key)));
   const providerOptions = merge(target.providerOptions ?? {}, extra);
   const profile: SdkProfile = turnsOnThinking(providerOptions)
     ? { ...target.profile, reasons: "byDefault", forcedWithReasoning: false }
@@ -43,7 +47,12 @@ export function encode(request: ModelRequest, target: Target, on: Emit): Encoded
     temperature: fitted.temperature,
     maxOutputTokens: fitted.maxTokens,
     reasoning: fitted.effort,
-    ...{ topP, topK, seed, providerOptions },
+    topP: fitted.extra.top_p,
+    topK: fitted.extra.top_k,
+    seed: fitted.extra.seed,
+    frequencyPenalty: fitted.extra.frequency_penalty,
+    presencePenalty: fitted.extra.presence_penalty,
+    providerOptions,
   };
   const stream = profile.streams && request.settings.stream !== false;
   return { options, stream, restoreAnswer: answer ? answer.restore : undefined, restoreArguments };

@@ -49,6 +49,8 @@ export function profileOf(provider: string, model: string): SdkProfile {
     known.traitsOf(rows, model),
     ...PACKAGES.filter(([pattern]) => pattern.test(id)).map(([, traits]) => traits),
   );
+  // The specification has no place for the other hints.
+  profile.hints = profile.hints.filter((hint) => COMPATIBLE.hints.includes(hint));
   if (!CONVERSE.test(id)) return profile;
   // To force one tool, the package leaves out the others, which invalidates the cache and signed reasoning.
   return { ...profile, forcedChoice: profile.forcedChoice === "never" ? "never" : "required", noneDropsCalls: true };
