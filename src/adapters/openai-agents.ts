@@ -62,10 +62,14 @@ export function guard<Context, Output extends AgentOutputType>(
   return agent;
 }
 
+/** A `RunState` of any agent. */
+type AnyState = Pick<RunState<unknown, Agent>, "history" | "getInterruptions"> & {
+  _context: object;
+  currentAgent: object;
+};
+
 /** A state that was read from text must pass through this, since the SDK shows its conversation to no tool. */
-export function restore<Context, A extends Agent<Context, AgentOutputType>>(
-  state: RunState<Context, A>,
-): RunState<Context, A> {
+export function restore<State extends AnyState>(state: State): State {
   const agent = state.currentAgent;
   const own = state.getInterruptions().filter((each) => each.agent === agent);
   restored.set(state._context, { agent, conversation: Conversation.paused(state.history, own) });

@@ -3,8 +3,8 @@ import { BylawError } from "../base/errors.ts";
 import { fingerprint } from "../base/hash.ts";
 import type { CallVerdict } from "../check/call.ts";
 import { startsRun } from "../check/import.ts";
-import type { Policy } from "../check/policy.ts";
-import type { CallOutcome, CallProposed, EventBody } from "../log/events.ts";
+import { type Policy, toolOf } from "../check/policy.ts";
+import type { CallOutcome, CallProposed, EventBody, LogEvent } from "../log/events.ts";
 import type { Call } from "../log/result.ts";
 import type { Guard } from "../rules/guards.ts";
 import { Rulebook } from "../rules/rulebook.ts";
@@ -27,7 +27,7 @@ const DRY_RUN: CallOutcome = { outcome: "cancelled", error: "It would be allowed
 export class Checker {
   /** The ids of the rules that only `checkAnswer` applies. */
   readonly answerRules: readonly string[];
-  /** The guards on calls. */
+  /** Those on calls and those on answers. */
   readonly guards: readonly Guard[];
   readonly #runner: Runner;
   readonly #reading: ReadingOptions;
@@ -52,31 +52,25 @@ export class Checker {
   }
 
   async check(proposed: ProposedCall, options: CheckOptions & Served): Promise<Verdict> {
-    const { run: id, owner, context, granted = [], dryRun, signal, listener } = options;
+    const { run: id, owner, context, key, granted = [], dryRun, signal, listener } = options;
     const policy = this.policyFor(proposed.tool);
     const { messages, call } = placeCall(policy, readConversation(options.messages), proposed);
-    const events = await importConversation(policy, messages, { ...this.#reading, at: Date.now(), context });
-
-    // The run logs the last reply as its own. Its other calls count as started, and only this one is left to decide.
-    const start = startOfLastReply(events);
-    const own: EventBody[] = events
-      .slice(start)
-      .filter((each) => each.type !== "call.started" || each.call !== call.id);
-    const proposal = own.find((each) => each.type === "call.proposed" && each.call === call.id) as CallProposed;
-    if (options.key !== undefined)
-      proposal.key = `key_${fingerprint([this.#agent.options.name, owner, options.key, proposal.tool, proposal.args])}`;
-    const toolPrint = policy.tools.get(proposal.tool)?.fingerprint ?? "";
-    own.push(...grantEvents(proposal, granted, toolPrint, owner));
+    const imported = await importConversation(policy, messages, { ...this.#reading, at: Date.now(), context });
+    const { history, events, proposal } = splitAtCall(imported, call.id);
+    const { name } = this.#agent.options;
+    if (key !== undefined) proposal.key = `key_${fingerprint([name, owner, key, proposal.tool, proposal.args])}`;
+    const tool = toolOf(policy, proposal);
+    if (tool) events.push(...(await grantEvents(proposal, tool, granted, owner)));
 
     let verdict: Verdict | undefined;
     const endCall: Constraints["endCall"] = (found, log) => {
       verdict = verdictOf(found, proposal, call.providerId);
-      if (verdict.outcome !== "held") return verdict.outcome === "allowed" && dryRun ? DRY_RUN : undefined;
-      log.record(pauseEvent(proposal, verdict, toolPrint));
-      return HELD;
+      if (verdict.outcome === "held" && tool) log.record(pauseEvent(proposal, verdict, tool.fingerprint));
+      if (verdict.outcome === "held") return HELD;
+      return verdict.outcome === "allowed" && dryRun ? DRY_RUN : undefined;
     };
     const result = await this.#runner.start(messages.findLast(startsRun)?.text ?? "", {
-      ...{ id, kind: "check", owner, context, history: events.slice(0, start), events: own },
+      ...{ id, kind: "check", owner, context, history, events },
       ...{ agent: { ...this.#agent, policy }, constraints: { endCall }, signal, listener },
     });
     if ("error" in result) throw new BylawError(result.error.code, result.error.message);
@@ -85,12 +79,8 @@ export class Checker {
     const isHandedOver = result.status === "done" && result.handedOver?.includes(call.id);
     if (!verdict || (verdict.outcome === "allowed" && !isHandedOver && !dryRun)) {
       const { rule, error: message = "" } = result.calls.find((each) => each.id === call.id) as Call;
-      verdict = {
-        outcome: "denied",
-        ...(rule && { rule }),
-        message,
-        toolResult: deniedResult(call.providerId, message),
-      };
+      const toolResult = deniedResult(call.providerId, message);
+      verdict = { outcome: "denied", ...(rule && { rule }), message, toolResult };
     }
     return this.answerRules.length > 0 ? { ...verdict, notChecked: [...this.answerRules] } : verdict;
   }
@@ -106,11 +96,16 @@ function withoutCode(policy: Policy): Policy {
   return { ...policy, tools, rules: new Rulebook({ guards: policy.rules.guards, duties: [], notices: [] }) };
 }
 
-/** A reply's calls are proposed just before it is logged. */
-function startOfLastReply(events: readonly EventBody[]): number {
-  let start = events.findLastIndex(({ type }) => type === "model.replied");
-  while (events[start - 1]?.type === "call.proposed") start--;
-  return start;
+/** The run logs the last reply as its own `events`. Its other calls count as started, so only `call` is left to decide. */
+function splitAtCall(
+  imported: readonly LogEvent[],
+  call: string,
+): { history: LogEvent[]; events: EventBody[]; proposal: CallProposed } {
+  let start = imported.findLastIndex(({ type }) => type === "model.replied");
+  while (imported[start - 1]?.type === "call.proposed") start--;
+  const events = imported.slice(start).filter((event) => event.type !== "call.started" || event.call !== call);
+  const proposal = events.find((event) => event.type === "call.proposed" && event.call === call) as CallProposed;
+  return { history: imported.slice(0, start), events, proposal };
 }
 
 /** `id` is the call's in the caller's conversation. */

@@ -1,9 +1,10 @@
 // A check never waits for a person. It gives the hold to its caller, who brings it back once they have said yes.
-import { equal } from "../base/json.ts";
-import type { ValidCall } from "../check/arguments.ts";
+import { equal, isObject, type Json } from "../base/json.ts";
+import { parseArguments, type ValidCall } from "../check/arguments.ts";
 import type { Hold } from "../check/hold.ts";
 import type { CallPaused, CallProposed, EventBody } from "../log/events.ts";
 import type { Pending } from "../log/result.ts";
+import type { ReadyTool } from "../tools/toolbox.ts";
 import { deniedResult } from "./denials.ts";
 import type { Held } from "./options.ts";
 
@@ -37,21 +38,35 @@ export function pauseEvent({ call, tool }: CallProposed, held: Held, fingerprint
 }
 
 /** Logs each yes as the loop would have, so that the checker weighs it in the same way. Those for other calls are left out. */
-export function grantEvents(
+export async function grantEvents(
   proposal: CallProposed,
+  ready: ReadyTool,
   granted: readonly Held[],
-  fingerprint: string,
   by: string | undefined,
-): EventBody[] {
-  const { call, tool } = proposal;
-  const own = granted.filter((held) => held.call.tool === tool && equal(held.call.args, proposal.args));
+): Promise<EventBody[]> {
+  const { call, tool, args: written } = proposal;
+  const parsed = granted.length > 0 ? await parseArguments(ready, written) : undefined;
+  if (!parsed || "problem" in parsed) return [];
+  // The tool gets the arguments that the person saw, so those may differ from today's only in what the schema generates.
+  const fits = (shown: Json): boolean =>
+    ready.input.mayTransform ? agreeOn(written, shown, parsed.args) : equal(shown, parsed.args);
+  const own = granted.filter((held) => held.call.tool === tool && equal(held.call.args, written) && fits(held.args));
   const lapsed = own.find(({ expiresAt = Infinity }) => expiresAt <= Date.now());
   if (lapsed) {
     const breach = { rule: lapsed.rules[0] ?? "", message: LAPSED[lapsed.kind] };
     return [{ type: "call.ended", call, tool, outcome: "denied", error: breach.message, breach }];
   }
   return own.flatMap((held): EventBody[] => [
-    pauseEvent(proposal, held, fingerprint),
+    pauseEvent(proposal, held, ready.fingerprint),
     { type: "call.decided", call, decision: held.kind === "approval" ? { approve: true, by } : { confirm: true, by } },
   ]);
+}
+
+/** Whether `a` and `b` are the same wherever `written` has a value. */
+function agreeOn(written: Json | undefined, a: Json | undefined, b: Json | undefined): boolean {
+  if (Array.isArray(written) && Array.isArray(a) && Array.isArray(b)) {
+    return a.length === b.length && written.every((item, i) => agreeOn(item, a[i], b[i]));
+  }
+  if (!isObject(written) || !isObject(a) || !isObject(b)) return equal(a, b);
+  return Object.keys(written).every((key) => agreeOn(written[key], a[key], b[key]));
 }

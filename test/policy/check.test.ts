@@ -8,7 +8,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { memory } from "../../src/stores/memory.ts";
 import { ACCEPT, read, reject, spy } from "../run/support.ts";
-import { getOrder, ONCE, order, RULES, refund, reply, result, shop, TOOLS, user } from "./support.ts";
+import { getOrder, ONCE, order, payment, RULES, refund, reply, result, shop, TOOLS, user } from "./support.ts";
 
 const ask = user("Refund order A.");
 const looked = [ask, reply(getOrder("g")), result("g", { total: 40 })];
@@ -223,6 +223,18 @@ describe("a held call", () => {
     const held = await check({ tool: "pay" });
     expect(await check({ tool: "pay" }, { granted: [held] })).toEqual({ outcome: "allowed", args: held.args });
   });
+
+  test.each([payment, z.toJSONSchema(payment)])(
+    "is not passed by a grant that shows other arguments: %#",
+    async (input) => {
+      const { check } = shop([RULES.agrees, RULES.large], { tools: { refund: { description: "", input } } });
+      const altered = { ...(await check(refund(5))), call: refund(500) };
+      expect(await check(refund(500), { granted: [altered] })).toMatchObject({
+        outcome: "held",
+        question: "Refund 500?",
+      });
+    },
+  );
 
   test("lapses", async () => {
     const { check } = shop([{ ...RULES.large, expiresMs: 60_000 }]);

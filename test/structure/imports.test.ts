@@ -43,12 +43,12 @@ test("no files import each other in a circle, even for types", () => {
   expect(sources.filter(isInCircle)).toEqual([]);
 });
 
-test('import "bylaw" loads only two small packages', () => {
+test.each(["bylaw", "bylaw/policy"])("import %j loads only two small packages", (entry) => {
   const hooks = `import { writeSync } from "node:fs";
     export const load = (url, context, next) => (writeSync(1, url + "\\n"), next(url, context));`;
   const program = `import { createRequire, register } from "node:module";
     register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hooks)}`)});
-    await import("bylaw");
+    await import("${entry}");
     console.log(Object.keys(createRequire(process.execPath).cache).join("\\n"));`;
   const loaded = execFileSync(process.execPath, ["--input-type=module", "--eval", program], { encoding: "utf8" });
   const packages = new Set(loaded.match(/(?<=node_modules[\\/])(@[^\\/]+[\\/])?[^\\/]+/g));
