@@ -1,5 +1,6 @@
 // The conversations in a log file.
 import { isObject, type Json } from "../base/json.ts";
+import type { Policy } from "../check/policy.ts";
 import type { Message } from "../log/messages.ts";
 import { isTurn, NO_CONVERSATION, readMessages, turnsOf } from "./messages.ts";
 import { readRecords } from "./records.ts";
@@ -13,17 +14,19 @@ type Unreadable = { place: string; problem: string };
 export async function* readConversations(
   file: string,
   chunks: AsyncIterable<Uint8Array>,
+  policy: Policy,
 ): AsyncGenerator<Conversation | Unreadable> {
   for await (const record of readRecords(chunks)) {
     const place = `${file}:${record.line}`;
     if ("problem" in record) yield { place, problem: record.problem };
-    else if (!Array.isArray(record.value) || record.value.some(isTurn)) yield readConversation(record.value, place);
-    else for (const [i, each] of record.value.entries()) yield readConversation(each, `${place}[${i}]`);
+    else if (!Array.isArray(record.value) || record.value.some(isTurn))
+      yield readConversation(record.value, place, policy);
+    else for (const [i, each] of record.value.entries()) yield readConversation(each, `${place}[${i}]`, policy);
   }
 }
 
-function readConversation(log: Json, place: string): Conversation | Unreadable {
-  const read = turnsOf(log)?.length === 0 ? { problem: NO_CONVERSATION } : readMessages(log);
+function readConversation(log: Json, place: string, policy: Policy): Conversation | Unreadable {
+  const read = turnsOf(log)?.length === 0 ? { problem: NO_CONVERSATION } : readMessages(log, policy);
   if ("problem" in read) return { place, problem: read.problem };
   const { messages } = read;
   if (messages.length === 0) return { place, problem: "This conversation has no message from a user or a model." };

@@ -1,6 +1,7 @@
 // Reads one conversation, in whichever dialect it was written. `audit` and a policy's checks share this.
 import { BylawError } from "../base/errors.ts";
 import { deeperThan, isObject, type Json } from "../base/json.ts";
+import type { Policy } from "../check/policy.ts";
 import type { Message } from "../log/messages.ts";
 import { anthropicServer } from "../models/server/anthropic/index.ts";
 import { chatServer } from "../models/server/chat/index.ts";
@@ -13,8 +14,8 @@ const CONVERT = "Convert it to Chat Completions, Responses or Anthropic Messages
 export const NO_CONVERSATION =
   'This is no conversation. Give an object with "messages" or "input", or a list of messages.';
 
-/** `log` is a list of messages, or a request's body. */
-export function readMessages(log: Json): { messages: readonly Message[] } | { problem: string } {
+/** `log` is a list of messages, or a request's body. `policy` decides the names of tools in a namespace. */
+export function readMessages(log: Json, policy: Policy): { messages: readonly Message[] } | { problem: string } {
   if (deeperThan(log, MAX_NESTING)) return { problem: `This nests more than ${MAX_NESTING} levels deep.` };
   const turns = turnsOf(log);
   if (!turns || (turns.length > 0 && !turns.some(isTurn))) return { problem: NO_CONVERSATION };
@@ -22,7 +23,7 @@ export function readMessages(log: Json): { messages: readonly Message[] } | { pr
   const badRole = turns.findIndex((turn) => isObject(turn) && "role" in turn && !ROLES.includes(turn.role));
   if (badRole >= 0) return { problem: `messages[${badRole}].role: must be one of ${ROLES.join(", ")}.` };
   try {
-    const { messages } = codecFor(turns).read(turns);
+    const { messages } = codecFor(turns).read(turns, (name) => policy.names.has(name));
     const parts = messages.flatMap((message) => (message.role === "assistant" ? message.parts : []));
     if (parts.filter(({ type }) => type === "call").length < countCalls(turns)) {
       return { problem: `This has calls in another form. ${CONVERT}` };
@@ -73,6 +74,8 @@ export function turnsOf(log: Json): Json[] | undefined {
   return Array.isArray(turns) ? [...turns, ...(Array.isArray(output) ? output : [])] : undefined;
 }
 
+const RESPONSES_CALL = /^(function|custom_tool|shell|local_shell|apply_patch|tool_search)_call(_output)?$/;
+
 /** Plain text turns read the same in every dialect, so it is enough to look for what only one of them has. */
 function codecFor(turns: readonly Json[]): ServerCodec {
   const messages = turns.filter((turn) => isObject(turn));
@@ -81,6 +84,7 @@ function codecFor(turns: readonly Json[]): ServerCodec {
   const types = new Set([...messages, ...parts].map((each) => isObject(each) && each.type));
   const hasAny = (...names: string[]) => names.some((name) => types.has(name));
   if (hasAny("tool_use", "tool_result")) return anthropicServer;
-  if (hasAny("function_call", "function_call_output", "input_text", "output_text")) return responsesServer;
+  if (hasAny("input_text", "output_text") || [...types].some((type) => RESPONSES_CALL.test(String(type))))
+    return responsesServer;
   return hasAny("document") ? anthropicServer : chatServer;
 }

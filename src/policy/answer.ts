@@ -20,7 +20,7 @@ export async function decideAnswer(
 ): Promise<AnswerVerdict> {
   const { policy } = agent;
   const { toolErrors, signal = new AbortController().signal } = options;
-  const messages = endingWith(text, readConversation(options.messages));
+  const messages = endingWith(text, readConversation(policy, options.messages));
   const context = toJson(options.context ?? {});
   const thread = new Thread(await importConversation(policy, messages, { at: Date.now(), toolErrors, context }));
   const [run, log] = [

@@ -54,7 +54,7 @@ export class Checker {
   async check(proposed: ProposedCall, options: CheckOptions & Served): Promise<Verdict> {
     const { run: id, owner, context, key, granted = [], dryRun, signal, listener } = options;
     const policy = this.policyFor(proposed.tool);
-    const { messages, call } = placeCall(policy, readConversation(options.messages), proposed);
+    const { messages, call } = placeCall(policy, readConversation(policy, options.messages), proposed);
     const imported = await importConversation(policy, messages, { ...this.#reading, at: Date.now(), context });
     const { history, events, proposal } = splitAtCall(imported, call.id);
     const { name } = this.#agent.options;

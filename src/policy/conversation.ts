@@ -13,8 +13,8 @@ import type { ProposedCall } from "./options.ts";
 /** The id of a call that is not in the conversation yet. The reader gives the others `c1`, `c2` and so on. */
 const NEW_CALL = "call_1";
 
-export function readConversation(given: unknown = []): readonly Message[] {
-  const read = readMessages(asJson(given));
+export function readConversation(policy: Policy, given: unknown = []): readonly Message[] {
+  const read = readMessages(asJson(given), policy);
   if ("problem" in read) throw unreadable(read.problem);
   return read.messages;
 }

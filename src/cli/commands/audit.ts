@@ -74,7 +74,7 @@ function reviewerOf(options: AgentOptions): Reviewer {
 async function auditLogs(logs: readonly string[], how: AuditOptions, tally: Tally, asJson: boolean): Promise<number> {
   let problems = 0;
   for (const log of logs) {
-    for await (const entry of readLog(log)) {
+    for await (const entry of readLog(log, how)) {
       if (typeof entry === "string") {
         problems++;
         err.line(err.red(oneLine(entry)));
@@ -91,10 +91,10 @@ async function auditLogs(logs: readonly string[], how: AuditOptions, tally: Tall
 }
 
 /** Each conversation, or why something could not be read. */
-async function* readLog(log: string): AsyncGenerator<Conversation | string> {
+async function* readLog(log: string, { policy }: AuditOptions): AsyncGenerator<Conversation | string> {
   let isEmpty = true;
   try {
-    for await (const entry of readConversations(log, log === "-" ? process.stdin : createReadStream(log))) {
+    for await (const entry of readConversations(log, log === "-" ? process.stdin : createReadStream(log), policy)) {
       isEmpty = false;
       yield "problem" in entry ? `${entry.place}: ${entry.problem}` : entry;
     }
