@@ -120,14 +120,11 @@ test("system text, images and settings reach an upstream of another dialect", as
   });
 });
 
-test("a provider's refusal of top_p is the client's to read, and changes nothing for the next request", async () => {
-  const message = "`temperature` and `top_p` cannot both be specified for this model.";
-  const model = await upstream("anthropic:claude-haiku-4-5", [{ error: message }, "Hello."]);
-  const client = CLIENTS.chat({ url: (await serve({ model: model.model })).url });
-  client.say("Hi");
-  await expect(client.ask({ temperature: 0, top_p: 0.5 })).rejects.toThrow(message);
-  await client.ask({ temperature: 0 });
-  expect(model.requests[1]?.body).toHaveProperty("temperature", 0);
+test("Claude gets a temperature without top_p, since it refuses both together", async () => {
+  const model = await upstream("anthropic:claude-haiku-4-5", ["Hello."]);
+  await askOnce("chat", { model: model.model }, { temperature: 0, top_p: 0.5 });
+  expect(model.requests[0]?.body).toHaveProperty("temperature", 0);
+  expect(model.requests[0]?.body).not.toHaveProperty("top_p");
 });
 
 test("values that ask for nothing are accepted", async () => {

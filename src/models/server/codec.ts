@@ -50,8 +50,8 @@ export type ClientRequest = Conversation & {
   unread: Field[];
   /** The types of the items and blocks that are left out of `messages`. */
   skipped?: readonly string[];
-  /** Whether a last message from the assistant may be the start of the reply, and not a reply of its own. */
-  mayPrefill?: boolean;
+  /** When a last message from the assistant is the start of the reply. By default it is a reply of its own. */
+  prefill?: "always" | "unfinished";
   /** Messages: the client has not asked for thinking, so it may take the first block for the text. */
   noReasoning?: boolean;
   /** Chat Completions: the client uses the older `functions` form, in which only a reply's first call fits. */

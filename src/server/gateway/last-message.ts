@@ -21,34 +21,39 @@ export class LastMessages {
   read(request: ClientRequest, caller: string): { messages: Message[]; prefill?: string } {
     const end = request.messages.findLastIndex((message) => message.role !== "assistant" || hasContent(message));
     const sent = request.messages.slice(0, end + 1);
-    const messages = sent.flatMap((message, i) =>
-      message.role === "assistant" && this.#drafts.size > 0 ? this.#withNotes(message, sent[i - 1], caller) : message,
-    );
-    const last = messages.at(-1);
-    if (last?.role !== "assistant") return { messages };
+    const last = sent.at(-1);
+    if (last?.role !== "assistant") return { messages: this.#withNotes(sent, caller) };
     const text = textOf(last.parts);
-    if (request.mayPrefill && !isFinished(text)) return { messages: messages.slice(0, -1), prefill: text };
-    const whole = sent.at(-1) as AssistantMessage;
-    this.#drafts.set(draftKeyPrefix(caller, sent.at(-2)) + whole.parts.reduce(extend, ""), true);
-    return { messages: [...messages, GO_ON] };
+    if (request.prefill === "always" || (request.prefill === "unfinished" && !isFinished(text))) {
+      return { messages: this.#withNotes(sent.slice(0, -1), caller), prefill: text };
+    }
+    this.#drafts.set(placeOf(caller, sent.at(-2)) + last.parts.reduce(extend, ""), true);
+    return { messages: this.#withNotes(sent, caller) };
   }
 
-  /** Some APIs join a draft and the reply that followed it into one message, which is split again here. */
-  #withNotes(message: AssistantMessage, before: Message | undefined, caller: string): Message[] {
+  #withNotes(messages: Message[], caller: string): Message[] {
+    if (this.#drafts.size === 0) return messages;
+    return messages.flatMap((message, i) =>
+      message.role === "assistant" ? this.#split(message, placeOf(caller, messages[i - 1])) : message,
+    );
+  }
+
+  /** Puts the note after each draft in a message. Some APIs join a draft and the reply that followed it into one. */
+  #split(message: AssistantMessage, place: string): Message[] {
     const { parts } = message;
     const messages: Message[] = [];
     let start = 0;
     let hash = "";
-    const after = draftKeyPrefix(caller, before);
     for (const [i, part] of parts.entries()) {
       if (part.type === "call") break;
       hash = extend(hash, part);
-      if (part.type !== "text" || !this.#drafts.has(after + hash)) continue;
+      if (part.type !== "text" || !this.#drafts.has(place + hash)) continue;
       messages.push({ role: "assistant", parts: parts.slice(start, i + 1) }, GO_ON);
       start = i + 1;
     }
     if (start === 0) return [message];
-    return start < parts.length ? [...messages, { role: "assistant", parts: parts.slice(start) }] : messages;
+    const rest: AssistantMessage = { role: "assistant", parts: parts.slice(start) };
+    return hasContent(rest) ? [...messages, rest] : messages;
   }
 }
 
@@ -58,6 +63,6 @@ function extend(hash: string, part: AssistantMessage["parts"][number]): string {
 }
 
 /** A draft is known by its caller, its text and the message before it. */
-function draftKeyPrefix(caller: string, before: Message | undefined): string {
+function placeOf(caller: string, before: Message | undefined): string {
   return digestOf(caller, before?.role === "assistant" ? textOf(before.parts) : before?.text);
 }

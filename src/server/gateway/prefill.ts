@@ -16,17 +16,27 @@ export function isFinished(text: string): boolean {
   );
 }
 
+/** A client may send an answer that was cut off, to have it finished. Repeating that would use up the tokens again. */
+const REPEATED = { whole: 200, tail: 60 };
+
+/** The part of a prefill that the model is asked to repeat. */
+function anchorOf(prefill: string): string {
+  return prefill.length <= REPEATED.whole ? prefill : prefill.slice(-REPEATED.tail).replace(/^\S*\s+(?=\S)|^\p{Cs}/u, "");
+}
+
 export function prefillInstructions(prefill: string): string {
-  return `Begin your answer with exactly the text between these tags, without the tags, and go on from there:\n<start>${prefill}</start>`;
+  const anchor = anchorOf(prefill);
+  const begin = `Begin your answer with exactly the text between these tags, without the tags, and go on from there:\n<start>${anchor}</start>`;
+  if (anchor === prefill) return begin;
+  return `You have written this much of your answer already, so do not repeat it:\n<written>${prefill}</written>\n${begin}`;
 }
 
 /** What follows the prefill in a model's text. It may have put words or a fence first, or left the prefill out. */
 export function continuationOf(prefill: string, text: string): string {
   const bare = prefill.includes("```") ? text : unfence(text).trimEnd();
-  const rest = after(prefill, bare);
-  if (rest !== undefined) return rest;
-  const line = bare.indexOf(`\n${prefill.trim()}`);
-  return line < 0 ? bare : (after(prefill, bare.slice(line)) ?? bare);
+  const anchor = anchorOf(prefill);
+  const line = bare.indexOf(`\n${anchor.trim()}`);
+  return after(prefill, bare) ?? after(anchor, bare) ?? (line < 0 ? undefined : after(anchor, bare.slice(line))) ?? bare;
 }
 
 /** The rest of `text`, if it begins with `prefix`. Models lay out JSON in their own way, so white space may differ. */
@@ -34,6 +44,8 @@ function after(prefix: string, text: string): string | undefined {
   let at = 0;
   for (const character of prefix.replace(/\s+/g, "")) {
     while (/\s/.test(text[at] ?? "")) at++;
+    // The model was cut off before it had repeated it all.
+    if (at === text.length) return "";
     if (!text.startsWith(character, at)) return undefined;
     at += character.length;
   }

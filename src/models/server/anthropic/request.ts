@@ -51,7 +51,7 @@ export function decode(json: unknown): ClientRequest {
     stream: body.at("stream").given?.flag() ?? false,
     unread: body.except(READ),
     skipped: [...transcript.skipped],
-    mayPrefill: true,
+    prefill: "unfinished",
     noReasoning: (thinking ?? "none") === "none",
   };
 }

@@ -54,7 +54,7 @@ export function decode(json: unknown): ClientRequest {
     stream: body.at("stream").given?.flag() ?? false,
     unread: body.except(functions ? [...READ, "functions", "function_call"] : READ),
     // DeepSeek and Mistral mark the start of a reply with `prefix`, and Kimi with `partial`.
-    mayPrefill: ["prefix", "partial"].some((mark) => messages.at(-1)?.at(mark).value === true),
+    prefill: ["prefix", "partial"].some((mark) => messages.at(-1)?.at(mark).value === true) ? "always" : undefined,
     functions,
     streamUsage: body.at("stream_options").at("include_usage").given?.flag() ?? false,
   };
