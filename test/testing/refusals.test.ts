@@ -261,3 +261,15 @@ test("Bylaw keeps within the limit on unions, and sends no message between a cal
 test("an unknown provider is named", async () => {
   await expect(loopback("claude" as never, [])).rejects.toThrow(/provider: must be one of .*anthropic.*not "claude"/);
 });
+
+test.each<[LoopbackModel, object, string]>([
+  ["openai", { tools: [{ type: "web_serach" }] }, "tools[0].type"],
+  ["openai", { seed: 1 }, "seed: unknown parameter"],
+  ["openai", { previous_response_id: "resp_1" }, "previous_response_id"],
+  ["deepseek", { tools: [{ type: "custom", custom: { name: "sql" } }] }, "tools[0].type"],
+  ["anthropic", { tools: [{ type: "web_search" }] }, "tools[0].type"],
+  ["anthropic", { frequency_penalty: 1 }, "frequency_penalty: Extra inputs"],
+])("%s refuses %j, though the gateway takes it", async (model, changes, reason) => {
+  const { status, error } = await post(await serve(model, []), changes);
+  expect([status, error.message]).toEqual([400, expect.stringContaining(reason)]);
+});

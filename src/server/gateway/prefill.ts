@@ -21,7 +21,9 @@ const REPEATED = { whole: 200, tail: 60 };
 
 /** The part of a prefill that the model is asked to repeat. */
 function anchorOf(prefill: string): string {
-  return prefill.length <= REPEATED.whole ? prefill : prefill.slice(-REPEATED.tail).replace(/^\S*\s+(?=\S)|^\p{Cs}/u, "");
+  return prefill.length <= REPEATED.whole
+    ? prefill
+    : prefill.slice(-REPEATED.tail).replace(/^\S*\s+(?=\S)|^\p{Cs}/u, "");
 }
 
 export function prefillInstructions(prefill: string): string {
@@ -36,7 +38,9 @@ export function continuationOf(prefill: string, text: string): string {
   const bare = prefill.includes("```") ? text : unfence(text).trimEnd();
   const anchor = anchorOf(prefill);
   const line = bare.indexOf(`\n${anchor.trim()}`);
-  return after(prefill, bare) ?? after(anchor, bare) ?? (line < 0 ? undefined : after(anchor, bare.slice(line))) ?? bare;
+  return (
+    after(prefill, bare) ?? after(anchor, bare) ?? (line < 0 ? undefined : after(anchor, bare.slice(line))) ?? bare
+  );
 }
 
 /** The rest of `text`, if it begins with `prefix`. Models lay out JSON in their own way, so white space may differ. */
