@@ -49,7 +49,9 @@ export function guard<Context = unknown>(policy: Policy, options: GuardOptions<C
         attempt.reply.add(attempt.call);
         const holds = await gate.holdsOn(attempt);
         await gate.announce(attempt.call, holds);
-        if (holds.length > 0) paused.push({ call: attempt.call, holds });
+        // A graph's state may be streamed to a browser, and warnings have values that only operators may see.
+        const kept = holds.map(({ warnings: _warnings, ...held }) => held);
+        if (kept.length > 0) paused.push({ call: attempt.call, holds: kept });
       }
       return paused;
     })();

@@ -12,6 +12,7 @@ import type { ProposedCall } from "./options.ts";
 
 /** The id of a call that is not in the conversation yet. The reader gives the others `c1`, `c2` and so on. */
 const NEW_CALL = "call_1";
+const MAX_OPEN_CALLS = 1000;
 
 export function readConversation(policy: Policy, given: unknown = []): readonly Message[] {
   const read = readMessages(asJson(given), policy);
@@ -70,6 +71,7 @@ export function placeCall(policy: Policy, messages: readonly Message[], proposed
   const open = parts.filter((part): part is CallPart => part.type === "call" && !answered.has(part.id));
   if (open.length === 0) return { messages: [...messages, { role: "assistant", parts: [written] }], call: written };
 
+  if (open.length > MAX_OPEN_CALLS) throw unreadable(`Over ${MAX_OPEN_CALLS} calls of its last reply have no result.`);
   const found = findCall(policy, open, written);
   const call = found ? { ...written, id: found.id, providerId: found.providerId ?? written.providerId } : written;
   const waiting = found ? open.map((each) => (each === found ? call : each)) : [...open, call];

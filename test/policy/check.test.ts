@@ -180,6 +180,13 @@ describe("calls of one reply", () => {
     expect((await check(refund(5, "a"), { messages })).outcome).toBe("allowed");
   });
 
+  test("are limited in number", async () => {
+    const { check } = shop([]);
+    const lastOf = (length) => check(refund(5), { messages: [ask, reply(...Array(length).fill(refund(5)))] });
+    expect(outcomes([await lastOf(200), await lastOf(201)])).toEqual(["allowed", "denied"]);
+    await expect(lastOf(1001)).rejects.toThrow("Over 1000 calls");
+  });
+
   test("are what `reply` reads, and do not expose each other", async () => {
     const seen = vi.fn(() => true);
     const rules = [{ id: "r", on: "refund", require: (s) => seen(s.reply, s.exposed("get_order")) }];

@@ -105,6 +105,15 @@ test("a decision goes to the call that was shown, although another is held by th
   expect(ran).toEqual([300]);
 });
 
+test("with no checkpointer, a call that is not held runs, and one that is does not", async () => {
+  const run = vi.fn(() => "ok");
+  const model = new ScriptedModel([[refund(5, "a")], [refund(300, "b")]]);
+  const tools = [tool(run, { name: "refund", description: "Refunds", schema: payment })];
+  const agent = createAgent({ model, tools, middleware: [guard(shop([RULES.large]))] });
+  await expect(agent.invoke({ messages: "Refund A." })).rejects.toThrow("No checkpointer set");
+  expect(run).toHaveBeenCalledOnce();
+});
+
 test.each([
   [
     "a Command",
