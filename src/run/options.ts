@@ -8,9 +8,9 @@ import type { Prices } from "../models/prices.ts";
 import type { ModelChoice } from "../models/resolve.ts";
 import type { RuleOptions } from "../rules/definition.ts";
 import type { Store } from "../stores/store.ts";
-import type { Schema, Tool } from "../tools/tool.ts";
+import type { DeclaredTool, Schema, Tool } from "../tools/tool.ts";
 
-export type Tools = Record<string, Tool<never>>;
+export type Tools = Record<string, Tool<never> | DeclaredTool>;
 
 /** `rules`, `let` and `outputFrom` come from `RuleOptions`. */
 export type AgentOptions<
