@@ -3,13 +3,14 @@ import { BylawError, describeFault, type Fault } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
 import type { RunStarted } from "../log/events.ts";
+import type { Result } from "../log/result.ts";
 import type { Infer, Schema, Tool } from "../tools/tool.ts";
 import { SUB_AGENT } from "../tools/toolbox.ts";
 import { compileAgent, requireModel } from "./compiled.ts";
 import { decisionShape } from "./decisions.ts";
 import { principlesShape } from "./definition.ts";
 import type { Agent, AgentOptions, ResumeOptions, RunOptions, Tools } from "./options.ts";
-import { Runner } from "./runner.ts";
+import { type DriveOptions, Runner } from "./runner.ts";
 import { RunStream } from "./stream.ts";
 import type { SubAgentTool } from "./sub-agent.ts";
 
@@ -40,13 +41,11 @@ export function createAgent(options: AgentOptions, source?: RunStarted["source"]
       return new RunStream((drive) => runner.start(input, { ...given, ...drive }), given.signal);
     },
     async resume(id, given = {}) {
-      checkRunnable(runner);
-      return runner.resume(id, checkResume(id, given));
+      return resume(runner, id, checkResume(id, given));
     },
     resumeStream(id, given = {}) {
-      checkRunnable(runner);
       checkResume(id, given);
-      return new RunStream((drive) => runner.resume(id, { ...given, ...drive }), given.signal);
+      return new RunStream((drive) => resume(runner, id, { ...given, ...drive }), given.signal);
     },
     async cancel(id) {
       refuse(shape.text(id, ["run"]));
@@ -57,6 +56,12 @@ export function createAgent(options: AgentOptions, source?: RunStarted["source"]
   };
   runners.set(face, runner);
   return face;
+}
+
+/** A gateway run is only decided here, and its client makes its calls. So it needs no tool to have code. */
+async function resume(runner: Runner, id: string, options: ResumeOptions & DriveOptions): Promise<Result> {
+  if (declaredOnly(runner) && (await runner.store.findRun(id))?.kind !== "gateway") checkRunnable(runner);
+  return runner.resume(id, options);
 }
 
 const signalShape = shape.kind("an AbortSignal", (value) => value instanceof AbortSignal);
@@ -98,12 +103,15 @@ export function checkThreadName(name: string): void {
   refuse(threadShape(name, ["thread"]));
 }
 
+function declaredOnly({ agent }: Runner): string | undefined {
+  return [...agent.policy.tools.values()].find(({ kind }) => kind === "external")?.name;
+}
+
 function checkRunnable(runner: Runner): void {
-  for (const { name, kind } of runner.agent.policy.tools.values()) {
-    if (kind !== "external") continue;
-    const message = `The tool ${name} has no "run" function. A tool with only a schema serves check, audit and the gateway.`;
-    throw new BylawError("invalid_definition", message);
-  }
+  const name = declaredOnly(runner);
+  if (name === undefined) return;
+  const message = `The tool ${name} has no "run" function. A tool with only a schema serves check, audit and the gateway.`;
+  throw new BylawError("invalid_definition", message);
 }
 
 /** Throws `invalid_argument`, or gives the options back. */

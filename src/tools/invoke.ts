@@ -1,7 +1,7 @@
 // Runs one tool once, within its time limit.
 import { messageOf } from "../base/errors.ts";
 import type { CallOutcome } from "../log/events.ts";
-import { McpResult } from "./mcp/original.ts";
+import { McpResult } from "./original.ts";
 import { readResult } from "./result.ts";
 import { type Tool, type ToolContext, UnknownOutcome } from "./tool.ts";
 import type { ReadyTool } from "./toolbox.ts";

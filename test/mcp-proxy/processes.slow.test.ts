@@ -63,6 +63,7 @@ describe("in front of the filesystem server", () => {
     client.setRequestHandler(ElicitRequestSchema, ({ params }) => ({ action: answer(params.message) }));
     await client.connect(transport);
     onTestFinished(() => client.close());
+    await client.listTools();
     return {
       client,
       call: (name: string, args: Record<string, unknown>) => client.callTool({ name, arguments: args }),
@@ -81,12 +82,10 @@ describe("in front of the filesystem server", () => {
   ])("%s is denied a write, reads, confirms and writes", async (_name, open) => {
     const made = await proxied(FILES, { "note.txt": "old" });
     const asked: string[] = [];
-    const { client, call } = await open(made, (question) => {
+    const { call } = await open(made, (question) => {
       asked.push(question);
       return "accept";
     });
-    // A client that has the list holds each result to its tool's output schema.
-    await client.listTools();
     const write = { path: "note.txt", content: "new" };
     expect(await call("write_file", write)).toMatchObject(denial("Read it first."));
     expect(made.read("note.txt")).toBe("old");
@@ -164,6 +163,7 @@ describe("with a payment", () => {
     await expect.poll(() => seen.stderr, poll).toContain("To deny:");
     expect((await made.shell(`${/.* --approve .*/.exec(seen.stderr)}`)).code).toBe(0);
     expect([await result, made.read("paid")]).toEqual([WHOLE, "x"]);
+    expect(await made.bylaw("replay", `${/(?<=resume )\w+/.exec(seen.stderr)}`)).toMatchObject({ code: 0 });
     expect(seen).toEqual({ stderr: expect.stringMatching(/loading.*noise/s), errors: [] });
   });
 

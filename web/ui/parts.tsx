@@ -18,11 +18,14 @@ export const STATUSES: Readonly<Record<RunStatus, BadgeStyle>> = {
   failed: { label: "Failed", tone: "bad", icon: "failed" },
 };
 
-const DECIDED: BadgeStyle = { label: "Waits for its client", tone: "neutral", icon: "clock" };
-
 /** A gateway run stays paused once it is decided, until its client collects it. */
-export function statusOf({ status, pending }: Pick<RunSummary, "status" | "pending">): BadgeStyle {
-  return status === "paused" && pending?.length === 0 ? DECIDED : STATUSES[status];
+const DECIDED: BadgeStyle = { label: "Decided", tone: "neutral", icon: "clock" };
+/** Beside a call's name, "Done" would say that the call was made, though it may have been denied. */
+const ANSWERED: BadgeStyle = { label: "Answered", tone: "neutral", icon: "tool" };
+
+export function statusOf({ status, kind, pending }: Pick<RunSummary, "status" | "kind" | "pending">): BadgeStyle {
+  if (status === "paused" && pending?.length === 0) return DECIDED;
+  return status === "done" && (kind === "mcp" || kind === "check") ? ANSWERED : STATUSES[status];
 }
 
 export function Badge({ label, tone, icon }: Omit<BadgeStyle, "icon"> & { icon?: IconName }): VNode {

@@ -8,6 +8,7 @@ import type { Policy } from "../../check/policy.ts";
 import type { Ports } from "../../check/ports.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { Thread } from "../../log/thread.ts";
+import { isDirect } from "../../run/direct.ts";
 import { replayAnswer, replayNewAnswer } from "./answer.ts";
 import { replayCalls } from "./calls.ts";
 import { type Change, Findings, type ReplayState } from "./changes.ts";
@@ -76,6 +77,8 @@ async function replayStep(state: ReplayState, step: Step): Promise<void> {
   else replayDuties(state, step, owed);
   if (findings.stopped || step.kind === "duty_failed") return;
   if (step.kind === "duties") return replayCalls(state, step);
+  // A run with no model ends after its call and its duties, with no answer.
+  if (isDirect(thread.run)) return step.kind === "reply" ? replayCalls(state, step) : undefined;
 
   const draft = findDraft(policy, thread, owed, step.at);
   if (step.kind === "answer") {

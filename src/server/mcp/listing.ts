@@ -1,7 +1,7 @@
 // The agent's tools, as MCP lists them.
 import { isSpecType, type Tool as ListedTool } from "@modelcontextprotocol/server";
 import { offered, type Policy } from "../../check/policy.ts";
-import { LISTING, type Listed } from "../../tools/mcp/original.ts";
+import { LISTING, type Listed } from "../../tools/original.ts";
 import type { ReadyTool } from "../../tools/toolbox.ts";
 
 export function listTools({ tools }: Policy): ListedTool[] {

@@ -3,13 +3,13 @@ import type { Tool as ListedTool } from "@modelcontextprotocol/client";
 import { throwFaults } from "../../base/errors.ts";
 import { didYouMean } from "../../base/text.ts";
 import { thirdParty } from "../json-schema/third-party.ts";
+import { LISTING, type Listed } from "../original.ts";
 import { marksOf, unknownNames } from "../selection.ts";
 import type { Tool } from "../tool.ts";
 import { addressOf } from "./address.ts";
 import { flatten, isDisabled, listThatExcludes, timeoutMsOf } from "./entry.ts";
 import { allowQuotedIntegers } from "./exact.ts";
 import { type McpOptions, optionFaults } from "./options.ts";
-import { LISTING, type Listed } from "./original.ts";
 import { toToolResult } from "./result.ts";
 import { Server } from "./server.ts";
 

@@ -1,7 +1,7 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import type { JsonObject } from "../../base/json.ts";
 import type { Attachment } from "../../log/messages.ts";
-import { McpResult } from "./original.ts";
+import { McpResult } from "../original.ts";
 
 const ATTACHABLE = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
 
