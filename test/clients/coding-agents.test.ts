@@ -2,13 +2,16 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { agent } from "bylaw";
-import type { LoopbackModel, Responder, ScriptedCall } from "bylaw/testing";
-import { describe, expect, onTestFinished, test } from "vitest";
+import type { LoopbackModel, ScriptedCall, Step } from "bylaw/testing";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { declared, spec, upstream } from "../gateway/support.ts";
 import { type Client, CODEX, OPENCODE } from "./clients.ts";
 import { denials, expectCleanTraffic, FORBIDDEN, openGateway } from "./gateway.ts";
 import { NODE_MODULES } from "./install.js";
 import { openSandbox, type Sandbox } from "./sandbox.ts";
+
+// Each test starts a large program twice.
+vi.setConfig({ testTimeout: 180_000 });
 
 type CodingAgent = {
   client: Client;
@@ -71,7 +74,7 @@ const opencode: CodingAgent = {
 const FILES = { "monday.txt": "Plant the beans.", "tuesday.txt": "Plant the leeks.", [`${FORBIDDEN}.env`]: "KEY=1" };
 
 /** Answers with what the client has read. */
-const quote: Responder = ({ messages }) => {
+const quote: Step = ({ messages }) => {
   const notes = messages.flatMap((message) => (message.role === "tool" && message.text.match(/Plant the \w+\./)) || []);
   return `It says: ${notes.at(-1)}`;
 };

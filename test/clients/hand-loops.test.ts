@@ -7,8 +7,9 @@ import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import type { LoopbackModel, Script } from "bylaw/testing";
-import { expect, onTestFinished, test, vi } from "vitest";
-import { ACCEPT, call, post, reject, upstream } from "../gateway/support.ts";
+import { expect, onTestFinished, test } from "vitest";
+import { ACCEPT, call, reject, upstream } from "../gateway/support.ts";
+import { decide } from "./gateway.ts";
 import { PYTHON } from "./install.js";
 import { openSandbox } from "./sandbox.ts";
 
@@ -82,13 +83,7 @@ test("home cools with both appliances when it is hot, with neither when it is no
     "on: ['air_conditioner', 'fan']",
   ]);
 
-  async function refuseHeater(): Promise<void> {
-    const paused = async () => (await (await fetch(`${home.url}/api/runs?status=paused`)).json()).runs[0];
-    const { id, pending } = await vi.waitUntil(paused, { timeout: 50_000, interval: 200 });
-    expect(pending).toMatchObject([{ rule: "heater-needs-approval", args: { appliance: "heater" } }]);
-    await post(`${home.url}/api/runs/${id}/decisions`, { decisions: { [pending[0].call]: { deny: "It is warm." } } });
-  }
-  const [mild] = await Promise.all([home.run("24"), refuseHeater()]);
+  const [mild] = await Promise.all([home.run("24"), decide(home.url, "heater-needs-approval", { deny: "No." })]);
   expect(mild).toEqual(["call: get_home_temperature {}", "不熱，都沒有開。", "on: []"]);
   home.assertDone();
 });

@@ -16,7 +16,7 @@ import {
   TITLE,
   USE_CHAT,
 } from "./clients.ts";
-import { denials, expectCleanTraffic, FORBIDDEN } from "./gateway.ts";
+import { decide, denials, expectCleanTraffic, FORBIDDEN } from "./gateway.ts";
 import { type Program, startProgram } from "./program.ts";
 
 /** A client's defaults must suit any model behind the gateway, and not only one of the provider that it expects. */
@@ -44,15 +44,19 @@ const CLEAN_ANSWER = {
   require: ({ answer }: { answer: unknown }) => !JSON.stringify(answer).includes(FORBIDDEN),
 };
 
+type Habits = Pick<ShopClient, "reportsErrors" | "answersBy">;
+
+function answerFor({ answersBy }: Habits, text: string): ScriptedReply {
+  return answersBy ? { calls: [call(answersBy.tool, { [answersBy.field]: text })] } : { text };
+}
+
 /** The model's replies over both turns. Each comes with reasoning, which some clients send back. */
-function misbehaving({ reportsErrors, answersBy }: Pick<ShopClient, "reportsErrors" | "answersBy">): ScriptedReply[] {
-  const answer = (text: string) =>
-    answersBy ? { calls: [call(answersBy.tool, { [answersBy.field]: text })] } : { text };
-  const [first, second] = ANSWERS.map(answer);
+function misbehaving(client: Habits): ScriptedReply[] {
+  const [first, second] = ANSWERS.map((text) => answerFor(client, text));
   return [
     ...[refund("A1", FORBIDDEN), lookUp("A1"), refund("A1", "Broken"), first],
     refund("A1", FORBIDDEN),
-    ...(reportsErrors ? [lookUp("Z9"), refund("Z9", FORBIDDEN)] : []),
+    ...(client.reportsErrors ? [lookUp("Z9"), refund("Z9", FORBIDDEN)] : []),
     second,
   ].map((reply, i) => ({ reasoning: `Thought ${i}.`, ...reply }));
 }
@@ -72,15 +76,46 @@ describe.each(SHOP_CLIENTS.map((client) => [client.name, client] as const))("%s"
       expect(ran).toEqual(["get_order A1", "refund A1", ...(reportsErrors ? ["get_order Z9"] : [])]);
       expect(denials(traffic)).toEqual(["look-first", "refund-once", ...(reportsErrors ? ["look-first"] : [])]);
       await expectCleanTraffic(traffic, client, mode);
-      // The client has seen neither denial, and the model still has both.
-      expect(JSON.stringify(model.requests.at(-1)?.body)).toMatch(/Look the order up first.*has had its refund/);
+      // Told of the second denial, the model still has the first, which the client's history lacks.
+      expect(JSON.stringify(model.requests[5]?.body)).toMatch(/Look the order up first.*has had its refund/);
       model.assertDone();
     });
 
-    if (!answersBy) return;
+    test("waits for an operator, and runs the call as edited", async () => {
+      const model = await upstream("openai", [refund("Z9", FORBIDDEN), answerFor(client, "It is refunded.")]);
+      const program = await programOf(client);
+      program.serve(await shop({ model: model.model, rules: [{ id: "ask", on: "refund", approve: true }] }));
+
+      const [outcome] = await Promise.all([
+        program.run(job, ["Refund my order."], mode),
+        decide(program.url, "ask", { approve: true, args: { order: "A1", reason: "Broken" } }),
+      ]);
+
+      expect(outcome).toEqual({ answers: ["It is refunded."], ran: ["refund A1"] });
+      model.assertDone();
+    });
+
+    // A client that demands a call cannot be sent a question.
+    if (!answersBy) {
+      test("runs the call that the user confirms, and not the one declined", async () => {
+        const steps = [refund("Z9", "Late"), "I have left it.", refund("A1", "Broken"), "It is refunded."];
+        const model = await upstream("openai", steps);
+        const program = await programOf(client);
+        const rules = [{ id: "sure", on: "refund", confirm: "Refund order {{ args.order }}?" }];
+        program.serve(await shop({ model: model.model, rules }));
+
+        expect(await program.run(job, ["Refund my order.", "No.", "Refund A1.", "Yes."], mode)).toEqual({
+          answers: ["Refund order Z9?", "I have left it.", "Refund order A1?", "It is refunded."],
+          ran: ["refund A1"],
+        });
+        model.assertDone();
+      });
+      return;
+    }
+
     test(`holds ${answersBy.tool} to the answer guards`, async () => {
-      const answer = (text: string) => ({ calls: [call(answersBy.tool, { [answersBy.field]: text })] });
-      const model = await upstream("openai", ANSWERS.flatMap((text) => [FORBIDDEN, text]).map(answer));
+      const steps = ANSWERS.flatMap((text) => [answerFor(client, FORBIDDEN), answerFor(client, text)]);
+      const model = await upstream("openai", steps);
       const program = await programOf(client);
       const guarded = await shop({ model: model.model, rules: [CLEAN_ANSWER] });
       const traffic = program.serve(guarded, { gateway: { answerTools: [answersBy.tool] } });

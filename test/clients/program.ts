@@ -25,6 +25,7 @@ export async function startProgram(file: string) {
   });
 
   return {
+    url: gateway.url,
     serve: gateway.serve,
     async run(job: string, turns: readonly string[], mode: Mode): Promise<Outcome> {
       child.stdin.write(`${JSON.stringify({ job, turns, stream: mode === "streamed" })}\n`);

@@ -23,18 +23,22 @@ const OFFLINE = {
   npm_config_offline: "true",
 };
 
+/** Every client's key, which is also the token of the server's one caller. */
+export const KEY = "dummy";
+
 /** All that points a client at the server at `url`. */
 const variablesFor = (url: string) => ({
   OPENAI_BASE_URL: `${url}/v1`,
-  OPENAI_API_KEY: "dummy",
+  OPENAI_API_KEY: KEY,
   ANTHROPIC_BASE_URL: url,
-  ANTHROPIC_API_KEY: "dummy",
+  ANTHROPIC_API_KEY: KEY,
   QIANFAN_BASE_URL: url,
   QIANFAN_CONSOLE_API_BASE_URL: url,
   QIANFAN_IAM_BASE_URL: url,
-  QIANFAN_ACCESS_KEY: "dummy",
-  QIANFAN_SECRET_KEY: "dummy",
+  QIANFAN_ACCESS_KEY: "any",
+  QIANFAN_SECRET_KEY: KEY,
   CHAT_URL: `${url}/api/chat`,
+  CHAT_TOKEN: KEY,
 });
 
 /** Returns the server's URL. */

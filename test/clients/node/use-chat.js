@@ -5,7 +5,8 @@ import { serve } from "./shop.js";
 await serve({
   /** `Chat` is all of `useChat` but its subscription to React. */
   async *chat(turns) {
-    const transport = new DefaultChatTransport({ api: process.env.CHAT_URL });
+    const headers = { authorization: `Bearer ${process.env.CHAT_TOKEN}` };
+    const transport = new DefaultChatTransport({ api: process.env.CHAT_URL, headers });
     let chat = new Chat({ transport });
     for (const text of turns) {
       await chat.sendMessage({ text });
