@@ -95,6 +95,18 @@ describe("stop sequences", () => {
     expect(JSON.stringify(model.requests[2].messages)).not.toContain("secret");
   });
 
+  test("a summary of the history is not cut", async () => {
+    const model = scripted(["First. STOP Second.", "Hello."], { contextWindow: 2000 });
+    const client = CLIENTS.chat({ url: (await serve({ model })).url });
+    for (let i = 0; i < 8; i++) {
+      client.say("word ".repeat(200));
+      client.history.push({ role: "assistant", content: "Noted." });
+    }
+    client.say("Hi");
+    await client.ask({ stop: "STOP" });
+    expect(model.requests[1].messages[0].text).toContain("First. STOP Second.");
+  });
+
   test.each<LoopbackModel>(["openai-chat", "qianfan-v1:ERNIE-Functions-8K"])("calls stay whole on %s", async (name) => {
     const model = await upstream(name, [{ calls: [call("note", { text: "a STOP b" })] }]);
     const tools = [spec("note", { text: { type: "string" } })];

@@ -1,4 +1,5 @@
 // Custom, namespaced, built-in and hosted tools.
+import { policy } from "bylaw/policy";
 import { scripted } from "bylaw/testing";
 import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
@@ -89,6 +90,18 @@ test("a namespace is part of a tool's name, unless the agent declares only the p
     tools: [namespace("shop", refund), namespace("bank", refund)],
   });
   expect((await twice.json()).error.message).toContain('Declare one in the agent by its full name, "bank__refund"');
+});
+
+test("a policy reads a logged custom call in a namespace as the gateway does", async () => {
+  const messages = [
+    { role: "user", content: "Hi" },
+    { type: "custom_tool_call", call_id: "a", namespace: "db", name: "sql", input: "select 1" },
+    { type: "custom_tool_call_output", call_id: "a", output: "1" },
+  ];
+  const db = policy({ tools: declared(SQL), rules: [READS] });
+  const proposed = { tool: "sql", args: { input: "select 2" } };
+  expect(await db.check(proposed, { messages: messages.slice(0, 1) })).toMatchObject({ outcome: "allowed" });
+  expect(await db.check(proposed, { messages })).toMatchObject({ outcome: "denied", rule: "reads" });
 });
 
 test("a client's search adds tools, and Codex's messages between agents are not the user's words", async () => {
