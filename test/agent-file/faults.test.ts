@@ -117,11 +117,7 @@ test.each([
   ],
   ["a broken import", 'import "./other.ts";', /^other\.ts:2:\d+: /],
   ["no default export", "export const a = 1;", /^agent\.yaml:3:5: .*export default \{/],
-  [
-    "a tool with no code",
-    'export default { a: { description: "A" } };',
-    /^agent\.yaml:3:5: .*"a" in tools\.ts .*"run"/,
-  ],
+  ["a value that is no tool", 'export default { a: "A" };', /^agent\.yaml:3:5: .*"a" in tools\.ts is no tool/],
   [
     "a misspelt tool option",
     'export default { a: { description: "A", readonly: true, run() {} } };',

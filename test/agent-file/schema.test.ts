@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Validator } from "@cfworker/json-schema";
 import { agent } from "bylaw";
@@ -51,7 +51,9 @@ test("a file takes every option of agent() that is not a function", async () => 
   expect(listed(error).filter((option) => !(option in properties))).toEqual(["onEvent"]);
 });
 
-test.each(readdirSync("examples"))("examples/%s fits the schema, and a faulty copy does not", (name) => {
+const EXAMPLES = readdirSync("examples").filter((name) => existsSync(`examples/${name}/agent.yaml`));
+
+test.each(EXAMPLES)("examples/%s fits the schema, and a faulty copy does not", (name) => {
   const validator = new Validator(structuredClone(schema) as object, "7");
   const file = parse(readFileSync(`examples/${name}/agent.yaml`, "utf8"));
   expect(validator.validate(file).errors).toEqual([]);

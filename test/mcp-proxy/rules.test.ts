@@ -1,8 +1,8 @@
 import { type AgentOptions, ToolResult, tool } from "bylaw";
 import { scripted } from "bylaw/testing";
 import { describe, expect, test } from "vitest";
-import { TOKENS } from "../server/support.ts";
-import { connect, denial, overHttp, SESSIONLESS, shop, textOf } from "./support.ts";
+import { host, TOKENS } from "../server/support.ts";
+import { connect, denial, latch, overHttp, SESSIONLESS, shop, textOf } from "./support.ts";
 
 const A = { order: "A" };
 const ONCE = { id: "once", on: "refund", require: 'attempts("refund") == 0', message: "Only one refund." };
@@ -37,6 +37,20 @@ describe("calls", () => {
     const results = await Promise.all([...clients, ...clients].map(({ call }) => call("refund", A)));
     expect(results.filter(({ isError }) => isError)).toMatchObject([denial('limit "cap"'), denial('limit "cap"')]);
     expect(effects).toHaveLength(4);
+  });
+
+  test("two servers on one store each make the same call for their own client", async () => {
+    const { agent, open, effects, world } = await shop([]);
+    const [one, other] = [await open(), await connect(overHttp(`${(await host(agent)).url}/mcp`))];
+    const [began, finish] = [latch(), latch()];
+    world.duringRefund = () => Promise.resolve(began.open()).then(() => finish.opened);
+    const first = one.call("refund", A);
+    await began.opened;
+    const second = other.call("refund", A);
+    await other.client.listTools();
+    finish.open();
+    expect([(await first).isError, (await second).isError]).toEqual([undefined, undefined]);
+    expect(effects).toEqual(["refund A", "refund A"]);
   });
 
   test("fresh() reads the present, and a judge is not told that the user wrote the arguments", async () => {

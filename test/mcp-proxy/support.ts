@@ -88,6 +88,7 @@ export async function shop(
   const runs = async (query = "") => (await operator.get<RunList>(`/api/runs${query}`)).body.runs;
   return {
     ...served,
+    agent: made,
     effects,
     world,
     runs,

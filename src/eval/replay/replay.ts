@@ -8,7 +8,6 @@ import type { Policy } from "../../check/policy.ts";
 import type { Ports } from "../../check/ports.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { Thread } from "../../log/thread.ts";
-import { isDirect } from "../../run/direct.ts";
 import { replayAnswer, replayNewAnswer } from "./answer.ts";
 import { replayCalls } from "./calls.ts";
 import { type Change, Findings, type ReplayState } from "./changes.ts";
@@ -70,6 +69,8 @@ function dutyPortsOf(log: readonly LogEvent[], run: string): Ports {
 
 async function replayStep(state: ReplayState, step: Step): Promise<void> {
   const { policy, thread, findings } = state;
+  // A check decides one call, and meets no duty.
+  if (thread.run.kind === "check") return step.kind === "reply" ? replayCalls(state, step) : undefined;
   const { owed, undecided } = await findOwed(policy, thread, state.dutyPorts);
   for (const need of undecided)
     findings.add({ subject: "duty" }, { verdict: "none" }, { verdict: "undecided", ...need });
@@ -77,8 +78,8 @@ async function replayStep(state: ReplayState, step: Step): Promise<void> {
   else replayDuties(state, step, owed);
   if (findings.stopped || step.kind === "duty_failed") return;
   if (step.kind === "duties") return replayCalls(state, step);
-  // A run with no model ends after its call and its duties, with no answer.
-  if (isDirect(thread.run)) return step.kind === "reply" ? replayCalls(state, step) : undefined;
+  // An MCP run ends after its call and its duties, with no answer.
+  if (thread.run.kind === "mcp") return step.kind === "reply" ? replayCalls(state, step) : undefined;
 
   const draft = findDraft(policy, thread, owed, step.at);
   if (step.kind === "answer") {
