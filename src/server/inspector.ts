@@ -1,10 +1,6 @@
 // Serves the built inspector. Its files hold no data, so they need no token.
-import { existsSync } from "node:fs";
-import { fileURLToPath } from "node:url";
-import { serveStatic } from "@hono/node-server/serve-static";
 import type { MiddlewareHandler } from "hono";
-
-const ROOT = fileURLToPath(new URL("../../dist/web", import.meta.url));
+import { getMimeType } from "hono/utils/mime";
 
 /** Blocks inline and third-party content, and framing, which would allow clickjacking of approvals. */
 const POLICY = [
@@ -20,15 +16,19 @@ const POLICY = [
 ].join("; ");
 
 export function inspector(): MiddlewareHandler {
-  if (!existsSync(ROOT)) return (_c, next) => next();
-  return serveStatic({
-    root: ROOT,
-    onFound(_path, c) {
-      c.header("content-security-policy", POLICY);
-      c.header("x-content-type-options", "nosniff");
-      c.header("referrer-policy", "no-referrer");
+  return async (c, next) => {
+    // The files come from a module, and not from the disk, so that a bundle carries them.
+    const { files } = await import("#inspector");
+    const path = c.req.path === "/" ? "/index.html" : c.req.path;
+    const text = files.get(path);
+    if (text === undefined) return next();
+    return c.body(text, 200, {
+      "content-type": getMimeType(path) ?? "text/plain; charset=utf-8",
+      "content-security-policy": POLICY,
+      "x-content-type-options": "nosniff",
+      "referrer-policy": "no-referrer",
       // Vite puts a content hash in the name of each file in assets/.
-      c.header("cache-control", c.req.path.startsWith("/assets/") ? "max-age=31536000, immutable" : "no-cache");
-    },
-  });
+      "cache-control": path.startsWith("/assets/") ? "max-age=31536000, immutable" : "no-cache",
+    });
+  };
 }
