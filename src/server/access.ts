@@ -13,7 +13,13 @@ export type Identity = { context?: JsonObject } & (
   | { role: "caller"; name: string }
 );
 
-export type Env = { Variables: { identity: Identity }; Bindings: Partial<HttpBindings> };
+export type Env = { Variables: { identity: Identity }; Bindings: Connection };
+
+/** What @hono/node-server, `Deno.serve` and `Bun.serve`, in that order, pass beside the request. */
+type Connection = Partial<HttpBindings> & {
+  remoteAddr?: { hostname?: string };
+  requestIP?(request: Request): { address: string } | null;
+};
 
 /** For a host name or an address. */
 export function isLoopback(host: string): boolean {
@@ -33,7 +39,7 @@ export function checkPlace({ tokens = [], hosts = [], origins = [] }: ServerOpti
       throw refusal(403, "forbidden_host", `This server does not answer to ${quote(host)}. ${hint}`);
     }
     // Clients other than browsers can forge the Host header, so check the peer's address too.
-    const peer = c.env?.incoming?.socket.remoteAddress;
+    const peer = peerOf(c);
     if (isOpen && peer !== undefined && !isLoopback(peer)) {
       throw refusal(403, "forbidden_host", "A server with no tokens serves only its own machine.");
     }
@@ -54,6 +60,10 @@ export type FindAccount = (c: Context, accounts: readonly Account[]) => Account;
 
 export function accountsOf({ tokens = [] }: ServerOptions): Account[] {
   return tokens.map((each) => ({ token: each.token, digest: digestOf(each.token), identity: identityOf(each) }));
+}
+
+function peerOf({ env, req }: Context<Env>): string | undefined {
+  return env?.incoming?.socket.remoteAddress ?? env?.remoteAddr?.hostname ?? env?.requestIP?.(req.raw)?.address;
 }
 
 /** Sets `identity`. A server with no tokens ignores any that is sent, since SDKs always send one. */

@@ -69,10 +69,13 @@ describe("Host and Origin", () => {
     expect(await statusWith(url, { host: "bank.example" }, "/health")).toBe(200);
   });
 
-  test("a server with no tokens refuses another machine, whatever host it names", async () => {
+  test.each([
+    ["Node", (remoteAddress: string) => ({ incoming: { socket: { remoteAddress } } })],
+    ["Deno", (hostname: string) => ({ remoteAddr: { hostname } })],
+    ["Bun", (address: string) => ({ requestIP: () => ({ address }) })],
+  ])("on %s, a server with no tokens refuses another machine, whatever host it names", async (_, connection) => {
     const { app } = await serveBank([]);
-    const from = (remoteAddress: string) =>
-      app.fetch(new Request("http://localhost/api/me"), { incoming: { socket: { remoteAddress } } });
+    const from = (address: string) => app.fetch(new Request("http://localhost/api/me"), connection(address));
     expect([(await from("192.0.2.1")).status, (await from("::ffff:127.0.0.1")).status]).toEqual([403, 200]);
   });
 
