@@ -1,5 +1,5 @@
 // The policy of an agent file.
-import { throwFaults } from "../base/errors.ts";
+import { BylawError, messageOf, throwFaults } from "../base/errors.ts";
 import { runnerOf } from "../run/agent.ts";
 import type { AgentOptions } from "../run/options.ts";
 import type { Policy, PolicyOptions } from "./options.ts";
@@ -12,13 +12,21 @@ import { optionsShape } from "./shapes.ts";
  */
 export async function loadPolicy(path: string, overrides: PolicyOptions = {}): Promise<Policy> {
   throwFaults(optionsShape(overrides, []));
-  // These need a file system, which the rest of this entry point does not.
-  const { readAgentFile } = await import("../agent-file/load.ts");
+  // These need a file system and installed packages, which the rest of this entry point does not.
+  const { readAgentFile } = await import("../agent-file/load.ts").catch(explainMissingReader);
   const { isModule } = await import("../agent-file/modules.ts");
   const { toolErrors, undeclaredTools, ...rest } = overrides;
   const file = await readAgentFile(path, { overrides: rest as Partial<AgentOptions>, purpose: "serve" });
   const agent = await file.createAgent(isModule(path) ? {} : onlyReviewer(file.options));
   return createPolicy(runnerOf(agent), { toolErrors: toolErrors ?? file.toolErrors, undeclaredTools });
+}
+
+function explainMissingReader(cause: unknown): never {
+  const [detail] = messageOf(cause).split("\n", 1);
+  const message =
+    `The reader of agent files did not load (${detail}). It cannot be bundled: ` +
+    "mark bylaw as external, or pass the tools and rules to policy().";
+  throw new BylawError("missing_package", message, { cause });
 }
 
 /** A model is made only if it has something to judge, since making one takes its API key. */

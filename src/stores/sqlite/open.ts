@@ -2,7 +2,7 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
-import { BylawError } from "../../base/errors.ts";
+import { BylawError, messageOf } from "../../base/errors.ts";
 import { checkFormat, FORMAT, MIGRATIONS, schema } from "../sql/schema.ts";
 
 /** "Bylw", in the file's header. */
@@ -11,7 +11,7 @@ const LOCK_WAIT_MS = 10_000;
 
 export function open(path: string): Sqlite.Database {
   mkdirSync(dirname(path), { recursive: true });
-  const db = new Sqlite(path, { timeout: LOCK_WAIT_MS });
+  const db = connect(path);
   try {
     const needsTables = isEmpty(db, path);
     enterWalMode(db);
@@ -21,6 +21,20 @@ export function open(path: string): Sqlite.Database {
   } catch (error) {
     db.close();
     throw error;
+  }
+}
+
+/** The first connection loads the native binding. Whatever is wrong with the file itself is a `SqliteError`. */
+function connect(path: string): Sqlite.Database {
+  try {
+    return new Sqlite(path, { timeout: LOCK_WAIT_MS });
+  } catch (cause) {
+    if (cause instanceof Sqlite.SqliteError) throw cause;
+    const [detail] = messageOf(cause).split(/\.\s|\n/, 1);
+    const message =
+      `SQLite's native binding did not load (${detail}). It works only on Node: on Bun or Deno, use Postgres. ` +
+      'On Node, keep better-sqlite3 out of any bundle, or run "npm rebuild better-sqlite3".';
+    throw new BylawError("store_unavailable", message, { cause });
   }
 }
 
