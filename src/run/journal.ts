@@ -49,7 +49,9 @@ export class Journal {
     this.#lease = lease;
     this.#run = run;
     this.#listener = listener;
-    this.#renewal = setInterval(() => this.#renew(), RENEW_MS).unref();
+    this.#renewal = setInterval(() => this.#renew(), RENEW_MS);
+    // On workerd a timer may be a plain number.
+    this.#renewal.unref?.();
   }
 
   /** Fires when the run is aborted or halted. */

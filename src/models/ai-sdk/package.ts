@@ -2,6 +2,7 @@
 import { resolve, sep } from "node:path";
 import { DefinitionError, messageOf, type Path } from "../../base/errors.ts";
 import { loadResolver } from "../../base/packages.cjs";
+import { IS_WORKERD } from "../../base/runtime.ts";
 import { packageOf, suggestPackage } from "./names.ts";
 
 /** A package's `create...` function, such as `createAzure`. */
@@ -9,6 +10,10 @@ export type Factory = (settings: object) => unknown;
 
 /** The URL that `import(specifier)` would load in `folder`. Throws a `DefinitionError` at `path` if there is none. */
 export function findPackage(specifier: string, folder: string, path: Path): string {
+  if (IS_WORKERD) {
+    const message = `workerd cannot load a package by name. Import ${specifier}, and pass its model to agent().`;
+    throw new DefinitionError([{ path, message }]);
+  }
   const { resolveModuleURL } = loadResolver();
   const find = (id: string) => resolveModuleURL(id, { from: resolve(folder) + sep, try: true, cache: false });
   const url = find(specifier);

@@ -8,7 +8,7 @@ import type { HttpOptions } from "./options.ts";
 import { relaxing } from "./relax.ts";
 import { retrying } from "./retry.ts";
 import type { RequestLimits } from "./time-limits.ts";
-import { fetchTransport, nodeTransport } from "./transport.ts";
+import { defaultTransport, fetchTransport } from "./transport.ts";
 
 export type Api = {
   /** `provider:id`. */
@@ -31,7 +31,7 @@ export type Post = (url: URL, body: JsonObject, limits: RequestLimits) => Promis
 type Reader<T> = { read(attempt: Attempt, request: HttpRequest): Promise<T>; usage?(): Tokens };
 
 export function httpModel(api: Api, options: HttpOptions): Model {
-  const transport = options.fetch ? fetchTransport(options.fetch) : nodeTransport;
+  const transport = options.fetch ? fetchTransport(options.fetch) : defaultTransport;
   const ownHeaders = Object.entries(options.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value.trim()]);
   const headers: Record<string, string> = Object.fromEntries(ownHeaders);
   const classifier = api.dialect.classify ?? classify;

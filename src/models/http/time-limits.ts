@@ -1,3 +1,5 @@
+// On workerd the global timers may be plain numbers, with no `refresh()`.
+import { clearTimeout, setTimeout } from "node:timers";
 import { ModelError, type ModelRequest } from "../model.ts";
 import type { Progress } from "./dialect.ts";
 import { DEFAULTS, type Timeouts } from "./options.ts";

@@ -1,5 +1,6 @@
 // Sends HTTP requests. Neither transport follows redirects, which could leak the key to another host.
 import type { Agent, ClientRequest, IncomingMessage } from "node:http";
+import { IS_DENO, IS_WORKERD } from "../../base/runtime.ts";
 import type { HttpRequest } from "./dialect.ts";
 
 export type HttpResponse = {
@@ -17,7 +18,7 @@ const LINGER_MS = 1000;
 const agents = new Map<string, Agent>();
 
 /** `node:http` takes half the CPU of `fetch`, and has no time limits of its own. */
-export const nodeTransport: Transport = ({ method, url, headers, body }, signal) => {
+const nodeTransport: Transport = ({ method, url, headers, body }, signal) => {
   const http = process.getBuiltinModule(url.protocol === "https:" ? "node:https" : "node:http") as HttpModule;
   const pool = agents.get(url.protocol) ?? new http.Agent({ keepAlive: true, maxFreeSockets: 1024 });
   agents.set(url.protocol, pool);
@@ -42,6 +43,13 @@ export const nodeTransport: Transport = ({ method, url, headers, body }, signal)
     signal.addEventListener("abort", () => outgoing.destroy());
   });
 };
+
+/**
+ * On workerd, `node:http` is a partial wrapper around `fetch`. On Deno 2.9, a request that is destroyed on a reused
+ * connection never ends, and keeps the process alive.
+ */
+export const defaultTransport: Transport =
+  IS_WORKERD || IS_DENO ? fetchTransport((url, init) => fetch(url, init)) : nodeTransport;
 
 type HttpModule = typeof import("node:http");
 

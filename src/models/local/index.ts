@@ -2,7 +2,8 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { untilAborted } from "../../base/abort.ts";
-import { DefinitionError, messageOf } from "../../base/errors.ts";
+import { DefinitionError, messageOf, type Path } from "../../base/errors.ts";
+import { IS_WORKERD } from "../../base/runtime.ts";
 import { wholeNumber } from "../../base/shape.ts";
 import { type Model, ModelError } from "../model.ts";
 import type { Provider } from "../provider.ts";
@@ -21,7 +22,10 @@ export const local: Provider<LocalOptions> = {
 };
 
 /** `name` is a path or an `hf:` reference. */
-function localModel(name: string, options: LocalOptions): Model {
+function localModel(name: string, options: LocalOptions, at: Path): Model {
+  if (IS_WORKERD) {
+    throw new DefinitionError([{ path: at, message: "workerd cannot run a local model. Name a hosted one." }]);
+  }
   const source = name.startsWith("hf:") ? name : resolve(name.replace(/^~(?=\/)/, homedir));
   const { contextWindow = 8192, threads = threadsFromEnvironment() } = options;
   let actualWindow = contextWindow;

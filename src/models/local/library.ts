@@ -2,11 +2,14 @@
 import { messageOf } from "../../base/errors.ts";
 import { ModelError } from "../model.ts";
 
+/** It has native code, which cannot be bundled. Bundlers leave an import alone if its name is in a variable. */
+const PACKAGE = "node-llama-cpp";
+
 export async function loadLibrary(): Promise<typeof import("node-llama-cpp")> {
   try {
-    return await import("node-llama-cpp");
+    return await import(/* @vite-ignore */ /* webpackIgnore: true */ PACKAGE);
   } catch (error) {
-    const isAbsent = messageOf(error).includes("Cannot find package 'node-llama-cpp'");
+    const isAbsent = messageOf(error).includes(`Cannot find package '${PACKAGE}'`);
     const cause = isAbsent ? "" : ` It did not load: ${messageOf(error)}.`;
     throw new ModelError(
       "unavailable",

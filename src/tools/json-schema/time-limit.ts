@@ -1,12 +1,15 @@
 // Someone else's schema can take any time to apply: a pattern may backtrack, and references may multiply.
 // The validator is synchronous, so nothing else in the process would run meanwhile.
 import type { Context, Script } from "node:vm";
+import { IS_WORKERD } from "../../base/runtime.ts";
 
 /** After this much work, other requests get their turn. */
 const YIELD_AFTER_MS = 10;
 
 /** The result of `work`, or `undefined` if it was stopped after `limitMs`. It may be begun more than once. */
 export function withinTime<T>(limitMs: number, work: () => T): T | undefined {
+  // workerd cannot interrupt code. There, the host's limit on a request's CPU time is the only one.
+  if (IS_WORKERD) return work();
   const started = process.cpuUsage();
   while (true) {
     const result = runFor(limitMs, work);
