@@ -1,0 +1,3 @@
+tools: [{ module: ./tools.ts }]
+rules:
+  - { id: small, on: refund, require: args.amount < 100 }
