@@ -19,7 +19,7 @@ let loader: Promise<Jiti> | undefined;
 export async function importDefault(path: string): Promise<unknown> {
   const source = await readText(path);
   const filename = await realpath(path);
-  loader ??= createLoader();
+  loader ??= createLoader().catch(explainMissingLoader);
   const jiti = await loader;
   try {
     // Node's own loader would look for "bylaw" beside the module, so JavaScript is transpiled too.
@@ -39,6 +39,12 @@ async function createLoader(): Promise<Jiti> {
   const subpaths = Object.entries(exports).filter(([subpath]) => subpath !== ".");
   const alias = subpaths.map(([subpath, file]) => [`bylaw${subpath.slice(1)}`, fileURLToPath(new URL(file, manifest))]);
   return createJiti(import.meta.url, { virtualModules: { bylaw }, alias: Object.fromEntries(alias) });
+}
+
+function explainMissingLoader(cause: unknown): never {
+  const [detail] = messageOf(cause).split("\n", 1);
+  const message = `The loader of modules did not start (${detail}). It cannot be bundled: mark bylaw as external.`;
+  throw new BylawError("missing_package", message, { cause });
 }
 
 function explain(error: unknown, filename: string, source: string): FileError {

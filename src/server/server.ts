@@ -1,5 +1,7 @@
 // Creates the HTTP server for an agent, and shuts it down.
 
+import { BylawError } from "../base/errors.ts";
+import { IS_WORKERD } from "../base/runtime.ts";
 import { runnerOf } from "../run/agent.ts";
 import type { Agent } from "../run/options.ts";
 import { createApp } from "./app.ts";
@@ -7,7 +9,7 @@ import { startService } from "./lifecycle.ts";
 import { checkOptions, type ServerOptions } from "./options.ts";
 
 export type Server = {
-  /** `env` is what @hono/node-server passes, from which the server learns the client's address. */
+  /** `env` is what @hono/node-server, Bun or Deno passes, from which the server learns the client's address. */
   fetch(request: Request, env?: object): Promise<Response>;
   /** Refuses new runs, and resolves once active ones have stopped between steps. The next server resumes them. */
   drain(): Promise<void>;
@@ -20,6 +22,10 @@ export type Server = {
  * unfinished runs. Throws a `DefinitionError` for faulty options.
  */
 export function server(agent: Agent<unknown>, options: ServerOptions = {}): Server {
+  if (IS_WORKERD) {
+    const message = "workerd cannot host the server, whose runs outlive their requests. Use agent() or policy() there.";
+    throw new BylawError("usage", message);
+  }
   checkOptions(options);
   const { service, drain, close } = startService(runnerOf(agent), options);
   try {
