@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer, type RequestListener } from "node:http";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { loopback } from "bylaw/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { bin, createProject, installRuntimes } from "./install.ts";
@@ -244,21 +244,27 @@ describe.each(TARGETS)("$name", ({ kind, start }) => {
   });
 });
 
-describe("agent files", () => {
+describe("what needs files and processes", () => {
   function run(command: string, ...args: string[]) {
     const env = environment({ project, empty: project, env: obedient.env });
-    return spawnSync(command, args, { cwd: project, env, encoding: "utf8" });
+    return spawnSync(command, args, { cwd: project, env, encoding: "utf8", timeout: 30_000 });
   }
 
   describe.each([
     ["Bun", BUN],
     ["Deno", [...DENO, "--allow-all"]],
   ])("on %s", (_, runtime) => {
-    test("load, with their tools in TypeScript", () => {
+    test("an agent file loads, with its tools in TypeScript", () => {
       expect(run(...runtime, "from-file.js").stdout).toBe("denied small\n");
     });
 
-    test("run from the command line, which says what to use in place of SQLite", () => {
+    test("an MCP server's tool runs, and the idle server does not keep the program alive", () => {
+      const everything = resolve("node_modules/@modelcontextprotocol/server-everything/dist/index.js");
+      const { status, stdout } = run(...runtime, "with-mcp.js", process.execPath, everything);
+      expect([status, stdout]).toEqual([0, "Echo: Hi.\n"]);
+    });
+
+    test("the command line says what to use in place of SQLite", () => {
       const bylaw = [...runtime, "node_modules/bylaw/dist/cli/main.js"];
       expect(run(...bylaw, "run", "agent.yaml", "Hi.", "--model", "openai:gpt-4o").stderr).toMatch(
         /^error: SQLite's native binding did not load .* on Bun or Deno, use Postgres\..*\n$/,
@@ -266,7 +272,7 @@ describe("agent files", () => {
     });
   });
 
-  test("say that their reader cannot be bundled", () => {
+  test("a bundle says that it cannot read agent files", () => {
     run(bin("esbuild"), "from-file.js", "--bundle", "--platform=node", "--outfile=bundle.cjs");
     expect(run(process.execPath, "bundle.cjs").stdout).toContain("It cannot be bundled: mark bylaw as external");
   });

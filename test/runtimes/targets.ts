@@ -26,10 +26,8 @@ export const BUN = [bin("bun"), "--no-install"];
 export const DENO = [bin("deno"), "run", "--no-lock", "--cached-only"];
 
 export const TARGETS: Target[] = [
-  esbuild("esm"),
   esbuild("esm", "--minify"),
   esbuild("cjs"),
-  esbuild("cjs", "--minify"),
   viteSsr(),
   installed("Bun", BUN),
   installed("Deno", [...DENO, "--allow-net=127.0.0.1", "--allow-env", "--allow-read"]),

@@ -58,8 +58,8 @@ export class StdioTransport implements Transport {
       this.#cause ??= signal ? `it was ended by ${signal}.` : `it exited with code ${code}.`;
       void this.close();
     });
-    // An idle server does not keep the host alive. A request does, through its timer.
-    for (const handle of [child, child.stdin, child.stdout, child.stderr]) (handle as Socket).unref();
+    // An idle server does not keep the host alive. A request does, through its timer. On Bun, stdin has no `unref`.
+    for (const handle of [child, child.stdin, child.stdout, child.stderr]) (handle as Partial<Socket>).unref?.();
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
