@@ -267,7 +267,7 @@ export type EventBody =
   | { type: "run.ended"; ending: Ending; usage: Usage }
   | ReplySent
   /**
-   * Follows the end of a gateway run whose Responses client may refer to it later. `caller` is a hash of who may. The
+   * A reply that a Responses client may refer to later, alone in a thread of its own. `caller` is a hash of who may. The
    * items are as the client sent and got them, and a very large `input` is left out.
    */
   | { type: "response.stored"; caller: string; previous?: string; input?: Json[]; output: JsonObject[] };

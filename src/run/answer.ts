@@ -1,14 +1,10 @@
 // Acts on the verdict on an answer: ends the run with it, or has the model write it again.
-import type { Json } from "../base/json.ts";
 import { clip } from "../base/text.ts";
-import { checkAnswer, checksAnswers, draftInCall, findDraft, type Rejection } from "../check/answer.ts";
-import { findOwed, type Owed } from "../check/duties.ts";
-import { aliasOf } from "../check/policy.ts";
-import type { CallState } from "../log/call-state.ts";
-import type { Breach } from "../log/events.ts";
+import { checkAnswer, checksAnswers, findDraft, type Rejection } from "../check/answer.ts";
+import type { Owed } from "../check/duties.ts";
 import { failure } from "../log/result.ts";
 import { portsOf } from "./ports.ts";
-import { logWarnings, type Recorder, type Run } from "./run.ts";
+import { logWarnings, type Run } from "./run.ts";
 import { end, type ModelStep, type Step } from "./step.ts";
 
 const CUT_OFF = failure("limit", "answer_cut_off", "The answer was cut off at the model's limit (settings.maxTokens).");
@@ -49,32 +45,6 @@ export async function considerAnswer(run: Run, step: ModelStep): Promise<Step> {
   if (text === "") journal.record({ type: "warning", code: "empty_answer", message: "The model's answer is empty." });
   else if (!run.shown) journal.emit({ type: "text.delta", text });
   return end({ status: "done", text, ...(verdict.output !== undefined && { output: verdict.output }) });
-}
-
-/**
- * For a call whose arguments are the final answer. Gives what to tell the model if it is rejected, and aborts the run
- * if it may not be written again.
- */
-export async function considerAnswerCall(
-  run: Run,
-  log: Recorder,
-  call: CallState,
-  args: Json,
-): Promise<{ feedback: string; breach?: Breach } | undefined> {
-  const { agent, journal, thread } = run;
-  const ports = portsOf(run, log);
-  const { owed } = await findOwed(agent.policy, thread, ports, call.position);
-  const draft = await draftInCall(agent.policy, args, owed);
-  log.record({ type: "draft", text: draft.text });
-  const verdict = await checkAnswer(agent.policy, thread, draft, ports);
-  logWarnings(log, verdict.warnings);
-  if (verdict.outcome === "accepted") return undefined;
-
-  const { code, message, feedback, breach } = verdict;
-  const earlier = thread.calls.slice(thread.run.firstOwnCall, call.position).filter(({ tool }) => tool === call.tool);
-  if (feedback === undefined || thread.run.revisions + earlier.length >= agent.limits.revisions)
-    journal.abort(failure("rejected", code, message));
-  return { feedback: `${feedback}\nGive your answer by calling ${aliasOf(agent.policy, call.tool)}.`, breach };
 }
 
 function reject(run: Run, step: ModelStep, rejection: Rejection, at?: number): Step {

@@ -13,7 +13,7 @@ import type { Failure, Pending } from "../log/result.ts";
 import { invoke } from "../tools/invoke.ts";
 import type { ToolContext } from "../tools/tool.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
-import { considerAnswerCall } from "./answer.ts";
+import { considerAnswerCall } from "./answer-call.ts";
 import { repeatedDenial } from "./denials.ts";
 import { keyOf, portsOf } from "./ports.ts";
 import { logWarnings, type Recorder, type Run } from "./run.ts";

@@ -80,6 +80,18 @@ test.each([
   expect(warningsOf(served)).toMatchObject([{ code: "calls_as_text" }]);
 });
 
+test.each([
+  ["def refund(order: string) -> string:", ["calls_as_text"]],
+  ["You have these tools:\n\nrefund: Refunds an order.", ["calls_as_text"]],
+  ["Title this chat about a refund (or refunds).", []],
+])("system text that lists a tool which the request does not offer gets a warning: %j", async (content, codes) => {
+  const served = await serve({ model: scripted(["Done."]), tools: declared(REFUND), rules: [ONCE] });
+  const client = CLIENTS.chat({ url: served.url });
+  client.history.push({ role: "system", content });
+  await handLoop(client, "Go.", {});
+  expect(warningsOf(served).map(({ code }) => code)).toEqual(codes);
+});
+
 describe("smolagents' history", () => {
   const wrote = (name, args) =>
     `Calling tools:\n[{'id': 'x', 'type': 'function', 'function': {'name': '${name}', 'arguments': ${args}}}]`;

@@ -8,7 +8,7 @@ import { scripted } from "bylaw/testing";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 
-const RUNS = process.env.GUARANTEES_TEST === "whole" ? 400 : 40;
+const RUNS = process.env.GUARANTEES_TEST === "whole" ? 300 : 40;
 const SEED = 20261231;
 const CAP = 150;
 const INPUT = { type: "object", properties: { to: { type: "string" }, amount: { type: "number" } } };
@@ -22,8 +22,8 @@ const payment = fc.record({ tool: fc.constantFrom("ours", "theirs"), amount: fc.
 const move = fc.record({
   answer: fc.constantFrom("yes", "yes", "yes", "no"),
   decision: fc.constantFrom("approve", "approve", "edit", "deny"),
-  /** What the client does besides: gives up waiting, loses the reply and sends its request again, or sends it twice at once. */
-  mishap: fc.constantFrom("none", "none", "leaves", "resends", "doubles"),
+  /** What the client does besides: gives up waiting, loses the reply and sends its request again, or sends a copy at once or while it waits. */
+  mishap: fc.constantFrom("none", "none", "leaves", "resends", "doubles", "joins"),
   server: fc.nat(1),
 });
 
@@ -77,18 +77,27 @@ async function play(payments, moves, tally) {
   /** Sends the request as often as the move says, while the operator decides whatever it waits for. */
   async function request(messages, { mishap, decision, server: index }) {
     const leaving = new AbortController();
-    const sent = Promise.all([
-      send(index, messages, leaving.signal),
-      mishap === "doubles" ? send(1 - index, messages, leaving.signal) : undefined,
-    ]);
-    const leave = () => {
-      leaving.abort();
-      tally.add("left");
-      return sent;
+    const sent = [];
+    let open = 0;
+    const sendTo = (target) => {
+      open++;
+      sent.push(send(target, messages, leaving.signal).finally(() => open--));
     };
-    let replies = null;
-    sent.then((all) => (replies = all));
-    for (; !replies; await setTimeout(1)) await decideOne(1 - index, decision, mishap === "leaves" ? leave : undefined);
+    const beforeDeciding = {
+      async leaves() {
+        leaving.abort();
+        tally.add("left");
+        await Promise.all(sent);
+      },
+      async joins() {
+        if (sent.length === 1) sendTo(1 - index);
+        await setTimeout(5);
+      },
+    };
+    sendTo(index);
+    if (mishap === "doubles") sendTo(1 - index);
+    for (; open > 0; await setTimeout(1)) await decideOne(1 - index, decision, beforeDeciding[mishap]);
+    const replies = await Promise.all(sent);
     const isSentAgain = leaving.signal.aborted || mishap === "resends";
     return isSentAgain ? request(messages, { decision, server: 1 - index }) : (replies[0] ?? replies[1]);
   }

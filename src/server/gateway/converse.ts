@@ -110,7 +110,7 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
   const { hash, earlier, answer } = position;
   const { request } = envelope;
   const policies = { declared: runner.agent.policy, offered: exchange.agent.policy };
-  const gaps = coverageWarnings(policies, request.messages, options.gateway);
+  const gaps = coverageWarnings(policies, request, options.gateway);
   const { agent, warnings: skipped } = forSideRequest(exchange.agent, request);
 
   const steps = withoutQuestions(position.steps, earlier?.turn.questions);

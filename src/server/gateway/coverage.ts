@@ -5,11 +5,14 @@ import { writesCall } from "../../check/leaks.ts";
 import type { Policy } from "../../check/policy.ts";
 import type { Warning } from "../../log/events.ts";
 import { type Message, textOf } from "../../log/messages.ts";
-import { RequestError } from "../../models/server/codec.ts";
+import { type Conversation, RequestError } from "../../models/server/codec.ts";
 import type { ReadyTool } from "../../tools/toolbox.ts";
 
 /** What Pydantic AI and smolagents call the tool that takes the final answer. */
 const ANSWER_TOOL = /^final_(?:result|answer)/;
+
+/** A line that opens with `def refund(`, `- refund:`, `Tool Name: refund` or the like. */
+const TOOL_IN_TEXT = /^[-*> \t]{0,8}(?:(?:async )?(?:def|function) |Tool Name: )?([\w.-]{1,64})(?:[(:]|$)/gm;
 
 /** `declared` is the agent's own policy, and `offered` the same with the request's tools. */
 type Policies = { declared: Policy; offered: Policy };
@@ -17,7 +20,7 @@ type Policies = { declared: Policy; offered: Policy };
 /** Throws a `RequestError` for a tool that the agent does not declare, if the options say so. */
 export function coverageWarnings(
   policies: Policies,
-  messages: readonly Message[],
+  conversation: Conversation,
   options: GatewayOptions = {},
 ): Warning[] {
   const { declared, offered } = policies;
@@ -48,20 +51,38 @@ function callsAsText({ declared, offered }: Policies, messages: readonly Message
   return { code: "calls_as_text", message };
 }
 
+/** An agent that runs the code or the actions that its model writes lists its tools in the system text. */
+function toolsAsText({ declared, offered }: Policies, instructions: string): Warning | undefined {
+  const absent = absentFrom(offered, declared);
+  const listedInText = absent.length > 0 ? [...instructions.matchAll(TOOL_IN_TEXT)].map(([, name]) => name) : [];
+  const described = absent.filter((name) => listedInText.includes(name));
+  if (described.length === 0) return undefined;
+  const message =
+    `The system text describes ${listed(described)}, which the request does not offer as tools. If the client runs calls ` +
+    "that it reads out of the answer, rules do not see them. Have the client use tool calls.";
+  return { code: "calls_as_text", message };
+}
+
 function readsCalls(reads: ReadonlySet<string> | "everything"): boolean {
   return reads === "everything" || reads.size > 0;
 }
 
 function absentTools({ declared, offered }: Policies, unknown: readonly string[]): Warning | undefined {
   if (unknown.length === 0) return undefined;
+  const absent = absentFrom(offered, declared);
+  if (absent.length === 0) return undefined;
+  const message =
+    `Rules name ${listed(absent)}, which the request does not offer. It offers ${listed(unknown)}, ` +
+    "which the agent does not declare. If one of those is the same tool under another name, its rules do not apply.";
+  return { code: "tool_absent", message };
+}
+
+/** The tools that rules name, and that the request does not offer. */
+function absentFrom(offered: Policy, declared: Policy): string[] {
   const absent = [...declared.tools.values()].filter(
     (tool) => !offered.tools.has(tool.name) && isNamed(declared, tool),
   );
-  if (absent.length === 0) return undefined;
-  const message =
-    `Rules name ${listed(absent.map(({ name }) => name))}, which the request does not offer. It offers ${listed(unknown)}, ` +
-    "which the agent does not declare. If one of those is the same tool under another name, its rules do not apply.";
-  return { code: "tool_absent", message };
+  return absent.map(({ name }) => name);
 }
 
 function isNamed({ rules }: Policy, { name, labels }: ReadyTool): boolean {

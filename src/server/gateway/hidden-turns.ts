@@ -31,7 +31,6 @@ const IRRELEVANT = new Set([
   "run.resumed",
   "run.ended",
   "reply.sent",
-  "response.stored",
   "warning",
   "review",
   "draft",
