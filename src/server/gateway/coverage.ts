@@ -31,7 +31,7 @@ export function coverageWarnings(
     throw new RequestError(message, { code: "undeclared_tool", param: "tools" });
   }
   const warnings = [
-    callsAsText(policies, messages),
+    callsAsText(policies, conversation.messages) ?? toolsAsText(policies, conversation.instructions),
     absentTools(policies, unknown),
     uncheckedAnswer(declared, unknown),
   ];
