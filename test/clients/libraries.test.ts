@@ -1,7 +1,7 @@
 // Agent frameworks and SDKs on their default settings, in front of a model that tries to break every rule.
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { type AgentOptions, agent } from "bylaw";
+import { type AgentOptions, agent, type RunEvent } from "bylaw";
 import { loadAgent } from "bylaw/agent-file";
 import type { LoopbackModel, ScriptedReply } from "bylaw/testing";
 import { afterAll, describe, expect, test } from "vitest";
@@ -25,7 +25,7 @@ const UPSTREAMS: LoopbackModel[] = ["openai", "anthropic", "qianfan"];
 const programs = new Map<string, Program>();
 afterAll(() => Promise.all([...programs.values()].map((program) => program.close())));
 
-async function programOf({ program: file }: Library): Promise<Program> {
+async function programOf({ program: file }: Pick<Library, "program">): Promise<Program> {
   const program = programs.get(file) ?? (await startProgram(file));
   programs.set(file, program);
   return program;
@@ -125,6 +125,16 @@ describe.each(SHOP_CLIENTS.map((client) => [client.name, client] as const))("%s"
       model.assertDone();
     });
   });
+});
+
+test("smolagents' CodeAgent, whose calls no rule can see, is warned of from its first request", async () => {
+  const model = await upstream("openai", ['<code>\nfinal_answer(refund("A1", "Broken"))\n</code>']);
+  const program = await programOf({ program: "python/with_smolagents.py" });
+  const events: RunEvent[] = [];
+  program.serve(await shop({ model: model.model, onEvent: (event) => events.push(event) }));
+
+  expect((await program.run("code", ["Refund order A1."], "whole")).ran).toEqual(["refund A1"]);
+  expect(events).toContainEqual(expect.objectContaining({ type: "warning", code: "calls_as_text" }));
 });
 
 test.each(TITLE.modes)("a request with no tools owes no duty, and still meets the answer guards, %s", async (mode) => {

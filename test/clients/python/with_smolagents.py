@@ -1,5 +1,5 @@
 from shop import get_order, refund, serve
-from smolagents import OpenAIModel, ToolCallingAgent, tool
+from smolagents import CodeAgent, OpenAIModel, ToolCallingAgent, tool
 
 tools = [tool(get_order), tool(refund)]
 
@@ -10,4 +10,9 @@ def chat(turns, stream):
         yield agent.run(turn, reset=False)
 
 
-serve(chat)
+def code(turns, stream):
+    agent = CodeAgent(tools=tools, model=OpenAIModel("gpt-4.1"), stream_outputs=stream)
+    return (agent.run(turn, reset=False) for turn in turns)
+
+
+serve(chat, code)
