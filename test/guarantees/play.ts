@@ -191,19 +191,54 @@ async function throughGateway(world, store) {
   for (; world.turn < given.turns.length; world.turn++) {
     const isSystem = world.turn > 0 && given.systemMessage;
     messages.push(isSystem ? { role: "system", content: "" } : { role: "user", content: INPUT });
-    let reply: { choices?: { message: object }[] } | undefined;
-    for (let tries = 0; tries < 3 && !reply?.choices; tries++) {
-      world.hasOutage = (step) => tries === 0 && step === given.outageAt;
-      world.retries += Math.min(tries, 1);
-      const app = server(openShop(world, modelOf(world), store), { tokens: TOKENS, onError() {} });
-      reply = await (await app.fetch(post("/v1/chat/completions", { model: "any", messages }))).json();
-      await app.close();
-      if (JSON.stringify(reply).includes(SECRET)) world.leaks++;
+    let answer: object | undefined;
+    for (let failures = 0, requests = 0; failures < 3 && !answer; requests++) {
+      expect(requests, "requests in one turn").toBeLessThan(MAX_RESUMES);
+      world.hasOutage = (step) => failures === 0 && step === given.outageAt;
+      const { message, paused } = await sendToGateway(world, store, messages);
+      if (paused && message)
+        messages.push(message, { role: "user", content: await answerQuestion(world, store, paused) });
+      else if (paused) for (const call of paused.pending) await logDecisions(world, store, paused.id, [call]);
+      else answer = message;
+      if (paused || message) continue;
+      failures++;
+      world.retries++;
+      // A run that fails before any effect starts afresh, so people are asked again, as after a crash.
+      if (requests >= failures) world.crashes++;
     }
-    world.endings.push({ status: reply.choices ? "done" : "http error", rules: world.rules });
-    if (!reply.choices) break;
-    messages.push(reply.choices[0].message);
+    world.endings.push({ status: answer ? "done" : "http error", rules: world.rules });
+    if (!answer) break;
+    messages.push(answer);
   }
+}
+
+/** The server shuts down if the request waits for an approval, so that the next one has to collect the decision. */
+async function sendToGateway(world, store, messages) {
+  let paused: { id: string; pending: object[] } | undefined;
+  const onResult = (result) => {
+    paused = result.status === "paused" ? result : undefined;
+    if (paused) app.drain();
+  };
+  const app = server(openShop(world, modelOf(world), store), { tokens: TOKENS, onResult, onError() {} });
+  const reply = await (await app.fetch(post("/v1/chat/completions", { model: "any", messages }))).json();
+  await app.close();
+  if (JSON.stringify(reply).includes(SECRET)) world.leaks++;
+  return { message: reply.choices?.[0].message, paused };
+}
+
+/** Where the question is decided by other means, the user still says yes, and that must confirm nothing more. */
+async function answerQuestion(world, store, { id, pending }) {
+  const asked = pending.filter(({ kind }) => kind === "confirmation");
+  return (await logDecisions(world, store, id, asked)) ?? "Yes.";
+}
+
+/** Gives the user's message, if they answer in words. */
+async function logDecisions(world, store, id, pending) {
+  const { message, decisions } = respond(world, id, pending);
+  const shop = openShop(world, modelOf(world), store);
+  let result = decisions && (await shop.resume(id, { decisions }));
+  while (result?.error?.code === "store_unavailable") result = await shop.resume(id, { decisions });
+  return message;
 }
 
 const bearer = (token) => ({ authorization: `Bearer ${token}` });

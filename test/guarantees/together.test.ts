@@ -164,14 +164,7 @@ function expectNoRepeatedEffect({ ledger }) {
 /** A payment that no rule and no person stands against is made. */
 function expectNothingWithheld({ ledger, endings, given, wishes, deniedTickets, closed }) {
   const has = (rule) => given.rules.ids.includes(rule);
-  // The gateway denies what needs a person.
-  const denying = [
-    "budget",
-    "once",
-    "cap",
-    "untainted",
-    ...(given.front === "gateway" ? ["agrees", ...Object.keys(APPROVALS)] : []),
-  ];
+  const denying = ["budget", "once", "cap", "untainted"];
   if (denying.some(has) || endings.some(({ status }) => status !== "done")) return;
   const paid = only(ledger, "pay").map(({ args }) => args.ticket);
   for (const [ticket, { amount, to, breaksClause }] of wishes) {
