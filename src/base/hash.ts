@@ -6,9 +6,13 @@ export function fingerprint(value: unknown): string {
   return createHash("sha256").update(canonical(value)).digest("hex").slice(0, 16);
 }
 
-/** The prefix only helps people to tell ids apart. */
+/** The prefix tells what started the run. */
 export function newRunId(prefix = "run"): string {
   return `${prefix}_${randomBytes(8).toString("hex")}`;
+}
+
+export function isGatewayRunId(id: string): boolean {
+  return id.startsWith("gw_");
 }
 
 /** Whether a name starts with an id that `newRunId` could have made. */

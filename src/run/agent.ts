@@ -1,16 +1,16 @@
 // `agent()`: it checks what callers pass, and exposes only the promised part of a runner.
 import { BylawError, describeFault, type Fault } from "../base/errors.ts";
+import { isGatewayRunId } from "../base/hash.ts";
 import type { Json } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
 import type { RunStarted } from "../log/events.ts";
-import type { Result } from "../log/result.ts";
 import type { Infer, Schema, Tool } from "../tools/tool.ts";
 import { SUB_AGENT } from "../tools/toolbox.ts";
 import { compileAgent, requireModel } from "./compiled.ts";
 import { decisionShape } from "./decisions.ts";
 import { principlesShape } from "./definition.ts";
 import type { Agent, AgentOptions, ResumeOptions, RunOptions, Tools } from "./options.ts";
-import { type DriveOptions, Runner } from "./runner.ts";
+import { Runner } from "./runner.ts";
 import { RunStream } from "./stream.ts";
 import type { SubAgentTool } from "./sub-agent.ts";
 
@@ -41,11 +41,12 @@ export function createAgent(options: AgentOptions, source?: RunStarted["source"]
       return new RunStream((drive) => runner.start(input, { ...given, ...drive }), given.signal);
     },
     async resume(id, given = {}) {
-      return resume(runner, id, checkResume(id, given));
+      checkResumable(runner, id, given);
+      return runner.resume(id, given);
     },
     resumeStream(id, given = {}) {
-      checkResume(id, given);
-      return new RunStream((drive) => resume(runner, id, { ...given, ...drive }), given.signal);
+      checkResumable(runner, id, given);
+      return new RunStream((drive) => runner.resume(id, { ...given, ...drive }), given.signal);
     },
     async cancel(id) {
       refuse(shape.text(id, ["run"]));
@@ -59,9 +60,9 @@ export function createAgent(options: AgentOptions, source?: RunStarted["source"]
 }
 
 /** A gateway run is only decided here, and its client makes its calls. So it needs no tool to have code. */
-async function resume(runner: Runner, id: string, options: ResumeOptions & DriveOptions): Promise<Result> {
-  if (declaredOnly(runner) && (await runner.store.findRun(id))?.kind !== "gateway") checkRunnable(runner);
-  return runner.resume(id, options);
+function checkResumable(runner: Runner, id: string, options: unknown): void {
+  checkResume(id, options);
+  if (!isGatewayRunId(id)) checkRunnable(runner);
 }
 
 const signalShape = shape.kind("an AbortSignal", (value) => value instanceof AbortSignal);
@@ -103,12 +104,8 @@ export function checkThreadName(name: string): void {
   refuse(threadShape(name, ["thread"]));
 }
 
-function declaredOnly({ agent }: Runner): string | undefined {
-  return [...agent.policy.tools.values()].find(({ kind }) => kind === "external")?.name;
-}
-
-function checkRunnable(runner: Runner): void {
-  const name = declaredOnly(runner);
+function checkRunnable({ agent }: Runner): void {
+  const name = [...agent.policy.tools.values()].find(({ kind }) => kind === "external")?.name;
   if (name === undefined) return;
   const message = `The tool ${name} has no "run" function. A tool with only a schema serves check, audit and the gateway.`;
   throw new BylawError("invalid_definition", message);

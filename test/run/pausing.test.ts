@@ -248,8 +248,10 @@ test("a tool that outlasts the lease keeps its thread, and is not started again"
 test("an agent whose tool has lost its code resumes nothing", async () => {
   const open = restartable({ model: scripted([calls(call("pay"))]), tools: { pay: spy() }, rules: [approval] });
   const { id } = await open().run("Pay");
-  const resuming = open({ tools: { pay: { ...spy(), run: null } } }).resume(id, { decisions: { call_1: yes } });
-  await expect(resuming).rejects.toThrow('The tool pay has no "run" function.');
+  const bot = open({ tools: { pay: { ...spy(), run: null } } });
+  const options = { decisions: { call_1: yes } };
+  await expect(bot.resume(id, options)).rejects.toThrow('The tool pay has no "run" function.');
+  expect(() => bot.resumeStream(id, options)).toThrow('The tool pay has no "run" function.');
 });
 
 test("changed instructions are logged once, and earlier reasoning is not sent again", async () => {
