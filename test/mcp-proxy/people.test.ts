@@ -142,7 +142,7 @@ describe("approve", () => {
     const served = await shop([APPROVE]);
     const client = await served.open(SESSIONLESS);
     await (await timeOut(served, client)).decide({ deny: "No." });
-    expect(await client.call("refund", A)).toMatchObject(denial("A person denied this call. No."));
+    expect(textOf(await client.call("refund", A))).toMatch(/^A person denied this call. No.\nThis result is from /);
   });
 
   test("the same call again takes the place of a request that was never cancelled", async () => {

@@ -104,7 +104,10 @@ test("lists, results and progress are the same as without the proxy", async () =
   const through = await (await proxied({ tools: [source(...everything)] })).overStdio();
   const { tools } = await direct.client.listTools();
   const plain = tools.flatMap(({ execution, ...tool }) => (execution?.taskSupport === "required" ? [] : [tool]));
-  expect((await through.client.listTools()).tools).toEqual(plain);
+  // An output schema also takes a string wherever it takes a number, for integers that JavaScript cannot hold.
+  const widened = '"type":["number","string"]';
+  const listed = JSON.stringify((await through.client.listTools()).tools).replaceAll(widened, '"type":"number"');
+  expect(JSON.parse(listed, (key, value) => (key === "pattern" ? undefined : value))).toEqual(plain);
   const calls: [string, Record<string, unknown>][] = [
     ["get-tiny-image", {}],
     ["get-annotated-message", { messageType: "error", includeImage: true }],
@@ -135,10 +138,12 @@ describe("with a payment", () => {
   const BANK = `
     import { appendFileSync } from "node:fs";
     import { createInterface } from "node:readline";
+    const nextId = { name: "next_id", inputSchema: { type: "object" }, outputSchema: { type: "object", properties: { id: { type: "integer" } } } };
     const results = {
       initialize: () => ({ protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "bank", version: "1" } }),
-      "tools/list": () => ({ tools: [{ name: "pay", inputSchema: { type: "object" } }, { name: "odd", inputSchema: {} }] }),
-      "tools/call"({ arguments: { hang } }) {
+      "tools/list": () => ({ tools: [{ name: "pay", inputSchema: { type: "object" } }, { name: "odd", inputSchema: {} }, nextId] }),
+      "tools/call"({ name, arguments: { hang } }) {
+        if (name === "next_id") return { content: [], structuredContent: { id: "ID" } };
         appendFileSync("paid", "x");
         return hang ? undefined : ${JSON.stringify(WHOLE)};
       },
@@ -146,7 +151,7 @@ describe("with a payment", () => {
     for await (const line of createInterface({ input: process.stdin })) {
       const { id, method, params } = JSON.parse(line);
       const result = results[method]?.(params);
-      if (result) console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
+      if (result) console.log(JSON.stringify({ jsonrpc: "2.0", id, result }).replace('"ID"', "9007199254740993"));
     }`;
   const NOISY = `console.log("loading");
     export default { shout: { description: "Shouts", run: () => process.stdout.write("noise\\n") } };`;
@@ -157,7 +162,7 @@ describe("with a payment", () => {
   test("another process approves it by the command that the proxy logs, and its result arrives whole", async () => {
     const made = await bank([{ id: "large", on: "pay", approve: true }]);
     const { client, call, seen } = await made.overStdio();
-    expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(["pay", "odd", "shout"]);
+    expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(["pay", "odd", "next_id", "shout"]);
     await call("shout");
     const result = call("pay");
     await expect.poll(() => seen.stderr, poll).toContain("To deny:");
@@ -165,6 +170,11 @@ describe("with a payment", () => {
     expect([await result, made.read("paid")]).toEqual([WHOLE, "x"]);
     expect(await made.bylaw("replay", `${/(?<=resume )\w+/.exec(seen.stderr)}`)).toMatchObject({ code: 0 });
     expect(seen).toEqual({ stderr: expect.stringMatching(/loading.*noise/s), errors: [] });
+  });
+
+  test("a 64-bit id keeps its digits, and fits the schema that the client was given", async () => {
+    const { call } = await (await bank()).overStdio();
+    expect(await call("next_id")).toMatchObject({ structuredContent: { id: "9007199254740993" } });
   });
 
   test.each(["stdio", "HTTP"])("killing the proxy in mid-effect repeats nothing, over %s", async (transport) => {

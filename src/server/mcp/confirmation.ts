@@ -20,8 +20,7 @@ const KEY = "confirm";
 
 const WITHDRAWN = failure("aborted", "cancelled", "The client went on without answering the question.");
 
-export const CANNOT_ASK =
-  "This call needs the user's confirmation, and this MCP client cannot ask for it, since it does not support elicitation.";
+export const CANNOT_ASK = "The question never reached them, since this MCP client does not support elicitation.";
 
 /** Capabilities come with the request, or else `atStart` of the connection. One that names no mode stands for forms. */
 export function canAsk({ envelope }: ServerContext["mcpReq"], atStart: ClientCapabilities = {}): boolean {

@@ -11,6 +11,8 @@ export class ProgressReporter {
   readonly #request: ServerContext["mcpReq"];
   #last = -NUDGE;
   #timer: NodeJS.Timeout | undefined;
+  /** The message that is being repeated. */
+  #repeating: string | undefined;
 
   constructor(request: ServerContext["mcpReq"]) {
     this.#request = request;
@@ -29,16 +31,19 @@ export class ProgressReporter {
 
   waitingForApproval(run: string): void {
     const message = `Waiting for approval, in ${run}.`;
+    if (message === this.#repeating) return;
     this.#send({ progress: 0, message });
     this.#repeat(message);
   }
 
   stop(): void {
     clearInterval(this.#timer);
+    this.#repeating = undefined;
   }
 
   #repeat(message: string): void {
     this.stop();
+    this.#repeating = message;
     this.#timer = setInterval(() => this.#send({ progress: 0, message }), KEEP_ALIVE_MS);
   }
 

@@ -10,6 +10,7 @@ import { type Caller, Connection } from "./connection.ts";
 import { Exchange, type Reply, type Shared } from "./exchange.ts";
 import { listTools } from "./listing.ts";
 import { Queues } from "./queues.ts";
+import { OpenRequest, OpenRequests } from "./requests.ts";
 import { type CommandLine, errorResult } from "./results.ts";
 
 export class McpProxy {
@@ -18,7 +19,7 @@ export class McpProxy {
 
   /** The agent must have no `proxyFaults`. */
   constructor(service: Service, command: CommandLine) {
-    this.#shared = { ...service, command, queues: new Queues(), exchanges: new Map() };
+    this.#shared = { ...service, command, queues: new Queues(), requests: new OpenRequests() };
     this.#tools = listTools(service.runner.agent.policy);
   }
 
@@ -33,7 +34,7 @@ export class McpProxy {
       if (problem) return errorResult(problem);
       const call = { tool: params.name, args };
       const capabilities = server.getClientCapabilities();
-      return this.#answer(new Exchange(this.#shared, connection, { call, context, capabilities }));
+      return this.#answer(connection, { call, thread: caller.thread, context, capabilities });
     });
     return server;
   }
@@ -50,17 +51,17 @@ export class McpProxy {
 
   /** Resolves once the requests that are open now have their replies on the way. */
   async settled(): Promise<void> {
-    await Promise.all(this.#shared.exchanges.values());
+    await this.#shared.requests.answered();
     await setImmediate();
   }
 
-  async #answer(exchange: Exchange): Promise<Reply> {
-    const { exchanges, limits, report } = this.#shared;
-    if (exchanges.size >= limits.followers) {
+  async #answer(connection: Connection, incoming: OpenRequest["incoming"]): Promise<Reply> {
+    const { requests, limits, report } = this.#shared;
+    if (requests.size >= limits.followers) {
       return errorResult(`This call was not made: the server is at its limit of ${limits.followers} open calls.`);
     }
-    const replied = exchange.answer().catch((error) => errorResult(failureOf(error, report).message));
-    exchanges.set(exchange, replied);
-    return replied.finally(() => exchanges.delete(exchange));
+    const request = new OpenRequest(this.#shared, incoming);
+    const reply = new Exchange(this.#shared, connection, request).answer();
+    return requests.add(request, reply).catch((error) => errorResult(failureOf(error, report).message));
   }
 }

@@ -48,14 +48,16 @@ function toTool(tool: ListedTool, server: Server, options: McpOptions): Tool & L
   const hints = options.trustHints ? tool.annotations : undefined;
   const marks = marksOf(options, tool.name);
   const readOnly = Boolean(marks.readOnly || hints?.readOnlyHint === true);
+  const outputSchema = tool.outputSchema ? allowQuotedIntegers(tool.outputSchema) : undefined;
   return {
     description: [tool.description, tool.title].find((text) => text && typeof text === "string") ?? tool.name,
     input: thirdParty(tool.inputSchema, "server"),
-    output: tool.outputSchema ? thirdParty(allowQuotedIntegers(tool.outputSchema), "server") : undefined,
+    output: outputSchema && thirdParty(outputSchema, "server"),
     ...marks,
     readOnly,
     idempotent: Boolean(marks.idempotent || hints?.idempotentHint === true),
-    [LISTING]: tool,
+    // The proxy's client holds each result to this schema, so it too must allow quoted integers.
+    [LISTING]: outputSchema ? { ...tool, outputSchema } : tool,
     run: async (args, ctx) => toToolResult(await server.call({ tool, args, readOnly, ctx })),
   };
 }
