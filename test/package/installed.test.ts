@@ -29,10 +29,9 @@ beforeAll(async () => {
   await exec("npm", ["install", "--prefer-offline", source, "zod@4", "@types/node@20"], { env });
 }, 600_000);
 
-test("a default install has neither Temporal nor the local engine, and using one names what to add", async () => {
-  expect(["@temporalio", "node-llama-cpp"].filter((name) => existsSync(join(folder, "node_modules", name)))).toEqual(
-    [],
-  );
+test("a default install has no optional peer, and using Temporal or the local engine names what to add", async () => {
+  const peers = Object.keys(manifest.peerDependencies);
+  expect(peers.filter((name) => existsSync(join(folder, "node_modules", name)))).toEqual([]);
   writeFileSync(join(folder, "tiny.gguf"), "GGUF");
   writeFileSync(join(folder, "local.yaml"), "model: local:./tiny.gguf\n");
   await expect(bylaw(["run", "local.yaml", "Hi"])).rejects.toThrow("npm install node-llama-cpp@3.21.1");
@@ -40,7 +39,8 @@ test("a default install has neither Temporal nor the local engine, and using one
 });
 
 test("every entry point loads, unless it needs an optional peer", async () => {
-  const names = Object.keys(manifest.exports).filter((name) => !name.endsWith(".json") && name !== "./otel");
+  const needPeers = ["./otel", "./openai-agents", "./langchain"];
+  const names = Object.keys(manifest.exports).filter((name) => !name.endsWith(".json") && !needPeers.includes(name));
   const program = names.map((name) => `console.log(Object.keys(await import("bylaw${name.slice(1)}")).length > 0);`);
   const { stdout } = await exec("node", ["--input-type=module", "--eval", program.join("")]);
   expect(stdout).toBe("true\n".repeat(names.length));
@@ -53,6 +53,7 @@ test("a strictly typed program compiles and runs, with a rule and SQLite", async
     import { z } from "zod";
     import type {} from "bylaw/agent-file";
     import type {} from "bylaw/mcp";
+    import type {} from "bylaw/policy";
     import type {} from "bylaw/postgres";
     import type {} from "bylaw/server";
     import type {} from "bylaw/temporal";
