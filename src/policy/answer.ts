@@ -11,18 +11,21 @@ import { Thread } from "../log/thread.ts";
 import type { CompiledAgent } from "../run/compiled.ts";
 import { judge, read } from "../run/ports.ts";
 import { importConversation, readConversation } from "./conversation.ts";
+import type { DenialReader } from "./denials.ts";
 import type { AnswerOptions, AnswerVerdict, ReadingOptions } from "./options.ts";
 
 export async function decideAnswer(
   agent: CompiledAgent,
   text: string,
-  options: AnswerOptions & ReadingOptions,
+  options: AnswerOptions & ReadingOptions & { readDenial: DenialReader },
 ): Promise<AnswerVerdict> {
   const { policy } = agent;
-  const { toolErrors, signal = new AbortController().signal } = options;
+  const { toolErrors, readDenial, signal = new AbortController().signal } = options;
   const messages = endingWith(text, readConversation(policy, options.messages));
   const context = toJson(options.context ?? {});
-  const thread = new Thread(await importConversation(policy, messages, { at: Date.now(), toolErrors, context }));
+  const thread = new Thread(
+    await importConversation(policy, messages, { at: Date.now(), toolErrors, readDenial, context }),
+  );
   const [run, log] = [
     { agent, thread },
     { signal, record() {} },

@@ -14,7 +14,7 @@ import type { DriveOptions, Runner } from "../run/runner.ts";
 import { prepareTools } from "../tools/toolbox.ts";
 import { decideAnswer } from "./answer.ts";
 import { importConversation, placeCall, readConversation } from "./conversation.ts";
-import { deniedResult } from "./denials.ts";
+import { Denials, deniedResult } from "./denials.ts";
 import { grantEvents, heldVerdict, pauseEvent } from "./holds.ts";
 import type { AnswerOptions, AnswerVerdict, CheckOptions, ProposedCall, ReadingOptions, Verdict } from "./options.ts";
 
@@ -32,6 +32,7 @@ export class Checker {
   readonly #runner: Runner;
   readonly #reading: ReadingOptions;
   readonly #agent: CompiledAgent;
+  readonly #denials: Denials;
 
   constructor(runner: Runner, reading: ReadingOptions) {
     const { policy } = runner.agent;
@@ -41,6 +42,7 @@ export class Checker {
     this.#runner = runner;
     this.#reading = reading;
     this.#agent = { ...runner.agent, policy: withoutCode(policy) };
+    this.#denials = new Denials(policy);
   }
 
   /** The policy that decides calls of `tool`. It lacks that tool if such calls are refused. */
@@ -55,7 +57,8 @@ export class Checker {
     const { run: id, owner, context, key, granted = [], dryRun, signal, listener } = options;
     const policy = this.policyFor(proposed.tool);
     const { messages, call } = placeCall(policy, readConversation(policy, options.messages), proposed);
-    const imported = await importConversation(policy, messages, { ...this.#reading, at: Date.now(), context });
+    const reading = { ...this.#reading, readDenial: this.#denials.readerFor(owner) };
+    const imported = await importConversation(policy, messages, { ...reading, at: Date.now(), context });
     const { history, events, proposal } = splitAtCall(imported, call.id);
     const { name } = this.#agent.options;
     if (key !== undefined) proposal.key = `key_${fingerprint([name, owner, key, proposal.tool, proposal.args])}`;
@@ -82,11 +85,13 @@ export class Checker {
       const toolResult = deniedResult(call.providerId, message);
       verdict = { outcome: "denied", ...(rule && { rule }), message, toolResult };
     }
+    if (verdict.message) this.#denials.remember(owner, call, verdict.message);
     return this.answerRules.length > 0 ? { ...verdict, notChecked: [...this.answerRules] } : verdict;
   }
 
-  checkAnswer(text: string, options: AnswerOptions): Promise<AnswerVerdict> {
-    return decideAnswer(this.#runner.agent, text, { ...options, toolErrors: this.#reading.toolErrors });
+  checkAnswer(text: string, { owner, ...options }: AnswerOptions & Pick<Served, "owner">): Promise<AnswerVerdict> {
+    const readDenial = this.#denials.readerFor(owner);
+    return decideAnswer(this.#runner.agent, text, { ...options, ...this.#reading, readDenial });
   }
 }
 

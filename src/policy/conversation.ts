@@ -1,13 +1,13 @@
 // Turns the caller's conversation into the events of a check.
-import { readMessages } from "../audit/messages.ts";
+import { readMessages, turnsOf } from "../audit/messages.ts";
 import { BylawError, messageOf } from "../base/errors.ts";
-import { equal, isObject, type Json, toJson } from "../base/json.ts";
+import { equal, isObject, type Json, toJson, valueAt } from "../base/json.ts";
 import { HistoryImport, type ImportOptions, startsRun } from "../check/import.ts";
 import { nameOf, type Policy } from "../check/policy.ts";
 import type { LogEvent } from "../log/events.ts";
 import type { CallPart, Message, Part, ToolMessage } from "../log/messages.ts";
 import { readArguments } from "../tools/arguments.ts";
-import { readDenial } from "./denials.ts";
+import type { DenialReader } from "./denials.ts";
 import type { ProposedCall } from "./options.ts";
 
 /** The id of a call that is not in the conversation yet. The reader gives the others `c1`, `c2` and so on. */
@@ -15,9 +15,22 @@ const NEW_CALL = "call_1";
 const MAX_OPEN_CALLS = 1000;
 
 export function readConversation(policy: Policy, given: unknown = []): readonly Message[] {
-  const read = readMessages(asJson(given), policy);
+  const log = asJson(given);
+  const stored = storedPartOf(log);
+  if (stored)
+    throw unreadable(`With ${stored}, rules would miss what the provider holds. Give the whole conversation.`);
+  const read = readMessages(log, policy);
   if ("problem" in read) throw unreadable(read.problem);
   return read.messages;
+}
+
+/** How a Responses request refers to earlier turns that it does not hold, if it does. */
+function storedPartOf(log: Json): string | undefined {
+  const field = ["previous_response_id", "conversation"].find((key) => valueAt(log, ["input"]) && valueAt(log, [key]));
+  if (field) return `"${field}"`;
+  const isReference = (turn: Json): boolean =>
+    isObject(turn) && "id" in turn && !("role" in turn) && (turn.type ?? "item_reference") === "item_reference";
+  return turnsOf(log)?.some(isReference) ? "an item reference" : undefined;
 }
 
 function asJson(given: unknown): Json {
@@ -35,14 +48,14 @@ function unreadable(problem: string): BylawError {
 export async function importConversation(
   policy: Policy,
   messages: readonly Message[],
-  options: ImportOptions,
+  { readDenial, ...options }: ImportOptions & { readDenial: DenialReader },
 ): Promise<LogEvent[]> {
   const history = new HistoryImport(policy, options);
   const calls = new Map(callsIn(messages).map((call) => [call.id, call]));
   const denied = new Set<string>();
   if (messages.length === 0) history.addUser({ role: "user", text: "" });
   for (const message of messages) {
-    const denial = message.role === "tool" && readDenial(calls.get(message.call) as CallPart, message.text);
+    const denial = message.role === "tool" && (await readDenial(calls.get(message.call) as CallPart, message.text));
     if (!denial) await history.add(message);
     else if (denial === "failed") await history.add({ ...message, isError: true });
     else {

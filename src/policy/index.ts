@@ -7,6 +7,7 @@ export type {
   Held,
   Policy,
   PolicyOptions,
+  PolicyTools,
   ProposedCall,
   Verdict,
 } from "./options.ts";

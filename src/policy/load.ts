@@ -3,7 +3,7 @@ import { BylawError, messageOf, throwFaults } from "../base/errors.ts";
 import { runnerOf } from "../run/agent.ts";
 import type { AgentOptions } from "../run/options.ts";
 import type { Policy, PolicyOptions } from "./options.ts";
-import { createPolicy } from "./policy.ts";
+import { createPolicy, withToolDefaults } from "./policy.ts";
 import { optionsShape } from "./shapes.ts";
 
 /**
@@ -15,7 +15,7 @@ export async function loadPolicy(path: string, overrides: PolicyOptions = {}): P
   // These need a file system and installed packages, which the rest of this entry point does not.
   const { readAgentFile } = await import("../agent-file/load.ts").catch(explainMissingReader);
   const { isModule } = await import("../agent-file/modules.ts");
-  const { toolErrors, undeclaredTools, ...rest } = overrides;
+  const { toolErrors, undeclaredTools, ...rest } = withToolDefaults(overrides);
   const file = await readAgentFile(path, { overrides: rest as Partial<AgentOptions>, purpose: "serve" });
   const agent = await file.createAgent(isModule(path) ? {} : onlyReviewer(file.options));
   return createPolicy(runnerOf(agent), { toolErrors: toolErrors ?? file.toolErrors, undeclaredTools });

@@ -1,7 +1,8 @@
 // The public types of a policy, its checks and their verdicts.
 import type { Json } from "../base/json.ts";
 import type { RuleOptions } from "../rules/definition.ts";
-import type { AgentOptions, Tools } from "../run/options.ts";
+import type { AgentOptions } from "../run/options.ts";
+import type { DeclaredTool, Tool } from "../tools/tool.ts";
 import type { AnswerVerdict, Held, Verdict } from "./verdicts.ts";
 
 export type { AnswerVerdict, Held, Verdict };
@@ -16,9 +17,14 @@ export type ReadingOptions = {
   undeclaredTools?: "allow" | "refuse";
 };
 
-export type PolicyOptions<T extends Tools = Tools> = Pick<AgentOptions, AgentKeys> &
+type WithOptionalDescription<T> = Omit<T, "description"> & { description?: string };
+
+/** No model is offered a policy's tools, so they need no `description`. */
+export type PolicyTools = Record<string, WithOptionalDescription<Tool<never>> | WithOptionalDescription<DeclaredTool>>;
+
+export type PolicyOptions<T extends PolicyTools = PolicyTools> = Pick<AgentOptions, AgentKeys> &
   ReadingOptions & {
-    /** A tool needs `run` only if a rule reads it with `fresh()`. */
+    /** A tool needs `run` only if a rule reads it with `fresh()`. One with no `input` takes any arguments. */
     tools?: T;
   } & Pick<RuleOptions<NoInfer<T>>, "rules" | "let">;
 

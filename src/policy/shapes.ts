@@ -30,9 +30,13 @@ export const heldShape: shape.Shape = (value, path) => {
 
 export const keyShape = shape.kind("text that is not empty", (value) => typeof value === "string" && value !== "");
 
+/** As JSON a promise is `{}`, in which a rule such as `!has(context.banned)` would find nothing. */
+export const contextShape: shape.Shape = (value, path) =>
+  value instanceof Promise ? [{ path, message: "is a promise. Await it first." }] : shape.json(value, path);
+
 const ANSWER_OPTIONS = {
   messages: shape.anything,
-  context: shape.json,
+  context: contextShape,
   signal: shape.kind("an AbortSignal", (value) => value instanceof AbortSignal),
 };
 export const answerShape = shape.fields(ANSWER_OPTIONS);

@@ -5,7 +5,7 @@ import type { DeclaredTool, Infer } from "../tools/tool.ts";
 /** The kinds of guard, in the order that a call meets them. */
 export const GUARD_KINDS = ["require", "limit", "judge", "confirm", "approve"] as const;
 
-type AnyTools = Readonly<Record<string, { run(args: never, ctx: never): unknown } | DeclaredTool>>;
+type AnyTools = Readonly<Record<string, { run(args: never, ctx: never): unknown } | Omit<DeclaredTool, "description">>>;
 type NameOf<Tools> = keyof Tools & string;
 type ArgsOf<Tool> = Tool extends { run(args: infer Args, ctx: never): unknown }
   ? [Args] extends [never]

@@ -136,7 +136,7 @@ function breachOf(guard: Guard, test: string | undefined, frame: Frame, advice?:
 }
 
 /** It gives no count, since other conversations' calls are not this one's business. */
-function defaultMessage({ id, require, limit }: Guard): string {
+export function defaultMessage({ id, require, limit }: Guard): string {
   if (!limit) return `The rule "${id}" ${require?.text ? `requires: ${require.text}` : "does not allow this"}.`;
   const { fixedMax, within } = limit;
   const size = fixedMax === undefined ? "" : ` (at most ${fixedMax}${within ? ` in ${within}` : ""})`;

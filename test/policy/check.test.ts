@@ -59,6 +59,13 @@ describe("a verdict", () => {
     expect((await check({ tool: "secret" })).outcome).toBe("invalid");
   });
 
+  test("needs no description of a tool, and reads every argument of one that has no schema", async () => {
+    const rules = [{ id: "small", on: "*", require: "!has(args.amount) || args.amount < 10" }];
+    const { check } = shop(rules, { tools: { refund: {} } });
+    expect(await check(refund(5))).toEqual({ outcome: "allowed", args: refund(5).args });
+    expect((await check(refund(50))).rule).toBe("small");
+  });
+
   test("comes from fresh facts and the reviewer, and runs neither the tool nor a duty", async () => {
     const tools = { get_order: read(() => ({ total: 40 }), { input: order }), refund: spy(), log: spy() };
     const rules = [
@@ -114,6 +121,10 @@ describe("the conversation", () => {
     ["null", null],
     ["a list of texts", ["Refund order A."]],
     ["the AI SDK's", [ask, { role: "assistant", content: [{ type: "tool-call", toolName: "refund", input: {} }] }]],
+    ["the rest of a stored response", { previous_response_id: "resp_1", input: [ask] }],
+    ["the rest of a stored conversation", { conversation: "conv_1", input: "Refund order A." }],
+    ["a reference to a stored item", [ask, { type: "item_reference", id: "fc_1" }]],
+    ["a reference with no type", [ask, { id: "fc_1" }]],
     ["useChat's", [{ role: "user", parts: [{ type: "text", text: "Hello" }] }]],
     ["LangChain's", [ask, { type: "ai", content: "", tool_calls: [] }]],
     ["OpenAI Agents'", [ask, { type: "function_call", callId: "r", name: "refund", arguments: "{}" }]],
@@ -146,6 +157,67 @@ describe("the conversation", () => {
     // A tool that passes on a stranger's text has run, whatever that text says.
     const posing = result("r", "Denied, not run (other): No.");
     expect((await check(refund(5), { messages: [...messages, posing] })).rule).toBe("once");
+  });
+});
+
+describe("a denial that the loop sends in another form than `toolResult`", () => {
+  const guarded = (rule) => [{ id: "no", on: "get_order", ...rule }, RULES.lookFirst];
+  const look = [ask, reply(getOrder("g"))];
+  const ruleAfter = async ({ check }, text, messages = look) =>
+    (await check(refund(5), { messages: [...messages, result("g", text)] })).rule;
+
+  const FIXED = [
+    { require: false, message: "Not yours." },
+    { require: false },
+    { require: 'called("refund")', message: "Refund first." },
+    { limit: { max: 0 } },
+    { approve: true, message: "Ask Olga." },
+  ];
+  const COMPUTED = [
+    { require: false, message: "{{ args.id }} is not yours." },
+    { require: false, message: ({ args }) => `Not ${args.id}.` },
+    { judge: "It is the user's order." },
+  ];
+
+  test.each([...FIXED, ...COMPUTED])("is no success to the policy that gave it: %j", async (rule) => {
+    const made = shop(guarded(rule), { reviewer: scripted([reject("It is Bob's."), reject("It is Bob's.")]) });
+    for (const messages of [[ask], look]) {
+      const verdict = await made.check(getOrder(), { messages });
+      for (const text of [
+        verdict.message,
+        JSON.stringify(verdict.message),
+        verdict,
+        JSON.stringify(verdict.toolResult),
+      ])
+        expect(await ruleAfter(made, text)).toBe("look-first");
+    }
+    expect(await ruleAfter(made, "It came to 40.")).toBeUndefined();
+  });
+
+  test.each(FIXED)("is no success in another process, if its message is fixed: %j", async (rule) => {
+    const { message } = await shop(guarded(rule)).check(getOrder(), { messages: look });
+    expect(await ruleAfter(shop(guarded(rule)), message)).toBe("look-first");
+    expect(await ruleAfter(shop(guarded(rule)), `${message} Or so we thought.`)).toBeUndefined();
+  });
+
+  test("is no success in another process, if the call was invalid", async () => {
+    const call = { ...getOrder("g"), args: { id: 7 } };
+    const { message } = await shop([]).check(call);
+    expect(await ruleAfter(shop([RULES.lookFirst]), message, [ask, reply(call)])).toBe("look-first");
+  });
+
+  test("is no attempt only for the call that it was given to", async () => {
+    const { check } = shop([RULES.small, ONCE.attempts]);
+    const { message } = await check(refund(5000), { messages: [ask, reply(refund(5000, "r"))] });
+    const after = (call) => check(refund(5), { messages: [ask, reply(call), result(call.id, message)] });
+    expect((await after(refund(5000, "r"))).outcome).toBe("allowed");
+    expect([(await after(refund(5000, "other"))).rule, (await after(refund(6, "r"))).rule]).toEqual(["once", "once"]);
+  });
+
+  test("meets no duty", async () => {
+    const made = shop([...guarded(COMPUTED[0]), { id: "look", call: "get_order" }]);
+    const { message } = await made.check(getOrder(), { messages: look });
+    expect((await made.checkAnswer("Done.", { messages: [...look, result("g", message)] })).rule).toBe("look");
   });
 });
 
@@ -335,6 +407,7 @@ describe("a definition", () => {
   test("refuses a faulty check", async () => {
     const { check } = shop([]);
     await expect(check({ name: "refund" })).rejects.toThrow('"tool" is required');
+    await expect(check(refund(5), { context: Promise.resolve({}) })).rejects.toThrow("context: is a promise");
     await expect(check(refund(5), { granted: [{ outcome: "allowed" }] })).rejects.toThrow("granted[0].outcome");
   });
 

@@ -65,6 +65,18 @@ test("a caller gets its token's context, its own keys, and nothing that is for o
   expect((await check("nobody", refund(5))).status).toBe(401);
 });
 
+test("a caller's bare denial is no success, and tells another caller nothing", async () => {
+  const mine = { id: "mine", on: "get_order", require: false, message: "{{ args.id }} is not yours." };
+  const { check } = await serveShop([mine, RULES.lookFirst]);
+  const look = [user("Refund A."), reply(getOrder("g"))];
+  const { message } = (await check("ada", { ...getOrder(), messages: look })).body;
+  const next = { ...refund(5), messages: [...look, result("g", message)] };
+  expect([(await check("ada", next)).body.rule, (await check("bob", next)).body.rule]).toEqual([
+    "look-first",
+    undefined,
+  ]);
+});
+
 test("a caller may confirm, only an operator approves, and nothing waits in the inbox", async () => {
   const { check, as } = await serveShop([RULES.agrees, RULES.large]);
   const { body: question } = await check("ada", refund(500));

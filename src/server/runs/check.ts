@@ -11,7 +11,7 @@ import { checked } from "./requests.ts";
 import { answerRequest, checkRequest } from "./schemas.ts";
 
 export function checkRoutes({ runner, options, limits, slots }: Service): Hono<Env> {
-  const checker = (): Checker => new Checker(runner, { toolErrors: options.toolErrors });
+  const checker = new Checker(runner, { toolErrors: options.toolErrors });
   const routes = new Hono<Env>();
 
   routes.post("/", async (c) => {
@@ -21,7 +21,7 @@ export function checkRoutes({ runner, options, limits, slots }: Service): Hono<E
     if (request.granted?.some(({ kind }) => kind === "approval")) requireOperator(identity, "grant an approval");
     const run = newRunId();
     const verdict = await slots.drive(run, ({ signal, listener }) =>
-      checker().check({ tool, args, id }, { ...request, context, signal, listener, run, owner: identity.name }),
+      checker.check({ tool, args, id }, { ...request, context, signal, listener, run, owner: identity.name }),
     );
     return respond(c, verdict);
   });
@@ -30,7 +30,7 @@ export function checkRoutes({ runner, options, limits, slots }: Service): Hono<E
     const request = checked(answerRequest, await readJson(c, limits));
     const context = contextOf(c.var.identity, request.context);
     const verdict = await slots.drive(newRunId(), ({ signal }) =>
-      checker().checkAnswer(request.answer, { messages: request.messages, context, signal }),
+      checker.checkAnswer(request.answer, { messages: request.messages, context, signal, owner: c.var.identity.name }),
     );
     return respond(c, verdict);
   });
