@@ -60,7 +60,8 @@ function guardTool<Context>(gate: Gate<Context>, name: string, tool: SdkTool): S
   };
 
   async function* run(input: unknown, options: CallOptions): AsyncGenerator<unknown> {
-    const admission = await gate.admit(attemptOf(input, options), isApproved(options) || []);
+    const hasYes = isApproved(options) && !sharesId(options);
+    const admission = await gate.admit(attemptOf(input, options), hasYes || []);
     if (admission.denial !== undefined) throw new Denial(admission.denial);
     let result: ChatResult | undefined;
     try {
@@ -103,6 +104,15 @@ class Denial extends BylawError {
 
 function isApproved({ toolCallId, messages }: CallOptions): boolean {
   return decisionsIn(messages).find(({ id }) => id === toolCallId)?.approved ?? false;
+}
+
+/** If a provider gives several calls of a reply one id, the SDK may show the person one of them and run another. */
+function sharesId({ toolCallId, messages }: CallOptions): boolean {
+  const counts = messages.map(({ role, content }) => {
+    const parts = role === "assistant" && typeof content !== "string" ? content : [];
+    return parts.filter((part) => part.type === "tool-call" && part.toolCallId === toolCallId).length;
+  });
+  return counts.findLast((count) => count > 0) !== 1;
 }
 
 /** The decisions that the SDK has yet to act on: those in the last message, for calls that have no result there. */

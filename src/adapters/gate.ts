@@ -10,6 +10,7 @@ import type { Checker } from "../policy/checker.ts";
 import { deniedResult } from "../policy/denials.ts";
 import type { Held, Policy } from "../policy/options.ts";
 import { checkerOf } from "../policy/policy.ts";
+import { contextShape } from "../policy/shapes.ts";
 import type { Guard } from "../rules/guards.ts";
 import type { ToolGuards } from "../rules/rulebook.ts";
 import { type ChatMessage, resultMessage, type ToolCall } from "./chat.ts";
@@ -17,7 +18,7 @@ import type { EndTurn, Reply } from "./reply.ts";
 
 export type GuardOptions<FrameworkContext = unknown> = {
   /** What rules read as `context`. A function is given the framework's own context, for each call. */
-  context?: Json | ((context: FrameworkContext) => Json);
+  context?: Json | ((context: FrameworkContext) => Json | Promise<Json>);
   /** Hears why a call is paused, such as the question to put to the user. `id` is the call's. */
   onHeld?(held: Held, id: string): void | Promise<void>;
   /** Accepts a policy with duties, answer guards or principles. An adapter sees no answer, so use `checkAnswer` for those. */
@@ -40,7 +41,7 @@ type Place = "here" | "elsewhere" | "unseen";
 type Admission = { end: EndTurn; denial?: undefined } | { denial: string };
 
 const optionsShape = shape.fields({
-  context: (value, path) => (typeof value === "function" ? [] : shape.json(value, path)),
+  context: (value, path) => (typeof value === "function" ? [] : contextShape(value, path)),
   onHeld: shape.callback,
   callsOnly: shape.flag,
 });
@@ -151,12 +152,12 @@ export class Gate<FrameworkContext> {
     return holds.map((held) => (held.expiresAt === undefined ? held : { ...held, expiresAt: 0 }));
   }
 
-  #check(
+  async #check(
     { call, reply, earlier, context, signal }: Attempt<FrameworkContext>,
     options: { dryRun?: true; granted?: readonly Held[] },
   ) {
     const given = this.#options.context;
-    const facts = typeof given === "function" ? given(context) : given;
+    const facts = typeof given === "function" ? await given(context) : given;
     return this.#policy.check(call, { messages: reply.after(earlier()), context: facts, signal, ...options });
   }
 

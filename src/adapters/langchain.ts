@@ -83,9 +83,7 @@ export function guard<Context = unknown>(policy: Policy, options: GuardOptions<C
       const reply = replies.get(message) ?? new Reply();
       replies.set(message, reply);
 
-      const decided = (message.response_metadata[DECIDED] as Decided[] | undefined)?.find((each) =>
-        equal(toJson(each.call), toJson(call)),
-      );
+      const decided = decisionOn(call, message);
       if (decided?.refusal !== undefined) {
         reply.addResult(resultMessage(call.id, decided.refusal, true));
         return failure(decided.refusal);
@@ -146,6 +144,13 @@ function readDecisions(paused: readonly Paused[], response: Partial<HITLResponse
 /** It has the same id, so it takes the place of `message`. */
 function withDecisions(message: AIMessage, decided: Decided[]): AIMessage {
   return new AIMessage({ ...message, response_metadata: { ...message.response_metadata, [DECIDED]: decided } });
+}
+
+/** A provider may give identical calls one id. They cannot be told apart, so one no stands for them all. */
+function decisionOn(call: ToolCall, { response_metadata }: AIMessage): Decided | undefined {
+  const all = (response_metadata[DECIDED] ?? []) as Decided[];
+  const own = all.filter((each) => equal(toJson(each.call), toJson(call)));
+  return own.find(({ refusal }) => refusal !== undefined) ?? own[0];
 }
 
 /** A tool may return a `Command`, which has its result among its updates. */

@@ -21,6 +21,9 @@ export type { GuardOptions };
 /** What `restore` has read from states, by their run's context. */
 const restored = new WeakMap<object, { agent: object; conversation: Conversation }>();
 
+/** The policies that each agent is under. */
+const guarded = new WeakMap<object, readonly Policy[]>();
+
 /**
  * Puts the agent's function tools and MCP tools under the policy, and returns that same agent. A denied call gets the
  * rule's message as its output, and a held one is an interruption. Throws a `DefinitionError` for a tool or a rule
@@ -36,6 +39,12 @@ export function guard<Context, Output extends AgentOutputType>(
     gate.assertBinds(tools.map(({ name, type }) => ({ name, place: type === "function" ? "here" : "unseen" })));
   gate.assertNeedsNoReply();
   assertBinds(agent.tools);
+  const policies = guarded.get(agent) ?? [];
+  if (policies.includes(policy)) {
+    const message = `The agent "${agent.name}" is under this policy already. Guard it once, and give "context" as a function if that varies.`;
+    throw new BylawError("invalid_argument", message);
+  }
+  guarded.set(agent, [...policies, policy]);
 
   const conversations = new WeakMap<RunContext<Context>, Conversation>();
   const conversationOf = (run: RunContext<Context>): Conversation => {

@@ -166,9 +166,9 @@ export function adapterSuite(start) {
     expect(ran).toEqual(["refund 5"]);
   });
 
-  test("rules read a context that is made from the framework's", async () => {
+  test("rules read a context that is made from the framework's, which may take time", async () => {
     const rules = [{ id: "budget", on: "refund", require: "args.amount <= context.budget" }];
-    const options = { context: ({ cents }) => ({ budget: cents / 100 }) };
+    const options = { context: async ({ cents }) => ({ budget: cents / 100 }) };
     const { say, ran } = session(rules, [[refund(6, "a"), refund(5, "b")], "Done."], { options });
     await say("Refund A.", { cents: 500 });
     expect(ran).toEqual(["refund 5"]);

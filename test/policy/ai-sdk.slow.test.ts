@@ -126,6 +126,17 @@ test("calls that a provider gave one id are told apart", async () => {
   expect(ran).toEqual([1, 2]);
 });
 
+test.each([generateText, streamed])("a yes counts for none of the calls that share an id: %#", async (generate) => {
+  const ran = [];
+  const tools = { refund: { input: payment, run: ({ amount }) => ran.push(amount) } };
+  const replies = [[refund(900, "same"), refund(200, "same")], [refund(200, "same")], "Done."];
+  const { say, decide } = sessionOn(generate, { guarding: () => [shop([RULES.large])], tools, replies });
+  const waiting = await say("Refund A.");
+  expect([await decide(waiting.map(() => true)), ran]).toEqual([["refund"], []]);
+  await decide([true]);
+  expect(ran).toEqual([200]);
+});
+
 test("what it cannot enforce is refused at once", () => {
   const inBrowser = { refund: tool({ inputSchema: payment }) };
   expect(guard(inBrowser, shop([])).refund).toBe(inBrowser.refund);

@@ -105,6 +105,16 @@ test("a decision goes to the call that was shown, although another is held by th
   expect(ran).toEqual([300]);
 });
 
+test("of calls that cannot be told apart, none runs if one is rejected", async () => {
+  const run = vi.fn();
+  const replies = [[refund(300, "same"), refund(300, "same")], "Done."];
+  const tools = { refund: { input: payment, run } };
+  const { say, decide } = start({ guarding: () => [shop([RULES.large])], tools, replies });
+  await say("Refund A.");
+  await decide([true, false]);
+  expect(run).not.toHaveBeenCalled();
+});
+
 test("with no checkpointer, a call that is not held runs, and one that is does not", async () => {
   const run = vi.fn(() => "ok");
   const model = new ScriptedModel([[refund(5, "a")], [refund(300, "b")]]);

@@ -92,6 +92,12 @@ test("a clone is guarded too, streamed runs included, and runs at once do not mi
   expect(ran).toEqual([1, 1]);
 });
 
+test("an agent is refused a policy that it has already, since each call would count twice", () => {
+  const policy = shop([ONCE.limit]);
+  const agent = guard(new Agent({ name: "shop", tools: [refunder().refundTool] }), policy);
+  for (const again of [agent, agent.clone({})]) expect(() => guard(again, policy)).toThrow("under this policy already");
+});
+
 test("a tool in a namespace is approved and checked like any other", async () => {
   const { ran, refundTool } = refunder();
   const tools = toolNamespace({ name: "billing", description: "Money", tools: [refundTool] });
