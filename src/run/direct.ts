@@ -2,13 +2,22 @@
 import type { JsonObject } from "../base/json.ts";
 import { NO_PREFIX } from "../check/import.ts";
 import { NO_USAGE } from "../log/result.ts";
-import type { RunState } from "../log/thread.ts";
+import type { RunState, Thread } from "../log/thread.ts";
 import type { Journal } from "./journal.ts";
 
 export type DirectCall = { tool: string; args: JsonObject };
 
 export function isDirect({ kind }: Pick<RunState, "kind">): boolean {
   return kind === "check" || kind === "mcp";
+}
+
+/**
+ * Whether an MCP client's call has been let through by a person, and has yet to be made. Only that client's proxy should
+ * make it: an approver's process has its own MCP servers, with other state and another environment.
+ */
+export function isForProxy({ calls }: Thread, run: RunState): boolean {
+  const call = calls[run.firstOwnCall];
+  return run.kind === "mcp" && call?.outcome === "pending" && call.decision !== undefined && !call.started;
 }
 
 /** The call is logged as a model's, since it is one: rules bind it, and it cannot reach a hidden tool. */

@@ -18,7 +18,7 @@ export const STATUSES: Readonly<Record<RunStatus, BadgeStyle>> = {
   failed: { label: "Failed", tone: "bad", icon: "failed" },
 };
 
-/** A gateway run stays paused once it is decided, until its client collects it. */
+/** A gateway or an MCP run stays paused once it is decided, until its client collects it. */
 const DECIDED: BadgeStyle = { label: "Decided", tone: "neutral", icon: "clock" };
 /** Beside a call's name, "Done" would say that the call was made, though it may have been denied. */
 const ANSWERED: BadgeStyle = { label: "Answered", tone: "neutral", icon: "tool" };

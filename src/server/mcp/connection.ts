@@ -62,7 +62,8 @@ export class Connection {
   }
 
   resume(run: RunSummary, { decisions, signal }: { decisions?: Decisions; signal?: AbortSignal } = {}): Promise<void> {
-    return this.#drive(run, signal, (drive) => this.#service.runner.resume(run.id, { ...drive, decisions }));
+    const given = { decisions, request: run.request };
+    return this.#drive(run, signal, (drive) => this.#service.runner.resume(run.id, { ...drive, ...given }));
   }
 
   async #eventsBeside(run: RunSummary | undefined) {
