@@ -60,7 +60,7 @@ export async function serve(path: string, options: Options): Promise<number> {
       });
       http.on("request", getRequestListener(served.fetch, { overrideGlobalObjects: false }));
       const stopped = stopOnSignal(http, served);
-      announce(url, access);
+      announce(url, access, { hasModel: runnerOf(agent).agent.models.length > 0 });
       await stopped;
       return EXIT.done;
     } finally {
@@ -112,11 +112,11 @@ async function listen(http: HttpServer, { host, port }: Options): Promise<string
   return `http://${isIPv6(host) ? `[${host}]` : host}:${(http.address() as AddressInfo).port}`;
 }
 
-function announce(url: string, { tokens = [] }: ServerOptions): void {
+function announce(url: string, { tokens = [] }: ServerOptions, { hasModel }: { hasModel: boolean }): void {
   out.line(`Listening on ${url}`);
-  err.line(
-    `  inspector  ${url}/\n  gateway    ${url}/v1\n  MCP        ${url}/mcp\n  Run API    ${url}/api/openapi.json`,
-  );
+  err.line(`  inspector  ${url}/`);
+  err.line(hasModel ? `  gateway    ${url}/v1` : `  check      ${url}/api/check`);
+  err.line(`  MCP        ${url}/mcp\n  Run API    ${url}/api/openapi.json`);
   if (tokens.length === 0) err.line(err.dim("There are no tokens, so everyone on this machine is an operator."));
 }
 
