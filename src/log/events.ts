@@ -128,7 +128,7 @@ export type LimitChecked = { type: "limit.checked"; call: string; used: number }
 /** The user's reply to a confirmation, where it was not a word of assent. The run goes on with it. */
 export type UserReplied = { type: "user.replied"; text: string } & Pick<
   RunStarted,
-  "attachments" | "context" | "principles"
+  "ownWords" | "attachments" | "context" | "principles"
 >;
 
 export type ModelReplied = {
@@ -267,10 +267,10 @@ export type EventBody =
   | { type: "run.ended"; ending: Ending; usage: Usage }
   | ReplySent
   /**
-   * A reply that a Responses client may refer to later, alone in a thread of its own. `caller` is a hash of who may. The
-   * items are as the client sent and got them, and a very large `input` is left out.
+   * A reply that a Responses client may refer to later, alone in a thread of its own. `caller` is a hash of who may, and
+   * `key` finds its hidden turn. The items are as the client sent and got them, and a very large `input` is left out.
    */
-  | { type: "response.stored"; caller: string; previous?: string; input?: Json[]; output: JsonObject[] };
+  | { type: "response.stored"; caller: string; key: string; previous?: string; input?: Json[]; output: JsonObject[] };
 
 /** `at` is in milliseconds since 1970. */
 type Stamp = { run: string; at: number };

@@ -41,11 +41,11 @@ export type UserMessage = {
   text: string;
   attachments?: readonly Attachment[];
   /**
-   * No user sent this: it is a system message in the middle of a client's conversation, or files that came beside tool
-   * results. Models get it as the user's.
+   * No user sent this: it is a system message in the middle of a client's conversation, a client's reminder, or files
+   * that came beside tool results. Models get it as the user's.
    */
   isSystem?: true;
-  /** What the user wrote. Set only if `text` also holds the text of an attached document. */
+  /** What the user wrote. Set only if `text` also holds an attached document's text, or a client's reminder. */
   ownWords?: string;
   /** A logged message had a part that could not be read, such as audio, so it is not empty even if it has no text. */
   hasUnreadPart?: true;
@@ -102,4 +102,9 @@ export function withPhase(phase: unknown): Pick<TextPart, "phase"> {
 /** A result as a model reads it. */
 export function resultText(result: Json): string {
   return typeof result === "string" ? result : JSON.stringify(result);
+}
+
+/** Claude Code and opencode put notes of their own, which may quote files, into the user's messages. */
+export function withoutReminders(text: string): string {
+  return text.replace(/<system-reminder>.*?(?:<\/system-reminder>|$)/gs, "");
 }

@@ -302,11 +302,11 @@ export class Thread implements History {
     this.#reply = undefined;
   }
 
-  #addUserReply({ text, attachments, context, principles }: UserReplied): void {
+  #addUserReply({ text, ownWords = text, attachments, context, principles }: UserReplied): void {
     const { run } = this;
-    this.said.push(text);
+    this.said.push(ownWords);
     this.transcript.addUser(text, attachments);
-    run.userReplies = [...run.userReplies, { text, position: this.calls.length }];
+    run.userReplies = [...run.userReplies, { text: ownWords, position: this.calls.length }];
     if (context !== undefined) run.context = context;
     if (principles) run.principles = [...new Set([...(run.principles ?? []), ...principles])];
   }

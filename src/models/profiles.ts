@@ -157,7 +157,7 @@ export const DEEPSEEK: Rows = [
       images: false,
       reasons: "byDefault",
       effortStyle: "deepseek",
-      hints: ["top_p", ...PENALTIES],
+      hints: ["top_p"],
       efforts: ["none", "low", "high", "max"],
       sendReasoning: "reasoning_content",
       unsignedCalls: false,

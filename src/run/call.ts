@@ -186,7 +186,8 @@ function reasonToSkip({ agent, thread, constraints }: Run, call: CallState, tool
   if (call.position - thread.run.firstOwnCall >= agent.limits.calls) {
     return cancelled("The run has reached its limit of calls, so this one did not run.");
   }
-  if (!tool || call.proposal.problem || call.started) return undefined;
+  // A call that was to be handed over before a pause has not been sent, and another request may now be driving the run.
+  if (!tool || call.proposal.problem || (call.started && tool.kind !== "external")) return undefined;
   if (!tool.definition.readOnly && call.by === "model" && thread.run.reply?.stop === "length") {
     return cancelled("The reply was cut off, so this call did not run. Send it again.");
   }

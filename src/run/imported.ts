@@ -1,4 +1,5 @@
 // An imported history is stored without its attachments, since every request of a conversation brings them all again.
+import { groupBy } from "../base/group.ts";
 import type { LogEvent } from "../log/events.ts";
 import type { Store } from "../stores/store.ts";
 
@@ -8,15 +9,14 @@ export function withoutAttachments(history: readonly LogEvent[]): LogEvent[] {
 
 /** Reads a run's thread with the attachments put back, from another import of the same conversation. */
 export function withAttachments(store: Store, history: readonly LogEvent[]): Pick<Store, "acquire" | "read"> {
-  // Hidden turns may be found by one import and not by another, but they come between the messages, and leave their order.
-  const isMessage = ({ type }: LogEvent): boolean => type === "run.started" || type === "system.message";
+  // A client may have dropped its oldest messages since, so events are paired by their content, and from the end.
   const restore = (stored: readonly LogEvent[]): LogEvent[] => {
-    const messages = history.filter(isMessage);
-    const results = new Map(history.flatMap((event) => (event.type === "call.ended" ? [[event.call, event]] : [])));
-    return stored.map((event) => {
-      const twin = isMessage(event) ? messages.shift() : event.type === "call.ended" && results.get(event.call);
+    const twins = groupBy(history, contentOf);
+    const restored = stored.toReversed().map((event) => {
+      const twin = twins.get(contentOf(event))?.pop();
       return twin && "attachments" in twin ? { ...event, attachments: twin.attachments } : event;
     });
+    return restored.reverse();
   };
   return {
     acquire: (thread, options) => store.acquire(thread, options),
@@ -25,4 +25,11 @@ export function withAttachments(store: Store, history: readonly LogEvent[]): Pic
         event.type === "history.imported" ? { ...event, events: restore(event.events) } : event,
       ),
   };
+}
+
+/** What a message or a result says. `undefined` for the events that never have attachments. */
+function contentOf(event: LogEvent): string | undefined {
+  if (event.type === "run.started") return event.input;
+  if (event.type === "system.message" || event.type === "user.replied") return event.text;
+  return event.type === "call.ended" ? JSON.stringify([event.tool, event.text, event.result]) : undefined;
 }

@@ -74,6 +74,8 @@ export type ResumeInput = {
   reply?: UserReply;
   /** The hash of the request that takes up a gateway run. Without one, its decisions are logged and it stays paused. */
   request?: string;
+  /** What operators should know of that request. */
+  warnings?: readonly Warning[];
 };
 
 /** One run to drive. `begin` logs how it starts or resumes, or throws. `thread` finds the name of its thread. */
@@ -227,7 +229,10 @@ export class Runner {
     };
   }
 
-  #resuming(id: string, { decisions = {}, reply, request, agent }: ResumeInput & DriveOptions): Job["begin"] {
+  #resuming(
+    id: string,
+    { decisions = {}, reply, request, warnings = [], agent }: ResumeInput & DriveOptions,
+  ): Job["begin"] {
     return async (journal) => {
       const run = runIn(journal.thread, id);
       // Anyone may read a finished run's result.
@@ -238,6 +243,7 @@ export class Runner {
       const { thread } = journal;
       const replied = reply && decisionsFor(reply, thread, run, this.agent.options.confirmWith);
       await this.#logResume(journal, run, replied?.decisions ?? decisions, { request, agent });
+      if (!hasFinished(run)) for (const warning of warnings) journal.record({ type: "warning", ...warning });
       if (reply && replied?.isDeclined) logDeclining(journal, reply);
       if (run.kind === "gateway" && request === undefined && !run.ending)
         await endRun(this.store, journal, { status: "paused", pending: thread.pendingOf(run) });

@@ -3,6 +3,7 @@ import { BylawError } from "../base/errors.ts";
 import { equal, toJson } from "../base/json.ts";
 import { releaseUnsent } from "../log/call-state.ts";
 import type { EventBody, UserReplied } from "../log/events.ts";
+import { withoutReminders } from "../log/messages.ts";
 import type { Decision, Pending } from "../log/result.ts";
 import type { RunState, Thread } from "../log/thread.ts";
 import { fold } from "../rules/tokens.ts";
@@ -54,7 +55,8 @@ export function decisionsFor(reply: UserReply, thread: Thread, run: RunState, wo
   if (run.ending?.status !== "paused" || !equal(confirmationsIn(thread.pendingOf(run)), asked)) {
     throw new BylawError("thread_busy", `${run.id} has gone on since its question was asked. Send the message again.`);
   }
-  const { text, attachments = [], saw, by } = reply;
+  const { attachments = [], saw, by } = reply;
+  const text = withoutReminders(reply.text);
   const first = saw ? asked.find(({ call, question }) => call === saw.call && question === saw.question) : asked[0];
   const isAssent = attachments.length === 0 && words.map(normalize).includes(normalize(text));
   const isInTime = (first?.expiresAt ?? Infinity) > Date.now();
@@ -67,7 +69,7 @@ export function decisionsFor(reply: UserReply, thread: Thread, run: RunState, wo
 /** The model's calls that have yet to start are dropped, so that it reads the message before anything more is done. */
 export function logDeclining(
   journal: Journal,
-  { text, attachments, context, principles }: Omit<UserReplied, "type">,
+  { text, ownWords, attachments, context, principles }: Omit<UserReplied, "type">,
 ): void {
   const { thread } = journal;
   for (const call of thread.callsOf(thread.run)) {
@@ -76,5 +78,5 @@ export function logDeclining(
     const outcome = { outcome: "cancelled", error: "The user sent a message before this call ran." } as const;
     journal.record({ type: "call.ended", call: call.id, tool: call.tool, ...outcome, ...releaseUnsent(call) });
   }
-  journal.record(toJson({ type: "user.replied", text, attachments, context, principles }) as EventBody);
+  journal.record(toJson({ type: "user.replied", text, ownWords, attachments, context, principles }) as EventBody);
 }

@@ -29,6 +29,12 @@ describe("hints", () => {
     expect(warningsIn(events)).toEqual([`Left out, since the model does not take them here: ${rest.join(", ")}.`]);
   });
 
+  test("top_p is left out at a temperature of 0", async () => {
+    const model = await upstream("openai-chat", ["Hello."]);
+    await post((await serve({ model: model.model })).url + CHAT.path, { ...CHAT.body, ...hints, temperature: 0 });
+    expect(model.requests.map(taken)).toEqual([["seed", "frequency_penalty"]]);
+  });
+
   test("a fallback gets its own, and the agent's settings.extra is never filtered", async () => {
     const first = await upstream("openai", [{ error: { status: 401 } }]);
     const second = await upstream("openai-chat", ["Hello."]);

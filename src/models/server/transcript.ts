@@ -8,6 +8,7 @@ import {
   type Part,
   type ToolMessage,
   type UserMessage,
+  withoutReminders,
   withPhase,
 } from "../../log/messages.ts";
 import type { Conversation } from "./codec.ts";
@@ -60,7 +61,7 @@ export class Transcript {
 
   user(content: Omit<UserMessage, "role">): void {
     this.endReply();
-    this.#turns.push({ role: "user", ...content });
+    this.#turns.push({ role: "user", ...content, ...wordsBesideReminders(content) });
   }
 
   text(text: string, phase?: unknown): void {
@@ -138,6 +139,14 @@ export class Transcript {
     if (slots.length === 1) this.#waiting.splice(index, 1);
     return slots.splice(slots.findIndex(fits), 1)[0];
   }
+}
+
+/** A client's reminder is not what the user wrote. A message that has nothing else is system text. */
+function wordsBesideReminders({ text, ownWords = text, attachments }: Content): Partial<UserMessage> | undefined {
+  const words = withoutReminders(ownWords);
+  if (words === ownWords) return undefined;
+  const isAlone = !attachments && withoutReminders(text).trim() === "";
+  return { ownWords: words.trim(), ...(isAlone && { isSystem: true }) };
 }
 
 function sealed(seal: string | undefined): { opaque?: Opaque } {

@@ -39,7 +39,8 @@ export function fitSettings(
   const mayEnforce = profile.structuredOutput === "withTools" || (profile.structuredOutput !== "never" && !mayCall);
   const choice = fitChoice(request, profile, isReasoning);
   const hints = profile.hints.filter((hint) => samples || hint === "seed" || hint === "verbosity");
-  const extra = fitExtra(request, hints, on);
+  // At a temperature of 0, `top_p` changes nothing, and Mistral says "top_p must be 1 when using greedy sampling".
+  const extra = fitExtra(request, temperature === 0 ? hints.filter((hint) => hint !== "top_p") : hints, on);
   const hosted = hostedToolsFor(request, api, on);
   return { effort, temperature, maxTokens, choice, output: mayEnforce ? request.output : undefined, extra, hosted };
 }

@@ -68,7 +68,7 @@ export class ClientReply {
   }
 
   /** The finished reply as the client gets it: without its own prefill, and with the stop sequence that ended it. */
-  asSent(reply: Reply): Reply {
+  asSent<R extends Reply>(reply: R): R {
     const parts = reply.parts.map((part) => (part.type === "text" ? this.#withoutPrefill(part) : part));
     return { ...reply, parts, rawStop: reply.stop === "end" ? this.#rawStop : undefined };
   }

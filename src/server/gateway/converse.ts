@@ -22,10 +22,10 @@ import { coverageWarnings } from "./coverage.ts";
 import { errorOf, RETRACTED, stopOf } from "./endings.ts";
 import { belongsToTurn, type HiddenTurn, type HiddenTurns, readTurn } from "./hidden-turns.ts";
 import { eventsAfter, type RecalledStep, recallSteps, restoreHistory, withoutQuestions } from "./history.ts";
-import { ConversationKeys, callId } from "./keys.ts";
+import { ConversationKeys, callId, type StoredReply } from "./keys.ts";
 import { type Answer, answerIn, replyTo, takeUp, waitForApprovals } from "./pauses.ts";
 import { findEarlierRun } from "./retries.ts";
-import { forSideRequest } from "./side-requests.ts";
+import { forSideRequest, isSideRequestTo } from "./side-requests.ts";
 
 /** One request. `id` is its run's, unless it takes up a paused one. `agent` has the request's tools and settings. */
 export type Exchange = {
@@ -38,8 +38,9 @@ export type Exchange = {
   /** Fires when the server begins to shut down. */
   drain: AbortSignal;
   listener: Listener;
-  /** Logged at the start of the run. */
+  /** Logged when the run starts, or is taken up. */
   warnings: readonly Warning[];
+  storedReplies: readonly StoredReply[];
 };
 
 type Gateway = Service & { turns: HiddenTurns };
@@ -58,9 +59,10 @@ type Position = {
 /** `length` is the number of events in the run's log. */
 type Driven = { result: Result; turn: HiddenTurn; length: number };
 
-export async function converse(gateway: Gateway, exchange: Exchange): Promise<Reply | Failure> {
+/** A reply comes with the key of its hidden turn. */
+export async function converse(gateway: Gateway, exchange: Exchange): Promise<(Reply & { key: string }) | Failure> {
   const { envelope, identity, reply } = exchange;
-  const keys = new ConversationKeys(identity, envelope.request.instructions);
+  const keys = new ConversationKeys(identity, envelope.request.instructions, exchange.storedReplies);
   const position = await locate(gateway, exchange, keys);
   const driven = await drive(gateway, exchange, position);
   if ("status" in driven) return driven;
@@ -80,9 +82,11 @@ export async function converse(gateway: Gateway, exchange: Exchange): Promise<Re
   const asks = asked && { run: id, call: asked.call, question: asked.question ?? "", usage };
   if (asks) reply.take({ type: "text.delta", run: id, text: asks.question });
   const calls = handedOver(result, exchange);
-  await gateway.turns.remember(keys.keyOf([...reply.pieces, ...calls]), { ...turn, asks }, { id, length });
+  const key = keys.keyOf([...reply.pieces, ...calls]);
+  await gateway.turns.remember(key, { ...turn, asks }, { id, length });
   const reported = position.answer?.to.run === id ? position.answer.to.usage : undefined;
   return {
+    key,
     parts: [...reply.pieces, ...calls.map(asWritten)],
     stop: stopped ?? "end",
     usage: reported ? addUsage(usage, reported, -1) : usage,
@@ -100,7 +104,10 @@ async function locate({ runner, turns }: Gateway, exchange: Exchange, keys: Conv
   const retried = await findEarlierRun(runner, hash, exchange.stop.signal);
   const asking = answer && !retried ? await runner.store.findRun(answer.to.run) : undefined;
   const run = retried ?? (asking?.status === "paused" ? asking : undefined);
-  return { steps, hash, answer, earlier: run && { run, turn: await readTurn(runner.store, run) } };
+  const earlier = run && { run, turn: await readTurn(runner.store, run) };
+  if (earlier?.run.status === "paused" && isSideRequestTo(earlier.turn, exchange.envelope.request, policy))
+    return { steps, hash };
+  return { steps, hash, answer, earlier };
 }
 
 /** Starts the request's run, or takes up a paused one, and stays with it until there is a reply or a failure. */
@@ -112,6 +119,7 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
   const policies = { declared: runner.agent.policy, offered: exchange.agent.policy };
   const gaps = coverageWarnings(policies, request, options.gateway);
   const { agent, warnings: skipped } = forSideRequest(exchange.agent, request);
+  const warnings = [...gaps, ...skipped, ...exchange.warnings];
 
   const steps = withoutQuestions(position.steps, earlier?.turn.questions);
   const history = new HistoryImport(runner.agent.policy, { at: Date.now(), toolErrors: options.toolErrors });
@@ -138,7 +146,7 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
   if (paused) {
     // A request that is sent again has had its answer logged already.
     const given = answer && paused.request !== hash ? replyTo(paused, answer, identity.name) : undefined;
-    first = await takeUp(runner, paused.id, { ...resuming, reply: given });
+    first = await takeUp(runner, paused.id, { ...resuming, reply: given, warnings });
   } else {
     const message = lastMessage(steps);
     // Later requests must find a run that had an effect, and must see which run went on from a failed one.
@@ -147,7 +155,7 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
       ...{ id: exchange.id, kind: "gateway", owner: identity.name, context: identity.context, retries: failed?.run.id },
       // Several requests may follow one message of the user's, and only the first of them logs its attachments.
       attachments: message === request.messages.at(-1) ? message?.attachments : undefined,
-      ...{ ...driving, keep, warnings: [...gaps, ...skipped, ...exchange.warnings] },
+      ...{ ...driving, keep, warnings },
     });
   }
   const result = await waitForApprovals(runner, first, resuming, exchange.drain);

@@ -41,7 +41,7 @@ const NO_ROUTE = [404, 405, 501];
 
 export async function countTokens(c: Context<Env>, form: CountForm, gateway: Gateway): Promise<Response> {
   const body = form.complete(new Field(await readJson(c, gateway.limits, JSON.parse)).object());
-  const { request } = await gateway.reader.read(body, form.codec, c.var.identity);
+  const { request, storedReplies } = await gateway.reader.read(body, form.codec, c.var.identity);
   const agent = gateway.agentFor(request);
   const [{ model, prefix }] = agent.models as [Candidate];
   return askProvider(c, gateway, async (signal) => {
@@ -49,7 +49,7 @@ export async function countTokens(c: Context<Env>, form: CountForm, gateway: Gat
       at: Date.now(),
       toolErrors: gateway.options.toolErrors,
     });
-    const keys = new ConversationKeys(c.var.identity, request.instructions);
+    const keys = new ConversationKeys(c.var.identity, request.instructions, storedReplies);
     await restoreHistory(history, withoutQuestions(await recallSteps(request.messages, keys, gateway.turns)));
     const { transcript } = new Thread(history.events, agent.limits.resultChars);
     const sent: ModelRequest = {

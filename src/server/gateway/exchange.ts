@@ -30,8 +30,13 @@ const STREAM_HEADERS = {
 
 export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gateway): Promise<Response> {
   const body = await readJson(c, gateway.limits, parseBody);
-  const { request, warnings, save } = await gateway.reader.read(body, codec, c.var.identity);
+  const { request, warnings, storedReplies, save, rememberDraft } = await gateway.reader.read(
+    body,
+    codec,
+    c.var.identity,
+  );
   const agent = gateway.agentFor(request);
+  rememberDraft?.();
   const id = newRunId("gw");
   const envelope = { request, id: id.slice(-16), created: Math.floor(Date.now() / 1000) };
 
@@ -52,10 +57,21 @@ export async function exchange(c: Context<Env>, codec: ServerCodec, gateway: Gat
     };
     const reply = new ClientReply(form, events && ((piece) => events.send(piece)));
     const { listener, drain } = slot;
-    const call = { id, envelope, agent, identity: c.var.identity, reply, stop, listener, drain, warnings };
+    const call = {
+      id,
+      envelope,
+      agent,
+      identity: c.var.identity,
+      reply,
+      stop,
+      listener,
+      drain,
+      warnings,
+      storedReplies,
+    };
     const outcome = await converse(gateway, call).catch((error) => failureOf(error, gateway.report));
     const ending = "status" in outcome ? outcome : reply.asSent(outcome);
-    if (!("status" in ending)) await save?.(envelope.id, codec.whole(ending, envelope));
+    if ("key" in ending) await save?.(envelope.id, ending.key, codec.whole(ending, envelope));
     // The slot is held until the reader has all of it, which bounds what slow readers can make the server keep.
     if (events) await untilAborted(events.end(ending), stop.signal).catch(() => {});
     return ending;

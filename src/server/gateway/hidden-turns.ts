@@ -85,12 +85,15 @@ export class HiddenTurns {
     this.#report = report;
   }
 
-  async recall(key: string): Promise<HiddenTurn | undefined> {
-    const cached = this.#cache.get(key);
-    if (cached) return JSON.parse(cached) ?? undefined;
-    if (!this.#store) return undefined;
+  /** `isLast` says that this is the conversation's last reply, which another server may have just asked as a question. */
+  async recall(key: string, isLast: boolean): Promise<HiddenTurn | undefined> {
+    const json = this.#cache.get(key);
+    const cached: HiddenTurn | undefined = JSON.parse(json ?? "null") ?? undefined;
+    const mayBeStale = isLast && (!cached || cached.asks !== undefined);
+    if (!this.#store || (json && !mayBeStale)) return cached;
     const runs = await this.#store.listRuns({ reply: key });
     const run = runs.find((each) => each.reply === key && mayHaveMade(this.#agent, each));
+    if (cached && !(run && run.startedAt > (cached.events.at(-1)?.at ?? 0))) return cached;
     // Format 1 kept a copy of each turn, in a thread named after its key.
     const found = run
       ? await readTurn(this.#store, run, key)

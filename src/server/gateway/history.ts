@@ -25,10 +25,12 @@ export function recallSteps(
   keys: ConversationKeys,
   turns: HiddenTurns,
 ): Promise<RecalledStep[]> {
+  const steps = stepsOf(messages);
+  const lastReply = steps.findLast(({ role }) => role === "assistant");
   return Promise.all(
-    stepsOf(messages).map(async (step) => {
+    steps.map(async (step) => {
       const { key, digest } = keys.advance(step);
-      return { step, digest, key, turn: key ? await turns.recall(key) : undefined };
+      return { step, digest, key, turn: key ? await turns.recall(key, step === lastReply) : undefined };
     }),
   );
 }

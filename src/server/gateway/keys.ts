@@ -1,5 +1,6 @@
 // Splits a client's history into steps, and works out the key under which each reply's hidden turn is kept.
 import { hash } from "node:crypto";
+import { groupBy } from "../../base/group.ts";
 import { fingerprint } from "../../base/hash.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { type Message, type Part, type ToolMessage, textOf, type UserMessage } from "../../log/messages.ts";
@@ -50,17 +51,24 @@ export function stepsOf(messages: readonly Message[]): Step[] {
   return steps;
 }
 
+/** A stored response that a request refers to, with the key that it got when it was made. */
+export type StoredReply = { text: string; key: string };
+
 /**
- * Walks through one caller's conversation. A reply with call ids is recognised by those ids, whatever comes before it.
- * Any other reply is recognised by its content and by all that came since the last reply with ids. So two conversations
- * share a hidden turn only if it had the same inputs in both. Keys are stored, so their form must not change.
+ * Walks through one caller's conversation. A reply with call ids is recognised by those ids, and a stored one by its
+ * key, whatever comes before them. Any other reply is recognised by its content and by all that came since the last of
+ * those. So two conversations share a hidden turn only if it had the same inputs in both. Keys are stored, so their form
+ * must not change.
  */
 export class ConversationKeys {
   /** A hash of the caller and the conversation so far. */
   hash: string;
   readonly #caller: string;
+  /** The keys of the stored replies that are still to come, by their text, the next one last. */
+  readonly #stored: Map<string, StoredReply[]>;
 
-  constructor(caller: { name?: string; context?: JsonObject }, instructions: string) {
+  constructor(caller: { name?: string; context?: JsonObject }, instructions: string, stored: readonly StoredReply[]) {
+    this.#stored = groupBy(stored.toReversed(), ({ text }) => withoutSpace(text));
     this.#caller = fingerprint([caller.name, caller.context]);
     this.hash = digestOf(this.#caller, instructions);
   }
@@ -70,16 +78,25 @@ export class ConversationKeys {
     const origin = originOf(parts);
     if (origin) return this.#caller + origin;
     const calls = parts.flatMap((part) => (part.type === "call" ? [[part.name, part.args]] : []));
-    const said = calls.length > 0 ? fingerprint(calls) : textOf(parts).replace(/\s+/g, "");
+    const said = calls.length > 0 ? fingerprint(calls) : withoutSpace(textOf(parts));
     return this.#caller + digestOf(this.hash, calls.length, said);
   }
 
   /** Moves past a step. Gives its key, if it is a reply, and a hash of its content. */
   advance(step: Step): { key?: string; digest: string } {
-    const key = step.role === "assistant" ? this.keyOf(step.parts) : undefined;
+    const key = step.role === "assistant" ? (this.#storedKey(step.parts) ?? this.keyOf(step.parts)) : undefined;
     const digest = digestOf(step.role === "user" ? { ...step, isSystem: undefined, ownWords: undefined } : step);
     const input = step.role === "user" ? digest : step.results.map(({ text }) => text);
     this.hash = digestOf(key ?? this.hash, input);
     return { key, digest };
   }
+
+  #storedKey(parts: readonly Part[]): string | undefined {
+    if (this.#stored.size === 0 || parts.some((part) => part.type === "call")) return undefined;
+    return this.#stored.get(withoutSpace(textOf(parts)))?.pop()?.key;
+  }
+}
+
+function withoutSpace(text: string): string {
+  return text.replace(/\s+/g, "");
 }

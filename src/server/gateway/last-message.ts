@@ -13,12 +13,20 @@ const GO_ON: Message = {
   isSystem: true,
 };
 
+export type LastMessage = {
+  /** The conversation as a model can answer it. */
+  messages: Message[];
+  /** The text that the answer must begin with. */
+  prefill?: string;
+  /** To be called if the request is answered, and not only counted. */
+  rememberDraft?(): void;
+};
+
 export class LastMessages {
   /** The drafts that a note was put after. It goes there in later requests too, or their hidden turns would not be found. */
   readonly #drafts = new LRUCache<string, true>({ max: 100_000 });
 
-  /** The conversation as a model can answer it, and the text that the answer must begin with. */
-  read(request: ClientRequest, caller: string): { messages: Message[]; prefill?: string } {
+  read(request: ClientRequest, caller: string): LastMessage {
     const end = request.messages.findLastIndex((message) => message.role !== "assistant" || hasContent(message));
     const sent = request.messages.slice(0, end + 1);
     const last = sent.at(-1);
@@ -27,8 +35,12 @@ export class LastMessages {
     if (request.prefill === "always" || (request.prefill === "unfinished" && !isFinished(text))) {
       return { messages: this.#withNotes(sent.slice(0, -1), caller), prefill: text };
     }
-    this.#drafts.set(placeOf(caller, sent.at(-2)) + last.parts.reduce(extend, ""), true);
-    return { messages: this.#withNotes(sent, caller) };
+    const draft = placeOf(caller, sent.at(-2)) + last.parts.reduce(extend, "");
+    const messages = this.#withNotes(sent, caller);
+    return {
+      messages: messages.at(-1) === GO_ON ? messages : [...messages, GO_ON],
+      rememberDraft: () => this.#drafts.set(draft, true),
+    };
   }
 
   #withNotes(messages: Message[], caller: string): Message[] {

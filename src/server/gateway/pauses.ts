@@ -13,7 +13,7 @@ import type { HiddenTurn } from "./hidden-turns.ts";
 import type { RecalledStep } from "./history.ts";
 
 /** The user's message, and the question that it follows. */
-export type Answer = Pick<UserReply, "text" | "attachments"> & { to: NonNullable<HiddenTurn["asks"]> };
+export type Answer = Pick<UserReply, "text" | "ownWords" | "attachments"> & { to: NonNullable<HiddenTurn["asks"]> };
 
 type ResumeOptions = NonNullable<Parameters<Runner["resume"]>[1]>;
 
@@ -25,7 +25,13 @@ export function answerIn(steps: readonly RecalledStep[]): Answer | undefined {
   if (!to || messages.length === 0) return undefined;
   const attachments = messages.flatMap((message) => message.attachments ?? []);
   const text = messages.map((message) => message.text).join("\n\n");
-  return { to, text, attachments: attachments.length > 0 ? attachments : undefined };
+  const written = messages.map((message) => message.ownWords ?? message.text).join("\n\n");
+  return {
+    to,
+    text,
+    ownWords: written === text ? undefined : written,
+    attachments: attachments.length > 0 ? attachments : undefined,
+  };
 }
 
 export function replyTo({ pending }: RunSummary, { to, ...message }: Answer, by: string | undefined): UserReply {

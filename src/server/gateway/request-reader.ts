@@ -8,12 +8,13 @@ import { responsesServer } from "../../models/server/responses/index.ts";
 import type { Identity } from "../access.ts";
 import type { Service } from "../service.ts";
 import { decideHostedTools, type HostedDecision } from "./hosted-tools.ts";
-import { LastMessages } from "./last-message.ts";
+import { type LastMessage, LastMessages } from "./last-message.ts";
 import { readParameters } from "./parameters.ts";
 import { withSmolagentsCalls } from "./smolagents.ts";
 import { type Expanded, StoredResponses } from "./stored-responses.ts";
 
-export type ReadRequest = { request: ClientRequest; warnings: Warning[]; save?: Expanded["save"] };
+export type ReadRequest = { request: ClientRequest; warnings: Warning[] } & Omit<Expanded, "body"> &
+  Pick<LastMessage, "rememberDraft">;
 
 export class RequestReader {
   readonly #service: Service;
@@ -25,19 +26,19 @@ export class RequestReader {
     this.#responses = new StoredResponses(service);
   }
 
-  /** Throws a `RequestError` for a request that cannot be answered as it was meant. */
+  /** Changes nothing, so it serves for counting too. Throws a `RequestError` for a request that cannot be answered as it was meant. */
   async read(json: Json, codec: ServerCodec, identity: Identity): Promise<ReadRequest> {
     const { runner, options } = this.#service;
     const caller = fingerprint([runner.agent.options.name, identity.name, identity.context]);
-    const { body, save }: Expanded =
-      codec === responsesServer ? await this.#responses.expand(json, caller) : { body: json };
+    const { body, ...stored }: Expanded =
+      codec === responsesServer ? await this.#responses.expand(json, caller) : { body: json, storedReplies: [] };
     const sent = withSmolagentsCalls(codec.decode(body, (name) => runner.agent.policy.names.has(name)));
     const { hints, dropped } = readParameters(sent.unread);
     const hosted = decideHostedTools(sent, options.gateway?.hostedTools);
-    const { messages, prefill } = this.#lastMessages.read(sent, caller);
+    const { messages, prefill, rememberDraft } = this.#lastMessages.read(sent, caller);
     const settings = { ...sent.settings, extra: hints, hints: Object.keys(hints), hostedTools: hosted.passed, prefill };
     const request = { ...sent, messages, settings, toolChoice: hosted.toolChoice };
-    return { request, warnings: warningsOf(dropped, sent.skipped ?? [], hosted), save };
+    return { request, warnings: warningsOf(dropped, sent.skipped ?? [], hosted), ...stored, rememberDraft };
   }
 }
 

@@ -1,10 +1,17 @@
 // Clients send requests with no tools beside their agent's own, to title or summarise a chat. No model could meet a duty
-// on the client's tools in one of those.
+// on the client's tools in one of those, and no call of them could be handed over.
 import { startsRun } from "../../check/import.ts";
+import type { Policy } from "../../check/policy.ts";
 import type { Warning } from "../../log/events.ts";
 import type { ClientRequest } from "../../models/server/codec.ts";
 import { Rulebook } from "../../rules/rulebook.ts";
 import type { CompiledAgent } from "../../run/compiled.ts";
+import { type HiddenTurn, handedOverIn } from "./hidden-turns.ts";
+
+/** Whether this is such a request, and the paused turn holds a call for the client. It must leave that turn alone. */
+export function isSideRequestTo(paused: HiddenTurn, { tools }: ClientRequest, offered: Policy): boolean {
+  return tools.length === 0 && handedOverIn(paused).some(({ tool }) => !offered.tools.has(tool));
+}
 
 /**
  * For such a request, the agent without what only the client's tools could give: the duties on them that every run

@@ -7,12 +7,18 @@ import { RequestError } from "../../models/server/codec.ts";
 import { Field } from "../../models/server/field.ts";
 import type { Store } from "../../stores/store.ts";
 import type { Service } from "../service.ts";
+import type { StoredReply } from "./keys.ts";
 
-/** `input` is what the request added to the `previous` response. */
-type Stored = { caller: string; previous?: string; input?: Json[]; output: JsonObject[] };
+/** `input` is what the request added to the `previous` response. `key` finds its hidden turn. */
+type Stored = { caller: string; key: string; previous?: string; input?: Json[]; output: JsonObject[] };
 
-/** `save` keeps the response to this request, unless the client asked for it not to be kept. */
-export type Expanded = { body: Json; save?(id: string, response: JsonObject): Promise<void> };
+export type Expanded = {
+  body: Json;
+  /** The responses with no calls that were put into the body, in order. */
+  storedReplies: StoredReply[];
+  /** Keeps the response to this request. Absent if the client asked for it not to be kept. */
+  save?(id: string, key: string, response: JsonObject): Promise<void>;
+};
 
 /** How much is cached, as characters of JSON. */
 const CACHED_CHARS = 64_000_000;
@@ -44,15 +50,21 @@ export class StoredResponses {
     const sent = body.at("input");
     const input: Json[] = typeof sent.value === "string" ? [{ role: "user", content: sent.value }] : [];
     const spend = budget(this.#service.limits.bodyBytes);
+    const referred = new Set<Stored>();
     for (const item of typeof sent.value === "string" ? [] : sent.items()) {
-      input.push(isReference(item) ? spend(await itemOf(item.at("id"), find)) : item.object());
+      const found = isReference(item) ? await itemOf(item.at("id"), find) : undefined;
+      if (found) referred.add(found.response);
+      input.push(found ? spend(found.item) : item.object());
     }
-    const earlier = previous === undefined ? [] : await conversationOf(previous, find, spend);
+    const chain = previous === undefined ? [] : await chainOf(previous, find, spend);
+    const earlier = chain.flatMap(itemsOf);
+    const storedReplies = [...chain, ...referred].flatMap(asStoredReply);
     const expanded = { ...body.object(), previous_response_id: null, input: [...earlier, ...input] };
-    if (body.at("store").given?.flag() === false) return { body: expanded };
+    if (body.at("store").given?.flag() === false) return { body: expanded, storedReplies };
     return {
       body: expanded,
-      save: (id, { output }) => this.#save(id, { caller, previous, input, output: output as JsonObject[] }),
+      storedReplies,
+      save: (id, key, { output }) => this.#save(id, { caller, key, previous, input, output: output as JsonObject[] }),
     };
   }
 
@@ -108,26 +120,41 @@ function isReference(item: Field): boolean {
   return type === "item_reference" || (type === undefined && !item.at("role").given && Boolean(item.at("id").given));
 }
 
-async function itemOf(id: Field, find: Find): Promise<Json> {
-  const item = (await find(id.text()))?.output.find((each) => each.id === id.value);
-  if (item) return item;
+async function itemOf(id: Field, find: Find): Promise<{ response: Stored; item: Json }> {
+  const response = await find(id.text());
+  const item = response?.output.find((each) => each.id === id.value);
+  if (response && item) return { response, item };
   const message = `Item with id '${abbreviate(id.text(), 100)}' not found. ${WHY_NOT_FOUND} Send the item itself.`;
   throw new RequestError(message, { status: 404, code: "item_not_found", param: "input" });
 }
 
-/** All the items up to the end of a response. Its `instructions` are not among them, as in the provider's own API. */
-async function conversationOf(last: string, find: Find, spend: Spend): Promise<Json[]> {
-  const turns: Json[][] = [];
+/** A response and all that it followed, oldest first. */
+async function chainOf(last: string, find: Find, spend: Spend): Promise<Stored[]> {
+  const chain: Stored[] = [];
   for (let id: string | undefined = last; id !== undefined; ) {
     const stored: Stored | undefined = id.startsWith("resp_") ? await find(id) : undefined;
     if (!stored?.input) {
       const message = `Previous response with id '${abbreviate(last, 100)}' not found. ${WHY_NOT_FOUND} Send the whole conversation as input.`;
       throw new RequestError(message, { code: "previous_response_not_found", param: "previous_response_id" });
     }
-    turns.push(spend([...stored.input, ...stored.output]));
+    spend(itemsOf(stored));
+    chain.push(stored);
     id = stored.previous;
   }
-  return turns.reverse().flat();
+  return chain.reverse();
+}
+
+/** Its `instructions` are not among them, as in the provider's own API. */
+function itemsOf({ input = [], output }: Stored): Json[] {
+  return [...input, ...output];
+}
+
+/** A response with calls is known by their ids. */
+function asStoredReply({ key, output }: Stored): StoredReply[] {
+  const items = new Field(output).items().filter((item) => item.at("type").value !== "reasoning");
+  if (items.some((item) => item.at("type").value !== "message")) return [];
+  const parts = items.flatMap((item) => item.at("content").items());
+  return [{ key, text: parts.map((part) => part.at("text").given?.text() ?? "").join("") }];
 }
 
 type Spend = <T extends Json>(value: T) => T;

@@ -2,6 +2,7 @@
 import { setTimeout } from "node:timers/promises";
 import { BylawError, hasCode, messageOf } from "../../base/errors.ts";
 import type { RunKind } from "../../log/events.ts";
+import type { Pending } from "../../log/result.ts";
 import { isDrivenByRequest, type RunSummary } from "../../log/summary.ts";
 import { cancelRun } from "../../run/ending.ts";
 import type { Claim } from "../../run/identity.ts";
@@ -61,13 +62,17 @@ async function sweep(
 }
 
 function needsRecovery(run: RunSummary): boolean {
-  return run.status === "running" || run.pending?.some(hasLapsed) || isAbandoned(run);
+  // A sub-agent settles its own lapses, and at the gateway it runs only for a request.
+  const canSettle = ({ call }: Pending): boolean => run.kind !== "gateway" || !call.includes("/");
+  return run.status === "running" || run.pending?.filter(canSettle).some(hasLapsed) || isAbandoned(run);
 }
 
-/** An approval stays in the inbox until it is decided. Anything else that a gateway run waits for is up to its client. */
+/** An approval stays in the inbox until it is decided or lapses. From then on, a gateway run waits for its client. */
 function isAbandoned({ kind, pending, updatedAt }: RunSummary): boolean {
-  const waitsForClient = kind === "gateway" && pending?.every((each) => each.kind === "confirmation");
-  return waitsForClient === true && Date.now() - updatedAt > CLIENT_WAIT_MS;
+  if (kind !== "gateway" || !pending) return false;
+  const approvals = pending.filter((each) => each.kind !== "confirmation");
+  const since = Math.max(updatedAt, ...approvals.map(({ expiresAt = Infinity }) => expiresAt));
+  return Date.now() - since > CLIENT_WAIT_MS;
 }
 
 /** A run that has lost its request is cancelled. A lapse is only logged, for the client to collect. */

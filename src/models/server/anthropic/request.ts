@@ -1,4 +1,5 @@
 // Reads Anthropic Messages requests.
+import { withoutReminders } from "../../../log/messages.ts";
 import type { Settings } from "../../model.ts";
 import type { ClientRequest, Conversation } from "../codec.ts";
 import { Field } from "../field.ts";
@@ -93,7 +94,7 @@ function readUser(content: Field, transcript: Transcript): void {
   const message = typeof content.value === "string" ? { text: content.value } : joinParts(rest, readPart, transcript);
   // Files beside results came from the tools, unless the user wrote something with them. They stay in a message of their
   // own, since a document's text would spoil a result that rules read as JSON.
-  const isFromTools = results.length > 0 && (message.ownWords ?? message.text).trim() === "";
+  const isFromTools = results.length > 0 && withoutReminders(message.ownWords ?? message.text).trim() === "";
   transcript.user(isFromTools ? { ...message, isSystem: true } : message);
 }
 
