@@ -106,7 +106,7 @@ async function addHiddenTurn(history: HistoryImport, turn: HiddenTurn, step: Rep
     const made = sent.get(index);
     const result = made && results.get(made.id);
     if (!result) {
-      const error = turn.asks ? "The question about this call is no longer open." : "The client did not run it.";
+      const error = turn.asks ? "The user sent a message before this call ran." : "The client did not run it.";
       history.addEvents([{ type: "call.ended", call, tool, outcome: "cancelled", error, at }]);
       continue;
     }
