@@ -13,7 +13,7 @@ import { memory } from "../stores/memory.ts";
 import type { Store } from "../stores/store.ts";
 import type { CompiledAgent } from "./compiled.ts";
 import { applyDecisions, type Decisions } from "./decisions.ts";
-import { type DirectCall, logDirectCall } from "./direct.ts";
+import { type DirectCall, isForProxy, logDirectCall } from "./direct.ts";
 import { CANCELLED, cancelRun, closeRun, endRun, findRun, reportOf, runIn } from "./ending.ts";
 import { assertOwner, type Claim, isOwnCaller, toLogged } from "./identity.ts";
 import { withAttachments, withoutAttachments } from "./imported.ts";
@@ -72,7 +72,7 @@ export type StartOptions = RunOptions &
 export type ResumeInput = {
   decisions?: Decisions;
   reply?: UserReply;
-  /** The hash of the request that takes up a gateway run. Without one, its decisions are logged and it stays paused. */
+  /** The hash of the client's request that takes up a gateway or an MCP run. Without one, the run is left to that client. */
   request?: string;
   /** What operators should know of that request. */
   warnings?: readonly Warning[];
@@ -245,7 +245,7 @@ export class Runner {
       await this.#logResume(journal, run, replied?.decisions ?? decisions, { request, agent });
       if (!hasFinished(run)) for (const warning of warnings) journal.record({ type: "warning", ...warning });
       if (reply && replied?.isDeclined) logDeclining(journal, reply);
-      if (run.kind === "gateway" && request === undefined && !run.ending)
+      if ((run.kind === "gateway" || isForProxy(thread, run)) && request === undefined && !run.ending)
         await endRun(this.store, journal, { status: "paused", pending: thread.pendingOf(run) });
       return run;
     };

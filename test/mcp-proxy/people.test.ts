@@ -125,17 +125,27 @@ describe("approve", () => {
     expect(await (await open()).call("refund", A)).toMatchObject(denial("the approval lapsed"));
   });
 
-  test("a client that timed out collects the result once, on any connection, and its rules then read that call", async () => {
+  test("an approved call is made once its client asks again, on any connection, whose rules then read it", async () => {
     const served = await shop([APPROVE, ONCE, NOTIFY]);
     const first = await served.open();
     const { id, decide } = await timeOut(served, first);
     expect(await first.call("notify", B)).toMatchObject(denial(`waits for a person's approval in ${id}`));
     await decide({ approve: true });
+    expect(served.effects).toEqual([]);
     const { call } = await served.open();
-    const collected = await call("refund", A);
-    expect([collected, textOf(collected)]).toMatchObject([REFUNDED, expect.stringContaining("Nothing ran again.")]);
+    expect(await call("refund", A)).toMatchObject(REFUNDED);
     expect(await call("refund", A)).toMatchObject(denial("Only one refund."));
     expect(served.effects).toEqual(["refund A", "notify A"]);
+  });
+
+  test("an approved call is made before its connection's next effect, and its result is kept", async () => {
+    const served = await shop([APPROVE]);
+    const client = await served.open();
+    await (await timeOut(served, client)).decide({ approve: true });
+    await client.call("notify", B);
+    const collected = await client.call("refund", A);
+    expect([collected, textOf(collected)]).toMatchObject([REFUNDED, expect.stringContaining("Nothing ran again.")]);
+    expect(served.effects).toEqual(["refund A", "notify B"]);
   });
 
   test("a client that timed out collects a denial too", async () => {

@@ -31,7 +31,7 @@ async function proxied(agent: object, files: Record<string, string> = {}) {
       transport.stderr?.on("data", (chunk) => (seen.stderr += chunk));
       const connected = await connect(transport, how);
       connected.client.onerror = (error) => seen.errors.push(error);
-      return { ...connected, seen, kill: () => process.kill(transport.pid as number, "SIGKILL") };
+      return { ...connected, seen, pid: transport.pid, kill: () => process.kill(transport.pid as number, "SIGKILL") };
     },
     async serve() {
       const { child } = made.start(process.execPath, [MAIN, "serve", "agent.json", "--port", "0"]);
@@ -145,6 +145,7 @@ describe("with a payment", () => {
       "tools/call"({ name, arguments: { hang } }) {
         if (name === "next_id") return { content: [], structuredContent: { id: "ID" } };
         appendFileSync("paid", "x");
+        appendFileSync("parent", String(process.ppid));
         return hang ? undefined : ${JSON.stringify(WHOLE)};
       },
     };
@@ -161,13 +162,15 @@ describe("with a payment", () => {
 
   test("another process approves it by the command that the proxy logs, and its result arrives whole", async () => {
     const made = await bank([{ id: "large", on: "pay", approve: true }]);
-    const { client, call, seen } = await made.overStdio();
+    const { client, call, seen, pid } = await made.overStdio();
     expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(["pay", "odd", "next_id", "shout"]);
     await call("shout");
     const result = call("pay");
     await expect.poll(() => seen.stderr, poll).toContain("To deny:");
     expect((await made.shell(`${/.* --approve .*/.exec(seen.stderr)}`)).code).toBe(0);
     expect([await result, made.read("paid")]).toEqual([WHOLE, "x"]);
+    // A server may have state, such as a browser's page, so the call must go to the proxy's and not to the approver's.
+    expect(made.read("parent")).toBe(String(pid));
     expect(await made.bylaw("replay", `${/(?<=resume )\w+/.exec(seen.stderr)}`)).toMatchObject({ code: 0 });
     expect(seen).toEqual({ stderr: expect.stringMatching(/loading.*noise/s), errors: [] });
   });
