@@ -266,6 +266,8 @@ export type EventBody =
   /** A paused run has one of these for each pause. */
   | { type: "run.ended"; ending: Ending; usage: Usage }
   | ReplySent
+  /** Names the gateway run that asked a question, in a thread named after the question's key. */
+  | { type: "question.asked"; asker: string }
   /**
    * A reply that a Responses client may refer to later, alone in a thread of its own. `caller` is a hash of who may, and
    * `key` finds its hidden turn. The items are as the client sent and got them, and a very large `input` is left out.

@@ -5,7 +5,7 @@ import OpenAI from "openai";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { ask, CONFIRM, delegate, obedient, refund, shopTools, subAgent } from "../rules/shop.ts";
 import { scratch } from "../stores/support/scratch.ts";
-import { CLIENTS, call, declared, inbox, post, serve, spec } from "./support.ts";
+import { CLIENTS, call, declared, inbox, post, serve, spec, upstream } from "./support.ts";
 
 const REFUND = spec("refund", { order: { type: "string" }, amount: { type: "number" } });
 const TOOLS = [REFUND, spec("mail")];
@@ -124,6 +124,41 @@ test("a question is matched to its latest run, when the same conversation has me
   expect((await say(answering, "yes")).calls).toHaveLength(1);
 });
 
+test("an effect from before a question is not made again when its answer is changed after a restart", async () => {
+  const [path, tools] = [scratch("runs.db"), { ...shopTools(), book: shopTools().refund }];
+  const calls = [call("book", refund().args), refund()];
+  const model = scripted(({ messages }) => (messages.at(-1).role === "user" ? { calls } : "Done."));
+  const rules = [CONFIRM, { id: "once", on: "book", require: 'attempts("book") == 0' }];
+  const start = async () =>
+    (await shop(rules, { model, tools, store: sqlite(path) })).connect("chat", { tools: undefined });
+  const [before, after] = [await start(), await start()];
+  await say(before, "Go.");
+  after.history.push(...before.history);
+  await say(before, "yes");
+  await say(after, "Wait.");
+  expect(tools.book.ran).toHaveLength(1);
+});
+
+test.each(["system text", "another server"])(
+  "the provider is sent no stale reasoning after an answer that meets %s",
+  async (change) => {
+    const provider = await upstream("anthropic:claude-sonnet-5-5", ({ messages }) => ({
+      reasoning: `Thought ${messages.length}.`,
+      ...(messages.at(-1).text === "Go." ? { calls: [refund()] } : { text: "Done." }),
+    }));
+    const path = scratch("runs.db");
+    const start = async () => (await shop([CONFIRM], { model: provider.model, store: sqlite(path) })).connect();
+    const first = await start();
+    await say(first, "Hello.");
+    await say(first, "Go.");
+    const client = change === "system text" ? first : await start();
+    client.history.push(...(client === first ? [{ role: "system", content: "Be brief." }] : first.history));
+    client.answer([[(await say(client, "yes")).calls[0], "sent"]]);
+    expect([(await client.ask()).text, provider.requests.length]).toEqual(["Done.", 3]);
+    provider.assertDone();
+  },
+);
+
 test("counting a conversation that ends with a reply changes nothing in it", async () => {
   const tools = shopTools();
   const { url, connect, model } = await shop([CONFIRM], { tools });
@@ -214,6 +249,18 @@ describe("a yes brings the call", () => {
     };
     expect((await prefilled("Go.")).text).toBe(QUESTION);
     expect((await prefilled("yes")).calls).toHaveLength(1);
+  });
+
+  test("of a duty, whose hidden tool runs once and stays hidden", async () => {
+    const audit = Object.assign(shopTools().refund, { hidden: true });
+    const duty = { id: "audit", after: "refund", call: "audit", with: { order: "trigger.args.order", amount: "0" } };
+    const rules = [duty, { id: "agrees", on: "audit", confirm: "Keep a record?" }];
+    const { connect, model } = await shop(rules, { tools: { ...declared(...TOOLS), audit } });
+    const client = connect();
+    client.answer([[(await say(client, ask(refund()))).calls[0], "sent"]]);
+    const replies = [await client.ask(), await say(client, "yes"), await say(client, "Thanks.")];
+    expect([replies.map(({ text }) => text), audit.ran.length]).toEqual([["Keep a record?", "Done.", "Done."], 1]);
+    expect(JSON.stringify(model.requests.map(({ messages }) => messages))).not.toContain("audit");
   });
 
   test("with the calls that were held back, each counted once", async () => {

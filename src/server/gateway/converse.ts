@@ -163,7 +163,9 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
   if (!paused && result === first)
     return { result, length, turn: { events, basis, questions: failed?.turn.questions } };
   // Decisions were logged by others, and earlier steps by other requests.
-  return { result, length, turn: { ...(await readTurn(runner.store, await findRun(runner.store, result.id))), basis } };
+  const turn = await readTurn(runner.store, await findRun(runner.store, result.id));
+  // A run that was taken up went on from the history that it began with, which may not be this request's.
+  return { result, length, turn: { ...turn, basis: paused ? answer?.to.basis : basis } };
 }
 
 function lastMessage(steps: readonly RecalledStep[]): UserMessage | undefined {

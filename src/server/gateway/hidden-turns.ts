@@ -94,13 +94,19 @@ export class HiddenTurns {
     const runs = await this.#store.listRuns({ reply: key });
     const run = runs.find((each) => each.reply === key && mayHaveMade(this.#agent, each));
     if (cached && !(run && run.startedAt > (cached.events.at(-1)?.at ?? 0))) return cached;
-    // Format 1 kept a copy of each turn, in a thread named after its key.
-    const found = run
-      ? await readTurn(this.#store, run, key)
-      : { events: await this.#store.read(`gateway-turn:${key}`) };
+    const found = run ? await readTurn(this.#store, run, key) : await this.#readByThread(this.#store, key);
     const turn = found.events.length > 0 ? found : undefined;
     this.#cache.set(key, JSON.stringify(turn ?? null));
     return turn;
+  }
+
+  /** The key's own thread names the run that asked a question. In format 1, it held a copy of the turn. */
+  async #readByThread(store: Store, key: string): Promise<HiddenTurn> {
+    const events = await store.read(threadOf(key));
+    const last = events.at(-1);
+    if (last?.type !== "question.asked") return { events };
+    const run = await store.findRun(last.asker);
+    return run && mayHaveMade(this.#agent, run) ? readTurn(store, run, key) : { events: [] };
   }
 
   /** Where the client's history would not do in its place, the turn's run logs the key, so that any server can find it. */
@@ -110,18 +116,23 @@ export class HiddenTurns {
     try {
       // The memory store forgets a run that had no effect.
       if (store && isIrreplaceable(turn) && (await store.findRun(run.id))) await logReply(store, run, key, turn);
+      if (store && turn.asks && ranOwnTools(turn)) await logQuestion(store, run.id, key);
     } catch (error) {
       this.#report(error);
     }
   }
 }
 
-/** Whether the turn paused for a person, or ran one of the agent's own tools, for a call or for a duty's read. */
 function isIrreplaceable(turn: HiddenTurn): boolean {
+  return ranOwnTools(turn) || turn.events.some(({ type }) => type === "call.paused");
+}
+
+/** Whether the turn ran one of the agent's own tools, for a call or for a duty's read. */
+function ranOwnTools(turn: HiddenTurn): boolean {
   const handed = new Set(handedOverIn(turn).map(({ call }) => call));
   return turn.events.some((event) => {
     if (event.type === "call.started") return !handed.has(event.call);
-    return event.type === "call.paused" || (event.type === "duty.owed" && event.madeReads);
+    return event.type === "duty.owed" && event.madeReads;
   });
 }
 
@@ -140,6 +151,22 @@ async function logReply(
   } finally {
     await lease.release();
   }
+}
+
+/** A run is listed only by its latest reply, but a client may go back to a question and answer it differently. */
+async function logQuestion(store: Store, asker: string, key: string): Promise<void> {
+  const thread = threadOf(key);
+  const lease = await onceReleased(() => store.acquire(thread));
+  try {
+    const seq = (await store.read(thread)).length;
+    await lease.append([{ type: "question.asked", asker, run: thread, at: Date.now(), seq }]);
+  } finally {
+    await lease.release();
+  }
+}
+
+function threadOf(key: string): string {
+  return `gateway-turn:${key}`;
 }
 
 /** The calls that the turn handed to the client, in order. For a question, those that it left open. */

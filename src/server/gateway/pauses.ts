@@ -13,21 +13,23 @@ import type { HiddenTurn } from "./hidden-turns.ts";
 import type { RecalledStep } from "./history.ts";
 
 /** The user's message, and the question that it follows. */
-export type Answer = Pick<UserReply, "text" | "ownWords" | "attachments"> & { to: NonNullable<HiddenTurn["asks"]> };
+export type Answer = Pick<UserReply, "text" | "ownWords" | "attachments"> & { to: Question };
+
+type Question = NonNullable<HiddenTurn["asks"]> & Pick<HiddenTurn, "basis">;
 
 type ResumeOptions = NonNullable<Parameters<Runner["resume"]>[1]>;
 
 /** The answer that the conversation ends with, if its last reply is a question. */
 export function answerIn(steps: readonly RecalledStep[]): Answer | undefined {
   const last = steps.findLastIndex(({ step }) => step.role === "assistant");
-  const to = steps[last]?.turn?.asks;
+  const { asks, basis } = steps[last]?.turn ?? {};
   const messages = steps.slice(last + 1).flatMap(({ step }) => (step.role === "user" && startsRun(step) ? step : []));
-  if (!to || messages.length === 0) return undefined;
+  if (!asks || messages.length === 0) return undefined;
   const attachments = messages.flatMap((message) => message.attachments ?? []);
   const text = messages.map((message) => message.text).join("\n\n");
   const written = messages.map((message) => message.ownWords ?? message.text).join("\n\n");
   return {
-    to,
+    to: { ...asks, basis },
     text,
     ownWords: written === text ? undefined : written,
     attachments: attachments.length > 0 ? attachments : undefined,
