@@ -118,4 +118,23 @@ describe.each([codex, opencode].map((each) => [each.client.name, each] as const)
       model.assertDone();
     },
   );
+
+  test("shows a question, and makes the call after a yes", async () => {
+    const steps = [read("monday.txt"), quote];
+    const model = await upstream("anthropic", (request) => {
+      const step = request.tools.length === 0 ? "Garden notes" : (steps.shift() ?? expect.fail("No step is left."));
+      return typeof step === "function" ? step(request) : step;
+    });
+    const gateway = await openGateway();
+    const sandbox = await openSandbox(gateway.url);
+    onTestFinished(() => sandbox.close().then(gateway.close));
+    const tools = declared(spec(tool, { [field]: { type: "string" } }));
+    gateway.serve(agent({ model: model.model, tools, rules: [{ id: "sure", on: tool, confirm: "Read the file?" }] }));
+    writeFileSync(join(sandbox.cwd, "monday.txt"), FILES["monday.txt"]);
+    program.configure(sandbox, gateway.url);
+
+    expect(await program.ask(sandbox, "What is to do on Monday?", true)).toBe("Read the file?\n");
+    expect(await program.ask(sandbox, "yes", false)).toBe("It says: Plant the beans.\n");
+    expect(sandbox.refused).toEqual([]);
+  });
 });
