@@ -18,12 +18,16 @@ export function hasLapsed({ expiresAt = Infinity }: Pending): boolean {
   return expiresAt <= Date.now();
 }
 
-/** Gives the run once it is no longer paused, has nothing left to decide, or has a call that has lapsed, or once `signal` fires. */
+/**
+ * Gives the run once it is no longer paused, has nothing left to decide, or has a call that has lapsed, or once `signal`
+ * fires. Someone else may drive it on between two polls, so a question for its user ends the wait too.
+ */
 export async function untilDecided(store: Store, id: string, signal: AbortSignal): Promise<RunSummary | undefined> {
   for (let pollMs = FIRST_POLL_MS; ; pollMs = Math.min(2 * pollMs, LONGEST_POLL_MS)) {
     const run = await store.findRun(id);
     const pending = run?.pending ?? [];
-    if (signal.aborted || pending.length === 0 || pending.some(hasLapsed)) return run;
+    const isOver = pending.length === 0 || pending.some((each) => hasLapsed(each) || each.kind === "confirmation");
+    if (signal.aborted || isOver) return run;
     await sleep(pollMs, undefined, { signal }).catch(() => {});
   }
 }

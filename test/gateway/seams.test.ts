@@ -159,6 +159,22 @@ test.each(["system text", "another server"])(
   },
 );
 
+test("no request is left waiting when an approver's edit brings a new question", async () => {
+  const { connect, operator, events } = await shop([CONFIRM, APPROVE]);
+  const [first, second] = [connect(), connect()];
+  await say(first, ask(refund()));
+  second.history.push(...first.history);
+  const replies = [say(first, "yes")];
+  await operator.next();
+  replies.push(say(second, "yes"));
+  await vi.waitUntil(() => events.filter(({ type }) => type === "run.ended").length === 3);
+  const settled = Promise.allSettled(replies);
+  await operator.settle({ approve: true, args: refund("A", 5).args });
+  const outcomes = (await settled).map((each) => each.value?.text ?? each.reason.status);
+  expect(outcomes).toContain("Refund 5 on order A?");
+  for (const outcome of outcomes) expect(["Refund 5 on order A?", 409]).toContain(outcome);
+});
+
 test("counting a conversation that ends with a reply changes nothing in it", async () => {
   const tools = shopTools();
   const { url, connect, model } = await shop([CONFIRM], { tools });
