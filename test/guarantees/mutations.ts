@@ -100,7 +100,7 @@ export const MUTATIONS: Record<string, Mutation> = {
   "confirmation-covers-an-edit": { file: "check/hold.ts", from: " && equal(confirmation.args, args)", to: "" },
   "yes-confirms-every-call": {
     file: "run/user-reply.ts",
-    from: "asked.slice(0, 1)",
+    from: "asked.filter((each) => each === first)",
     to: "asked",
   },
   "any-reply-confirms": {
