@@ -41,6 +41,8 @@ test("every code that is thrown is a declared one", () => {
 /** Each way in which the source names a warning. What is captured has the codes as its strings. */
 const NAMINGS = [
   /"warning"(?: as const)?,\s+code: ("\w+")/g,
+  /[wW]arnings\b[^;]*?\{ code: ("\w+")/g,
+  /\): Warning \| undefined \{.*?return \{ code: ("\w+")/gs,
   /\bwarn\(\s*("\w+")/g,
   /const code = type === "\w+" \?([^;]*);/g,
   /const \[code, \w+\] = ([^;]*);/g,

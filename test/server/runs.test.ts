@@ -212,7 +212,7 @@ test("the OpenAPI document has exactly the routes that there are", async () => {
   const documented = Object.entries(paths).flatMap(([path, item]) =>
     Object.keys(item).map((verb) => `${verb} ${path}`),
   );
-  const { routes } = runApi({ runner: runnerOf(served.agent) } as Service);
+  const { routes } = runApi({ runner: runnerOf(served.agent), options: {} } as Service);
   const real = routes.filter(({ method }) => method !== "ALL");
   const named = real.map(({ method, path }) => `${method.toLowerCase()} /api${path.replace(":id", "{id}")}`);
   expect(documented.sort()).toEqual(named.sort());
