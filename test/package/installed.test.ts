@@ -30,7 +30,8 @@ beforeAll(async () => {
 }, 600_000);
 
 test("a default install has no optional peer, and using Temporal or the local engine names what to add", async () => {
-  const peers = Object.keys(manifest.peerDependencies);
+  // The MCP packages depend on OpenTelemetry's API themselves.
+  const peers = Object.keys(manifest.peerDependencies).filter((name) => name !== "@opentelemetry/api");
   expect(peers.filter((name) => existsSync(join(folder, "node_modules", name)))).toEqual([]);
   writeFileSync(join(folder, "tiny.gguf"), "GGUF");
   writeFileSync(join(folder, "local.yaml"), "model: local:./tiny.gguf\n");
