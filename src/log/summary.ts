@@ -40,6 +40,11 @@ export function isDrivenByRequest({ kind }: Pick<RunSummary, "kind">): boolean {
   return kind === "gateway" || kind === "check";
 }
 
+/** Whether the run has no model, because its call came from an MCP client or another loop. */
+export function isDirect({ kind }: Pick<RunSummary, "kind">): boolean {
+  return kind === "check" || kind === "mcp";
+}
+
 export function changesSummary(event: LogEvent): boolean {
   return event.type.startsWith("run.") || event.type === "reply.sent";
 }

@@ -1,8 +1,10 @@
 // Folds one run's events, live or stored, into the steps that the CLI, the inspector and the spans show.
+
 import { equal } from "../base/json.ts";
 import type { LogEvent, RunEnded, RunEvent } from "./events.ts";
 import { addUsage, type Ending, NO_USAGE, type Pending, type Usage } from "./result.ts";
 import { type CallStep, type DraftStep, type Logged, type Question, rulesOf, type Step } from "./steps.ts";
+import { isDirect } from "./summary.ts";
 
 export class Timeline {
   /** In the order that they began, so a reply comes before its calls. */
@@ -42,7 +44,7 @@ export class Timeline {
 
   /** False for a run whose call came from an MCP client or another loop. Its reply was no request, and is no step. */
   get hasModel(): boolean {
-    return this.start?.kind !== "mcp" && this.start?.kind !== "check";
+    return !isDirect(this.start ?? {});
   }
 
   get usage(): Usage {

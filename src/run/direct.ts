@@ -7,10 +7,6 @@ import type { Journal } from "./journal.ts";
 
 export type DirectCall = { tool: string; args: JsonObject };
 
-export function isDirect({ kind }: Pick<RunState, "kind">): boolean {
-  return kind === "check" || kind === "mcp";
-}
-
 /**
  * Whether an MCP client's call has been let through by a person, and has yet to be made. Only that client's proxy should
  * make it: an approver's process has its own MCP servers, with other state and another environment.

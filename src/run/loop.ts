@@ -2,9 +2,9 @@
 import { isOpen } from "../log/history.ts";
 import { textOf } from "../log/messages.ts";
 import { type Ending, failure } from "../log/result.ts";
+import { isDirect } from "../log/summary.ts";
 import { considerAnswer } from "./answer.ts";
 import { askModel } from "./ask.ts";
-import { isDirect } from "./direct.ts";
 import { meetDuties } from "./duties.ts";
 import type { Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";

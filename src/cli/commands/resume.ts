@@ -1,6 +1,6 @@
 import { shortPath } from "../../agent-file/read.ts";
 import type { Decision } from "../../log/result.ts";
-import { isDirect } from "../../run/direct.ts";
+import { isDirect } from "../../log/summary.ts";
 import { DEFAULT_DB, findRun, withStore } from "../database.ts";
 import { usageError } from "../exit.ts";
 import { conclude, follow } from "../follow.ts";
