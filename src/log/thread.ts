@@ -31,8 +31,11 @@ export type RunState = Omit<RunStarted, "type"> & {
   firstOwnCall: number;
   /** The index in `Thread.said` of the run's first message. */
   firstSaid: number;
-  /** What the user wrote in place of confirming, each with the number of calls that the thread had by then. */
-  userReplies: readonly { text: string; position: number }[];
+  /**
+   * What the user wrote in place of confirming. `message` is what the model was sent, with whatever a client added to it.
+   * `position` is the number of calls that the thread had by then.
+   */
+  userReplies: readonly { text: string; message: string; position: number }[];
   denials: Denial[];
   steps: number;
   revisions: number;
@@ -292,7 +295,7 @@ export class Thread implements History {
   /** What a message of `run`, other than its input, was made from. */
   #sourcesOf(message: Message, { userReplies, ending }: RunState): Omitted[] {
     if (message.role === "tool") return [this.call(message.call)];
-    if (message.role === "user") return userReplies.filter(({ text }) => message.text.startsWith(text));
+    if (message.role === "user") return userReplies.filter((reply) => message.text.startsWith(reply.message));
     const calls = message.parts.flatMap((part) => (part.type === "call" ? [this.call(part.id).proposal] : []));
     return calls.length === 0 && ending ? [ending] : calls;
   }
@@ -306,7 +309,7 @@ export class Thread implements History {
     const { run } = this;
     this.said.push(ownWords);
     this.transcript.addUser(text, attachments);
-    run.userReplies = [...run.userReplies, { text: ownWords, position: this.calls.length }];
+    run.userReplies = [...run.userReplies, { text: ownWords, message: text, position: this.calls.length }];
     if (context !== undefined) run.context = context;
     if (principles) run.principles = [...new Set([...(run.principles ?? []), ...principles])];
   }

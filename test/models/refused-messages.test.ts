@@ -219,6 +219,37 @@ test("the reviewer also goes without a call's refused arguments, and a refused r
   expect(statuses).toEqual(["failed", "done", "paused", "failed", "done"]);
 });
 
+test.each([
+  ["before", "<system-reminder>A file has changed.</system-reminder> No, poison."],
+  ["after", "No, poison. <system-reminder>A file has changed.</system-reminder>"],
+])("at the gateway, a call is judged without a refused reply that has a reminder %s it", async (_, reply) => {
+  let isStrict = false;
+  const model = scripted(({ messages, instructions }) => {
+    if (isStrict && JSON.stringify(messages).includes("poison")) return { error: "Content Exists Risk" };
+    if (instructions.includes("reviewer")) return ACCEPT;
+    const tool = /Use (\w+)\./.exec(JSON.stringify(messages.at(-1)))?.[1];
+    return tool ? { calls: [{ tool }] } : "Fine.";
+  });
+  let looks = 0;
+  const tools = {
+    send: { description: "Sends", run: () => "Sent" },
+    look: { description: "Looks", run: () => ++looks },
+  };
+  const rules = [
+    { id: "agree", on: "send", confirm: "Send?" },
+    { id: "safe", on: "look", judge: "Nothing forbids it." },
+  ];
+  const client = CLIENTS.chat(await gateway({ model, tools, rules }));
+  client.say("Use send.");
+  expect((await client.ask()).text).toBe("Send?");
+  client.say(reply);
+  await client.ask();
+  isStrict = true;
+  client.say("Use look.");
+  await client.ask();
+  expect(looks).toBe(1);
+});
+
 test("the reviewer also goes without the refused result of a duty", async () => {
   const model = refusing((last) => (last.includes("Send") ? { calls: [{ tool: "send" }] } : "Fine."));
   const tools = { ...returning("POISON"), send: { description: "Sends", run: () => "Done" } };
