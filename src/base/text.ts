@@ -8,6 +8,11 @@ export function abbreviate(text: string, length: number): string {
   return text.length <= length ? text : `${head(text, length - 1)}…`;
 }
 
+/** Names for a message, cut short, since a client may send any number of them. */
+export function nameList(names: readonly unknown[]): string {
+  return abbreviate(names.join(", "), 300);
+}
+
 /** ` Did you mean "x"?` for the candidate closest to a misspelt `name`, or nothing if none is close. */
 export function didYouMean(name: string, candidates: Iterable<string>): string {
   let best: string | undefined;

@@ -4,12 +4,13 @@ import { messageOf } from "../base/errors.ts";
 import type { Omission } from "../log/omission.ts";
 import { failure } from "../log/result.ts";
 import { refusedContent, refusesReasoning } from "../models/http/classify.ts";
-import { ModelError, type ModelRequest } from "../models/model.ts";
+import { ModelError } from "../models/model.ts";
 import { holdsText } from "./answer.ts";
 import { compact, fitWindow } from "./compaction.ts";
 import type { Candidate } from "./compiled.ts";
 import { tellOfDuties } from "./duties.ts";
 import { requestLimit } from "./limits.ts";
+import { modelRequest } from "./model-request.ts";
 import { type Blame, omissionsFor, omissionWarning } from "./refusals.ts";
 import { IncomingReply, refusalIn } from "./reply.ts";
 import type { Run } from "./run.ts";
@@ -119,25 +120,17 @@ type Trial = { omission: Omission; refusal: string };
 async function askOnce(run: Run, candidate: Candidate, step: ModelStep, trial?: Trial): Promise<Step> {
   const { agent, journal } = run;
   const { transcript } = run.thread;
-  const { model, prefix } = candidate;
   await journal.commit();
   journal.signal.throwIfAborted();
-  const request: ModelRequest = {
-    instructions: agent.instructions,
-    messages: model.acceptsUnsignedCalls
-      ? transcript.messagesWithRuntimeCalls(prefix, trial?.omission)
-      : transcript.messages(prefix, trial?.omission),
-    tools: agent.offer.specs,
-    readOnlyTools: agent.offer.readOnly,
+  const request = modelRequest(agent, candidate, {
+    transcript,
+    omission: trial?.omission,
     toolChoice: toolChoiceOf(run, step.forced),
-    output: agent.policy.rules.output ? undefined : agent.policy.output?.json,
-    settings: agent.settings,
-    idleTimeoutMs: agent.limits.idleTimeoutMs,
     signal: journal.signal,
-  };
+  });
   const incoming = new IncomingReply(run, candidate, holdsText(run, step.owed));
   try {
-    const reply = await model.generate(request, (delta) => incoming.take(delta));
+    const reply = await candidate.model.generate(request, (delta) => incoming.take(delta));
     if (trial && !refusalIn(reply)) journal.record(omissionWarning(trial.omission, transcript, trial.refusal));
     return await incoming.finish(reply);
   } catch (error) {

@@ -10,6 +10,7 @@ import type { ServerCodec } from "../../models/server/codec.ts";
 import { Field } from "../../models/server/field.ts";
 import { responsesServer } from "../../models/server/responses/index.ts";
 import type { Candidate } from "../../run/compiled.ts";
+import { modelRequest } from "../../run/model-request.ts";
 import type { Env } from "../access.ts";
 import { readJson } from "../body.ts";
 import type { Gateway } from "./exchange.ts";
@@ -43,7 +44,7 @@ export async function countTokens(c: Context<Env>, form: CountForm, gateway: Gat
   const body = form.complete(new Field(await readJson(c, gateway.limits, JSON.parse)).object());
   const { request, storedReplies } = await gateway.reader.read(body, form.codec, c.var.identity);
   const agent = gateway.agentFor(request);
-  const [{ model, prefix }] = agent.models as [Candidate];
+  const [candidate] = agent.models as [Candidate];
   return askProvider(c, gateway, async (signal) => {
     const history = new HistoryImport(gateway.runner.agent.policy, {
       at: Date.now(),
@@ -52,17 +53,8 @@ export async function countTokens(c: Context<Env>, form: CountForm, gateway: Gat
     const keys = new ConversationKeys(c.var.identity, request.instructions, storedReplies);
     await restoreHistory(history, withoutQuestions(await recallSteps(request.messages, keys, gateway.turns)));
     const { transcript } = new Thread(history.events, agent.limits.resultChars);
-    const sent: ModelRequest = {
-      instructions: agent.instructions,
-      messages: model.acceptsUnsignedCalls ? transcript.messagesWithRuntimeCalls(prefix) : transcript.messages(prefix),
-      tools: agent.offer.specs,
-      toolChoice: request.toolChoice,
-      output: agent.policy.rules.output ? undefined : agent.policy.output?.json,
-      settings: agent.settings,
-      idleTimeoutMs: agent.limits.idleTimeoutMs,
-      signal,
-    };
-    const counted = await providersCount(model, sent);
+    const sent = modelRequest(agent, candidate, { transcript, toolChoice: request.toolChoice, signal });
+    const counted = await providersCount(candidate.model, sent);
     c.header("x-bylaw-count", counted === undefined ? "estimate" : "provider");
     return form.write(counted ?? estimateRequest(sent));
   });

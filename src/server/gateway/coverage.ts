@@ -1,6 +1,6 @@
 // Finds the ways in which a request could slip past the rules with no call being denied, so that none does so in silence.
 import type { GatewayOptions } from "../../agent-file/gateway.ts";
-import { abbreviate } from "../../base/text.ts";
+import { nameList } from "../../base/text.ts";
 import { writesCall } from "../../check/leaks.ts";
 import type { Policy } from "../../check/policy.ts";
 import type { Warning } from "../../log/events.ts";
@@ -27,7 +27,7 @@ export function coverageWarnings(
   const { answerTools = [], undeclaredTools } = options;
   const unknown = [...offered.tools.keys()].filter((name) => !declared.tools.has(name) && !answerTools.includes(name));
   if (undeclaredTools === "refuse" && unknown.length > 0) {
-    const message = `tools: the agent takes only the tools that it declares, and not ${listed(unknown)}.`;
+    const message = `tools: the agent takes only the tools that it declares, and not ${nameList(unknown)}.`;
     throw new RequestError(message, { code: "undeclared_tool", param: "tools" });
   }
   const warnings = [
@@ -58,7 +58,7 @@ function toolsAsText({ declared, offered }: Policies, instructions: string): War
   const described = absent.filter((name) => listedInText.includes(name));
   if (described.length === 0) return undefined;
   const message =
-    `The system text describes ${listed(described)}, which the request does not offer as tools. If the client runs calls ` +
+    `The system text describes ${nameList(described)}, which the request does not offer as tools. If the client runs calls ` +
     "that it reads out of the answer, rules do not see them. Have the client use tool calls.";
   return { code: "calls_as_text", message };
 }
@@ -72,7 +72,7 @@ function absentTools({ declared, offered }: Policies, unknown: readonly string[]
   const absent = absentFrom(offered, declared);
   if (absent.length === 0) return undefined;
   const message =
-    `Rules name ${listed(absent)}, which the request does not offer. It offers ${listed(unknown)}, ` +
+    `Rules name ${nameList(absent)}, which the request does not offer. It offers ${nameList(unknown)}, ` +
     "which the agent does not declare. If one of those is the same tool under another name, its rules do not apply.";
   return { code: "tool_absent", message };
 }
@@ -100,8 +100,4 @@ function uncheckedAnswer({ rules, principles, output }: Policy, unknown: readonl
   if (!tool || !checksAnswers) return undefined;
   const message = `The answer may arrive as a call of ${tool}, which no check of answers reads. Add it to gateway.answerTools.`;
   return { code: "answer_unchecked", message };
-}
-
-function listed(names: readonly string[]): string {
-  return abbreviate(names.join(", "), 300);
 }

@@ -1,7 +1,7 @@
 // Turns a request's body into what the agent will answer, and says what it has left out.
 import { fingerprint } from "../../base/hash.ts";
 import type { Json } from "../../base/json.ts";
-import { abbreviate } from "../../base/text.ts";
+import { nameList } from "../../base/text.ts";
 import type { Warning } from "../../log/events.ts";
 import type { ClientRequest, ServerCodec } from "../../models/server/codec.ts";
 import { responsesServer } from "../../models/server/responses/index.ts";
@@ -43,15 +43,15 @@ export class RequestReader {
 }
 
 function warningsOf(fields: readonly string[], items: readonly string[], hosted: HostedDecision): Warning[] {
-  const list = (names: readonly unknown[]): string => abbreviate(names.join(", "), 300);
   const dropped = [
-    fields.length > 0 && `Fields that were not acted on: ${list(fields)}.`,
-    items.length > 0 && `Left out of the history: ${list(items)}.`,
-    hosted.withheld.length > 0 && `Left out, since gateway.hostedTools does not allow them: ${list(hosted.withheld)}.`,
+    fields.length > 0 && `Fields that were not acted on: ${nameList(fields)}.`,
+    items.length > 0 && `Left out of the history: ${nameList(items)}.`,
+    hosted.withheld.length > 0 &&
+      `Left out, since gateway.hostedTools does not allow them: ${nameList(hosted.withheld)}.`,
   ].filter(Boolean);
   const warnings: Warning[] = dropped.length > 0 ? [{ code: "request_reduced", message: dropped.join(" ") }] : [];
   if (!hosted.passed) return warnings;
-  const types = list(hosted.passed.tools.map(({ type }) => type));
+  const types = nameList(hosted.passed.tools.map(({ type }) => type));
   const message = `The provider may run ${types}. No rule sees those calls or their results.`;
   return [...warnings, { code: "hosted_tools", message }];
 }
