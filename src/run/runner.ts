@@ -1,28 +1,33 @@
 // Starts, resumes and ends one agent's runs. `agent()` is its public face; servers and workers use the rest.
 import { onAbort } from "../base/abort.ts";
 import { BylawError, hasCode, messageOf } from "../base/errors.ts";
-import { isRunId, newRunId } from "../base/hash.ts";
-import { toJson } from "../base/json.ts";
+import { newRunId } from "../base/hash.ts";
 import { withInherited } from "../check/inherit.ts";
-import type { EventBody, LogEvent, RunStarted, Warning } from "../log/events.ts";
+import type { LogEvent } from "../log/events.ts";
 import { NO_USAGE, type Result } from "../log/result.ts";
 import type { RunSummary } from "../log/summary.ts";
-import { type Denial, hasFinished, type RunState, Thread } from "../log/thread.ts";
+import { type Denial, type RunState, Thread } from "../log/thread.ts";
 import { inheritPrices } from "../models/prices.ts";
 import { memory } from "../stores/memory.ts";
 import type { Store } from "../stores/store.ts";
+import {
+  assertMayDrive,
+  type Begin,
+  delegated,
+  type ResumeInput,
+  resuming,
+  type StartOptions,
+  starting,
+} from "./begin.ts";
 import type { CompiledAgent } from "./compiled.ts";
-import { applyDecisions, type Decisions } from "./decisions.ts";
-import { type DirectCall, isForProxy, logDirectCall } from "./direct.ts";
 import { CANCELLED, cancelRun, closeRun, endRun, findRun, reportOf, runIn } from "./ending.ts";
-import { assertOwner, type Claim, isOwnCaller, toLogged } from "./identity.ts";
-import { withAttachments, withoutAttachments } from "./imported.ts";
+import { type Claim, isOwnCaller } from "./identity.ts";
+import { withAttachments } from "./imported.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
 import { loop } from "./loop.ts";
-import type { RunOptions } from "./options.ts";
 import { type Constraints, logSchemaFaults, type Run } from "./run.ts";
 import { type Delegation, guardsWithin, type RunReport } from "./sub-agent.ts";
-import { confirmationsIn, decisionsFor, logDeclining, type UserReply } from "./user-reply.ts";
+import { confirmationsIn, type UserReply } from "./user-reply.ts";
 
 export type DriveOptions = {
   /** Aborts the run. */
@@ -38,54 +43,14 @@ export type DriveOptions = {
   keep?(report: RunReport): boolean;
 };
 
-/** The options of a run that go into its `run.started`. */
-const LOGGED_OPTIONS = [
-  "context",
-  "principles",
-  "attachments",
-  "owner",
-  "parent",
-  "said",
-  "lastAnswer",
-  "exposed",
-  "inherits",
-  "kind",
-  "request",
-  "retries",
-] as const;
-
-export type StartOptions = RunOptions &
-  Pick<RunStarted, (typeof LOGGED_OPTIONS)[number]> & {
-    /** With one, a new run is started even if the thread waits for a confirmation, and so finds the thread busy. */
-    id?: string;
-    /** A conversation that happened elsewhere, for the run to continue. */
-    history?: readonly LogEvent[];
-    /** For a run with no model: the call that it is to decide and make. */
-    call?: DirectCall;
-    /** For a check: the reply that holds its call, with what is known of that reply's calls. */
-    events?: readonly EventBody[];
-    /** What operators should know of how the run was asked for. */
-    warnings?: readonly Warning[];
-  };
-
-/** What a paused run goes on with: decisions, or the message that the user sent in reply to its question. */
-export type ResumeInput = {
-  decisions?: Decisions;
-  reply?: UserReply;
-  /** The hash of the client's request that takes up a gateway or an MCP run. Without one, the run is left to that client. */
-  request?: string;
-  /** What operators should know of that request. */
-  warnings?: readonly Warning[];
-};
-
-/** One run to drive. `begin` logs how it starts or resumes, or throws. `thread` finds the name of its thread. */
+/** One run to drive. `thread` finds the name of its thread. */
 type Job = DriveOptions & {
   id: string;
   store: Store;
   parentDenials?: readonly Denial[];
   history?: readonly LogEvent[];
   thread(): Promise<string>;
-  begin(journal: Journal): RunState | Promise<RunState>;
+  begin: Begin;
 };
 
 export class Runner {
@@ -108,14 +73,14 @@ export class Runner {
     const asking = this.#mayAskUser ? await this.findAsking(input, options) : undefined;
     if (asking) return this.resume(asking.run.id, { ...options, reply: asking.reply });
     const { id = newRunId(), thread = id } = options;
-    const begin = this.#starting(input, thread, options);
+    const begin = starting(this.agent, input, thread, options);
     return (await this.#run({ ...options, id, store: this.store, thread: async () => thread, begin })).result;
   }
 
   /** `history` is the conversation that the run imported, given again for its attachments, which are not stored. */
   async resume(id: string, options: ResumeInput & DriveOptions & Pick<Job, "history"> = {}): Promise<Result> {
     const thread = async (): Promise<string> => (await findRun(this.store, id)).thread;
-    const begin = this.#resuming(id, options);
+    const begin = resuming(this.agent, this.store, id, options);
     return (await this.#run({ ...options, id, store: this.store, thread, begin })).result;
   }
 
@@ -125,13 +90,13 @@ export class Runner {
     if (asking) await this.decide(asking.run.id, { reply: asking.reply });
     if (asking) return { id: asking.run.id, thread: asking.run.thread };
     const { id = newRunId(), thread = id } = options;
-    await this.#logOnly(id, thread, this.#starting(input, thread, options));
+    await this.#logOnly(id, thread, starting(this.agent, input, thread, options));
     return { id, thread };
   }
 
   /** Logs decisions for a later `resume` to act on. Throws a `BylawError` where `resume` would fail. */
   async decide(id: string, given: ResumeInput): Promise<void> {
-    await this.#logOnly(id, (await findRun(this.store, id)).thread, this.#resuming(id, given));
+    await this.#logOnly(id, (await findRun(this.store, id)).thread, resuming(this.agent, this.store, id, given));
   }
 
   /** The run that a message replies to, if the thread's latest waits for this caller to confirm a call. */
@@ -147,34 +112,19 @@ export class Runner {
   }
 
   /** Runs this agent for a call of another's. An unnamed run belongs to that call, and was checked with its parent. */
-  delegate({ input, decisions = {}, inherited, prices, ...options }: Delegation): Promise<RunReport> {
-    const { id } = options;
-    const ids = inherited.flatMap(({ guards }) => guards.map((guard) => guard.id));
-    const inherits = ids.length > 0 ? ids : undefined;
-    const policy = inherits ? withInherited(this.agent.policy, inherited) : this.agent.policy;
+  delegate(delegation: Delegation): Promise<RunReport> {
+    const { inherited, prices, id } = delegation;
+    const binds = inherited.some(({ guards }) => guards.length > 0);
+    const policy = binds ? withInherited(this.agent.policy, inherited) : this.agent.policy;
     const agent = { ...this.agent, policy, prices: inheritPrices(this.agent.prices, prices) };
-    const begin: Job["begin"] = async (journal) => {
-      const { thread } = journal;
-      if (thread.length === 0) return this.#starting(input, id, { ...options, inherits })(journal);
-      if (thread.run.agent !== undefined && !hasFinished(thread.run)) this.#assertOwns(thread.run, "program");
-      const waiting = thread.pendingOf(thread.run).map(({ call }) => call);
-      const due = Object.entries(decisions).filter(([call]) => waiting.includes(call));
-      // Format 1 did not log `said`.
-      const said = thread.said.length === 0 ? options.said : undefined;
-      const run = await this.#logResume(journal, thread.run, Object.fromEntries(due), { said });
-      // What the user has written in place of confirming is for the sub-agent too.
-      const replies = hasFinished(run) ? [] : (options.said?.slice(thread.said.length) ?? []);
-      for (const text of replies) logDeclining(journal, { text, context: options.context });
-      return run;
-    };
-    return this.#run({ ...options, agent, thread: async () => id, begin });
+    return this.#run({ ...delegation, agent, thread: async () => id, begin: delegated(this.agent, delegation) });
   }
 
   /** Throws unless this agent may drive the run. `resume` and `decide` check the claim of a `program` themselves. */
   async assertOwns(run: RunSummary, claim: Claim): Promise<void> {
     // A name decides by itself, and the summary has it.
     const isNamed = run.agent !== undefined;
-    this.#assertOwns(isNamed ? run : runIn(new Thread(await this.store.read(run.thread)), run.id), claim);
+    assertMayDrive(this.agent, isNamed ? run : runIn(new Thread(await this.store.read(run.thread)), run.id), claim);
   }
 
   async cancel(id: string): Promise<Result> {
@@ -195,76 +145,7 @@ export class Runner {
     await Promise.all([...parts].map(async (part) => part.close?.()));
   }
 
-  #assertOwns(run: RunSummary | RunState, claim: Claim): void {
-    const status = "status" in run ? run.status : run.ending?.status;
-    if (run.kind === "gateway" && status !== "paused") {
-      throw new BylawError("gateway_run", `${run.id} answers a client of the gateway, and is not waiting for anyone.`);
-    }
-    if (run.kind === "check") throw new BylawError("wrong_agent", `${run.id} only checked a call, so it cannot go on.`);
-    // A sub-agent's run is in its parent's store without being the parent's, so only an exact match may take it.
-    assertOwner(this.agent.identity, run, run.parent ? "recovery" : claim);
-  }
-
-  #starting(input: string, name: string, options: StartOptions): Job["begin"] {
-    const given = Object.fromEntries(LOGGED_OPTIONS.map((key) => [key, options[key]]));
-    const details = toJson({ ...toLogged(this.agent.identity), ...given }) as object;
-    const { history, call, warnings = [] } = options;
-    return (journal) => {
-      const last = journal.thread.runs.at(-1);
-      if (last && !hasFinished(last)) {
-        const state = last.ending ? "paused" : "unfinished";
-        throw new BylawError("thread_busy", `The thread has a ${state} run, ${last.id}. Resume or cancel that first.`);
-      }
-      // Starting afresh would hide the earlier run's calls from the rules.
-      if (!last && !this.agent.options.store && isRunId(options.thread ?? "")) throw forgottenThread(name);
-      journal.record({ type: "run.started", thread: name, input, ...details });
-      if (history) {
-        const type = "history.imported";
-        journal.record({ type, events: history }, Date.now(), { type, events: withoutAttachments(history) });
-      }
-      for (const warning of warnings) journal.record({ type: "warning", ...warning });
-      if (call) logDirectCall(journal, call);
-      for (const event of options.events ?? []) journal.record(event);
-      return journal.thread.run;
-    };
-  }
-
-  #resuming(
-    id: string,
-    { decisions = {}, reply, request, warnings = [], agent }: ResumeInput & DriveOptions,
-  ): Job["begin"] {
-    return async (journal) => {
-      const run = runIn(journal.thread, id);
-      // Anyone may read a finished run's result.
-      if (!hasFinished(run) || Object.keys(decisions).length > 0) this.#assertOwns(run, "program");
-      if (!hasFinished(run) && run.inherits) {
-        throw new BylawError("wrong_agent", `${id} is bound by its parent's guards. Resume ${run.parent?.run}.`);
-      }
-      const { thread } = journal;
-      const replied = reply && decisionsFor(reply, thread, run, this.agent.options.confirmWith);
-      await this.#logResume(journal, run, replied?.decisions ?? decisions, { request, agent });
-      if (!hasFinished(run)) for (const warning of warnings) journal.record({ type: "warning", ...warning });
-      if (reply && replied?.isDeclined) logDeclining(journal, reply);
-      if ((run.kind === "gateway" || isForProxy(thread, run)) && request === undefined && !run.ending)
-        await endRun(this.store, journal, { status: "paused", pending: thread.pendingOf(run) });
-      return run;
-    };
-  }
-
-  async #logResume(
-    journal: Journal,
-    run: RunState,
-    decisions: Decisions,
-    { said, request, agent = this.agent }: Pick<RunStarted, "said" | "request"> & Pick<DriveOptions, "agent">,
-  ): Promise<RunState> {
-    const { definition } = toLogged(this.agent.identity);
-    const changed = definition?.hash === run.definition?.hash ? undefined : definition;
-    const details = toJson({ agent: run.agent, parent: run.parent, said, request, definition: changed }) as object;
-    await applyDecisions(journal, run, agent.policy.tools, decisions, { type: "run.resumed", ...details });
-    return run;
-  }
-
-  async #logOnly(id: string, thread: string, begin: Job["begin"]): Promise<void> {
+  async #logOnly(id: string, thread: string, begin: Begin): Promise<void> {
     const journal = await Journal.open(this.store, { thread, run: id });
     try {
       await begin(journal);
@@ -348,14 +229,6 @@ async function cancelledElsewhere(store: Store, { id, thread: name }: RunState):
   const thread = new Thread(await store.read(name).catch(() => []));
   const run = thread.runs.findLast((each) => each.id === id);
   return run?.ending?.status === "aborted" ? reportOf(thread, run, run.ending, false) : undefined;
-}
-
-function forgottenThread(name: string): BylawError {
-  const cause = `The thread ${name} is gone, because the default store forgets a finished run whose thread has no name.`;
-  return new BylawError(
-    "thread_not_found",
-    `${cause} Pass a "thread" from the first run on, or give the agent a store.`,
-  );
 }
 
 /** An observer that fails must not leave a run half-written, so its error becomes a process warning. */

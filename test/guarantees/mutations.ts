@@ -56,7 +56,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: '|| claim !== "program" || !run.definition)',
   },
   "system-message-starts-run": { file: "check/import.ts", from: "!startsRun(message)", to: "false" },
-  "forgotten-thread-starts-afresh": { file: "run/runner.ts", from: "throw forgottenThread(name);", to: ";" },
+  "forgotten-thread-starts-afresh": { file: "run/begin.ts", from: "throw forgottenThread(name);", to: ";" },
   "sub-run-is-forgotten-early": { file: "run/ending.ts", from: " && !run.parent", to: "" },
   "said-takes-parts": { file: "rules/tokens.ts", from: "inside[at] || inside[end]", to: "false" },
   "said-trusts-parents-model": {
