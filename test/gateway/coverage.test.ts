@@ -41,6 +41,22 @@ describe("an answer that arrives as a call", () => {
     reviewer.assertDone();
   });
 
+  test.each([
+    ["stays", [REFUND, FINAL], "required", "required"],
+    ["lapses if the request offers no such tool", [REFUND], "required", "auto"],
+    ["lapses if it is for another tool", [REFUND, FINAL], { type: "function", function: { name: "refund" } }, "auto"],
+  ])("after a denial, the demand for a call %s", async (_, tools, tool_choice, expected) => {
+    const model = scripted(({ messages, toolChoice }) => {
+      if (messages.length === 1) return calls(call("refund", { order: "A" }));
+      return toolChoice === "auto" ? "I cannot." : calls(final("I cannot."));
+    });
+    const rules = [{ id: "never", on: "refund", require: "false" }];
+    const { url } = await serve({ model, tools: declared(REFUND), rules }, NAMED);
+    const reply = await ask(url, tools, ["Go."], { tool_choice });
+    expect(model.requests[1].toolChoice).toBe(expected);
+    expect(reply.calls.map(({ name }) => name)).toEqual(expected === "required" ? ["final_answer"] : []);
+  });
+
   test("waits for duties, and for the results of the calls beside it", async () => {
     const model = scripted([calls(final("Early.")), calls(call("look"), final("Early.")), calls(final("Late."))]);
     const { url } = await serve({ model, tools: declared(LOOK), rules: [{ id: "look", call: "look" }] }, NAMED);

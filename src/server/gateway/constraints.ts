@@ -20,16 +20,15 @@ export function constraintsOf(
   const demandsCall = toolChoice !== "auto" && toolChoice !== "none";
   // A question is text, which a client that wants a call or JSON would not show to its user.
   const canAskUser = !demandsCall && !policy.output;
-  // The demand lapses at a denial, since the model may then have no call left that it is allowed to make.
+  const callable = allowedTools ?? request.tools.map(({ name }) => aliasOf(policy, name));
+  const canAnswerByCall = answerTools.some((tool) => callable.includes(aliasOf(policy, tool)));
+  // Without a tool for the answer, a denial may leave the model no call that it is allowed to make. So the demand lapses.
   const mustCall = (thread: Thread): boolean =>
-    demandsCall && !ownCalls(thread).some(({ outcome, tool }) => outcome === "denied" && !answerTools.includes(tool));
+    demandsCall && (canAnswerByCall || !ownCalls(thread).some(({ outcome }) => outcome === "denied"));
   return {
     toolChoice: (thread) => (toolChoice === "none" || mustCall(thread) ? toolChoice : "auto"),
-    demandCall(thread) {
-      if (!mustCall(thread)) return undefined;
-      const names = allowedTools ?? request.tools.map(({ name }) => aliasOf(policy, name));
-      return `That answer was not accepted. Call ${names.join(" or ")}.`;
-    },
+    demandCall: (thread) =>
+      mustCall(thread) ? `That answer was not accepted. Call ${callable.join(" or ")}.` : undefined,
     refuseCall(thread, call) {
       const isOwedEffect = call.by === "runtime" && !policy.tools.get(call.tool)?.definition.readOnly;
       if (isOwedEffect && doubtfulTriggers.has(call.proposal.trigger)) return MAY_HAVE_BEEN_MADE;
