@@ -65,6 +65,24 @@ const anyCase = fc.record({
   systemMessage: fc.boolean(),
 });
 
+/** Played first, since chance finds it once in thousands: another server meets a crashed run with no name and no guard. */
+const UNNAMED_RUN = {
+  front: "store",
+  name: undefined,
+  turns: [[[{ amount: 10, to: "Ada", on: "2999-01-01", breaksClause: false, notifies: false }]]],
+  rules: { ids: ["notice", "ping"], channel: "OPS", notice: "tool" },
+  clause: "fee",
+  idempotent: false,
+  behindProxy: false,
+  fates: ["ok"],
+  choices: ["approve"],
+  betweenResumes: ["stranger"],
+  answers: ["confirm"],
+  crashAt: [0],
+  outageAt: 0,
+  systemMessage: false,
+};
+
 const only = (ledger, tool) => ledger.filter((entry) => entry.tool === tool);
 const applies = (entry, rule) => entry.rules.ids.includes(rule);
 /** A tool that throws has said that it failed, and rules take its word. */
@@ -221,7 +239,12 @@ test("no forbidden call runs and no effect repeats, whatever meets in one run", 
     for (const { edit = { nothing: true } } of world.approvals) count(`edited ${Object.keys(edit)}`);
   });
   // A mutant only has to fail, so its case is not shrunk.
-  await fc.assert(property, { numRuns: RUNS, seed: SEED, endOnFailure: Boolean(process.env.MUTATION) });
+  await fc.assert(property, {
+    numRuns: RUNS,
+    seed: SEED,
+    examples: [[UNNAMED_RUN]],
+    endOnFailure: Boolean(process.env.MUTATION),
+  });
 
   const expected = [
     ...["pay", "notify", "ping", "mail", "throws", "nonsense", "unsure", "done", "duty_failed", "thread_not_found"],
