@@ -1,5 +1,4 @@
 // Folds one run's events, live or stored, into the steps that the CLI, the inspector and the spans show.
-
 import { equal } from "../base/json.ts";
 import type { LogEvent, RunEnded, RunEvent } from "./events.ts";
 import { addUsage, type Ending, NO_USAGE, type Pending, type Usage } from "./result.ts";

@@ -116,6 +116,7 @@ export function delegated(agent: CompiledAgent, { input, decisions = {}, inherit
     const { thread } = journal;
     if (thread.length === 0) return starting(agent, input, options.id, { ...options, inherits })(journal);
     const { run } = thread;
+    // An unnamed run belongs to its call, and was checked with its parent.
     if (run.agent !== undefined && !hasFinished(run)) assertMayDrive(agent, run, "program");
     const waiting = thread.pendingOf(run).map(({ call }) => call);
     const due = Object.entries(decisions).filter(([call]) => waiting.includes(call));

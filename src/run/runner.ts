@@ -111,11 +111,10 @@ export class Runner {
     return { run, reply: { text, attachments, context, principles, asked, by: owner } };
   }
 
-  /** Runs this agent for a call of another's. An unnamed run belongs to that call, and was checked with its parent. */
+  /** Runs this agent for a call of another's. */
   delegate(delegation: Delegation): Promise<RunReport> {
     const { inherited, prices, id } = delegation;
-    const binds = inherited.some(({ guards }) => guards.length > 0);
-    const policy = binds ? withInherited(this.agent.policy, inherited) : this.agent.policy;
+    const policy = inherited.length > 0 ? withInherited(this.agent.policy, inherited) : this.agent.policy;
     const agent = { ...this.agent, policy, prices: inheritPrices(this.agent.prices, prices) };
     return this.#run({ ...delegation, agent, thread: async () => id, begin: delegated(this.agent, delegation) });
   }
