@@ -18,7 +18,7 @@ import { answeringReply } from "../log/run-state.ts";
 import { Thread } from "../log/thread.ts";
 import { type Reviewer, review } from "../review/reviewer.ts";
 import type { MemoryLimits } from "../stores/memory-limits.ts";
-import type { Conversation } from "./conversations.ts";
+import type { Conversation } from "./conversation.ts";
 
 export type AuditOptions = {
   policy: Policy;

@@ -1,21 +1,16 @@
 // The conversations in a log file.
 import { isObject, type Json } from "../base/json.ts";
 import type { Policy } from "../check/policy.ts";
-import type { Message } from "../log/messages.ts";
+import type { Conversation, Unread } from "./conversation.ts";
 import { isTurn, NO_CONVERSATION, readMessages, turnsOf } from "./messages.ts";
 import { readRecords } from "./records.ts";
-
-export type Conversation = { id: string | number; messages: readonly Message[]; context?: Json };
-
-/** `place` is `file:line`, with an index for an item of a list. */
-type Unreadable = { place: string; problem: string };
 
 /** A conversation with no `id` gets its `file:line` as its id. */
 export async function* readConversations(
   file: string,
   chunks: AsyncIterable<Uint8Array>,
   policy: Policy,
-): AsyncGenerator<Conversation | Unreadable> {
+): AsyncGenerator<Conversation | Unread> {
   for await (const record of readRecords(chunks)) {
     const place = `${file}:${record.line}`;
     if ("problem" in record) yield { place, problem: record.problem };
@@ -25,11 +20,11 @@ export async function* readConversations(
   }
 }
 
-function readConversation(log: Json, place: string, policy: Policy): Conversation | Unreadable {
+function readConversation(log: Json, place: string, policy: Policy): Conversation | Unread {
   const read = turnsOf(log)?.length === 0 ? { problem: NO_CONVERSATION } : readMessages(log, policy);
   if ("problem" in read) return { place, problem: read.problem };
   const { messages } = read;
   if (messages.length === 0) return { place, problem: "This conversation has no message from a user or a model." };
   const { id, context } = isObject(log) ? log : { id: undefined, context: undefined };
-  return { id: typeof id === "string" || typeof id === "number" ? id : place, messages, context };
+  return { id: typeof id === "string" || typeof id === "number" ? id : place, messages, context, repeated: 0 };
 }
