@@ -124,9 +124,21 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     "audit agent.yaml chats.jsonl",
     "audit agent.yaml logs/*.json --now 2024-05-15T15:00:00Z --json",
   )
-    .option("--now <time>", "the clock that rules read (default: the present)")
+    .addOption(nowOption())
     .option("--judge", "also put judge rules to the reviewer model")
+    .option("--coverage <file>", "also write each rule's counts as JSON")
     .option("--json", "print a line of JSON for each breach");
+
+  command(
+    "diff <old> <new> [logs...]",
+    "list the verdicts that differ between two agent files, on chat logs or on every stored run",
+    async () => (await import("./commands/diff.ts")).diff,
+    "diff agent.yaml stricter.yaml chats.jsonl",
+    "diff agent.yaml stricter.yaml --db .bylaw/runs.db --json",
+  )
+    .addOption(dbOption())
+    .addOption(nowOption())
+    .option("--json", "print a line of JSON for each difference");
 
   command(
     "eval <file> <cases>",
@@ -319,6 +331,10 @@ const EXIT_CODES = `
 Exit codes:
   0 done or clean, 1 any other ending or breaches found, 2 wrong usage or a faulty file,
   3 paused, 130 interrupted`;
+
+function nowOption(): Option {
+  return new Option("--now <time>", "the time of messages that the log gives none (default: the present)");
+}
 
 function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  bylaw ${line}`).join("\n")}`;
