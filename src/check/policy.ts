@@ -85,6 +85,13 @@ export function noticesOf({ tools, rules }: Policy): Notice[] {
   return [...toolNotices(tools), ...rules.notices];
 }
 
+/** The names of the effects that no guard is on. Any call to one that fits its schema will run. */
+export function unguardedEffects({ tools, rules }: Policy): string[] {
+  return [...tools.values()]
+    .filter((tool) => !tool.definition.readOnly && rules.on(tool).guards.length === 0)
+    .map(({ name }) => name);
+}
+
 export function namesOf(tools: Toolbox): Policy["names"] {
   return new Map(offered(tools).map(({ alias, name }) => [alias, name]));
 }
