@@ -1,9 +1,29 @@
 // The conversations in a log file.
+import { messageOf } from "../base/errors.ts";
 import { isObject, type Json } from "../base/json.ts";
 import type { Policy } from "../check/policy.ts";
 import type { Conversation, Unread } from "./conversation.ts";
 import { isTurn, NO_CONVERSATION, readMessages, turnsOf } from "./messages.ts";
 import { readRecords } from "./records.ts";
+
+/** `open` is called once, when the log's turn comes. The message of an error that it throws is reported. */
+export type Log = { name: string; open(): AsyncIterable<Uint8Array> };
+
+/** Reads all the logs of one command, since a conversation may go on in the next file. */
+export async function* readLogs(logs: Iterable<Log>, policy: Policy): AsyncGenerator<Conversation | Unread> {
+  for (const log of logs) {
+    let isEmpty = true;
+    try {
+      for await (const entry of readConversations(log.name, log.open(), policy)) {
+        isEmpty = false;
+        yield entry;
+      }
+      if (isEmpty) yield { place: log.name, problem: "This log has no conversations." };
+    } catch (error) {
+      yield { place: log.name, problem: messageOf(error) };
+    }
+  }
+}
 
 /** A conversation with no `id` gets its `file:line` as its id. */
 export async function* readConversations(
