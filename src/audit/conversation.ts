@@ -13,6 +13,8 @@ export type Reading = { messages: readonly LoggedMessage[]; unread: readonly str
 
 export type Conversation = {
   id: string | number;
+  /** The name of the log that it came from. */
+  log: string;
   messages: readonly LoggedMessage[];
   context?: Json;
   /** How many of the first messages an earlier record had too. They are history here, and are not checked again. */

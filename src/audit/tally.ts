@@ -1,45 +1,76 @@
-// Audit totals over any number of conversations, in constant memory.
-import type { Audit, Finding } from "./auditor.ts";
+// Audit totals over any number of conversations, in bounded memory.
+import { LRUCache } from "lru-cache";
+import type { Audit } from "./auditor.ts";
+import type { Conversation } from "./conversation.ts";
+import type { Check, Finding, Status } from "./outcomes.ts";
 
-export type Example = Finding & { conversation: string | number };
-type RuleTally = Record<"breaches" | "conversations" | "approval" | "confirmation" | "undecided", number> & {
-  examples: Example[];
-};
+export type Example = Finding & { conversation: Conversation["id"] };
+
+/** `conversations` counts those in which the rule was broken. */
+export type RuleTally = Record<Status, number> & { conversations: number; examples: Example[] };
 
 const EXAMPLES = 2;
+const MAX_UNKNOWN_NAMES = 1000;
+/** How many conversations with a breach are remembered, in case a later record goes on with them. */
+const MAX_REMEMBERED = 10_000;
+
+const NONE = { skipped: 0, unreached: 0, passed: 0, held: 0, warned: 0, denied: 0, undecided: 0, unjudged: 0 };
 
 export class Tally {
-  /** Has every rule, so that one that never fires can be seen too. */
+  /** Has every rule, so that one that never applied can be seen too. */
   readonly rules: ReadonlyMap<string, RuleTally>;
+  /** The calls of each tool that the policy has. */
+  readonly tools = new Map<string, number>();
+  readonly unknownTools = new Set<string>();
   conversations = 0;
   withBreaches = 0;
+  /** The conversations that have no times of their own. */
+  untimed = 0;
   calls = 0;
-  invalid = 0;
+  invalidCalls = 0;
   invalidAnswers = 0;
   breaches = 0;
   undecided = 0;
+  readonly #broken = new LRUCache<Conversation["id"], Set<string>>({ max: MAX_REMEMBERED });
 
   constructor(rules: readonly string[]) {
-    const none = { breaches: 0, conversations: 0, approval: 0, confirmation: 0, undecided: 0 };
-    this.rules = new Map(rules.map((id) => [id, { ...none, examples: [] }]));
+    this.rules = new Map(rules.map((id) => [id, { ...NONE, conversations: 0, examples: [] }]));
   }
 
-  add(conversation: string | number, { findings, calls, invalid, invalidAnswers, waits, undecided }: Audit): void {
-    this.conversations++;
-    this.withBreaches += Math.min(findings.length, 1);
-    this.calls += calls;
-    this.invalid += invalid;
-    this.invalidAnswers += invalidAnswers;
-    this.breaches += findings.length;
-    this.undecided += undecided.length;
-    for (const [id, rule] of this.rules) {
-      const own = findings.filter((finding) => finding.rule === id);
-      for (const wait of waits) if (wait.rule === id) rule[wait.kind]++;
-      rule.undecided += undecided.filter((each) => each === id).length;
-      rule.breaches += own.length;
-      if (!own[0]) continue;
-      rule.conversations++;
-      if (rule.examples.length < EXAMPLES) rule.examples.push({ ...own[0], conversation });
+  add({ id, messages, repeated }: Conversation, { checks, findings }: Audit): void {
+    if (repeated === 0) {
+      this.conversations++;
+      if (messages.every(({ at }) => at === undefined)) this.untimed++;
+      this.#broken.delete(id);
     }
+    for (const check of checks) this.#addCheck(check);
+    for (const finding of findings) this.#addFinding(id, finding);
+  }
+
+  #addCheck({ call, tool, invalid, outcomes }: Check): void {
+    for (const { rule, status } of outcomes) {
+      this.#rule(rule)[status]++;
+      if (status === "undecided") this.undecided++;
+    }
+    if (invalid) this[call === null ? "invalidAnswers" : "invalidCalls"]++;
+    if (call === null) return;
+    this.calls++;
+    if (invalid?.cause !== "unknown_tool") this.tools.set(tool, (this.tools.get(tool) ?? 0) + 1);
+    else if (this.unknownTools.size < MAX_UNKNOWN_NAMES) this.unknownTools.add(tool);
+  }
+
+  #addFinding(conversation: Conversation["id"], finding: Finding): void {
+    this.breaches++;
+    const broken = this.#broken.get(conversation) ?? new Set();
+    if (broken.has(finding.rule)) return;
+    if (broken.size === 0) this.withBreaches++;
+    this.#broken.set(conversation, broken.add(finding.rule));
+    const rule = this.#rule(finding.rule);
+    rule.conversations++;
+    if (rule.examples.length < EXAMPLES) rule.examples.push({ ...finding, conversation });
+  }
+
+  #rule(id: string): RuleTally {
+    return this.rules.get(id) as RuleTally;
   }
 }

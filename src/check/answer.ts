@@ -15,7 +15,7 @@ import { checkGuards } from "./facts.ts";
 import { momentIn } from "./inherit.ts";
 import { findLeak, type Leak } from "./leaks.ts";
 import type { Policy } from "./policy.ts";
-import { askJudges, type Ports, type Remarks } from "./ports.ts";
+import { askJudges, noRemarks, type Ports, type Remarks } from "./ports.ts";
 
 /** A proposed answer. `owed` is what the run has left undone, and `built` is what `outputFrom` gives. */
 export type Draft = {
@@ -87,7 +87,7 @@ export function checksAnswers(policy: Policy, thread: Thread): boolean {
 }
 
 export async function checkAnswer(policy: Policy, thread: Thread, draft: Draft, ports: Ports): Promise<AnswerVerdict> {
-  const remarks: Remarks = { at: ports.now(), warnings: [], undecided: [] };
+  const remarks = noRemarks(ports);
   const reject = (rejection: Rejection): AnswerVerdict => ({ outcome: "rejected", ...rejection, ...remarks });
   if (draft.owed.length > 0) return reject(unmet(policy, draft.owed));
   if (draft.isCommentary) return reject(NO_ANSWER_YET);
@@ -99,7 +99,7 @@ export async function checkAnswer(policy: Policy, thread: Thread, draft: Draft, 
 
   const moment = { answer: read.answer, ...momentIn(policy, thread, thread.calls.length) };
   const { report, at } = await checkGuards(policy.rules.onAnswers, moment, { ports });
-  Object.assign(remarks, { at, warnings: report.warnings, undecided: report.undecided });
+  Object.assign(remarks, { at, examined: report.examined, warnings: report.warnings, undecided: report.undecided });
   if (report.denial) return reject(ruleBroken(thread, report.denial, false));
   const breach = await askJudges(report.referrals, { draft: draft.text }, ports.judge, remarks);
   if (breach) return reject(ruleBroken(thread, breach, true));

@@ -4,13 +4,13 @@ import type { Breach, Reservation } from "../log/events.ts";
 import { isOpen } from "../log/history.ts";
 import type { FullGrounds } from "../log/readings.ts";
 import type { Thread } from "../log/thread.ts";
-import type { Examined, Referral } from "../rules/guards.ts";
+import type { Referral } from "../rules/guards.ts";
 import { argumentsOf, type ValidCall } from "./arguments.ts";
 import { checkGuards } from "./facts.ts";
 import { type Hold, holdFor } from "./hold.ts";
 import { momentIn } from "./inherit.ts";
 import { type Policy, toolOf } from "./policy.ts";
-import { askJudges, type Ports, type Remarks } from "./ports.ts";
+import { askJudges, noRemarks, type Ports, type Remarks } from "./ports.ts";
 import { redactionProblem, withRedactedQuestions } from "./redacted.ts";
 
 /** `reservations` is what the call adds to its limits. They had room a moment ago, and nothing is reserved yet. */
@@ -20,7 +20,7 @@ export type CallVerdict = Remarks &
     /** `hold` is the approval that the call would need if the denial went away. */
     | { outcome: "denied"; call: ValidCall; breach: Breach; hold?: Hold }
     | { outcome: "held"; call: ValidCall; reservations: Reservation[]; hold: Hold }
-    | { outcome: "allowed"; call: ValidCall; reservations: Reservation[]; examined: readonly Examined[] }
+    | { outcome: "allowed"; call: ValidCall; reservations: Reservation[] }
   );
 
 const CANNOT_ASK = "This call needs the user's confirmation, which cannot be asked for in this conversation.";
@@ -29,9 +29,7 @@ const CANNOT_ASK = "This call needs the user's confirmation, which cannot be ask
 export async function checkCall(policy: Policy, thread: Thread, call: CallState, ports: Ports): Promise<CallVerdict> {
   const tool = toolOf(policy, call);
   const parsed = tool ? await argumentsOf(tool, call) : undefined;
-  const invalid = (message: string): CallVerdict => {
-    return { outcome: "invalid", message, at: ports.now(), warnings: [], undecided: [] };
-  };
+  const invalid = (message: string): CallVerdict => ({ outcome: "invalid", message, ...noRemarks(ports) });
   if (!tool || !parsed) return invalid(unknownTool(policy, call.tool));
   if ("problem" in parsed) return invalid(parsed.problem);
   const problem = policy.redactor && redactionProblem(policy.redactor, thread.run, parsed.args);
@@ -46,7 +44,7 @@ export async function checkValidCall(
   valid: ValidCall,
   ports: Ports,
 ): Promise<CallVerdict> {
-  const remarks: Remarks = { at: ports.now(), warnings: [], undecided: [] };
+  const remarks = noRemarks(ports);
   const { id, position, reply } = call;
   const { tool, args, value } = valid;
   const isSecret = call.withheld !== undefined;
@@ -68,6 +66,7 @@ export async function checkValidCall(
     breach ??= report.denial;
   }
   remarks.at = at;
+  remarks.examined = report.examined;
   remarks.warnings.unshift(...report.warnings);
   remarks.undecided.push(...report.undecided);
 
@@ -80,7 +79,7 @@ export async function checkValidCall(
   }
   if (breach) return { outcome: "denied", call: valid, breach, hold, ...remarks };
   const passed = { call: valid, reservations: report.reservations, ...remarks };
-  return hold ? { outcome: "held", hold, ...passed } : { outcome: "allowed", examined: report.examined, ...passed };
+  return hold ? { outcome: "held", hold, ...passed } : { outcome: "allowed", ...passed };
 }
 
 /** A rule that only warned, or was left undecided, has not been passed. */
@@ -90,7 +89,8 @@ export function groundsOf({
   undecided,
 }: Extract<CallVerdict, { outcome: "allowed" }>): FullGrounds {
   const grounds: FullGrounds = { passed: [], skipped: [] };
-  for (const { rule, applies, frame } of examined) {
+  for (const { guard, applies, frame } of examined) {
+    const rule = guard.id;
     const isAbout = (remark: { rule?: string }): boolean => remark.rule === rule;
     if (applies && (warnings.some(isAbout) || undecided.some(isAbout))) continue;
     grounds[applies ? "passed" : "skipped"].push({ rule, saw: frame.sawBriefly() });

@@ -10,7 +10,7 @@ import { parseArguments } from "./arguments.ts";
 import { nameOf, type Policy } from "./policy.ts";
 
 export type ImportOptions = Pick<RunStarted, "context"> & {
-  /** The time of every event that is given none, since conversations carry no times. */
+  /** The time of every event, until a message brings its own. */
   at: number;
   /** Matches the text of a result that means failure. */
   toolErrors?: RegExp;
@@ -31,15 +31,19 @@ export class HistoryImport {
   readonly #policy: Policy;
   readonly #options: ImportOptions;
   #runs = 0;
+  #at: number;
   /** The text of the latest reply. */
   #answer = "";
 
   constructor(policy: Policy, options: ImportOptions) {
     this.#policy = policy;
     this.#options = options;
+    this.#at = options.at;
   }
 
-  async add(message: Message): Promise<void> {
+  /** A message with no time has that of the one before it. */
+  async add(message: Message & { at?: number }): Promise<void> {
+    this.#at = message.at ?? this.#at;
     if (message.role === "user") this.addUser(message);
     else if (message.role === "assistant") await this.addReply(message.parts);
     else await this.addResult(message);
@@ -106,7 +110,7 @@ export class HistoryImport {
   }
 
   #push(event: EventBody & { at?: number; run?: string }): void {
-    const { at = this.#options.at, run = String(this.#runs) } = event;
+    const { at = this.#at, run = String(this.#runs) } = event;
     const { redactor } = this.#policy;
     this.events.push({ ...(redactor ? redactEvent(redactor, event) : event), at, run, seq: this.events.length });
   }

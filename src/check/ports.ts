@@ -2,7 +2,7 @@
 import type { Json } from "../base/json.ts";
 import type { Breach, FactRead, Reservation, ReviewVerdict } from "../log/events.ts";
 import type { Question } from "../review/reviewer-input.ts";
-import type { Referral } from "../rules/guards.ts";
+import type { Examined, Referral } from "../rules/guards.ts";
 import type { ValidCall } from "./arguments.ts";
 
 export type Ports = {
@@ -37,11 +37,18 @@ export type Judge = (
 export type Remarks = {
   /** The time that the rules read as `now`. */
   at: number;
+  /** The guards that were evaluated, in order. */
+  examined: readonly Examined[];
   /** Breaches of rules with `mode: warn`. */
   warnings: Breach[];
   /** The rules, and the principles, that were left undecided for want of a judge or of a fact. */
   undecided: { rule?: string; message: string; lacks: "judge" | "fact" }[];
 };
+
+/** The remarks on a call or an answer that has met no rule yet. */
+export function noRemarks(ports: Ports): Remarks {
+  return { at: ports.now(), examined: [], warnings: [], undecided: [] };
+}
 
 /** Asks about each `judge` rule in turn, and gives the first breach that is more than a warning. Adds to `remarks`. */
 export async function askJudges(

@@ -6,7 +6,7 @@ import type { Decision } from "../log/result.ts";
 import { type CallStep, describeUse, EFFECT_WARNINGS, type Logged } from "../log/steps.ts";
 import type { Timeline } from "../log/timeline.ts";
 import { dotted, duration } from "./format.ts";
-import { clean, fit, json, type Output, oneLine, width, wrap } from "./terminal.ts";
+import { clean, fit, fitPair, json, type Output, oneLine, width, wrap } from "./terminal.ts";
 
 /** The maximum width of one value, which matters when the output is not a terminal. */
 const VALUE_COLUMNS = 400;
@@ -114,7 +114,10 @@ export class Narrator {
   }
 
   #evidence({ test, saw = {}, error }: Partial<Breach>): string[] {
-    const values = Object.entries(saw).map(([name, value]) => `saw   ${oneLine(name)} = ${valueText(value)}`);
+    const room = Math.min(VALUE_COLUMNS, this.#room(2)) - "saw   ".length;
+    const values = Object.entries(saw).map(
+      ([name, value]) => `saw   ${fitPair(oneLine(name), valueText(value), room)}`,
+    );
     const lines = [test && `test  ${oneLine(test)}`, ...values, error && `error ${oneLine(error)}`];
     return lines.flatMap((line) => (line ? [this.#to.dim(`  ${this.#fit(line, 2)}`)] : []));
   }

@@ -101,6 +101,12 @@ export function fit(text: string, columns: number): string {
   return `${kept}…`;
 }
 
+/** `label = value` in at most `columns`. A long label gives way first, and keeps at least a third of the line. */
+export function fitPair(label: string, value: string, columns: number): string {
+  const room = Math.max(columns - width(value) - " = ".length, Math.floor(columns / 3));
+  return fit(`${fit(label, room)} = ${value}`, columns);
+}
+
 /** The lines of `text`, each broken to at most `columns`. */
 export function wrap(text: string, columns: number): string[] {
   const lines = text.split("\n");

@@ -54,6 +54,8 @@ export type History = {
   /** The messages that the user sent, oldest first. In a sub-agent, those of the topmost thread. */
   readonly said: readonly string[];
   readonly run: Readonly<RunRecord>;
+  /** What rules read as `now`, if an audit was given a time. `age` still goes by the time of each check. */
+  readonly fixedNow?: number;
 };
 
 /** The latest run, which began `at`. Its calls are those from `firstCall` on, and its messages from `firstSaid` on. */

@@ -18,6 +18,7 @@ export class Thread implements History {
   readonly omitted = new Set<Omitted>();
   /** The number of events in the log. */
   length = 0;
+  fixedNow?: number;
   readonly #byId = new Map<string, CallState>();
   readonly #byTool = new Map<string, CallState[]>();
   #proposals = 0;

@@ -106,7 +106,7 @@ export class Frame {
     if (name === "input") return this.history.run.input;
     if (name === "lastAnswer") return moment.history.run.lastAnswer ?? "";
     if (name === "reply" && moment.tool !== undefined) return this.#readReply(moment.tool);
-    if (name === "now") return new Date(moment.now);
+    if (name === "now") return new Date(moment.history.fixedNow ?? moment.now);
     if (name === "context") {
       this.readContext = true;
       return moment.history.run.context ?? {};

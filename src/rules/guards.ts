@@ -46,7 +46,7 @@ export type Referral = Pick<Guard, "id" | "kind" | "judge" | "quorum" | "expires
 };
 
 /** A guard that was evaluated. `applies` is false if its `when` was, and `frame` has the values that it read. */
-export type Examined = { rule: string; applies: boolean; frame: Frame };
+export type Examined = { guard: Guard; applies: boolean; frame: Frame };
 
 /** What the expressions say. `check/` goes on to ask the judges, and makes a verdict of it. */
 export type GuardReport = {
@@ -87,7 +87,7 @@ export function evaluateGuards(guards: readonly Guard[], moment: GuardMoment): G
     const frame = new Frame(own, guard.setting);
     const found = examine(guard, own, frame);
     if (moment.facts.need) break;
-    report.examined.push({ rule, applies: found !== DOES_NOT_APPLY, frame });
+    report.examined.push({ guard, applies: found !== DOES_NOT_APPLY, frame });
     const { breach, undecided, reservation, referral } = found;
     if (breach && warnOnly) report.warnings.push(breach);
     else report.denial ??= breach;

@@ -69,8 +69,12 @@ type SubAgentProgress =
   | { status: "paused"; event: CallPaused }
   | { status: "halted"; failure: Failure; event?: CallPaused };
 
+export function subAgentOf({ definition }: ReadyTool): SubAgent | undefined {
+  return (definition as Partial<SubAgentTool>)[SUB_AGENT];
+}
+
 export function subAgentsOf({ tools }: Policy): SubAgent[] {
-  return [...tools.values()].flatMap(({ definition }) => (definition as Partial<SubAgentTool>)[SUB_AGENT] ?? []);
+  return [...tools.values()].flatMap((tool) => subAgentOf(tool) ?? []);
 }
 
 /** An agent's guards, and those of all its sub-agents. */

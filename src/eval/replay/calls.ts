@@ -1,6 +1,6 @@
 // Compares the stored verdicts on one step's calls with today's, each at the time that the stored one was given.
 import { type CallVerdict, checkCall } from "../../check/call.ts";
-import type { Ports } from "../../check/ports.ts";
+import { noRemarks, type Ports } from "../../check/ports.ts";
 import type { CallState } from "../../log/call-state.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { isOpen } from "../../log/history.ts";
@@ -102,7 +102,7 @@ async function check({ policy, thread, maxCalls }: ReplayState, call: CallState,
   if (call.position - thread.run.firstOwnCall < maxCalls)
     return checkCall(policy, thread, { ...call, approvals: [], confirmation: undefined }, ports);
   const message = "The run has reached its limit of calls, so this one did not run.";
-  return { outcome: "invalid", message, at: ports.now(), warnings: [], undecided: [] };
+  return { outcome: "invalid", message, ...noRemarks(ports) };
 }
 
 function approversOf({ needs }: Pick<Pending, "needs">): string {

@@ -1,7 +1,8 @@
 // What a replay finds.
-import { equal, type Json } from "../../base/json.ts";
+import type { Json } from "../../base/json.ts";
 import type { Policy } from "../../check/policy.ts";
 import type { Ports, Remarks } from "../../check/ports.ts";
+import { storedReader } from "../../check/stored-reads.ts";
 import type { Breach, LogEvent } from "../../log/events.ts";
 import type { Thread } from "../../log/thread.ts";
 
@@ -48,10 +49,7 @@ export class Findings {
     const reviews = events.filter((event) => event.type === "review").filter(({ breach }) => !breach);
     return {
       now: () => at,
-      read: async ({ tool, args }) =>
-        events
-          .filter((event) => event.type === "fact.read")
-          .findLast((read) => read.tool === tool.name && equal(read.args, args)),
+      read: storedReader(events),
       used: async ({ rule, per, windowMs }) =>
         events
           .filter((event) => event.type === "limit.checked")

@@ -5,7 +5,7 @@ import { findDraft } from "../../check/answer.ts";
 import { findOwed, type Owed } from "../../check/duties.ts";
 import { planDuties } from "../../check/plan.ts";
 import type { Policy } from "../../check/policy.ts";
-import type { Ports } from "../../check/ports.ts";
+import { storedDutyReader } from "../../check/stored-reads.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { Thread } from "../../log/thread.ts";
 import { redactEvent } from "../../redact/events.ts";
@@ -45,7 +45,7 @@ export async function replayRun(
     maxCalls,
     thread: new Thread(past),
     findings: new Findings(),
-    dutyPorts: dutyPortsOf(log, id),
+    dutyPorts: { now: Date.now, read: storedDutyReader(log, id) },
   };
   for (const step of steps) {
     await replayStep(state, step);
@@ -54,21 +54,6 @@ export async function replayRun(
   const stored = steps.flatMap(({ events }) => events).filter(({ type }) => type === "model.replied").length;
   const { changes, reused, stopped } = state.findings;
   return { run: id, changes, replies: { replayed: state.thread.run.steps, stored }, reused, stopped };
-}
-
-/** A duty reads once for each trigger, or until the read succeeds. With no trigger, its read comes before any of the same call for an answer. */
-function dutyPortsOf(log: readonly LogEvent[], run: string): Ports {
-  const reads = log.filter((event) => event.type === "fact.read").filter((read) => read.run === run && !read.call);
-  return {
-    now: Date.now,
-    async read({ rule, trigger, tool, args }) {
-      const same = reads.filter(
-        (read) => read.trigger === trigger && read.tool === tool.name && equal(read.args, args),
-      );
-      const own = same.some((read) => read.rule === rule) ? same.filter((read) => read.rule === rule) : same;
-      return own.find(({ error }) => error === undefined) ?? own[0];
-    },
-  };
 }
 
 async function replayStep(state: ReplayState, step: Step): Promise<void> {

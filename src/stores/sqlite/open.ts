@@ -25,7 +25,7 @@ export function open(path: string): Sqlite.Database {
 }
 
 /** The first connection loads the native binding. Whatever is wrong with the file itself is a `SqliteError`. */
-function connect(path: string): Sqlite.Database {
+export function connect(path: string): Sqlite.Database {
   try {
     return new Sqlite(path, { timeout: LOCK_WAIT_MS });
   } catch (cause) {

@@ -1,0 +1,165 @@
+// Puts a policy to the calls and answers of a stored thread. As in an audit, the history stays as it was stored. Unlike a
+// replay, it therefore goes on past a verdict that has changed.
+import { inheritanceFor, withInherited } from "../check/inherit.ts";
+import { type Policy, toolOf } from "../check/policy.ts";
+import type { Ports } from "../check/ports.ts";
+import { storedDutyReader, storedReader } from "../check/stored-reads.ts";
+import type { CallState } from "../log/call-state.ts";
+import type { LogEvent, RunStarted } from "../log/events.ts";
+import { answeringReply } from "../log/run-state.ts";
+import { isDirect } from "../log/summary.ts";
+import { Thread } from "../log/thread.ts";
+import { redactEvent } from "../redact/events.ts";
+import { subAgentOf, subRunId } from "../run/sub-agent.ts";
+import type { Store } from "../stores/store.ts";
+import { prepareTools } from "../tools/toolbox.ts";
+import { checkPastAnswer, checkPastCall } from "./checks.ts";
+import type { Counts } from "./counts.ts";
+import type { Check } from "./outcomes.ts";
+
+export type StoredOptions = {
+  policy: Policy;
+  store: Pick<Store, "read">;
+  counts?: Counts;
+  /** The keys of the calls that a policy's `check` has counted, since it may be asked about one call many times. */
+  countedKeys: Set<string>;
+  /** Whether the run is this agent's. The others in its thread are only history. */
+  isOwn(run: Pick<RunStarted, "agent">): boolean;
+};
+
+/** `id` is the call's, and `seq` the place in the thread of the event that had the verdict. */
+export type StoredCheck = Check & { run: string; id: string | null; seq: number };
+
+/** Includes the runs of sub-agents, each under its own policy and what that inherits. */
+export async function auditThread(name: string, options: StoredOptions): Promise<StoredCheck[]> {
+  const { redactor } = options.policy;
+  const stored = await options.store.read(name);
+  // The run may be older than the agent's `redact`.
+  const log = redactor ? stored.map((event) => redactEvent(redactor, event)) : stored;
+  const auditor = new ThreadAuditor(log, options);
+  for (const event of log) await auditor.apply(event);
+  await auditor.checkCalls();
+  return auditor.checks;
+}
+
+class ThreadAuditor {
+  readonly checks: StoredCheck[] = [];
+  readonly #thread = new Thread();
+  readonly #log: readonly LogEvent[];
+  readonly #options: StoredOptions;
+  /** The events of each call that has yet to be checked. */
+  readonly #waiting = new Map<string, LogEvent[]>();
+  #hasDraft = false;
+
+  constructor(log: readonly LogEvent[], options: StoredOptions) {
+    this.#log = log;
+    this.#options = options;
+  }
+
+  /** Calls are checked as late as can be, so that those before them have ended, but before the user says more. */
+  async apply(event: LogEvent): Promise<void> {
+    const thread = this.#thread;
+    if (event.type === "run.started") await this.checkCalls();
+    if (event.type === "user.replied") await this.checkCalls((call) => call.outcome !== "pending");
+    if (event.type === "draft") await this.#checkAnswer(event.text, event);
+    // An answer that nothing could turn down has no draft.
+    if (event.type === "run.ended" && event.ending.status === "done" && !this.#hasDraft && answeringReply(thread.run))
+      await this.#checkAnswer(event.ending.text, event);
+    if (event.type === "draft" || event.type === "model.replied") this.#hasDraft = event.type === "draft";
+
+    thread.apply(event);
+    if (event.type === "call.proposed") this.#waiting.set(event.call, []);
+    else if ("call" in event && event.call !== undefined) this.#waiting.get(event.call)?.push(event);
+  }
+
+  async checkCalls(isReady: (call: CallState) => boolean = () => true): Promise<void> {
+    if (this.#waiting.size === 0) return;
+    const { calls, run } = this.#thread;
+    for (const call of this.#options.isOwn(run) ? calls.slice(run.firstOwnCall) : []) {
+      const events = this.#waiting.get(call.id);
+      if (events && !isReady(call)) return;
+      this.#waiting.delete(call.id);
+      if (events) await this.#checkCall(call, events);
+    }
+    this.#waiting.clear();
+  }
+
+  async #checkCall(call: CallState, events: readonly LogEvent[]): Promise<void> {
+    const { counts, countedKeys } = this.#options;
+    const { run } = this.#thread;
+    const { key } = call.proposal;
+    const verdict = verdictIn(events, run);
+    if (!verdict || (key !== undefined && countedKeys.has(key))) return;
+    const policy = run.kind === "gateway" ? withClientTool(this.#options.policy, call) : this.#options.policy;
+    const ports = this.#ports(
+      verdict.at,
+      events.filter(({ seq }) => seq < verdict.seq),
+    );
+    const { check, reservations } = await checkPastCall(policy, this.#thread, call, ports);
+    this.checks.push({ ...check, run: run.id, id: call.id, seq: verdict.seq });
+    if (mayCount(call, events) && reservations.length > 0) {
+      counts?.add(reservations, verdict.at);
+      if (key !== undefined) countedKeys.add(key);
+    }
+    if (call.started) await this.#checkSubAgent(policy, call);
+  }
+
+  async #checkSubAgent(parent: Policy, call: CallState): Promise<void> {
+    const tool = toolOf(parent, call);
+    const own = tool && subAgentOf(tool)?.policy;
+    if (!own) return;
+    const policy = withInherited(own, inheritanceFor(parent, this.#thread, call.position));
+    const name = subRunId(this.#thread.run.id, call.id);
+    this.checks.push(...(await auditThread(name, { ...this.#options, policy, isOwn: () => true })));
+  }
+
+  async #checkAnswer(text: string, { at, seq }: LogEvent): Promise<void> {
+    const { policy, isOwn } = this.#options;
+    const { run } = this.#thread;
+    if (!isOwn(run) || isDirect(run)) return;
+    await this.checkCalls();
+    // What the duties owed then must not stand in for what this policy's owe.
+    run.duties.clear();
+    const own = this.#log.filter((event) => event.run === run.id);
+    const next = own.find((event) => event.type === "draft" && event.seq > seq)?.seq ?? Infinity;
+    const ports = this.#ports(
+      at,
+      own.filter((event) => event.seq > seq && event.seq < next && !("call" in event)),
+    );
+    const dutyPorts = { ...ports, read: storedDutyReader(own, run.id) };
+    const check = await checkPastAnswer(policy, this.#thread, text, ports, dutyPorts);
+    this.checks.push({ ...check, run: run.id, id: null, seq });
+  }
+
+  #ports(at: number, events: readonly LogEvent[]): Ports {
+    return { now: () => at, read: storedReader(events), used: async (limit) => this.#options.counts?.used(limit, at) };
+  }
+}
+
+/**
+ * The event with the call's last verdict before it ran. There is none for a call that was cancelled before its turn, or
+ * that only stood beside the one which a policy was asked to check.
+ */
+function verdictIn(events: readonly LogEvent[], { kind }: Pick<RunStarted, "kind">): LogEvent | undefined {
+  const verdicts = events.filter((event) => {
+    if ("policy" in event) return true;
+    if (kind === "check") return false;
+    // Formats 1 to 3 do not mark verdicts with a `policy`.
+    if (event.type === "call.ended") return event.outcome === "invalid" || event.breach?.test !== undefined;
+    return event.type === "call.started" || event.type === "call.paused";
+  });
+  return verdicts.find(({ type }) => type === "call.started") ?? verdicts.at(-1);
+}
+
+/** False where a person, and not a rule, kept the call from taking effect. */
+function mayCount({ started, outcome, ended }: CallState, events: readonly LogEvent[]): boolean {
+  if (started) return ended?.releases === undefined;
+  return outcome !== "cancelled" && !events.some(({ type }) => type === "call.paused");
+}
+
+/** The gateway lets a client bring tools that the agent does not declare, and guards on every tool bind those too. */
+function withClientTool(policy: Policy, { tool, outcome }: CallState): Policy {
+  if (policy.tools.has(tool) || outcome === "invalid") return policy;
+  const added = prepareTools({ [tool]: { description: "", input: { type: "object" }, run: null } });
+  return { ...policy, tools: new Map([...policy.tools, ...added]) };
+}

@@ -1,0 +1,133 @@
+import { auditConversation } from "../../audit/auditor.ts";
+import { compare, type Difference, Groups } from "../../audit/differences.ts";
+import type { Check } from "../../audit/outcomes.ts";
+import { auditThread, type StoredOptions } from "../../audit/stored.ts";
+import { nameList, plural } from "../../base/text.ts";
+import { eachRun } from "../../stores/list.ts";
+import type { Store } from "../../stores/store.ts";
+import { DEFAULT_DB, exists, withoutPassword, withStore } from "../database.ts";
+import { describeDifferences, type Extent } from "../diff-report.ts";
+import { EXIT, usageError } from "../exit.ts";
+import { clockFor, progress, type Rules, readRules, visitLogs } from "../past.ts";
+import { keepStdoutForAnswers } from "../session.ts";
+import { clearStatus } from "../status.ts";
+import { err, json, oneLine, out } from "../terminal.ts";
+
+type Flags = { db?: string; now?: string; json?: boolean };
+
+export async function diff(oldPath: string, newPath: string, logs: string[], flags: Flags): Promise<number> {
+  keepStdoutForAnswers();
+  const clock = clockFor(flags.now);
+  if (flags.now !== undefined && logs.length === 0)
+    throw usageError("--now is for chat logs. A stored run is checked at the times that it has stored.");
+  const comparison = new Comparison(await readRules(oldPath, clock), await readRules(newPath, clock), flags.json);
+  if (logs.length > 0) await comparison.addLogs(logs);
+  // BYLAW_DB names the store for every command, so beside logs it is no request to read it.
+  if (logs.length === 0 || (flags.db !== undefined && flags.db !== process.env.BYLAW_DB))
+    await comparison.addStore(flags.db);
+
+  const { groups, extent } = comparison;
+  if (extent.undecided > 0) {
+    const cause = "a result that fresh() needs was not logged";
+    err.line(err.yellow(`${plural(extent.undecided, "verdict")} could not be decided under either file: ${cause}.`));
+  }
+  if (!flags.json && extent.conversations + extent.runs > 0) out.line(describeDifferences(groups, extent).join("\n"));
+  return extent.unread > 0 ? EXIT.usage : groups.total > 0 ? EXIT.failed : EXIT.done;
+}
+
+class Comparison {
+  readonly groups = new Groups();
+  readonly extent: Extent = { conversations: 0, runs: 0, calls: 0, undecided: 0, unread: 0 };
+  readonly #old: Rules;
+  readonly #new: Rules;
+  readonly #asJson: boolean;
+
+  constructor(old: Rules, current: Rules, asJson = false) {
+    this.#old = old;
+    this.#new = current;
+    this.#asJson = asJson;
+  }
+
+  async addLogs(logs: readonly string[]): Promise<void> {
+    const { policy } = this.#new;
+    const names = new Map([...this.#old.policy.names, ...policy.names]);
+    this.extent.unread += await visitLogs(logs, { ...policy, names }, async (conversation) => {
+      const { checks: before } = await auditConversation(conversation, this.#old);
+      const { checks: after } = await auditConversation(conversation, this.#new);
+      if (conversation.repeated === 0) this.extent.conversations++;
+      // Both have the same calls and answers, in the same order.
+      return after.map((check, i) => {
+        const earlier = before[i] as Check;
+        this.#add({ conversation: conversation.id, call: check.call }, earlier, check);
+        return check.invalid ? earlier : check;
+      });
+    });
+  }
+
+  async addStore(flag: string | undefined): Promise<void> {
+    const db = flag ?? this.#new.store ?? this.#old.store;
+    const own = db === undefined ? (this.#new.options.store ?? this.#old.options.store) : undefined;
+    const shown = own ? "The agent's store" : withoutPassword(db ?? DEFAULT_DB);
+    if (!own && !exists(db)) throw usageError(`There is no store at ${shown}. Name chat logs, or a store with --db.`);
+    const work = (store: Store) => this.#addRuns(store, shown).finally(clearStatus);
+    await (own ? work(own) : withStore(db, work));
+  }
+
+  async #addRuns(store: Store, shown: string): Promise<void> {
+    const names = [this.#old.options.name, this.#new.options.name];
+    const isOwn: StoredOptions["isOwn"] = ({ agent }) => agent === undefined || names.includes(agent);
+    const { threads, runs, others } = await listThreads(store, isOwn);
+    const leftOut = others.length > 0 ? ` The runs of other agents are left out: ${nameList(others)}.` : "";
+    if (runs === 0) throw usageError(`${shown} has no run of this agent.${leftOut}`);
+    if (leftOut) err.line(err.dim(oneLine(leftOut)));
+    this.extent.runs += runs;
+
+    const [old, current] = [this.#old, this.#new].map(
+      ({ policy, counts }): StoredOptions => ({ policy, counts, store, isOwn, countedKeys: new Set() }),
+    ) as [StoredOptions, StoredOptions];
+    const show = progress();
+    for (const [i, thread] of threads.entries()) {
+      show(() => `${i} of ${plural(threads.length, "thread")} read`);
+      // A run may be going on, so the two readings need not have the same calls.
+      const before = new Map((await auditThread(thread, old)).map((check) => [`${check.seq} ${check.run}`, check]));
+      for (const check of await auditThread(thread, current)) {
+        const earlier = before.get(`${check.seq} ${check.run}`);
+        if (earlier) this.#add({ conversation: check.run, call: check.id }, earlier, check);
+      }
+    }
+  }
+
+  #add(place: Pick<Difference, "conversation" | "call">, before: Check, after: Check): void {
+    const { tool, content, outcomes } = after;
+    const rulings = compare(before, after);
+    if (place.call !== null) this.extent.calls++;
+    if (!rulings && outcomes.some(({ status }) => status === "undecided")) this.extent.undecided++;
+    if (!rulings) return;
+    this.groups.add({ ...place, tool, content, ...rulings });
+    if (!this.#asJson) return;
+    const [was, now] = [rulings.was, rulings.now].map(({ verdict, rule, message }) => ({ verdict, rule, message }));
+    clearStatus();
+    out.line(json({ ...place, tool, was, now }));
+  }
+}
+
+/**
+ * The threads that have the agent's runs, in the order that they began, and the names of the store's other agents.
+ * A sub-agent's run is reached through its parent's, unless it has this agent's name.
+ */
+async function listThreads(
+  store: Store,
+  isOwn: StoredOptions["isOwn"],
+): Promise<{ threads: string[]; runs: number; others: string[] }> {
+  const [threads, others] = [new Set<string>(), new Set<string>()];
+  let runs = 0;
+  for await (const { thread, agent, parent } of eachRun(store, {})) {
+    if (parent !== undefined && (agent === undefined || !isOwn({ agent }))) continue;
+    if (isOwn({ agent })) {
+      runs++;
+      threads.delete(thread);
+      threads.add(thread);
+    } else others.add(agent as string);
+  }
+  return { threads: [...threads].reverse(), runs, others: [...others] };
+}
