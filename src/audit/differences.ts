@@ -8,41 +8,59 @@ const VERDICTS = ["allowed", "warned", "unjudged", "held", "undecided", "denied"
 
 export type Ruling = Partial<Breach> & { verdict: (typeof VERDICTS)[number] };
 
+/** In the order of a report. The first three are for a call or an answer that is newly so. */
+export const DIRECTIONS = ["allowed", "held", "denied", "other"] as const;
+
+type Direction = (typeof DIRECTIONS)[number];
+
+type Change = { direction: Direction; was: Ruling; now: Ruling };
+
 /** `call` is a position in a log's conversation, or an id in a stored run. It is null for an answer. */
-export type Difference = {
+export type Difference = Change & {
   conversation: string | number;
   call: number | string | null;
   tool: string;
   content: Json;
-  was: Ruling;
-  now: Ruling;
 };
-
-/** Nothing if the same rules had the same to say. Each side gives its strictest ruling that the other lacks. */
-export function compare(before: Check, after: Check): Pick<Difference, "was" | "now"> | undefined {
-  const [old, current] = [rulingsOf(before), rulingsOf(after)];
-  const [gone, added] = [onlyIn(old, current), onlyIn(current, old)];
-  if (gone.length + added.length === 0) return undefined;
-  const [was, now] = [gone[0] ?? standing(old), added[0] ?? standing(current)];
-  // A call that is refused for the same reason either way has not changed.
-  return isRefusal(was) && keyOf(was) === keyOf(now) ? undefined : { was, now };
-}
 
 type Keyed = Ruling & Pick<Outcome, "owed">;
 
-/** Strictest first. A refusal stands alone, since what else the rules say of it changes nothing. */
+const ALLOWED: Ruling = { verdict: "allowed" };
+
+/** What becomes of a call that has this verdict. No reviewer is asked, so a `judge` rule stops nothing here. */
+const FATES = {
+  ...{ allowed: "allowed", warned: "allowed", unjudged: "allowed" },
+  ...{ held: "held", undecided: "other", denied: "denied", invalid: "denied" },
+} as const;
+
+/** Nothing if the same rules had the same to say. */
+export function compare(before: Check, after: Check): Change | undefined {
+  const [old, current] = [rulingsOf(before), rulingsOf(after)];
+  const [was, now] = [decisive(old), decisive(current)];
+  if (FATES[was.verdict] !== FATES[now.verdict]) return { direction: FATES[now.verdict], was, now };
+
+  // The call's fate is the same, so each side gives the strictest ruling that the other lacks.
+  const [[gone], [added]] = [onlyIn(old, current), onlyIn(current, old)];
+  if (!gone && !added) return undefined;
+  const isLetThrough = FATES[now.verdict] === "allowed";
+  const losesReview = isLetThrough && gone?.verdict === "unjudged" && added?.verdict !== "unjudged";
+  const direction = losesReview ? "allowed" : "other";
+  return { direction, was: gone ?? (isLetThrough ? ALLOWED : was), now: added ?? (isLetThrough ? ALLOWED : now) };
+}
+
+/** Strictest first. A refusal stands alone, since what else the rules say of the call changes nothing. */
 function rulingsOf({ invalid, outcomes }: Check): Keyed[] {
   const rulings = outcomes.flatMap(({ status, ...rest }): Keyed[] =>
     status === "passed" || status === "skipped" || status === "unreached" ? [] : [{ verdict: status, ...rest }],
   );
   if (invalid) rulings.push({ verdict: "invalid", message: invalid.message });
-  const refusals = rulings.filter(isRefusal);
+  const refusals = rulings.filter(({ verdict }) => FATES[verdict] === "denied");
+  const strictness = ({ verdict }: Ruling): number => VERDICTS.indexOf(verdict);
   return (refusals.length > 0 ? refusals : rulings).sort((a, b) => strictness(b) - strictness(a));
 }
 
-/** What holds for the call, among rulings that both sides have. A warning stops nothing. */
-function standing(rulings: readonly Keyed[]): Keyed {
-  return rulings.find(({ verdict }) => verdict !== "warned") ?? { verdict: "allowed" };
+function decisive(rulings: readonly Ruling[]): Ruling {
+  return rulings.find(({ verdict }) => verdict !== "unjudged") ?? ALLOWED;
 }
 
 function onlyIn(rulings: readonly Keyed[], others: readonly Keyed[]): Keyed[] {
@@ -53,26 +71,6 @@ function onlyIn(rulings: readonly Keyed[], others: readonly Keyed[]): Keyed[] {
 /** A reworded denial is the same verdict. But a judge's sentence, or who must approve, is what decides the call. */
 function keyOf({ verdict, rule, message, owed }: Keyed): string {
   return JSON.stringify([verdict, rule, owed, verdict === "held" || verdict === "unjudged" ? message : undefined]);
-}
-
-function isRefusal({ verdict }: Ruling): boolean {
-  return verdict === "denied" || verdict === "invalid";
-}
-
-function strictness({ verdict }: Ruling): number {
-  return VERDICTS.indexOf(verdict);
-}
-
-/** In the order of a report. */
-export const DIRECTIONS = ["allowed", "held", "denied", "other"] as const;
-
-type Direction = (typeof DIRECTIONS)[number];
-
-function directionOf({ was, now }: Difference): Direction {
-  if (isRefusal(now)) return isRefusal(was) ? "other" : "denied";
-  if (now.verdict === "held") return was.verdict === "held" ? "other" : "held";
-  const isLooser = was.verdict !== "warned" && strictness(now) < strictness(was);
-  return isLooser && now.verdict !== "undecided" ? "allowed" : "other";
 }
 
 /** The differences that have the same verdicts and rules, with the first few of them. */
@@ -86,11 +84,11 @@ export class Groups {
   readonly #groups = new Map<string, Group>();
 
   add(difference: Difference): void {
-    const { was, now } = difference;
-    const key = JSON.stringify([was.verdict, was.rule, now.verdict, now.rule]);
+    const { direction, was, now } = difference;
+    const key = JSON.stringify([direction, was.verdict, was.rule, now.verdict, now.rule]);
     const group = this.#groups.get(key);
     this.total++;
-    if (!group) this.#groups.set(key, { direction: directionOf(difference), count: 1, examples: [difference] });
+    if (!group) this.#groups.set(key, { direction, count: 1, examples: [difference] });
     else if (group.count++ < EXAMPLES) group.examples.push(difference);
   }
 

@@ -26,11 +26,11 @@ function describeGroup({ count, examples }: Group): string[] {
 }
 
 function describeExample(difference: Difference): string[] {
-  const { was, now, content } = difference;
+  const { direction, was, now, content } = difference;
   const isReworded = was.verdict === now.verdict && was.rule === now.rule;
   const reasons = isReworded
     ? [{ message: `was: ${was.message}` }, { message: `now: ${now.message}` }]
-    : [now.verdict === "allowed" ? was : now];
+    : [direction === "allowed" || now.verdict === "allowed" ? was : now];
   return [describePlace(difference, abbreviate(json(content), 400)), ...reasons.flatMap(describeBreach)];
 }
 
