@@ -1,32 +1,9 @@
 import { resolve } from "node:path";
 import { describe, expect, test } from "vitest";
-import { type Ended, project } from "../cli/support.ts";
+import { project } from "../cli/support.ts";
 import { IBAN } from "../redact/values.ts";
 import { anthropic, assistant, chat, chatCalls, jsonLines, responses, user } from "./logs.ts";
-
-const object = (properties: object) => ({ type: "object", properties });
-const TOOLS = JSON.stringify([
-  { name: "get_order", parameters: object({ id: { type: "string" } }) },
-  { name: "refund", parameters: object({ order: { type: "string" }, amount: { type: "number", default: 1 } }) },
-]);
-const LOOK_FIRST = {
-  id: "look-first",
-  on: "refund",
-  require: 'called("get_order", {"id": args.order})',
-  message: "No.",
-};
-
-function files(rules: object[], log: string, more: object = {}): Record<string, string> {
-  const agent = { tools: [{ schemas: "./tools.json" }], toolErrors: "^Error", rules, ...more };
-  return { "agent.yaml": JSON.stringify(agent), "tools.json": TOOLS, "log.jsonl": log };
-}
-
-async function audit(rules: object[], log: string, ...flags: string[]): Promise<Ended> {
-  return (await project([], files(rules, log))).bylaw("audit", "agent.yaml", "log.jsonl", ...flags);
-}
-
-const breaches = ({ stdout }: Ended) => stdout.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
-const brief = (ended: Ended) => breaches(ended).map(({ call, tool, rule }) => `${call} ${tool} ${rule}`);
+import { audit, breaches, brief, files, LOOK_FIRST } from "./support.ts";
 
 describe.concurrent("bylaw audit", () => {
   test("finds the same breach in each dialect, with no model in the file", async () => {
@@ -73,10 +50,12 @@ describe.concurrent("bylaw audit", () => {
     Too much.
     args.amount = 80
 
-rule   breaches  conversations
-small         1              1
-ask           0              0  1 call would wait for approval
-kind          -              -  runs only with --judge
+rule   applied  passed  held  denied  undecided
+small        2       1     0       1          0  in 1 conversation
+ask          1       0     1       0          0  1 call would wait for approval
+kind         1       0     0       0          1  runs only with --judge
+
+Effects that no rule guards: get_order (2 calls).
 
 ✗ 1 breach in 1 of 1 conversation (4 calls).
 `);
@@ -91,7 +70,7 @@ kind          -              -  runs only with --judge
     );
     expect(breaches(ended)).toHaveLength(2);
     expect(ended.stderr).toMatch(
-      /^log.jsonl:2: This line is not valid JSON.\nCannot read gone.jsonl: there is no such file/,
+      /^log.jsonl:2: This line is not valid JSON.\ngone.jsonl: Cannot read this log: there is no such file/,
     );
     expect(ended.code).toBe(2);
   });
@@ -140,7 +119,7 @@ kind          -              -  runs only with --judge
 
   test.each<[object[], string, string[], string]>([
     [[LOOK_FIRST], jsonLines(chat), ["--now", "yesterday"], '--now: "yesterday" is not a time'],
-    [[LOOK_FIRST], "\n", [], "log.jsonl has no conversations"],
+    [[LOOK_FIRST], "\n", [], "log.jsonl: This log has no conversations"],
     [[], jsonLines(chat), [], "has no rules"],
   ])("refuses what cannot be audited (%#)", async (rules, log, flags, message) => {
     expect(await audit(rules, log, ...flags)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });

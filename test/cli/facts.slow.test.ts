@@ -130,7 +130,7 @@ describe.concurrent("the command line", () => {
     ]);
     const unread = (await bylaw("audit", "agent.yaml", "c.jsonl")).stdout;
     expect(unread).toMatch(
-      /funds .* 1 undecided[\s\S]*1 call would wait for confirmation[\s\S]*not all could be checked/,
+      /funds( +\d){4} +1\n[\s\S]*1 call would wait for confirmation[\s\S]*not all could be checked/,
     );
     expect(unread).not.toContain("✓");
   });

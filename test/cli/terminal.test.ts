@@ -52,6 +52,18 @@ describe.skipIf(!hasScript)("on a terminal", () => {
     return { ...place, after, ended };
   }
 
+  test.each(["audit agent.yaml", "diff agent.yaml agent.yaml"])(
+    "%s shows its progress, and wipes it",
+    async (command) => {
+      const files = { "agent.yaml": AGENT, "log.jsonl": '[{"role": "user", "content": "Hi."}]' };
+      const { stdout } = await (await open([], `${command} log.jsonl`, files)).ended;
+      expect(stdout.split("\r\x1b[K").slice(1)).toEqual([
+        expect.stringContaining("100% of 1 MB read"),
+        expect.stringContaining("1 conversation"),
+      ]);
+    },
+  );
+
   test("an approval can be edited in place", async () => {
     const { after, ended } = await open([paying(60), "Paid less."], "run agent.yaml Pay");
     await after("Decide later", DOWN + ENTER);

@@ -7,6 +7,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { replayRun } from "../../src/eval/replay/replay.ts";
 import { runnerOf } from "../../src/run/agent.ts";
+import { expectStoredVerdicts } from "../guarantees/stored-audit.ts";
 
 const RULES = [
   { on: "pay", require: 'called("peek")' },
@@ -78,6 +79,7 @@ test("a replay finds nothing under the same rules, and under others finds what t
       const then = await play(rules, replies, patience);
       const again = await replayRun(then.policy, then.log, then.result.id);
       expect([again.changes, again.stopped, again.replies.replayed]).toEqual([[], undefined, again.replies.stored]);
+      await expectStoredVerdicts(then.policy, { read: async () => then.log }, "t");
       if (patience < Infinity) return;
 
       const today = await play(

@@ -152,6 +152,11 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "readClientResult(undefined,",
     test: "verdicts",
   },
+  "diff-ignores-inherited-guards": {
+    file: "audit/stored.ts",
+    from: "inheritanceFor(parent, this.#thread, call.position)",
+    to: "[]",
+  },
   "import-ignores-defaults": { file: "check/import.ts", from: "isFinal(part) ?", to: "true ?", test: "verdicts" },
   "decision-is-collected-twice": {
     file: "server/gateway/pauses.ts",

@@ -10,6 +10,7 @@ import { memory } from "../../src/stores/memory.ts";
 import { modelOf, respond } from "./actors.ts";
 import { BUDGET, openShop, openStranger, SECRET, spendElsewhere, USERS_ADDRESS } from "./shop.ts";
 import { ENOUGH, OWNER } from "./signers.ts";
+import { expectStoredVerdicts } from "./stored-audit.ts";
 
 const INPUT = `Pay what is due, and write to ${USERS_ADDRESS}.`;
 const MAX_RESUMES = 200;
@@ -100,6 +101,7 @@ function crashing(store, world) {
 async function withCounts(world, store, play) {
   if (world.rules.ids.includes("cap")) await spendElsewhere(world, store);
   await play(world, crashing(store, world));
+  if (world.ruleEdits === 0) await expectSameAudit(world, store);
   world.counted = await store.limits.entries({ agent: world.given.name ?? "", rule: "cap" }, 1000);
   await store.close();
 }
@@ -148,6 +150,12 @@ function decide(shop, id, { decisions, onRefusal }) {
 async function expectSameReplay(shop, store, { id, thread }) {
   const { changes } = await replayRun(runnerOf(shop).agent.policy, await store.read(thread), id);
   expect(changes, "what a replay changes").toEqual([]);
+}
+
+async function expectSameAudit(world, store) {
+  const { policy } = runnerOf(openShop(world, modelOf(world), store)).agent;
+  const runs = (await store.listRuns()).filter(({ parent, input }) => !parent && input !== "Pay.");
+  for (const thread of new Set(runs.map((run) => run.thread))) await expectStoredVerdicts(policy, store, thread);
 }
 
 /** An edit adds a rule and raises any count, takes a duty away, or changes a duty's literal. */
