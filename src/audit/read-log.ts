@@ -35,16 +35,22 @@ export async function* readConversations(
     const place = `${file}:${record.line}`;
     if ("problem" in record) yield { place, problem: record.problem };
     else if (!Array.isArray(record.value) || record.value.some(isTurn))
-      yield readConversation(record.value, place, policy);
-    else for (const [i, each] of record.value.entries()) yield readConversation(each, `${place}[${i}]`, policy);
+      yield readConversation(record.value, file, place, policy);
+    else for (const [i, each] of record.value.entries()) yield readConversation(each, file, `${place}[${i}]`, policy);
   }
 }
 
-function readConversation(log: Json, place: string, policy: Policy): Conversation | Unread {
+function readConversation(log: Json, file: string, place: string, policy: Policy): Conversation | Unread {
   const read = turnsOf(log)?.length === 0 ? { problem: NO_CONVERSATION } : readMessages(log, policy);
   if ("problem" in read) return { place, problem: read.problem };
   const { messages } = read;
   if (messages.length === 0) return { place, problem: "This conversation has no message from a user or a model." };
   const { id, context } = isObject(log) ? log : { id: undefined, context: undefined };
-  return { id: typeof id === "string" || typeof id === "number" ? id : place, messages, context, repeated: 0 };
+  return {
+    id: typeof id === "string" || typeof id === "number" ? id : place,
+    log: file,
+    messages,
+    context,
+    repeated: 0,
+  };
 }
