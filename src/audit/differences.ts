@@ -28,10 +28,15 @@ type Keyed = Ruling & Pick<Outcome, "owed">;
 const ALLOWED: Ruling = { verdict: "allowed" };
 
 /** What becomes of a call that has this verdict. No reviewer is asked, so a `judge` rule stops nothing here. */
-const FATES = {
-  ...{ allowed: "allowed", warned: "allowed", unjudged: "allowed" },
-  ...{ held: "held", undecided: "other", denied: "denied", invalid: "denied" },
-} as const;
+const FATES: Readonly<Record<Ruling["verdict"], Direction>> = {
+  allowed: "allowed",
+  warned: "allowed",
+  unjudged: "allowed",
+  held: "held",
+  undecided: "other",
+  denied: "denied",
+  invalid: "denied",
+};
 
 /** Nothing if the same rules had the same to say. */
 export function compare(before: Check, after: Check): Change | undefined {

@@ -3,8 +3,9 @@ import { coverageOf, type RuleCoverage } from "../audit/coverage.ts";
 import type { Example, RuleTally, Tally } from "../audit/tally.ts";
 import { nameList, plural } from "../base/text.ts";
 import type { Policy } from "../check/policy.ts";
+import type { Duty } from "../rules/duties.ts";
 import { callsFunction } from "../rules/expressions.ts";
-import { ANSWER } from "../rules/guards.ts";
+import { ANSWER, type Guard } from "../rules/guards.ts";
 import { describeBreach, describePlace } from "./breach.ts";
 import { dotted } from "./format.ts";
 import { type Output, oneLine, out, table } from "./terminal.ts";
@@ -20,7 +21,7 @@ export function describeAudit(tally: Tally, policy: Policy, unread: number): str
     ...describeGaps(tally, policy, out),
     ...(unknownTools.length > 0 ? [out.dim(oneLine(`The unknown tools: ${nameList(unknownTools)}.`))] : []),
   ];
-  const sections = [...examples, describeRules(ranked, tally, policy), notes, [conclusion(tally, rules, unread)]];
+  const sections = [...examples, describeRules(ranked, tally, policy), notes, [conclusion(tally, policy, unread)]];
   return sections.filter((lines) => lines.length > 0).flatMap((lines, i) => (i > 0 ? ["", ...lines] : lines));
 }
 
@@ -62,10 +63,7 @@ function noteOn(coverage: RuleCoverage, { conversations, unjudged }: RuleTally, 
 /** What was read, and yet could not be put to every rule. */
 export function describeGaps(tally: Tally, policy: Policy, to: Output): string[] {
   const { invalidCalls, invalidAnswers, undecided, untimed } = tally;
-  const { guards, duties } = policy.rules;
-  const timed = [...guards, ...duties].filter(
-    (rule) => callsFunction(rule, "age") || ("limit" in rule && rule.limit?.within),
-  );
+  const timed = rulesOf(policy).filter((rule) => readsAge(rule) || ("limit" in rule && rule.limit?.within));
   return [
     invalidCalls > 0 && to.dim(`${plural(invalidCalls, "call")} named an unknown tool or failed its schema.`),
     invalidAnswers > 0 && to.dim(`${plural(invalidAnswers, "answer")} failed the output schema.`),
@@ -81,7 +79,7 @@ export function describeGaps(tally: Tally, policy: Policy, to: Output): string[]
 }
 
 /** Only logs that were read in full, and in which some rule applied, are called clean. */
-function conclusion(tally: Tally, rules: readonly RuleCoverage[], unread: number): string {
+function conclusion(tally: Tally, policy: Policy, unread: number): string {
   const { breaches, withBreaches, conversations, calls, undecided, invalidCalls, invalidAnswers } = tally;
   const read = `${plural(conversations, "conversation")} (${plural(calls, "call")})`;
   const problems = `${plural(unread, "problem")} kept the logs from being checked in full`;
@@ -91,7 +89,16 @@ function conclusion(tally: Tally, rules: readonly RuleCoverage[], unread: number
   }
   const doubt = `${out.yellow("?")} No breach found in ${read}, but`;
   if (unread > 0) return `${doubt} ${problems}.`;
-  if (undecided + invalidCalls + invalidAnswers > 0) return `${doubt} not all could be checked.`;
-  const isUntested = rules.every(({ applied, undecided }) => applied === undecided);
+  const lacksAges = tally.untimed > 0 && rulesOf(policy).some(readsAge);
+  if (lacksAges || undecided + invalidCalls + invalidAnswers > 0) return `${doubt} not all could be checked.`;
+  const isUntested = coverageOf(tally, policy).rules.every(({ applied, undecided }) => applied === undecided);
   return isUntested ? `${doubt} no rule was put to the test.` : `${out.green("✓")} No breaches in ${read}.`;
+}
+
+function rulesOf({ rules }: Policy): (Guard | Duty)[] {
+  return [...rules.guards, ...rules.duties];
+}
+
+function readsAge(rule: Guard | Duty): boolean {
+  return callsFunction(rule, "age");
 }

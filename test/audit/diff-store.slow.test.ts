@@ -102,9 +102,9 @@ describe.concurrent("bylaw diff on a store", () => {
   test("reads a store of the first format, and follows a guard into a sub-agent", async () => {
     const office = JSON.stringify(resolve("test/stores/fixtures/office.mjs"));
     const module = (rule: string) =>
-      `import { runnerOf } from ${JSON.stringify(resolve("dist/run/agent.js"))};\nimport { office } from ${office};\n` +
+      `import { agent, runnerOf } from ${JSON.stringify(resolve("dist/run/agent.js"))};\nimport { office } from ${office};\n` +
       `const { options } = runnerOf(office(undefined, () => "ok")).agent;\n` +
-      `export default { ...options, rules: [...options.rules, ${rule}] };\n`;
+      `export default agent({ ...options, rules: [...options.rules, ${rule}] });\n`;
     const noMail = '{ id: "no-mail", on: "mail", inherit: true, require: false }';
     const { folder, bylaw } = await project([], { "old.mjs": module(""), "new.mjs": module(noMail) });
     copyFileSync("test/stores/fixtures/format-1-office.db", join(folder, "runs.db"));

@@ -33,7 +33,9 @@ describe.concurrent("a log's own times", () => {
 
   test("are missed aloud where a rule needs them", async () => {
     const untimed = jsonLines([user("Go."), ...chatCalls({ name: "refund", args: {}, result: "ok" })]);
-    expect((await audit([RECENT, RATE], untimed)).stdout).toMatch(/no times for 1 conversation\..*: recent, rate\./);
+    expect((await audit([RECENT, RATE], untimed)).stdout).toMatch(
+      /no times for 1 conversation\..*: recent, rate\.\n\n\? /,
+    );
     expect((await audit([RECENT, RATE], jsonLines(waiting(1)))).stdout).not.toContain("no times");
   });
 });
