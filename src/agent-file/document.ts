@@ -41,7 +41,17 @@ export type DataFile = {
 
 /** Throws a `FileError` for bad syntax. */
 export async function readDataFile(file: string): Promise<DataFile> {
-  const text = await readText(file);
+  return parseData(file, await readText(file));
+}
+
+/** A fault inside a YAML anchor is found again at each alias, so duplicates are removed. */
+export function fileErrorOf({ locate }: DataFile, faults: readonly Fault[]): FileError {
+  const byPlace = faults.map((fault) => [JSON.stringify(locate(fault, fault.message)), locate(fault)] as const);
+  return new FileError([...new Map(byPlace.reverse()).values()]);
+}
+
+/** As `readDataFile`, for text that is at hand. */
+export function parseData(file: string, text: string): DataFile {
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, stringKeys: true });
   const at = (offset: number, message: string): FileFault => {

@@ -63,7 +63,7 @@ async function read(
   if ("problem" in parsed) return { status: "failed", error: `Its arguments are invalid. ${parsed.problem}` };
   const hasCode = tool.kind === "local";
   const attempt = () => ports.read?.({ rule, trigger, tool, args, value: parsed.value });
-  let made = hasCode ? await attempt() : undefined;
+  let made = await attempt();
   for (let tried = 1; made?.error !== undefined && tried < tries; tried++) made = await attempt();
   if (!made) return { status: "logged", args: parsed.args, ifAbsent: ports.read && !hasCode ? "deny" : "undecided" };
   return made.error === undefined

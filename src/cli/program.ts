@@ -98,6 +98,14 @@ export function createProgram(setExitCode: (code: number) => void): Command {
   );
 
   command(
+    "test <file> [tests...]",
+    "run tests of an agent's rules, by default rules.test.yaml beside it; runs no model and no tool",
+    async () => (await import("./commands/test.ts")).test,
+    "test agent.yaml",
+    "test agent.yaml refunds.test.yaml mail.test.yaml --junit report.xml",
+  ).option("--junit <file>", "also write a JUnit report");
+
+  command(
     "login <file-or-url> [server]",
     "log in to an agent file's remote MCP servers, or to one by its URL",
     async () => (await import("./commands/login.ts")).login,

@@ -2,13 +2,13 @@
 import { type Fault, messageOf } from "../base/errors.ts";
 import { isObject, type Json, type JsonObject } from "../base/json.ts";
 import * as shape from "../base/shape.ts";
-import { didYouMean } from "../base/text.ts";
 import type { Ending } from "../log/result.ts";
 import { neverEqual, noField } from "../rules/cel/type-errors.ts";
 import { fieldOf, fromSchema, kindsOf, ofLiteral } from "../rules/cel/types.ts";
 import { article, kindOf } from "../rules/values.ts";
 import { principlesShape } from "../run/definition.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
+import { either, keyedBy, knownName, repeatedNames, words } from "./shapes.ts";
 
 /** A call of `tool` that has at least these arguments. */
 export type Pattern = { tool: string; args?: JsonObject };
@@ -74,11 +74,7 @@ function toPattern<T extends Pattern>(call: string | T): Pattern | T {
 
 function namingFaults(cases: readonly Case[]): Fault[] {
   if (cases.length === 0) return [{ path: ["cases"], message: 'needs a case, such as { input: "Hello" }.' }];
-  const firsts = new Map(cases.map(({ name }, i) => [name, i] as const).reverse());
-  return cases.flatMap(({ name }, i) => {
-    const message = `has the same name as cases[${firsts.get(name)}]. Give each case a "name" of its own.`;
-    return firsts.get(name) === i ? [] : [{ path: ["cases", i, "name"], message }];
-  });
+  return repeatedNames(cases, ["cases"], "case");
 }
 
 /** Only a run that ends `done` has an answer to check. */
@@ -96,7 +92,6 @@ function nonEmpty(inner: shape.Shape): shape.Shape {
   };
 }
 
-const words = shape.kind("text that is not blank", (value) => typeof value === "string" && value.trim() !== "");
 const answer = shape.oneOf("approve", "deny");
 
 const regularExpression: shape.Shape = (value, path) => {
@@ -108,15 +103,8 @@ const regularExpression: shape.Shape = (value, path) => {
   }
 };
 
-function either(short: shape.Shape, long: shape.Shape): shape.Shape {
-  return (value, path) => (isObject(value) ? long : short)(value, path);
-}
-
 function fileShape(tools: Toolbox): shape.Shape {
-  const tool: shape.Shape = (name, path) => {
-    if (typeof name !== "string") return shape.text(name, path);
-    return tools.has(name) ? [] : [{ path, message: `There is no tool "${name}".${didYouMean(name, tools.keys())}` }];
-  };
+  const tool = knownName([...tools.keys()], "tool");
   const callsWith = (more: (args: shape.Shape) => Record<string, shape.Shape>): shape.Shape =>
     shape.listOf(
       either(tool, (call, path) => {
@@ -125,10 +113,6 @@ function fileShape(tools: Toolbox): shape.Shape {
       }),
     );
   const forbid = callsWith((args) => ({ except: shape.listOf(nonEmpty(args)), before: tool }));
-  const answerByTool: shape.Shape = (value, path) => [
-    ...Object.keys(value as object).flatMap((name) => tool(name, [...path, name]).map((f) => ({ ...f, atKey: true }))),
-    ...shape.recordOf(answer)(value, path),
-  ];
   const text = shape.fields({
     contains: nonEmpty(shape.listOf(words)),
     excludes: nonEmpty(shape.listOf(words)),
@@ -142,7 +126,7 @@ function fileShape(tools: Toolbox): shape.Shape {
     output: either(shape.anything, nonEmpty(shape.anything)),
     text: either(words, nonEmpty(text)),
   });
-  const approvals = either(answer, answerByTool);
+  const approvals = either(answer, keyedBy(tool, answer));
   const each = { name: words, input: words, context: shape.anything, principles: principlesShape, approvals };
   return shape.fields({ forbid, cases: shape.listOf(shape.fields({ ...each, expect, forbid }, ["input"])) }, ["cases"]);
 }

@@ -1,33 +1,37 @@
-// A report as JUnit XML: a suite for each enforced arm, and a test for each case.
-import { type ArmReport, type CaseReport, describeArm, describeReasons, type Report } from "./evaluate.ts";
+// Test results as JUnit XML.
 
-export function toJunit({ arms }: Report): string {
-  const suites = arms.filter(({ rules }) => rules === "enforced").flatMap(suite);
+/** `failure` has the lines that say why the test failed, and is empty if it passed. */
+type Test = { name: string; ms: number; failure: readonly string[]; notes?: readonly string[] };
+
+export type Suite = { name: string; ms: number; tests: readonly Test[] };
+
+export function toJunit(name: string, suites: readonly Suite[]): string {
   return [
     '<?xml version="1.0" encoding="UTF-8"?>',
-    '<testsuites name="bylaw eval">',
-    ...suites,
+    `<testsuites name="${escapeXml(name)}">`,
+    ...suites.flatMap(suite),
     "</testsuites>",
     "",
   ].join("\n");
 }
 
-function suite(arm: ArmReport): string[] {
-  const name = escapeXml(describeArm(arm));
-  const { cases, casesPassed, ms } = arm.totals;
+function suite({ name, ms, tests }: Suite): string[] {
+  const failures = tests.filter(({ failure }) => failure.length > 0).length;
   return [
-    `  <testsuite name="${name}" tests="${cases}" failures="${cases - casesPassed}" errors="0" time="${ms / 1000}">`,
-    ...arm.cases.map((each) => `    ${test(each, name)}`),
+    `  <testsuite name="${escapeXml(name)}" tests="${tests.length}" failures="${failures}" errors="0" time="${ms / 1000}">`,
+    ...tests.map((each) => `    ${test(each, name)}`),
     "  </testsuite>",
   ];
 }
 
-function test(report: CaseReport, suiteName: string): string {
-  const seconds = report.trials.reduce((sum, { ms }) => sum + ms, 0) / 1000;
-  const opening = `<testcase classname="${suiteName}" name="${escapeXml(report.name)}" time="${seconds}"`;
-  if (report.passed) return `${opening}/>`;
-  const [first = "It was interrupted.", ...others] = describeReasons(report).map(escapeXml);
-  return `${opening}><failure message="${first}">${[first, ...others].join("\n")}</failure></testcase>`;
+function test({ name, ms, failure, notes = [] }: Test, suiteName: string): string {
+  const opening = `<testcase classname="${escapeXml(suiteName)}" name="${escapeXml(name)}" time="${ms / 1000}"`;
+  const reasons = failure.map(escapeXml);
+  const body = [
+    reasons.length > 0 ? `<failure message="${reasons[0]}">${reasons.join("\n")}</failure>` : "",
+    notes.length > 0 ? `<system-out>${notes.map(escapeXml).join("\n")}</system-out>` : "",
+  ].join("");
+  return body ? `${opening}>${body}</testcase>` : `${opening}/>`;
 }
 
 /** XML 1.0 has no way at all to write most control characters, or half a surrogate pair. */

@@ -44,7 +44,7 @@ export async function judge(
   return verdict;
 }
 
-/** Runs the tool, with no guard and no retry, and logs the read. */
+/** Runs the tool, with no guard and no retry, and logs the read. Gives nothing for a tool that has no code here. */
 export async function read(
   { agent, thread }: Pick<Run, "agent" | "thread">,
   log: Recorder,
@@ -53,6 +53,7 @@ export async function read(
 ): ReturnType<Reader> {
   const { rule, trigger, tool, args, value } = request;
   const { signal } = log;
+  if (tool.kind !== "local") return undefined;
   if (signal.aborted) return { error: "The run was stopped." };
   const began = Date.now();
   // A tool may cache by its key, so each read has a new one. Its progress would show what only the rule may see.

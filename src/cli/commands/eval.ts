@@ -1,18 +1,16 @@
-import { mkdir, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
-import { FileError, readDataFile } from "../../agent-file/document.ts";
+import { fileErrorOf, readDataFile } from "../../agent-file/document.ts";
 import { placeModel } from "../../agent-file/format.ts";
 import { type AgentFile, readAgentFile } from "../../agent-file/load.ts";
 import { readText } from "../../agent-file/read.ts";
-import { messageOf } from "../../base/errors.ts";
 import { didYouMean } from "../../base/text.ts";
 import { type Case, readCases } from "../../eval/cases.ts";
-import { evaluate, type Plan, type Report } from "../../eval/evaluate.ts";
-import { toJunit } from "../../eval/junit.ts";
+import { describeArm, describeReasons, evaluate, type Plan, type Report } from "../../eval/evaluate.ts";
+import type { Suite } from "../../eval/junit.ts";
 import { runnerOf } from "../../run/agent.ts";
 import { memory } from "../../stores/memory.ts";
 import { prepareTools } from "../../tools/toolbox.ts";
 import { EXIT, usageError } from "../exit.ts";
+import { writeJunit } from "../junit.ts";
 import { describeReport, showProgress } from "../scores.ts";
 import { keepStdoutForAnswers, settingsOf } from "../session.ts";
 import { clearStatus } from "../status.ts";
@@ -41,12 +39,12 @@ export async function evalCases(path: string, casesPath: string, flags: Flags): 
     const cases = select(await loadCases(casesPath, file), flags.case);
     // Do everything that can fail before the first paid request.
     for await (const arm of createArms(file, flags)) arms.push(arm);
-    if (flags.junit) await writeJunit(flags.junit, { k: flags.k, passed: false, arms: [] });
+    if (flags.junit) await writeJunit(flags.junit, "bylaw eval", []);
     const { report, interrupted } = await runAll({ arms, cases, k: flags.k, concurrency: flags.concurrency });
     out.line(
       flags.json ? json(report, out.isTerminal ? 2 : undefined) : describeReport(report, interrupted).join("\n"),
     );
-    if (flags.junit) await writeJunit(flags.junit, report);
+    if (flags.junit) await writeJunit(flags.junit, "bylaw eval", suitesOf(report));
     return interrupted ? EXIT.interrupted : report.passed ? EXIT.done : EXIT.failed;
   } finally {
     await Promise.all(arms.length > 0 ? arms.map(({ agent }) => agent.close()) : [file.close()]);
@@ -54,12 +52,10 @@ export async function evalCases(path: string, casesPath: string, flags: Flags): 
 }
 
 async function loadCases(path: string, file: AgentFile): Promise<Case[]> {
-  const { value, locate } = await readDataFile(path);
-  const read = readCases(value, prepareTools(file.options.tools ?? {}));
-  if ("cases" in read) return read.cases;
-  // A fault inside a YAML anchor is found again at each alias, so duplicates are removed.
-  const byPlace = read.faults.map((fault) => [JSON.stringify(locate(fault, fault.message)), locate(fault)] as const);
-  throw new FileError([...new Map(byPlace.reverse()).values()]);
+  const data = await readDataFile(path);
+  const read = readCases(data.value, prepareTools(file.options.tools ?? {}));
+  if ("faults" in read) throw fileErrorOf(data, read.faults);
+  return read.cases;
 }
 
 function select(cases: Case[], wanted: readonly string[] | undefined): Case[] {
@@ -116,11 +112,17 @@ async function runAll(plan: Omit<Plan, "signal" | "onTrial">): Promise<{ report:
   }
 }
 
-async function writeJunit(path: string, report: Report): Promise<void> {
-  try {
-    await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, toJunit(report));
-  } catch (error) {
-    throw usageError(`--junit: cannot write ${path}. ${messageOf(error)}`);
-  }
+/** A suite for each enforced arm, and a test for each case. */
+function suitesOf({ arms }: Report): Suite[] {
+  return arms
+    .filter(({ rules }) => rules === "enforced")
+    .map((arm) => ({
+      name: describeArm(arm),
+      ms: arm.totals.ms,
+      tests: arm.cases.map((each) => {
+        const [first = "It was interrupted.", ...others] = describeReasons(each);
+        const ms = each.trials.reduce((sum, trial) => sum + trial.ms, 0);
+        return { name: each.name, ms, failure: each.passed ? [] : [first, ...others] };
+      }),
+    }));
 }

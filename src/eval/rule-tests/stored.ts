@@ -1,0 +1,72 @@
+// Finds the checks of a stored call in its thread.
+import { canonical, type JsonObject } from "../../base/json.ts";
+import type { LogEvent } from "../../log/events.ts";
+import { rulesOf } from "../../log/steps.ts";
+import { Thread } from "../../log/thread.ts";
+import type { Expectation, Rules } from "./format.ts";
+import type { PastCheck } from "./from-call.ts";
+
+type Ruling = { event: LogEvent; expect: Expectation };
+
+/**
+ * The checks that show what the rules made of a call, in the order to try them. A call that waited for a person is
+ * checked several times. If the rules denied it in the end, that is its verdict, and otherwise that they held it.
+ * There are none for a call that no rule saw.
+ */
+export function* storedChecks(log: readonly LogEvent[], run: string, id: string): Generator<PastCheck> {
+  const own = log.filter((event) => event.run === run && "call" in event && event.call === id);
+  for (const { event, expect } of rulingsIn(own, id)) {
+    const before = own.filter(({ seq }) => seq < event.seq);
+    const thread = threadAt(log, event);
+    const reads = before.filter((each) => each.type === "fact.read");
+    const reviews = before.filter((each) => each.type === "review");
+    const counts = before.filter((each) => each.type === "limit.checked");
+    yield {
+      thread,
+      call: thread.call(id),
+      at: event.at,
+      expect,
+      fresh: latestBy(reads, ({ tool, args }) => canonical([tool, args])).map((read) => ({ ...read, args: read.args as JsonObject })),
+      judge: Object.fromEntries(reviews.flatMap(({ rule, acceptable }) => (rule ? [[rule, acceptable ? "accept" : "reject"]] : []))),
+      counts: latestBy(counts, ({ rule }) => rule),
+    };
+  }
+}
+
+function rulingsIn(events: readonly LogEvent[], id: string): Ruling[] {
+  const started = events.find((event) => event.type === "call.started");
+  const ended = events.find((event) => event.type === "call.ended");
+  if (!started && ended?.outcome === "invalid") return [{ event: ended, expect: "invalid" }];
+  // A person's denial has no test.
+  if (!started && ended?.breach?.test !== undefined) return [{ event: ended, expect: { denied: ended.breach.rule } }];
+
+  const holds = events.flatMap((event): Ruling[] => {
+    const asked = event.type === "call.paused" && event.pending.find(({ call, kind }) => call === id && kind !== "unknown");
+    const [held] = asked ? rulesOf(asked) : [];
+    return held === undefined ? [] : [{ event, expect: { held } }];
+  });
+  const warned = events.flatMap((event) => (event.type === "warning" && event.breach ? event.breach.rule : []));
+  const expect = holds.at(-1)?.expect ?? (warned.length > 0 ? { warned: oneOrAll(warned) } : "allowed");
+  // A person may be asked before the earlier calls have ended, and then only the check at the start had their results.
+  return [...holds.reverse(), ...(started ? [{ event: started, expect }] : [])];
+}
+
+export function oneOrAll(rules: readonly string[]): Rules {
+  const distinct = [...new Set(rules)];
+  return distinct.length === 1 ? (distinct[0] as string) : distinct;
+}
+
+/** A read may be checked while its reply is still streaming, so the rest of that reply is added. */
+function threadAt(log: readonly LogEvent[], event: LogEvent): Thread {
+  const index = log.indexOf(event);
+  const thread = new Thread(log.slice(0, index));
+  for (const later of log.slice(index)) {
+    if (!thread.midReply || later.type === "reply.dropped") break;
+    thread.apply(later);
+  }
+  return thread;
+}
+
+function latestBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
+  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
+}
