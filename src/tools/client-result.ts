@@ -43,8 +43,7 @@ export async function readClientResult(
 ): Promise<CallOutcome> {
   if (CUT_SHORT.test(text))
     return { outcome: "error", errorKind: tool?.definition.readOnly ? "failed" : "unusable_result", error: text };
-  if (isError || FAILED_OPENING.test(text) || FAILED_ENDINGS.some((ending) => text.endsWith(ending)))
-    return readResult(tool, new ToolResult({ text, isError: true }));
+  if (isError || hasFailureWords(text)) return readResult(tool, new ToolResult({ text, isError: true }));
 
   const asSent = await readResult(tool, new ToolResult({ text }));
   const isPlainText =
@@ -54,6 +53,15 @@ export async function readClientResult(
   const mayWrapError = text.startsWith("{") && valueAt(tool?.output?.json, ["properties", "error"]) === undefined;
   const isWrapped = mayWrapError && wrapsError(value ?? outcome.result ?? parseExact(text));
   return isWrapped ? readResult(tool, new ToolResult({ text, isError: true })) : outcome;
+}
+
+/** Whether a result says that its call failed, whatever the tool. */
+export function saysFailed(text: string): boolean {
+  return hasFailureWords(text) || wrapsError(parseExact(text));
+}
+
+function hasFailureWords(text: string): boolean {
+  return FAILED_OPENING.test(text) || FAILED_ENDINGS.some((ending) => text.endsWith(ending));
 }
 
 /** Ordinary text may happen to read as `None` or `count=3`, so those are values only if a schema refuses the text. */

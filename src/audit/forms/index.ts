@@ -1,35 +1,103 @@
-// Reads a list of messages into the one history form.
-import { isObject, type Json } from "../../base/json.ts";
+// Reads a list of messages, in any mix of forms, into the one history form. Whatever it cannot read, it reports.
+import { deeperThan, isObject, type Json } from "../../base/json.ts";
 import type { Policy } from "../../check/policy.ts";
-import { anthropicServer } from "../../models/server/anthropic/index.ts";
-import { chatServer } from "../../models/server/chat/index.ts";
-import { RequestError } from "../../models/server/codec.ts";
-import { responsesServer } from "../../models/server/responses/index.ts";
+import { Field } from "../../models/server/field.ts";
+import { ItemReader } from "../../models/server/responses/items.ts";
 import type { Reading, Turn } from "../conversation.ts";
+import { agentsSdk } from "./agents-sdk.ts";
+import { aiSdk } from "./ai-sdk.ts";
+import { aiSdkUi } from "./ai-sdk-ui.ts";
+import { anthropic } from "./anthropic.ts";
+import { bedrock } from "./bedrock.ts";
+import { chat } from "./chat.ts";
+import { commonParts } from "./common-parts.ts";
+import { quote } from "./fields.ts";
+import type { Form, Piece, Reader } from "./form.ts";
+import { gemini } from "./gemini.ts";
+import { fromPair, langchain } from "./langchain.ts";
+import { LogTranscript, type ReadOptions } from "./log-transcript.ts";
+import { otel } from "./otel.ts";
+import { pydanticAi } from "./pydantic-ai.ts";
+import { responses } from "./responses.ts";
+import { shareGpt } from "./sharegpt.ts";
 
-export type ReadOptions = {
-  /** Matches the text of a result that means failure. */
-  toolErrors?: RegExp;
-  /** The conversation is still going on, as it is for a policy's check. */
-  isLive?: boolean;
-};
+export type { ReadOptions };
 
-export function readTurns(turns: readonly Turn[], policy: Policy, _options: ReadOptions = {}): Reading {
-  const values = turns.map(({ value }) => value);
-  const text = JSON.stringify(values);
-  const codec = text.includes('"call_id"')
-    ? responsesServer
-    : text.includes('"tool_use"')
-      ? anthropicServer
-      : chatServer;
-  try {
-    return { messages: codec.read(values, (name) => policy.names.has(name)).messages, unread: [] };
-  } catch (error) {
-    if (!(error instanceof RequestError)) throw error;
-    return { messages: [], unread: [error.message] };
-  }
+/** A turn or a part goes to the first form that knows it. */
+const FORMS: readonly Form[] = [
+  ...[langchain, shareGpt, pydanticAi, agentsSdk, responses, chat],
+  ...[anthropic, aiSdkUi, aiSdk, otel, bedrock, gemini, commonParts],
+];
+
+const MAX_NESTING = 200;
+
+/** Never throws on bad data: each part that it cannot read is named in `unread`, and the rest is read all the same. */
+export function readTurns(turns: readonly Turn[], policy: Policy, options: ReadOptions = {}): Reading {
+  const read = (readsMarkup: boolean): Reading =>
+    new TurnReader(policy, new LogTranscript(policy, { ...options, readsMarkup })).readAll(turns);
+  if (!options.isLive) return read(true);
+  // A loop with native calls does not run what its model writes as text, and a user can make a model write anything.
+  const native = read(false);
+  const hasCalls = native.messages.some(
+    (message) => message.role === "assistant" && message.parts.some(({ type }) => type === "call"),
+  );
+  return hasCalls ? native : read(true);
 }
 
+/** Whether a value is one message, in any form. */
 export function isTurn(value: Json): boolean {
-  return isObject(value) && ("role" in value || "call_id" in value);
+  return turnsFormOf(fromPair(value)) !== undefined;
+}
+
+function turnsFormOf(value: Json | undefined): Form["turns"] {
+  return isObject(value) ? FORMS.find(({ turns }) => turns?.has(value))?.turns : undefined;
+}
+
+class TurnReader implements Reader {
+  readonly policy: Policy;
+  readonly transcript: LogTranscript;
+  readonly items: ItemReader;
+  next: unknown;
+
+  constructor(policy: Policy, transcript: LogTranscript) {
+    this.policy = policy;
+    this.transcript = transcript;
+    this.items = new ItemReader(transcript, (name) => policy.names.has(name));
+  }
+
+  readAll(turns: readonly Turn[]): Reading {
+    const list = new Field(turns);
+    for (const [i, { value, path, at }] of turns.entries()) {
+      const turn = new Field(fromPair(value), list, path);
+      this.next = turns[i + 1]?.value;
+      this.transcript.beginTurn(turn, at);
+      if (deeperThan(value, MAX_NESTING)) this.transcript.report(turn, `nests more than ${MAX_NESTING} levels deep.`);
+      else this.transcript.attempt(() => this.readTurn(turn));
+    }
+    return this.transcript.toReading();
+  }
+
+  readTurn(turn: Field): void {
+    const form = turnsFormOf(turn.value as Json);
+    if (!form) turn.refuse(`is no message in any form that Bylaw reads: ${quote(turn.value)}`);
+    this.transcript.takeTimeFrom(turn);
+    form.read(turn, this);
+  }
+
+  readParts(content: Field): Piece[] {
+    const parts = Array.isArray(content.value) ? content.items() : content.given ? [content] : [];
+    // A message with a part that cannot be read is not an empty one, so something stands in for the part.
+    return parts.flatMap((part) => this.transcript.attempt(() => this.#readPart(part)) ?? [{ type: "media" }]);
+  }
+
+  #readPart(part: Field): Piece[] {
+    if (typeof part.value === "string") return [{ type: "text", text: part.value }];
+    if (!isObject(part.value)) part.refuse(`must be text or a part, and not ${quote(part.value)}.`);
+    const type = part.at("type").given?.text() ?? "";
+    for (const form of FORMS) {
+      const pieces = form.readPart?.(part, type, this);
+      if (pieces) return pieces;
+    }
+    return part.refuse(`is no part that Bylaw reads: ${quote(part.value)}`);
+  }
 }

@@ -19,9 +19,25 @@ export class Field {
     return this.value === undefined ? undefined : this;
   }
 
+  /** Where this field is, as `messages[0].role`. */
+  get path(): string {
+    return formatPath(this.#path());
+  }
+
   /** A member of this object. Members of an absent object are absent. */
   at(key: string): Field {
     return new Field(this.given?.object()[key], this, key);
+  }
+
+  /** The first of these members that is present, for one that has several spellings. */
+  atAny(key: string, ...others: readonly string[]): Field {
+    const object = this.given?.object() ?? {};
+    return this.at([key, ...others].find((each) => (object[each] ?? undefined) !== undefined) ?? key);
+  }
+
+  /** A field in the same place, with another value. */
+  with(value: unknown): Field {
+    return new Field(value, this.#parent, this.key);
   }
 
   /** The members that are present, other than those named. */
@@ -65,7 +81,7 @@ export class Field {
   }
 
   refuse(problem: string, details: { code?: string; status?: number } = {}): never {
-    const param = formatPath(this.#path()) || undefined;
+    const param = this.path || undefined;
     throw new RequestError(`${param ?? "The body"}: ${problem}`, { ...details, param });
   }
 

@@ -9,8 +9,10 @@ import type { Content, Transcript } from "./transcript.ts";
 /** An attached document that came as plain text. Models get it as part of the message's text. */
 type TextDocument = { document: string };
 
-/** Gives a part's text or file, `null` for a part that is ignored, or `undefined` for one that cannot be read. */
-export type PartReader = (part: Field, transcript: Transcript) => string | TextDocument | Attachment | null | undefined;
+/** A part's text or file, `null` for a part that is ignored, or `undefined` for one that cannot be read. */
+export type PartContent = string | TextDocument | Attachment | null | undefined;
+
+export type PartReader = (part: Field, transcript: Transcript) => PartContent;
 
 /** Reads content that is a string, a list of parts or absent. */
 export function readContent(content: Field, readPart: PartReader, transcript: Transcript): Content {
@@ -32,7 +34,11 @@ export function readResult(content: Field, readPart: PartReader, transcript: Tra
 }
 
 export function joinParts(parts: readonly Field[], readPart: PartReader, transcript: Transcript): Content {
-  const pieces = parts.map((part) => readPart(part, transcript)).filter((piece) => piece !== null);
+  return joinContents(parts.map((part) => readPart(part, transcript)));
+}
+
+export function joinContents(contents: readonly PartContent[]): Content {
+  const pieces = contents.filter((piece) => piece !== null);
   const words = pieces.filter((piece) => typeof piece === "string");
   const texts = pieces.flatMap((piece) => {
     if (typeof piece === "string") return piece;

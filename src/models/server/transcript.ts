@@ -16,8 +16,13 @@ import type { Field } from "./field.ts";
 
 export type Content = Omit<UserMessage, "role" | "isSystem">;
 
-type Slot = { call: CallPart; source: Field; result?: ToolMessage };
-type ReplyTurn = { role: "assistant"; parts: Part[]; slots: Slot[] };
+export type WrittenCall = { id?: string; name: string; args: unknown; seal?: string };
+
+/** What a result says of its call. `call` is the call itself, where the reader knows it. */
+export type CallKey = { id?: string; name?: string; call?: CallPart };
+
+export type Slot = { call: CallPart; source: Field; result?: ToolMessage };
+type ReplyTurn = { role: "assistant"; parts: Part[]; slots: Slot[]; at?: number };
 
 /** Pairing searches the calls that wait, so a request may not pile them up. */
 const MOST_WAITING = 1000;
@@ -25,6 +30,8 @@ const MOST_WAITING = 1000;
 export class Transcript {
   /** The types of the items and blocks that were left out. */
   readonly skipped = new Set<string>();
+  /** The time of the messages that are added next. Only a log has times. */
+  at: number | undefined;
   readonly #strict: boolean;
   readonly #instructions: string[] = [];
   readonly #turns: (UserMessage | ReplyTurn)[] = [];
@@ -61,7 +68,7 @@ export class Transcript {
 
   user(content: Omit<UserMessage, "role">): void {
     this.endReply();
-    this.#turns.push({ role: "user", ...content, ...wordsBesideReminders(content) });
+    this.#turns.push({ role: "user", ...content, ...wordsBesideReminders(content), ...timed(this.at) });
   }
 
   text(text: string, phase?: unknown): void {
@@ -73,7 +80,7 @@ export class Transcript {
     this.#reply().parts.push({ type: "reasoning", text, ...sealed(seal) });
   }
 
-  call(source: Field, written: { id?: string; name: string; args: unknown; seal?: string }): void {
+  call(source: Field, written: WrittenCall): Slot {
     const { id, name, args, seal } = written;
     const call: CallPart = { type: "call", id: `c${++this.#calls}`, name, ...readArguments(args), ...sealed(seal) };
     if (id) call.providerId = id;
@@ -84,20 +91,27 @@ export class Transcript {
     this.#waiting.at(-1)?.push(slot);
     reply.slots.push(slot);
     reply.parts.push(call);
+    return slot;
   }
 
   /** Ids may repeat or be missing, so a result goes to the first call that fits, in the latest reply with one. */
-  result(source: Field, of: { id?: string; name?: string }, content: Content, isError = false): void {
+  result(source: Field, of: CallKey, content: Content, isError = false): void {
     this.endReply();
-    const named = ({ call }: Slot): boolean => !of.name || call.name === of.name;
+    const named = ({ call }: Slot): boolean => (of.call ? call === of.call : !of.name || call.name === of.name);
     const slot = of.id
       ? (this.#take((slot) => slot.call.providerId === of.id && named(slot)) ??
         this.#take(({ call }) => call.providerId === of.id) ??
         this.#take((slot) => !slot.call.providerId && named(slot)))
       : this.#take(named);
     const { ownWords: _ownWords, hasUnreadPart: _hasUnreadPart, ...result } = content;
-    if (slot) slot.result = { role: "tool", call: slot.call.id, name: slot.call.name, isError, ...result };
+    if (slot)
+      slot.result = { role: "tool", call: slot.call.id, name: slot.call.name, isError, ...result, ...timed(this.at) };
     else this.flaw(source, "this result answers no call that is waiting for one.");
+  }
+
+  /** How many calls of the reply that is being read have no result yet. */
+  get awaitedInReply(): number {
+    return this.#open?.slots.length ?? 0;
   }
 
   /** The next part begins another reply. */
@@ -116,7 +130,10 @@ export class Transcript {
     const messages = this.#turns.flatMap((turn): Message[] =>
       turn.role === "user"
         ? [turn]
-        : [{ role: "assistant", parts: turn.parts }, ...turn.slots.flatMap((slot) => slot.result ?? [])],
+        : [
+            { role: "assistant", parts: turn.parts, ...timed(turn.at) },
+            ...turn.slots.flatMap((slot) => slot.result ?? []),
+          ],
     );
     // Clients may open with a greeting or with instructions alone, but a model's messages start with the user's.
     if (this.#strict && messages[0]?.role !== "user") messages.unshift({ role: "user", text: "" });
@@ -128,6 +145,7 @@ export class Transcript {
       this.#open = { role: "assistant", parts: [], slots: [] };
       this.#turns.push(this.#open);
     }
+    this.#open.at = this.at ?? this.#open.at;
     return this.#open;
   }
 
@@ -147,6 +165,10 @@ function wordsBesideReminders({ text, ownWords = text, attachments }: Content): 
   if (words === ownWords) return undefined;
   const isAlone = !attachments && withoutReminders(text).trim() === "";
   return { ownWords: words.trim(), ...(isAlone && { isSystem: true }) };
+}
+
+function timed(at: number | undefined): { at: number } | undefined {
+  return at === undefined ? undefined : { at };
 }
 
 function sealed(seal: string | undefined): { opaque?: Opaque } {

@@ -117,7 +117,7 @@ function readReply(content: Field, transcript: Transcript): void {
   }
 }
 
-const readPart: PartReader = (block, transcript) => {
+export const readPart: PartReader = (block, transcript) => {
   const type = block.at("type");
   if (type.value === "text") return block.at("text").text();
   // The result of a client's own search for tools. Every tool is offered to the model from the start.

@@ -126,7 +126,7 @@ function readReply(message: Field, text: string, transcript: Transcript): void {
   }
 }
 
-const readPart: PartReader = (part, transcript) => {
+export const readPart: PartReader = (part, transcript) => {
   switch (part.at("type").value) {
     case "text":
       return part.at("text").text();

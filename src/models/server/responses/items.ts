@@ -26,7 +26,7 @@ export function readInput(body: Field, transcript: Transcript, isDeclared?: IsDe
   return transcript.finish();
 }
 
-class ItemReader {
+export class ItemReader {
   readonly #transcript: Transcript;
   readonly #isDeclared: IsDeclared | undefined;
   /** The ids of the calls that the provider ran. */
@@ -139,7 +139,7 @@ function readMessage(message: Field, transcript: Transcript): void {
   else transcript.flaw(role, "must be one of system, developer, user, assistant.");
 }
 
-const readPart: PartReader = (part, transcript) => {
+export const readPart: PartReader = (part, transcript) => {
   switch (part.at("type").value) {
     case "input_text":
     case "output_text":

@@ -1,0 +1,64 @@
+// The parts of the AI SDK's UI messages, as `useChat` keeps them. One part holds a call and its result.
+import type { Field } from "../../models/server/field.ts";
+import { DENIED } from "./ai-sdk.ts";
+import { readCall, withoutCopies } from "./calls.ts";
+import { readId } from "./fields.ts";
+import type { Form, Piece } from "./form.ts";
+import { readValue } from "./results.ts";
+
+const STATES = [
+  ...(["input-streaming", "input-available", "approval-requested", "approval-responded"] as const),
+  ...(["output-available", "output-error", "output-denied"] as const),
+];
+
+export const aiSdkUi: Form = {
+  readPart(part, type) {
+    if (type === "step-start") return [{ type: "step" }];
+    // The app's own data, which no model is sent.
+    if (type.startsWith("data-")) return [];
+    if (type === "tool-invocation") return readInvocation(part.at("toolInvocation"));
+    if (type === "dynamic-tool") return readToolPart(part, part.at("toolName").text());
+    return type.startsWith("tool-") && part.at("state").given
+      ? readToolPart(part, type.slice("tool-".length))
+      : undefined;
+  },
+};
+
+function readToolPart(source: Field, name: string): Piece[] {
+  const id = readId(source.at("toolCallId"));
+  const state = source.at("state").oneOf(...STATES);
+  // Only a call that failed, or whose input has yet to come, has none.
+  const input = source.atAny("input", "rawInput");
+  if (!input.given && state === "output-available") input.refuse("is required, and holds the call's arguments.");
+  const call: Piece = { type: "call", source, id, name, args: input.value };
+  const failure = (text: string): Piece[] => [call, { type: "result", source, id, content: { text }, isError: true }];
+  const approval = source.at("approval");
+  if (state === "output-error") return failure(source.at("errorText").given?.text() ?? "");
+  if (state === "output-denied" || approval.at("approved").value === false)
+    return failure(approval.at("reason").given?.text() ?? DENIED);
+  if (state !== "output-available" || source.at("preliminary").value === true) return [call];
+  return [call, { type: "result", source, id, content: readValue(source.at("output")) }];
+}
+
+/** Version 4. */
+function readInvocation(source: Field): Piece[] {
+  const call = readCall(source);
+  const state = source.at("state").given?.oneOf("partial-call", "call", "result");
+  const hasResult = state ? state === "result" : "result" in source.object();
+  return hasResult ? [call, { type: "result", source, id: call.id, content: readValue(source.at("result")) }] : [call];
+}
+
+/** Adds the `toolInvocations` of version 4 to a message's pieces, unless its parts had them. Its text came last. */
+export function readInvocations(message: Field, pieces: readonly Piece[]): readonly Piece[] {
+  const listed = message.at("toolInvocations").items().map(readCall);
+  if (listed.length === 0) return pieces;
+  const missing = withoutCopies(
+    listed,
+    pieces.filter((piece) => piece.type === "call"),
+  ).map(({ source }) => source);
+  const steps = missing.flatMap((source, i): Piece[] => {
+    const isNextStep = i > 0 && source.at("step").value !== missing[i - 1]?.at("step").value;
+    return isNextStep ? [{ type: "step" }, ...readInvocation(source)] : readInvocation(source);
+  });
+  return steps.at(-1)?.type === "result" ? [...steps, ...pieces] : [...pieces, ...steps];
+}

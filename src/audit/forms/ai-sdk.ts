@@ -1,0 +1,34 @@
+// The parts of the AI SDK's model messages, from version 4 on.
+import { isObject } from "../../base/json.ts";
+import type { Field } from "../../models/server/field.ts";
+import { readCall } from "./calls.ts";
+import { isFailed, readId } from "./fields.ts";
+import type { Form, Reader, ResultPiece } from "./form.ts";
+import { contentOf, readValue } from "./results.ts";
+
+export const DENIED = "Tool execution denied.";
+
+export const aiSdk: Form = {
+  readPart(part, type, reader) {
+    if (type === "tool-call") return [readCall(part)];
+    // The SDK adds a result for a call that was not approved, so these say nothing more.
+    if (type === "tool-approval-request" || type === "tool-approval-response") return [];
+    if (type !== "tool-result" && type !== "tool-error") return undefined;
+    const of = { id: readId(part.at("toolCallId")), name: part.at("toolName").given?.text() };
+    const outcome =
+      type === "tool-error" ? { content: readValue(part.at("error")), isError: true } : readOutcome(part, reader);
+    return [{ type: "result", source: part, ...of, ...outcome }];
+  },
+};
+
+function readOutcome(part: Field, reader: Reader): Pick<ResultPiece, "content" | "isError"> {
+  const output = part.at("output");
+  // Version 4 has the tool's value as `result`. A step's content, which has the `input` too, has it as `output`.
+  if ("result" in part.object() || "input" in part.object() || !isObject(output.value))
+    return { content: readValue(part.atAny("output", "result")), isError: isFailed(part) };
+  const type = output.at("type").oneOf("text", "json", "content", "error-text", "error-json", "execution-denied");
+  if (type === "execution-denied")
+    return { content: { text: output.at("reason").given?.text() ?? DENIED }, isError: true };
+  if (type === "content") return { content: contentOf(reader.readParts(output.at("value"))) };
+  return { content: readValue(output.at("value")), isError: type.startsWith("error") };
+}

@@ -1,0 +1,143 @@
+// A message with a `role`, as in Chat Completions. Most other forms are this, with parts or spellings of their own.
+import { isObject } from "../../base/json.ts";
+import type { Field } from "../../models/server/field.ts";
+import { readInvocations } from "./ai-sdk-ui.ts";
+import { hidesCalls, readCall, withoutCopies } from "./calls.ts";
+import { holdsAnything, isFailed, quote, readId } from "./fields.ts";
+import type { CallPiece, Form, Piece, Reader, Role } from "./form.ts";
+import { readResultContent } from "./results.ts";
+import { writeMessage } from "./write.ts";
+
+const ROLES: ReadonlyMap<string, Role> = new Map([
+  ...(["system", "developer"] as const).map((name) => [name, "system"] as const),
+  ...(["user", "human"] as const).map((name) => [name, "user"] as const),
+  ...(["assistant", "model", "ai"] as const).map((name) => [name, "assistant"] as const),
+  ...(["tool", "function", "ipython"] as const).map((name) => [name, "tool"] as const),
+]);
+
+/** The fields that list calls. Of copies that differ, the first is the one that a library runs. */
+const CALL_FIELDS = ["tool_calls", "toolCalls", "invalid_tool_calls", "tool_call_chunks", "function_call"];
+const READ_FIELDS = [...CALL_FIELDS, "role", "toolInvocations", "additional_kwargs"];
+/** What a message may have and still be an empty one. */
+const LABEL =
+  /^(type|name|status|model|index|.*(id|_reason|metadata|usage)|reasoning.*|thinking|audio|images|created_?at|timestamp)$/i;
+const RESULT_PART = /^(tool[-_](result|approval-response|call_response)|function_result)$/;
+
+export const chat: Form = {
+  turns: {
+    has: (value) => "role" in value || (Array.isArray(value.parts) && Object.keys(value).length === 1),
+    read(turn, reader) {
+      // Gemini takes a message with no role for the user's.
+      const written = "role" in turn.object() ? turn.at("role").text() : "user";
+      const role = roleNamed(written);
+      if (role) readMessage(role, turn, reader);
+      // Langfuse's handler for LangChain.js writes a tool's name as the role of its result.
+      else if (reader.transcript.awaits(written)) readToolMessage(turn, reader, written);
+      else turn.at("role").refuse(`${quote(written)} is no role that Bylaw reads, such as user, assistant or tool.`);
+    },
+  },
+};
+
+export function roleNamed(name: string): Role | undefined {
+  return ROLES.get(name.toLowerCase());
+}
+
+export function readMessage(role: Role, message: Field, reader: Reader): void {
+  if (role === "tool") {
+    readToolMessage(message, reader);
+    return;
+  }
+  const { transcript } = reader;
+  const body = holdsAnything(message.at("parts").value) ? message.at("parts") : message.at("content");
+  const parts = reader.readParts(body);
+  const listed = readListedCalls(message, reader);
+  const callParts = parts.filter((piece) => piece.type === "call");
+  const unlisted = new Set<Piece>(withoutCopies(callParts, listed));
+  const own = [...parts.filter((piece) => piece.type !== "call" || unlisted.has(piece)), ...listed];
+  const pieces = [...readAside(message, own), ...readInvocations(message, own)];
+  reportOtherFields(message, body, pieces, reader);
+  // Logs split one reply over several messages of parts. A message of any other kind is a whole reply.
+  const isWhole = listed.length > 0 || (!Array.isArray(body.value) && message.at("type").value !== "message");
+  if (role === "assistant" && isWhole) transcript.endReply();
+  writeMessage(role, pieces, transcript, message.at("phase").value);
+}
+
+/** What a message has beside its content: reasoning, a refusal, Ollama's images, or text that its `parts` lack. */
+function readAside(message: Field, pieces: readonly Piece[]): Piece[] {
+  const reasoning = message.atAny("reasoning_content", "reasoning", "thinking").value;
+  const text = message.atAny("refusal", "content").value;
+  const hasText = pieces.some((piece) => piece.type === "text" && piece.text !== "");
+  const aside: Piece[] = [];
+  if (typeof reasoning === "string") aside.push({ type: "reasoning", text: reasoning });
+  if (typeof text === "string" && text !== "" && !hasText) aside.push({ type: "text", text });
+  if (holdsAnything(message.atAny("images", "experimental_attachments").value)) aside.push({ type: "media" });
+  return aside;
+}
+
+/** LangChain keeps the provider's own fields under `additional_kwargs`. */
+function readListedCalls(message: Field, { transcript }: Reader): CallPiece[] {
+  const calls: CallPiece[] = [];
+  for (const holder of [message, message.at("additional_kwargs")]) {
+    for (const key of CALL_FIELDS) {
+      const field = holder.at(key);
+      if (!holdsAnything(field.value)) continue;
+      const items = transcript.attempt(() => (key === "function_call" ? [field] : field.items())) ?? [];
+      const found = items.flatMap((item) => transcript.attempt(() => readCall(item)) ?? []);
+      for (const call of withoutCopies(found, calls)) calls.push(call);
+    }
+  }
+  return calls;
+}
+
+function reportOtherFields(message: Field, body: Field, pieces: readonly Piece[], { transcript }: Reader): void {
+  const calls = pieces.filter((piece) => piece.type === "call");
+  const isEmpty = !body.given && pieces.every(({ type }) => type === "reasoning");
+  const extras = message.at("additional_kwargs").given?.except(CALL_FIELDS) ?? [];
+  for (const field of [...message.except([...READ_FIELDS, String(body.key)]), ...extras]) {
+    if (hidesCalls(field, calls))
+      transcript.report(field, "holds calls or results in a form that Bylaw does not read.");
+    else if (isEmpty && holdsAnything(field.value) && !LABEL.test(String(field.key)))
+      transcript.report(field, 'may be what this message says, which Bylaw reads from "content" or "parts".');
+  }
+}
+
+function readToolMessage(message: Field, reader: Reader, nameAsRole?: string): void {
+  const content = message.atAny("content", "parts");
+  const extras = message.at("additional_kwargs");
+  const id = readId(message.atAny("tool_call_id", "toolCallId").given ?? extras.at("tool_call_id"));
+  if (!id && isToolDefinition(content.value)) return;
+  if (content.key === "parts" || holdsResultParts(content.value, id)) {
+    writeMessage("tool", readToolParts(content, reader), reader.transcript);
+    return;
+  }
+  if (!("content" in message.object())) message.at("content").refuse("is required, and holds the tool's result.");
+  const name = nameAsRole ?? (message.atAny("name", "tool_name", "toolName").given?.text() || undefined);
+  reader.transcript.toolMessage(message, { id, name }, readResultContent(content, reader), isFailed(message));
+}
+
+/** Text that is all a tool's message has is a result, whose call is not named. */
+function readToolParts(content: Field, reader: Reader): Piece[] {
+  const pieces = reader.readParts(content);
+  const texts = pieces.flatMap((piece) => (piece.type === "text" ? piece.text : []));
+  return texts.length === 0 || texts.length < pieces.length
+    ? pieces
+    : [{ type: "result", source: content, content: { text: texts.join("\n") } }];
+}
+
+/** In a message that names its call, what looks like the result of another call is only what the tool returned. */
+function holdsResultParts(content: unknown, id: string | undefined): boolean {
+  const isResult = (part: unknown): boolean =>
+    isObject(part) &&
+    (RESULT_PART.test(String(part.type)) || "toolResult" in part) &&
+    (id === undefined || Object.values(part).includes(id));
+  return (
+    Array.isArray(content) && (id === undefined ? content.some(isResult) : content.length === 1 && isResult(content[0]))
+  );
+}
+
+/** Langfuse lists the tools that were offered among the messages. */
+function isToolDefinition(content: unknown): boolean {
+  if (!isObject(content)) return false;
+  const tool = content.type === "function" && isObject(content.function) ? content.function : content;
+  return typeof tool.name === "string" && (tool !== content || isObject(tool.input_schema) || tool.type === "function");
+}

@@ -1,0 +1,25 @@
+// Reads the fields that many forms have, under any of their spellings.
+import { abbreviate } from "../../base/text.ts";
+import type { Field } from "../../models/server/field.ts";
+
+/** A value as an error shows it. */
+export function quote(value: unknown): string {
+  return abbreviate(JSON.stringify(value ?? null), 80);
+}
+
+/** Some libraries number their calls. */
+export function readId(id: Field): string | undefined {
+  return typeof id.value === "number" ? String(id.value) : id.given?.text() || undefined;
+}
+
+/** Whether a result is marked as a failure. */
+export function isFailed(result: Field): boolean {
+  const status = result.at("status").value;
+  const flags = ["is_error", "isError", "error", "tool_call_error"];
+  return status === "error" || status === "failed" || flags.some((flag) => result.at(flag).value === true);
+}
+
+/** Whether a value is anything but absent, `false`, or an empty text, list or object. */
+export function holdsAnything(value: unknown): boolean {
+  return typeof value === "object" && value !== null ? Object.keys(value).length > 0 : Boolean(value);
+}
