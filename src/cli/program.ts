@@ -1,5 +1,5 @@
 // Every command's arguments and help. The code of a command is in commands/, and is loaded only when it runs.
-import { Command, Option } from "commander";
+import { Command, Option, type OptionValues } from "commander";
 import { VERSION } from "../base/version.ts";
 import { addAccessFlags } from "./flags/access.ts";
 import {
@@ -36,12 +36,20 @@ export function createProgram(setExitCode: (code: number) => void): Command {
       `${examples("init my-agent", 'run agent.yaml "Where is order 1042?"', "help run")}\n${EXIT_CODES}`,
     );
 
-  const command = (usage: string, summary: string, load: () => Promise<Handler>, ...shown: string[]): Command =>
+  const command = (
+    usage: string,
+    summary: string,
+    load: (flags: OptionValues) => Promise<Handler>,
+    ...shown: string[]
+  ): Command =>
     program
       .command(usage)
       .description(summary)
       .addHelpText("after", examples(...shown))
-      .action(async (...args) => setExitCode(await (await load())(...(args as never[]))));
+      .action(async function (...args) {
+        const handler = await load(this.opts());
+        setExitCode(await handler(...(args as never[])));
+      });
 
   command(
     "init",
@@ -128,13 +136,24 @@ export function createProgram(setExitCode: (code: number) => void): Command {
   command(
     "audit <file> <logs...>",
     "try an agent's rules on conversations that already happened; runs no tool and needs no key",
-    async () => (await import("./commands/audit.ts")).audit,
+    async ({ test }) =>
+      test === undefined
+        ? (await import("./commands/audit.ts")).audit
+        : (await import("./commands/audit-test.ts")).auditTest,
     "audit agent.yaml chats.jsonl",
     "audit agent.yaml logs/*.json --now 2024-05-15T15:00:00Z --json",
+    "audit agent.yaml chats.jsonl --test chat-7:2 >> rules.test.yaml",
   )
     .addOption(nowOption())
     .option("--judge", "also put judge rules to the reviewer model")
     .option("--coverage <file>", "also write each rule's counts as JSON")
+    .addOption(
+      new Option("--test <conversation:call>", "print only this call, as a rule test").conflicts([
+        "judge",
+        "coverage",
+        "json",
+      ]),
+    )
     .option("--json", "print a line of JSON for each breach");
 
   command(
@@ -231,12 +250,16 @@ export function createProgram(setExitCode: (code: number) => void): Command {
   command(
     "why <run> <call>",
     "show why a call was allowed or not: the version of the rules, what they read, and who approved",
-    async () => (await import("./commands/why.ts")).why,
+    async ({ test }) =>
+      test ? (await import("./commands/why-test.ts")).whyTest : (await import("./commands/why.ts")).why,
     "why RUN call_2",
     "why RUN call_2 --rules",
     "why RUN call_2 --json",
+    "why RUN call_2 --test >> rules.test.yaml",
   )
     .option("--rules", "also print that version of the rules")
+    .addOption(new Option("--test", "print the call as a rule test instead").conflicts(["rules", "json"]))
+    .option("--file <file>", "for --test: the agent file, if it is not where the run started from")
     .addOption(dbOption())
     .option("--json", "print the evidence as JSON");
 
@@ -341,7 +364,7 @@ Exit codes:
   3 paused, 130 interrupted`;
 
 function nowOption(): Option {
-  return new Option("--now <time>", "the time of messages that the log gives none (default: the present)");
+  return new Option("--now <time>", "what rules read as now (default: the log's own times, or else the present)");
 }
 
 function examples(...lines: string[]): string {

@@ -4,7 +4,7 @@ import type { Expectation } from "../eval/rule-tests/format.ts";
 import { rulesIn, type TestResult } from "../eval/rule-tests/run.ts";
 import type { Verdict } from "../eval/rule-tests/verdict.ts";
 import type { Breach } from "../log/events.ts";
-import { fit, json, oneLine, table } from "./terminal.ts";
+import { fit, fitPair, json, oneLine, out, table } from "./terminal.ts";
 
 type Row = readonly [label: string, text: string | undefined];
 
@@ -30,7 +30,7 @@ export function describeNotes({ verdict, passed }: TestResult): string[] {
   return [
     ...errors.map(({ rule, error }) => `${rule} could not be worked out, which counts as a breach: ${error}`),
     ...(unjudged.length > 0 ? [`Not judged, since no model runs: ${unjudged.join(", ")}.`] : []),
-    ...(built === undefined ? [] : [`outputFrom builds the answer, so that was checked: ${fit(built, MAX_VALUE)}`]),
+    ...(built === undefined ? [] : [`outputFrom builds the answer, so that was checked: ${fit(built, MAX_COLUMNS)}`]),
   ].map(oneLine);
 }
 
@@ -58,20 +58,29 @@ function describeBreach({ rule, message, test, saw, error }: Breach): string[] {
 }
 
 /** For a rule that the test names, and that had no part in the verdict. */
-function describeSilent(rule: string, { examined, undecided, reasons, outcome }: Verdict): string[] {
+function describeSilent(rule: string, { examined, undecided }: Verdict): string[] {
   if (undecided.some((each) => each.rule === rule))
     return section(`${rule} needs the reviewer. Give its verdict in the test: judge: { ${rule}: reject }`, []);
-  const found = examined.find((each) => each.rule === rule);
-  const why = outcome === "denied" && reasons[0] ? `may not have been reached` : `has nothing against this`;
-  if (!found) return section(`${rule} ${why}.`, []);
-  return section(`${rule} ${found.applies ? "applied" : 'did not apply, since its "when" was false'}`, sawRows(found.frame.saw()));
+  const found = examined.find(({ guard }) => guard.id === rule);
+  if (!found) return section(`${rule} did not come into play.`, []);
+  const { guard, applies, frame } = found;
+  if (!applies) return section(`${rule} did not apply`, [["when", guard.when?.text], ...sawRows(frame.saw())]);
+  const hasPassed = guard.kind === "require" || guard.kind === "limit";
+  return section(`${rule} ${hasPassed ? "passed" : "applied"}`, [
+    ["test", guard.require?.text],
+    ...sawRows(frame.saw()),
+  ]);
 }
 
-const MAX_LABEL = 60;
-const MAX_VALUE = 400;
-
 function sawRows(saw: JsonObject = {}): Row[] {
-  return Object.entries(saw).map(([label, value]) => ["saw", `${fit(oneLine(label), MAX_LABEL)} = ${fit(json(value), MAX_VALUE)}`]);
+  return Object.entries(saw).map(([label, value]) => ["saw", fitPair(oneLine(label), json(value), room())]);
+}
+
+const MAX_COLUMNS = 200;
+const INDENT = 17;
+
+function room(): number {
+  return Math.min(out.columns, MAX_COLUMNS) - INDENT;
 }
 
 function section(title: string, rows: readonly Row[]): string[] {

@@ -31,7 +31,12 @@ export async function why(run: string, call: string, { db, json: asJson, rules }
 }
 
 /** `path` is a call's id or, for a sub-agent's call, the ids that lead to it: `call_1/call_2`. */
-async function explain(store: Store, run: string, path: string, db: string | undefined): Promise<Explained> {
+export async function findCall(
+  store: Store,
+  run: string,
+  path: string,
+  db: string | undefined,
+): Promise<{ timeline: Timeline; step: CallStep }> {
   const [first = "", ...inner] = path.split("/");
   let timeline = (await readTimeline(store, (await findRun(store, run, db)).id)) as Timeline;
   let step = callIn(timeline, first, run, "");
@@ -42,6 +47,11 @@ async function explain(store: Store, run: string, path: string, db: string | und
     [timeline, step] = [subRun, callIn(subRun, id, run, `${reached}/`)];
     reached += `/${id}`;
   }
+  return { timeline, step };
+}
+
+async function explain(store: Store, run: string, path: string, db: string | undefined): Promise<Explained> {
+  const { timeline, step } = await findCall(store, run, path, db);
   const versions: Explained["versions"] = new Map();
   for (const event of step.events) {
     const hash = "policy" in event ? event.policy : undefined;

@@ -26,13 +26,18 @@ export type CallStep = {
 export type Step = UserStep | AssistantStep | CallStep;
 
 /** `args` as text are read as a model's are, so they may be broken JSON. */
-export type TestedCall = Pick<CallStep, "tool" | "undeclared"> & { args?: JsonObject | string; by?: "model" | "runtime" };
+export type TestedCall = Pick<CallStep, "tool" | "undeclared"> & {
+  args?: JsonObject | string;
+  by?: "model" | "runtime";
+};
 
 /** With no `args`, it answers every read of the tool. */
 export type FreshRead = Pick<CallStep, "tool" | "args" | "result" | "error">;
 
 /** One rule must be among those that gave the verdict. A list must have them all. */
 export type Rules = string | string[];
+
+export type Outcome = "allowed" | "denied" | "held" | "invalid";
 
 export type Expectation = "allowed" | "invalid" | { denied?: Rules; held?: Rules; warned?: Rules; message?: string };
 
@@ -52,6 +57,17 @@ export type RuleTest = {
   answer?: Json;
   expect: Expectation;
 };
+
+/** `rules` are those that deny or hold. */
+export function expectationOf(
+  outcome: Outcome,
+  rules: readonly string[],
+  warnings: readonly string[] = [],
+): Expectation {
+  const short = (ids: readonly string[]): Rules => (new Set(ids).size === 1 ? (ids[0] as string) : [...new Set(ids)]);
+  const warned = warnings.length > 0 ? { warned: short(warnings) } : undefined;
+  return outcome === "denied" || outcome === "held" ? { [outcome]: short(rules), ...warned } : (warned ?? outcome);
+}
 
 /** Reads a timestamp, or an age such as "10m ago". Throws if it is neither. */
 export function timeOf(text: string | undefined, now: number): number {

@@ -1,5 +1,5 @@
 // Makes a test of a call that has been checked before, in a stored run or in an audit.
-import { equal, isObject, type Json } from "../../base/json.ts";
+import { canonical, equal, isObject, type Json } from "../../base/json.ts";
 import { inputOf } from "../../check/arguments.ts";
 import type { CallState } from "../../log/call-state.ts";
 import type { Reservation } from "../../log/events.ts";
@@ -11,7 +11,7 @@ import type { CallStep, RuleTest, Step, TestedCall } from "./format.ts";
 import { historyOf, outcomeOfResult, type TestOptions } from "./history.ts";
 import { TestPorts } from "./ports.ts";
 
-/** One check of a call: the thread as it was at the time `at`, what the check learnt from outside, and its verdict. */
+/** One check of a call: the thread as it was at the time `at`, what the check learnt from outside, and its verdict. Of repeated reads and counts, the last is used. */
 export type PastCheck = Pick<RuleTest, "fresh" | "judge" | "expect"> & {
   thread: Thread;
   call: CallState;
@@ -42,10 +42,14 @@ export async function testOf(name: string, past: PastCheck, options: TestOptions
   // A count is given only where it rests on more than this conversation, so that the test stays easy to change.
   const ports = new TestPorts(options.policy, test, (await historyOf(test, options)).events, now);
   const used: [string, number][] = [];
-  for (const count of counts) {
+  for (const count of latestBy(counts, ({ rule }) => rule)) {
     if ((await ports.used(count)) !== count.used || ports.problems.size > 0) used.push([count.rule, count.used]);
   }
   return { ...test, used: unlessEmpty(Object.fromEntries(used)) };
+}
+
+function latestBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
+  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
 }
 
 function unlessEmpty<T extends object>(value: T | undefined): T | undefined {
@@ -107,7 +111,7 @@ class StepWriter {
   }
 
   reads(): Promise<NonNullable<RuleTest["fresh"]>> {
-    const reads = this.#past.fresh ?? [];
+    const reads = latestBy(this.#past.fresh ?? [], ({ tool, args }) => canonical([tool, args]));
     return Promise.all(
       reads.map(async ({ tool, args, result = null, error }) => {
         return { tool, args, ...(error === undefined ? { result: await this.#written(tool, result) } : { error }) };
@@ -147,5 +151,9 @@ class StepWriter {
   }
 }
 
-const UNITS = [["d", 86_400_000], ["h", 3_600_000], ["m", 60_000]] as const;
+const UNITS = [
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["m", 60_000],
+] as const;
 const MAX_AGE_MS = 365 * 86_400_000;

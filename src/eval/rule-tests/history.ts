@@ -113,7 +113,14 @@ class Builder {
     const known = this.#options.policy.tools.get(tool);
     const parsed = known && (await parseArguments(known, args));
     this.#history.addEvents([
-      { type: "call.proposed", call, tool, args, by: "runtime", withheld: known?.definition.hidden ? "call" : undefined },
+      {
+        type: "call.proposed",
+        call,
+        tool,
+        args,
+        by: "runtime",
+        withheld: known?.definition.hidden ? "call" : undefined,
+      },
       { type: "call.started", call, tool, args: parsed && "args" in parsed ? parsed.args : args },
     ]);
   }
@@ -122,7 +129,8 @@ class Builder {
     const { tool, exposed, at } = step;
     if (step.outcome === "denied") this.#denied.add(call);
     const ending = await this.#endingOf(call, step);
-    if (ending) this.#history.addEvents([{ type: "call.ended", call, tool, ...ending, exposed, at: timeOf(at, this.#now) }]);
+    if (ending)
+      this.#history.addEvents([{ type: "call.ended", call, tool, ...ending, exposed, at: timeOf(at, this.#now) }]);
   }
 
   async #endingOf(id: string, { tool, result, error, outcome }: AnyCall): Promise<CallOutcome | undefined> {

@@ -34,7 +34,8 @@ export class TestPorts implements Ports {
     const given = reads.findLast((each) => equal(each.args, args)) ?? reads.findLast((each) => !each.args);
     if (!given) {
       const entry = `{ tool: ${tool.name}, args: ${JSON.stringify(args)}, result: ... }`;
-      if (tool.kind === "local") this.problems.add(`${rule} reads ${tool.name} with fresh(). Add under "fresh": ${entry}`);
+      if (tool.kind === "local")
+        this.problems.add(`${rule} reads ${tool.name} with fresh(). Add under "fresh": ${entry}`);
       return undefined;
     }
     const { result, error } = given.error === undefined ? await readResult(tool, given.result) : given;
@@ -75,9 +76,14 @@ export class TestPorts implements Ports {
     const guard = tool && policy.rules.on(tool).guards.find((each) => each.id === rule);
     if (!guard) return [];
     const moment = { tool: name, args, value: args, reply, ...momentIn(policy, thread, position) };
-    const { report } = await checkGuards([guard], moment, { ports: { now: () => at, read: this.read, used: async () => 0 } });
+    const { report } = await checkGuards([guard], moment, {
+      ports: { now: () => at, read: this.read, used: async () => 0 },
+    });
     const error = (report.denial ?? report.warnings[0])?.error;
-    if (error) this.problems.add(`${id} cannot be counted towards ${rule}. ${error} Correct it, or give the count under "used".`);
+    if (error)
+      this.problems.add(
+        `${id} cannot be counted towards ${rule}. ${error} Correct it, or give the count under "used".`,
+      );
     return report.reservations;
   }
 }

@@ -20,7 +20,8 @@ export function readTests(value: unknown, policy: Policy): { tests: RuleTest[] }
   ];
   if (faults.length > 0) return { faults };
   const tests = written as RuleTest[];
-  if (tests.length === 0) return { faults: [{ path: [], message: `There are no tests. List them under "tests", such as ${EXAMPLE}.` }] };
+  if (tests.length === 0)
+    return { faults: [{ path: [], message: `There are no tests. List them under "tests", such as ${EXAMPLE}.` }] };
   const repeated = repeatedNames(tests, path, "test");
   return repeated.length > 0 ? { faults: repeated } : { tests };
 }
@@ -54,7 +55,11 @@ function testShape(policy: Policy): shape.Shape {
       answer: shape.json,
       expect: expectShape(ruleId([...guards, ...duties], "rule")),
     };
-    const whole = all(shape.fields(fields, ["name", "expect"]), exactlyOne("call", "answer"), atMostOne("answer", "reply"));
+    const whole = all(
+      shape.fields(fields, ["name", "expect"]),
+      exactlyOne("call", "answer"),
+      atMostOne("answer", "reply"),
+    );
     return whole(test, path);
   };
 }
@@ -77,7 +82,10 @@ function stepShape(call: shape.Shape, at: shape.Shape): shape.Shape {
 function callShape(tool: shape.Shape, more: Record<string, shape.Shape>): shape.Shape {
   return (call, path) => {
     const isUndeclared = isObject(call) && call.undeclared === true;
-    return shape.fields({ tool: isUndeclared ? shape.text : tool, ...more, undeclared: shape.flag }, ["tool"])(call, path);
+    return shape.fields({ tool: isUndeclared ? shape.text : tool, ...more, undeclared: shape.flag }, ["tool"])(
+      call,
+      path,
+    );
   };
 }
 
@@ -85,15 +93,24 @@ function expectShape(rule: shape.Shape): shape.Shape {
   const rules: shape.Shape = (value, path) => (Array.isArray(value) ? shape.listOf(rule) : rule)(value, path);
   const forms = "allowed, invalid, { denied: RULE }, { held: RULE } or { warned: RULE }";
   const namesRules: shape.Shape = (value, path) =>
-    ["denied", "held", "warned"].some((key) => key in (value as object)) ? [] : [{ path, message: `must be ${forms}.` }];
+    ["denied", "held", "warned"].some((key) => key in (value as object))
+      ? []
+      : [{ path, message: `must be ${forms}.` }];
   return either(
     shape.kind(forms, (value) => value === "allowed" || value === "invalid"),
-    all(shape.fields({ denied: rules, held: rules, warned: rules, message: words }), atMostOne("denied", "held"), namesRules),
+    all(
+      shape.fields({ denied: rules, held: rules, warned: rules, message: words }),
+      atMostOne("denied", "held"),
+      namesRules,
+    ),
   );
 }
 
 function ruleId(rules: readonly { id: string }[], noun: string): shape.Shape {
-  return knownName(rules.map(({ id }) => id), noun);
+  return knownName(
+    rules.map(({ id }) => id),
+    noun,
+  );
 }
 
 /** With no `now`, a test that has a fixed time would give another verdict as the days go by. */
@@ -117,7 +134,8 @@ const jsonObject = all(shape.object, shape.json);
 
 /** Gives the faults of the first shape that has any, so that each may rely on those before it. */
 function all(...shapes: shape.Shape[]): shape.Shape {
-  return (value, path) => shapes.reduce<Fault[]>((faults, next) => (faults.length > 0 ? faults : next(value, path)), []);
+  return (value, path) =>
+    shapes.reduce<Fault[]>((faults, next) => (faults.length > 0 ? faults : next(value, path)), []);
 }
 
 function atMostOne(...keys: string[]): shape.Shape {

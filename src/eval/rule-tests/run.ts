@@ -3,7 +3,7 @@ import type { Policy } from "../../check/policy.ts";
 import type { Breach } from "../../log/events.ts";
 import { Thread } from "../../log/thread.ts";
 import { type Expectation, type Rules, type RuleTest, timeOf } from "./format.ts";
-import { historyOf, type TestOptions } from "./history.ts";
+import { historyOf, TESTED, type TestOptions } from "./history.ts";
 import { TestPorts } from "./ports.ts";
 import { type Verdict, verdictOnAnswer, verdictOnCall } from "./verdict.ts";
 
@@ -19,7 +19,10 @@ export async function runTest(test: RuleTest, options: TestOptions): Promise<Tes
   const { policy } = options;
   const history = await historyOf(test, options);
   const ports = new TestPorts(policy, test, history.events, timeOf(test.now, options.now));
-  const verdict = await (test.call ? verdictOnCall : verdictOnAnswer)(policy, new Thread(history.events), ports);
+  const thread = new Thread(history.events);
+  const verdict = await (test.call
+    ? verdictOnCall(policy, thread, thread.call(TESTED), ports)
+    : verdictOnAnswer(policy, thread, ports));
   const problems = [...history.problems, ...ports.problems];
   return { test, verdict, problems, passed: problems.length === 0 && meets(verdict, test.expect) };
 }
@@ -50,18 +53,28 @@ function namedBy(rules: Rules | undefined, breaches: readonly Breach[]): Breach[
 
 /** The rules that an expectation names. */
 export function rulesIn(expected: Expectation): string[] {
-  return typeof expected === "string" ? [] : [expected.denied, expected.held, expected.warned].flatMap((each) => each ?? []);
+  return typeof expected === "string"
+    ? []
+    : [expected.denied, expected.held, expected.warned].flatMap((each) => each ?? []);
 }
 
 /**
  * The rules that no passing test expects to deny, hold or warn, and those that do so only where they cannot be worked out.
  * A rule that a test does not name could be deleted unnoticed, even if it had a part in that test's verdict.
  */
-export function untestedRules({ rules }: Policy, results: readonly TestResult[]): { never: string[]; onlyByError: string[] } {
+export function untestedRules(
+  { rules }: Policy,
+  results: readonly TestResult[],
+): { never: string[]; onlyByError: string[] } {
   const shown = results
     .filter(({ passed }) => passed)
     .flatMap(({ test, verdict }) => namedBy(rulesIn(test.expect), [...verdict.reasons, ...verdict.warnings]));
-  const [tested, cleanly] = [shown, shown.filter(({ error }) => !error)].map((all) => new Set(all.map(({ rule }) => rule))) as [Set<string>, Set<string>];
+  const [tested, cleanly] = [shown, shown.filter(({ error }) => !error)].map(
+    (all) => new Set(all.map(({ rule }) => rule)),
+  ) as [Set<string>, Set<string>];
   const ids = [...rules.guards, ...rules.duties].map(({ id }) => id);
-  return { never: ids.filter((id) => !tested.has(id)), onlyByError: ids.filter((id) => tested.has(id) && !cleanly.has(id)) };
+  return {
+    never: ids.filter((id) => !tested.has(id)),
+    onlyByError: ids.filter((id) => tested.has(id) && !cleanly.has(id)),
+  };
 }

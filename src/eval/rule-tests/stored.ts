@@ -1,9 +1,9 @@
 // Finds the checks of a stored call in its thread.
-import { canonical, type JsonObject } from "../../base/json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { rulesOf } from "../../log/steps.ts";
 import { Thread } from "../../log/thread.ts";
-import type { Expectation, Rules } from "./format.ts";
+import { type Expectation, expectationOf } from "./format.ts";
 import type { PastCheck } from "./from-call.ts";
 
 type Ruling = { event: LogEvent; expect: Expectation };
@@ -26,9 +26,11 @@ export function* storedChecks(log: readonly LogEvent[], run: string, id: string)
       call: thread.call(id),
       at: event.at,
       expect,
-      fresh: latestBy(reads, ({ tool, args }) => canonical([tool, args])).map((read) => ({ ...read, args: read.args as JsonObject })),
-      judge: Object.fromEntries(reviews.flatMap(({ rule, acceptable }) => (rule ? [[rule, acceptable ? "accept" : "reject"]] : []))),
-      counts: latestBy(counts, ({ rule }) => rule),
+      fresh: reads.map((read) => ({ ...read, args: read.args as JsonObject })),
+      judge: Object.fromEntries(
+        reviews.flatMap(({ rule, acceptable }) => (rule ? [[rule, acceptable ? "accept" : "reject"]] : [])),
+      ),
+      counts,
     };
   }
 }
@@ -41,19 +43,15 @@ function rulingsIn(events: readonly LogEvent[], id: string): Ruling[] {
   if (!started && ended?.breach?.test !== undefined) return [{ event: ended, expect: { denied: ended.breach.rule } }];
 
   const holds = events.flatMap((event): Ruling[] => {
-    const asked = event.type === "call.paused" && event.pending.find(({ call, kind }) => call === id && kind !== "unknown");
+    const asked =
+      event.type === "call.paused" && event.pending.find(({ call, kind }) => call === id && kind !== "unknown");
     const [held] = asked ? rulesOf(asked) : [];
     return held === undefined ? [] : [{ event, expect: { held } }];
   });
   const warned = events.flatMap((event) => (event.type === "warning" && event.breach ? event.breach.rule : []));
-  const expect = holds.at(-1)?.expect ?? (warned.length > 0 ? { warned: oneOrAll(warned) } : "allowed");
+  const expect = holds.at(-1)?.expect ?? expectationOf("allowed", [], warned);
   // A person may be asked before the earlier calls have ended, and then only the check at the start had their results.
   return [...holds.reverse(), ...(started ? [{ event: started, expect }] : [])];
-}
-
-export function oneOrAll(rules: readonly string[]): Rules {
-  const distinct = [...new Set(rules)];
-  return distinct.length === 1 ? (distinct[0] as string) : distinct;
 }
 
 /** A read may be checked while its reply is still streaming, so the rest of that reply is added. */
@@ -65,8 +63,4 @@ function threadAt(log: readonly LogEvent[], event: LogEvent): Thread {
     thread.apply(later);
   }
   return thread;
-}
-
-function latestBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
-  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
 }

@@ -4,13 +4,14 @@ import { type CallVerdict, checkCall } from "../../check/call.ts";
 import { findOwed, type Owed, withArguments } from "../../check/duties.ts";
 import type { Policy } from "../../check/policy.ts";
 import type { Ports, Remarks } from "../../check/ports.ts";
+import type { CallState } from "../../log/call-state.ts";
 import type { Breach } from "../../log/events.ts";
 import type { Thread } from "../../log/thread.ts";
-import { TESTED } from "./history.ts";
+import type { Outcome } from "./format.ts";
 
 /** One form for calls and answers. An answer that is accepted is `allowed`. */
 export type Verdict = Remarks & {
-  outcome: "allowed" | "denied" | "held" | "invalid";
+  outcome: Outcome;
   /** The guard that denied it, each call that is still owed, or each rule that holds it. */
   reasons: Breach[];
   /** Why it is invalid. */
@@ -19,8 +20,7 @@ export type Verdict = Remarks & {
   built?: string;
 };
 
-export async function verdictOnCall(policy: Policy, thread: Thread, ports: Ports): Promise<Verdict> {
-  const call = thread.call(TESTED);
+export async function verdictOnCall(policy: Policy, thread: Thread, call: CallState, ports: Ports): Promise<Verdict> {
   const verdict = await checkCall(policy, thread, call, ports);
   switch (verdict.outcome) {
     case "invalid":

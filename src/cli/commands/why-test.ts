@@ -1,0 +1,37 @@
+// `bylaw why --test`.
+import { shortPath } from "../../agent-file/read.ts";
+import { testOf } from "../../eval/rule-tests/from-call.ts";
+import { storedChecks } from "../../eval/rule-tests/stored.ts";
+import { redactEvent } from "../../redact/events.ts";
+import { findRun, withStore } from "../database.ts";
+import { usageError } from "../exit.ts";
+import { readRules } from "../past.ts";
+import { printTest, tryTests } from "../print-test.ts";
+import { keepStdoutForAnswers } from "../session.ts";
+import { findCall } from "./why.ts";
+
+export async function whyTest(
+  run: string,
+  path: string,
+  { db, file }: { db?: string; file?: string },
+): Promise<number> {
+  keepStdoutForAnswers();
+  const { id, step, stored } = await withStore(db, async (store) => {
+    const { timeline, step } = await findCall(store, run, path.trim(), db);
+    const { id, thread } = await findRun(store, timeline.id as string, db);
+    return { id, step, stored: await store.read(thread) };
+  });
+  const source = stored.filter((event) => event.type === "run.started").find((event) => event.run === id)?.source;
+  const agentFile = file ?? (source && shortPath(source.file));
+  if (!agentFile) throw usageError(`${id} was not started from an agent file. Name the one to test with --file.`);
+  const rules = await readRules(agentFile, { now: Date.now() });
+
+  // The run may be older than the agent's `redact`.
+  const { redactor } = rules.policy;
+  const log = redactor ? stored.map((event) => redactEvent(redactor, event)) : stored;
+  const checks = [...storedChecks(log, id, step.id)];
+  if (checks.length === 0)
+    throw usageError(`No rule has given a verdict on ${path} of ${run}, so there is none to test.`);
+  const tests = await Promise.all(checks.map((past) => testOf(`${past.call.tool} in ${id}, ${step.id}`, past, rules)));
+  return printTest(await tryTests(tests, rules), agentFile);
+}
