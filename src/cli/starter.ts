@@ -58,6 +58,41 @@ rules:
 `;
 }
 
+export const RULE_TESTS = `# Run these with "bylaw test agent.yaml". No model and no tool runs: "fresh" says what the rules' own reads return.
+tests:
+  - name: an answer about an order that was not looked up
+    given:
+      - user: Where is order 1042?
+    answer: It is on its way.
+    expect: { denied: look-it-up }
+
+  - name: an order that is still on its way
+    fresh:
+      - { tool: get_order, args: { id: 1042 }, result: { total: 39, status: shipped } }
+    call: { tool: refund_order, args: { id: 1042 } }
+    expect: { denied: refund-only-delivered }
+
+  - name: a small order that was delivered
+    fresh:
+      - { tool: get_order, args: { id: 1044 }, result: { total: 55, status: delivered } }
+    call: { tool: refund_order, args: { id: 1044 } }
+    expect: allowed
+
+  - name: the same refund again
+    given:
+      - { tool: refund_order, args: { id: 1044 }, result: { refunded: 55 } }
+    fresh:
+      - { tool: get_order, args: { id: 1044 }, result: { total: 55, status: delivered } }
+    call: { tool: refund_order, args: { id: 1044 } }
+    expect: { denied: refund-once }
+
+  - name: a large order
+    fresh:
+      - { tool: get_order, args: { id: 1043 }, result: { total: 420, status: delivered } }
+    call: { tool: refund_order, args: { id: 1043 } }
+    expect: { held: large-refund }
+`;
+
 export const TOOLS_TS = `const orders = [
   { id: 1042, item: "Kettle", total: 39, status: "shipped" },
   { id: 1043, item: "Espresso machine", total: 420, status: "delivered" },

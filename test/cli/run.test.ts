@@ -171,7 +171,7 @@ describe("init", () => {
     );
     const { stdout } = await bylaw("init", "my shop");
     const answer = await shell(stdout.slice(stdout.indexOf("Next:") + "Next:".length));
-    expect(answer).toMatchObject({ code: 0, stdout: expect.stringMatching(/no faults.*\nShipped\.\n$/) });
+    expect(answer).toMatchObject({ code: 0, stdout: expect.stringMatching(/no faults.*\n\n✓ 5 tests passed\.\nShipped\.\n$/s) });
     expect(answer.stderr).toContain('"status":"shipped"');
     const schema = /\$schema=(.*)/.exec(readFileSync(join(folder, "my shop/agent.yaml"), "utf8"))?.[1] ?? "";
     expect(readFileSync(join(folder, "my shop", schema), "utf8")).toContain('"outputFrom"');

@@ -81,7 +81,7 @@ test("the commands that init prints give an answer, through a TypeScript tool mo
   onTestFinished(() => model.close());
   const [, commands] = (await bylaw(["init", "shop"], model.env)).stdout.split("Next:");
   const { stdout, stderr } = await exec("sh", ["-ec", commands], asUser(model.env));
-  expect(stdout).toMatch(/no faults.*\nIt has shipped\.\n$/);
+  expect(stdout).toMatch(/no faults.*\n\n✓ 5 tests passed\.\nIt has shipped\.\n$/s);
   expect(stderr).toContain('"item":"Kettle"');
 });
 

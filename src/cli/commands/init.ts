@@ -11,7 +11,7 @@ import { CHECKPOINTS, DEFAULT_MODEL, describeSize } from "../../models/local/che
 import { checkModel, verifyModel } from "../../models/resolve.ts";
 import { EXIT, usageError } from "../exit.ts";
 import { commandLine } from "../invocation.ts";
-import { agentYaml, GITIGNORE, HOSTED, QUESTION, TOOLS_TS } from "../starter.ts";
+import { agentYaml, GITIGNORE, HOSTED, QUESTION, RULE_TESTS, TOOLS_TS } from "../starter.ts";
 import { oneLine, out } from "../terminal.ts";
 
 const ENGINE = "node-llama-cpp@3.21.1";
@@ -38,6 +38,7 @@ export async function init(folder: string, options: { model?: string }): Promise
     ...(model.startsWith("local:") ? installEngine(folder) : []),
     ...(await installProvider(model, folder)),
     commandLine(["check", "agent.yaml"], folder),
+    commandLine(["test", "agent.yaml"], folder),
     commandLine(["run", "agent.yaml", QUESTION], folder),
   ];
   out.line(`\nNext:\n${steps.map((step) => `  ${out.cyan(step)}`).join("\n")}`);
@@ -48,7 +49,11 @@ async function writeProject(folder: string, model: string): Promise<void> {
   const exists = (name: string): boolean => existsSync(join(folder, name));
   // An installed copy of the schema stays current.
   const schema = [`node_modules/bylaw/${SCHEMA}`].find(exists) ?? SCHEMA;
-  const essential = { "agent.yaml": agentYaml(model, `./${schema}`), "tools.ts": TOOLS_TS };
+  const essential = {
+    "agent.yaml": agentYaml(model, `./${schema}`),
+    "tools.ts": TOOLS_TS,
+    "rules.test.yaml": RULE_TESTS,
+  };
   const taken = Object.keys(essential).find(exists);
   if (taken)
     throw usageError(
