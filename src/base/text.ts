@@ -24,26 +24,43 @@ export function nameList(names: readonly unknown[]): string {
   return abbreviate(names.join(", "), 300);
 }
 
-/** ` Did you mean "x"?` for the candidate closest to a misspelt `name`, or nothing if none is close. */
+/** ` Did you mean "x"?` for the candidate closest to a misspelt `name`, or nothing if none is near. */
 export function didYouMean(name: string, candidates: Iterable<string>): string {
   let best: string | undefined;
-  let bestDistance = Math.max(2, Math.floor(name.length / 3)) + 1;
+  let bestDistance = Infinity;
   for (const candidate of candidates) {
-    if (Math.abs(candidate.length - name.length) >= bestDistance) continue;
-    const distance = editDistance(name.toLowerCase(), candidate.toLowerCase());
+    const distance = typoDistance(name.toLowerCase(), candidate.toLowerCase());
     if (distance < bestDistance) [best, bestDistance] = [candidate, distance];
   }
   return best === undefined ? "" : ` Did you mean "${best}"?`;
 }
 
+/**
+ * The edits between two names, or infinity if there are more than about one in four letters. The words that both begin
+ * or end with are left out, or `get_user` would be near `get_order`.
+ */
+function typoDistance(a: string, b: string): number {
+  const [left, right] = [a.split(/(?<=[\W_])/), b.split(/(?<=[\W_])/)];
+  while (left.length > 0 && left[0] === right[0]) for (const words of [left, right]) words.shift();
+  while (left.length > 0 && left.at(-1) === right.at(-1)) for (const words of [left, right]) words.pop();
+  const [one, other] = [left.join(""), right.join("")];
+  const allowed = Math.floor((Math.max(one.length, other.length) + 1) / 4);
+  const distance = Math.abs(one.length - other.length) > allowed ? Infinity : editDistance(one, other);
+  return distance <= allowed ? distance : Infinity;
+}
+
+/** How many letters must be added, dropped, replaced, or swapped with the next, to turn `a` into `b`. */
 export function editDistance(a: string, b: string): number {
+  let twoAbove: number[] = [];
   let above = Array.from({ length: b.length + 1 }, (_, j) => j);
   for (let i = 0; i < a.length; i++) {
     const row = [i + 1];
     for (let j = 0; j < b.length; j++) {
-      row.push(Math.min((row[j] ?? 0) + 1, (above[j + 1] ?? 0) + 1, (above[j] ?? 0) + (a[i] === b[j] ? 0 : 1)));
+      const replaced = (above[j] ?? 0) + (a[i] === b[j] ? 0 : 1);
+      const swapped = a[i] === b[j - 1] && a[i - 1] === b[j] ? (twoAbove[j - 1] ?? 0) + 1 : Infinity;
+      row.push(Math.min((row[j] ?? 0) + 1, (above[j + 1] ?? 0) + 1, replaced, swapped));
     }
-    above = row;
+    [twoAbove, above] = [above, row];
   }
   return above[b.length] ?? 0;
 }

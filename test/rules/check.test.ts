@@ -59,7 +59,7 @@ describe("a fault in an expression has its offset", () => {
     ['last("get_order").status == §"payd"', 'Did you mean "paid"?'],
     ['args.how in ["cash", §"crad"]', 'Did you mean "card"?'],
     ['tool == §"refnd"', 'Did you mean "refund"?'],
-    ['results("get_order").all(o, o.lines.filter(l, l.count > 0).exists(l, l.§skew == ""))', 'Did you mean "sku"?'],
+    ['results("get_order").all(o, o.lines.filter(l, l.count > 0).exists(l, l.§sko == ""))', 'Did you mean "sku"?'],
     ['cel.bind(o, last("get_order"), o.lines[0].§cont > 0)', 'Did you mean "count"?'],
     ['found("get_order", {§"skuu": "A"})', 'Did you mean "sku"?'],
     ['find("get_order", {"sku": "A"}).§cont > 0', 'Did you mean "count"?'],

@@ -2,7 +2,7 @@
 import type { Fault, Path } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
 import { SUBSCHEMAS, subschemas, TYPES } from "../../base/json-schema.ts";
-import { didYouMean } from "../../base/text.ts";
+import { didYouMean, editDistance } from "../../base/text.ts";
 import { VALUES } from "./keywords.ts";
 
 const OTHER_KEYWORDS = ["$schema", "$id", "$ref", "dependencies", "nullable"];
@@ -50,8 +50,14 @@ export function misspeltKeywords(schema: unknown, path: Path = []): Fault[] {
   if (!isObject(schema) || "~standard" in schema) return [];
   const missing = ["required", "properties"].filter((keyword) => !(keyword in schema));
   const slips = Object.keys(schema).flatMap((key): Fault[] => {
-    const hint = isKeyword(key) || key.startsWith("x-") ? "" : didYouMean(key, missing);
-    return hint ? [{ path: [...path, key], atKey: true, message: `unknown keyword.${hint}` }] : [];
+    const meant = isKeyword(key) || key.startsWith("x-") ? undefined : missing.find((each) => resembles(key, each));
+    return meant ? [{ path: [...path, key], atKey: true, message: `unknown keyword. Did you mean "${meant}"?` }] : [];
   });
   return [...slips, ...[...subschemas(schema)].flatMap(([at, child]) => misspeltKeywords(child, [...path, ...at]))];
+}
+
+/** Wider than `didYouMean`, since a slip that is missed here turns a check off. */
+function resembles(key: string, keyword: string): boolean {
+  const allowed = Math.max(2, Math.floor(key.length / 3));
+  return Math.abs(key.length - keyword.length) <= allowed && editDistance(key.toLowerCase(), keyword) <= allowed;
 }
