@@ -1,5 +1,6 @@
 // Every command's arguments and help. The code of a command is in commands/, and is loaded only when it runs.
 import { Command, Option, type OptionValues } from "commander";
+import { didYouMean } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import { addAccessFlags } from "./flags/access.ts";
 import {
@@ -26,10 +27,7 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .version(VERSION)
     .exitOverride()
     .configureOutput({
-      outputError: (text, write) =>
-        write(
-          text.includes("too many arguments") ? `${text.trimEnd()} Put quotes around one that has spaces.\n` : text,
-        ),
+      outputError: (text, write) => write(reworded(text)),
     })
     .addHelpText(
       "after",
@@ -103,7 +101,8 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     "find the faults in an agent file and its rules; needs no key",
     async () => (await import("./commands/check.ts")).check,
     "check agent.yaml",
-  );
+    "check agent.yaml --strict",
+  ).option("--strict", "exit with 1 if there is a warning");
 
   command(
     "test <file> [tests...]",
@@ -369,4 +368,13 @@ function nowOption(): Option {
 
 function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  bylaw ${line}`).join("\n")}`;
+}
+
+/** Commander's error, with a cure where one is known. It suggests far names too, such as "init" for "lint". */
+function reworded(error: string): string {
+  if (error.includes("too many arguments")) return `${error.trimEnd()} Put quotes around one that has spaces.\n`;
+  return error.replace(
+    /'(.*)'\n\(Did you mean (?:one of )?(.*)\?\)/,
+    (_, name: string, names: string) => `'${name}'.${didYouMean(name, names.split(", "))}`,
+  );
 }
