@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { valueAt } from "../../src/base/json.ts";
 import { conversations, read, verdictsOn, WRITERS } from "./forms-support.ts";
 
 const FORMS = Object.entries(WRITERS);
@@ -50,7 +51,7 @@ function placesIn(value: unknown, path: Path = []): Path[] {
 }
 
 /** Gives nothing where the damage does not apply, or would leave another conversation that is just as valid. */
-const DAMAGES: Record<string, (value: any, key: string | number) => unknown> = {
+const DAMAGES: Record<string, (value, key: string | number) => unknown> = {
   "of an unknown kind": (value, key) =>
     /^(type|role|from|kind|part_kind|state)$/.test(String(key)) ? `${value}?`.replace(/^./, "?") : undefined,
   "not an object": (value, key) => (typeof key === "number" && typeof value === "object" ? 7 : undefined),
@@ -67,31 +68,37 @@ const DAMAGES: Record<string, (value: any, key: string | number) => unknown> = {
     typeof value === "string" && value.includes('"arguments":') ? value.replace("}}", "") : undefined,
 };
 
-function damaged(value: any, [key, ...rest]: Path, damage: (typeof DAMAGES)[string]): unknown {
+function damaged(value, [key, ...rest]: Path, damage: (typeof DAMAGES)[string]): unknown {
   const member = rest.length > 0 ? damaged(value[key], rest, damage) : damage(value[key], key);
   return member === undefined ? undefined : Object.assign(structuredClone(value), { [key]: member });
 }
 
 test.each(FORMS)("with any one part of %s made unreadable, that is reported or nothing is lost", (_, write) => {
   let reported = 0;
-  const property = fc.property(conversations, ([run]) => {
-    // The arguments of a call that failed need not be readable.
-    const steps = run.steps
-      .slice(0, 1)
-      .map((step) => ({ ...step, calls: step.calls.map((call) => ({ ...call, failed: false })) }));
-    const whole = write([{ ...run, steps }]);
-    const { messages } = read(whole);
-    for (const path of placesIn(whole).slice(1)) {
-      for (const [name, damage] of Object.entries(DAMAGES)) {
-        const turns = damaged(whole, path, damage);
-        if (!turns) continue;
-        const reading = read(turns);
-        if (reading.unread.some((sentence) => sentence.startsWith(`messages[${path[0]}]`))) reported++;
-        // Some forms say a thing twice, as LangChain does its calls.
-        else expect({ name, path, ...reading }).toEqual({ name, path, messages, unread: [] });
+  const property = fc.property(
+    conversations.filter(([run]) => run.steps.length > 0),
+    ([run]) => {
+      // The arguments of a call that failed need not be readable.
+      const steps = run.steps
+        .slice(0, 1)
+        .map((step) => ({ ...step, calls: step.calls.map((call) => ({ ...call, failed: false })) }));
+      const whole = write([{ ...run, steps }]);
+      const { messages } = read(whole);
+      for (const path of placesIn(whole).slice(1)) {
+        for (const [name, damage] of Object.entries(DAMAGES)) {
+          const turns = damaged(whole, path, damage);
+          if (!turns) continue;
+          const reading = read(turns);
+          // Where a list of parts has none left, it may be the list that the tool returned.
+          const list = JSON.stringify(valueAt(turns, path.slice(0, -1)));
+          if (reading.messages.some(({ role, text }) => role === "tool" && text === list)) continue;
+          if (reading.unread.some((sentence) => sentence.startsWith(`messages[${path[0]}]`))) reported++;
+          // Some forms say a thing twice, as LangChain does its calls.
+          else expect({ name, path, ...reading }).toEqual({ name, path, messages, unread: [] });
+        }
       }
-    }
-  });
+    },
+  );
   fc.assert(property, { seed: 16, numRuns: 4 });
   expect(reported).toBeGreaterThan(30);
 });
@@ -118,7 +125,7 @@ test("no value in any place makes the reader throw", () => {
       const whole = write(runs);
       const places = placesIn(whole).slice(1);
       const { unread } = read(damaged(whole, places[at % places.length], () => value));
-      for (const sentence of unread) expect(sentence).toMatch(/^messages\[\d+\]\S*: \S/);
+      for (const sentence of unread) expect(sentence).toMatch(/^messages\[\d+\].*: \S/s);
     },
   );
   fc.assert(property, { seed: 16, numRuns: 1000 });

@@ -7,15 +7,19 @@ import type { Form, Piece } from "./form.ts";
 import { readValue } from "./results.ts";
 
 const STATES = [
-  ...(["input-streaming", "input-available", "approval-requested", "approval-responded"] as const),
+  ...(["input-available", "approval-requested", "approval-responded"] as const),
   ...(["output-available", "output-error", "output-denied"] as const),
 ];
 
 export const aiSdkUi: Form = {
-  readPart(part, type) {
+  readPart(part, type, { transcript }) {
     if (type === "step-start") return [{ type: "step" }];
     // The app's own data, which no model is sent.
     if (type.startsWith("data-")) return [];
+    const state = type === "tool-invocation" ? part.at("toolInvocation").at("state") : part.at("state");
+    // A stream that was stopped leaves such a part behind. The SDK never runs it.
+    if (state.value === "input-streaming" || state.value === "partial-call")
+      return transcript.options.isLive ? [] : part.refuse("the arguments of this call were cut off.");
     if (type === "tool-invocation") return readInvocation(part.at("toolInvocation"));
     if (type === "dynamic-tool") return readToolPart(part, part.at("toolName").text());
     return type.startsWith("tool-") && part.at("state").given
@@ -27,7 +31,7 @@ export const aiSdkUi: Form = {
 function readToolPart(source: Field, name: string): Piece[] {
   const id = readId(source.at("toolCallId"));
   const state = source.at("state").oneOf(...STATES);
-  // Only a call that failed, or whose input has yet to come, has none.
+  // Input that the SDK could not read is kept as `rawInput`.
   const input = source.atAny("input", "rawInput");
   if (!input.given && state === "output-available") input.refuse("is required, and holds the call's arguments.");
   const call: Piece = { type: "call", source, id, name, args: input.value };

@@ -4,7 +4,7 @@ import type { Field } from "../../models/server/field.ts";
 import { readCall } from "./calls.ts";
 import { isFailed, readId } from "./fields.ts";
 import type { Form, Reader, ResultPiece } from "./form.ts";
-import { contentOf, readValue } from "./results.ts";
+import { readResultParts, readValue } from "./results.ts";
 
 export const DENIED = "Tool execution denied.";
 
@@ -29,6 +29,6 @@ function readOutcome(part: Field, reader: Reader): Pick<ResultPiece, "content" |
   const type = output.at("type").oneOf("text", "json", "content", "error-text", "error-json", "execution-denied");
   if (type === "execution-denied")
     return { content: { text: output.at("reason").given?.text() ?? DENIED }, isError: true };
-  if (type === "content") return { content: contentOf(reader.readParts(output.at("value"))) };
+  if (type === "content") return { content: readResultParts(output.at("value"), reader) };
   return { content: readValue(output.at("value")), isError: type.startsWith("error") };
 }

@@ -1,10 +1,11 @@
 // The blocks of Anthropic Messages.
-import { valueAt } from "../../base/json.ts";
+
 import { nameIn } from "../../models/server/tools.ts";
+import { asFields, asText } from "../../models/wire/json.ts";
 import { readCall } from "./calls.ts";
 import { isFailed, readId } from "./fields.ts";
 import type { Form } from "./form.ts";
-import { contentOf, readResultContent } from "./results.ts";
+import { contentOf, readResultContent, readResultParts } from "./results.ts";
 
 const CALL = /^((server|mcp)_)?tool_use$/;
 const RESULT = /^(\w{1,40}_)?tool_result$/;
@@ -20,8 +21,9 @@ export const anthropic: Form = {
       const id = readId(block.atAny("tool_use_id", "tool_call_id"));
       const content = block.atAny("content", "output", "result");
       // A tool that the provider runs fails with content of a type such as `web_search_tool_result_error`.
-      const isError = isFailed(block) || /_tool_result_error$/.test(String(valueAt(content.value, ["type"])));
-      return [{ type: "result", source: block, id, content: readResultContent(content, reader), isError }];
+      const isError = isFailed(block) || /_tool_result_error$/.test(asText(asFields(content.value).type));
+      const read = type === "tool_result" ? readResultParts : readResultContent;
+      return [{ type: "result", source: block, id, content: read(content, reader), isError }];
     }
     if (type === "tool_reference") return [{ type: "text", text: block.at("tool_name").text() }];
     if (type !== "search_result") return undefined;

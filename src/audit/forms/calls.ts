@@ -1,7 +1,9 @@
 // The calls of a message. Libraries often keep the same call in several fields, and it must count once.
-import { equal, isObject, type Json, parseExact } from "../../base/json.ts";
+import { canonical, isObject, valueAt } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
 import { customArguments } from "../../models/server/tools.ts";
+import type { WrittenCall } from "../../models/server/transcript.ts";
+import { asText, parseShallow } from "../../models/wire/json.ts";
 import { holdsAnything, readId } from "./fields.ts";
 import type { CallPiece } from "./form.ts";
 
@@ -18,7 +20,7 @@ export function readCall(source: Field): CallPiece {
   const custom = source.at("type").value === "custom" && source.at("custom").given;
   if (custom)
     return { type: "call", source, id, name: custom.at("name").text(), args: customArguments(custom.at("input")) };
-  const call = source.at("function").given ?? source.with(source.object());
+  const call = source.at("function").given ?? source;
   const [name, args] = [call.atAny(...NAME_KEYS), call.atAny(...ARGUMENT_KEYS)];
   if (!args.given) {
     const other = call
@@ -30,36 +32,42 @@ export function readCall(source: Field): CallPiece {
 }
 
 /** Those of `calls` that are no copy of one of `known`. Each known call accounts for one copy. */
-export function withoutCopies(calls: readonly CallPiece[], known: readonly CallPiece[]): CallPiece[] {
-  const unmatched = [...known];
+export function withoutCopies<T extends WrittenCall>(calls: readonly T[], known: readonly WrittenCall[]): readonly T[] {
+  if (calls.length === 0 || known.length === 0) return calls;
+  const marked = known.flatMap((call) => marksOf(call).map((mark) => ({ call, mark })));
+  const unmatched = new Map<string, Set<WrittenCall>>(marked.map(({ mark }) => [mark, new Set()]));
+  for (const { call, mark } of marked) unmatched.get(mark)?.add(call);
   return calls.filter((call) => {
-    const index = unmatched.findIndex((each) => isSameCall(each, call));
-    if (index >= 0) unmatched.splice(index, 1);
-    return index < 0;
+    const [original] =
+      marksOf(call)
+        .map((mark) => unmatched.get(mark))
+        .find((set) => set?.size) ?? [];
+    if (original) for (const mark of marksOf(original)) unmatched.get(mark)?.delete(original);
+    return !original;
   });
 }
 
-function isSameCall(a: CallPiece, b: CallPiece): boolean {
-  const parsed = ({ args }: CallPiece) =>
-    (typeof args === "string" ? (parseExact(args || "{}") ?? args) : (args ?? {})) as Json;
-  return a.name === b.name && ((a.id !== undefined && a.id === b.id) || equal(parsed(a), parsed(b)));
+/** Two calls of a tool are the same if they share an id, or their arguments. */
+function marksOf({ id, name, args }: WrittenCall): string[] {
+  const value = typeof args === "string" ? (parseShallow(args || "{}") ?? args) : (args ?? {});
+  return [...(id ? [canonical({ name, id })] : []), canonical({ name, value })];
 }
 
 /** Whether a field that no form reads has calls or results, other than copies of the `known` calls. */
-export function hidesCalls(field: Field, known: readonly CallPiece[]): boolean {
-  const found = callsWithin(field, field.value);
+export function hidesCalls(field: Field, known: readonly WrittenCall[]): boolean {
+  const found = callsWithin(field.value);
   if (found.length === 0) return CALLS_KEY.test(String(field.key)) && holdsAnything(field.value);
-  return found.some((call) => !known.some((each) => isSameCall(each, call)));
+  const marks = new Set(known.flatMap(marksOf));
+  return found.some((call) => !marksOf(call).some((mark) => marks.has(mark)));
 }
 
-/** What has a description beside its name is a tool's definition. */
-function callsWithin(source: Field, value: unknown, outerId?: unknown): CallPiece[] {
-  if (Array.isArray(value)) return value.flatMap((item) => callsWithin(source, item));
+function callsWithin(value: unknown, outerId?: unknown): WrittenCall[] {
+  if (Array.isArray(value)) return value.flatMap((item) => callsWithin(item));
   if (!isObject(value)) return [];
-  const name = NAME_KEYS.map((key) => value[key]).find((each) => typeof each === "string");
-  const argumentsKey = ARGUMENT_KEYS.find((key) => key in value);
-  const id = value.call_id ?? value.id ?? outerId;
-  if (name && argumentsKey && !("description" in value))
-    return [{ type: "call", source, id: typeof id === "string" ? id : undefined, name, args: value[argumentsKey] }];
-  return Object.values(value).flatMap((member) => callsWithin(source, member, value.id));
+  const name = NAME_KEYS.map((key) => asText(value[key])).find(Boolean);
+  const key = ARGUMENT_KEYS.find((each) => each in value);
+  const isDefinition = "description" in value || isObject(valueAt(value, ["parameters", "properties"]));
+  if (name && key && !isDefinition)
+    return [{ id: asText(value.call_id ?? value.id ?? outerId), name, args: value[key] }];
+  return Object.values(value).flatMap((member) => callsWithin(member, value.id));
 }

@@ -1,6 +1,7 @@
 // A message with a `role`, as in Chat Completions. Most other forms are this, with parts or spellings of their own.
 import { isObject } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
+import { asText, parseShallow } from "../../models/wire/json.ts";
 import { readInvocations } from "./ai-sdk-ui.ts";
 import { hidesCalls, readCall, withoutCopies } from "./calls.ts";
 import { holdsAnything, isFailed, quote, readId } from "./fields.ts";
@@ -79,7 +80,7 @@ function readListedCalls(message: Field, { transcript }: Reader): CallPiece[] {
   const calls: CallPiece[] = [];
   for (const holder of [message, message.at("additional_kwargs")]) {
     for (const key of CALL_FIELDS) {
-      const field = holder.at(key);
+      const field = parsed(holder.at(key));
       if (!holdsAnything(field.value)) continue;
       const items = transcript.attempt(() => (key === "function_call" ? [field] : field.items())) ?? [];
       const found = items.flatMap((item) => transcript.attempt(() => readCall(item)) ?? []);
@@ -87,6 +88,11 @@ function readListedCalls(message: Field, { transcript }: Reader): CallPiece[] {
     }
   }
   return calls;
+}
+
+/** Data sets with a fixed type for each column keep the calls as JSON text. */
+function parsed(field: Field): Field {
+  return typeof field.value === "string" ? field.with(parseShallow(field.value) ?? field.value) : field;
 }
 
 function reportOtherFields(message: Field, body: Field, pieces: readonly Piece[], { transcript }: Reader): void {
@@ -128,7 +134,7 @@ function readToolParts(content: Field, reader: Reader): Piece[] {
 function holdsResultParts(content: unknown, id: string | undefined): boolean {
   const isResult = (part: unknown): boolean =>
     isObject(part) &&
-    (RESULT_PART.test(String(part.type)) || "toolResult" in part) &&
+    (RESULT_PART.test(asText(part.type)) || "toolResult" in part || (!id && "toolCallId" in part)) &&
     (id === undefined || Object.values(part).includes(id));
   return (
     Array.isArray(content) && (id === undefined ? content.some(isResult) : content.length === 1 && isResult(content[0]))

@@ -13,7 +13,9 @@ const WRAPPERS = ["output", "result", "content"];
 
 export const gemini: Form = {
   readPart(part, type, reader) {
-    const members = type === "" ? part.except([]).map((member) => readMember(member, part, reader)) : [];
+    // LangChain.js adds a type, which is the name of the one member.
+    const isPart = type === "" || (type !== "text" && part.at(type).given !== undefined);
+    const members = isPart ? part.except(["type"]).map((member) => readMember(member, part, reader)) : [];
     return members.length > 0 && members.every((pieces) => pieces !== undefined) ? members.flat() : undefined;
   },
 };

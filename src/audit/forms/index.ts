@@ -33,15 +33,15 @@ const MAX_NESTING = 200;
 
 /** Never throws on bad data: each part that it cannot read is named in `unread`, and the rest is read all the same. */
 export function readTurns(turns: readonly Turn[], policy: Policy, options: ReadOptions = {}): Reading {
-  const read = (readsMarkup: boolean): Reading =>
-    new TurnReader(policy, new LogTranscript(policy, { ...options, readsMarkup })).readAll(turns);
-  if (!options.isLive) return read(true);
+  const read = (isNative: boolean): Reading =>
+    new TurnReader(policy, new LogTranscript(policy, { ...options, isNative })).readAll(turns);
+  if (!options.isLive) return read(false);
   // A loop with native calls does not run what its model writes as text, and a user can make a model write anything.
-  const native = read(false);
+  const native = read(true);
   const hasCalls = native.messages.some(
     (message) => message.role === "assistant" && message.parts.some(({ type }) => type === "call"),
   );
-  return hasCalls ? native : read(true);
+  return hasCalls ? native : read(false);
 }
 
 /** Whether a value is one message, in any form. */

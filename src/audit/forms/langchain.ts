@@ -6,12 +6,14 @@ import { readMessage, roleNamed } from "./chat.ts";
 import type { Form, Role } from "./form.ts";
 
 /** A message's `type` or class, such as "ai", "AIMessage" or "AIMessageChunk". */
-const KIND = /^(human|ai|system|tool|function|chat|generic)(?:Message(?:Chunk)?)?$/i;
+const KIND = /^(human|user|ai|assistant|system|tool|function|chat|generic)(?:Message(?:Chunk)?)?$/i;
 const CALL_BLOCK = /^(invalid_tool_call|tool_call_chunk|server_tool_call_chunk)$/;
 
 export const langchain: Form = {
   turns: {
-    has: (value) => kindOf(value) !== undefined && (isObject(value.kwargs ?? value.data) || "content" in value),
+    has: (value) =>
+      kindOf(value) !== undefined &&
+      (isObject(value.kwargs ?? value.data) || "content" in value || "tool_calls" in value),
     read(turn, reader) {
       const message = turn.atAny("kwargs", "data").given ?? turn;
       const kind = kindOf(turn.object()) ?? "";
@@ -23,6 +25,8 @@ export const langchain: Form = {
   },
   readPart(block, type, reader) {
     if (CALL_BLOCK.test(type)) return [readCall(block)];
+    // What is left of a stream from Anthropic. The whole call is in `tool_calls`.
+    if (type === "input_json_delta") return [];
     if (type === "non_standard") return reader.readParts(block.at("value"));
     if (type !== "text-plain") return undefined;
     return [{ type: "document", text: block.at("text").given?.text() ?? "" }];

@@ -1,38 +1,43 @@
 // A transcript of logged messages. It reports a flaw and goes on, and it reads the calls that a model wrote as text.
 import { isObject } from "../../base/json.ts";
 import type { Policy } from "../../check/policy.ts";
-import type { UserMessage } from "../../log/messages.ts";
-import type { Field } from "../../models/server/field.ts";
+import type { CallPart, UserMessage } from "../../log/messages.ts";
+import { Field } from "../../models/server/field.ts";
 import { RequestError } from "../../models/server/request-error.ts";
-import { type Content, type Slot, Transcript, type WrittenCall } from "../../models/server/transcript.ts";
+import { type CallKey, type Content, type Slot, Transcript, type WrittenCall } from "../../models/server/transcript.ts";
 import { readArguments } from "../../tools/arguments.ts";
 import { saysFailed } from "../../tools/client-result.ts";
 import type { Reading } from "../conversation.ts";
+import { withoutCopies } from "./calls.ts";
 import { quote } from "./fields.ts";
-import { hasStrayCall, splitCalls, splitResults, unquoteArguments, unwrapResult } from "./markup.ts";
+import { hasStrayCall, RESULT_TAG, splitCalls, splitResults, unquoteArguments, unwrapResult } from "./markup.ts";
 import { readTime } from "./time.ts";
 
 export type ReadOptions = {
   /** Matches the text of a result that means failure. */
   toolErrors?: RegExp;
-  /** The conversation is still going on, as it is for a policy's check. A call with no result may have yet to be checked. */
+  /** The conversation is going on, as it is for a policy's check. So a call with no result has not run. */
   isLive?: boolean;
 };
 
+/** With `isNative`, the loop runs no call that is written as text. */
+type Options = ReadOptions & { isNative: boolean };
+
 export class LogTranscript extends Transcript {
+  readonly options: Options;
   readonly #policy: Policy;
-  readonly #options: ReadOptions & { readsMarkup: boolean };
   readonly #unread: string[] = [];
   readonly #unreadableCalls: Slot[] = [];
-  /** The calls since the user last spoke, and those of them that were markup. */
-  #recentCalls: Slot[] = [];
+  /** The calls that were markup, since the user last spoke. */
   #markupCalls: Slot[] = [];
-  #turn!: Field;
+  /** Whether a call was left as text since the user last spoke. */
+  #hasCallAsText = false;
+  #turn = new Field(undefined);
 
-  constructor(policy: Policy, options: ReadOptions & { readsMarkup: boolean }) {
+  constructor(policy: Policy, options: Options) {
     super(false);
     this.#policy = policy;
-    this.#options = options;
+    this.options = options;
   }
 
   beginTurn(turn: Field, at: number | undefined): void {
@@ -78,46 +83,53 @@ export class LogTranscript extends Transcript {
     if (written.name.trim() === "") source.refuse("this call names no tool.");
     const slot = super.call(source, { ...written, args: unquoteArguments(written.args) });
     if (slot.call.unreadable !== undefined) this.#unreadableCalls.push(slot);
-    this.#recentCalls.push(slot);
     return slot;
   }
 
-  /** Whether a call of this tool, made since the user last spoke, has no result yet. */
-  awaits(name: string): boolean {
-    return this.#recentCalls.some(({ call, result }) => call.name === name && !result);
-  }
-
-  override text(text: string, phase?: unknown): void {
-    const { prose, calls } = this.#options.readsMarkup ? splitCalls(text) : { prose: text, calls: [] };
-    if (this.#options.readsMarkup && hasStrayCall(this.#policy, prose))
+  /** `beside` has the native calls of the same message. A server may leave their markup in the text. */
+  override text(text: string, phase?: unknown, beside: readonly WrittenCall[] = []): void {
+    const { prose, calls } = splitCalls(text);
+    const written = withoutCopies(calls, beside);
+    if (this.options.isNative) {
+      this.#hasCallAsText ||= written.length > 0;
+      super.text(text, phase);
+      return;
+    }
+    if (hasStrayCall(this.#policy, prose))
       this.report(this.#turn, `its text has a call or a result that cannot be read as one: ${quote(prose)}`);
     super.text(prose, phase);
-    this.#markupCalls = this.#markupCalls.filter(({ result }) => !result);
-    for (const call of calls) this.attempt(() => this.#markupCalls.push(this.call(this.#turn, call)));
+    for (const call of written) this.#markupCalls.push(this.call(this.#turn, call));
   }
 
   /** Loops whose calls are markup send the results as the user's text. That text can answer no other call. */
   override user(message: Omit<UserMessage, "role">): void {
+    const awaitsMarkup = this.#waitingMarkup().length > 0;
     const { results, rest } = splitResults(message.text);
-    const areResults = results.length > 0 && this.#awaitsMarkup();
-    if (areResults) for (const result of results) this.attempt(() => this.#answerMarkupCall(result));
-    else if (results.length > 0 && !this.#options.isLive)
-      this.report(this.#turn, "its <tool_response> answers no <tool_call> that is waiting for one.");
-    if (areResults && rest === "") return;
-    if (!message.isSystem) [this.#recentCalls, this.#markupCalls] = [[], []];
-    super.user(areResults ? { ...message, text: rest, ownWords: undefined } : message);
+    if (awaitsMarkup && results.length > 0) {
+      for (const result of results) this.#answerMarkupCall(result);
+      if (rest !== "") this.user({ ...message, text: rest, ownWords: undefined });
+      return;
+    }
+    // In a live conversation with no such call, the tag is only something that the user typed.
+    const mayBeResult = awaitsMarkup || this.#hasCallAsText || (results.length > 0 && !this.options.isLive);
+    if (mayBeResult && message.text.includes(RESULT_TAG))
+      this.report(this.#turn, `its ${RESULT_TAG} cannot be read as the result of a call that waits for one.`);
+    if (!message.isSystem) [this.#markupCalls, this.#hasCallAsText] = [[], false];
+    super.user(message);
   }
 
   /** A tool's message, which may hold the results of several calls as markup. */
-  toolMessage(source: Field, of: { id?: string; name?: string }, content: Content, isError: boolean): void {
-    const mayBeMarkup = this.#awaitsMarkup() || (!of.id && !this.#options.isLive);
-    const { results, rest } = mayBeMarkup ? splitResults(content.text) : { results: [], rest: "" };
-    if (results.length === 0 || rest !== "") this.result(source, of, content, isError);
-    else
-      for (const result of results) {
-        const { name, text } = unwrapResult(result, (name) => this.awaits(name));
-        this.attempt(() => this.result(source, { name }, { text }, isError));
-      }
+  toolMessage(source: Field, of: CallKey, content: Content, isError: boolean): void {
+    const mayBeMarkup = this.#waitingMarkup().length > 0 || (!of.id && !this.options.isLive);
+    const { results, rest } = splitResults(content.text);
+    if (!mayBeMarkup || results.length === 0 || rest !== "") {
+      this.result(source, of, content, isError);
+      return;
+    }
+    for (const result of results) {
+      const { name = of.name, text } = unwrapResult(result, (name) => this.awaits(name));
+      this.result(source, { name }, { text }, isError);
+    }
   }
 
   toReading(): Reading {
@@ -126,21 +138,22 @@ export class LogTranscript extends Transcript {
     return { messages: this.finish().messages, unread: this.#unread };
   }
 
-  #awaitsMarkup(): boolean {
-    return this.#markupCalls.some(({ result }) => !result);
+  #waitingMarkup(): CallPart[] {
+    this.#markupCalls = this.#markupCalls.filter(({ result }) => !result);
+    return this.#markupCalls.map(({ call }) => call);
   }
 
   #answerMarkupCall(written: string): void {
-    const waiting = this.#markupCalls.filter(({ result }) => !result).map(({ call }) => call);
+    const waiting = this.#waitingMarkup();
     const { name, text } = unwrapResult(written, (name) => waiting.some((call) => call.name === name));
     const call = waiting.find((each) => name === undefined || each.name === name);
-    if (!call) this.#turn.refuse("it has more <tool_response> blocks than there are calls that wait for one.");
+    if (!call) this.#turn.refuse(`it has more ${RESULT_TAG} blocks than there are calls that wait for one.`);
     this.result(this.#turn, { call }, { text });
   }
 
   /** For a call whose arguments cannot be read. Bylaw's own refusal of one quotes the problem with them. */
   #neverRan({ call, result }: Slot): boolean {
-    const { toolErrors, isLive = false } = this.#options;
+    const { toolErrors, isLive = false } = this.options;
     if (!result) return isLive;
     const { problem } = readArguments(call.unreadable ?? "");
     const isRefusal = problem !== undefined && result.text.includes(problem);

@@ -6,6 +6,10 @@ import { resultText } from "../../log/messages.ts";
 import type { WrittenCall } from "../../models/server/transcript.ts";
 import { parseRepr } from "../../tools/python-repr.ts";
 
+export const RESULT_TAG = "<tool_response>";
+const RESULT_END = "</tool_response>";
+export const BETWEEN_RESULTS = /<\/tool_response>\s*<tool_response>/;
+
 /** A call that the model only thought about is no call. */
 const THINKING = /^\s*<think>.*?(?<!`)<\/think>\s*/s;
 /** A tag in backticks is being explained. */
@@ -23,11 +27,14 @@ const OTHER_MARKUP = new RegExp(
     "<(?:\\w+:)?(?:invoke|tool_call|function) name=",
     "<[|｜](?:tool[_▁]calls?|action_start|DSML)",
     "\\bto=functions\\.",
-    "```tool_(?:code|call)",
     "✿FUNCTION✿",
     '"(?:tool_calls|toolCallId|toolUse|functionCall)"\\s*:\\s*[[{"]',
   ].join("|")})`,
 );
+
+/** Gemma writes its calls in a block of code. In any other, markup is an example. */
+const CALL_BLOCK = /```tool_(?:code|call)/;
+const CODE_BLOCK = /```.*?(?:```|$)/gs;
 
 /** Takes the calls that can be read out of a model's text. */
 export function splitCalls(text: string): { prose: string; calls: WrittenCall[] } {
@@ -50,7 +57,7 @@ export function withoutThinking(text: string): string {
 }
 
 export function hasStrayCall({ names }: Policy, prose: string): boolean {
-  return OTHER_MARKUP.test(prose) || writesCall(names, prose);
+  return CALL_BLOCK.test(prose) || OTHER_MARKUP.test(prose.replace(CODE_BLOCK, "")) || writesCall(names, prose);
 }
 
 /** Reads `{"name": ..., "arguments": ...}`, or a list of those. */
@@ -78,11 +85,16 @@ export function unquoteArguments(args: unknown): unknown {
   return typeof inner === "string" && inner.startsWith("{") ? unquoteArguments(inner) : args;
 }
 
-/** The `<tool_response>` blocks that a text starts with, and what follows them. */
+/**
+ * The results that a text starts with, and what follows them. They reach to the last closing tag, so that a tool which
+ * returns one cannot make the rest of its text pass for the user's.
+ */
 export function splitResults(text: string): { results: string[]; rest: string } {
-  const blocks = [...text.matchAll(/\s*<tool_response>(.*?)(?:<\/tool_response>|$)/gsy)];
-  const length = blocks.reduce((sum, [block]) => sum + block.length, 0);
-  return { results: blocks.map(([, body = ""]) => body.trim()), rest: text.slice(length).trim() };
+  if (!text.trimStart().startsWith(RESULT_TAG)) return { results: [], rest: text };
+  const [start, close] = [text.indexOf(RESULT_TAG) + RESULT_TAG.length, text.lastIndexOf(RESULT_END)];
+  const end = close < 0 ? text.length : close;
+  const results = text.slice(start, end).split(BETWEEN_RESULTS);
+  return { results: results.map((result) => result.trim()), rest: text.slice(end + RESULT_END.length).trim() };
 }
 
 /** Hermes wraps a result as `{"name": TOOL, "content": RESULT}`. */

@@ -2,10 +2,11 @@
 import { pick } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
 import { nameIn } from "../../models/server/tools.ts";
+import { asText } from "../../models/wire/json.ts";
 import { readCall } from "./calls.ts";
 import { holdsAnything, isFailed, readId } from "./fields.ts";
 import type { CallPiece, Form, Piece, Reader, ResultPiece } from "./form.ts";
-import { readResultContent, readValue } from "./results.ts";
+import { readResultParts, readValue } from "./results.ts";
 import { writeMessage } from "./write.ts";
 
 const ITEM =
@@ -25,7 +26,7 @@ const OUTPUT = /^((function|computer|clock)_call|program)_output$/;
 
 export const responses: Form = {
   turns: {
-    has: (value) => !("role" in value) && ("call_id" in value || ITEM.test(String(value.type))),
+    has: (value) => !("role" in value && "content" in value) && ("call_id" in value || ITEM.test(asText(value.type))),
     read: readItem,
   },
   // LangChain keeps items as a message's content.
@@ -52,7 +53,7 @@ function readHosted(item: Field, type: string, reader: Reader): Piece[] | undefi
   if (type.startsWith("mcp_")) return readMcp(item, type, reader);
   if (OUTPUT.test(type)) {
     if (!("output" in item.object())) item.at("output").refuse("is required, and holds the tool's result.");
-    return [resultOf(item, readResultContent(item.at("output"), reader))];
+    return [resultOf(item, readResultParts(item.at("output"), reader))];
   }
   const fields = HOSTED.get(type);
   if (!fields) return undefined;

@@ -18,17 +18,30 @@ export function readValue({ value = null }: Field): Content {
 export function readResultContent(content: Field, reader: Reader): Content {
   if (!content.given) return { text: "" };
   const items: unknown[] = [content.value].flat();
-  const isParts = items.some(isContentPart) && items.every((item) => isObject(item) && typeof item.type === "string");
-  if (!isParts) return readValue(content);
+  return items.some(isContentPart) && items.every(hasType) ? readParts(content, reader) : readValue(content);
+}
+
+/** For a field in which any list of objects with a `type` is a list of parts. */
+export function readResultParts(content: Field, reader: Reader): Content {
+  const { value } = content;
+  const isParts = Array.isArray(value) && value.length > 0 && value.every(hasType);
+  return isParts ? readParts(content, reader) : readResultContent(content, reader);
+}
+
+function readParts(content: Field, reader: Reader): Content {
   const pieces = reader.readParts(content);
   for (const piece of pieces)
     if ("source" in piece) reader.transcript.report(piece.source, `a ${piece.type} cannot stand within a result.`);
   return contentOf(pieces);
 }
 
+function hasType(item: unknown): item is { type: string; [key: string]: unknown } {
+  return isObject(item) && typeof item.type === "string";
+}
+
 /** A tool's own records may have a `type` too, such as "file". */
 function isContentPart(item: unknown): boolean {
-  if (!isObject(item) || typeof item.type !== "string") return false;
+  if (!hasType(item)) return false;
   const keys = Object.keys(item);
   if (typeof item.text === "string") return isTextType(item.type) || keys.length === 2;
   if (isMediaType(item.type)) return keys.some((key) => MEDIA_KEYS.test(key));

@@ -1,10 +1,11 @@
 // ShareGPT, as LLaMA-Factory, Glaive and Hermes write it: `from` and `value`, with calls and results as turns of their own.
-import { isObject, parseExact } from "../../base/json.ts";
+import { parseExact } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
+import { asFields, asText } from "../../models/wire/json.ts";
 import { readMessage, roleNamed } from "./chat.ts";
 import { quote } from "./fields.ts";
-import type { Form, Reader } from "./form.ts";
-import { readWrittenCalls, splitCalls, withoutThinking } from "./markup.ts";
+import type { Form, Reader, Role } from "./form.ts";
+import { BETWEEN_RESULTS, readWrittenCalls, splitCalls, splitResults, withoutThinking } from "./markup.ts";
 import { readValue } from "./results.ts";
 
 const MODEL = /^(gpt|chatgpt|bot)$/i;
@@ -14,11 +15,12 @@ const RESULT = /^(observation|(function|tool)[-_ ]response)$/i;
 
 export const shareGpt: Form = {
   turns: {
-    has: (value) => ("from" in value && "value" in value) || CALL.test(String(value.role)) || isResult(value),
+    has: (value) =>
+      ("from" in value && "value" in value) || [CALL, RESULT].some((kind) => kind.test(asText(value.role))),
     read(turn, reader) {
       const [speaker, value] = [turn.atAny("from", "role"), turn.atAny("value", "content")];
       const name = speaker.text();
-      const role = MODEL.test(name) ? "assistant" : RESULT.test(name) ? "tool" : roleNamed(name);
+      const role = roleOf(name);
       const { from: _from, value: _value, ...rest } = turn.object();
       if (CALL.test(name)) readCalls(value, reader);
       else if (!role)
@@ -29,8 +31,14 @@ export const shareGpt: Form = {
   },
 };
 
-function isResult(turn: unknown): boolean {
-  return isObject(turn) && RESULT.test(String(turn.from ?? turn.role));
+function speakerOf(turn: unknown): string {
+  const { from, role } = asFields(turn);
+  return asText(from ?? role);
+}
+
+function roleOf(speaker: string): Role | undefined {
+  if (MODEL.test(speaker)) return "assistant";
+  return RESULT.test(speaker) ? "tool" : roleNamed(speaker);
 }
 
 /** Glaive ends each of the model's turns with this. */
@@ -40,17 +48,22 @@ function withoutEndMark(value: unknown): unknown {
 
 function readCalls(value: Field, { transcript }: Reader): void {
   const { text } = readValue(value);
-  const calls = readWrittenCalls(withoutThinking(text));
-  if (calls) for (const call of calls) transcript.call(value, call);
-  else if (splitCalls(text).calls.length > 0) transcript.text(text);
-  else value.refuse(`is not a call, as {"name": ..., "arguments": ...}: ${quote(value.value)}`);
+  const bare = readWrittenCalls(withoutThinking(text));
+  const { prose, calls } = bare ? { prose: "", calls: bare } : splitCalls(text);
+  if (calls.length === 0) value.refuse(`is not a call, as {"name": ..., "arguments": ...}: ${quote(value.value)}`);
+  transcript.text(prose);
+  for (const call of calls) transcript.call(value, call);
 }
 
-/** LLaMA-Factory has one turn for the results of parallel calls, as a list. Gives whether this turn is such. */
+/** LLaMA-Factory has one turn for the results of parallel calls. Gives whether this turn is such. */
 function readJoinedResults(value: Field, { transcript, next }: Reader): boolean {
-  const count = transcript.awaitedInReply;
-  const list = typeof value.value === "string" ? parseExact(value.value) : value.value;
-  if (count < 2 || isResult(next) || !Array.isArray(list) || list.length !== count) return false;
-  for (const result of value.with(list).items()) transcript.result(result, {}, readValue(result));
+  const { text } = readValue(value);
+  const count = transcript.openCalls;
+  if (count < 2 || roleOf(speakerOf(next)) === "tool" || splitResults(text).results.length > 0) return false;
+  const results = [parseExact(text), text.split(BETWEEN_RESULTS).map((each) => each.trim())].find(
+    (list) => Array.isArray(list) && list.length === count,
+  );
+  if (!results) value.refuse(`answers ${count} calls at once, but is not a list of ${count} results.`);
+  for (const result of value.with(results).items()) transcript.result(result, {}, readValue(result));
   return true;
 }

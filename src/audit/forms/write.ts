@@ -25,6 +25,7 @@ export function writeMessage(role: Role, pieces: readonly Piece[], transcript: L
 /** A result may stand beside its call. It waits for the end of the step, so that parallel calls stay in one reply. */
 function writeReply(pieces: readonly Piece[], transcript: LogTranscript, phase: unknown): void {
   if (pieces.every(({ type }) => type === "media")) transcript.text("");
+  const calls = pieces.filter((piece) => piece.type === "call");
   const results: ResultPiece[] = [];
   // A stream may have cut the text anywhere, even within markup.
   let text = "";
@@ -37,7 +38,7 @@ function writeReply(pieces: readonly Piece[], transcript: LogTranscript, phase: 
     else if (piece.type === "call") transcript.attempt(() => transcript.call(piece.source, piece));
     else if (piece.type === "text") text += piece.text;
     if (piece.type !== "text" || pieces[i + 1]?.type === "text") continue;
-    transcript.text(text, phase);
+    transcript.attempt(() => transcript.text(text, phase, calls));
     text = "";
   }
   writeResults(results, transcript);

@@ -109,9 +109,14 @@ export class Transcript {
     else this.flaw(source, "this result answers no call that is waiting for one.");
   }
 
-  /** How many calls of the reply that is being read have no result yet. */
-  get awaitedInReply(): number {
+  /** How many calls the latest reply has, if nothing has followed it yet. */
+  get openCalls(): number {
     return this.#open?.slots.length ?? 0;
+  }
+
+  /** Whether a call of this tool has no result yet. */
+  awaits(name: string): boolean {
+    return this.#waiting.some((slots) => slots.some(({ call }) => call.name === name));
   }
 
   /** The next part begins another reply. */

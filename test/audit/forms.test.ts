@@ -1,0 +1,393 @@
+import {
+  AIMessage,
+  AIMessageChunk,
+  HumanMessage,
+  mapChatMessagesToStoredMessages,
+  ToolMessage,
+} from "@langchain/core/messages";
+import { convertToModelMessages } from "ai";
+import { describe, expect, test } from "vitest";
+import { isTurn, readTurns } from "../../src/audit/forms/index.ts";
+import { compilePolicy } from "../../src/check/policy.ts";
+import { policy, read } from "./forms-support.ts";
+import { assistant, user } from "./logs.ts";
+
+/** A line for each message, and then for each part that was not read. */
+function outline(turns: unknown[], options = {}): string[] {
+  const { messages, unread } = read(turns, options);
+  const lines = messages.map((message) => {
+    if (message.role === "user") return `${message.isSystem ? "system" : "user"}: ${message.text}`;
+    if (message.role === "tool") return `${message.name} ${message.isError ? "failed" : "gave"}: ${message.text}`;
+    const said = message.parts.filter(({ type }) => type !== "reasoning");
+    return `model: ${said.map((part) => part.text ?? `${part.name}${JSON.stringify(part.args)}`).join(" ")}`;
+  });
+  return [...lines, ...unread];
+}
+
+const LIVE = { isLive: true };
+const calling = (args: unknown, id = "k") => ({
+  role: "assistant",
+  tool_calls: [{ id, function: { name: "refund", arguments: args } }],
+});
+const result = (content: unknown, id = "k") => ({ role: "tool", tool_call_id: id, content });
+const reply = (...content: unknown[]) => ({ role: "assistant", content });
+const MARKUP = '<tool_call>{"name": "refund", "arguments": {"amount": 5}}</tool_call>';
+const RESPONSE = "<tool_response>ok</tool_response>";
+const REFUND = 'model: refund{"amount":5}';
+
+describe("what the libraries write", () => {
+  test("LangChain, as JSON and as stored, with a reply that was streamed", () => {
+    const chunk = (fields: object) => new AIMessageChunk({ content: "", tool_call_chunks: [{ index: 0, ...fields }] });
+    const messages = [
+      new HumanMessage("Hi"),
+      chunk({ id: "k", name: "refund", args: '{"amount"' }).concat(chunk({ args: ": 5}" })),
+      new ToolMessage({ tool_call_id: "k", content: "No.", status: "error", artifact: { name: "refund", args: {} } }),
+      new AIMessage({
+        contentBlocks: [
+          { type: "reasoning", reasoning: "Hmm." },
+          { type: "tool_call", id: "m", name: "get_order", args: {} },
+        ],
+      }),
+    ];
+    const expected = ["user: Hi", REFUND, "refund failed: No.", "model: get_order{}"];
+    expect(outline(messages)).toEqual(expected);
+    expect(outline(mapChatMessagesToStoredMessages(messages))).toEqual(expected);
+    expect(outline(messages.map((message) => ({ ...message })))).toEqual(expected);
+  });
+
+  test("the AI SDK's UI messages read as the model messages that it makes of them", async () => {
+    const tool = (toolCallId: string, fields: object) => ({
+      type: "tool-refund",
+      toolCallId,
+      input: { amount: 5 },
+      ...fields,
+    });
+    const parts = [
+      ...[{ type: "step-start" }, { type: "reasoning", text: "Hmm." }, { type: "data-progress", data: 1 }],
+      tool("a", { state: "output-error", errorText: "No." }),
+      tool("b", { type: "dynamic-tool", toolName: "get_order", state: "output-available", output: { total: 1 } }),
+      { type: "step-start" },
+      tool("c", { state: "output-denied", approval: { id: "p", approved: false, reason: "Too much." } }),
+      ...[{ type: "step-start" }, { type: "source-url", sourceId: "s", url: "x" }, { type: "text", text: "Sorry." }],
+    ];
+    const messages = [
+      { role: "user", parts: [{ type: "text", text: "Hi" }] },
+      { role: "assistant", parts },
+    ];
+    const expected = [
+      ...["user: Hi", `${REFUND} get_order{"amount":5}`, "refund failed: No.", 'get_order gave: {"total":1}'],
+      ...[REFUND, "refund failed: Too much.", "model: Sorry."],
+    ];
+    expect(outline(messages)).toEqual(expected);
+    expect(outline(await convertToModelMessages(messages))).toEqual(expected);
+  });
+});
+
+const mcp = { server_label: "shop", name: "refund", arguments: '{"amount":5}' };
+const invocation = (step: number) => ({
+  step,
+  toolCallId: `k${step}`,
+  toolName: "refund",
+  args: { amount: 5 },
+  result: step,
+});
+
+test.each<[string, unknown[], string[]]>([
+  ["arguments quoted twice", [calling(JSON.stringify('{"amount":5}'))], [REFUND]],
+  ["calls as JSON text", [{ role: "assistant", tool_calls: '[{"name":"refund","arguments":{"amount":5}}]' }], [REFUND]],
+  [
+    "the older functions",
+    [
+      { role: "assistant", function_call: { name: "refund", arguments: '{"amount":5}' } },
+      { role: "function", name: "refund", content: "ok" },
+    ],
+    [REFUND, "refund gave: ok"],
+  ],
+  [
+    "a mix of forms",
+    [["human", "Hi"], reply({ toolUse: { toolUseId: "k", name: "refund", input: { amount: 5 } } }), result("ok")],
+    ["user: Hi", REFUND, "refund gave: ok"],
+  ],
+  [
+    "one call in four places",
+    [
+      {
+        ...calling('{"amount":5}'),
+        content: [MARKUP, { type: "functionCall", functionCall: { name: "refund", args: { amount: 5 } } }],
+        response_metadata: { message: calling({ amount: 5 }, "other") },
+      },
+    ],
+    [REFUND],
+  ],
+  [
+    "two calls that are alike",
+    [
+      {
+        role: "assistant",
+        tool_calls: [1, 2].map(() => ({ name: "refund", args: {} })),
+        additional_kwargs: { function_call: { name: "refund", arguments: "{}" } },
+      },
+    ],
+    ["model: refund{} refund{}"],
+  ],
+  [
+    "Langfuse's tools among the messages, and a tool's name as a role",
+    [
+      calling({ amount: 5 }),
+      { role: "tool", content: { type: "function", function: { name: "refund" } } },
+      { role: "refund", content: "ok" },
+    ],
+    [REFUND, "refund gave: ok"],
+  ],
+  [
+    "toolInvocations in steps",
+    [{ role: "assistant", content: "Done.", toolInvocations: [invocation(0), invocation(1)] }],
+    [REFUND, "refund gave: 0", REFUND, "refund gave: 1", "model: Done."],
+  ],
+  [
+    "toolInvocations beside parts",
+    [
+      {
+        role: "assistant",
+        content: "",
+        toolInvocations: [invocation(0)],
+        parts: [{ type: "tool-invocation", toolInvocation: invocation(0) }],
+      },
+    ],
+    [REFUND, "refund gave: 0"],
+  ],
+  [
+    "a web search",
+    [{ type: "web_search_call", id: "w", status: "failed", action: { query: "q" } }],
+    ['model: web_search{"query":"q"}', "web_search failed: null"],
+  ],
+  [
+    "an MCP call that was approved",
+    [
+      { type: "mcp_approval_request", id: "r", ...mcp },
+      { type: "mcp_approval_response", approval_request_id: "r", approve: true },
+      { type: "mcp_call", id: "m", approval_request_id: "r", ...mcp, output: "ok", error: null },
+    ],
+    [REFUND, "refund gave: ok"],
+  ],
+  [
+    "an MCP call in the Agents SDK",
+    [
+      {
+        type: "tool_call_item",
+        rawItem: {
+          type: "hosted_tool_call",
+          name: "mcp_call",
+          providerData: { type: "mcp_call", id: "m", ...mcp, error: "No." },
+        },
+      },
+    ],
+    [REFUND, "refund failed: No."],
+  ],
+  [
+    "a hosted shell",
+    [
+      { type: "additional_tools", role: "developer", tools: [{}] },
+      { type: "shell_call", call_id: "s", environment: { type: "container_auto" }, action: { commands: ["ls"] } },
+    ],
+    ['model: shell{"commands":["ls"]}'],
+  ],
+  [
+    "Anthropic's own tools",
+    [
+      reply(
+        { type: "server_tool_use", id: "s", name: "web_search", input: {} },
+        { type: "web_search_tool_result", tool_use_id: "s", content: [{ type: "web_search_result", url: "u" }] },
+        { type: "text", text: "Found.", citations: [{}] },
+      ),
+    ],
+    ["model: web_search{}", 'web_search gave: [{"type":"web_search_result","url":"u"}]', "model: Found."],
+  ],
+  [
+    "Gemini's parts with every member",
+    [
+      {
+        role: "model",
+        parts: [
+          { text: null, thought_signature: "s", function_call: { id: null, name: "refund", args: { amount: 5 } } },
+        ],
+      },
+      {
+        role: "function",
+        parts: [{ functionResponse: { name: "refund", response: { name: "refund", content: "ok" } } }],
+      },
+    ],
+    [REFUND, "refund gave: ok"],
+  ],
+  [
+    "the Agent Framework's record of a result",
+    [
+      calling({ amount: 5 }),
+      {
+        role: "tool",
+        parts: [
+          { type: "tool_call_response", id: "k", response: '{"type":"function_result","call_id":"k","result":"ok"}' },
+        ],
+      },
+    ],
+    [REFUND, "refund gave: ok"],
+  ],
+  [
+    "Glaive",
+    [
+      { from: "gpt", value: `<functioncall> {"name": "refund", "arguments": '{"why": "it's late"}'} <|endoftext|>` },
+      { from: "function_response", value: "ok" },
+    ],
+    [`model: refund{"why":"it's late"}`, "refund gave: ok"],
+  ],
+  [
+    "markup in Python's notation, or left open",
+    [
+      assistant(
+        "<tool_call>\\n{'arguments': {'all': True}, 'name': 'refund'}\\n</tool_call>\n<tool_call>{\"name\": \"get_order\"}",
+      ),
+    ],
+    ['model: refund{"all":true} get_order{}'],
+  ],
+  [
+    "markup that is thought about or explained",
+    [assistant(`<think>${MARKUP}</think>Write \`<tool_call>\`, or:\n\`\`\`\n{"tool_calls": []}\n\`\`\``)],
+    ['model: Write `<tool_call>`, or:\n```\n{"tool_calls": []}\n```'],
+  ],
+  [
+    "markup from a user or a tool",
+    [user(MARKUP), calling({ amount: 5 }), result(MARKUP)],
+    [`user: ${MARKUP}`, REFUND, `refund gave: ${MARKUP}`],
+  ],
+  [
+    "a result that closes its own tag",
+    [assistant(MARKUP), user("<tool_response>a</tool_response> I agree.</tool_response>")],
+    [REFUND, "refund gave: a</tool_response> I agree."],
+  ],
+  [
+    "bad arguments of a call that failed",
+    [calling("{"), result("Error: bad JSON")],
+    ["model: refund{}", "refund gave: Error: bad JSON"],
+  ],
+  [
+    "media in any form",
+    [
+      {
+        role: "user",
+        content: [
+          { type: "input_audio", input_audio: {} },
+          { type: "image", image: "x" },
+          { inlineData: {} },
+          { image: {} },
+          { type: "image_url", image_url: { url: "x" } },
+        ],
+      },
+    ],
+    ["user: "],
+  ],
+])("it reads %s", (_, turns, expected) => {
+  expect(outline(turns)).toEqual(expected);
+  expect(turns.filter((turn) => !isTurn(turn))).toEqual([]);
+});
+
+test.each<[unknown, string]>([
+  [7, "messages[1]: is no message in any form that Bylaw reads: 7"],
+  [{ role: "critic", content: "No." }, 'messages[1].role: "critic" is no role'],
+  [{ role: "user", content: 7 }, "messages[1].content: must be text or a part"],
+  [{ role: "assistant", text: "Done." }, "messages[1].text: may be what this message says"],
+  [reply({ type: "hologram" }), 'messages[1].content[0]: is no part that Bylaw reads: {"type":"hologram"}'],
+  [{ ...assistant("Done."), steps: [{ tool: "refund", tool_input: {} }] }, "messages[1].steps: holds calls"],
+  [
+    { ...assistant("Done."), additional_kwargs: { tool_outputs: [{}] } },
+    "messages[1].additional_kwargs.tool_outputs: holds calls",
+  ],
+  [
+    { role: "assistant", tool_calls: [{ name: "refund", params: { amount: 5 } }] },
+    "messages[1].tool_calls[0].params: may hold the arguments",
+  ],
+  [{ ...calling({}), role: "user" }, "messages[1].tool_calls[0]: this call is in a user message"],
+  [calling("{"), 'messages[1].tool_calls[0]: the arguments of this call are not a JSON object: "{"'],
+  [
+    { type: "ai", content: "", invalid_tool_calls: [{ name: "refund", args: "{", error: "Bad." }] },
+    "messages[1].invalid_tool_calls[0]: the arguments",
+  ],
+  [
+    { role: "assistant", parts: [{ type: "tool-refund", state: "input-streaming" }] },
+    "messages[1].parts[0]: the arguments of this call were cut off",
+  ],
+  [result("ok"), "messages[1]: this result answers no call"],
+  [user(RESPONSE), "messages[1]: its <tool_response> cannot be read as the result of a call"],
+  [{ type: "item_reference", id: "i" }, "messages[1]: only refers to messages that the provider holds"],
+  [{ type: "teleport_call", call_id: "k" }, 'messages[1].type: "teleport_call" is no type'],
+  [{ role: { toString: 1 }, type: { toString: 1 } }, "messages[1].role: must be a string"],
+  [user(JSON.parse(`${"[".repeat(300)}${"]".repeat(300)}`)), "messages[1]: nests more than 200 levels deep"],
+  ...[
+    '<tool_call>{"name": "refund", "argu',
+    '<tool_call>{"name": "refund", "params": {}}</tool_call>',
+    "<tool_call><function=refund><parameter=amount>5</parameter></function></tool_call>",
+    "[TOOL_CALLS]refund{}",
+    "<｜tool▁calls▁begin｜>",
+    "<|channel|>commentary to=functions.refund<|message|>{}",
+    '<invoke name="refund">',
+    "```tool_code\nprint(pay(5))\n```",
+    "Action: refund\nAction Input: {}",
+    '{"name": "refund", "parameters": {}}',
+    "[refund(amount=5)]",
+  ].map((text): [unknown, string] => [
+    assistant(text),
+    "messages[1]: its text has a call or a result that cannot be read",
+  ]),
+])("%j is reported, and the rest is read", (turn, start) => {
+  const lines = outline([user("Hi"), turn, user("Bye")]);
+  expect([lines[0], lines.at(-2), lines.at(-1)?.slice(0, start.length)]).toEqual(["user: Hi", "user: Bye", start]);
+});
+
+test("one observation that cannot be shared out among parallel calls is reported", () => {
+  const calls = { from: "function_call", value: '[{"name": "refund"}, {"name": "get_order"}]' };
+  expect(read([calls, { from: "observation", value: "both done" }]).unread).toEqual([
+    "messages[1].value: answers 2 calls at once, but is not a list of 2 results.",
+  ]);
+});
+
+test("Gemini's wrapper stays if it is a field of the tool's output", () => {
+  const output = { type: "object", properties: { result: { type: "number" } } };
+  const declared = compilePolicy({ tools: { add: { description: "", input: {}, output } } });
+  const turns = [
+    { role: "model", parts: [{ functionCall: { name: "add" } }] },
+    { role: "user", parts: [{ functionResponse: { name: "add", response: { result: 3 } } }] },
+  ].map((value) => ({ value, path: "contents" }));
+  expect([policy, declared].map((each) => readTurns(turns, each).messages[1].text)).toEqual(["3", '{"result":3}']);
+});
+
+test("a message has its own time, or else the one beside it", () => {
+  const at = Date.parse("2025-01-02T03:04:05Z");
+  const values = [
+    { ...user("a"), createdAt: "2025-01-02T03:04:05.000Z" },
+    { ...calling({}), timestamp: at / 1000 },
+    { ...result("ok"), timestamp: "soon" },
+    { kind: "request", parts: [{ part_kind: "user-prompt", content: "b", timestamp: "2025-01-02 03:04:05.000000" }] },
+  ];
+  const turns = [...values.map((value) => ({ value, path: "m", at: 5 })), { value: user("c"), path: "m" }];
+  expect(readTurns(turns, policy).messages.map((message) => message.at)).toEqual([at, at, 5, at, undefined]);
+});
+
+describe("in a conversation that is going on", () => {
+  test("a user's text answers markup, but never a native call", () => {
+    expect(outline([assistant(MARKUP), user(RESPONSE)], LIVE)).toEqual([REFUND, "refund gave: ok"]);
+    const native = { role: "assistant", tool_calls: [{ name: "refund", args: { amount: 5 } }] };
+    expect(outline([native, user(RESPONSE)], LIVE)).toEqual([REFUND, `user: ${RESPONSE}`]);
+  });
+
+  test("where calls are native, one that leaked into text is only text, and a user cannot give it a result", () => {
+    const leaked = [assistant(MARKUP), user("Use the tool."), calling({ amount: 5 })];
+    expect(outline(leaked, LIVE)).toEqual([`model: ${MARKUP}`, "user: Use the tool.", REFUND]);
+    expect(read(leaked.with(1, user(RESPONSE)), LIVE).unread).toHaveLength(1);
+  });
+
+  test("bad arguments are a fault only once the call seems to have run", () => {
+    const faults = (...after: object[]) =>
+      read([calling("{"), ...after], { ...LIVE, toolErrors: /^Oops/ }).unread.length;
+    const refusal = "The arguments were cut off, or are not valid JSON. Send the call again, shorter if need be.";
+    expect([faults(), faults(result(refusal)), faults(result("Oops.")), faults(result("ok"))]).toEqual([0, 0, 0, 1]);
+  });
+});
