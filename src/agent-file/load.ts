@@ -7,6 +7,7 @@ import {
   type Fault,
   formatPath,
   type Notice,
+  type Path,
   throwFaults,
 } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
@@ -26,6 +27,9 @@ import { currentLoad, discardTools } from "./tracking.ts";
 
 type Overrides = Partial<AgentOptions>;
 
+/** A notice in a module has no position. */
+export type FileNotice = Partial<FileFault> & Pick<Notice, "level" | "message">;
+
 /** A validated agent file. Its tools are loaded and their servers are running, but no model exists yet. */
 export type AgentFile = {
   options: AgentOptions;
@@ -34,8 +38,12 @@ export type AgentFile = {
   /** Which results in chat logs and gateway traffic mean failure. */
   toolErrors?: RegExp;
   gateway?: GatewayOptions;
-  /** Variables that a run would need and that are not set, and likely mistakes. Those in a module have no position. */
-  notices: readonly (Partial<FileFault> & Pick<Notice, "level" | "message">)[];
+  /** Variables that a run would need and that are not set, and likely mistakes. */
+  notices: readonly FileNotice[];
+  /** Gives a further notice its position in the file. */
+  locate(notice: Notice): FileNotice;
+  /** The place in the file that brings the tool. */
+  originOf(tool: string): Path;
   /** Throws unless `faults` is empty, with their positions in the file. Their paths are as in `options`. */
   refuse(faults: readonly Fault[]): void;
   /** Creates the models, so it needs their API keys. Closing the agent closes the file's tools. */
@@ -81,12 +89,12 @@ async function readModule(path: string, overrides: Overrides): Promise<AgentFile
   }
   const original = exported as Agent;
   const options = { ...runnerOf(original).agent.options, ...overrides };
+  const locate = (notice: Notice): FileNotice => ({ ...notice, message: describeFault(notice) });
   return {
     options,
-    notices: checkDefinition(options, { needsModel: false }).notices.map((each) => ({
-      ...each,
-      message: describeFault(each),
-    })),
+    notices: checkDefinition(options, { needsModel: false }).notices.map(locate),
+    locate,
+    originOf: () => ["tools"],
     refuse: throwFaults,
     createAgent: async (more) => createAgent({ ...options, ...more }, sourceOf(path, { ...overrides, ...more })),
     // In a reload, the module's store may be the one that is being served.
@@ -125,12 +133,15 @@ async function readData(path: string, overrides: Overrides, purpose: Purpose): P
       ...notices.map((each) => ({ ...placeAtSource(each), level: each.level })),
     ];
   });
+  const locate = (notice: Notice): FileNotice => ({ ...parsed.locate(notice), level: notice.level });
   return {
     options,
     store: location,
     toolErrors: toolErrors === undefined ? undefined : new RegExp(toolErrors),
     gateway,
-    notices: notices.map((notice) => ({ ...parsed.locate(notice), level: notice.level })),
+    notices: notices.map(locate),
+    locate,
+    originOf: (tool) => placeAtSource({ path: ["tools", tool], message: "" }).path,
     refuse: (found) => refuse(found.map(placeAtSource)),
     createAgent: (more = {}) =>
       closingOnError(async () => {

@@ -46,7 +46,7 @@ let parser: Cel.Environment | undefined;
 /** Throws a `ParseError`. */
 export function parse(source: string): Node {
   parser ??= new (loadCel().Environment)({ limits: { maxAstNodes: 2000 } });
-  const code = source.replace(STRING, (text) => " ".repeat(text.length));
+  const code = withoutStrings(source);
   if (code.includes("//")) throw new ParseError(NO_COMMENTS, code.indexOf("//"));
   let ast: Cel.ASTNode;
   try {
@@ -58,6 +58,11 @@ export function parse(source: string): Node {
     throw new ParseError(`Syntax error. ${explain(summary)}.`, Math.min(range?.start ?? 0, source.length));
   }
   return convert(ast);
+}
+
+/** The source with spaces in place of its strings. */
+export function withoutStrings(source: string): string {
+  return source.replace(STRING, (text) => " ".repeat(text.length));
 }
 
 const PUNCTUATION: Readonly<Record<string, string>> = {

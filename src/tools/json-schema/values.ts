@@ -52,6 +52,6 @@ function mapParts(value: Json, forms: readonly JsonSchema[], change: (part: Json
   );
 }
 
-function propertySchemas(forms: readonly JsonSchema[], key: string): unknown[] {
+export function propertySchemas(forms: readonly JsonSchema[], key: string): unknown[] {
   return forms.map((form) => childAt(form.properties, key) ?? form.additionalProperties);
 }
