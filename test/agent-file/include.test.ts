@@ -99,6 +99,7 @@ test("check passes a doubtful file, and says what may be wrong", async () => {
     expect.stringMatching(/^warning: a.yaml:6:37: .*write {{args.amount}}/),
     expect.stringMatching(/^warning: a.yaml:3:32: rules\[1\].require: The wait for "c" can outlast .* fresh\(\)/),
     expect.stringMatching(/^note: a.yaml:5:23: rules\[3\].limit: Give the agent a "name"/),
+    expect.stringMatching(/^warning: a.yaml:3:33: rules\[1\].require: pay can never be called: .* of pay itself/),
   ]);
   expect((await bylaw("check", "short.yaml")).stderr).not.toContain("outlast");
 });

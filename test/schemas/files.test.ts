@@ -20,7 +20,7 @@ const faulty = object({ to: { $ref: "#/$defs/Payee" }, amount: { type: "number",
 
 test("check warns of a fault in a declared schema, at the source that brought it", async () => {
   const warning =
-    /^warning: agent.json:1:\d+: tools\[0\]: pay: has a faulty schema.*input.properties.to.\$ref: "#\/\$defs\/Payee" points to nothing.\n$/;
+    /^warning: agent.json:1:\d+: tools\[0\]: pay: has a faulty schema.*input.properties.to.\$ref: "#\/\$defs\/Payee" points to nothing.\nnote: .* pay has no guard.*\n$/;
   expect(await check(faulty)).toMatchObject({ code: 0, stderr: expect.stringMatching(warning) });
 });
 

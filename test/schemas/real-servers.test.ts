@@ -30,7 +30,10 @@ test.each(Object.entries(SERVERS))(
     ]);
     onTestFinished(() => Object.values(tools)[0].close());
     const names = Object.keys(tools);
-    expect(checked).toEqual({ stdout: expect.stringContaining(`has no faults (${names.length} tool`), stderr: "" });
+    expect(checked).toEqual({
+      stdout: expect.stringContaining(`has no faults (${names.length} tool`),
+      stderr: expect.stringMatching(/^(note: .* no guard\..*\n)?$/),
+    });
 
     for (const provider of PROVIDERS) {
       const api = await loopback(provider, [({ tools: offered }) => offered.map(({ name }) => name).join()]);
