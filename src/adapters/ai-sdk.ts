@@ -3,7 +3,15 @@ import type { ModelMessage, ToolResultPart, ToolSet } from "ai";
 import { BylawError, messageOf } from "../base/errors.ts";
 import { deniedResult } from "../policy/denials.ts";
 import type { Policy } from "../policy/options.ts";
-import { type ChatMessage, type ChatResult, promptMessage, replyMessage, resultMessage, textIn } from "./chat.ts";
+import {
+  type ChatMessage,
+  type ChatResult,
+  promptMessage,
+  replyMessage,
+  resultMessage,
+  textIn,
+  withResultsPaired,
+} from "./chat.ts";
 import { type Attempt, Gate, type GuardOptions } from "./gate.ts";
 import { Reply } from "./reply.ts";
 
@@ -135,7 +143,7 @@ function decisionsIn(messages: readonly ModelMessage[]): { id: string; approved:
 export function toMessages(messages: readonly ModelMessage[]): ChatMessage[] {
   // A refused call gets its result only once the calls that were approved beside it have run.
   const refusals = decisionsIn(messages).flatMap(({ id, approved, reason }) => (approved ? [] : refusalOf(id, reason)));
-  return [...messages.flatMap(convert), ...refusals];
+  return withResultsPaired([...messages.flatMap(convert), ...refusals]);
 }
 
 function convert(message: ModelMessage): ChatMessage[] {

@@ -1,6 +1,7 @@
 // A conversation as Chat Completions messages, which is how adapters give theirs to a policy.
 
-import { toJson } from "../base/json.ts";
+import { isTextType } from "../audit/forms/common-parts.ts";
+import { toJson, tryParse } from "../base/json.ts";
 import { resultText } from "../log/messages.ts";
 
 type ContentPart = { type: "text"; text: string } | { type: "attachment" };
@@ -16,12 +17,10 @@ export type ToolCall = { id: string; tool: string; args: unknown };
 /** The frameworks agree that content is text or a list of parts, in which text is `text`. */
 type Content = string | readonly { type: string; text?: unknown }[];
 
-const TEXT_TYPES = ["text", "input_text", "output_text"];
-
 function partsOf(content: Content): ContentPart[] {
   if (typeof content === "string") return [{ type: "text", text: content }];
   return content.map(({ type, text }) =>
-    TEXT_TYPES.includes(type) && typeof text === "string" ? { type: "text", text } : { type: "attachment" },
+    isTextType(type) && typeof text === "string" ? { type: "text", text } : { type: "attachment" },
   );
 }
 
@@ -44,6 +43,23 @@ export function replyMessage(content: Content, calls: readonly ToolCall[]): Chat
 
 export function resultMessage(id: string, value: unknown, isError = false): ChatResult {
   return { role: "tool", tool_call_id: id, content: asText(value), is_error: isError };
+}
+
+/**
+ * A policy refuses a conversation that does not add up, but a framework's need not. Its history may be trimmed to a
+ * result whose call is gone, and it may word the failure of a call with broken arguments in any way.
+ */
+export function withResultsPaired(messages: readonly ChatMessage[]): ChatMessage[] {
+  const waiting: ChatCall[] = [];
+  return messages.flatMap((message): ChatMessage[] => {
+    if (message.role === "assistant") waiting.unshift(...message.tool_calls);
+    if (message.role !== "tool") return [message];
+    const index = waiting.findIndex(({ id }) => id === message.tool_call_id || !id || !message.tool_call_id);
+    const [call] = index < 0 ? [] : waiting.splice(index, 1);
+    if (!call) return [];
+    const isBroken = tryParse(call.function.arguments.trim() || "{}") === undefined;
+    return [isBroken ? { ...message, is_error: true } : message];
+  });
 }
 
 function asText(value: unknown): string {

@@ -14,7 +14,7 @@ import { checkerOf } from "../policy/policy.ts";
 import { contextShape } from "../policy/shapes.ts";
 import type { Guard } from "../rules/guards.ts";
 import type { ToolGuards } from "../rules/rulebook.ts";
-import { type ChatMessage, resultMessage, type ToolCall } from "./chat.ts";
+import { type ChatMessage, resultMessage, type ToolCall, withResultsPaired } from "./chat.ts";
 import type { EndTurn, Reply } from "./reply.ts";
 
 export type GuardOptions<FrameworkContext = unknown> = {
@@ -168,7 +168,8 @@ export class Gate<FrameworkContext> {
   ) {
     const given = this.#options.context;
     const facts = typeof given === "function" ? await given(context) : given;
-    return this.#policy.check(call, { messages: reply.after(earlier()), context: facts, signal, ...options });
+    const messages = withResultsPaired(reply.after(earlier()));
+    return this.#policy.check(call, { messages, context: facts, signal, ...options });
   }
 
   /** A read takes its turn like an effect if the earlier reads could change its verdict. */

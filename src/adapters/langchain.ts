@@ -21,6 +21,7 @@ import {
   resultMessage,
   type ToolCall,
   textIn,
+  withResultsPaired,
 } from "./chat.ts";
 import { type Attempt, Gate, type GuardOptions } from "./gate.ts";
 import { Reply } from "./reply.ts";
@@ -163,11 +164,13 @@ function resultIn(output: unknown, id: string): ChatResult | undefined {
 
 /** LangChain's messages in a form that a policy's `check` and `checkAnswer` read. */
 export function toMessages(messages: readonly BaseMessage[]): ChatMessage[] {
-  return messages.map((message) => {
-    if (ToolMessage.isInstance(message)) return resultOf(message);
-    if (AIMessage.isInstance(message)) return replyMessage(message.content, callsOf(message));
-    return promptMessage(HumanMessage.isInstance(message) ? "user" : "system", message.content);
-  });
+  return withResultsPaired(messages.map(convert));
+}
+
+function convert(message: BaseMessage): ChatMessage {
+  if (ToolMessage.isInstance(message)) return resultOf(message);
+  if (AIMessage.isInstance(message)) return replyMessage(message.content, callsOf(message));
+  return promptMessage(HumanMessage.isInstance(message) ? "user" : "system", message.content);
 }
 
 function callsOf({ tool_calls = [] }: AIMessage): ToolCall[] {

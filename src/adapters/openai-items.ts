@@ -2,7 +2,15 @@
 import type { AgentInputItem } from "@openai/agents";
 import { isObject } from "../base/json.ts";
 import { deniedResult } from "../policy/denials.ts";
-import { type ChatMessage, promptMessage, replyMessage, resultMessage, type ToolCall, textIn } from "./chat.ts";
+import {
+  type ChatMessage,
+  promptMessage,
+  replyMessage,
+  resultMessage,
+  type ToolCall,
+  textIn,
+  withResultsPaired,
+} from "./chat.ts";
 
 const REJECTED = "Tool execution was not approved.";
 
@@ -27,7 +35,7 @@ export function toMessages(items: readonly AgentInputItem[]): ChatMessage[] {
       messages.push(resultMessage(id, text === REJECTED ? deniedResult(id, text) : text, status !== "completed"));
     }
   }
-  return messages;
+  return withResultsPaired(messages);
 }
 
 const PART_TYPES: readonly unknown[] = ["text", "image", "file", "input_text", "input_image", "input_file"];
