@@ -22,13 +22,14 @@ export function describeFailure({ test, verdict, problems, passed }: TestResult)
   ];
 }
 
-/** What a reader should know before relying on a test that passed. */
-export function describeNotes({ verdict, passed }: TestResult): string[] {
+/** What a reader should know before relying on the verdict. */
+export function describeNotes({ verdict, hints, passed }: TestResult): string[] {
   const { reasons, warnings, undecided, built } = verdict;
   const unjudged = undecided.filter(({ lacks }) => lacks === "judge").map(({ rule }) => rule ?? "the principles");
   const errors = passed ? [...reasons, ...warnings].filter(({ error }) => error) : [];
   return [
     ...errors.map(({ rule, error }) => `${rule} could not be worked out, which counts as a breach: ${error}`),
+    ...hints,
     ...(unjudged.length > 0 ? [`Not judged, since no model runs: ${unjudged.join(", ")}.`] : []),
     ...(built === undefined ? [] : [`outputFrom builds the answer, so that was checked: ${fit(built, MAX_COLUMNS)}`]),
   ].map(oneLine);

@@ -25,10 +25,12 @@ export type CallStep = {
 
 export type Step = UserStep | AssistantStep | CallStep;
 
-/** `args` as text are read as a model's are, so they may be broken JSON. */
 export type TestedCall = Pick<CallStep, "tool" | "undeclared"> & {
+  /** Text is read as a model's is, so it may be broken JSON. */
   args?: JsonObject | string;
   by?: "model" | "runtime";
+  /** The agent does not have the tool, but a gateway's client has brought it. */
+  fromClient?: boolean;
 };
 
 /** With no `args`, it answers every read of the tool. */

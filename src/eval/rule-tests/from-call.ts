@@ -3,12 +3,12 @@ import { canonical, equal, isObject, type Json } from "../../base/json.ts";
 import { inputOf } from "../../check/arguments.ts";
 import type { CallState } from "../../log/call-state.ts";
 import type { Reservation } from "../../log/events.ts";
-import { failedAfterActing } from "../../log/history.ts";
+import { type CallRecord, failedAfterActing } from "../../log/history.ts";
 import { textOf } from "../../log/messages.ts";
 import type { Thread } from "../../log/thread.ts";
-import { Catalog } from "../../rules/catalog.ts";
 import type { CallStep, RuleTest, Step, TestedCall } from "./format.ts";
 import { historyOf, outcomeOfResult, type TestOptions } from "./history.ts";
+import { familyTools } from "./other-tools.ts";
 import { TestPorts } from "./ports.ts";
 
 /** One check of a call: the thread as it was at the time `at`, what the check learnt from outside, and its verdict. Of repeated reads and counts, the last is used. */
@@ -25,7 +25,7 @@ export async function testOf(name: string, past: PastCheck, options: TestOptions
   const firstOfReply = call.reply?.firstCall ?? call.position;
   const text = textOf(call.reply?.parts ?? []);
   const before = await writer.calls(thread.calls.slice(firstOfReply, call.position));
-  const after = call.reply?.tools.slice(before.length + 1) ?? [];
+  const after = call.reply?.tools.slice(call.position - firstOfReply + 1) ?? [];
   const now = thread.fixedNow ?? at;
   const test: RuleTest = {
     name,
@@ -56,6 +56,11 @@ function unlessEmpty<T extends object>(value: T | undefined): T | undefined {
   return value && Object.keys(value).length > 0 ? value : undefined;
 }
 
+function argsOf(args: Json): CallStep["args"] {
+  return isObject(args) ? unlessEmpty(args) : undefined;
+}
+
+/** Arguments are written as they went into the tool's schema, since the test puts them through it again. */
 class StepWriter {
   readonly #past: PastCheck;
   readonly #options: TestOptions;
@@ -64,7 +69,7 @@ class StepWriter {
   constructor(past: PastCheck, options: TestOptions) {
     this.#past = past;
     this.#options = options;
-    this.#declared = Catalog.of([], options.policy.tools).family.names;
+    this.#declared = familyTools(options.policy);
   }
 
   /** What rules can read of the thread before the position `end`. */
@@ -86,11 +91,16 @@ class StepWriter {
     return steps;
   }
 
+  /** The calls that a sub-agent made under inherited guards come before its own, as those guards read them. */
   calls(calls: readonly CallState[]): Promise<CallStep[]> {
+    const all = calls.flatMap((call): CallRecord[] => [
+      ...(call.inner ?? []).map((inner) => ({ ...inner, started: true, position: call.position })),
+      { ...call, args: inputOf(call) },
+    ]);
     return Promise.all(
-      calls.map(async (call) => ({
+      all.map(async (call) => ({
         tool: call.tool,
-        args: this.#argsOf(call),
+        args: argsOf(call.args),
         ...(await this.#endingOf(call)),
         exposed: call.exposed && [...call.exposed],
         undeclared: this.#declared.includes(call.tool) ? undefined : true,
@@ -100,13 +110,14 @@ class StepWriter {
   }
 
   tested(): TestedCall {
-    const { call } = this.#past;
+    const { call, expect } = this.#past;
+    const isUnknown = !this.#options.policy.tools.has(call.tool);
     const part = call.reply?.parts?.filter((each) => each.type === "call").find(({ id }) => id === call.id);
     return {
       tool: call.tool,
-      args: part?.unreadable ?? this.#argsOf(call),
+      args: part?.unreadable ?? argsOf(inputOf(call)),
       by: call.by === "runtime" ? "runtime" : undefined,
-      undeclared: this.#options.policy.tools.has(call.tool) ? undefined : true,
+      ...(isUnknown && (expect === "invalid" ? { undeclared: true } : { fromClient: true })),
     };
   }
 
@@ -119,13 +130,7 @@ class StepWriter {
     );
   }
 
-  /** As they went into the tool's schema, since the test puts them through it again. */
-  #argsOf(call: CallState): CallStep["args"] {
-    const input = inputOf(call);
-    return isObject(input) ? unlessEmpty(input) : undefined;
-  }
-
-  async #endingOf(call: CallState): Promise<Pick<CallStep, "result" | "error" | "outcome">> {
+  async #endingOf(call: CallRecord): Promise<Pick<CallStep, "result" | "error" | "outcome">> {
     const { tool, outcome, started, result = null, error = "" } = call;
     if (outcome === "pending" || outcome === "unknown") return { outcome };
     if (!started) return { outcome: "denied" };

@@ -12,10 +12,13 @@ import { MemoryLimits } from "../../stores/memory-limits.ts";
 import { readResult } from "../../tools/result.ts";
 import type { RuleTest } from "./format.ts";
 import { TESTED } from "./history.ts";
+import { policyFor } from "./other-tools.ts";
 
 export class TestPorts implements Ports {
   /** What the test would have to say for its verdict to be a run's. */
   readonly problems = new Set<string>();
+  /** The reads that the test does not answer, of tools that have no code. A run could not make those either. */
+  readonly hints = new Set<string>();
   readonly now: () => number;
   readonly #policy: Policy;
   readonly #test: RuleTest;
@@ -34,8 +37,8 @@ export class TestPorts implements Ports {
     const given = reads.findLast((each) => equal(each.args, args)) ?? reads.findLast((each) => !each.args);
     if (!given) {
       const entry = `{ tool: ${tool.name}, args: ${JSON.stringify(args)}, result: ... }`;
-      if (tool.kind === "local")
-        this.problems.add(`${rule} reads ${tool.name} with fresh(). Add under "fresh": ${entry}`);
+      const advice = `${rule} reads ${tool.name} with fresh(). Add under "fresh": ${entry}`;
+      (tool.kind === "local" ? this.problems : this.hints).add(advice);
       return undefined;
     }
     const { result, error } = given.error === undefined ? await readResult(tool, given.result) : given;
@@ -71,7 +74,8 @@ export class TestPorts implements Ports {
 
   async #reservationsOf(thread: Thread, call: CallState, rule: string, at: number): Promise<Reservation[]> {
     const { id, tool: name, args, reply, position } = call;
-    const policy = this.#policy;
+    // It has run, so if the agent does not have its tool, a client did.
+    const policy = policyFor(this.#policy, { tool: name, fromClient: true });
     const tool = policy.tools.get(name);
     const guard = tool && policy.rules.on(tool).guards.find((each) => each.id === rule);
     if (!guard) return [];

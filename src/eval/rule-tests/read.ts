@@ -4,9 +4,9 @@ import { isObject } from "../../base/json.ts";
 import * as shape from "../../base/shape.ts";
 import { didYouMean } from "../../base/text.ts";
 import type { Policy } from "../../check/policy.ts";
-import { Catalog } from "../../rules/catalog.ts";
 import { either, keyedBy, knownName, repeatedNames, words } from "../shapes.ts";
 import { ageOf, OUTCOMES, type RuleTest, timeOf } from "./format.ts";
+import { familyTools } from "./other-tools.ts";
 
 const EXAMPLE = "{ name: no look-up, call: { tool: refund }, expect: { denied: RULE } }";
 
@@ -31,8 +31,7 @@ function testShape(policy: Policy): shape.Shape {
   const limited = guards.filter(({ kind }) => kind === "limit");
   const judged = guards.filter(({ kind }) => kind === "judge");
   const own = knownName([...policy.tools.keys()], "tool");
-  // Guards with `inherit` read the calls of sub-agents too.
-  const ownOrInner = knownName(Catalog.of([], policy.tools).family.names, "tool");
+  const ownOrInner = knownName(familyTools(policy), "tool");
   const ending = { args: jsonObject, result: shape.json, error: shape.text };
 
   return (test, path) => {
@@ -48,9 +47,10 @@ function testShape(policy: Policy): shape.Shape {
       fresh: shape.listOf(all(shape.fields({ tool: own, ...ending }, ["tool"]), exactlyOne("result", "error"))),
       used: keyedBy(ruleId(limited, '"limit" rule'), shape.amount),
       judge: keyedBy(ruleId(judged, '"judge" rule'), shape.oneOf("accept", "reject")),
-      call: callShape(own, {
+      call: callShape(ownOrInner, {
         args: (args, at) => (typeof args === "string" ? [] : jsonObject(args, at)),
         by: shape.oneOf("model", "runtime"),
+        fromClient: shape.flag,
       }),
       answer: shape.json,
       expect: expectShape(ruleId([...guards, ...duties], "rule")),
@@ -81,11 +81,9 @@ function stepShape(call: shape.Shape, at: shape.Shape): shape.Shape {
 
 function callShape(tool: shape.Shape, more: Record<string, shape.Shape>): shape.Shape {
   return (call, path) => {
-    const isUndeclared = isObject(call) && call.undeclared === true;
-    return shape.fields({ tool: isUndeclared ? shape.text : tool, ...more, undeclared: shape.flag }, ["tool"])(
-      call,
-      path,
-    );
+    const isUndeclared = isObject(call) && (call.undeclared === true || call.fromClient === true);
+    const fields = { tool: isUndeclared ? shape.text : tool, ...more, undeclared: shape.flag };
+    return shape.fields(fields, ["tool"])(call, path);
   };
 }
 

@@ -4,6 +4,7 @@ import type { Breach } from "../../log/events.ts";
 import { Thread } from "../../log/thread.ts";
 import { type Expectation, type Rules, type RuleTest, timeOf } from "./format.ts";
 import { historyOf, TESTED, type TestOptions } from "./history.ts";
+import { policyFor } from "./other-tools.ts";
 import { TestPorts } from "./ports.ts";
 import { type Verdict, verdictOnAnswer, verdictOnCall } from "./verdict.ts";
 
@@ -12,19 +13,22 @@ export type TestResult = {
   verdict: Verdict;
   /** What the test lacks for its verdict to be a run's. With any, it fails. */
   problems: string[];
+  /** What the test may have left out by mistake. */
+  hints: string[];
   passed: boolean;
 };
 
 export async function runTest(test: RuleTest, options: TestOptions): Promise<TestResult> {
-  const { policy } = options;
-  const history = await historyOf(test, options);
+  const policy = test.call ? policyFor(options.policy, test.call) : options.policy;
+  const history = await historyOf(test, { ...options, policy });
   const ports = new TestPorts(policy, test, history.events, timeOf(test.now, options.now));
   const thread = new Thread(history.events);
   const verdict = await (test.call
     ? verdictOnCall(policy, thread, thread.call(TESTED), ports)
     : verdictOnAnswer(policy, thread, ports));
   const problems = [...history.problems, ...ports.problems];
-  return { test, verdict, problems, passed: problems.length === 0 && meets(verdict, test.expect) };
+  const hints = verdict.reasons.some(({ error }) => error) ? [...ports.hints] : [];
+  return { test, verdict, problems, hints, passed: problems.length === 0 && meets(verdict, test.expect) };
 }
 
 function meets({ outcome, reasons, warnings }: Verdict, expected: Expectation): boolean {

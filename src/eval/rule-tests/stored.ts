@@ -15,6 +15,9 @@ type Ruling = { event: LogEvent; expect: Expectation };
  */
 export function* storedChecks(log: readonly LogEvent[], run: string, id: string): Generator<PastCheck> {
   const own = log.filter((event) => event.run === run && "call" in event && event.call === id);
+  // A policy's check decides one call, and takes the others of its reply as started.
+  const isCheck = log.some((event) => event.type === "run.started" && event.run === run && event.kind === "check");
+  if (isCheck && !own.some((event) => "policy" in event)) return;
   for (const { event, expect } of rulingsIn(own, id)) {
     const before = own.filter(({ seq }) => seq < event.seq);
     const thread = threadAt(log, event);
@@ -48,10 +51,15 @@ function rulingsIn(events: readonly LogEvent[], id: string): Ruling[] {
     const [held] = asked ? rulesOf(asked) : [];
     return held === undefined ? [] : [{ event, expect: { held } }];
   });
+  // The call needed a person who had refused it already, or who could not be asked.
+  if (holds.length === 0 && !started && ended?.breach) return [{ event: ended, expect: { held: ended.breach.rule } }];
+
   const warned = events.flatMap((event) => (event.type === "warning" && event.breach ? event.breach.rule : []));
   const expect = holds.at(-1)?.expect ?? expectationOf("allowed", [], warned);
+  // A dry run of a policy's check passes the rules, and then ends the call.
+  const passed = started ?? (holds.length === 0 && ended?.policy ? ended : undefined);
   // A person may be asked before the earlier calls have ended, and then only the check at the start had their results.
-  return [...holds.reverse(), ...(started ? [{ event: started, expect }] : [])];
+  return [...holds.reverse(), ...(passed ? [{ event: passed, expect }] : [])];
 }
 
 /** A read may be checked while its reply is still streaming, so the rest of that reply is added. */
