@@ -3,6 +3,7 @@
 import { HistoryImport } from "../check/import.ts";
 import type { Policy } from "../check/policy.ts";
 import type { Ports } from "../check/ports.ts";
+import type { CallState } from "../log/call-state.ts";
 import { textOf } from "../log/messages.ts";
 import { answeringReply } from "../log/run-state.ts";
 import { Thread } from "../log/thread.ts";
@@ -23,6 +24,8 @@ export type AuditOptions = {
   reviewer?: Reviewer;
   /** The counts of `limit` rules, which go on from one conversation to the next. */
   counts?: Counts;
+  /** Is given each call just before its check, with the thread and the ports of that check. */
+  beforeCall?(thread: Thread, call: CallState, ports: Ports): Promise<void>;
 };
 
 /** `findings` has the breaches among the `checks`. */
@@ -70,12 +73,14 @@ class Auditor {
   /** Checks the waiting calls, and then the answer. A verdict reads only the calls before its own. */
   async catchUp(): Promise<void> {
     const { thread, checks } = this;
-    const { policy, counts } = this.#options;
+    const { policy, counts, beforeCall } = this.#options;
     for (const proposal of this.calls.splice(0)) {
       const call = thread.call(proposal.call);
       // The calls of one reply take turns, so none is checked before the one before it has ended.
       const at = Math.max(proposal.at, thread.calls[call.position - 1]?.endedAt ?? proposal.at);
-      const { check, reservations } = await checkPastCall(policy, thread, call, this.#portsAt(at));
+      const ports = this.#portsAt(at);
+      await beforeCall?.(thread, call, ports);
+      const { check, reservations } = await checkPastCall(policy, thread, call, ports);
       counts?.add(reservations, at);
       checks.push(check);
     }
