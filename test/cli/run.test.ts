@@ -146,7 +146,7 @@ describe("check", () => {
   test("needs no key and no variable", async () => {
     const yaml = AGENT.replace("openai:gpt-5.5", `{ id: "anthropic:a", apiKey: "\${KEY}", baseUrl: "\${URL}" }`);
     const { code, stdout, stderr } = await (await project([], { "agent.yaml": yaml })).bylaw("check", "agent.yaml");
-    expect([code, stdout]).toEqual([0, "✓ agent.yaml has no faults (2 tools, 2 rules, 0 principles)\n"]);
+    expect([code, stdout]).toEqual([0, "✓ agent.yaml has no faults (2 tools, 2 rules, 0 principles), but 2 notes\n"]);
     expect(stderr).toContain("KEY is not set");
   });
 
@@ -171,7 +171,10 @@ describe("init", () => {
     );
     const { stdout } = await bylaw("init", "my shop");
     const answer = await shell(stdout.slice(stdout.indexOf("Next:") + "Next:".length));
-    expect(answer).toMatchObject({ code: 0, stdout: expect.stringMatching(/no faults.*\n\n✓ 5 tests passed\.\nShipped\.\n$/s) });
+    expect(answer).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/no faults.*\n\n✓ 5 tests passed\.\nShipped\.\n$/s),
+    });
     expect(answer.stderr).toContain('"status":"shipped"');
     const schema = /\$schema=(.*)/.exec(readFileSync(join(folder, "my shop/agent.yaml"), "utf8"))?.[1] ?? "";
     expect(readFileSync(join(folder, "my shop", schema), "utf8")).toContain('"outputFrom"');
