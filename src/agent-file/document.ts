@@ -39,9 +39,12 @@ export type DataFile = {
   locate(fault: Fault, message?: string): FileFault;
 };
 
+/** `hasFreeData` is for a file in which any key may be right, so that no later check would notice a stray one. */
+type ParseOptions = { hasFreeData?: boolean };
+
 /** Throws a `FileError` for bad syntax. */
-export async function readDataFile(file: string): Promise<DataFile> {
-  return parseData(file, await readText(file));
+export async function readDataFile(file: string, options?: ParseOptions): Promise<DataFile> {
+  return parseData(file, await readText(file), options);
 }
 
 /** A fault inside a YAML anchor is found again at each alias, so duplicates are removed. */
@@ -51,7 +54,7 @@ export function fileErrorOf({ locate }: DataFile, faults: readonly Fault[]): Fil
 }
 
 /** As `readDataFile`, for text that is at hand. */
-export function parseData(file: string, text: string): DataFile {
+export function parseData(file: string, text: string, options: ParseOptions = {}): DataFile {
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, stringKeys: true });
   const at = (offset: number, message: string): FileFault => {
@@ -63,7 +66,7 @@ export function parseData(file: string, text: string): DataFile {
   // One syntax error causes a cascade of others, so only the first is reported.
   const [first] = [...document.errors, ...document.warnings].sort((a, b) => a.pos[0] - b.pos[0]);
   if (first) throw new FileError([at(first.pos[0], explain(first))]);
-  const misread = findMisread(document);
+  const misread = findMisread(document, options);
   if (misread) throw new FileError([at(startOf(misread.node), misread.message)]);
   try {
     return {
@@ -89,7 +92,7 @@ function explain({ code, message }: YAMLError): string {
 }
 
 /** Valid YAML that would not mean what its author wrote. */
-function findMisread(document: Document): { node: Node; message: string } | undefined {
+function findMisread(document: Document, { hasFreeData }: ParseOptions): { node: Node; message: string } | undefined {
   let found: ReturnType<typeof findMisread>;
   visit(document, {
     Scalar(_key, node, ancestors) {
@@ -104,6 +107,14 @@ function findMisread(document: Document): { node: Node; message: string } | unde
         isServerText(ancestors)
       ) {
         found ??= { node, message: `The server would get this as ${node.value}. Put it in quotes.` };
+      }
+    },
+    Pair(_key, { key, value }) {
+      if (hasFreeData && value === null && isNode(key)) {
+        found ??= {
+          node: key,
+          message: "YAML reads this as a key with no value. In { }, quote text that has a comma.",
+        };
       }
     },
     Alias(_key, node, ancestors) {

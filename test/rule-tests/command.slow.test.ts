@@ -14,13 +14,19 @@ test("it runs files of tests with no model and no tool, and exits by their resul
   const { bylaw, folder, server } = await bank([], {
     "rules.test.yaml": `\ufeff${TESTS.replaceAll("\n", " \r\n")}`,
     "wrong.yaml": TESTS.replace("11", "10"),
+    "comma.yaml": TESTS.replace("11", "1,100"),
     "faulty.yaml": TESTS.replace("within", "withn"),
   });
-  const [passed, failed, faulty] = await Promise.all([
+  const [passed, failed, faulty, comma] = await Promise.all([
     bylaw("test", "agent.yaml"),
     bylaw("test", "agent.yaml", "rules.test.yaml", "wrong.yaml", "--junit", "out/report.xml"),
     bylaw("test", "agent.yaml", "rules.test.yaml", "faulty.yaml"),
+    bylaw("test", "agent.yaml", "comma.yaml"),
   ]);
+  expect(comma).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("comma.yaml:4:42: YAML reads this as a key"),
+  });
   expect(passed).toMatchObject({ code: 0, stdout: expect.stringMatching(/hold or warn: large\n✓ 1 test passed\.\n$/) });
   expect(failed).toMatchObject({
     code: 1,

@@ -52,7 +52,7 @@ function testsBeside(path: string): string {
 }
 
 async function loadTests(file: string, policy: Policy): Promise<RuleTest[]> {
-  const data = await readDataFile(file);
+  const data = await readDataFile(file, { hasFreeData: true });
   const read = readTests(data.value, policy);
   if ("faults" in read) throw fileErrorOf(data, read.faults);
   return read.tests;
