@@ -78,7 +78,8 @@ function combine(cases: readonly Case[], others: readonly Case[]): readonly Case
 function merge(one: Case, other: Case): Case | undefined {
   const merged = new Map(one);
   for (const [subject, range] of other) {
-    const both = intersect(one.get(subject) ?? {}, range);
+    const earlier = one.get(subject);
+    const both = earlier ? intersect(earlier, range) : range;
     if (isEmpty(both)) return undefined;
     merged.set(subject, both);
   }

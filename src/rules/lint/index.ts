@@ -8,7 +8,7 @@ import { ANSWER } from "../guards.ts";
 import { type GuardSource, type ParsedRules, parseRules } from "../parse.ts";
 import type { Rulebook } from "../rulebook.ts";
 import { type Conflict, findConflict } from "./conflict.ts";
-import { Demands, formulaOf, treeOf } from "./demands.ts";
+import { type Demand, Demands, formulaOf, treeOf } from "./demands.ts";
 import { fixedParts } from "./parts.ts";
 import { simplifier } from "./simplify.ts";
 import { hasSubAgents, reachable, type Target, targetsOf } from "./targets.ts";
@@ -16,7 +16,7 @@ import { hasSubAgents, reachable, type Target, targetsOf } from "./targets.ts";
 /** `options` are those that `rules` were compiled from. Every warning is certain, so some mistakes get none. */
 export function lintRules(options: { rules?: unknown; let?: unknown }, tools: Toolbox, rules: Rulebook): Notice[] {
   const parsed = parseRules(options, []);
-  const targets = targetsOf(parsed, tools);
+  const targets = targetsOf(parsed, tools, rules);
   const reached = reachable(targets, rules.duties);
   const alone = (rule: GuardSource, path: Path): Demands => new Demands(rule, path, simplifier(parsed.lets), false);
 
@@ -75,8 +75,8 @@ function ruleWarnings(
     const demandsOf = (demands: Demands) => keys.flatMap((key) => demands.of(key));
     // `when: false` and `require: false` are there on purpose.
     if (formulaOf(demandsOf(alone)) === false) return undefined;
-    const each = targets.map((target) => findConflict(demandsOf(target.guards.get(rule) as Demands), target));
-    return findConflict(demandsOf(alone)) ?? (each.every(Boolean) ? each[0] : undefined);
+    const on = (target: Target) => demandsOf(target.guards.get(rule) as Demands);
+    return findConflict(demandsOf(alone)) ?? conflictsOnAll(targets, on)[0];
   };
   const never = conflictIn("when");
   if (never) return [warning(never, "This is never true")];
@@ -97,14 +97,23 @@ function behindOthers(
   targets: readonly Target[],
   reached: ReadonlySet<Target>,
 ): Conflict | undefined {
-  const conflicts = targets
-    .filter((target) => reached.has(target))
-    .map((target) => {
-      const others = target.demands.filter((demand) => demand.rule !== rule.id);
-      return findConflict([...others, ...(target.guards.get(rule) as Demands).of("when")], target);
-    });
-  const namesAnother = (conflict?: Conflict) => conflict?.demands.some((demand) => demand.rule !== rule.id);
-  return conflicts.every(Boolean) ? conflicts.find(namesAnother) : undefined;
+  const isOthers = (demand: Demand): boolean => demand.rule !== rule.id;
+  const conflicts = conflictsOnAll(
+    targets.filter((target) => reached.has(target)),
+    ({ demands, guards }) => [...demands.filter(isOthers), ...(guards.get(rule) as Demands).of("when")],
+  );
+  return conflicts.find(({ demands }) => demands.some(isOthers));
+}
+
+/** The conflict on each target, or none unless all have one. */
+function conflictsOnAll(targets: readonly Target[], demandsOn: (target: Target) => Demand[]): Conflict[] {
+  const conflicts: Conflict[] = [];
+  for (const target of targets) {
+    const conflict = findConflict(demandsOn(target), target);
+    if (!conflict) return [];
+    conflicts.push(conflict);
+  }
+  return conflicts;
 }
 
 function dutyWarnings({ duties }: ParsedRules, targets: readonly Target[], reached: ReadonlySet<Target>): Notice[] {
