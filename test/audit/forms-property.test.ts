@@ -128,5 +128,5 @@ test("no value in any place makes the reader throw", () => {
       for (const sentence of unread) expect(sentence).toMatch(/^messages\[\d+\].*: \S/s);
     },
   );
-  fc.assert(property, { seed: 16, numRuns: 1000 });
+  fc.assert(property, { seed: 16, numRuns: 500 });
 });

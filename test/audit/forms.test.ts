@@ -342,6 +342,11 @@ test.each<[unknown, string]>([
   expect([lines[0], lines.at(-2), lines.at(-1)?.slice(0, start.length)]).toEqual(["user: Hi", "user: Bye", start]);
 });
 
+test("beside native calls, plain JSON in a text is an answer, but markup is still reported", () => {
+  const faults = (text: string) => read([assistant(text), user("Go on."), calling({})]).unread.length;
+  expect([faults('{"name": "refund", "arguments": {}}'), faults("[TOOL_CALLS]refund{}")]).toEqual([0, 1]);
+});
+
 test("one observation that cannot be shared out among parallel calls is reported", () => {
   const calls = { from: "function_call", value: '[{"name": "refund"}, {"name": "get_order"}]' };
   expect(read([calls, { from: "observation", value: "both done" }]).unread).toEqual([

@@ -33,15 +33,13 @@ const MAX_NESTING = 200;
 
 /** Never throws on bad data: each part that it cannot read is named in `unread`, and the rest is read all the same. */
 export function readTurns(turns: readonly Turn[], policy: Policy, options: ReadOptions = {}): Reading {
-  const read = (isNative: boolean): Reading =>
-    new TurnReader(policy, new LogTranscript(policy, { ...options, isNative })).readAll(turns);
-  if (!options.isLive) return read(false);
   // A loop with native calls does not run what its model writes as text, and a user can make a model write anything.
-  const native = read(true);
-  const hasCalls = native.messages.some(
-    (message) => message.role === "assistant" && message.parts.some(({ type }) => type === "call"),
-  );
-  return hasCalls ? native : read(false);
+  if (options.isLive) {
+    const native = new LogTranscript(policy, { ...options, isNative: true });
+    const reading = new TurnReader(policy, native).readAll(turns);
+    if (native.hasNativeCalls) return reading;
+  }
+  return new TurnReader(policy, new LogTranscript(policy, { ...options, isNative: false })).readAll(turns);
 }
 
 /** Whether a value is one message, in any form. */

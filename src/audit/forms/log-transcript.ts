@@ -1,5 +1,6 @@
 // A transcript of logged messages. It reports a flaw and goes on, and it reads the calls that a model wrote as text.
 import { isObject } from "../../base/json.ts";
+import { writesCall } from "../../check/leaks.ts";
 import type { Policy } from "../../check/policy.ts";
 import type { CallPart, UserMessage } from "../../log/messages.ts";
 import { Field } from "../../models/server/field.ts";
@@ -10,7 +11,7 @@ import { saysFailed } from "../../tools/client-result.ts";
 import type { Reading } from "../conversation.ts";
 import { withoutCopies } from "./calls.ts";
 import { quote } from "./fields.ts";
-import { hasStrayCall, RESULT_TAG, splitCalls, splitResults, unquoteArguments, unwrapResult } from "./markup.ts";
+import { hasMarkup, RESULT_TAG, splitCalls, splitResults, unquoteArguments, unwrapResult } from "./markup.ts";
 import { readTime } from "./time.ts";
 
 export type ReadOptions = {
@@ -18,6 +19,8 @@ export type ReadOptions = {
   toolErrors?: RegExp;
   /** The conversation is going on, as it is for a policy's check. So a call with no result has not run. */
   isLive?: boolean;
+  /** An answer that is being checked. It is only text, whatever has leaked into it. */
+  answer?: string;
 };
 
 /** With `isNative`, the loop runs no call that is written as text. */
@@ -25,9 +28,13 @@ type Options = ReadOptions & { isNative: boolean };
 
 export class LogTranscript extends Transcript {
   readonly options: Options;
+  /** Whether any call so far was a part or a field of its message, and not markup. */
+  hasNativeCalls = false;
   readonly #policy: Policy;
   readonly #unread: string[] = [];
   readonly #unreadableCalls: Slot[] = [];
+  /** Texts that have a call of a known tool as plain JSON or code, with no markup around it. */
+  readonly #bareCalls: { turn: Field; prose: string }[] = [];
   /** The calls that were markup, since the user last spoke. */
   #markupCalls: Slot[] = [];
   /** Whether a call was left as text since the user last spoke. */
@@ -80,6 +87,11 @@ export class LogTranscript extends Transcript {
   override expectResults(): void {}
 
   override call(source: Field, written: WrittenCall): Slot {
+    this.hasNativeCalls = true;
+    return this.#addCall(source, written);
+  }
+
+  #addCall(source: Field, written: WrittenCall): Slot {
     if (written.name.trim() === "") source.refuse("this call names no tool.");
     const slot = super.call(source, { ...written, args: unquoteArguments(written.args) });
     if (slot.call.unreadable !== undefined) this.#unreadableCalls.push(slot);
@@ -90,15 +102,15 @@ export class LogTranscript extends Transcript {
   override text(text: string, phase?: unknown, beside: readonly WrittenCall[] = []): void {
     const { prose, calls } = splitCalls(text);
     const written = withoutCopies(calls, beside);
-    if (this.options.isNative) {
+    if (this.options.isNative || text === this.options.answer) {
       this.#hasCallAsText ||= written.length > 0;
       super.text(text, phase);
       return;
     }
-    if (hasStrayCall(this.#policy, prose))
-      this.report(this.#turn, `its text has a call or a result that cannot be read as one: ${quote(prose)}`);
+    if (hasMarkup(prose)) this.#reportText(this.#turn, prose);
+    else if (writesCall(this.#policy.names, prose)) this.#bareCalls.push({ turn: this.#turn, prose });
     super.text(prose, phase);
-    for (const call of written) this.#markupCalls.push(this.call(this.#turn, call));
+    for (const call of written) this.#markupCalls.push(this.#addCall(this.#turn, call));
   }
 
   /** Loops whose calls are markup send the results as the user's text. That text can answer no other call. */
@@ -133,9 +145,15 @@ export class LogTranscript extends Transcript {
   }
 
   toReading(): Reading {
+    // A loop with native calls took such a text for an answer, and that is how it has been read.
+    if (!this.hasNativeCalls) for (const { turn, prose } of this.#bareCalls) this.#reportText(turn, prose);
     for (const slot of this.#unreadableCalls.filter((slot) => !this.#neverRan(slot)))
       this.report(slot.source, `the arguments of this call are not a JSON object: ${quote(slot.call.unreadable)}`);
     return { messages: this.finish().messages, unread: this.#unread };
+  }
+
+  #reportText(turn: Field, prose: string): void {
+    this.report(turn, `its text has a call or a result that cannot be read as one: ${quote(prose)}`);
   }
 
   #waitingMarkup(): CallPart[] {

@@ -1,7 +1,6 @@
 // Calls and results that are written into text, as Hermes, Qwen and Glaive have them.
 import { isObject, type Json, parseExact, tryParse } from "../../base/json.ts";
 import { writesCall } from "../../check/leaks.ts";
-import type { Policy } from "../../check/policy.ts";
 import { resultText } from "../../log/messages.ts";
 import type { WrittenCall } from "../../models/server/transcript.ts";
 import { parseRepr } from "../../tools/python-repr.ts";
@@ -35,6 +34,7 @@ const OTHER_MARKUP = new RegExp(
 /** Gemma writes its calls in a block of code. In any other, markup is an example. */
 const CALL_BLOCK = /```tool_(?:code|call)/;
 const CODE_BLOCK = /```.*?(?:```|$)/gs;
+const NO_TOOLS: ReadonlySet<string> = new Set();
 
 /** Takes the calls that can be read out of a model's text. */
 export function splitCalls(text: string): { prose: string; calls: WrittenCall[] } {
@@ -56,8 +56,9 @@ export function withoutThinking(text: string): string {
   return text.replace(THINKING, "");
 }
 
-export function hasStrayCall({ names }: Policy, prose: string): boolean {
-  return CALL_BLOCK.test(prose) || OTHER_MARKUP.test(prose.replace(CODE_BLOCK, "")) || writesCall(names, prose);
+/** Whether a text has a call or a result in a notation that is made for them. */
+export function hasMarkup(prose: string): boolean {
+  return CALL_BLOCK.test(prose) || OTHER_MARKUP.test(prose.replace(CODE_BLOCK, "")) || writesCall(NO_TOOLS, prose);
 }
 
 /** Reads `{"name": ..., "arguments": ...}`, or a list of those. */
