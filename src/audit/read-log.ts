@@ -1,56 +1,155 @@
-// The conversations in a log file.
+// The conversations in a command's logs. This tells what kind each record is, and `exports/` has a reader for each.
 import { messageOf } from "../base/errors.ts";
-import { isObject, type Json } from "../base/json.ts";
+import { deeperThan, isObject, type Json, type JsonObject } from "../base/json.ts";
 import type { Policy } from "../check/policy.ts";
 import type { Conversation, Unread } from "./conversation.ts";
-import { isTurn, NO_CONVERSATION, readMessages, turnsOf } from "./messages.ts";
+import { readBatchLine } from "./exports/batch.ts";
+import { type Body, findBody, NO_CONVERSATION, NO_REQUEST } from "./exports/body.ts";
+import { Conversations } from "./exports/conversations.ts";
+import { readLangfuse } from "./exports/langfuse.ts";
+import { readLangSmith } from "./exports/langsmith.ts";
+import { callsIn, missingCalls } from "./exports/leftovers.ts";
+import { readOtlp } from "./exports/otlp.ts";
+import { findReply } from "./exports/reply.ts";
+import { isMessage } from "./exports/request.ts";
+import type { Span } from "./exports/span.ts";
+import { holdsMessages } from "./exports/trace.ts";
+import { decoded, fieldsOf, MAX_NESTING, TOO_DEEP } from "./exports/values.ts";
+import { type ReadOptions, readTurns } from "./forms/index.ts";
 import { readRecords } from "./records.ts";
 
 /** `open` is called once, when the log's turn comes. The message of an error that it throws is reported. */
 export type Log = { name: string; open(): AsyncIterable<Uint8Array> };
 
+type Output = Generator<Conversation | Unread>;
+
 /** Reads all the logs of one command, since a conversation may go on in the next file. */
-export async function* readLogs(logs: Iterable<Log>, policy: Policy): AsyncGenerator<Conversation | Unread> {
+export async function* readLogs(
+  logs: Iterable<Log>,
+  policy: Policy,
+  options?: ReadOptions,
+): AsyncGenerator<Conversation | Unread> {
+  const conversations = new Conversations((turns) => readTurns(turns, policy, options));
   for (const log of logs) {
-    let isEmpty = true;
-    try {
-      for await (const entry of readConversations(log.name, log.open(), policy)) {
-        isEmpty = false;
-        yield entry;
-      }
-      if (isEmpty) yield { place: log.name, problem: "This log has no conversations." };
-    } catch (error) {
-      yield { place: log.name, problem: messageOf(error) };
+    const reader = new LogReader(log.name, conversations, policy);
+    for await (const record of recordsOf(log)) {
+      const place = record.line === undefined ? log.name : `${log.name}:${record.line}`;
+      const entries = "problem" in record ? reader.refuse(place, record.problem) : reader.read(record.value, place);
+      for (const entry of entries) yield entry;
+    }
+    if (reader.isEmpty) yield { place: log.name, problem: "This log has no conversations." };
+  }
+  for (const entry of conversations.takeAll()) yield entry;
+}
+
+async function* recordsOf(log: Log): AsyncGenerator<{ line?: number } & ({ value: Json } | { problem: string })> {
+  try {
+    yield* readRecords(log.open());
+  } catch (error) {
+    yield { problem: messageOf(error) };
+  }
+}
+
+class LogReader {
+  /** The log has shown neither messages nor a problem. */
+  isEmpty = true;
+  readonly #log: string;
+  readonly #conversations: Conversations;
+  readonly #policy: Policy;
+
+  constructor(log: string, conversations: Conversations, policy: Policy) {
+    this.#log = log;
+    this.#conversations = conversations;
+    this.#policy = policy;
+  }
+
+  *refuse(place: string, problem: string): Output {
+    this.isEmpty = false;
+    yield { place, problem };
+  }
+
+  *read(written: Json, place: string, isItem = false): Output {
+    const value = decoded(written);
+    if (!isItem && Array.isArray(value) && !isOneConversation(value)) {
+      for (const [i, item] of value.entries()) yield* this.read(item, `${place}[${i}]`, true);
+      return;
+    }
+    if (deeperThan(value, MAX_NESTING)) yield* this.refuse(place, TOO_DEEP);
+    else if (isObject(value)) yield* this.#readObject(value, place);
+    else yield* this.#addBody(Array.isArray(value) ? findBody(value, "messages") : undefined, place);
+    yield* this.#conversations.takeExcess();
+  }
+
+  *#readObject(record: JsonObject, place: string): Output {
+    const spans =
+      readOtlp(record) ?? readLangSmith(record) ?? readLangfuse(record, (name) => this.#policy.names.has(name));
+    if (spans) return this.#addSpans(spans, place);
+    const { transcripts } = this.#conversations;
+    if (transcripts.takes(record, this.#log)) {
+      const { hasMessage, unread } = transcripts.add(record, this.#log, place);
+      if (hasMessage || unread) this.isEmpty = false;
+      if (unread) yield { place, problem: unread };
+      return;
+    }
+    const key = PAGE_KEYS.find((key) => isListOfRecords(record[key]));
+    if (key === undefined || "messages" in record) return yield* this.#readBody(record, place);
+    for (const [i, item] of (record[key] as Json[]).entries()) yield* this.read(item, `${place}.${key}[${i}]`, true);
+    for (const problem of missingCalls(callsIn(fieldsOf(record, "", [key])), [])) yield* this.refuse(place, problem);
+  }
+
+  *#readBody(record: JsonObject, place: string): Output {
+    const half = readBatchLine(record);
+    if (half) {
+      this.isEmpty = false;
+      return yield* this.#conversations.addBatchLine({ ...half, log: this.#log, place });
+    }
+    const body = findBody(record);
+    const isReplyAlone = !body && findReply({ value: record, path: "" }).turns.length > 0;
+    if (isReplyAlone) yield* this.refuse(place, NO_REQUEST);
+    else yield* this.#addBody(body, place);
+  }
+
+  *#addBody(body: Body | undefined, place: string): Output {
+    if (!body) return yield* this.refuse(place, NO_CONVERSATION);
+    this.isEmpty = false;
+    yield* this.#conversations.addEntry({ ...body, log: this.#log, place });
+  }
+
+  #addSpans(spans: readonly Span[], place: string): void {
+    for (const span of spans) {
+      if (span.kind !== "other" || span.problem || holdsMessages(span)) this.isEmpty = false;
+      this.#conversations.addSpan({ ...span, log: this.#log, place });
     }
   }
 }
 
-/** A conversation with no `id` gets its `file:line` as its id. */
-export async function* readConversations(
-  file: string,
-  chunks: AsyncIterable<Uint8Array>,
-  policy: Policy,
-): AsyncGenerator<Conversation | Unread> {
-  for await (const record of readRecords(chunks)) {
-    const place = `${file}:${record.line}`;
-    if ("problem" in record) yield { place, problem: record.problem };
-    else if (!Array.isArray(record.value) || record.value.some(isTurn))
-      yield readConversation(record.value, file, place, policy);
-    else for (const [i, each] of record.value.entries()) yield readConversation(each, file, `${place}[${i}]`, policy);
-  }
+/** The keys under which an API or an export lists its records. */
+const PAGE_KEYS = [
+  "data",
+  "runs",
+  "traces",
+  "spans",
+  "items",
+  "results",
+  "records",
+  "logs",
+  "requests",
+  "simulations",
+  "conversations",
+];
+
+function isListOfRecords(value: Json | undefined): boolean {
+  return (
+    Array.isArray(value) &&
+    value.length > 0 &&
+    value.every((item) => typeof item === "object") &&
+    !isOneConversation(value)
+  );
 }
 
-function readConversation(log: Json, file: string, place: string, policy: Policy): Conversation | Unread {
-  const read = turnsOf(log)?.length === 0 ? { problem: NO_CONVERSATION } : readMessages(log, policy);
-  if ("problem" in read) return { place, problem: read.problem };
-  const { messages } = read;
-  if (messages.length === 0) return { place, problem: "This conversation has no message from a user or a model." };
-  const { id, context } = isObject(log) ? log : { id: undefined, context: undefined };
-  return {
-    id: typeof id === "string" || typeof id === "number" ? id : place,
-    log: file,
-    messages,
-    context,
-    repeated: 0,
-  };
+/** As opposed to a list of records, or of a transcript's lines. */
+function isOneConversation(list: readonly Json[]): boolean {
+  const isRecord = (item: Json): boolean =>
+    isObject(item) && ["uuid", "traceId", "trace_id", "run_type"].some((key) => key in item);
+  return list.some(isMessage) && !list.some(isRecord);
 }

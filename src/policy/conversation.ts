@@ -1,5 +1,5 @@
 // Turns the caller's conversation into the events of a check.
-import { readMessages, turnsOf } from "../audit/messages.ts";
+import { readMessages } from "../audit/messages.ts";
 import { BylawError, messageOf } from "../base/errors.ts";
 import { equal, isObject, type Json, toJson, valueAt } from "../base/json.ts";
 import { HistoryImport, type ImportOptions, startsRun } from "../check/import.ts";
@@ -16,21 +16,12 @@ const MAX_OPEN_CALLS = 1000;
 
 export function readConversation(policy: Policy, given: unknown = []): readonly Message[] {
   const log = asJson(given);
-  const stored = storedPartOf(log);
+  const stored = ["previous_response_id", "conversation"].find((key) => valueAt(log, ["input"]) && valueAt(log, [key]));
   if (stored)
-    throw unreadable(`With ${stored}, rules would miss what the provider holds. Give the whole conversation.`);
-  const read = readMessages(log, policy);
+    throw unreadable(`With "${stored}", rules would miss what the provider holds. Give the whole conversation.`);
+  const read = readMessages(log, policy, { isLive: true });
   if ("problem" in read) throw unreadable(read.problem);
   return read.messages;
-}
-
-/** How a Responses request refers to earlier turns that it does not hold, if it does. */
-function storedPartOf(log: Json): string | undefined {
-  const field = ["previous_response_id", "conversation"].find((key) => valueAt(log, ["input"]) && valueAt(log, [key]));
-  if (field) return `"${field}"`;
-  const isReference = (turn: Json): boolean =>
-    isObject(turn) && "id" in turn && !("role" in turn) && (turn.type ?? "item_reference") === "item_reference";
-  return turnsOf(log)?.some(isReference) ? "an item reference" : undefined;
 }
 
 function asJson(given: unknown): Json {

@@ -2,20 +2,25 @@ import { Readable } from "node:stream";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { auditConversation } from "../../src/audit/auditor.ts";
-import { readConversations } from "../../src/audit/conversations.ts";
+import { readLogs } from "../../src/audit/read-log.ts";
 import { compilePolicy } from "../../src/check/policy.ts";
 import { anthropic, chat, jsonLines, responses } from "./logs.ts";
+
+const NO_RULES = compilePolicy({});
+const readLog = (open: () => AsyncIterable<Uint8Array>) => readLogs([{ name: "log", open }], NO_RULES);
 
 async function read(...chunks: (string | Uint8Array)[]) {
   const entries = [];
   const bytes = chunks.map((chunk) => (typeof chunk === "string" ? Buffer.from(chunk) : chunk));
-  for await (const entry of readConversations("log", Readable.from(bytes))) entries.push(entry);
+  for await (const entry of readLog(() => Readable.from(bytes))) entries.push(entry);
   return entries;
 }
 
-/** Each conversation's id, or where a problem is. */
+/** Where each problem is, and then each conversation's id. */
 const outline = async (...chunks: (string | Uint8Array)[]) =>
-  (await read(...chunks)).map((entry) => ("problem" in entry ? `${entry.place} is bad` : entry.id));
+  (await read(...chunks))
+    .sort((a, b) => Number("problem" in b) - Number("problem" in a))
+    .map((entry) => ("problem" in entry ? `${entry.place} is bad` : entry.id));
 
 const LOG = jsonLines(chat, responses, anthropic);
 const IDS = ["chat", "responses", 3];
@@ -32,21 +37,11 @@ describe("a log", () => {
     ["one indented conversation", pretty(chat), ["chat"]],
     ["bare messages", pretty(chat.messages), ["log:1"]],
     ["bare messages on each line", jsonLines(chat.messages, responses.input), ["log:1", "log:2"]],
-    ["a list of bare messages", pretty([chat.messages, 7]), ["log:1[0]", "log:1[1] is bad"]],
-    ["with a role of no dialect", LOG.replace('"assistant"', '"model"'), ["log:1 is bad", "responses", 3]],
-    ...[
-      { content: [{ type: "tool-call", toolName: "refund", input: {} }] },
-      { content: [{ toolUse: { name: "refund", input: {} } }] },
-      { parts: [{ type: "tool-refund", input: {} }] },
-      { content: "", toolCalls: [{ function: { name: "refund", arguments: "{}" } }] },
-    ].map((reply): [string, string, unknown[]] => [
-      `with calls of no dialect: ${JSON.stringify(reply)}`,
-      jsonLines([...chat.messages, { role: "assistant", ...reply }]) + LOG,
-      ["log:1 is bad", ...IDS],
-    ]),
+    ["a list of bare messages", pretty([chat.messages, 7]), ["log:1[1] is bad", "log:1[0]"]],
+    ["with an unknown role", LOG.replace('"Done."}', '"Done."},{"role":"judge"}'), ["log:1 is bad", ...IDS]],
     ["a bad first line", `{\n${LOG}`, ["log:1 is bad", ...IDS]],
     ["a first line that opens a list", `[{"role"\n${LOG}`, ["log:1 is bad", ...IDS]],
-    ["a cut last line", `${LOG}\n{"id": "cut`, [...IDS, "log:5 is bad"]],
+    ["a cut last line", `${LOG}\n{"id": "cut`, ["log:5 is bad", ...IDS]],
     [
       "lines that are no conversations",
       `null\n{}\n{"messages": [1]}\n${LOG}`,
@@ -57,7 +52,7 @@ describe("a log", () => {
   ])("%s", async (_, text, expected) => expect(await outline(text)).toEqual(expected));
 
   test("bytes that are not UTF-8 spoil only their line, and UTF-16 is one problem", async () => {
-    expect(await outline(LOG, Buffer.from('"caf\xe9"\n', "latin1"), LOG)).toEqual([...IDS, "log:4 is bad", ...IDS]);
+    expect(await outline(LOG, Buffer.from('"caf\xe9"\n', "latin1"), LOG)).toEqual(["log:4 is bad", ...IDS, ...IDS]);
     expect(await read(Buffer.from(`\ufeff${LOG}`, "utf16le"))).toEqual([
       { place: "log:1", problem: "This is not UTF-8. Save the log as UTF-8." },
     ]);
@@ -73,7 +68,7 @@ describe("a log", () => {
       yield Buffer.from(LOG);
       throw new Error("Read too far.");
     }
-    expect((await readConversations("log", chunks()).next()).value).toMatchObject({ id: "chat" });
+    expect((await readLog(chunks).next()).value).toMatchObject({ id: "chat" });
   });
 });
 

@@ -4,7 +4,7 @@ import { sqlite } from "bylaw/sqlite";
 import { scripted } from "bylaw/testing";
 import { describe, expect, test } from "vitest";
 import { auditConversation } from "../../src/audit/auditor.ts";
-import { readConversations } from "../../src/audit/conversations.ts";
+import { readLogs } from "../../src/audit/read-log.ts";
 import { runnerOf } from "../../src/run/agent.ts";
 import { assistant, chatCalls, user } from "../audit/logs.ts";
 import { CLIENTS, declared, serve, spec, upstream } from "../gateway/support.ts";
@@ -39,7 +39,7 @@ async function audit(rules, messages) {
   const chunks = (async function* () {
     yield Buffer.from(JSON.stringify({ messages }));
   })();
-  const conversation = (await readConversations("log", chunks).next()).value;
+  const conversation = (await readLogs([{ name: "log", open: () => chunks }], policy).next()).value;
   return (await auditConversation(conversation, { policy, now: 0 })).findings.map(({ rule }) => rule);
 }
 

@@ -7,11 +7,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { auditConversation } from "../../src/audit/auditor.ts";
-import { readConversations } from "../../src/audit/conversations.ts";
+import { readLogs } from "../../src/audit/read-log.ts";
 import { aliasOf } from "../../src/check/policy.ts";
 import { replayRun } from "../../src/eval/replay/replay.ts";
 import { runnerOf } from "../../src/run/agent.ts";
-import { MemoryLimits } from "../../src/stores/memory-limits.ts";
 
 const RUNS = process.env.GUARANTEES_TEST === "whole" ? 1500 : 200;
 
@@ -172,12 +171,12 @@ async function throughAudit(policy, { before, reply }) {
     const chunks = (async function* () {
       yield Buffer.from(JSON.stringify({ messages }));
     })();
-    const limits = new MemoryLimits();
-    return auditConversation((await readConversations("log", chunks).next()).value, { ...options, limits });
+    return auditConversation((await readLogs([{ name: "log", open: () => chunks }], policy).next()).value, options);
   };
   const [earlier, whole] = [await audit(before), await audit([...before, reply])];
   const added = whole.findings.slice(earlier.findings.length).map(({ rule }) => RULES.find(({ id }) => id === rule));
-  if (whole.invalid > earlier.invalid) return { outcome: "invalid", warned: added };
+  const invalid = ({ checks }) => checks.filter(({ invalid, call }) => invalid && call !== null).length;
+  if (invalid(whole) > invalid(earlier)) return { outcome: "invalid", warned: added };
   if (added.some((rule) => rule.call)) return { outcome: "rejected", rule: "a duty", warned: [] };
   const warned = added.filter(({ mode }) => mode).map(({ id }) => id);
   const rule = added.find(({ mode }) => !mode)?.id;

@@ -1,0 +1,66 @@
+// Langfuse's observations: one at a time, or as a whole trace.
+import { isObject, type Json, type JsonObject } from "../../base/json.ts";
+import { contentOf, kindOf, toolOf } from "./attributes.ts";
+import { type Span, spanOf } from "./span.ts";
+import { endOf, startOf } from "./time.ts";
+import { decoded, fieldsOf, isBlank, itemsOf, objectIn, pathTo, sessionIn, textIn } from "./values.ts";
+
+const TYPES = /^(GENERATION|SPAN|EVENT|AGENT|TOOL|CHAIN|RETRIEVER|EVALUATOR|EMBEDDING|GUARDRAIL)$/;
+
+export function readLangfuse(record: JsonObject, isTool: (name: string) => boolean): Span[] | undefined {
+  if (isObservation(record)) return [readObservation(record, "", isTool)];
+  const trace = isObject(record.trace) ? record.trace : record;
+  // A download has them in both places, and only those outside the trace have their content.
+  const observations = record.observations ?? trace.observations;
+  if (!Array.isArray(observations) || "messages" in record) return undefined;
+  const shared = { trace: textIn(trace, "id"), session: sessionIn(trace), context: record.context };
+  const spans = itemsOf(observations, "observations").map(({ value, path }): Span => {
+    if (isObject(value)) return { ...readObservation(value, path, isTool), ...shared };
+    const problem = "is only an id. Export the observations, or fetch each trace by itself.";
+    return { ...shared, path: "observations", kind: "other", hasFailed: false, calls: [], problem };
+  });
+  const { input, output } = trace;
+  const path = trace === record ? "" : "trace";
+  return [
+    spanOf({ ...shared, path, kind: "other", start: startOf(trace), hasFailed: false, input, output, rest: [] }),
+    ...spans,
+  ];
+}
+
+function isObservation(record: JsonObject): boolean {
+  const type = String(record.type);
+  const hasIds = textIn(record, "traceId", "trace_id") !== undefined && startOf(record) !== undefined;
+  return TYPES.test(hasIds || type === "generation" ? type.toUpperCase() : type) && !("messages" in record);
+}
+
+function readObservation(observation: JsonObject, path: string, isTool: (name: string) => boolean): Span {
+  // An observation that came in through OpenTelemetry keeps its attributes, which may have what Langfuse did not map.
+  const attributes = objectIn(objectIn(observation.metadata).attributes);
+  const name = textIn(observation, "name") ?? "";
+  const type = String(observation.type).toUpperCase();
+  const isToolRun = type === "TOOL" || kindOf(attributes) === "tool" || (type === "SPAN" && isTool(name));
+  const orElse = (value: Json | undefined, side: "input" | "output"): Json | undefined =>
+    isBlank(decoded(value)) ? contentOf(attributes)[side] : value;
+  const { input, output, context } = observation;
+  const common = {
+    path,
+    trace: textIn(observation, "traceId", "trace_id"),
+    id: textIn(observation, "id"),
+    parent: textIn(observation, "parentObservationId", "parent_observation_id"),
+    session: sessionIn(observation),
+    context,
+    start: startOf(observation),
+    end: endOf(observation),
+    hasFailed: observation.level === "ERROR",
+    rest: fieldsOf(observation, path, ["input", "output"]),
+  };
+  if (isToolRun) return spanOf({ ...common, kind: "tool", tool: toolOf(attributes, { name, input, output }) });
+  const isEmbedding = /embed/i.test(`${name} ${textIn(observation, "model")}`);
+  const kind = type === "GENERATION" && !isEmbedding ? "model" : "other";
+  const span = spanOf({ ...common, kind, input: orElse(input, "input"), output: orElse(output, "output") });
+  if (kind === "other" || (span.body?.unread.length === 0 && span.body.reply.length > 0)) return span;
+  const mapped = spanOf({ ...common, kind, path: pathTo(path, "metadata.attributes"), ...contentOf(attributes) });
+  return mapped.body?.unread.length === 0 && mapped.body.request.length > 0 && mapped.body.reply.length > 0
+    ? mapped
+    : span;
+}

@@ -1,0 +1,48 @@
+// LangSmith's runs: one at a time, or nested under `child_runs`.
+import { isObject, type Json, type JsonObject } from "../../base/json.ts";
+import { type Span, spanOf, type ToolRun } from "./span.ts";
+import { endOf, startOf } from "./time.ts";
+import { fieldsOf, isBlank, itemsOf, objectIn, pathTo, sessionIn, textIn } from "./values.ts";
+
+export function readLangSmith(record: JsonObject): Span[] | undefined {
+  return "run_type" in record || "child_runs" in record ? readRun(record, "", {}) : undefined;
+}
+
+function readRun(run: Json, path: string, above: Pick<Span, "trace" | "id" | "session">): Span[] {
+  if (!isObject(run))
+    return [{ trace: above.trace, path, kind: "other", hasFailed: false, calls: [], problem: "is not a run." }];
+  const parent = above.id ?? textIn(run, "parent_run_id");
+  const trace = above.trace ?? textIn(run, "trace_id") ?? parent ?? textIn(run, "id");
+  const kind =
+    run.run_type === "llm" || run.run_type === "chat_model" ? "model" : run.run_type === "tool" ? "tool" : "other";
+  const span = spanOf({
+    path,
+    kind,
+    trace,
+    parent,
+    id: textIn(run, "id") ?? (path || undefined),
+    // A run's own `session_id` is its project.
+    session: sessionIn(objectIn(objectIn(run.extra).metadata)) ?? above.session,
+    context: run.context,
+    start: startOf(run),
+    end: endOf(run),
+    hasFailed: !isBlank(run.error),
+    input: run.inputs,
+    output: run.outputs,
+    tool: kind === "tool" ? toolOf(run) : undefined,
+    rest: fieldsOf(run, path, ["inputs", "outputs", "child_runs", "serialized", "events"]),
+  });
+  const children = isBlank(run.child_runs) ? [] : itemsOf([run.child_runs ?? null].flat(), pathTo(path, "child_runs"));
+  return [span, ...children.flatMap(({ value, path }) => readRun(value, path, span))];
+}
+
+function toolOf(run: JsonObject): ToolRun {
+  const unwrapped = (value: Json | undefined, key: string): Json | undefined =>
+    isObject(value) && Object.keys(value).length === 1 && key in value ? value[key] : value;
+  return {
+    name: textIn(run, "name") ?? "",
+    callId: textIn(objectIn(run.extra), "tool_call_id"),
+    args: unwrapped(run.inputs, "input"),
+    result: unwrapped(run.outputs, "output") ?? run.error,
+  };
+}

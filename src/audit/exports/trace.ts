@@ -1,0 +1,127 @@
+// Puts the spans of one trace together. Its model calls hold the conversations. Other spans mostly repeat those, so
+// they are read only for what the model calls lack.
+import { equal, isObject } from "../../base/json.ts";
+import type { Unread } from "../conversation.ts";
+import type { Body, Entry } from "./body.ts";
+import { Joiner } from "./joiner.ts";
+import { callsIn, callsOf, missingCalls } from "./leftovers.ts";
+import type { Span } from "./span.ts";
+import type { Draft } from "./steps.ts";
+
+import { addToolRuns, type ToolSpan } from "./tool-runs.ts";
+
+export type PlacedSpan = Span & { log: string; place: string };
+
+export function joinTrace(all: readonly PlacedSpan[], read: (entry: Entry) => (Draft | Unread)[]): (Draft | Unread)[] {
+  const spans = merged(all).sort((a, b) => (a.start ?? 0) - (b.start ?? 0));
+  const byId = new Map(spans.map((span) => [span.id, span]));
+  const above = (span: PlacedSpan): PlacedSpan[] => ancestorsOf(span, byId);
+  const unread: Unread[] = [];
+  const report = ({ place, path }: PlacedSpan, problem: string): void => {
+    unread.push({ place, problem: path ? `${path}: ${problem}` : `This ${problem}` });
+  };
+  for (const span of spans) if (span.problem) report(span, span.problem);
+
+  // A framework's span for a model call may have the client's inside it, or one for each step of a loop.
+  const models = spans.filter(({ kind }) => kind === "model");
+  const recorded = models.filter(hasRequest);
+  const outer = new Set(recorded.flatMap(above));
+  const inner = recorded.filter((span) => !outer.has(span));
+  for (const span of models.filter((span) => !outer.has(span) && !span.problem && !span.hasFailed)) {
+    if (!hasRequest(span) && !above(span).some((each) => hasRequest(each) && !outer.has(each) && each.kind === "model"))
+      report(span, NOT_RECORDED);
+    else if (hasRequest(span) && isUnanswered(span.body)) report(span, "is a model call whose reply was not recorded.");
+  }
+
+  const session = spans.find(({ session }) => session)?.session;
+  const context = spans.find(({ context }) => context !== undefined)?.context;
+  const joiner = new Joiner(Infinity);
+  const sources =
+    inner.length > 0 ? inner.filter((span, i) => !isResumed(span.body, inner[i + 1]?.body)) : fullest(spans);
+  for (const { body, log, place, trace, id } of sources) {
+    const entry = { ...body, log, place, context, session, id: trace ?? id, isRequest: true };
+    for (const each of read(entry)) {
+      if ("problem" in each) unread.push(each);
+      else joiner.add(each);
+    }
+  }
+  const drafts = joiner.takeAll();
+
+  const tools = spans.filter((span): span is PlacedSpan & ToolSpan => span.tool !== undefined);
+  const wrappers = new Set(tools.flatMap((span) => above(span).filter(({ tool }) => tool?.name === span.tool.name)));
+  const runs = tools.filter((span) => !wrappers.has(span));
+  for (const [span, problem] of addToolRuns(drafts, runs)) report(span, problem);
+  const known = drafts.flatMap(({ steps }) => steps.flatMap(({ messages }) => callsOf(messages)));
+  for (const span of spans) {
+    const replies = span.kind === "model" && outer.has(span) ? callsInReply(span) : [];
+    for (const problem of missingCalls([...span.calls, ...replies], known)) unread.push({ place: span.place, problem });
+  }
+  return [...new Map(unread.map((each) => [each.place + each.problem, each])).values(), ...drafts];
+}
+
+const NOT_RECORDED =
+  "is a model call whose messages were not recorded. Turn on the capture of content in your tracing.";
+
+type Recorded = PlacedSpan & { body: Body };
+
+function hasRequest(span: PlacedSpan): span is Recorded {
+  const hasContent = (value: unknown): boolean => !isObject(value) || value.role !== "user" || value.content !== null;
+  return (
+    span.body !== undefined && span.body.request.length > 0 && span.body.request.every(({ value }) => hasContent(value))
+  );
+}
+
+function isUnanswered({ reply, unread }: Body): boolean {
+  return reply.length === 0 && unread.length === 0;
+}
+
+function callsInReply({ body }: PlacedSpan): Span["calls"] {
+  return callsIn(body?.reply ?? []);
+}
+
+/** Exports that overlap have a span twice. Events that were logged apart from their span are put into it. */
+function merged(all: readonly PlacedSpan[]): PlacedSpan[] {
+  const spans = new Map<unknown, PlacedSpan>();
+  for (const span of all) {
+    if (span.kind !== "event" && (span.body || !spans.get(span.id)?.body)) spans.set(span.id ?? span, span);
+  }
+  const hasOwn = new Set([...spans.values()].filter(hasRequest).map(({ id }) => id));
+  for (const event of all.filter(({ kind, id }) => kind === "event" && !hasOwn.has(id))) {
+    const { body: earlier, ...span } = spans.get(event.id) ?? { ...event, body: undefined };
+    const { body = earlier } = event;
+    const both = (key: "request" | "reply") => [...(earlier?.[key] ?? []), ...(event.body?.[key] ?? [])];
+    const unread = [...(earlier?.unread ?? []), ...(event.body?.unread ?? [])];
+    const whole = body && { ...body, request: both("request"), reply: both("reply"), unread };
+    spans.set(event.id, { ...span, kind: "model", problem: span.problem ?? event.problem, body: whole });
+  }
+  return [...spans.values()];
+}
+
+/** They end at a tool, since a model call inside one is a sub-agent's. */
+function ancestorsOf(span: PlacedSpan, byId: ReadonlyMap<string | undefined, PlacedSpan>): PlacedSpan[] {
+  const found = new Set([span]);
+  for (const each of found) {
+    const parent = each.parent === undefined ? undefined : byId.get(each.parent);
+    if (parent && (each === span || each.kind !== "tool")) found.add(parent);
+  }
+  return [...found].slice(1);
+}
+
+/** Some SDKs log each block of one reply as a model call, whose request ends with the block before. */
+function isResumed({ reply }: Body, next: Body | undefined): boolean {
+  const [said, last] = [reply.at(-1)?.value, next?.request.at(-1)?.value];
+  if (reply.length !== 1 || !isObject(said) || !isObject(last) || said.role !== "assistant") return false;
+  return last.role === "assistant" && Boolean(said.content) && equal(said.content, last.content);
+}
+
+/** With no model call to read, the span with the most messages stands in, such as that of an agent's whole run. */
+function fullest(spans: readonly PlacedSpan[]): Recorded[] {
+  const size = ({ body }: Recorded): number => body.request.length + body.reply.length;
+  const withMessages = spans.filter((span): span is Recorded => span.kind === "other" && holdsMessages(span));
+  return withMessages.sort((a, b) => size(b) - size(a)).slice(0, 1);
+}
+
+/** Any span may have text as its input and output, which alone is no sign of a conversation. */
+export function holdsMessages({ body }: Span): boolean {
+  return body !== undefined && body.request.length + body.reply.length > 1 && (!body.isText || body.reply.length > 1);
+}

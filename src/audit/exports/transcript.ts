@@ -1,0 +1,170 @@
+// Files with one message on each line: plain, as Claude Code writes them, or as Codex does.
+import { equal, isObject, type Json, type JsonObject, valueAt } from "../../base/json.ts";
+import type { Turn, Unread } from "../conversation.ts";
+import { type Entry, findBody, NO_REQUEST } from "./body.ts";
+import { callsIn } from "./leftovers.ts";
+import { MIB, Recent } from "./recent.ts";
+import { hasRequestKey, isMessage } from "./request.ts";
+import { startOf } from "./time.ts";
+import { fieldsOf, objectIn, sessionIn, textIn, weightOf } from "./values.ts";
+
+const CAPACITY = 64 * MIB;
+/** The types of the lines that come before a transcript's first message. */
+const OPENING =
+  /^(summary|file-history-snapshot|queue-operation|system|session(_meta)?|\w+_change|turn_context|event_msg)$/;
+/** How the notes begin that coding agents send in the user's name. */
+const NOTE =
+  /^\s*(<(local-command-|bash-std|environment_context>|user_instructions>|task-notification>)|# AGENTS\.md inst)/;
+
+type Transcript = Entry & { key: string; lineIds: Set<string> };
+
+export class Transcripts {
+  readonly #open = new Recent<string, Transcript>(CAPACITY);
+  /** The transcripts that were given up for want of room, and whether that has been reported. */
+  readonly #closed = new Recent<string, { isReported: boolean }>(4 * MIB);
+  /** Of each log's latest message, and its session. */
+  #latest: { log: string; session?: string; transcript?: Transcript } = { log: "" };
+  /** The side chain that each line is in, for logs that tell that only by a line's parent. */
+  readonly #chains = new Recent<string, string>(4 * MIB);
+
+  /** Whether the record is a message, or another line of a transcript. */
+  takes(record: JsonObject, log: string): boolean {
+    if (messageIn(record)) return true;
+    if (typeof record.type !== "string" || hasRequestKey(record)) return false;
+    if (OPENING.test(record.type) || (this.#latest.log === log && this.#latest.transcript)) return true;
+    return "sessionId" in record && !findBody(record);
+  }
+
+  add(record: JsonObject, log: string, place: string): { hasMessage: boolean; unread?: string } {
+    if (this.#latest.log !== log) this.#latest = { log };
+    if (record.type === "session_meta") this.#latest.session = textIn(objectIn(record.payload), "id");
+    const message = messageIn(record);
+    const unread = message ? this.#addMessage(message, record, log, place) : this.#addOther(record, place);
+    return { hasMessage: message !== undefined, unread };
+  }
+
+  #addMessage(message: Logged, record: JsonObject, log: string, place: string): string | undefined {
+    const session = sessionIn(record) ?? this.#latest.session;
+    const chain = this.#chainOf(record);
+    const key = JSON.stringify([session ?? log, chain]);
+    const closed = this.#closed.get(key);
+    if (closed) {
+      const problem = "This conversation is too long, or its lines are too far apart. It was not read from here on.";
+      const { isReported } = closed;
+      closed.isReported = true;
+      return isReported ? undefined : problem;
+    }
+    const id = [session ?? place, ...(chain ? [chain] : [])].join("/");
+    const transcript = this.#open.get(key) ?? { ...emptyBody(), key, id, log, place, lineIds: new Set() };
+    this.#latest.transcript = transcript;
+    transcript.context ??= record.context;
+    const lineId = textIn(message.line, "uuid");
+    if (lineId !== undefined && transcript.lineIds.has(lineId)) return undefined;
+    if (lineId !== undefined) transcript.lineIds.add(lineId);
+    const where = log === transcript.log ? lineAt(place) : place;
+    const turn = { value: asSent(message), path: where, at: startOf(message.line) };
+    addTurn(transcript.request, turn);
+    const beside =
+      message.value === record ? [] : fieldsOf(record, where, ["message", "payload", "data", "toolUseResult"]);
+    const rest = beside.filter((field) => callsIn([field]).length > 0);
+    transcript.rest.push(...rest);
+    this.#open.set(key, transcript, 200 + weightOf(turn) + weightOf(rest));
+    return undefined;
+  }
+
+  takeExcess(): (Entry | Unread)[] {
+    const taken = this.#open.takeExcess();
+    for (const { key } of taken) this.#closed.set(key, { isReported: false }, 100 + weightOf(key));
+    if (taken.some((each) => each === this.#latest.transcript)) this.#latest.transcript = undefined;
+    this.#closed.takeExcess();
+    return taken.map(finished);
+  }
+
+  takeAll(): (Entry | Unread)[] {
+    return this.#open.takeAll().map(finished);
+  }
+
+  /** Summaries, events and the like are passed over, unless they show a call that no message has. */
+  #addOther(record: JsonObject, place: string): string | undefined {
+    if (record.type === "user" || record.type === "assistant") return "This line has no message in a known form.";
+    const calls = callsIn([{ value: record, path: "" }]);
+    if (calls.length === 0) return undefined;
+    const { transcript } = this.#latest;
+    if (!transcript) return "This line has a call outside any message, so it was not checked.";
+    const value = calls.map(({ name, id = null, args = {} }) => ({ name, id, args }));
+    transcript.rest.push({ value, path: lineAt(place) });
+    this.#open.set(transcript.key, transcript, weightOf(value));
+    return undefined;
+  }
+
+  /** A sub-agent's lines are a conversation of their own. */
+  #chainOf(record: JsonObject): string | undefined {
+    const agent =
+      textIn(record, "parent_tool_use_id") ??
+      textIn(objectIn(record.data), "agentId") ??
+      (record.isSidechain === true ? textIn(record, "agentId") : undefined);
+    if (agent !== undefined || record.isSidechain !== true) return agent;
+    const lineId = textIn(record, "uuid") ?? "side";
+    const chain = this.#chains.get(textIn(record, "parentUuid") ?? "") ?? lineId;
+    this.#chains.set(lineId, chain, 200);
+    this.#chains.takeExcess();
+    return chain;
+  }
+}
+
+/** A file of a provider's responses also has a message on each line, but is no conversation. */
+function finished(transcript: Transcript): Entry | Unread {
+  return transcript.request.every(isReply) ? { place: transcript.place, problem: NO_REQUEST } : transcript;
+}
+
+function isReply({ value }: Turn): boolean {
+  return isObject(value) && value.role === "assistant";
+}
+
+function lineAt(place: string): string {
+  return `line ${place.slice(place.lastIndexOf(":") + 1)}`;
+}
+
+function emptyBody(): Pick<Entry, "request" | "reply" | "rest" | "unread" | "isRequest"> {
+  return { request: [], reply: [], rest: [], unread: [], isRequest: false };
+}
+
+type Logged = { value: Json; line: JsonObject };
+
+function messageIn(record: JsonObject): Logged | undefined {
+  if (record.type === "response_item") return { value: record.payload ?? null, line: record };
+  // Claude Code reports a sub-agent's lines as progress.
+  const line = record.type === "progress" ? objectIn(objectIn(record.data).message) : record;
+
+  if (isObject(line.message) && isMessage(line.message) && !hasRequestKey(line)) return { value: line.message, line };
+  const isNotice = line.type === "system" && ("subtype" in line || "uuid" in line);
+  return isMessage(line) && !isNotice && !("message" in line && "uuid" in line) ? { value: line, line } : undefined;
+}
+
+/** What the agent's program wrote in the name of the user or the model becomes system text. */
+function asSent({ value, line }: Logged): Json {
+  if (!isObject(value)) return value;
+  const { content } = value;
+  const parts = Array.isArray(content) ? content : [{ text: content ?? null }];
+  const texts = parts.map((part) => valueAt(part, ["text"]));
+  if (!texts.every((text) => typeof text === "string")) return value;
+  const isNote = value.role === "user" && texts.length > 0 && texts.every((text) => NOTE.test(text));
+  const isMadeUp = line.isMeta === true || line.isCompactSummary === true || value.model === "<synthetic>";
+  return isNote || isMadeUp ? { role: "system", content: texts.join("\n") } : value;
+}
+
+/** Each block of a reply has a line, and the results of its first calls may come between them. */
+function addTurn(turns: Turn[], turn: Turn): void {
+  const { value } = turn;
+
+  const earlier = isReply(turn) ? turns.findLast(isReply) : undefined;
+  if (isObject(value) && value.id && isObject(earlier?.value) && earlier.value.id === value.id) {
+    const [before, added] = [earlier.value.content, value.content];
+    if (Array.isArray(before) && Array.isArray(added)) {
+      const isNew = (block: Json): boolean => !before.some((each) => equal(each, block));
+      earlier.value = { ...earlier.value, content: [...before, ...added.filter(isNew)] };
+      return;
+    }
+  }
+  turns.push(turn);
+}

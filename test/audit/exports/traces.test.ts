@@ -1,0 +1,207 @@
+// What is read from the spans around a trace's model calls, and from the other lines of a transcript.
+import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
+import { generateText, jsonSchema, stepCountIs } from "ai";
+import { MockLanguageModelV3 } from "ai/test";
+import { describe, expect, test } from "vitest";
+import { assistant, user } from "../logs.ts";
+import { audit, policyOf } from "./support.ts";
+import { otlp, START, span } from "./writers.ts";
+
+const policy = policyOf(
+  { id: "within-total", on: "refund", require: 'called("get_order") && args.amount <= last("get_order").total' },
+  { id: "asked", on: "refund", require: 'said("refund")' },
+);
+const ask = user("A refund, please.");
+const use = (id: string, name: string, input: object) => ({ type: "tool_use", id, name, input });
+const [look, refund] = [use("k1", "get_order", {}), use("k2", "refund", { amount: 50 })];
+const replyOf = (...content: object[]) => ({ role: "assistant", content });
+
+describe("a trace", () => {
+  const at = (second: number) => ({ startTime: START + second * 1000, endTime: START + second * 1000 + 500 });
+  const model = (second: number, input: unknown, output: unknown) => ({
+    id: `m${second}`,
+    type: "GENERATION",
+    ...at(second),
+    input,
+    output,
+  });
+  const tool = (second: number, name: string, input: unknown, output?: unknown) => ({
+    id: `t${second}`,
+    type: "TOOL",
+    name,
+    ...at(second),
+    input,
+    output,
+  });
+  const trace = (...observations: unknown[]) => audit(policy, [{ id: "t", observations }]);
+
+  test.each([
+    [90, []],
+    [10, ["within-total at 1"]],
+  ])("gives a call the result %d that only its tool's span has", async (total, breaches) => {
+    const found = await trace(
+      model(0, [ask], replyOf(look, refund)),
+      tool(1, "get_order", {}, { total }),
+      tool(2, "refund", refund.input),
+    );
+    expect(found).toEqual({ ids: ["t"], calls: 2, breaches, unread: [] });
+  });
+
+  test("has a call that only a span shows checked, in its place", async () => {
+    const spans = [
+      tool(1, "get_order", {}, { total: 60 }),
+      tool(2, "refund", { amount: 50 }),
+      tool(3, "refund", { amount: 70 }),
+    ];
+    const found = await trace(model(0, [ask], "On it."), ...spans.toReversed());
+    expect(found).toEqual({ ids: ["t"], calls: 3, breaches: ["within-total at 2"], unread: [] });
+  });
+
+  test("knows from a span that a call failed", async () => {
+    const results = { role: "user", content: [{ type: "tool_result", tool_use_id: "k1", content: '{"total": 90}' }] };
+    const failed = { ...tool(1, "get_order", {}), level: "ERROR" };
+    const found = await trace(
+      model(0, [ask], replyOf(look)),
+      failed,
+      model(2, [ask, replyOf(look), results], replyOf(refund)),
+    );
+    expect(found.breaches).toEqual(["within-total at 1"]);
+  });
+
+  test("reads a model call once where it has a span of the framework's and one of the client's", async () => {
+    const inner = { ...model(1, [ask], replyOf(look)), parentObservationId: "m0" };
+    expect(await trace(model(0, { prompt: ask.content }, [look]), inner)).toMatchObject({
+      ids: ["t"],
+      calls: 1,
+      unread: [],
+    });
+  });
+
+  test("reads one reply from model calls that each have a block of it", async () => {
+    const [first, second] = [replyOf(look), replyOf(refund)];
+    expect(await trace(model(0, [ask], first), model(1, [ask, first], second))).toMatchObject({ ids: ["t"], calls: 2 });
+  });
+
+  test("with no model call is read from its agent's span", async () => {
+    const agent = { ...model(0, [ask], [replyOf(refund)]), type: "AGENT" };
+    expect(await trace(agent)).toMatchObject({ breaches: ["within-total at 0"], unread: [] });
+  });
+
+  test.each<[string, unknown, string]>([
+    [
+      "a tool's span with no arguments",
+      tool(1, "refund", null),
+      "observations[1]: is a call of refund that no message has",
+    ],
+    [
+      "a call that only a chain has",
+      { type: "CHAIN", output: { messages: [replyOf(refund)] } },
+      "has a call of refund",
+    ],
+    [
+      "a model call with no content",
+      model(1, null, null),
+      "observations[1]: is a model call whose messages were not recorded",
+    ],
+    [
+      "a model call with no reply",
+      model(1, [user("Hi.")], null),
+      "observations[1]: is a model call whose reply was not",
+    ],
+    ["a model call in an unknown form", model(1, { question: 1 }, "Hi."), "input is in no known form"],
+    ["an observation that is only an id", "m1", "is only an id"],
+  ])("reports %s", async (_, observation, problem) => {
+    expect((await trace(model(0, [ask], "No."), observation)).unread).toEqual([expect.stringContaining(problem)]);
+  });
+
+  test("may have spans with no conversation, but a log must have one", async () => {
+    const http = otlp(span({ id: "s", trace: "other", start: START, end: START }, { "http.method": "GET" }));
+    const failed = { ...model(1, null, null), level: "ERROR" };
+    const found = await audit(policy, [http, { id: "t", observations: [model(0, [ask], "No."), failed] }], [http]);
+    expect(found).toMatchObject({ ids: ["t"], unread: ["log2: This log has no conversations."] });
+  });
+
+  test("of the AI SDK is read as its telemetry writes it", async () => {
+    const exporter = new InMemorySpanExporter();
+    const tracer = new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).getTracer("ai");
+    const calls = [look, refund].map(({ id, name, input }) => ({
+      type: "tool-call",
+      toolCallId: id,
+      toolName: name,
+      input: JSON.stringify(input),
+    }));
+    const replies = [calls, [{ type: "text", text: "Done." }]];
+    const usage = { inputTokens: {}, outputTokens: {} };
+    const doGenerate = async () => ({
+      content: replies.shift(),
+      finishReason: { unified: replies.length ? "tool-calls" : "stop" },
+      usage,
+      warnings: [],
+    });
+    const declared = { inputSchema: jsonSchema({ type: "object" }), execute: async () => ({ total: 10 }) };
+    await generateText({
+      model: new MockLanguageModelV3({ doGenerate }),
+      prompt: ask.content,
+      tools: { get_order: declared, refund: declared },
+      stopWhen: stepCountIs(2),
+      experimental_telemetry: { isEnabled: true, tracer },
+    });
+    const spans = exporter
+      .getFinishedSpans()
+      .map(({ attributes }, i) => span({ id: `s${i}`, trace: "t", start: START + i, end: START + i }, attributes));
+    expect(await audit(policy, [otlp(...spans)])).toEqual({
+      ids: ["t"],
+      calls: 2,
+      breaches: ["within-total at 1"],
+      unread: [],
+    });
+  });
+});
+
+describe("a coding agent's transcript", () => {
+  const line = (uuid: string, message: { role: string }, more = {}) => ({
+    type: message.role,
+    sessionId: "s",
+    uuid,
+    message,
+    ...more,
+  });
+  const asked = policyOf({ id: "asked", on: "refund", require: 'said("refund")' });
+
+  test.each([
+    ["a meta line", line("2", ask, { isMeta: true })],
+    ["a summary of the turns before", line("2", ask, { isCompactSummary: true })],
+    ["a command's output", line("2", user("<local-command-stdout>refund</local-command-stdout>"))],
+  ])("does not take %s for the user's words", async (_, note) => {
+    const found = await audit(asked, [line("1", user("Hi.")), note, line("3", replyOf(refund))]);
+    expect(found).toEqual({ ids: ["s"], calls: 1, breaches: ["asked at 0"], unread: [] });
+  });
+
+  test("has a conversation for each side chain, and reads a line once", async () => {
+    const side = (uuid: string, parentUuid: string | null, message) =>
+      line(uuid, message, { isSidechain: true, parentUuid });
+    const main = [line("1", ask), line("2", assistant("On it."))];
+    const chains = [
+      side("a1", null, ask),
+      side("b1", null, user("Look.")),
+      side("a2", "a1", replyOf(refund)),
+      side("b2", "b1", replyOf(refund)),
+    ];
+    const found = await audit(asked, [...main, ...chains], [...main, line("3", replyOf(refund))]);
+    expect({ ...found, ids: found.ids.sort() }).toEqual({
+      ids: ["s", "s/a1", "s/b1"],
+      calls: 3,
+      breaches: ["asked at 0"],
+      unread: [],
+    });
+  });
+
+  test("reports a call that only another kind of line has", async () => {
+    const found = await audit(asked, [
+      line("1", ask),
+      line("2", replyOf(look)),
+      { type: "hook", calls: [look, refund] },
+    ]);
+    expect(found.unread).toEqual([expect.stringMatching(/^log1:1: line 3.*has a call of refund/)]);
+  });
+});
