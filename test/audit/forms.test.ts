@@ -315,6 +315,7 @@ test.each<[unknown, string]>([
     { role: "assistant", parts: [{ type: "tool-refund", state: "input-streaming" }] },
     "messages[1].parts[0]: the arguments of this call were cut off",
   ],
+  [{ ...result("ok"), tool_responses: [{}] }, "messages[1].tool_responses: holds calls"],
   [result("ok"), "messages[1]: this result answers no call"],
   [user(RESPONSE), "messages[1]: its <tool_response> cannot be read as the result of a call"],
   [{ type: "item_reference", id: "i" }, "messages[1]: only refers to messages that the provider holds"],
@@ -339,7 +340,8 @@ test.each<[unknown, string]>([
   ]),
 ])("%j is reported, and the rest is read", (turn, start) => {
   const lines = outline([user("Hi"), turn, user("Bye")]);
-  expect([lines[0], lines.at(-2), lines.at(-1)?.slice(0, start.length)]).toEqual(["user: Hi", "user: Bye", start]);
+  const bye = lines.indexOf("user: Bye");
+  expect([lines[0], lines[bye], lines[bye + 1]?.slice(0, start.length)]).toEqual(["user: Hi", "user: Bye", start]);
 });
 
 test("beside native calls, plain JSON in a text is an answer, but markup is still reported", () => {

@@ -16,11 +16,12 @@ export const aiSdkUi: Form = {
     if (type === "step-start") return [{ type: "step" }];
     // The app's own data, which no model is sent.
     if (type.startsWith("data-")) return [];
-    const state = type === "tool-invocation" ? part.at("toolInvocation").at("state") : part.at("state");
+    const invocation = part.at("toolInvocation").given ?? part;
+    const state = invocation.at("state");
     // A stream that was stopped leaves such a part behind. The SDK never runs it.
     if (state.value === "input-streaming" || state.value === "partial-call")
       return transcript.options.isLive ? [] : part.refuse("the arguments of this call were cut off.");
-    if (type === "tool-invocation") return readInvocation(part.at("toolInvocation"));
+    if (type === "tool-invocation") return readInvocation(invocation);
     if (type === "dynamic-tool") return readToolPart(part, part.at("toolName").text());
     return type.startsWith("tool-") && part.at("state").given
       ? readToolPart(part, type.slice("tool-".length))

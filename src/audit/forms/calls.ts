@@ -56,9 +56,13 @@ function marksOf({ id, name, args }: WrittenCall): string[] {
 /** Whether a field that no form reads has calls or results, other than copies of the `known` calls. */
 export function hidesCalls(field: Field, known: readonly WrittenCall[]): boolean {
   const found = callsWithin(field.value);
-  if (found.length === 0) return CALLS_KEY.test(String(field.key)) && holdsAnything(field.value);
+  if (found.length === 0) return isNamedForCalls(field);
   const marks = new Set(known.flatMap(marksOf));
   return found.some((call) => !marksOf(call).some((mark) => marks.has(mark)));
+}
+
+export function isNamedForCalls({ key, value }: Field): boolean {
+  return CALLS_KEY.test(String(key)) && holdsAnything(value);
 }
 
 function callsWithin(value: unknown, outerId?: unknown): WrittenCall[] {

@@ -3,10 +3,10 @@ import { isObject } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
 import { asText, parseShallow } from "../../models/wire/json.ts";
 import { readInvocations } from "./ai-sdk-ui.ts";
-import { hidesCalls, readCall, withoutCopies } from "./calls.ts";
+import { hidesCalls, isNamedForCalls, readCall, withoutCopies } from "./calls.ts";
 import { holdsAnything, isFailed, quote, readId } from "./fields.ts";
 import type { CallPiece, Form, Piece, Reader, Role } from "./form.ts";
-import { readResultContent } from "./results.ts";
+import { contentOf, readResultContent } from "./results.ts";
 import { writeMessage } from "./write.ts";
 
 const ROLES: ReadonlyMap<string, Role> = new Map([
@@ -22,6 +22,7 @@ const READ_FIELDS = [...CALL_FIELDS, "role", "toolInvocations", "additional_kwar
 /** What a message may have and still be an empty one. */
 const LABEL =
   /^(type|name|status|model|index|.*(id|_reason|metadata|usage)|reasoning.*|thinking|audio|images|created_?at|timestamp)$/i;
+const HIDDEN_CALLS = "holds calls or results in a form that Bylaw does not read.";
 const RESULT_PART = /^(tool[-_](result|approval-response|call_response)|function_result)$/;
 
 export const chat: Form = {
@@ -49,7 +50,7 @@ export function readMessage(role: Role, message: Field, reader: Reader): void {
     return;
   }
   const { transcript } = reader;
-  const body = holdsAnything(message.at("parts").value) ? message.at("parts") : message.at("content");
+  const body = bodyOf(message);
   const parts = reader.readParts(body);
   const listed = readListedCalls(message, reader);
   const callParts = parts.filter((piece) => piece.type === "call");
@@ -61,6 +62,10 @@ export function readMessage(role: Role, message: Field, reader: Reader): void {
   const isWhole = listed.length > 0 || (!Array.isArray(body.value) && message.at("type").value !== "message");
   if (role === "assistant" && isWhole) transcript.endReply();
   writeMessage(role, pieces, transcript, message.at("phase").value);
+}
+
+function bodyOf(message: Field): Field {
+  return holdsAnything(message.at("parts").value) ? message.at("parts") : message.at("content");
 }
 
 /** What a message has beside its content: reasoning, a refusal, Ollama's images, or text that its `parts` lack. */
@@ -100,34 +105,28 @@ function reportOtherFields(message: Field, body: Field, pieces: readonly Piece[]
   const isEmpty = !body.given && pieces.every(({ type }) => type === "reasoning");
   const extras = message.at("additional_kwargs").given?.except(CALL_FIELDS) ?? [];
   for (const field of [...message.except([...READ_FIELDS, String(body.key)]), ...extras]) {
-    if (hidesCalls(field, calls))
-      transcript.report(field, "holds calls or results in a form that Bylaw does not read.");
+    if (hidesCalls(field, calls)) transcript.report(field, HIDDEN_CALLS);
     else if (isEmpty && holdsAnything(field.value) && !LABEL.test(String(field.key)))
       transcript.report(field, 'may be what this message says, which Bylaw reads from "content" or "parts".');
   }
 }
 
 function readToolMessage(message: Field, reader: Reader, nameAsRole?: string): void {
-  const content = message.atAny("content", "parts");
+  const { transcript } = reader;
+  const content = bodyOf(message);
   const extras = message.at("additional_kwargs");
   const id = readId(message.atAny("tool_call_id", "toolCallId").given ?? extras.at("tool_call_id"));
   if (!id && isToolDefinition(content.value)) return;
-  if (content.key === "parts" || holdsResultParts(content.value, id)) {
-    writeMessage("tool", readToolParts(content, reader), reader.transcript);
+  for (const field of message.except([]).filter(isNamedForCalls)) transcript.report(field, HIDDEN_CALLS);
+  const pieces = content.key === "parts" || holdsResultParts(content.value, id) ? reader.readParts(content) : undefined;
+  if (pieces && (pieces.length === 0 || pieces.some(({ type }) => type !== "text"))) {
+    writeMessage("tool", pieces, transcript);
     return;
   }
-  if (!("content" in message.object())) message.at("content").refuse("is required, and holds the tool's result.");
+  if (!(content.key in message.object())) content.refuse("is required, and holds the tool's result.");
   const name = nameAsRole ?? (message.atAny("name", "tool_name", "toolName").given?.text() || undefined);
-  reader.transcript.toolMessage(message, { id, name }, readResultContent(content, reader), isFailed(message));
-}
-
-/** Text that is all a tool's message has is a result, whose call is not named. */
-function readToolParts(content: Field, reader: Reader): Piece[] {
-  const pieces = reader.readParts(content);
-  const texts = pieces.flatMap((piece) => (piece.type === "text" ? piece.text : []));
-  return texts.length === 0 || texts.length < pieces.length
-    ? pieces
-    : [{ type: "result", source: content, content: { text: texts.join("\n") } }];
+  const result = pieces ? contentOf(pieces) : readResultContent(content, reader);
+  transcript.toolMessage(message, { id, name }, result, isFailed(message));
 }
 
 /** In a message that names its call, what looks like the result of another call is only what the tool returned. */

@@ -10,6 +10,7 @@ import { readValue } from "./results.ts";
 const CODE_TOOL = "code_execution";
 /** A response must be an object, so libraries put any other value under one of these. */
 const WRAPPERS = ["output", "result", "content"];
+const NOTE = /^(thought(Signature)?|media(Resolution|Processing)|\w+Metadata)$/;
 
 export const gemini: Form = {
   readPart(part, type, reader) {
@@ -21,7 +22,8 @@ export const gemini: Form = {
 };
 
 function readMember(source: Field, part: Field, reader: Reader): Piece[] | undefined {
-  switch (String(source.key).replace(/_(\w)/g, (_, letter) => letter.toUpperCase())) {
+  const key = String(source.key).replace(/_(\w)/g, (_, letter) => letter.toUpperCase());
+  switch (key) {
     case "text":
       return [{ type: part.at("thought").value === true ? "reasoning" : "text", text: source.text() }];
     case "functionCall":
@@ -34,17 +36,17 @@ function readMember(source: Field, part: Field, reader: Reader): Piece[] | undef
       const isError = source.at("outcome").value !== "OUTCOME_OK";
       return [{ type: "result", source, name: CODE_TOOL, content: readValue(source.at("output")), isError }];
     }
+    case "toolCall": {
+      const name = source.atAny("toolName", "tool_name", "toolType", "tool_type").text();
+      return [{ type: "call", source, id: readId(source.at("id")), name, args: source.at("args").value }];
+    }
+    case "toolResponse":
+      return [{ type: "result", source, id: readId(source.at("id")), content: readValue(source.at("response")) }];
     case "inlineData":
     case "fileData":
       return [{ type: "media" }];
-    case "thought":
-    case "thoughtSignature":
-    case "videoMetadata":
-    case "mediaResolution":
-    case "partMetadata":
-      return [];
     default:
-      return undefined;
+      return NOTE.test(key) ? [] : undefined;
   }
 }
 

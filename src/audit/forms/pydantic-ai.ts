@@ -6,6 +6,10 @@ import type { Form, Piece, Reader } from "./form.ts";
 import { readValue } from "./results.ts";
 import { writeMessage } from "./write.ts";
 
+const SYSTEM_PART = /^(system-prompt|retry-feedback|capability)$/;
+/** These record the instructions, tools and settings that a request had. */
+const SETTINGS_PART = /^(instruction(-\w+)?|(tool-availability|capability-load|model-settings)-delta)$/;
+
 export const pydanticAi: Form = {
   turns: {
     has: ({ kind, parts }) => (kind === "request" || kind === "response") && parts !== undefined,
@@ -28,15 +32,14 @@ export const pydanticAi: Form = {
 
 function readRequestPart(part: Field, { transcript }: Reader): void {
   transcript.takeTimeFrom(part);
-  const [kind, content] = [part.at("part_kind").value, part.at("content")];
-  if (kind === "user-prompt") {
+  const [kind, content] = [part.at("part_kind").text(), part.at("content")];
+  // A retry that names no tool asks for another answer.
+  const isSystem = SYSTEM_PART.test(kind) || (kind === "retry-prompt" && !part.at("tool_name").given);
+  if (isSystem) transcript.system(readValue(content).text);
+  else if (kind === "user-prompt") {
     const items = Array.isArray(content.value) ? content.items() : [content];
     writeMessage("user", items.flatMap(readPrompt), transcript);
-  }
-  // A retry that names no tool asks for another answer.
-  else if (kind === "system-prompt" || (kind === "retry-prompt" && !part.at("tool_name").given))
-    transcript.system(readValue(content).text);
-  else writeMessage("tool", readPart(part), transcript);
+  } else if (!SETTINGS_PART.test(kind)) writeMessage("tool", readPart(part), transcript);
 }
 
 function readPrompt(item: Field): Piece[] {
