@@ -8,7 +8,7 @@ import { OUTGOING, refuseRedacted, searchableFor } from "../redacted.ts";
 import { Duration, exact, expect, FatalError, is, keysOf, type Value } from "../values.ts";
 import { builtinFor, TYPE_NAMES } from "./library.ts";
 import { hasKey, keyOf, member, OPERATORS } from "./operators.ts";
-import type { Node, NodeOf } from "./syntax.ts";
+import { childrenOf, type Node, type NodeOf } from "./syntax.ts";
 
 /** The loop variables in scope. A variable's index here is its index in `Frame.locals`. */
 type Locals = readonly string[];
@@ -38,10 +38,7 @@ function isRecorded(node: Node, locals: Locals): boolean {
 
 /** Every label that the expression could give a value in `saw`, and maybe some more. */
 export function labelsIn(node: Node): string[] {
-  const children = Object.values(node)
-    .flat(2)
-    .filter((part): part is Node => typeof part === "object" && part !== null);
-  return [...(isRecorded(node, []) ? [labelOf(node)] : []), ...children.flatMap(labelsIn)];
+  return [...(isRecorded(node, []) ? [labelOf(node)] : []), ...childrenOf(node).flatMap(labelsIn)];
 }
 
 function labelOf(node: Node): string {

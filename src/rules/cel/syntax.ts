@@ -25,6 +25,21 @@ export type Node = { at: number; text: string } & (
 );
 export type NodeOf<Tag extends Node["is"]> = Node & { is: Tag };
 
+export function childrenOf(node: Node): Node[] {
+  return Object.values(node).flat(2).filter(isNode);
+}
+
+/** A copy with each direct child replaced. */
+export function mapChildren(node: Node, change: (child: Node) => unknown): Node {
+  const visit = (part: unknown): unknown =>
+    Array.isArray(part) ? part.map(visit) : isNode(part) ? change(part) : part;
+  return Object.fromEntries(Object.entries(node).map(([key, part]) => [key, visit(part)])) as Node;
+}
+
+function isNode(part: unknown): part is Node {
+  return typeof part === "object" && part !== null;
+}
+
 export const MACROS: readonly string[] = ["all", "exists", "exists_one", "filter", "map"] satisfies Macro[];
 
 export class ParseError extends Error {

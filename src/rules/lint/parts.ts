@@ -1,9 +1,9 @@
 // Finds the parts of an expression that always give one result, whatever the tool.
 import type { Notice, Path } from "../../base/errors.ts";
-import type { Node } from "../cel/syntax.ts";
+import { childrenOf, type Node } from "../cel/syntax.ts";
 import { findConflict } from "./conflict.ts";
 import { type Demands, formulaOf, operandsOf, quote } from "./demands.ts";
-import { childrenOf, localsAt } from "./simplify.ts";
+import { localsAt } from "./simplify.ts";
 
 /** A warning for each outermost `&&` that is never true, and each `||` that is never false. */
 export function fixedParts(node: Node, path: Path, demands: Demands, locals: readonly string[] = []): Notice[] {

@@ -1,6 +1,6 @@
 // Rewrites an expression so that it stands alone: names under `let` are written out, and constants are worked out.
 import { OPERATORS } from "../cel/operators.ts";
-import { type Node, parse } from "../cel/syntax.ts";
+import { mapChildren, type Node, parse } from "../cel/syntax.ts";
 import type { Source } from "../expressions.ts";
 import { Meter } from "../values.ts";
 import { isScalar, type Scalar } from "./range.ts";
@@ -34,26 +34,11 @@ export function localsAt(parent: Node, child: Node, locals: readonly string[]): 
   return isInside && "variable" in parent ? [...locals, parent.variable] : locals;
 }
 
-export function childrenOf(node: Node): Node[] {
-  return Object.values(node).flat(2).filter(isNode);
-}
-
-/** A copy with each direct child replaced. */
-export function mapChildren(node: Node, change: (child: Node) => unknown): Node {
-  const visit = (part: unknown): unknown =>
-    Array.isArray(part) ? part.map(visit) : isNode(part) ? change(part) : part;
-  return Object.fromEntries(Object.entries(node).map(([key, part]) => [key, visit(part)])) as Node;
-}
-
 /** The values of a list that holds only literals. */
 export function literalsOf(node: Node): Scalar[] | undefined {
   if (node.is !== "list") return undefined;
   const values = node.items.flatMap((item) => (item.is === "literal" ? [item.value] : []));
   return values.length === node.items.length ? values : undefined;
-}
-
-function isNode(part: unknown): part is Node {
-  return typeof part === "object" && part !== null;
 }
 
 function literal({ at, text }: Node, value: Scalar): Node {

@@ -1,9 +1,9 @@
 // Turns a simplified expression into the formula for one of its results. An error is neither true nor false.
 import { fingerprint } from "../../base/hash.ts";
-import type { Node, NodeOf } from "../cel/syntax.ts";
+import { childrenOf, mapChildren, type Node, type NodeOf } from "../cel/syntax.ts";
 import { all, any, type Formula } from "./formula.ts";
 import { includes, intersect, type Range, type Scalar } from "./range.ts";
-import { childrenOf, literalsOf, mapChildren } from "./simplify.ts";
+import { literalsOf } from "./simplify.ts";
 
 /** Which calls a rule's look-ups read. With `hasSubAgents`, those may be of tools that other rules bind. */
 export type View = { runOnly: boolean; hasSubAgents: boolean };
