@@ -7,8 +7,9 @@ import { type Draft, hashOf, isReply, isUnique, messagesOf, type Step } from "./
 /** What is known of a step that was handed out. */
 type Trail = {
   id: string | number;
-  at: number | undefined;
-  end: Step["end"];
+  at?: number;
+  end?: Step["end"];
+  callId?: string;
   /** How many conversations stopped here, and have not gone on since. */
   stopped: number;
 };
@@ -22,12 +23,7 @@ export class Repeats {
 
   *handOut(draft: Draft): Generator<Conversation | Unread> {
     const { log, context, steps } = draft;
-    const trails: Trail[] = [];
-    for (const { key } of steps) {
-      const trail = this.#find(key);
-      if (!trail) break;
-      trails.push(trail);
-    }
+    const trails = this.#trailsOf(steps);
     const link = linkOf(steps, trails);
     if (link?.stopped) link.stopped--;
     const id = link?.id ?? draft.id;
@@ -36,18 +32,32 @@ export class Repeats {
       const at = trails[i]?.at;
       if (at !== undefined) step.messages = step.messages.map((each) => ({ ...each, at: Math.min(at, each.at ?? at) }));
     }
-    for (const [i, { key, end, messages }] of steps.entries()) {
+    for (const [i, { key, end, callId, messages }] of steps.entries()) {
       const [known, isLast] = [trails[i], i === steps.length - 1];
       const stopped = (known?.stopped ?? 0) + Number(isLast && shared.length < steps.length);
-      this.#keep(key, { id, at: messages.at(-1)?.at, end: end ?? known?.end, stopped });
+      this.#keep(key, { id, at: messages.at(-1)?.at, end: end ?? known?.end, callId, stopped });
     }
     for (const unread of draft.unread) {
       const key = hashOf(withoutPath(unread.problem), steps[0]?.key);
       if (!link || !this.#find(key)) yield unread;
-      this.#keep(key, { id, at: undefined, end: undefined, stopped: 0 });
+      this.#keep(key, { id, stopped: 0 });
     }
     const repeated = shared.reduce((sum, { messages }) => sum + messages.length, 0);
     if (shared.length < steps.length) yield { id, log, messages: messagesOf(steps), context, repeated };
+  }
+
+  /** For as many of the first steps as were handed out before. */
+  #trailsOf(steps: readonly Step[]): Trail[] {
+    const trails: Trail[] = [];
+    for (const { key } of steps) {
+      const trail = this.#find(key);
+      if (!trail) break;
+      trails.push(trail);
+    }
+    // A call that only has the same arguments is another call. A result's key already has its call's id.
+    const [known, own] = [trails.at(-1)?.callId, steps[trails.length - 1]?.callId];
+    if (known && own && known !== own) trails.pop();
+    return trails;
   }
 
   #find(key: number): Trail | undefined {
