@@ -11,7 +11,10 @@ import { historyOf, outcomeOfResult, type TestOptions } from "./history.ts";
 import { familyTools } from "./other-tools.ts";
 import { TestPorts } from "./ports.ts";
 
-/** One check of a call: the thread as it was at the time `at`, what the check learnt from outside, and its verdict. Of repeated reads and counts, the last is used. */
+/**
+ * One check of a call: the thread as it was at the time `at`, what the check learnt from outside, and its verdict.
+ * Of repeated reads and counts, the last is used.
+ */
 export type PastCheck = Pick<RuleTest, "fresh" | "judge" | "expect"> & {
   thread: Thread;
   call: CallState;
@@ -34,6 +37,7 @@ export async function testOf(name: string, past: PastCheck, options: TestOptions
     given: unlessEmpty([...(await writer.history(firstOfReply)), ...(text ? [{ assistant: text }] : [])]),
     reply: before.length + after.length > 0 ? { before: unlessEmpty(before), after: unlessEmpty(after) } : undefined,
     fresh: unlessEmpty(await writer.reads()),
+    // Set below. The keys are printed in this order.
     used: undefined,
     judge: unlessEmpty(judge),
     call: writer.tested(),

@@ -21,6 +21,7 @@ export function testAsYaml(test: RuleTest): string {
       if (Number.isInteger(value) && !Number.isSafeInteger(value)) node.format = "EXP";
     },
     Collection(_key, node, path) {
+      // `path` is the document, the list, the test, and one of its keys. Below the test, what is short goes on one line.
       const isSteps = path.length === 4 && isSeq(node);
       const isMessage = isMap(node) && node.items.length === 1 && (node.has("user") || node.has("assistant"));
       node.flow = path.length > 2 && !isSteps && !isMessage && JSON.stringify(node).length <= MAX_FLOW_CHARS;
