@@ -3,7 +3,7 @@ import { policy } from "bylaw/policy";
 import { scripted } from "bylaw/testing";
 import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
-import { responsesServer } from "../../src/models/server/responses/index.ts";
+import { read } from "../audit/forms-support.ts";
 import { CLIENTS, call, declared, ENDPOINTS, post, serve, spec, upstream } from "./support.ts";
 
 const [, RESPONSES, MESSAGES] = ENDPOINTS;
@@ -66,7 +66,7 @@ describe.each([false, true])("streamed: %s", (stream) => {
     await client.ask({ tools: [tool] });
     expect(model.requests[1].messages[2]).toMatchObject({ name: tool.type, text, isError: "status" in output });
     // A log is read with the arguments that the rules passed.
-    expect(responsesServer.read(client.history).messages[1].parts[0].args).toEqual(args);
+    expect(read(client.history).messages[1].parts[0].args).toEqual(args);
   });
 });
 

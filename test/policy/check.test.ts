@@ -7,6 +7,7 @@ import { scripted } from "bylaw/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { memory } from "../../src/stores/memory.ts";
+import { WRITERS } from "../audit/forms-support.ts";
 import { ACCEPT, read, reject, spy } from "../run/support.ts";
 import { getOrder, ONCE, order, payment, RULES, refund, reply, result, shop, TOOLS, user } from "./support.ts";
 
@@ -116,18 +117,44 @@ describe("the conversation", () => {
     ]);
   });
 
+  test.each(Object.entries(WRITERS))("is read as %s writes it", async (_form, write) => {
+    const calls = [{ id: "g", name: "get_order", args, result: { total: 40 }, failed: false }];
+    const messages = write([{ user: "Refund order A.", steps: [{ text: "", calls }], answer: "It cost 40." }]);
+    const { check } = shop(rules);
+    const verdicts = [await check(refund(40), { messages }), await check(refund(41), { messages })];
+    expect(outcomes(verdicts)).toEqual(["allowed", "denied"]);
+  });
+
+  test("may hold a call with broken arguments, before and after its refusal", async () => {
+    const { check } = shop([], { toolErrors: /^Oops/ });
+    const broken = { role: "assistant", tool_calls: [{ id: "r", function: { name: "refund", arguments: "{" } }] };
+    const refused = await check({ tool: "refund", args: "{", id: "r" }, { messages: [ask, broken] });
+    const after = (text) => check(refund(5), { messages: [ask, broken, result("r", text)] });
+    expect(outcomes([refused, await after(refused.toolResult), await after("Oops.")])).toEqual([
+      "invalid",
+      "allowed",
+      "allowed",
+    ]);
+  });
+
+  test("may end with the answer that is checked, whatever markup that has", async () => {
+    const content = '<tool_call>{"name": "refund", "argu';
+    const { checkAnswer } = shop([{ id: "no-tags", on: "$answer", require: '!answer.contains("<")' }]);
+    const verdict = await checkAnswer(content, { messages: [ask, { role: "assistant", content }] });
+    expect(verdict).toMatchObject({ outcome: "denied", rule: "no-tags" });
+  });
+
   test.each([
     ["text", "Refund order A."],
     ["null", null],
     ["a list of texts", ["Refund order A."]],
-    ["the AI SDK's", [ask, { role: "assistant", content: [{ type: "tool-call", toolName: "refund", input: {} }] }]],
+    ["a part of an unknown type", [ask, { role: "assistant", content: [{ type: "action", name: "refund" }] }]],
     ["the rest of a stored response", { previous_response_id: "resp_1", input: [ask] }],
     ["the rest of a stored conversation", { conversation: "conv_1", input: "Refund order A." }],
     ["a reference to a stored item", [ask, { type: "item_reference", id: "fc_1" }]],
     ["a reference with no type", [ask, { id: "fc_1" }]],
-    ["useChat's", [{ role: "user", parts: [{ type: "text", text: "Hello" }] }]],
-    ["LangChain's", [ask, { type: "ai", content: "", tool_calls: [] }]],
-    ["OpenAI Agents'", [ask, { type: "function_call", callId: "r", name: "refund", arguments: "{}" }]],
+    ["a result with no call", [ask, result("g", { total: 40 })]],
+    ["another model's markup", [ask, { role: "assistant", content: "[TOOL_CALLS]refund{}" }]],
   ])("in an unknown form is an error: %s", async (_form, messages) => {
     await expect(shop([ONCE.attempts]).check(refund(5), { messages })).rejects.toMatchObject({
       code: "invalid_argument",
@@ -256,7 +283,7 @@ describe("calls of one reply", () => {
     const { check } = shop([]);
     const lastOf = (length) => check(refund(5), { messages: [ask, reply(...Array(length).fill(refund(5)))] });
     expect(outcomes([await lastOf(200), await lastOf(201)])).toEqual(["allowed", "denied"]);
-    await expect(lastOf(1001)).rejects.toThrow("Over 1000 calls");
+    await expect(lastOf(1001)).rejects.toThrow("over 1000 calls");
   });
 
   test("are what `reply` reads, and do not expose each other", async () => {

@@ -174,3 +174,17 @@ test("a rule that is on a hosted tool, or reads one, is refused", () => {
     "cannot be enforced: clean.",
   );
 });
+
+test("a history stays readable if it starts with a result, or words the failure of broken arguments its own way", async () => {
+  const outcome = (callId, output) => ({
+    type: "function_call_result",
+    callId,
+    name: "refund",
+    status: "completed",
+    output,
+  });
+  const broken = { type: "function_call", callId: "b", name: "refund", arguments: "{" };
+  const messages = toMessages([outcome("gone", "ok"), broken, outcome("b", "Try again.")]);
+  const rules = [{ id: "not-refunded", on: "$answer", require: '!called("refund")' }];
+  expect(await shop(rules).checkAnswer("Sorry.", { messages })).toEqual({ outcome: "allowed" });
+});

@@ -3,6 +3,7 @@ import type { Reply } from "../../src/models/model.ts";
 import { anthropicServer } from "../../src/models/server/anthropic/index.ts";
 import { chatServer } from "../../src/models/server/chat/index.ts";
 import { responsesServer } from "../../src/models/server/responses/index.ts";
+import { read } from "../audit/forms-support.ts";
 import { stock } from "./support.ts";
 
 const user = { role: "user", content: "Hi" };
@@ -12,9 +13,7 @@ const calls = (...ids: (string | undefined)[]) => ({
 });
 const result = (id: string | undefined, content: unknown) => ({ role: "tool", tool_call_id: id, content });
 const pairs = (messages: object[]) =>
-  chatServer
-    .read(messages)
-    .messages.flatMap((message) => (message.role === "tool" ? `${message.call}=${message.text}` : []));
+  read(messages).messages.flatMap((message) => (message.role === "tool" ? `${message.call}=${message.text}` : []));
 
 test("results find their calls, however ids repeat, go missing or come out of order", () => {
   expect(pairs([calls("a", "b"), result("b", "2"), result("a", "1")])).toEqual(["c1=1", "c2=2"]);
@@ -140,7 +139,7 @@ test("the same request reads alike in each dialect", () => {
 });
 
 test("a failed result and unreadable arguments keep their marks", () => {
-  const { messages } = anthropicServer.read([
+  const { messages } = read([
     { role: "assistant", content: [{ type: "tool_use", id: "k", name: "stock", input: '{"sku":' }] },
     { role: "user", content: [{ type: "tool_result", tool_use_id: "k", content: "No", is_error: true }] },
   ]);

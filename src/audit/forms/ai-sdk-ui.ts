@@ -1,7 +1,8 @@
 // The parts of the AI SDK's UI messages, as `useChat` keeps them. One part holds a call and its result.
 import type { Field } from "../../models/server/field.ts";
 import { DENIED } from "./ai-sdk.ts";
-import { readCall, withoutCopies } from "./calls.ts";
+import { readCall } from "./calls.ts";
+import { withoutCopies } from "./copies.ts";
 import { readId } from "./fields.ts";
 import type { Form, Piece } from "./form.ts";
 import { readValue } from "./results.ts";

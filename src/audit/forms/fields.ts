@@ -2,6 +2,9 @@
 import { abbreviate } from "../../base/text.ts";
 import type { Field } from "../../models/server/field.ts";
 
+export const NAME_KEYS = ["name", "toolName", "tool_name", "tool"] as const;
+export const ARGUMENT_KEYS = ["arguments", "args", "input", "parameters", "tool_input", "tool_args"] as const;
+
 /** A value as an error shows it. */
 export function quote(value: unknown): string {
   return abbreviate(JSON.stringify(value ?? null), 80);

@@ -9,10 +9,10 @@ import { type CallKey, type Content, type Slot, Transcript, type WrittenCall } f
 import { readArguments } from "../../tools/arguments.ts";
 import { saysFailed } from "../../tools/client-result.ts";
 import type { Reading } from "../conversation.ts";
-import { withoutCopies } from "./calls.ts";
+import { readTime } from "../exports/time.ts";
+import { withoutCopies } from "./copies.ts";
 import { quote } from "./fields.ts";
 import { hasMarkup, RESULT_TAG, splitCalls, splitResults, unquoteArguments, unwrapResult } from "./markup.ts";
-import { readTime } from "./time.ts";
 
 export type ReadOptions = {
   /** Matches the text of a result that means failure. */
@@ -54,9 +54,9 @@ export class LogTranscript extends Transcript {
 
   /** A message's own time is more exact than one that stood beside it. */
   takeTimeFrom(message: Field): void {
-    const { metadata } = message.object();
-    const own = message.atAny("createdAt", "created_at", "timestamp").value;
-    this.at = readTime(own ?? (isObject(metadata) ? metadata.createdAt : undefined)) ?? this.at;
+    const { createdAt, created_at, timestamp, metadata } = message.object();
+    const own = createdAt ?? created_at ?? timestamp ?? (isObject(metadata) ? metadata.createdAt : undefined);
+    this.at = readTime(own) ?? this.at;
   }
 
   report(field: Field, problem: string): void {

@@ -38,9 +38,14 @@ export function readItem(item: Field, reader: Reader): void {
   if (type === "item_reference" || type === "compaction")
     item.refuse("only refers to messages that the provider holds. Rules need the messages themselves.");
   const pieces = responses.readPart?.(item, type, reader);
-  if (pieces?.length) writeMessage("assistant", pieces, reader.transcript);
-  // The gateway's reader leaves out a shell or a search for tools unless the client ran it.
-  else if (!pieces) reader.items.read(item.with({ ...item.object(), environment: null, execution: "client" }));
+  if (!pieces) reader.items.read(forGateway(item, type, reader));
+  else if (pieces.length > 0) writeMessage("assistant", pieces, reader.transcript);
+}
+
+/** The gateway's reader takes no result as a tool returned it, and leaves out a shell or a search that the provider ran. */
+function forGateway(item: Field, type: string, reader: Reader): Field {
+  const output = type === "custom_tool_call_output" && { output: readResultParts(item.at("output"), reader).text };
+  return item.with({ ...item.object(), ...output, environment: null, execution: "client" });
 }
 
 function named(item: Field, { policy }: Reader): CallPiece {

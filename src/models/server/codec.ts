@@ -1,5 +1,5 @@
-// The server's side of a dialect: requests in, replies out. Pure, so that the gateway, `audit` and the
-// loopback server can share it.
+// The server's side of a dialect: requests in, replies out. Pure, so that the gateway and the loopback server
+// can share it.
 import type { JsonObject, JsonSchema } from "../../base/json.ts";
 import type { Message } from "../../log/messages.ts";
 import type { Delta, HostedTools, Reply, RequestSettings, ToolChoice, ToolSpec } from "../model.ts";
@@ -10,11 +10,6 @@ import type { IsDeclared, ToolForm } from "./tools.ts";
 export { type Failure, RequestError } from "./request-error.ts";
 
 export type ServerCodec = {
-  /**
-   * Reads a logged conversation: a request's body or a bare list of messages. It ignores unknown content and
-   * results with no call, and allows calls with no result. Throws a `RequestError` only on a field of the wrong type.
-   */
-  read(log: unknown, isDeclared?: IsDeclared): Conversation;
   /** Reads a request that is to be answered. Throws a `RequestError` if any of it cannot be sent to a model. */
   decode(body: unknown, isDeclared?: IsDeclared): ClientRequest;
   whole(reply: Reply, envelope: Envelope): JsonObject;

@@ -18,19 +18,15 @@ export type PartReader = (part: Field, transcript: Transcript) => PartContent;
 export function readContent(content: Field, readPart: PartReader, transcript: Transcript): Content {
   if (Array.isArray(content.value)) return joinParts(content.items(), readPart, transcript);
   if (content.value === undefined || typeof content.value === "string") return { text: content.value ?? "" };
-  // Logs often hold a tool's result as it was returned, not as it was sent.
-  transcript.flaw(content, "must be a string or a list of parts.");
-  return { text: JSON.stringify(content.value) };
+  return content.refuse("must be a string or a list of parts.");
 }
 
-/** Like `readContent`, but in a log, a list of anything other than parts is read as the tool's raw result. */
+/** Like `readContent`, with a plainer error for a list that a tool returned and that was sent as it is. */
 export function readResult(content: Field, readPart: PartReader, transcript: Transcript): Content {
   const { value } = content;
-  if (!Array.isArray(value) || value.every((part) => isObject(part) && typeof part.type === "string")) {
-    return readContent(content, readPart, transcript);
-  }
-  transcript.flaw(content, "must be a string or a list of parts, each with a type.");
-  return { text: JSON.stringify(value) };
+  if (Array.isArray(value) && !value.every((part) => isObject(part) && typeof part.type === "string"))
+    content.refuse("must be a string or a list of parts, each with a type.");
+  return readContent(content, readPart, transcript);
 }
 
 export function joinParts(parts: readonly Field[], readPart: PartReader, transcript: Transcript): Content {

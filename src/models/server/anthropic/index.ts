@@ -1,5 +1,5 @@
 import type { ServerCodec } from "../codec.ts";
 import { error, stream, whole } from "./reply.ts";
-import { decode, read } from "./request.ts";
+import { decode } from "./request.ts";
 
-export const anthropicServer: ServerCodec = { read, decode, whole, stream, error };
+export const anthropicServer: ServerCodec = { decode, whole, stream, error };

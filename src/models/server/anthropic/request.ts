@@ -17,10 +17,6 @@ import {
 import { Transcript } from "../transcript.ts";
 import { readChoice, readTools } from "./tools.ts";
 
-export function read(log: unknown): Conversation {
-  return readMessages(new Field(Array.isArray(log) ? { messages: log } : log), new Transcript(false));
-}
-
 const READ = [
   ...["model", "system", "messages", "tools", "tool_choice", "output_config", "output_format"],
   ...["temperature", "max_tokens", "thinking", "stop_sequences", "stream"],

@@ -17,11 +17,6 @@ import {
 import { ClientTools, customArguments, readCustom, readFunction } from "../tools.ts";
 import { Transcript } from "../transcript.ts";
 
-export function read(log: unknown): Conversation {
-  const body = new Field(Array.isArray(log) ? { messages: log } : log);
-  return readMessages(body.at("messages").items(), new Transcript(false));
-}
-
 const READ = [
   ...["model", "messages", "n", "tools", "tool_choice", "parallel_tool_calls", "response_format"],
   ...["temperature", "max_tokens", "max_completion_tokens", "reasoning_effort", "stop", "stream", "stream_options"],

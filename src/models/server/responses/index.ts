@@ -1,6 +1,6 @@
 import type { ServerCodec } from "../codec.ts";
 import { openaiError } from "../openai-error.ts";
 import { stream, whole } from "./reply.ts";
-import { decode, read } from "./request.ts";
+import { decode } from "./request.ts";
 
-export const responsesServer: ServerCodec = { read, decode, whole, stream, error: openaiError };
+export const responsesServer: ServerCodec = { decode, whole, stream, error: openaiError };

@@ -1,15 +1,11 @@
 // Reads Responses requests. Each must hold its whole conversation: the gateway fills in what a request refers to.
-import type { ClientRequest, Conversation } from "../codec.ts";
+import type { ClientRequest } from "../codec.ts";
 import { Field } from "../field.ts";
 import { readEffort, readFormat, refuseStored, requireItems, settingsOf } from "../request-parts.ts";
 import type { IsDeclared } from "../tools.ts";
 import { Transcript } from "../transcript.ts";
 import { readInput } from "./items.ts";
 import { readChoice, readTools } from "./tools.ts";
-
-export function read(log: unknown, isDeclared?: IsDeclared): Conversation {
-  return readInput(new Field(Array.isArray(log) ? { input: log } : log), new Transcript(false), isDeclared);
-}
 
 const READ = [
   ...["model", "instructions", "input", "tools", "tool_choice", "parallel_tool_calls", "text"],

@@ -1,0 +1,53 @@
+// Libraries often keep one call in several fields of a message. It must count once, and no other call may hide there.
+import { canonical, isObject, valueAt } from "../../base/json.ts";
+import type { Field } from "../../models/server/field.ts";
+import type { WrittenCall } from "../../models/server/transcript.ts";
+import { asText, parseShallow } from "../../models/wire/json.ts";
+import { ARGUMENT_KEYS, holdsAnything, NAME_KEYS } from "./fields.ts";
+
+const CALLS_KEY = /^(tool|function)_?(call|use|invocation|request|result|response|output)s?$/i;
+
+/** Those of `calls` that are no copy of one of `known`. Each known call accounts for one copy. */
+export function withoutCopies<T extends WrittenCall>(calls: readonly T[], known: readonly WrittenCall[]): readonly T[] {
+  if (calls.length === 0 || known.length === 0) return calls;
+  const marked = known.flatMap((call) => marksOf(call).map((mark) => ({ call, mark })));
+  const unmatched = new Map<string, Set<WrittenCall>>(marked.map(({ mark }) => [mark, new Set()]));
+  for (const { call, mark } of marked) unmatched.get(mark)?.add(call);
+  return calls.filter((call) => {
+    const [original] =
+      marksOf(call)
+        .map((mark) => unmatched.get(mark))
+        .find((set) => set?.size) ?? [];
+    if (original) for (const mark of marksOf(original)) unmatched.get(mark)?.delete(original);
+    return !original;
+  });
+}
+
+/** Two calls of a tool are the same if they share an id, or their arguments. */
+function marksOf({ id, name, args }: WrittenCall): string[] {
+  const value = typeof args === "string" ? (parseShallow(args || "{}") ?? args) : (args ?? {});
+  return [...(id ? [canonical({ name, id })] : []), canonical({ name, value })];
+}
+
+/** Whether a field that no form reads has calls or results, other than copies of the `known` calls. */
+export function hidesCalls(field: Field, known: readonly WrittenCall[]): boolean {
+  const found = callsWithin(field.value);
+  if (found.length === 0) return isNamedForCalls(field);
+  const marks = new Set(known.flatMap(marksOf));
+  return found.some((call) => !marksOf(call).some((mark) => marks.has(mark)));
+}
+
+export function isNamedForCalls({ key, value }: Field): boolean {
+  return CALLS_KEY.test(String(key)) && holdsAnything(value);
+}
+
+function callsWithin(value: unknown, outerId?: unknown): WrittenCall[] {
+  if (Array.isArray(value)) return value.flatMap((item) => callsWithin(item));
+  if (!isObject(value)) return [];
+  const name = NAME_KEYS.map((key) => asText(value[key])).find(Boolean);
+  const key = ARGUMENT_KEYS.find((each) => each in value);
+  const isDefinition = "description" in value || isObject(valueAt(value, ["parameters", "properties"]));
+  if (name && key && !isDefinition)
+    return [{ id: asText(value.call_id ?? value.id ?? outerId), name, args: value[key] }];
+  return Object.values(value).flatMap((member) => callsWithin(member, value.id));
+}
