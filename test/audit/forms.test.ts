@@ -291,11 +291,11 @@ test.each<[string, unknown[], string[]]>([
 });
 
 test.each<[unknown, string]>([
-  [7, "messages[1]: is no message in any form that Bylaw reads: 7"],
+  [7, "messages[1]: a number is no message in any form that Bylaw reads."],
   [{ role: "critic", content: "No." }, 'messages[1].role: "critic" is no role'],
-  [{ role: "user", content: 7 }, "messages[1].content: must be text or a part"],
+  [{ role: "user", content: 7 }, "messages[1].content: a number is no text or part"],
   [{ role: "assistant", text: "Done." }, "messages[1].text: may be what this message says"],
-  [reply({ type: "hologram" }), 'messages[1].content[0]: is no part that Bylaw reads: {"type":"hologram"}'],
+  [reply({ type: "hologram" }), 'messages[1].content[0]: the type "hologram" is no text or part'],
   [{ ...assistant("Done."), steps: [{ tool: "refund", tool_input: {} }] }, "messages[1].steps: holds calls"],
   [
     { ...assistant("Done."), additional_kwargs: { tool_outputs: [{}] } },
@@ -306,7 +306,7 @@ test.each<[unknown, string]>([
     "messages[1].tool_calls[0].params: may hold the arguments",
   ],
   [{ ...calling({}), role: "user" }, "messages[1].tool_calls[0]: this call is in a user message"],
-  [calling("{"), 'messages[1].tool_calls[0]: the arguments of this call are not a JSON object: "{"'],
+  [calling("{"), "messages[1].tool_calls[0]: the arguments of this call are not a JSON object."],
   [
     { type: "ai", content: "", invalid_tool_calls: [{ name: "refund", args: "{", error: "Bad." }] },
     "messages[1].invalid_tool_calls[0]: the arguments",
@@ -315,6 +315,7 @@ test.each<[unknown, string]>([
     { role: "assistant", parts: [{ type: "tool-refund", state: "input-streaming" }] },
     "messages[1].parts[0]: the arguments of this call were cut off",
   ],
+  [{ ...assistant(""), name: "refund", arguments: {} }, "messages[1]: holds calls"],
   [{ ...result("ok"), tool_responses: [{}] }, "messages[1].tool_responses: holds calls"],
   [result("ok"), "messages[1]: this result answers no call"],
   [user(RESPONSE), "messages[1]: its <tool_response> cannot be read as the result of a call"],
@@ -334,10 +335,7 @@ test.each<[unknown, string]>([
     "Action: refund\nAction Input: {}",
     '{"name": "refund", "parameters": {}}',
     "[refund(amount=5)]",
-  ].map((text): [unknown, string] => [
-    assistant(text),
-    "messages[1]: its text has a call or a result that cannot be read",
-  ]),
+  ].map((text): [unknown, string] => [assistant(text), "messages[1]: its text has "]),
 ])("%j is reported, and the rest is read", (turn, start) => {
   const lines = outline([user("Hi"), turn, user("Bye")]);
   const bye = lines.indexOf("user: Bye");
@@ -347,6 +345,26 @@ test.each<[unknown, string]>([
 test("beside native calls, plain JSON in a text is an answer, but markup is still reported", () => {
   const faults = (text: string) => read([assistant(text), user("Go on."), calling({})]).unread.length;
   expect([faults('{"name": "refund", "arguments": {}}'), faults("[TOOL_CALLS]refund{}")]).toEqual([0, 1]);
+});
+
+test("a call that the provider ran does not split the calls of a reply", () => {
+  const call = (call_id: string) => ({ type: "function_call", call_id, name: "refund", arguments: "{}" });
+  expect(outline([call("a"), { type: "web_search_call", id: "w" }, call("b")])).toEqual([
+    "model: refund{} web_search{} refund{}",
+    "web_search gave: null",
+  ]);
+});
+
+test("what is reported shows nothing that was said", () => {
+  const secret = "4111111111111111";
+  const turns = [
+    secret,
+    { note: secret },
+    reply({ note: secret }),
+    calling(`{${secret}`),
+    assistant(`[TOOL_CALLS]${secret}`),
+  ];
+  expect(read(turns).unread.map((sentence) => sentence.includes("4111"))).toEqual(turns.map(() => false));
 });
 
 test("one observation that cannot be shared out among parallel calls is reported", () => {

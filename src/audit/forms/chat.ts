@@ -4,17 +4,23 @@ import type { Field } from "../../models/server/field.ts";
 import { asText, parseShallow } from "../../models/wire/json.ts";
 import { readInvocations } from "./ai-sdk-ui.ts";
 import { readCall } from "./calls.ts";
-import { hidesCalls, isNamedForCalls, withoutCopies } from "./copies.ts";
+import { asCall, hidesCalls, isNamedForCalls, withoutCopies } from "./copies.ts";
 import { holdsAnything, isFailed, quote, readId } from "./fields.ts";
 import type { CallPiece, Form, Piece, Reader, Role } from "./form.ts";
 import { contentOf, readResultContent } from "./results.ts";
 import { writeMessage } from "./write.ts";
 
-const ROLES: ReadonlyMap<string, Role> = new Map([
-  ...(["system", "developer"] as const).map((name) => [name, "system"] as const),
-  ...(["user", "human"] as const).map((name) => [name, "user"] as const),
-  ...(["assistant", "model", "ai"] as const).map((name) => [name, "assistant"] as const),
-  ...(["tool", "function", "ipython"] as const).map((name) => [name, "tool"] as const),
+const ROLES = new Map<string, Role>([
+  ["system", "system"],
+  ["developer", "system"],
+  ["user", "user"],
+  ["human", "user"],
+  ["assistant", "assistant"],
+  ["model", "assistant"],
+  ["ai", "assistant"],
+  ["tool", "tool"],
+  ["function", "tool"],
+  ["ipython", "tool"],
 ]);
 
 /** The fields that list calls. Of copies that differ, the first is the one that a library runs. */
@@ -104,6 +110,7 @@ function parsed(field: Field): Field {
 function reportOtherFields(message: Field, body: Field, pieces: readonly Piece[], { transcript }: Reader): void {
   const calls = pieces.filter((piece) => piece.type === "call");
   const isEmpty = !body.given && pieces.every(({ type }) => type === "reasoning");
+  if (asCall(message.object())) transcript.report(message, HIDDEN_CALLS);
   const extras = message.at("additional_kwargs").given?.except(CALL_FIELDS) ?? [];
   for (const field of [...message.except([...READ_FIELDS, String(body.key)]), ...extras]) {
     if (hidesCalls(field, calls)) transcript.report(field, HIDDEN_CALLS);

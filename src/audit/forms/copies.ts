@@ -2,10 +2,10 @@
 import { canonical, isObject, valueAt } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
 import type { WrittenCall } from "../../models/server/transcript.ts";
-import { asText, parseShallow } from "../../models/wire/json.ts";
+import { asText, type Fields, parseShallow } from "../../models/wire/json.ts";
 import { ARGUMENT_KEYS, holdsAnything, NAME_KEYS } from "./fields.ts";
 
-const CALLS_KEY = /^(tool|function)_?(call|use|invocation|request|result|response|output)s?$/i;
+const CALLS_KEY = /^(calls|(tool|function)_?(call|use|invocation|request|result|response|output)s?)$/i;
 
 /** Those of `calls` that are no copy of one of `known`. Each known call accounts for one copy. */
 export function withoutCopies<T extends WrittenCall>(calls: readonly T[], known: readonly WrittenCall[]): readonly T[] {
@@ -44,10 +44,16 @@ export function isNamedForCalls({ key, value }: Field): boolean {
 function callsWithin(value: unknown, outerId?: unknown): WrittenCall[] {
   if (Array.isArray(value)) return value.flatMap((item) => callsWithin(item));
   if (!isObject(value)) return [];
-  const name = NAME_KEYS.map((key) => asText(value[key])).find(Boolean);
-  const key = ARGUMENT_KEYS.find((each) => each in value);
-  const isDefinition = "description" in value || isObject(valueAt(value, ["parameters", "properties"]));
-  if (name && key && !isDefinition)
-    return [{ id: asText(value.call_id ?? value.id ?? outerId), name, args: value[key] }];
+  const call = asCall(value);
+  if (call) return [{ ...call, id: asText(value.call_id ?? value.id ?? outerId) }];
   return Object.values(value).flatMap((member) => callsWithin(member, value.id));
+}
+
+/** An object that has a name and arguments, and is not the definition of a tool. */
+export function asCall(value: Fields): WrittenCall | undefined {
+  const args = ARGUMENT_KEYS.map((key) => value[key]).find((each) => each !== undefined && each !== null);
+  const name = args === undefined ? undefined : NAME_KEYS.map((key) => asText(value[key])).find(Boolean);
+  return name && !("description" in value) && !isObject(valueAt(value, ["parameters", "properties"]))
+    ? { name, args }
+    : undefined;
 }

@@ -1,13 +1,31 @@
 // Reads the fields that many forms have, under any of their spellings.
+import { isObject } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
 import type { Field } from "../../models/server/field.ts";
 
-export const NAME_KEYS = ["name", "toolName", "tool_name", "tool"] as const;
-export const ARGUMENT_KEYS = ["arguments", "args", "input", "parameters", "tool_input", "tool_args"] as const;
+export const NAME_KEYS = ["name", "toolName", "tool_name", "tool", "action"] as const;
+export const ARGUMENT_KEYS = [
+  "arguments",
+  "args",
+  "input",
+  "parameters",
+  "tool_input",
+  "tool_args",
+  "action_input",
+] as const;
 
-/** A value as an error shows it. */
-export function quote(value: unknown): string {
-  return abbreviate(JSON.stringify(value ?? null), 80);
+/** A role or a type, as an error shows it. */
+export function quote(word: unknown): string {
+  return abbreviate(JSON.stringify(word), 60);
+}
+
+/** Says what kind of thing a value is. An error shows none of its content, which may be private. */
+export function describeShape(value: unknown): string {
+  if (value === undefined) return "null";
+  if (!isObject(value)) return Array.isArray(value) ? "a list" : `a ${typeof value}`;
+  return typeof value.type === "string"
+    ? `the type ${quote(value.type)}`
+    : `an object with ${quote(Object.keys(value))}`;
 }
 
 /** Some libraries number their calls. */

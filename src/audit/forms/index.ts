@@ -3,6 +3,7 @@ import { deeperThan, isObject, type Json } from "../../base/json.ts";
 import type { Policy } from "../../check/policy.ts";
 import { Field } from "../../models/server/field.ts";
 import { ItemReader } from "../../models/server/responses/items.ts";
+import { asFields, asText } from "../../models/wire/json.ts";
 import type { Reading, Turn } from "../conversation.ts";
 import { agentsSdk } from "./agents-sdk.ts";
 import { aiSdk } from "./ai-sdk.ts";
@@ -11,7 +12,7 @@ import { anthropic } from "./anthropic.ts";
 import { bedrock } from "./bedrock.ts";
 import { chat } from "./chat.ts";
 import { commonParts } from "./common-parts.ts";
-import { quote } from "./fields.ts";
+import { describeShape } from "./fields.ts";
 import type { Form, Piece, Reader } from "./form.ts";
 import { gemini } from "./gemini.ts";
 import { fromPair, langchain } from "./langchain.ts";
@@ -77,7 +78,7 @@ class TurnReader implements Reader {
 
   readTurn(turn: Field): void {
     const form = turnsFormOf(turn.value as Json);
-    if (!form) turn.refuse(`is no message in any form that Bylaw reads: ${quote(turn.value)}`);
+    if (!form) turn.refuse(`${describeShape(turn.value)} is no message in any form that Bylaw reads.`);
     this.transcript.takeTimeFrom(turn);
     form.read(turn, this);
   }
@@ -90,12 +91,11 @@ class TurnReader implements Reader {
 
   #readPart(part: Field): Piece[] {
     if (typeof part.value === "string") return [{ type: "text", text: part.value }];
-    if (!isObject(part.value)) part.refuse(`must be text or a part, and not ${quote(part.value)}.`);
-    const type = part.at("type").given?.text() ?? "";
-    for (const form of FORMS) {
+    const type = asText(asFields(part.value).type);
+    for (const form of isObject(part.value) ? FORMS : []) {
       const pieces = form.readPart?.(part, type, this);
       if (pieces) return pieces;
     }
-    return part.refuse(`is no part that Bylaw reads: ${quote(part.value)}`);
+    return part.refuse(`${describeShape(part.value)} is no text or part that Bylaw reads.`);
   }
 }

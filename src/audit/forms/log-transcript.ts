@@ -26,6 +26,10 @@ export type ReadOptions = {
 /** With `isNative`, the loop runs no call that is written as text. */
 type Options = ReadOptions & { isNative: boolean };
 
+const WRITE_AS = 'Bylaw reads <tool_call>{"name": ..., "arguments": ...}</tool_call>.';
+const UNREAD_MARKUP = `its text has call markup that is broken, or in another notation. ${WRITE_AS}`;
+const BARE_CALL = `its text has a call as plain JSON or code. ${WRITE_AS}`;
+
 export class LogTranscript extends Transcript {
   readonly options: Options;
   /** Whether any call so far was a part or a field of its message, and not markup. */
@@ -33,8 +37,8 @@ export class LogTranscript extends Transcript {
   readonly #policy: Policy;
   readonly #unread: string[] = [];
   readonly #unreadableCalls: Slot[] = [];
-  /** Texts that have a call of a known tool as plain JSON or code, with no markup around it. */
-  readonly #bareCalls: { turn: Field; prose: string }[] = [];
+  /** Turns whose text has a call of a known tool as plain JSON or code, with no markup around it. */
+  readonly #bareCalls: Field[] = [];
   /** The calls that were markup, since the user last spoke. */
   #markupCalls: Slot[] = [];
   /** Whether a call was left as text since the user last spoke. */
@@ -107,8 +111,8 @@ export class LogTranscript extends Transcript {
       super.text(text, phase);
       return;
     }
-    if (hasMarkup(prose)) this.#reportText(this.#turn, prose);
-    else if (writesCall(this.#policy.names, prose)) this.#bareCalls.push({ turn: this.#turn, prose });
+    if (hasMarkup(prose)) this.report(this.#turn, UNREAD_MARKUP);
+    else if (writesCall(this.#policy.names, prose)) this.#bareCalls.push(this.#turn);
     super.text(prose, phase);
     for (const call of written) this.#markupCalls.push(this.#addCall(this.#turn, call));
   }
@@ -146,14 +150,10 @@ export class LogTranscript extends Transcript {
 
   toReading(): Reading {
     // A loop with native calls took such a text for an answer, and that is how it has been read.
-    if (!this.hasNativeCalls) for (const { turn, prose } of this.#bareCalls) this.#reportText(turn, prose);
+    if (!this.hasNativeCalls) for (const turn of this.#bareCalls) this.report(turn, BARE_CALL);
     for (const slot of this.#unreadableCalls.filter((slot) => !this.#neverRan(slot)))
-      this.report(slot.source, `the arguments of this call are not a JSON object: ${quote(slot.call.unreadable)}`);
+      this.report(slot.source, "the arguments of this call are not a JSON object.");
     return { messages: this.finish().messages, unread: this.#unread };
-  }
-
-  #reportText(turn: Field, prose: string): void {
-    this.report(turn, `its text has a call or a result that cannot be read as one: ${quote(prose)}`);
   }
 
   #waitingMarkup(): CallPart[] {

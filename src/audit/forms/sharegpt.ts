@@ -50,7 +50,7 @@ function readCalls(value: Field, { transcript }: Reader): void {
   const { text } = readValue(value);
   const bare = readWrittenCalls(withoutThinking(text));
   const { prose, calls } = bare ? { prose: "", calls: bare } : splitCalls(text);
-  if (calls.length === 0) value.refuse(`is not a call, as {"name": ..., "arguments": ...}: ${quote(value.value)}`);
+  if (calls.length === 0) value.refuse('must be a call, as {"name": ..., "arguments": ...}.');
   transcript.text(prose);
   for (const call of calls) transcript.call(value, call);
 }

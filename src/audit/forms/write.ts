@@ -27,11 +27,16 @@ function writeReply(pieces: readonly Piece[], transcript: LogTranscript, phase: 
   if (pieces.every(({ type }) => type === "media")) transcript.text("");
   const calls = pieces.filter((piece) => piece.type === "call");
   const results: ResultPiece[] = [];
+  const endStep = (): void => {
+    if (results.length === 0) return;
+    writeResults(results.splice(0), transcript);
+    // The provider ran these calls within a reply, which goes on if it also has calls for the client.
+    if (calls.length > 0) transcript.resumeReply();
+  };
   // A stream may have cut the text anywhere, even within markup.
   let text = "";
   for (const [i, piece] of pieces.entries()) {
-    const isNextStep = piece.type === "step" || ("text" in piece && piece.text !== "");
-    if (isNextStep) writeResults(results.splice(0), transcript);
+    if (piece.type === "step" || ("text" in piece && piece.text !== "")) endStep();
     if (piece.type === "step") transcript.endReply();
     else if (piece.type === "result") results.push(piece);
     else if (piece.type === "reasoning") transcript.reasoning(piece.text, undefined);
@@ -41,7 +46,7 @@ function writeReply(pieces: readonly Piece[], transcript: LogTranscript, phase: 
     transcript.attempt(() => transcript.text(text, phase, calls));
     text = "";
   }
-  writeResults(results, transcript);
+  endStep();
 }
 
 function writeResults(results: readonly ResultPiece[], transcript: LogTranscript): void {

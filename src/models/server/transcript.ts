@@ -124,6 +124,12 @@ export class Transcript {
     this.#open = undefined;
   }
 
+  /** The next part joins the latest reply, if that has a call with no result. */
+  resumeReply(): void {
+    const last = this.#turns.at(-1);
+    if (last?.role === "assistant" && last.slots.some(({ result }) => !result)) this.#open = last;
+  }
+
   /** Every call so far should have its result by now. */
   expectResults(): void {
     const slot = this.#waiting[0]?.[0];
