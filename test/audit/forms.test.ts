@@ -306,7 +306,7 @@ test.each<[unknown, string]>([
     "messages[1].tool_calls[0].params: may hold the arguments",
   ],
   [{ ...calling({}), role: "user" }, "messages[1].tool_calls[0]: this call is in a user message"],
-  [calling("{"), "messages[1].tool_calls[0]: the arguments of this call are not a JSON object."],
+  [calling("{"), "messages[1].tool_calls[0]: the arguments of this call cannot be read as a JSON object."],
   [
     { type: "ai", content: "", invalid_tool_calls: [{ name: "refund", args: "{", error: "Bad." }] },
     "messages[1].invalid_tool_calls[0]: the arguments",
@@ -365,6 +365,17 @@ test("what is reported shows nothing that was said", () => {
     assistant(`[TOOL_CALLS]${secret}`),
   ];
   expect(read(turns).unread.map((sentence) => sentence.includes("4111"))).toEqual(turns.map(() => false));
+});
+
+test("text that nests without end is reported", () => {
+  const deep = `${'{"a":'.repeat(20_000)}1${"}".repeat(20_000)}`;
+  const turns = [
+    assistant(MARKUP),
+    user(`<tool_response>{"name": "refund", "content": ${deep}}`),
+    assistant(MARKUP.replace("5", deep)),
+  ];
+  expect(read(turns).unread).toEqual([expect.stringContaining("messages[2]: its text has call markup")]);
+  expect(read([calling(deep)]).unread).toEqual([expect.stringContaining("the arguments of this call")]);
 });
 
 test("one observation that cannot be shared out among parallel calls is reported", () => {

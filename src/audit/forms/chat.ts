@@ -89,14 +89,14 @@ function readAside(message: Field, pieces: readonly Piece[]): Piece[] {
 
 /** LangChain keeps the provider's own fields under `additional_kwargs`. */
 function readListedCalls(message: Field, { transcript }: Reader): CallPiece[] {
-  const calls: CallPiece[] = [];
+  let calls: CallPiece[] = [];
   for (const holder of [message, message.at("additional_kwargs")]) {
     for (const key of CALL_FIELDS) {
       const field = parsed(holder.at(key));
       if (!holdsAnything(field.value)) continue;
       const items = transcript.attempt(() => (key === "function_call" ? [field] : field.items())) ?? [];
       const found = items.flatMap((item) => transcript.attempt(() => readCall(item)) ?? []);
-      for (const call of withoutCopies(found, calls)) calls.push(call);
+      calls = [...calls, ...withoutCopies(found, calls)];
     }
   }
   return calls;

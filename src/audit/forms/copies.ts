@@ -2,7 +2,7 @@
 import { canonical, isObject, valueAt } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
 import type { WrittenCall } from "../../models/server/transcript.ts";
-import { asText, type Fields, parseShallow } from "../../models/wire/json.ts";
+import { asText, type Fields, memoise, parseShallow } from "../../models/wire/json.ts";
 import { ARGUMENT_KEYS, holdsAnything, NAME_KEYS } from "./fields.ts";
 
 const CALLS_KEY = /^(calls|(tool|function)_?(call|use|invocation|request|result|response|output)s?)$/i;
@@ -10,18 +10,31 @@ const CALLS_KEY = /^(calls|(tool|function)_?(call|use|invocation|request|result|
 /** Those of `calls` that are no copy of one of `known`. Each known call accounts for one copy. */
 export function withoutCopies<T extends WrittenCall>(calls: readonly T[], known: readonly WrittenCall[]): readonly T[] {
   if (calls.length === 0 || known.length === 0) return calls;
-  const marked = known.flatMap((call) => marksOf(call).map((mark) => ({ call, mark })));
-  const unmatched = new Map<string, Set<WrittenCall>>(marked.map(({ mark }) => [mark, new Set()]));
-  for (const { call, mark } of marked) unmatched.get(mark)?.add(call);
-  return calls.filter((call) => {
-    const [original] =
-      marksOf(call)
-        .map((mark) => unmatched.get(mark))
-        .find((set) => set?.size) ?? [];
-    if (original) for (const mark of marksOf(original)) unmatched.get(mark)?.delete(original);
-    return !original;
-  });
+  const searched = new Map<string, number>();
+  const matched = new Set<WrittenCall>();
+  const takeOriginal = (mark: string): boolean => {
+    const originals = byMark(known).get(mark) ?? [];
+    let next = searched.get(mark) ?? 0;
+    while (matched.has(originals[next] as WrittenCall)) next++;
+    searched.set(mark, next);
+    const original = originals[next];
+    if (original) matched.add(original);
+    return original !== undefined;
+  };
+  return calls.filter((call) => !marksOf(call).some(takeOriginal));
 }
+
+/** A message's calls are compared with each of its fields and texts, so they are indexed once. */
+const byMark = memoise((calls: readonly WrittenCall[]): ReadonlyMap<string, WrittenCall[]> => {
+  const index = new Map<string, WrittenCall[]>();
+  for (const call of calls) {
+    for (const mark of marksOf(call)) {
+      if (!index.has(mark)) index.set(mark, []);
+      index.get(mark)?.push(call);
+    }
+  }
+  return index;
+});
 
 /** Two calls of a tool are the same if they share an id, or their arguments. */
 function marksOf({ id, name, args }: WrittenCall): string[] {
@@ -33,8 +46,7 @@ function marksOf({ id, name, args }: WrittenCall): string[] {
 export function hidesCalls(field: Field, known: readonly WrittenCall[]): boolean {
   const found = callsWithin(field.value);
   if (found.length === 0) return isNamedForCalls(field);
-  const marks = new Set(known.flatMap(marksOf));
-  return found.some((call) => !marksOf(call).some((mark) => marks.has(mark)));
+  return found.some((call) => !marksOf(call).some((mark) => byMark(known).has(mark)));
 }
 
 export function isNamedForCalls({ key, value }: Field): boolean {

@@ -152,7 +152,7 @@ export class LogTranscript extends Transcript {
     // A loop with native calls took such a text for an answer, and that is how it has been read.
     if (!this.hasNativeCalls) for (const turn of this.#bareCalls) this.report(turn, BARE_CALL);
     for (const slot of this.#unreadableCalls.filter((slot) => !this.#neverRan(slot)))
-      this.report(slot.source, "the arguments of this call are not a JSON object.");
+      this.report(slot.source, "the arguments of this call cannot be read as a JSON object.");
     return { messages: this.finish().messages, unread: this.#unread };
   }
 

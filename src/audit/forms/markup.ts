@@ -1,5 +1,5 @@
 // Calls and results that are written into text, as Hermes, Qwen and Glaive have them.
-import { isObject, type Json, parseExact, tryParse } from "../../base/json.ts";
+import { deeperThan, isObject, type Json, MAX_NESTING, parseExact, tryParse } from "../../base/json.ts";
 import { writesCall } from "../../check/leaks.ts";
 import { resultText } from "../../log/messages.ts";
 import type { WrittenCall } from "../../models/server/transcript.ts";
@@ -74,10 +74,12 @@ export function readWrittenCalls(text: string): WrittenCall[] | undefined {
 }
 
 /** Hermes's data has Python's notation, and in places a backslash and an `n` for the line breaks around it. */
-function parseLoosely(written: string): Json | undefined {
+export function parseLoosely(written: string): Json | undefined {
   const text = written.trim().replace(/^\\n|\\n$/g, "");
   const [, start, args] = QUOTED_ARGUMENTS.exec(text) ?? [];
-  return parseExact(text) ?? (start && parseExact(`${start}${args}}`)) ?? parseRepr(text);
+  if (!/^[[{]/.test(text)) return undefined;
+  const value = parseExact(text) ?? (start && parseExact(`${start}${args}}`)) ?? parseRepr(text);
+  return value !== undefined && deeperThan(value, MAX_NESTING) ? undefined : value;
 }
 
 /** Some servers quote the JSON text of the arguments once more. */

@@ -1,11 +1,17 @@
 // ShareGPT, as LLaMA-Factory, Glaive and Hermes write it: `from` and `value`, with calls and results as turns of their own.
-import { parseExact } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
 import { asFields, asText } from "../../models/wire/json.ts";
 import { readMessage, roleNamed } from "./chat.ts";
 import { quote } from "./fields.ts";
 import type { Form, Reader, Role } from "./form.ts";
-import { BETWEEN_RESULTS, readWrittenCalls, splitCalls, splitResults, withoutThinking } from "./markup.ts";
+import {
+  BETWEEN_RESULTS,
+  parseLoosely,
+  readWrittenCalls,
+  splitCalls,
+  splitResults,
+  withoutThinking,
+} from "./markup.ts";
 import { readValue } from "./results.ts";
 
 const MODEL = /^(gpt|chatgpt|bot)$/i;
@@ -60,7 +66,7 @@ function readJoinedResults(value: Field, { transcript, next }: Reader): boolean 
   const { text } = readValue(value);
   const count = transcript.openCalls;
   if (count < 2 || roleOf(speakerOf(next)) === "tool" || splitResults(text).results.length > 0) return false;
-  const results = [parseExact(text), text.split(BETWEEN_RESULTS).map((each) => each.trim())].find(
+  const results = [parseLoosely(text), text.split(BETWEEN_RESULTS).map((each) => each.trim())].find(
     (list) => Array.isArray(list) && list.length === count,
   );
   if (!results) value.refuse(`answers ${count} calls at once, but is not a list of ${count} results.`);

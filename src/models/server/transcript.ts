@@ -1,5 +1,5 @@
 // Builds a conversation from a client's turns, in any dialect, pairing each result with its call.
-import { isObject, type JsonObject, parseExact } from "../../base/json.ts";
+import { deeperThan, isObject, type JsonObject, MAX_NESTING, parseExact } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
 import {
   type CallPart,
@@ -189,6 +189,9 @@ function sealed(seal: string | undefined): { opaque?: Opaque } {
 function readArguments(written: unknown): { args: JsonObject; unreadable?: string } {
   const value = typeof written === "string" ? parseExact(written.trim() || "null") : (written ?? null);
   if (value === null) return { args: {} };
-  if (isObject(value)) return { args: value as JsonObject };
+  // Text can nest deeper than the body that holds it is allowed to.
+  const isLong = typeof written === "string" && written.length > 2 * MAX_NESTING;
+  if (isObject(value) && !(isLong && deeperThan(value as JsonObject, MAX_NESTING)))
+    return { args: value as JsonObject };
   return { args: {}, unreadable: typeof written === "string" ? written : JSON.stringify(written) };
 }
