@@ -101,7 +101,7 @@ class LogReader {
     const half = readBatchLine(record);
     if (half) {
       this.isEmpty = false;
-      return yield* this.#conversations.addBatchLine({ ...half, log: this.#log, place });
+      return yield* this.#conversations.addBatchLine(this.#placed(half, place));
     }
     const body = findBody(record);
     const isReplyAlone = !body && findReply({ value: record, path: "" }).turns.length > 0;
@@ -112,13 +112,17 @@ class LogReader {
   *#addBody(body: Body | undefined, place: string): Output {
     if (!body) return yield* this.refuse(place, NO_CONVERSATION);
     this.isEmpty = false;
-    yield* this.#conversations.addEntry({ ...body, log: this.#log, place });
+    yield* this.#conversations.addEntry(this.#placed(body, place));
+  }
+
+  #placed<T extends object>(found: T, place: string): T & { log: string; place: string } {
+    return Object.assign(found, { log: this.#log, place });
   }
 
   #addSpans(spans: readonly Span[], place: string): void {
     for (const span of spans) {
       if (span.kind !== "other" || span.problem || holdsMessages(span)) this.isEmpty = false;
-      this.#conversations.addSpan({ ...span, log: this.#log, place });
+      this.#conversations.addSpan(this.#placed(span, place));
     }
   }
 }

@@ -1,10 +1,8 @@
 // What the attributes of an OpenTelemetry span say of a model call or a tool call: by the GenAI conventions,
 // OpenInference's, OpenLLMetry's or the AI SDK's.
 import { isObject, type Json, type JsonObject } from "../../base/json.ts";
-import type { Span, ToolRun } from "./span.ts";
+import type { Content, Span, ToolRun } from "./span.ts";
 import { decoded, firstOf, isBlank, objectIn, textIn } from "./values.ts";
-
-export type Content = { input?: Json; output?: Json };
 
 const KIND_KEYS = [
   ...["openinference.span.kind", "langfuse.observation.type", "langsmith.span.kind", "traceloop.span.kind"],
@@ -51,9 +49,23 @@ export function toolOf(attributes: JsonObject, given: Content & { name: string }
   return {
     name: textIn(attributes, ...TOOL_NAME_KEYS, "traceloop.entity.name") ?? given.name.replace(/^execute_tool /, ""),
     callId: textIn(attributes, "gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call.id"),
-    args: args ?? given.input ?? under(...INPUT_KEYS),
+    args: unwrapArguments(decoded(args ?? given.input ?? under(...INPUT_KEYS))),
     result: result ?? given.output ?? under(...OUTPUT_KEYS),
   };
+}
+
+/** Tracers record the arguments under `input`, or as those of a Python function. */
+export function unwrapArguments(args: Json): Json {
+  if (!isObject(args)) return args;
+  const keys = Object.keys(args).sort().join();
+  if (keys === "args,kwargs") return isBlank(args.args) ? objectIn(args.kwargs) : null;
+  if (keys.includes("input_str") && isObject(args.inputs)) return args.inputs;
+  return keys === "input" ? decoded(args.input) : args;
+}
+
+/** What the client was sent and gave back, which OpenInference records beside its own, less exact, messages. */
+export function rawContentOf(attributes: JsonObject): Content {
+  return { input: attributes["input.value"], output: attributes["output.value"] };
 }
 
 /** Each side is taken from the first convention that has it. */
@@ -123,14 +135,14 @@ function chatMessage(fields: JsonObject): JsonObject {
         ? { type: "image_url", image_url: { url: part["image.image.url"] ?? "" } }
         : { type: "text", ...part },
   );
-  const role =
-    fields.role === "model" || (fields.role === undefined && "finish_reason" in fields) ? "assistant" : fields.role;
+  // OpenInference gives Anthropic's results the role of the message that they were in.
+  const role = fields.tool_call_id ? "tool" : (fields.role ?? ("finish_reason" in fields ? "assistant" : null));
   const others = Object.entries(fields).filter(
     ([key]) => !/^(tool_calls\.\d|contents\.\d|function_call[._])/.test(key),
   );
   return {
     ...Object.fromEntries(others),
-    role: role ?? null,
+    role,
     content: parts.length > 0 ? parts : partsIn(fields.content ?? null, role === "tool"),
     ...(tool_calls.length > 0 && { tool_calls }),
   };

@@ -56,7 +56,10 @@ export function findBody(record: Json, path = ""): Body | undefined {
     isText: request.isText,
     id: typeof id === "string" || typeof id === "number" ? id : undefined,
     isRequest: objects.length > 1 || objects.some((object) => ["model", ...REPLY_KEYS].some((key) => key in object)),
-    session: firstIn(objects, (object) => sessionIn(object) ?? sessionIn(objectIn(object.metadata))),
+    session: firstIn(
+      objects,
+      (object) => sessionIn(object) ?? (object.metadata ? sessionIn(objectIn(object.metadata)) : undefined),
+    ),
     user: firstIn(objects, (object) => textIn(object, "user", "user_id", "userId")),
     context: objects[0]?.context,
     storedAs: firstIn([...reply.wrappers, ...objects], responseIdOf),
@@ -75,11 +78,15 @@ function replyBeside(wrappers: readonly Wrapper[]): (Found & { key: string }) | 
 }
 
 function firstIn<T>(objects: readonly JsonObject[], read: (object: JsonObject) => T | undefined): T | undefined {
-  return objects.map(read).find((value) => value !== undefined);
+  for (const object of objects) {
+    const value = read(object);
+    if (value !== undefined) return value;
+  }
+  return undefined;
 }
 
 export function timed(turns: Turn[], at: number | undefined): Turn[] {
-  return at === undefined ? turns : turns.map((turn) => (turn.at === undefined ? { ...turn, at } : turn));
+  return at === undefined ? turns : turns.map((turn) => ({ value: turn.value, path: turn.path, at: turn.at ?? at }));
 }
 
 function responseIdOf(object: JsonObject): string | undefined {

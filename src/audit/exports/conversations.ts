@@ -6,6 +6,7 @@ import { type Entry, type ReadTurns, readBody } from "./body.ts";
 import { Joiner } from "./joiner.ts";
 import { MIB, Recent } from "./recent.ts";
 import { Repeats } from "./repeats.ts";
+import { keepBetterCopy } from "./span.ts";
 import { type Draft, hashOf, stepsOf } from "./steps.ts";
 import { StoredTurns } from "./stored.ts";
 import { joinTrace, type PlacedSpan } from "./trace.ts";
@@ -37,6 +38,7 @@ export class Conversations {
   }
 
   addSpan(span: PlacedSpan): void {
+    keepBetterCopy(span, this.#read);
     const key = span.trace ?? span.place;
     const spans = this.#traces.get(key) ?? [];
     spans.push(span);

@@ -178,7 +178,10 @@ function repliesOf({ steps, scope }: Draft, start: number): { mark: number; inde
  */
 function continuation(earlier: Draft, later: Draft, index: number): number | undefined {
   const from = index + earlier.steps.length - earlier.steps.findLastIndex(isReply);
-  if (from > later.steps.findIndex(({ end }) => end)) return undefined;
+  const shortest = Math.min(earlier.steps.length, later.steps.length) - 1;
+  // If one is the start of the other, a model that repeats itself could make them seem to overlap elsewhere too.
+  const isStart = earlier.steps[shortest]?.key === later.steps[shortest]?.key;
+  if (isStart || from > later.steps.findIndex(({ end }) => end)) return undefined;
   let left = from;
   let sharesId = false;
   let sharesWords = false;
@@ -188,9 +191,10 @@ function continuation(earlier: Draft, later: Draft, index: number): number | und
       left--;
       sharesId ||= isUnique(step.callId) && step.callId === old.callId;
       sharesWords ||= step.kind === "user";
-    } else if (left > index || old.kind === "user" || old.kind === "answer") break;
+    } else if (later.steps[left]?.kind !== "answer" || old.kind === "user" || old.kind === "answer") break;
   }
-  const isAllKnown = left <= index && later.steps.slice(0, left).every(({ kind }) => kind === "user");
+  const isAllKnown = later.steps.slice(0, left).every(({ kind }) => kind === "user");
+  if (left > index) return undefined;
   const isSame = sharesId ? isAllKnown : left === 0 && sharesWords && earlier.hasReplies && later.hasReplies;
   return isSame ? from : undefined;
 }

@@ -1,9 +1,9 @@
 // Langfuse's observations: one at a time, or as a whole trace.
-import { isObject, type Json, type JsonObject } from "../../base/json.ts";
+import { isObject, type JsonObject } from "../../base/json.ts";
 import { contentOf, kindOf, toolOf } from "./attributes.ts";
 import { type Span, spanOf } from "./span.ts";
 import { endOf, startOf } from "./time.ts";
-import { decoded, fieldsOf, isBlank, itemsOf, objectIn, pathTo, sessionIn, textIn } from "./values.ts";
+import { decoded, fieldsOf, isBlank, itemsOf, objectIn, sessionIn, textIn } from "./values.ts";
 
 const TYPES = /^(GENERATION|SPAN|EVENT|AGENT|TOOL|CHAIN|RETRIEVER|EVALUATOR|EMBEDDING|GUARDRAIL)$/;
 
@@ -15,14 +15,16 @@ export function readLangfuse(record: JsonObject, isTool: (name: string) => boole
   if (!Array.isArray(observations) || "messages" in record) return undefined;
   const shared = { trace: textIn(trace, "id"), session: sessionIn(trace), context: record.context };
   const spans = itemsOf(observations, "observations").map(({ value, path }): Span => {
-    if (isObject(value)) return { ...readObservation(value, path, isTool), ...shared };
+    if (isObject(value))
+      return readObservation({ ...value, traceId: value.traceId ?? shared.trace ?? null }, path, isTool);
     const problem = "is only an id. Export the observations, or fetch each trace by itself.";
     return { ...shared, path: "observations", kind: "other", hasFailed: false, calls: [], problem };
   });
   const { input, output } = trace;
   const path = trace === record ? "" : "trace";
+  const rest = fieldsOf(trace, path, ["input", "output", "observations"]);
   return [
-    spanOf({ ...shared, path, kind: "other", start: startOf(trace), hasFailed: false, input, output, rest: [] }),
+    spanOf({ ...shared, path, kind: "other", start: startOf(trace), hasFailed: false, input, output, rest }),
     ...spans,
   ];
 }
@@ -39,8 +41,6 @@ function readObservation(observation: JsonObject, path: string, isTool: (name: s
   const name = textIn(observation, "name") ?? "";
   const type = String(observation.type).toUpperCase();
   const isToolRun = type === "TOOL" || kindOf(attributes) === "tool" || (type === "SPAN" && isTool(name));
-  const orElse = (value: Json | undefined, side: "input" | "output"): Json | undefined =>
-    isBlank(decoded(value)) ? contentOf(attributes)[side] : value;
   const { input, output, context } = observation;
   const common = {
     path,
@@ -57,10 +57,10 @@ function readObservation(observation: JsonObject, path: string, isTool: (name: s
   if (isToolRun) return spanOf({ ...common, kind: "tool", tool: toolOf(attributes, { name, input, output }) });
   const isEmbedding = /embed/i.test(`${name} ${textIn(observation, "model")}`);
   const kind = type === "GENERATION" && !isEmbedding ? "model" : "other";
-  const span = spanOf({ ...common, kind, input: orElse(input, "input"), output: orElse(output, "output") });
-  if (kind === "other" || (span.body?.unread.length === 0 && span.body.reply.length > 0)) return span;
-  const mapped = spanOf({ ...common, kind, path: pathTo(path, "metadata.attributes"), ...contentOf(attributes) });
-  return mapped.body?.unread.length === 0 && mapped.body.request.length > 0 && mapped.body.reply.length > 0
-    ? mapped
-    : span;
+  const mapped = contentOf(attributes);
+  const own = {
+    input: isBlank(decoded(input)) ? mapped.input : input,
+    output: isBlank(output) ? mapped.output : output,
+  };
+  return spanOf({ ...common, ...own, kind, copy: kind === "model" ? mapped : undefined });
 }

@@ -1,5 +1,6 @@
 // LangSmith's runs: one at a time, or nested under `child_runs`.
 import { isObject, type Json, type JsonObject } from "../../base/json.ts";
+import { unwrapArguments } from "./attributes.ts";
 import { type Span, spanOf, type ToolRun } from "./span.ts";
 import { endOf, startOf } from "./time.ts";
 import { fieldsOf, isBlank, itemsOf, objectIn, pathTo, sessionIn, textIn } from "./values.ts";
@@ -37,12 +38,12 @@ function readRun(run: Json, path: string, above: Pick<Span, "trace" | "id" | "se
 }
 
 function toolOf(run: JsonObject): ToolRun {
-  const unwrapped = (value: Json | undefined, key: string): Json | undefined =>
-    isObject(value) && Object.keys(value).length === 1 && key in value ? value[key] : value;
+  const { inputs = null, outputs } = run;
+  const isWrapped = isObject(outputs) && Object.keys(outputs).join() === "output";
   return {
     name: textIn(run, "name") ?? "",
     callId: textIn(objectIn(run.extra), "tool_call_id"),
-    args: unwrapped(run.inputs, "input"),
-    result: unwrapped(run.outputs, "output") ?? run.error,
+    args: unwrapArguments(inputs),
+    result: (isWrapped ? outputs.output : outputs) ?? run.error,
   };
 }

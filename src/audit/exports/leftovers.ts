@@ -26,7 +26,13 @@ export function isWrittenOut(text: string): boolean {
 function search(found: Found, visit: (found: Found) => boolean): void {
   const { path } = found;
   const value = decoded(found.value);
-  if (isBlank(value) || DESCRIBES.test(path) || visit({ value, path })) return;
+  if (
+    !(typeof value === "object" || typeof value === "string") ||
+    isBlank(value) ||
+    DESCRIBES.test(path) ||
+    visit({ value, path })
+  )
+    return;
   const children = Array.isArray(value) ? itemsOf(value, path) : isObject(value) ? fieldsOf(value, path) : [];
   for (const child of children) search(child, visit);
 }
@@ -74,6 +80,7 @@ export function findLeftovers(
   read: (turns: readonly Turn[]) => Reading,
 ): string[] {
   const candidates = parts.filter(({ value }) => typeof value === "string" || typeof value === "object");
+  if (candidates.length === 0) return [];
   const isAnswered = messages.at(-1)?.role === "assistant";
   let known: Set<string> | undefined;
   const isNew = (message: Message): boolean => {

@@ -1,6 +1,6 @@
 // OpenTelemetry's spans and log records: as OTLP JSON, or a span at a time as the SDKs' console exporters write them.
 import { isObject, type Json, type JsonObject } from "../../base/json.ts";
-import { type Content, contentOf, contentOfEvents, kindOf, sessionOf, toolOf } from "./attributes.ts";
+import { contentOf, contentOfEvents, kindOf, rawContentOf, sessionOf, toolOf } from "./attributes.ts";
 import { type Span, spanOf } from "./span.ts";
 import { endOf, readTime, startOf } from "./time.ts";
 import { type Found, fieldsOf, firstOf, isBlank, itemsOf, objectIn, pathTo, textIn } from "./values.ts";
@@ -41,11 +41,12 @@ function readSpan({ value: span, path }: Found): Span {
   const events = (Array.isArray(span.events) ? span.events : []).map((event) => eventOf(objectIn(event)));
   const [own, logged] = [contentOf(attributes), contentOfEvents(events)];
   const content = { input: own.input ?? logged.input, output: own.output ?? logged.output };
+  const raw = rawContentOf(attributes);
   const name = textIn(span, "name") ?? "";
   const kind = kindOf(attributes);
   return spanOf({
     ...idsOf(span),
-    ...content,
+    ...(raw.input && raw.input !== content.input ? { ...raw, copy: content } : content),
     path,
     kind,
     session: sessionOf(attributes),
@@ -60,7 +61,7 @@ function readSpan({ value: span, path }: Found): Span {
 function readLogRecord({ value: record, path }: Found): Span {
   if (!isObject(record)) return readSpan({ value: record, path });
   const event = eventOf(record);
-  const content: Content = contentOfEvents([event]);
+  const content = contentOfEvents([event]);
   const start = readTime(record.timeUnixNano) ?? readTime(record.observedTimeUnixNano);
   const kind = content.input || content.output ? "event" : "other";
   return spanOf({ ...idsOf(record), ...content, path, kind, start, hasFailed: false, rest: fieldsOf(event, path) });

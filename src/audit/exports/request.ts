@@ -74,7 +74,16 @@ function unwrap(object: JsonObject, path: string, depth: number): Request | unde
   return empty;
 }
 
+function isChatCall(item: Json): boolean {
+  return isObject(item) && item.type === "function" && isObject(item.function) && "arguments" in item.function;
+}
+
 function asTurn({ value, path }: Found): Turn {
+  // Koog logs a reply's calls as the content of a tool's message.
+  const calls = isObject(value) && value.role === "tool" && !value.tool_call_id ? decoded(value.content) : null;
+  if (Array.isArray(calls) && calls.length > 0 && calls.every(isChatCall))
+    return { value: { role: "assistant", tool_calls: calls }, path };
+
   if (!isObject(value) || value.message === undefined || !isTurn(value.message)) return { value, path };
   return { value: value.message, path: pathTo(path, "message"), at: startOf(value) };
 }

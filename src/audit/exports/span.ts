@@ -1,8 +1,8 @@
 // One step of a trace, whichever product recorded it.
 import type { Json } from "../../base/json.ts";
-import { type Body, findBody, timed } from "./body.ts";
-import { callsIn, type SeenCall } from "./leftovers.ts";
-import { decoded, type Found, isBlank, pathTo } from "./values.ts";
+import { type Body, findBody, type ReadTurns, readBody, timed } from "./body.ts";
+import { callsIn, callsOf, type SeenCall } from "./leftovers.ts";
+import { decoded, type Found, fieldsOf, isBlank } from "./values.ts";
 
 export type ToolRun = { name: string; callId?: string; args?: Json; result?: Json };
 
@@ -21,6 +21,8 @@ export type Span = {
   kind: "model" | "tool" | "event" | "other";
   /** The messages that it has, if any. */
   body?: Body;
+  /** The same model call as another convention has it. The one that reads better is kept. */
+  copy?: Body;
   tool?: ToolRun;
   /** The calls in its other parts, each of which some message must have too. */
   calls: SeenCall[];
@@ -28,20 +30,41 @@ export type Span = {
   problem?: string;
 };
 
-type Recorded = Omit<Span, "body" | "calls"> & { input?: Json; output?: Json; rest: Found[] };
+export type Content = { input?: Json; output?: Json };
+type Recorded = Omit<Span, "body" | "copy" | "calls" | "problem"> & Content & { copy?: Content; rest: Found[] };
 
 /** Keeps only the messages and calls of what was recorded, since a span is held until its trace is complete. */
-export function spanOf({ input = null, output = null, rest, ...span }: Recorded): Span {
-  if (span.kind === "tool") return { ...span, calls: [] };
-  const { path, kind, start, end = start } = span;
+export function spanOf(recorded: Recorded): Span {
+  const { path, kind, trace, id, parent, session, context, start, end = start, hasFailed, tool } = recorded;
+  const span: Span = { path, kind, trace, id, parent, session, context, start, end, hasFailed, tool, calls: [] };
+  if (kind === "tool") return span;
+  const { input = null, output = null, copy, rest } = recorded;
+  const [body, other] = [bodyOf(recorded, span), copy && bodyOf(copy, span)];
+  span.body = body ?? other;
+  if (kind === "model" && body) span.copy = other;
+  if (kind !== "other" && !span.body && !isBlank(decoded(input)))
+    span.problem = "is a model call whose input is in no known form.";
+  span.calls = callsIn(kind === "other" ? [...fieldsOf({ input, output }, path), ...rest] : rest);
+  return span;
+}
+
+function bodyOf({ input, output = null }: Content, { path, start, end }: Span): Body | undefined {
   const hasInput = !isBlank(decoded(input));
-  const found = hasInput || !isBlank(output) ? findBody({ input: hasInput ? input : [], output }, path) : undefined;
-  const body = found && { ...found, request: timed(found.request, start), reply: timed(found.reply, end) };
-  const content = [
-    { value: input, path: pathTo(path, "input") },
-    { value: output, path: pathTo(path, "output") },
-  ];
-  if (kind === "other") return { ...span, body, calls: callsIn([...content, ...rest]) };
-  const problem = hasInput && !body ? "is a model call whose input is in no known form." : undefined;
-  return { ...span, body, problem, calls: callsIn(rest) };
+  const body =
+    hasInput || !isBlank(output) ? findBody({ input: hasInput ? (input ?? null) : [], output }, path) : undefined;
+  return body && Object.assign(body, { request: timed(body.request, start), reply: timed(body.reply, end) });
+}
+
+export function keepBetterCopy(span: Span, read: ReadTurns): void {
+  const { body, copy } = span;
+  span.copy = undefined;
+  if (!body || !copy) return;
+  const merits = (each: Body): number[] => {
+    const { messages, unread } = readBody(each, read);
+    const isWhole = each.request.length > 0 && each.reply.length > 0;
+    return [callsOf(messages).length, Number(isWhole), -unread.length, Number(!each.isText)];
+  };
+  const [own, other] = [merits(body), merits(copy)];
+  const lead = other.map((merit, i) => merit - (own[i] ?? 0)).find((difference) => difference !== 0) ?? 0;
+  if (lead > 0) span.body = { ...copy, storedAs: body.storedAs, follows: body.follows };
 }

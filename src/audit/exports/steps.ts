@@ -111,15 +111,16 @@ export function messagesOf(steps: readonly Step[]): LoggedMessage[] {
   let count = 0;
   let countBefore = 0;
   const renumbered = (part: Part): Part => (part.type === "call" ? { ...part, id: `c${++count}` } : part);
-  return steps.flatMap(({ kind, messages, callIndex = 0 }) => {
+  const all: LoggedMessage[] = [];
+  for (const { kind, messages, callIndex = 0 } of steps) {
     if (kind === "calls") countBefore = count;
-    return messages.map((message) => {
-      if (message.role === "tool") return { ...message, call: `c${countBefore + callIndex + 1}` };
-      return message.role === "assistant" && kind === "calls"
-        ? { ...message, parts: message.parts.map(renumbered) }
-        : message;
-    });
-  });
+    for (const message of messages) {
+      if (message.role === "tool") all.push({ ...message, call: `c${countBefore + callIndex + 1}` });
+      else if (message.role === "user" || kind !== "calls") all.push(message);
+      else all.push({ ...message, parts: message.parts.map(renumbered) });
+    }
+  }
+  return all;
 }
 
 /** A 53-bit hash. It is taken of every message of a log, for which one from `node:crypto` is too slow. */

@@ -35,7 +35,8 @@ export function objectIn(value: Json | undefined): JsonObject {
 
 export function isBlank(value: Json | undefined): boolean {
   if (value === undefined || value === null || value === "") return true;
-  return typeof value === "object" && Object.keys(value).length === 0;
+  if (typeof value !== "object") return false;
+  return (Array.isArray(value) ? value : Object.keys(value)).length === 0;
 }
 
 /** The first of `keys` that has a value. */
@@ -70,6 +71,6 @@ export function weightOf(value: unknown): number {
   if (typeof value === "string") return 24 + 2 * value.length;
   if (typeof value !== "object" || value === null) return 16;
   let weight = 48;
-  for (const each of Object.values(value)) weight += weightOf(each);
+  for (const each of Array.isArray(value) ? value : Object.values(value)) weight += weightOf(each);
   return weight;
 }

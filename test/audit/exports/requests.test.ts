@@ -28,6 +28,7 @@ describe("a request log", () => {
   ];
   const greeted = [user("Hi."), assistant("I promise to help.")];
   const opening = pair(greeted.slice(0, 1), greeted[1]);
+  const looping = { messages: [ask, calling(RANDOM), result(RANDOM), calling(RANDOM), result(RANDOM)] };
   const examples = [user("An example."), assistant("Its answer.")];
 
   test.each<[string, object[], number, number]>([
@@ -53,6 +54,7 @@ describe("a request log", () => {
       2,
       2,
     ],
+    ["identical conversations that loop", [looping, looping], 2, 4],
     ["identical whole conversations", upTo(5, 5, 5), 3, 3],
     ["conversations with ids, one the start of the other", upTo(3, 5).map((each, id) => ({ id, ...each })), 2, 2],
     ["requests with ids", upTo(3, 5).map((each, id) => ({ id, model: "m", ...each })), 1, 1],
