@@ -1,4 +1,5 @@
 // Turns the caller's conversation into the events of a check.
+import type { ReadOptions } from "../audit/forms/index.ts";
 import { readMessages } from "../audit/messages.ts";
 import { BylawError, messageOf } from "../base/errors.ts";
 import { equal, isObject, type Json, toJson, valueAt } from "../base/json.ts";
@@ -12,14 +13,13 @@ import type { ProposedCall } from "./options.ts";
 
 /** The id of a call that is not in the conversation yet. The reader gives the others `c1`, `c2` and so on. */
 const NEW_CALL = "call_1";
-const MAX_OPEN_CALLS = 1000;
 
-export function readConversation(policy: Policy, given: unknown = []): readonly Message[] {
+export function readConversation(policy: Policy, given: unknown = [], options?: ReadOptions): readonly Message[] {
   const log = asJson(given);
   const stored = ["previous_response_id", "conversation"].find((key) => valueAt(log, ["input"]) && valueAt(log, [key]));
   if (stored)
     throw unreadable(`With "${stored}", rules would miss what the provider holds. Give the whole conversation.`);
-  const read = readMessages(log, policy, { isLive: true });
+  const read = readMessages(log, policy, { ...options, isLive: true });
   if ("problem" in read) throw unreadable(read.problem);
   return read.messages;
 }
@@ -75,7 +75,6 @@ export function placeCall(policy: Policy, messages: readonly Message[], proposed
   const open = parts.filter((part): part is CallPart => part.type === "call" && !answered.has(part.id));
   if (open.length === 0) return { messages: [...messages, { role: "assistant", parts: [written] }], call: written };
 
-  if (open.length > MAX_OPEN_CALLS) throw unreadable(`Over ${MAX_OPEN_CALLS} calls of its last reply have no result.`);
   const found = findCall(policy, open, written);
   const call = found ? { ...written, id: found.id, providerId: found.providerId ?? written.providerId } : written;
   const waiting = found ? open.map((each) => (each === found ? call : each)) : [...open, call];
