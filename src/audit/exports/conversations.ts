@@ -66,8 +66,8 @@ export class Conversations {
 
   *#add(draft: Draft | Unread): Output {
     if ("problem" in draft) yield draft;
-    // A log of whole conversations is passed straight on. Once one is held, the rest wait too, to keep their order.
-    else if (this.#joiner.isEmpty && draft.steps.at(-1)?.end === "whole") yield* this.#repeats.handOut(draft);
+    // Once a conversation is held, the rest wait too, to keep their order.
+    else if (this.#joiner.isEmpty && isSettled(draft)) yield* this.#repeats.handOut(draft);
     else {
       this.#joiner.add(draft);
       for (const quiet of this.#joiner.takeExcess()) yield* this.#repeats.handOut(quiet);
@@ -77,6 +77,12 @@ export class Conversations {
   #draftsOf(entry: Entry): (Draft | Unread)[] {
     return this.#stored.add(entry).flatMap((whole) => draftOf(whole, this.#read));
   }
+}
+
+/** Whether no other record could change its verdicts, by giving a call its result or a message an earlier time. */
+function isSettled({ steps }: Draft): boolean {
+  const last = steps.at(-1);
+  return last?.end === "whole" && last.messages[0]?.at === undefined;
 }
 
 function draftOf(entry: Entry, read: ReadTurns): (Draft | Unread)[] {

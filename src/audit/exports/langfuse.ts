@@ -48,6 +48,7 @@ function readObservation(observation: JsonObject, path: string, isTool: (name: s
     id: textIn(observation, "id"),
     parent: textIn(observation, "parentObservationId", "parent_observation_id"),
     session: sessionIn(observation),
+    responseId: textIn(attributes, "gen_ai.response.id"),
     context,
     start: startOf(observation),
     end: endOf(observation),

@@ -50,6 +50,7 @@ function readSpan({ value: span, path }: Found): Span {
     path,
     kind,
     session: sessionOf(attributes),
+    responseId: textIn(attributes, "gen_ai.response.id"),
     start: readTime(firstOf(span, "startTimeUnixNano", "start_time_unix_nano")) ?? startOf(span),
     end: readTime(firstOf(span, "endTimeUnixNano", "end_time_unix_nano")) ?? endOf(span),
     hasFailed: /2|error/i.test(textIn(objectIn(span.status), "code", "status_code") ?? ""),

@@ -1,7 +1,7 @@
 // Tells how much of a conversation has been handed out before: it may be a retry or a branch of an earlier one,
 // or may go on after that was let go. Only hashes are kept.
 import type { Conversation, Unread } from "../conversation.ts";
-import { withoutPath } from "./joiner.ts";
+import { withoutPath } from "./merge.ts";
 import { type Draft, hashOf, isReply, isUnique, messagesOf, type Step } from "./steps.ts";
 
 /** What is known of a step that was handed out. */
@@ -80,6 +80,7 @@ function linkOf(steps: readonly Step[], trails: readonly Trail[]): Trail | undef
   // A random id shows it too, but not for a lone record: identical lines of whole conversations count separately.
   const sameCall = steps.findIndex(({ kind, callId }, i) => i < trails.length && kind === "result" && isUnique(callId));
   if (sameCall >= 0 && steps.findLastIndex(({ end }) => end) > first) return trails[sameCall];
+  if (trails.length === steps.length && !trails[first]?.end) return trails[first];
   // A user's first words, or a greeting, could be anyone's.
   const asked = steps.findIndex(({ kind }) => kind === "user");
   const answered = steps.findIndex((step, i) => i > asked && isReply(step));

@@ -25,6 +25,8 @@ const KEYS = [
 ];
 /** Under these, plain text is what a user wrote. */
 const TAKES_TEXT = ["input", "inputs", "contents", "prompt", "prompts"];
+/** LangChain's older tracers write all of a request's messages as one text, of which the user wrote only a part. */
+const DIALOGUE = /^(System|Human): .*\n(AI|Tool): /s;
 const MAX_WRAPPERS = 5;
 
 /** Whether a value is one message, and not a record that has a `role` or a `call_id` beside its request. */
@@ -46,7 +48,10 @@ export function findRequest(found: Found, depth = 0, takesText = false): Request
   // LangChain asks for a batch of replies, which nearly always has one.
   if (items.length === 1 && Array.isArray(items[0]?.value) && !isTurn(items[0].value))
     return findRequest(items[0], depth, takesText);
-  if (takesText && items.every(({ value }) => typeof value === "string" && !isWrittenOut(value)))
+  if (
+    takesText &&
+    items.every(({ value }) => typeof value === "string" && !isWrittenOut(value) && !DIALOGUE.test(value))
+  )
     return {
       turns: items.map(({ value, path }) => ({ value: { role: "user", content: value }, path })),
       wrappers: [],

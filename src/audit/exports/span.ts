@@ -13,6 +13,8 @@ export type Span = {
   id?: string;
   parent?: string;
   session?: string;
+  /** The provider's id for the reply. */
+  responseId?: string;
   context?: Json;
   start?: number;
   end?: number;
@@ -35,8 +37,22 @@ type Recorded = Omit<Span, "body" | "copy" | "calls" | "problem"> & Content & { 
 
 /** Keeps only the messages and calls of what was recorded, since a span is held until its trace is complete. */
 export function spanOf(recorded: Recorded): Span {
-  const { path, kind, trace, id, parent, session, context, start, end = start, hasFailed, tool } = recorded;
-  const span: Span = { path, kind, trace, id, parent, session, context, start, end, hasFailed, tool, calls: [] };
+  const { path, kind, trace, id, parent, session, context, start, end = start, hasFailed, tool, responseId } = recorded;
+  const span: Span = {
+    path,
+    kind,
+    trace,
+    id,
+    parent,
+    session,
+    context,
+    start,
+    end,
+    hasFailed,
+    tool,
+    responseId,
+    calls: [],
+  };
   if (kind === "tool") return span;
   const { input = null, output = null, copy, rest } = recorded;
   const [body, other] = [bodyOf(recorded, span), copy && bodyOf(copy, span)];

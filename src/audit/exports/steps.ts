@@ -40,7 +40,9 @@ export function stepsOf(messages: readonly LoggedMessage[], scope: number): Step
   for (const message of messages) {
     const last = steps.at(-1);
     const kind = kindOf(message);
-    if (message.role === "assistant" && last && isReply(last) && waiting.length === 0) {
+    // An answer after calls whose results are not logged is another reply.
+    const goesOn = last && isReply(last) && waiting.length === 0 && !(last.kind === "calls" && kind === "answer");
+    if (message.role === "assistant" && goesOn) {
       last.messages.push(message);
       if (kind === "calls") last.kind = kind;
     } else if (kind) {
@@ -69,6 +71,11 @@ function kindOf(message: LoggedMessage): Step["kind"] | undefined {
 
 /** Leaves out what clients drop or change when they send a reply back: reasoning, text beside calls, and ids. */
 function describe(step: Step, calls: readonly CallPart[]): void {
+  if (step.kind === "calls") {
+    step.callId = calls[0]?.providerId;
+    step.hash = hashOfCalls(calls);
+    return;
+  }
   const message = step.messages.at(-1) as LoggedMessage;
   let text: string;
   if (message.role === "user")
@@ -78,14 +85,15 @@ function describe(step: Step, calls: readonly CallPart[]): void {
     step.callId = calls[step.callIndex]?.providerId;
     // Clients clear old results to save room.
     text = isUnique(step.callId) ? step.callId : `${step.callId} ${message.isError} ${message.text}`;
-  } else if (step.kind === "calls") {
-    step.callId = calls[0]?.providerId;
-    text = calls.map(({ name, args, unreadable }) => name + (unreadable ?? canonical(args))).join();
   } else {
     const texts = step.messages.map((each) => (each.role === "assistant" ? textOf(each.parts) : ""));
     text = texts.join("").trim();
   }
   step.hash = hashOf(text, step.kind.charCodeAt(0));
+}
+
+export function hashOfCalls(calls: readonly CallPart[]): number {
+  return hashOf(calls.map(({ name, args, unreadable }) => name + (unreadable ?? canonical(args))).join());
 }
 
 export function isReply({ kind }: Step): boolean {

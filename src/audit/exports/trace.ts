@@ -2,7 +2,7 @@
 // they are read only for what the model calls lack.
 import { equal, isObject } from "../../base/json.ts";
 import type { Unread } from "../conversation.ts";
-import type { Body, Entry } from "./body.ts";
+import { type Body, type Entry, timed } from "./body.ts";
 import { Joiner } from "./joiner.ts";
 import { callsIn, callsOf, missingCalls } from "./leftovers.ts";
 import type { Span } from "./span.ts";
@@ -12,26 +12,23 @@ import { addToolRuns, type ToolSpan } from "./tool-runs.ts";
 
 export type PlacedSpan = Span & { log: string; place: string };
 
+type Recorded = PlacedSpan & { body: Body };
+type Above = (span: PlacedSpan) => PlacedSpan[];
+
+const NOT_RECORDED =
+  "is a model call whose messages were not recorded. Turn on the capture of content in your tracing.";
+
 export function joinTrace(all: readonly PlacedSpan[], read: (entry: Entry) => (Draft | Unread)[]): (Draft | Unread)[] {
   const spans = merged(all).sort((a, b) => (a.start ?? 0) - (b.start ?? 0));
   const byId = new Map(spans.map((span) => [span.id, span]));
-  const above = (span: PlacedSpan): PlacedSpan[] => ancestorsOf(span, byId);
-  const unread: Unread[] = [];
-  const report = ({ place, path }: PlacedSpan, problem: string): void => {
-    unread.push({ place, problem: path ? `${path}: ${problem}` : `This ${problem}` });
-  };
-  for (const span of spans) if (span.problem) report(span, span.problem);
-
+  const above: Above = (span) => ancestorsOf(span, byId);
   // A framework's span for a model call may have the client's inside it, or one for each step of a loop.
-  const models = spans.filter(({ kind }) => kind === "model");
-  const recorded = models.filter(hasRequest);
+  const recorded = spans.filter((span): span is Recorded => span.kind === "model" && hasRequest(span));
   const outer = new Set(recorded.flatMap(above));
   const inner = recorded.filter((span) => !outer.has(span));
-  for (const span of models.filter((span) => !outer.has(span) && !span.problem && !span.hasFailed)) {
-    if (!hasRequest(span) && !above(span).some((each) => hasRequest(each) && !outer.has(each) && each.kind === "model"))
-      report(span, NOT_RECORDED);
-    else if (hasRequest(span) && isUnanswered(span.body)) report(span, "is a model call whose reply was not recorded.");
-  }
+  const unread = spans.flatMap((span) =>
+    unreadOf(span, span.problem ?? (outer.has(span) ? undefined : gapIn(span, inner, above))),
+  );
 
   const session = spans.find(({ session }) => session)?.session;
   const context = spans.find(({ context }) => context !== undefined)?.context;
@@ -39,30 +36,43 @@ export function joinTrace(all: readonly PlacedSpan[], read: (entry: Entry) => (D
   const sources =
     inner.length > 0 ? inner.filter((span, i) => !isResumed(span.body, inner[i + 1]?.body)) : fullest(spans);
   for (const { body, log, place, trace, id } of sources) {
-    const entry = { ...body, log, place, context, session, id: trace ?? id, isRequest: true };
-    for (const each of read(entry)) {
+    for (const each of read({ ...body, log, place, context, session, id: trace ?? id, isRequest: true })) {
       if ("problem" in each) unread.push(each);
       else joiner.add(each);
     }
   }
   const drafts = joiner.takeAll();
 
-  const tools = spans.filter((span): span is PlacedSpan & ToolSpan => span.tool !== undefined);
-  const wrappers = new Set(tools.flatMap((span) => above(span).filter(({ tool }) => tool?.name === span.tool.name)));
-  const runs = tools.filter((span) => !wrappers.has(span));
-  for (const [span, problem] of addToolRuns(drafts, runs)) report(span, problem);
+  for (const [span, problem] of addToolRuns(drafts, toolRunsIn(spans, above))) unread.push(...unreadOf(span, problem));
   const known = drafts.flatMap(({ steps }) => steps.flatMap(({ messages }) => callsOf(messages)));
   for (const span of spans) {
-    const replies = span.kind === "model" && outer.has(span) ? callsInReply(span) : [];
-    for (const problem of missingCalls([...span.calls, ...replies], known)) unread.push({ place: span.place, problem });
+    const isPassedOver = span.kind === "model" && (outer.has(span) || !hasRequest(span));
+    const calls = isPassedOver ? [...span.calls, ...callsIn(span.body?.reply ?? [])] : span.calls;
+    for (const problem of missingCalls(calls, known)) unread.push({ place: span.place, problem });
   }
   return [...new Map(unread.map((each) => [each.place + each.problem, each])).values(), ...drafts];
 }
 
-const NOT_RECORDED =
-  "is a model call whose messages were not recorded. Turn on the capture of content in your tracing.";
+function unreadOf({ place, path }: PlacedSpan, problem: string | undefined): Unread[] {
+  return problem === undefined ? [] : [{ place, problem: path ? `${path}: ${problem}` : `This ${problem}` }];
+}
 
-type Recorded = PlacedSpan & { body: Body };
+/** What is missing from a model call's span, unless one of `recorded` is of the same call. */
+function gapIn(span: PlacedSpan, recorded: readonly Recorded[], above: Above): string | undefined {
+  if (span.kind !== "model" || span.hasFailed) return undefined;
+  if (hasRequest(span)) return isUnanswered(span.body) ? "is a model call whose reply was not recorded." : undefined;
+  const ancestors = above(span);
+  const isSame = (other: Recorded): boolean =>
+    ancestors.includes(other) || (span.responseId !== undefined && span.responseId === other.responseId);
+  return recorded.some(isSame) ? undefined : NOT_RECORDED;
+}
+
+/** Where two tracers each made a span of one run, the inner one is kept. */
+function toolRunsIn(spans: readonly PlacedSpan[], above: Above): (PlacedSpan & ToolSpan)[] {
+  const tools = spans.filter((span): span is PlacedSpan & ToolSpan => span.tool !== undefined);
+  const outer = new Set(tools.flatMap((span) => above(span).filter(({ tool }) => tool?.name === span.tool.name)));
+  return tools.filter((span) => !outer.has(span));
+}
 
 function hasRequest(span: PlacedSpan): span is Recorded {
   const hasContent = (value: unknown): boolean => !isObject(value) || value.role !== "user" || value.content !== null;
@@ -73,10 +83,6 @@ function hasRequest(span: PlacedSpan): span is Recorded {
 
 function isUnanswered({ reply, unread }: Body): boolean {
   return reply.length === 0 && unread.length === 0;
-}
-
-function callsInReply({ body }: PlacedSpan): Span["calls"] {
-  return callsIn(body?.reply ?? []);
 }
 
 /** Exports that overlap have a span twice. Events that were logged apart from their span are put into it. */
@@ -91,7 +97,8 @@ function merged(all: readonly PlacedSpan[]): PlacedSpan[] {
     const { body = earlier } = event;
     const both = (key: "request" | "reply") => [...(earlier?.[key] ?? []), ...(event.body?.[key] ?? [])];
     const unread = [...(earlier?.unread ?? []), ...(event.body?.unread ?? [])];
-    const whole = body && { ...body, request: both("request"), reply: both("reply"), unread };
+    const [request, reply] = [timed(both("request"), span.start), timed(both("reply"), span.end)];
+    const whole = body && { ...body, request, reply, unread };
     spans.set(event.id, { ...span, kind: "model", problem: span.problem ?? event.problem, body: whole });
   }
   return [...spans.values()];

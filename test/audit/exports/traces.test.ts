@@ -77,6 +77,12 @@ describe("a trace", () => {
     });
   });
 
+  test("needs no content in a second span of the same reply", async () => {
+    const metadata = { attributes: { "gen_ai.response.id": "msg_1" } };
+    const found = await trace({ ...model(0, [ask], "No."), metadata }, { ...model(1, null, null), metadata });
+    expect(found).toMatchObject({ ids: ["t"], unread: [] });
+  });
+
   test("reads one reply from model calls that each have a block of it", async () => {
     const [first, second] = [replyOf(look), replyOf(refund)];
     expect(await trace(model(0, [ask], first), model(1, [ask, first], second))).toMatchObject({ ids: ["t"], calls: 2 });
@@ -109,6 +115,7 @@ describe("a trace", () => {
       "observations[1]: is a model call whose reply was not",
     ],
     ["a model call in an unknown form", model(1, { question: 1 }, "Hi."), "input is in no known form"],
+    ["a dialogue written as one text", model(1, { prompts: ["Human: Hi.\nAI: A refund?"] }, "No."), "in no known form"],
     ["an observation that is only an id", "m1", "is only an id"],
   ])("reports %s", async (_, observation, problem) => {
     expect((await trace(model(0, [ask], "No."), observation)).unread).toEqual([expect.stringContaining(problem)]);

@@ -284,6 +284,15 @@ export const TIMED: Record<string, (conversation: Chat) => object[]> = {
     request: { previous_response_id: i > 0 ? `resp_${all[i - 1].id}` : null, input: responses(request.history.at(-1)) },
     response: { id: `resp_${request.id}`, output: [{ type: "reasoning", summary: [] }, ...responses(request.reply)] },
   })),
+  "Responses that send each call back with its result": eachRequest((request) => {
+    const paired = (item: Item, i: number, all: Item[]) =>
+      "calls" in item
+        ? responses(item).flatMap((call, n) => [call, responses(all[i + 1])[n]])
+        : "results" in item
+          ? []
+          : responses(item);
+    return { ...timesOf(request), input: request.history.flatMap(paired), output: responses(request.reply) };
+  }),
   "Gemini's requests": eachRequest((request) => ({
     ...timesOf(request),
     contents: request.history.flatMap(gemini),
