@@ -14,7 +14,7 @@ import { findReply } from "./exports/reply.ts";
 import { isMessage } from "./exports/request.ts";
 import type { Span } from "./exports/span.ts";
 import { holdsMessages } from "./exports/trace.ts";
-import { decoded, fieldsOf, MAX_NESTING, TOO_DEEP } from "./exports/values.ts";
+import { decoded, fieldsOf, itemsOf, MAX_NESTING, TOO_DEEP } from "./exports/values.ts";
 import { type ReadOptions, readTurns } from "./forms/index.ts";
 import { readRecords } from "./records.ts";
 
@@ -71,7 +71,7 @@ class LogReader {
   *read(written: Json, place: string, isItem = false): Output {
     const value = decoded(written);
     if (!isItem && Array.isArray(value) && !isOneConversation(value)) {
-      for (const [i, item] of value.entries()) yield* this.read(item, `${place}[${i}]`, true);
+      for (const item of itemsOf(value, place)) yield* this.read(item.value, item.path, true);
       return;
     }
     if (deeperThan(value, MAX_NESTING)) yield* this.refuse(place, TOO_DEEP);
@@ -81,32 +81,38 @@ class LogReader {
   }
 
   *#readObject(record: JsonObject, place: string): Output {
+    const isTool = (name: string): boolean => this.#policy.names.has(name);
     const spans =
-      readOtlp(record) ?? readLangSmith(record) ?? readLangfuse(record, (name) => this.#policy.names.has(name));
+      !("messages" in record) && (readOtlp(record) ?? readLangSmith(record) ?? readLangfuse(record, isTool));
     if (spans) return this.#addSpans(spans, place);
     const { transcripts } = this.#conversations;
     if (transcripts.takes(record, this.#log)) {
       const { hasMessage, unread } = transcripts.add(record, this.#log, place);
-      if (hasMessage || unread) this.isEmpty = false;
-      if (unread) yield { place, problem: unread };
+      if (hasMessage) this.isEmpty = false;
+      if (unread) yield* this.refuse(place, unread);
       return;
     }
-    const key = PAGE_KEYS.find((key) => isListOfRecords(record[key]));
-    if (key === undefined || "messages" in record) return yield* this.#readBody(record, place);
-    for (const [i, item] of (record[key] as Json[]).entries()) yield* this.read(item, `${place}.${key}[${i}]`, true);
-    for (const problem of missingCalls(callsIn(fieldsOf(record, "", [key])), [])) yield* this.refuse(place, problem);
-  }
-
-  *#readBody(record: JsonObject, place: string): Output {
     const half = readBatchLine(record);
     if (half) {
       this.isEmpty = false;
       return yield* this.#conversations.addBatchLine(this.#placed(half, place));
     }
     const body = findBody(record);
-    const isReplyAlone = !body && findReply({ value: record, path: "" }).turns.length > 0;
-    if (isReplyAlone) yield* this.refuse(place, NO_REQUEST);
-    else yield* this.#addBody(body, place);
+    yield* body ? this.#addBody(body, place) : this.#readPage(record, place);
+  }
+
+  /** A page from an API, or another object that lists records. */
+  *#readPage(record: JsonObject, place: string): Output {
+    const keys = Object.keys(record).filter((key) => listsRecords(key, record[key]));
+    if (keys.length === 0) {
+      const isReply = findReply({ value: record, path: "" }).turns.length > 0;
+      return yield* this.refuse(place, isReply ? NO_REQUEST : NO_CONVERSATION);
+    }
+    for (const key of keys) {
+      for (const { value, path } of itemsOf(record[key] as Json[], `${place}.${key}`))
+        yield* this.read(value, path, true);
+    }
+    for (const problem of missingCalls(callsIn(fieldsOf(record, "", keys)), [])) yield* this.refuse(place, problem);
   }
 
   *#addBody(body: Body | undefined, place: string): Output {
@@ -127,28 +133,9 @@ class LogReader {
   }
 }
 
-/** The keys under which an API or an export lists its records. */
-const PAGE_KEYS = [
-  "data",
-  "runs",
-  "traces",
-  "spans",
-  "items",
-  "results",
-  "records",
-  "logs",
-  "requests",
-  "simulations",
-  "conversations",
-];
-
-function isListOfRecords(value: Json | undefined): boolean {
-  return (
-    Array.isArray(value) &&
-    value.length > 0 &&
-    value.every((item) => typeof item === "object") &&
-    !isOneConversation(value)
-  );
+function listsRecords(key: string, value: Json | undefined): boolean {
+  if (!Array.isArray(value) || value.length === 0) return false;
+  return /^(data|runs|traces|spans)$/.test(key) || value.some((item) => findBody(item)?.request.length);
 }
 
 /** As opposed to a list of records, or of a transcript's lines. */

@@ -12,7 +12,7 @@ export function readLangfuse(record: JsonObject, isTool: (name: string) => boole
   const trace = isObject(record.trace) ? record.trace : record;
   // A download has them in both places, and only those outside the trace have their content.
   const observations = record.observations ?? trace.observations;
-  if (!Array.isArray(observations) || "messages" in record) return undefined;
+  if (!Array.isArray(observations)) return undefined;
   const shared = { trace: textIn(trace, "id"), session: sessionIn(trace), context: record.context };
   const spans = itemsOf(observations, "observations").map(({ value, path }): Span => {
     if (isObject(value))
@@ -32,7 +32,7 @@ export function readLangfuse(record: JsonObject, isTool: (name: string) => boole
 function isObservation(record: JsonObject): boolean {
   const type = String(record.type);
   const hasIds = textIn(record, "traceId", "trace_id") !== undefined && startOf(record) !== undefined;
-  return TYPES.test(hasIds || type === "generation" ? type.toUpperCase() : type) && !("messages" in record);
+  return TYPES.test(hasIds || type === "generation" ? type.toUpperCase() : type);
 }
 
 function readObservation(observation: JsonObject, path: string, isTool: (name: string) => boolean): Span {

@@ -15,11 +15,14 @@ const HOLDS_CALLS = /(^|\.)(tool_?calls|function_?call|tool_?use)$/i;
 const REPLY_NAME =
   /^(?!.*(expected|reference|gold|target|ideal)).*(response|reply|answer|completion|output)(_?text)?$/i;
 /** Messages or calls in text that is not JSON: cut short, printed by Python, or streamed. */
-const WRITTEN_OUT =
-  /\b(role|tool_calls|tool_use|function_call)\\*["']?(=|(?<=["']): ?)\\*["'[{<A-Z]|^(data: \{|event: \w)/;
+const WRITTEN_OUT = [
+  /\brole\\*["']?[=:] ?\\*["'<][\w.: ']{0,30}(user|assistant|model)\b/i,
+  /\b(tool_calls|function_call)(=|\\*["']: ?)[[{A-Z]|["']tool_use\\*["']/,
+  /^(data: \{|event: \w)/,
+];
 
 export function isWrittenOut(text: string): boolean {
-  return WRITTEN_OUT.test(text);
+  return WRITTEN_OUT.some((pattern) => pattern.test(text));
 }
 
 /** Visits each object under `found`, also inside JSON text. It goes no deeper where `visit` gives true. */
@@ -50,9 +53,13 @@ export function callsIn(parts: readonly Found[]): SeenCall[] {
 
 function asCall(object: JsonObject, isListedAsCall: boolean): Omit<SeenCall, "path"> | undefined {
   const call = isObject(object.function) ? object.function : object;
-  const name = textIn(call, "name", "toolName", "tool_name");
+  const name = textIn(call, "name", "toolName", "tool_name", "tool");
   if (name === undefined) return undefined;
-  const saysCall = isListedAsCall || "toolName" in call || /^(tool|function)[-_](use|call)$/.test(String(call.type));
+  const saysCall =
+    isListedAsCall ||
+    "toolName" in call ||
+    (!("name" in call) && "input" in call) ||
+    /^(tool|function)[-_](use|call)$/.test(String(call.type));
   const key = ["arguments", "args", "tool_input", "tool_args", ...(saysCall ? ["input"] : [])].find((k) => k in call);
   if (key === undefined && !saysCall) return undefined;
   const id = textIn(object, "call_id", "callId", "toolCallId", "toolUseId", "tool_call_id", "id");

@@ -42,8 +42,13 @@ export function hasRequestKey(object: JsonObject): boolean {
 export function findRequest(found: Found, depth = 0, takesText = false): Request | undefined {
   const { path } = found;
   const value = decoded(found.value);
-  if (isObject(value) && !(takesText && isMessage(value)))
-    return depth < MAX_WRAPPERS ? unwrap(value, path, depth) : undefined;
+  if (isObject(value) && !(takesText && isMessage(value))) {
+    const request = depth < MAX_WRAPPERS ? unwrap(value, path, depth) : undefined;
+    // A user may write JSON too.
+    const isText =
+      takesText && typeof found.value === "string" && Object.values(value).every((each) => typeof each !== "object");
+    return request ?? (isText ? asText([found]) : undefined);
+  }
   const items = Array.isArray(value) ? itemsOf(value, path) : [{ value, path }];
   // LangChain asks for a batch of replies, which nearly always has one.
   if (items.length === 1 && Array.isArray(items[0]?.value) && !isTurn(items[0].value))
@@ -52,13 +57,14 @@ export function findRequest(found: Found, depth = 0, takesText = false): Request
     takesText &&
     items.every(({ value }) => typeof value === "string" && !isWrittenOut(value) && !DIALOGUE.test(value))
   )
-    return {
-      turns: items.map(({ value, path }) => ({ value: { role: "user", content: value }, path })),
-      wrappers: [],
-      isText: true,
-    };
+    return asText(items);
   const turns = items.map(asTurn);
   return items.length === 0 || turns.some(({ value }) => isMessage(value)) ? { turns, wrappers: [] } : undefined;
+}
+
+function asText(items: readonly Found[]): Request {
+  const turns = items.map(({ value, path }) => ({ value: { role: "user", content: value }, path }));
+  return { turns, wrappers: [], isText: true };
 }
 
 function unwrap(object: JsonObject, path: string, depth: number): Request | undefined {

@@ -102,7 +102,7 @@ export function isReply({ kind }: Step): boolean {
 
 /** Whether a call's id looks random, so that no other call has it. Some servers count from 0 in each conversation. */
 export function isUnique(id: string | undefined): id is string {
-  return id !== undefined && /(?=[a-z]*\d)[a-z\d]{12}/i.test(id);
+  return id !== undefined && /(?=[a-z]{0,40}\d)[a-z\d]{12}/i.test(id);
 }
 
 /** Works out the keys of the steps, from `start` on. */

@@ -65,7 +65,7 @@ describe.each(KINDS)("%s", (name, write, policy) => {
         : [[records.slice(0, middle), records.slice(middle)], [interleaved], [interleaved.toReversed()]];
       for (const logs of orders) expect(outcome(await audit(policy, ...logs))).toEqual(expected);
     });
-    await fc.assert(property, { seed: 16, numRuns: Number(process.env.RUNS ?? 4) });
+    await fc.assert(property, { seed: 16, numRuns: 4 });
   });
 
   test("is not clean with any key on the way to a call renamed, or any value there cut short", async () => {

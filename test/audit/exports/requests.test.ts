@@ -119,6 +119,8 @@ describe("a reply", () => {
   test.each<[string, object]>([
     ["as text", { output: "I promise." }],
     ["as text that is JSON", { output: '{"note": "I promise."}' }],
+    ["as text with code", { output: 'I promise: <a role="button">' }],
+    ["to a user who wrote JSON", { messages: undefined, input: '{"order": 1}', output: "I promise." }],
     ["as blocks", { response: [{ type: "text", text: "I promise." }] }],
     ["with no role", { completion: { content: "I promise." } }],
     ["as choices beside the request", { choices: [{ message: assistant("I promise.") }] }],
@@ -138,6 +140,7 @@ describe("a reply", () => {
       { extra: { raw: JSON.stringify(calling("k1")) } },
       "extra.raw.tool_calls[0]: has a call of refund",
     ],
+    ["as a call in a form of its own", { steps: [{ tool: "refund", input: {} }] }, "steps[0]: has a call of refund"],
     ["in a second choice", { response: { choices: [{ message: done }, { message: calling("k1") }] } }, "choices[1]"],
     ["as Python printed it", { response: "Message(role='assistant', tool_calls=[Call()])" }, "response: is no reply"],
     ["as a stream", { response: 'data: {"choices": []}' }, "response: is no reply"],
