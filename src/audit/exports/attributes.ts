@@ -10,11 +10,15 @@ const KIND_KEYS = [
 ];
 const MODEL = /^(llm|generation|chat|completion|text_completion|generate_content|ai\.\w+\.do(Generate|Stream))$/i;
 const TOOL = /^(tool|execute_tool|ai\.toolCall)$/i;
+/** These may name a model or a tool too. A span of any other kind is known by its attributes. */
+const OTHER = /agent|chain|workflow|task|embed|retriev|rerank|guardrail|evaluator|^(span|event|ai\..*)$/i;
 const TOOL_NAME_KEYS = ["gen_ai.tool.name", "tool.name", "ai.toolCall.name"];
 
 export function kindOf(attributes: JsonObject): Span["kind"] {
-  const kind = textIn(attributes, ...KIND_KEYS);
-  if (kind !== undefined) return MODEL.test(kind) ? "model" : TOOL.test(kind) ? "tool" : "other";
+  const kind = textIn(attributes, ...KIND_KEYS) ?? "";
+  if (MODEL.test(kind)) return "model";
+  if (TOOL.test(kind)) return "tool";
+  if (OTHER.test(kind)) return "other";
   if (firstOf(attributes, ...TOOL_NAME_KEYS)) return "tool";
   const keys = Object.keys(attributes);
   const isModel = keys.some((key) =>

@@ -61,7 +61,7 @@ export class Conversations {
   }
 
   *#addTrace(spans: readonly PlacedSpan[]): Output {
-    for (const each of joinTrace(spans, (entry) => this.#draftsOf(entry))) yield* this.#add(each);
+    for (const each of joinTrace(spans, this.#read, (entry) => this.#draftsOf(entry))) yield* this.#add(each);
   }
 
   *#add(draft: Draft | Unread): Output {

@@ -51,6 +51,16 @@ export function callsIn(parts: readonly Found[]): SeenCall[] {
   return calls;
 }
 
+/** The last message under `part`, at any depth. */
+export function lastMessageIn(part: Found): Found | undefined {
+  let last: Found | undefined;
+  search(part, (found) => {
+    if (isTurn(found.value)) last = found;
+    return last === found;
+  });
+  return last;
+}
+
 function asCall(object: JsonObject, isListedAsCall: boolean): Omit<SeenCall, "path"> | undefined {
   const call = isObject(object.function) ? object.function : object;
   const name = textIn(call, "name", "toolName", "tool_name", "tool");
@@ -112,7 +122,7 @@ export function findLeftovers(
   });
 }
 
-function wordsOf(message: Message): string {
+export function wordsOf(message: Message): string {
   if (message.role === "tool") return "";
   return (message.role === "user" ? message.text : textOf(message.parts)).trim();
 }

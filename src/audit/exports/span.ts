@@ -1,8 +1,8 @@
 // One step of a trace, whichever product recorded it.
 import type { Json } from "../../base/json.ts";
 import { type Body, findBody, type ReadTurns, readBody, timed } from "./body.ts";
-import { callsIn, callsOf, type SeenCall } from "./leftovers.ts";
-import { decoded, type Found, fieldsOf, isBlank } from "./values.ts";
+import { callsIn, callsOf, lastMessageIn, type SeenCall } from "./leftovers.ts";
+import { decoded, type Found, fieldsOf, isBlank, pathTo } from "./values.ts";
 
 export type ToolRun = { name: string; callId?: string; args?: Json; result?: Json };
 
@@ -28,12 +28,15 @@ export type Span = {
   tool?: ToolRun;
   /** The calls in its other parts, each of which some message must have too. */
   calls: SeenCall[];
+  /** For a span that is no model call: the last message that it gave, which some model call should have too. */
+  last?: Found;
   /** Why it could not be read, as the end of a sentence about it. */
   problem?: string;
 };
 
 export type Content = { input?: Json; output?: Json };
-type Recorded = Omit<Span, "body" | "copy" | "calls" | "problem"> & Content & { copy?: Content; rest: Found[] };
+type Recorded = Omit<Span, "body" | "copy" | "calls" | "last" | "problem"> &
+  Content & { copy?: Content; rest: Found[] };
 
 /** Keeps only the messages and calls of what was recorded, since a span is held until its trace is complete. */
 export function spanOf(recorded: Recorded): Span {
@@ -60,6 +63,7 @@ export function spanOf(recorded: Recorded): Span {
   if (kind === "model" && body) span.copy = other;
   if (kind !== "other" && !span.body && !isBlank(decoded(input)))
     span.problem = "is a model call whose input is in no known form.";
+  if (kind === "other") span.last = lastMessageIn({ value: output, path: pathTo(path, "output") });
   span.calls = callsIn(kind === "other" ? [...fieldsOf({ input, output }, path), ...rest] : rest);
   return span;
 }

@@ -88,7 +88,7 @@ function addResult({ call, step, draft }: Placed, span: ToolSpan): void {
 function addCall(drafts: readonly Draft[], span: ToolSpan): boolean {
   const { tool, start } = span;
   const args = decoded(tool.args);
-  if (start === undefined || !isObject(args)) return false;
+  if (start === undefined || !isObject(args) || tool.name === "") return false;
   const places = drafts.flatMap((draft) => {
     const position = draft.steps.findLastIndex(({ messages }) => (messages.at(-1)?.at ?? Infinity) <= start) + 1;
     return position > 0 ? [{ draft, position, at: draft.steps[position - 1]?.messages.at(-1)?.at ?? 0 }] : [];

@@ -1,10 +1,11 @@
 // Puts the spans of one trace together. Its model calls hold the conversations. Other spans mostly repeat those, so
 // they are read only for what the model calls lack.
 import { equal, isObject } from "../../base/json.ts";
+import type { Message } from "../../log/messages.ts";
 import type { Unread } from "../conversation.ts";
-import { type Body, type Entry, timed } from "./body.ts";
+import { type Body, type Entry, type ReadTurns, timed } from "./body.ts";
 import { Joiner } from "./joiner.ts";
-import { callsIn, callsOf, missingCalls } from "./leftovers.ts";
+import { callsIn, callsOf, missingCalls, wordsOf } from "./leftovers.ts";
 import type { Span } from "./span.ts";
 import type { Draft } from "./steps.ts";
 
@@ -18,7 +19,11 @@ type Above = (span: PlacedSpan) => PlacedSpan[];
 const NOT_RECORDED =
   "is a model call whose messages were not recorded. Turn on the capture of content in your tracing.";
 
-export function joinTrace(all: readonly PlacedSpan[], read: (entry: Entry) => (Draft | Unread)[]): (Draft | Unread)[] {
+export function joinTrace(
+  all: readonly PlacedSpan[],
+  read: ReadTurns,
+  draftsOf: (entry: Entry) => (Draft | Unread)[],
+): (Draft | Unread)[] {
   const spans = merged(all).sort((a, b) => (a.start ?? 0) - (b.start ?? 0));
   const byId = new Map(spans.map((span) => [span.id, span]));
   const above: Above = (span) => ancestorsOf(span, byId);
@@ -36,7 +41,7 @@ export function joinTrace(all: readonly PlacedSpan[], read: (entry: Entry) => (D
   const sources =
     inner.length > 0 ? inner.filter((span, i) => !isResumed(span.body, inner[i + 1]?.body)) : fullest(spans);
   for (const { body, log, place, trace, id } of sources) {
-    for (const each of read({ ...body, log, place, context, session, id: trace ?? id, isRequest: true })) {
+    for (const each of draftsOf({ ...body, log, place, context, session, id: trace ?? id, isRequest: true })) {
       if ("problem" in each) unread.push(each);
       else joiner.add(each);
     }
@@ -44,11 +49,17 @@ export function joinTrace(all: readonly PlacedSpan[], read: (entry: Entry) => (D
   const drafts = joiner.takeAll();
 
   for (const [span, problem] of addToolRuns(drafts, toolRunsIn(spans, above))) unread.push(...unreadOf(span, problem));
-  const known = drafts.flatMap(({ steps }) => steps.flatMap(({ messages }) => callsOf(messages)));
+  const messages = drafts.flatMap(({ steps }) => steps.flatMap((step) => step.messages));
+  const [known, said] = [callsOf(messages), messages.map(wordsOf)];
+  const isNewAnswer = (message: Message): boolean =>
+    message.role === "assistant" && wordsOf(message) !== "" && !said.some((words) => words.includes(wordsOf(message)));
   for (const span of spans) {
+    const { place, last } = span;
     const isPassedOver = span.kind === "model" && (outer.has(span) || !hasRequest(span));
     const calls = isPassedOver ? [...span.calls, ...callsIn(span.body?.reply ?? [])] : span.calls;
-    for (const problem of missingCalls(calls, known)) unread.push({ place: span.place, problem });
+    for (const problem of missingCalls(calls, known)) unread.push({ place, problem });
+    if (last && read([last]).messages.some(isNewAnswer))
+      unread.push({ place, problem: `${last.path}: is an answer that no model call has, so it was not checked.` });
   }
   return [...new Map(unread.map((each) => [each.place + each.problem, each])).values(), ...drafts];
 }

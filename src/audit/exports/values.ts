@@ -48,7 +48,7 @@ export function firstOf(object: JsonObject, ...keys: readonly string[]): Json | 
 /** As `firstOf`, for an id or a name. */
 export function textIn(object: JsonObject, ...keys: readonly string[]): string | undefined {
   const value = firstOf(object, ...keys);
-  return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
+  return typeof value === "string" || typeof value === "number" ? String(value).trim() : undefined;
 }
 
 const SESSION_KEYS = [

@@ -104,6 +104,7 @@ describe("a trace", () => {
       { type: "CHAIN", output: { messages: [replyOf(refund)] } },
       "has a call of refund",
     ],
+    ["an answer that only a chain has", { type: "CHAIN", output: [assistant("Yes.")] }, "output[0]: is an answer"],
     [
       "a model call with no content",
       model(1, null, null),
