@@ -6,6 +6,7 @@ import type { Unread } from "../conversation.ts";
 import { type Body, type Entry, type ReadTurns, timed } from "./body.ts";
 import { Joiner } from "./joiner.ts";
 import { callsIn, callsOf, missingCalls, wordsOf } from "./leftovers.ts";
+import { withoutPath } from "./merge.ts";
 import type { Span } from "./span.ts";
 import type { Draft } from "./steps.ts";
 
@@ -49,19 +50,28 @@ export function joinTrace(
   const drafts = joiner.takeAll();
 
   for (const [span, problem] of addToolRuns(drafts, toolRunsIn(spans, above))) unread.push(...unreadOf(span, problem));
+  const passedOver = spans.filter((span) => span.kind === "model" && (outer.has(span) || !hasRequest(span)));
+  for (const span of passedOver) span.calls = span.calls.concat(callsIn(span.body?.reply ?? []));
   const messages = drafts.flatMap(({ steps }) => steps.flatMap((step) => step.messages));
-  const [known, said] = [callsOf(messages), messages.map(wordsOf)];
-  const isNewAnswer = (message: Message): boolean =>
-    message.role === "assistant" && wordsOf(message) !== "" && !said.some((words) => words.includes(wordsOf(message)));
-  for (const span of spans) {
-    const { place, last } = span;
-    const isPassedOver = span.kind === "model" && (outer.has(span) || !hasRequest(span));
-    const calls = isPassedOver ? [...span.calls, ...callsIn(span.body?.reply ?? [])] : span.calls;
-    for (const problem of missingCalls(calls, known)) unread.push({ place, problem });
-    if (last && read([last]).messages.some(isNewAnswer))
-      unread.push({ place, problem: `${last.path}: is an answer that no model call has, so it was not checked.` });
-  }
+  unread.push(...leftoversIn(spans, messages, read));
   return [...new Map(unread.map((each) => [each.place + each.problem, each])).values(), ...drafts];
+}
+
+/** The calls and answers that spans show and `messages` lacks. Each is reported once, though many spans repeat it. */
+function leftoversIn(spans: readonly PlacedSpan[], messages: readonly Message[], read: ReadTurns): Unread[] {
+  const [known, said] = [callsOf(messages), messages.map(wordsOf)];
+  const problems = new Map<string, Unread>();
+  for (const { place, calls, last } of spans) {
+    for (const problem of missingCalls(calls, known)) problems.set(withoutPath(problem), { place, problem });
+    const answer = last && read([last]).messages.find(({ role }) => role === "assistant");
+    const words = answer ? wordsOf(answer) : "";
+    if (words === "" || said.some((each) => each.includes(words))) continue;
+    problems.set(words, {
+      place,
+      problem: `${last?.path}: is an answer that no model call has, so it was not checked.`,
+    });
+  }
+  return [...problems.values()];
 }
 
 function unreadOf({ place, path }: PlacedSpan, problem: string | undefined): Unread[] {

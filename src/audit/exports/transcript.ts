@@ -16,7 +16,7 @@ const OPENING =
 const NOTE =
   /^\s*(<(local-command-|bash-std|environment_context>|user_instructions>|task-notification>)|# AGENTS\.md inst)/;
 
-type Transcript = Entry & { key: string; lineIds: Set<string> };
+type Transcript = Entry & { key: string; name?: string; lineIds: Set<string> };
 
 export class Transcripts {
   readonly #open = new Recent<string, Transcript>(CAPACITY);
@@ -24,8 +24,8 @@ export class Transcripts {
   readonly #closed = new Recent<string, { isReported: boolean }>(4 * MIB);
   /** Of each log's latest message, and its session. */
   #latest: { log: string; session?: string; transcript?: Transcript } = { log: "" };
-  /** The side chain that each line is in, for logs that tell that only by a line's parent. */
-  readonly #chains = new Recent<string, string>(4 * MIB);
+  /** What only a line's parent tells: the side chain of a line, and the first id of a session that was resumed. */
+  readonly #links = new Recent<string, string>(4 * MIB);
 
   /** Whether the record is a message, or another line of a transcript. */
   takes(record: JsonObject, log: string): boolean {
@@ -44,7 +44,7 @@ export class Transcripts {
   }
 
   #addMessage(message: Logged, record: JsonObject, log: string, place: string): string | undefined {
-    const session = sessionIn(record) ?? this.#latest.session;
+    const session = this.#sessionOf(record);
     const chain = this.#chainOf(record);
     const key = JSON.stringify([session ?? log, chain]);
     const closed = this.#closed.get(key);
@@ -55,7 +55,15 @@ export class Transcripts {
       return isReported ? undefined : problem;
     }
     const id = [session ?? place, ...(chain ? [chain] : [])].join("/");
-    const transcript = this.#open.get(key) ?? { ...emptyBody(), key, id, log, place, lineIds: new Set() };
+    const transcript = this.#open.get(key) ?? {
+      ...emptyBody(),
+      key,
+      name: session,
+      id,
+      log,
+      place,
+      lineIds: new Set(),
+    };
     this.#latest.transcript = transcript;
     transcript.context ??= record.context;
     const lineId = textIn(message.line, "uuid");
@@ -87,14 +95,37 @@ export class Transcripts {
   /** Summaries, events and the like are passed over, unless they show a call that no message has. */
   #addOther(record: JsonObject, place: string): string | undefined {
     if (record.type === "user" || record.type === "assistant") return "This line has no message in a known form.";
-    const calls = callsIn([{ value: record, path: "" }]);
-    if (calls.length === 0) return undefined;
+    const lineId = textIn(record, "uuid");
     const { transcript } = this.#latest;
-    if (!transcript) return "This line has a call outside any message, so it was not checked.";
+    const calls = callsIn([{ value: record, path: "" }]);
+    if (!transcript)
+      return calls.length > 0 ? "This line has a call outside any message, so it was not checked." : undefined;
+    if (lineId !== undefined) transcript.lineIds.add(lineId);
     const value = calls.map(({ name, id = null, args = {} }) => ({ name, id, args }));
-    transcript.rest.push({ value, path: lineAt(place) });
-    this.#open.set(transcript.key, transcript, weightOf(value));
+    if (calls.length > 0) transcript.rest.push({ value, path: lineAt(place) });
+    this.#open.set(transcript.key, transcript, weightOf([value, lineId]));
     return undefined;
+  }
+
+  /** A session that was resumed has a new id from there on, and is known by the parent of its first line. */
+  #sessionOf(record: JsonObject): string | undefined {
+    const { transcript, session: announced } = this.#latest;
+    const session = sessionIn(record) ?? announced;
+    const parent = textIn(record, "parentUuid");
+    if (session === undefined) return undefined;
+    if (
+      transcript?.name !== undefined &&
+      transcript.name !== session &&
+      parent !== undefined &&
+      transcript.lineIds.has(parent)
+    )
+      this.#link(session, transcript.name);
+    return this.#links.get(session) ?? session;
+  }
+
+  #link(id: string, root: string): void {
+    this.#links.set(id, root, 300);
+    this.#links.takeExcess();
   }
 
   /** A sub-agent's lines are a conversation of their own. */
@@ -105,9 +136,8 @@ export class Transcripts {
       (record.isSidechain === true ? textIn(record, "agentId") : undefined);
     if (agent !== undefined || record.isSidechain !== true) return agent;
     const lineId = textIn(record, "uuid") ?? "side";
-    const chain = this.#chains.get(textIn(record, "parentUuid") ?? "") ?? lineId;
-    this.#chains.set(lineId, chain, 200);
-    this.#chains.takeExcess();
+    const chain = this.#links.get(textIn(record, "parentUuid") ?? "") ?? lineId;
+    this.#link(lineId, chain);
     return chain;
   }
 }

@@ -204,6 +204,19 @@ describe("a coding agent's transcript", () => {
     });
   });
 
+  test("goes on under the new id of a resumed session", async () => {
+    const resumed = [
+      line("2", assistant("Hm."), { sessionId: "new", parentUuid: "1" }),
+      line("3", replyOf(refund), { sessionId: "new" }),
+    ];
+    expect(await audit(asked, [line("1", ask), ...resumed])).toEqual({
+      ids: ["s"],
+      calls: 1,
+      breaches: [],
+      unread: [],
+    });
+  });
+
   test("reports a call that only another kind of line has", async () => {
     const found = await audit(asked, [
       line("1", ask),
