@@ -1,7 +1,6 @@
 // Joins the requests of each conversation in a request log, where every request repeats the history so far.
 // A conversation is held until it has been quiet for long, since only a later request has the results of its calls,
 // and only the earliest has the time of a message.
-
 import { addUnread, append, merge } from "./merge.ts";
 import { continuation, keyOfFirstCall, repliesOf, spreadCalls } from "./overlap.ts";
 import { Recent } from "./recent.ts";

@@ -165,7 +165,6 @@ function messageIn(record: JsonObject): Logged | undefined {
   if (record.type === "response_item") return { value: record.payload ?? null, line: record };
   // Claude Code reports a sub-agent's lines as progress.
   const line = record.type === "progress" ? objectIn(objectIn(record.data).message) : record;
-
   if (isObject(line.message) && isMessage(line.message) && !hasRequestKey(line)) return { value: line.message, line };
   const isNotice = line.type === "system" && ("subtype" in line || "uuid" in line);
   return isMessage(line) && !isNotice && !("message" in line && "uuid" in line) ? { value: line, line } : undefined;
@@ -185,16 +184,17 @@ function asSent({ value, line }: Logged): Json {
 
 /** Each block of a reply has a line, and the results of its first calls may come between them. */
 function addTurn(turns: Turn[], turn: Turn): void {
-  const { value } = turn;
+  const [id, added] = [valueAt(turn.value, ["id"]), blocksOf(turn)];
+  const hasBlock = (each: Turn, type: string): boolean =>
+    blocksOf(each).some((block) => valueAt(block, ["type"]) === type);
+  const earlier = hasBlock(turn, "tool_use") ? turns.findLast((each) => !hasBlock(each, "tool_result")) : turns.at(-1);
+  const before = earlier && isReply(earlier) && id && valueAt(earlier.value, ["id"]) === id ? blocksOf(earlier) : [];
+  if (isObject(earlier?.value) && before.length > 0 && added.length > 0 && isReply(turn)) {
+    const isNew = (block: Json): boolean => !before.some((each) => equal(each, block));
+    earlier.value = { ...earlier.value, content: [...before, ...added.filter(isNew)] };
+  } else turns.push(turn);
+}
 
-  const earlier = isReply(turn) ? turns.findLast(isReply) : undefined;
-  if (isObject(value) && value.id && isObject(earlier?.value) && earlier.value.id === value.id) {
-    const [before, added] = [earlier.value.content, value.content];
-    if (Array.isArray(before) && Array.isArray(added)) {
-      const isNew = (block: Json): boolean => !before.some((each) => equal(each, block));
-      earlier.value = { ...earlier.value, content: [...before, ...added.filter(isNew)] };
-      return;
-    }
-  }
-  turns.push(turn);
+function blocksOf({ value }: Turn): Json[] {
+  return isObject(value) && Array.isArray(value.content) ? value.content : [];
 }

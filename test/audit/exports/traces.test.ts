@@ -204,6 +204,12 @@ describe("a coding agent's transcript", () => {
     });
   });
 
+  test("does not join replies with the same id across what the user said", async () => {
+    const reply = { id: "m", ...replyOf(refund) };
+    const found = await audit(asked, [line("1", user("Hi.")), line("2", reply), line("3", ask), line("4", reply)]);
+    expect(found).toMatchObject({ calls: 2, breaches: ["asked at 0"] });
+  });
+
   test("goes on under the new id of a resumed session", async () => {
     const resumed = [
       line("2", assistant("Hm."), { sessionId: "new", parentUuid: "1" }),
