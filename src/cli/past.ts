@@ -59,7 +59,7 @@ export function progress(): (describe: () => string) => void {
  */
 export async function visitLogs(
   names: readonly string[],
-  policy: Policy,
+  { policy, toolErrors }: { policy: Policy; toolErrors?: RegExp },
   visit: (conversation: Conversation) => Promise<readonly Check[]>,
 ): Promise<number> {
   let problems = 0;
@@ -70,7 +70,7 @@ export async function visitLogs(
   };
   const unknownTools = new UnknownTools();
   try {
-    for await (const entry of readLogs(await withProgress(names), policy)) {
+    for await (const entry of readLogs(await withProgress(names), policy, { toolErrors })) {
       if ("problem" in entry) report(`${entry.place}: ${entry.problem}`);
       else unknownTools.add(entry.log, await visit(entry));
     }

@@ -27,7 +27,7 @@ export async function audit(path: string, logs: string[], flags: Flags): Promise
   const reviewer = flags.judge && rules.some((rule) => "judge" in rule) ? reviewerOf(options) : undefined;
 
   const tally = new Tally(rules.map(({ id }) => id));
-  const unread = await visitLogs(logs, policy, async (conversation) => {
+  const unread = await visitLogs(logs, how, async (conversation) => {
     const audited = await auditConversation(conversation, { ...how, reviewer });
     tally.add(conversation, audited);
     for (const { call, tool, rule, message } of flags.json ? audited.findings : []) {

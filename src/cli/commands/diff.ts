@@ -51,17 +51,21 @@ class Comparison {
   async addLogs(logs: readonly string[]): Promise<void> {
     const { policy } = this.#new;
     const names = new Map([...this.#old.policy.names, ...policy.names]);
-    this.extent.unread += await visitLogs(logs, { ...policy, names }, async (conversation) => {
-      const { checks: before } = await auditConversation(conversation, this.#old);
-      const { checks: after } = await auditConversation(conversation, this.#new);
-      if (conversation.repeated === 0) this.extent.conversations++;
-      // Both have the same calls and answers, in the same order.
-      return after.map((check, i) => {
-        const earlier = before[i] as Check;
-        this.#add({ conversation: conversation.id, call: check.call }, earlier, check);
-        return check.invalid ? earlier : check;
-      });
-    });
+    this.extent.unread += await visitLogs(
+      logs,
+      { ...this.#new, policy: { ...policy, names } },
+      async (conversation) => {
+        const { checks: before } = await auditConversation(conversation, this.#old);
+        const { checks: after } = await auditConversation(conversation, this.#new);
+        if (conversation.repeated === 0) this.extent.conversations++;
+        // Both have the same calls and answers, in the same order.
+        return after.map((check, i) => {
+          const earlier = before[i] as Check;
+          this.#add({ conversation: conversation.id, call: check.call }, earlier, check);
+          return check.invalid ? earlier : check;
+        });
+      },
+    );
   }
 
   async addStore(flag: string | undefined): Promise<void> {
