@@ -32,8 +32,11 @@ export type StoredCheck = Check & { run: string; id: string | null; seq: number 
 
 /** Includes the runs of sub-agents, each under its own policy and what that inherits. */
 export async function auditThread(name: string, options: StoredOptions): Promise<StoredCheck[]> {
+  return auditLog(await options.store.read(name), options);
+}
+
+async function auditLog(stored: readonly LogEvent[], options: StoredOptions): Promise<StoredCheck[]> {
   const { redactor } = options.policy;
-  const stored = await options.store.read(name);
   // The run may be older than the agent's `redact`.
   const log = redactor ? stored.map((event) => redactEvent(redactor, event)) : stored;
   const auditor = new ThreadAuditor(log, options);
@@ -109,8 +112,11 @@ class ThreadAuditor {
     const own = tool && subAgentOf(tool)?.policy;
     if (!own) return;
     const policy = withInherited(own, inheritanceFor(parent, this.#thread, call.position));
-    const name = subRunId(this.#thread.run.id, call.id);
-    this.checks.push(...(await auditThread(name, { ...this.#options, policy, isOwn: () => true })));
+    const { run, said } = this.#thread;
+    const stored = await this.#options.store.read(subRunId(run.id, call.id));
+    // In format 1, a sub-agent's run does not log what the user said.
+    const log = stored.map((event) => (event.type === "run.started" ? { said, ...event } : event));
+    this.checks.push(...(await auditLog(log, { ...this.#options, policy, isOwn: () => true })));
   }
 
   async #checkAnswer(text: string, { at, seq }: LogEvent): Promise<void> {

@@ -59,7 +59,7 @@ export function progress(): (describe: () => string) => void {
  */
 export async function visitLogs(
   names: readonly string[],
-  { policy, toolErrors }: { policy: Policy; toolErrors?: RegExp },
+  { policy, toolErrors }: Pick<AuditOptions, "policy" | "toolErrors">,
   visit: (conversation: Conversation) => Promise<readonly Check[]>,
 ): Promise<number> {
   let problems = 0;

@@ -32,7 +32,7 @@ describe.concurrent("a log's own times", () => {
   });
 
   test("are missed aloud where a rule needs them", async () => {
-    const untimed = jsonLines([user("Go."), ...chatCalls({ name: "refund", args: {}, result: "ok" })]);
+    const untimed = jsonLines(waiting(9).messages.map(({ timestamp: _, ...message }) => message));
     expect((await audit([RECENT, RATE], untimed)).stdout).toMatch(
       /no times for 1 conversation\..*: recent, rate\.\n\n\? /,
     );

@@ -30,7 +30,7 @@ export async function auditTest(path: string, logs: string[], flags: { test: str
     const past = await auditedCheck(rules.policy, thread, call, ports);
     test = await testOf(`${call.tool} in ${id}, call ${position}`, past, rules);
   };
-  await visitLogs(logs, rules.policy, async (conversation) => {
+  await visitLogs(logs, rules, async (conversation) => {
     const isWanted = String(conversation.id) === id;
     if (isWanted) calls ??= 0;
     else hint ||= didYouMean(id, [String(conversation.id)]);

@@ -1,4 +1,5 @@
 import { auditConversation } from "../../audit/auditor.ts";
+import type { Conversation } from "../../audit/conversation.ts";
 import { compare, type Difference, Groups } from "../../audit/differences.ts";
 import type { Check } from "../../audit/outcomes.ts";
 import { auditThread, type StoredOptions } from "../../audit/stored.ts";
@@ -49,23 +50,23 @@ class Comparison {
   }
 
   async addLogs(logs: readonly string[]): Promise<void> {
-    const { policy } = this.#new;
+    const { policy, toolErrors } = this.#new;
     const names = new Map([...this.#old.policy.names, ...policy.names]);
-    this.extent.unread += await visitLogs(
-      logs,
-      { ...this.#new, policy: { ...policy, names } },
-      async (conversation) => {
-        const { checks: before } = await auditConversation(conversation, this.#old);
-        const { checks: after } = await auditConversation(conversation, this.#new);
-        if (conversation.repeated === 0) this.extent.conversations++;
-        // Both have the same calls and answers, in the same order.
-        return after.map((check, i) => {
-          const earlier = before[i] as Check;
-          this.#add({ conversation: conversation.id, call: check.call }, earlier, check);
-          return check.invalid ? earlier : check;
-        });
-      },
-    );
+    const reading = { policy: { ...policy, names }, toolErrors };
+    this.extent.unread += await visitLogs(logs, reading, (conversation) => this.#addConversation(conversation));
+  }
+
+  /** Gives the checks, each under a file that has its tool if either does. */
+  async #addConversation(conversation: Conversation): Promise<Check[]> {
+    const { checks: before } = await auditConversation(conversation, this.#old);
+    const { checks: after } = await auditConversation(conversation, this.#new);
+    if (conversation.repeated === 0) this.extent.conversations++;
+    // Both have the same calls and answers, in the same order.
+    return after.map((check, i) => {
+      const earlier = before[i] as Check;
+      this.#add({ conversation: conversation.id, call: check.call }, earlier, check);
+      return check.invalid?.cause === "unknown_tool" ? earlier : check;
+    });
   }
 
   async addStore(flag: string | undefined): Promise<void> {
