@@ -7,6 +7,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { auditConversation } from "../../src/audit/auditor.ts";
+import { openCounts } from "../../src/audit/counts.ts";
 import { readLogs } from "../../src/audit/read-log.ts";
 import { aliasOf } from "../../src/check/policy.ts";
 import { replayRun } from "../../src/eval/replay/replay.ts";
@@ -171,7 +172,9 @@ async function throughAudit(policy, { before, reply }) {
     const chunks = (async function* () {
       yield Buffer.from(JSON.stringify({ messages }));
     })();
-    return auditConversation((await readLogs([{ name: "log", open: () => chunks }], policy).next()).value, options);
+    const { value } = await readLogs([{ name: "log", open: () => chunks }], policy).next();
+    const counts = await openCounts();
+    return auditConversation(value, { ...options, counts });
   };
   const [earlier, whole] = [await audit(before), await audit([...before, reply])];
   const added = whole.findings.slice(earlier.findings.length).map(({ rule }) => RULES.find(({ id }) => id === rule));
