@@ -27,6 +27,9 @@ export type Need = { kind: "read"; read: Read } | { kind: "usage"; limit: Reserv
 /** Stops an evaluation that has to be made again. */
 export class Suspended extends FatalError {}
 
+/** One instance serves every check, since making an error records a stack, which costs more than most rules do. */
+const SUSPENDED = Object.freeze(new Suspended());
+
 /** The rule needs a fact that cannot be had, as in an audit, where no tool runs. */
 export class Undecided extends Error {}
 
@@ -71,6 +74,6 @@ export class Facts {
   /** The need is noted as well as thrown, since a rule written as a function may catch the error. */
   #suspend(need: Need): never {
     this.need ??= need;
-    throw new Suspended();
+    throw SUSPENDED;
   }
 }
