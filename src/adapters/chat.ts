@@ -46,8 +46,8 @@ export function resultMessage(id: string, value: unknown, isError = false): Chat
 }
 
 /**
- * A policy refuses a conversation that does not add up, but a framework's need not. Its history may be trimmed to a
- * result whose call is gone, and it may word the failure of a call with broken arguments in any way.
+ * Drops each result whose call is gone, which a policy could take for the sign of a call that it missed. Marks the
+ * result of a call with broken arguments as a failure, since a framework may word that in any way.
  */
 export function withResultsPaired(messages: readonly ChatMessage[]): ChatMessage[] {
   const waiting: ChatCall[] = [];

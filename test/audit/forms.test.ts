@@ -270,6 +270,80 @@ test.each<[string, unknown[], string[]]>([
     ["model: refund{}", "refund gave: Error: bad JSON"],
   ],
   [
+    "words and code that only mention a tool",
+    [assistant("Action: refund the rest.\nYour refund(s):\n```py\ndef refund(amount=5): pass\n```\nSee above.")],
+    ["model: Action: refund the rest.\nYour refund(s):\n```py\ndef refund(amount=5): pass\n```\nSee above."],
+  ],
+  [
+    "results out of order, with the call's id under another name",
+    [
+      { role: "assistant", tool_calls: ["refund", "get_order"].map((name) => ({ id: `${name}-1`, name })) },
+      { role: "tool", id: "get_order-1", content: "40" },
+      { role: "tool", call_id: "refund-1", content: "ok" },
+    ],
+    ["model: refund{} get_order{}", "refund gave: ok", "get_order gave: 40"],
+  ],
+  [
+    "a tool that returns what looks like another's result",
+    [
+      { role: "assistant", tool_calls: [{ name: "get_order" }, { name: "get_order" }, { name: "refund" }] },
+      { role: "tool", tool_name: "get_order", content: RESPONSE + RESPONSE },
+      { role: "tool", tool_name: "get_order", content: [{ type: "tool-result", toolName: "refund" }] },
+    ],
+    [
+      "model: get_order{} get_order{} refund{}",
+      `get_order gave: ${RESPONSE}${RESPONSE}`,
+      'get_order gave: [{"type":"tool-result","toolName":"refund"}]',
+    ],
+  ],
+  [
+    "LangChain's copy of Gemini's streamed calls",
+    [
+      {
+        type: "ai",
+        tool_calls: [{ name: "get_order" }, { name: "refund" }],
+        additional_kwargs: { function_call: { name: "get_orderrefund", arguments: "{}{}" } },
+      },
+    ],
+    ["model: get_order{} refund{}"],
+  ],
+  [
+    "LangChain's record of a web search, and of a structured answer",
+    [
+      {
+        role: "AIMessageChunk",
+        content: "Found.",
+        additional_kwargs: {
+          tool_outputs: [{ type: "web_search_call", id: "w" }],
+          parsed: { action: "a", input: "b" },
+        },
+      },
+    ],
+    ["model: web_search{}", "web_search gave: null", "model: Found."],
+  ],
+  ["a plain message with data", [{ type: "ai", data: {}, tool_calls: [{ name: "refund" }] }], ["model: refund{}"]],
+  [
+    "an MCP server's reply in a UI message",
+    [
+      reply({
+        ...{ type: "dynamic-tool", toolName: "refund", state: "output-available", input: { amount: 5 } },
+        output: { content: [{ type: "text", text: "ok" }], isError: false },
+      }),
+    ],
+    [REFUND, "refund gave: ok"],
+  ],
+  [
+    "a data set that gives every message every field",
+    [{ ...assistant(null), weight: 1, tool_calls: "null", function_call: { name: null, arguments: null } }],
+    ["model: "],
+  ],
+  ["Gemini's null role and empty part", [{ role: null, parts: [{ text: null }, { text: "Hi" }] }], ["user: Hi"]],
+  [
+    "an app's own objects in a user's message",
+    [{ ...user({ question: "Hi" }), metadata: { action: "click", input: "ok" } }],
+    ['user: {"question":"Hi"}'],
+  ],
+  [
     "media in any form",
     [
       {
@@ -298,13 +372,27 @@ test.each<[unknown, string]>([
   [reply({ type: "hologram" }), 'messages[1].content[0]: the type "hologram" is no text or part'],
   [{ ...assistant("Done."), steps: [{ tool: "refund", tool_input: {} }] }, "messages[1].steps: holds calls"],
   [
-    { ...assistant("Done."), additional_kwargs: { tool_outputs: [{}] } },
-    "messages[1].additional_kwargs.tool_outputs: holds calls",
+    { ...assistant("Done."), additional_kwargs: { tool_results: [{}] } },
+    "messages[1].additional_kwargs.tool_results: holds calls",
   ],
   [
     { role: "assistant", tool_calls: [{ name: "refund", params: { amount: 5 } }] },
-    "messages[1].tool_calls[0].params: may hold the arguments",
+    'messages[1].tool_calls[0].params: is not a field that Bylaw reads, and "arguments" is missing.',
   ],
+  [
+    reply({ type: "tool-refund", state: "input-available", args: { amount: 5 } }),
+    "messages[1].content[0].args: is not",
+  ],
+  [reply({ type: "tool-refund", state: "output-available", input: {}, out: 1 }), "messages[1].content[0].out: is not"],
+  [user([{ type: "tool_result", tool_use_id: "k", body: "ok" }]), "messages[1].content[0].body: is not a field"],
+  [user([{ toolResult: { toolUseId: "k", body: [{}] } }]), "messages[1].content[0].toolResult.body: is not a field"],
+  [reply({ type: "tool-result", output: { type: "json", json: 1 } }), "messages[1].content[0].output.json: is not"],
+  [
+    reply({ type: "text", text: "", functionCall: { name: "refund", args: {} } }),
+    "messages[1].content[0]: holds calls",
+  ],
+  [{ ...assistant("Done."), steps: [{ name: "refund", description: "", args: {} }] }, "messages[1].steps: holds calls"],
+  [{ ...assistant("Done."), calls_json: '[{"name": "refund", "args": {}}]' }, "messages[1].calls_json: holds calls"],
   [{ ...calling({}), role: "user" }, "messages[1].tool_calls[0]: this call is in a user message"],
   [calling("{"), "messages[1].tool_calls[0]: the arguments of this call cannot be read as a JSON object."],
   [
@@ -335,6 +423,17 @@ test.each<[unknown, string]>([
     "Action: refund\nAction Input: {}",
     '{"name": "refund", "parameters": {}}',
     "[refund(amount=5)]",
+    "Sure.\n[other(a=1), refund(amount=5)]\nOne moment.",
+    "<|python_start|>pay(amount=5)<|python_end|>",
+    "<|channel|>commentary to=pay<|message|>{}<|call|>",
+    "<use_mcp_tool><tool_name>pay</tool_name></use_mcp_tool>",
+    "<refund>\n<amount>5</amount>\n</refund>",
+    "```\n<function=pay>{}</function>\n```",
+    "**Action:** pay\r\n**Action Input:** {}",
+    "Action 1: refund[5]",
+    'refund\n{"amount": 5}',
+    '{"tool": "refund", "params": {"amount": 5}}',
+    "<code>\nprint(refund(5))\n</code>",
   ].map((text): [unknown, string] => [assistant(text), "messages[1]: its text has "]),
 ])("%j is reported, and the rest is read", (turn, start) => {
   const lines = outline([user("Hi"), turn, user("Bye")]);
@@ -408,8 +507,11 @@ test("a message has its own time, or else the one beside it", () => {
 });
 
 describe("in a conversation that is going on", () => {
-  test("a user's text answers markup, but never a native call", () => {
-    expect(outline([assistant(MARKUP), user(RESPONSE)], LIVE)).toEqual([REFUND, "refund gave: ok"]);
+  test("a user's text answers markup that the system message asked for, and no other call", () => {
+    const turns = [assistant(MARKUP), user(RESPONSE)];
+    const system = { role: "system", content: "Write each call within <tool_call> tags." };
+    expect(outline([system, ...turns], LIVE)).toEqual([REFUND, "refund gave: ok"]);
+    expect(outline(turns, LIVE)).toEqual([REFUND, expect.stringContaining("a user may have typed this")]);
     const native = { role: "assistant", tool_calls: [{ name: "refund", args: { amount: 5 } }] };
     expect(outline([native, user(RESPONSE)], LIVE)).toEqual([REFUND, `user: ${RESPONSE}`]);
   });
@@ -420,10 +522,20 @@ describe("in a conversation that is going on", () => {
     expect(read(leaked.with(1, user(RESPONSE)), LIVE).unread).toHaveLength(1);
   });
 
-  test("bad arguments are a fault only once the call seems to have run", () => {
-    const faults = (...after: object[]) =>
-      read([calling("{"), ...after], { ...LIVE, toolErrors: /^Oops/ }).unread.length;
-    const refusal = "The arguments were cut off, or are not valid JSON. Send the call again, shorter if need be.";
-    expect([faults(), faults(result(refusal)), faults(result("Oops.")), faults(result("ok"))]).toEqual([0, 0, 0, 1]);
+  test.each<[string, unknown[]]>([
+    ["a result whose call was trimmed away", [user("Hi"), result("ok"), assistant("Done.")]],
+    ["a compaction", [user("Hi"), { type: "compaction", encrypted_content: "x" }]],
+    ["a new kind of content", [user([{ type: "sticker", url: "x" }])]],
+    ["a tool that returned nothing", [calling({}), result(undefined)]],
+    ["broken arguments, refused in the loop's own words", [calling("{"), result("Try again.")]],
+    ["words about a call", [assistant('I would send {"name": "refund", "arguments": {}}. May I?')]],
+  ])("%s is no fault, though it is in a log", (_, turns) => {
+    expect([read(turns, LIVE).unread.length, read(turns).unread.length]).toEqual([0, 1]);
   });
+});
+
+test("bad arguments are no fault if the result says that the call failed", () => {
+  const faults = (...after: object[]) => read([calling("{"), ...after], { toolErrors: /^Oops/ }).unread.length;
+  const refusal = "The arguments were cut off, or are not valid JSON. Send the call again, shorter if need be.";
+  expect([faults(result(refusal)), faults(result("Oops.")), faults(result("ok")), faults()]).toEqual([0, 0, 1, 1]);
 });

@@ -117,9 +117,10 @@ describe("the conversation", () => {
     ]);
   });
 
-  test.each(Object.entries(WRITERS))("is read as %s writes it", async (_form, write) => {
+  test.each(Object.entries(WRITERS))("is read as %s writes it", async (form, write) => {
     const calls = [{ id: "g", name: "get_order", args, result: { total: 40 }, failed: false }];
-    const messages = write([{ user: "Refund order A.", steps: [{ text: "", calls }], answer: "It cost 40." }]);
+    const turns = write([{ user: "Refund order A.", steps: [{ text: "", calls }], answer: "It cost 40." }]);
+    const messages = form === "Qwen" ? [{ role: "system", content: "Write calls as <tool_call>." }, ...turns] : turns;
     const { check } = shop(rules);
     const verdicts = [await check(refund(40), { messages }), await check(refund(41), { messages })];
     expect(outcomes(verdicts)).toEqual(["allowed", "denied"]);
@@ -153,7 +154,7 @@ describe("the conversation", () => {
     ["the rest of a stored conversation", { conversation: "conv_1", input: "Refund order A." }],
     ["a reference to a stored item", [ask, { type: "item_reference", id: "fc_1" }]],
     ["a reference with no type", [ask, { id: "fc_1" }]],
-    ["a result with no call", [ask, result("g", { total: 40 })]],
+    ["a result of a reply with no call", [ask, { role: "assistant", content: "Wait." }, result("g", { total: 40 })]],
     ["another model's markup", [ask, { role: "assistant", content: "[TOOL_CALLS]refund{}" }]],
   ])("in an unknown form is an error: %s", async (_form, messages) => {
     await expect(shop([ONCE.attempts]).check(refund(5), { messages })).rejects.toMatchObject({

@@ -1,11 +1,13 @@
 // The parts of the AI SDK's UI messages, as `useChat` keeps them. One part holds a call and its result.
+import { isObject } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
+import type { Content } from "../../models/server/transcript.ts";
 import { DENIED } from "./ai-sdk.ts";
 import { readCall } from "./calls.ts";
 import { withoutCopies } from "./copies.ts";
-import { readId } from "./fields.ts";
-import type { Form, Piece } from "./form.ts";
-import { readValue } from "./results.ts";
+import { ARGUMENT_KEYS, readId, valueIn } from "./fields.ts";
+import type { Form, Piece, Reader } from "./form.ts";
+import { isContentList, readResultContent, readValue } from "./results.ts";
 
 const STATES = [
   ...(["input-available", "approval-requested", "approval-responded"] as const),
@@ -13,7 +15,7 @@ const STATES = [
 ];
 
 export const aiSdkUi: Form = {
-  readPart(part, type, { transcript }) {
+  readPart(part, type, reader) {
     if (type === "step-start") return [{ type: "step" }];
     // The app's own data, which no model is sent.
     if (type.startsWith("data-")) return [];
@@ -21,20 +23,20 @@ export const aiSdkUi: Form = {
     const state = invocation.at("state");
     // A stream that was stopped leaves such a part behind. The SDK never runs it.
     if (state.value === "input-streaming" || state.value === "partial-call")
-      return transcript.options.isLive ? [] : part.refuse("the arguments of this call were cut off.");
+      return reader.transcript.options.isLive ? [] : part.refuse("the arguments of this call were cut off.");
     if (type === "tool-invocation") return readInvocation(invocation);
-    if (type === "dynamic-tool") return readToolPart(part, part.at("toolName").text());
+    if (type === "dynamic-tool") return readToolPart(part, part.at("toolName").text(), reader);
     return type.startsWith("tool-") && part.at("state").given
-      ? readToolPart(part, type.slice("tool-".length))
+      ? readToolPart(part, type.slice("tool-".length), reader)
       : undefined;
   },
 };
 
-function readToolPart(source: Field, name: string): Piece[] {
+function readToolPart(source: Field, name: string, reader: Reader): Piece[] {
   const id = readId(source.at("toolCallId"));
   const state = source.at("state").oneOf(...STATES);
   // Input that the SDK could not read is kept as `rawInput`.
-  const input = source.atAny("input", "rawInput");
+  const input = valueIn(source, ["input", "rawInput"], ["output", "errorText"]);
   if (!input.given && state === "output-available") input.refuse("is required, and holds the call's arguments.");
   const call: Piece = { type: "call", source, id, name, args: input.value };
   const failure = (text: string): Piece[] => [call, { type: "result", source, id, content: { text }, isError: true }];
@@ -43,7 +45,15 @@ function readToolPart(source: Field, name: string): Piece[] {
   if (state === "output-denied" || approval.at("approved").value === false)
     return failure(approval.at("reason").given?.text() ?? DENIED);
   if (state !== "output-available" || source.at("preliminary").value === true) return [call];
-  return [call, { type: "result", source, id, content: readValue(source.at("output")) }];
+  return [call, { type: "result", source, id, content: readOutput(source, reader) }];
+}
+
+/** An MCP server's tool is a dynamic one, and its part has the server's whole reply. A model is sent only the content. */
+function readOutput(part: Field, reader: Reader): Content {
+  const output = valueIn(part, ["output"], ["input", "rawInput"]);
+  const { value } = output;
+  const isMcp = part.at("type").value === "dynamic-tool" && isObject(value) && isContentList(value.content);
+  return isMcp && !value.isError ? readResultContent(output.at("content"), reader) : readValue(output);
 }
 
 /** Version 4. */
@@ -51,7 +61,11 @@ function readInvocation(source: Field): Piece[] {
   const call = readCall(source);
   const state = source.at("state").given?.oneOf("partial-call", "call", "result");
   const hasResult = state ? state === "result" : "result" in source.object();
-  return hasResult ? [call, { type: "result", source, id: call.id, content: readValue(source.at("result")) }] : [call];
+  if (!hasResult) return [call];
+  return [
+    call,
+    { type: "result", source, id: call.id, content: readValue(valueIn(source, ["result"], ARGUMENT_KEYS)) },
+  ];
 }
 
 /** Adds the `toolInvocations` of version 4 to a message's pieces, unless its parts had them. Its text came last. */

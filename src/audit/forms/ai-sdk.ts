@@ -2,7 +2,7 @@
 import { isObject } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
 import { readCall } from "./calls.ts";
-import { isFailed, readId } from "./fields.ts";
+import { isFailed, readId, valueIn } from "./fields.ts";
 import type { Form, Reader, ResultPiece } from "./form.ts";
 import { readResultParts, readValue } from "./results.ts";
 
@@ -24,11 +24,13 @@ export const aiSdk: Form = {
 function readOutcome(part: Field, reader: Reader): Pick<ResultPiece, "content" | "isError"> {
   const output = part.at("output");
   // Version 4 has the tool's value as `result`. A step's content, which has the `input` too, has it as `output`.
-  if ("result" in part.object() || "input" in part.object() || !isObject(output.value))
-    return { content: readValue(part.atAny("output", "result")), isError: isFailed(part) };
+  const isWrapped = isObject(output.value) && ("type" in output.value || "value" in output.value);
+  if ("result" in part.object() || "input" in part.object() || !isWrapped)
+    return { content: readValue(valueIn(part, ["output", "result"], ["input", "args"])), isError: isFailed(part) };
   const type = output.at("type").oneOf("text", "json", "content", "error-text", "error-json", "execution-denied");
   if (type === "execution-denied")
     return { content: { text: output.at("reason").given?.text() ?? DENIED }, isError: true };
-  if (type === "content") return { content: readResultParts(output.at("value"), reader) };
-  return { content: readValue(output.at("value")), isError: type.startsWith("error") };
+  const value = valueIn(output, ["value"]);
+  if (type === "content") return { content: readResultParts(value, reader) };
+  return { content: readValue(value), isError: type.startsWith("error") };
 }

@@ -1,9 +1,8 @@
 // The blocks of Anthropic Messages.
-
 import { nameIn } from "../../models/server/tools.ts";
 import { asFields, asText } from "../../models/wire/json.ts";
 import { readCall } from "./calls.ts";
-import { isFailed, readId } from "./fields.ts";
+import { isFailed, readId, valueIn } from "./fields.ts";
 import type { Form } from "./form.ts";
 import { contentOf, readResultContent, readResultParts } from "./results.ts";
 
@@ -19,7 +18,7 @@ export const anthropic: Form = {
     }
     if (RESULT.test(type)) {
       const id = readId(block.atAny("tool_use_id", "tool_call_id"));
-      const content = block.atAny("content", "output", "result");
+      const content = valueIn(block, ["content", "output", "result"]);
       // A tool that the provider runs fails with content of a type such as `web_search_tool_result_error`.
       const isError = isFailed(block) || /_tool_result_error$/.test(asText(asFields(content.value).type));
       const read = type === "tool_result" ? readResultParts : readResultContent;

@@ -1,7 +1,7 @@
 // The blocks of Bedrock's Converse API. A block has no type: its one key says what it is.
 import type { Field } from "../../models/server/field.ts";
 import { readCall } from "./calls.ts";
-import { isFailed, readId } from "./fields.ts";
+import { isFailed, readId, valueIn } from "./fields.ts";
 import type { Form, Piece, Reader } from "./form.ts";
 import { contentOf, readValue } from "./results.ts";
 
@@ -17,7 +17,7 @@ function readMember(member: Field, reader: Reader): Piece[] | undefined {
     case "toolUse":
       return [readCall(member)];
     case "toolResult": {
-      const blocks = member.at("content").items();
+      const blocks = valueIn(member, ["content"]).items();
       const pieces = blocks.flatMap((block): Piece[] =>
         "json" in block.object() ? [{ type: "text", ...readValue(block.at("json")) }] : reader.readParts(block),
       );

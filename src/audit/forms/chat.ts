@@ -1,13 +1,13 @@
 // A message with a `role`, as in Chat Completions. Most other forms are this, with parts or spellings of their own.
 import { isObject } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
-import { asText, parseShallow } from "../../models/wire/json.ts";
+import { asFields, asText, parseShallow } from "../../models/wire/json.ts";
 import { readInvocations } from "./ai-sdk-ui.ts";
 import { readCall } from "./calls.ts";
-import { asCall, hidesCalls, isNamedForCalls, withoutCopies } from "./copies.ts";
-import { holdsAnything, isFailed, quote, readId } from "./fields.ts";
+import { asCall, HIDDEN_CALLS, hidesCalls, holdsCalls, isNamedForCalls, withoutCopies } from "./copies.ts";
+import { holdsAnything, isFailed, quote, readId, valueIn } from "./fields.ts";
 import type { CallPiece, Form, Piece, Reader, Role } from "./form.ts";
-import { contentOf, readResultContent } from "./results.ts";
+import { contentOf, readResultContent, readValue } from "./results.ts";
 import { writeMessage } from "./write.ts";
 
 const ROLES = new Map<string, Role>([
@@ -21,6 +21,7 @@ const ROLES = new Map<string, Role>([
   ["tool", "tool"],
   ["function", "tool"],
   ["ipython", "tool"],
+  ["environment", "tool"],
 ]);
 
 /** The fields that list calls. Of copies that differ, the first is the one that a library runs. */
@@ -28,8 +29,9 @@ const CALL_FIELDS = ["tool_calls", "toolCalls", "invalid_tool_calls", "tool_call
 const READ_FIELDS = [...CALL_FIELDS, "role", "toolInvocations", "additional_kwargs"];
 /** What a message may have and still be an empty one. */
 const LABEL =
-  /^(type|name|status|model|index|.*(id|_reason|metadata|usage)|reasoning.*|thinking|audio|images|created_?at|timestamp)$/i;
-const HIDDEN_CALLS = "holds calls or results in a form that Bylaw does not read.";
+  /^(type|name|status|model|index|weight|.*(id|_reason|_fields|metadata|usage)|reasoning.*|thinking|audio|images|created_?at|timestamp)$/i;
+/** An object with one of these is meant as a part, in some form. */
+const PART_KEY = /^(type|text|parts|content|(tool|function).*)$/;
 const RESULT_PART = /^(tool[-_](result|approval-response|call_response)|function_result)$/;
 
 export const chat: Form = {
@@ -37,18 +39,19 @@ export const chat: Form = {
     has: (value) => "role" in value || (Array.isArray(value.parts) && Object.keys(value).length === 1),
     read(turn, reader) {
       // Gemini takes a message with no role for the user's.
-      const written = "role" in turn.object() ? turn.at("role").text() : "user";
+      const written = turn.at("parts").given && !turn.at("role").value ? "user" : turn.at("role").text();
       const role = roleNamed(written);
       if (role) readMessage(role, turn, reader);
       // Langfuse's handler for LangChain.js writes a tool's name as the role of its result.
-      else if (reader.transcript.awaits(written)) readToolMessage(turn, reader, written);
+      else if (reader.transcript.awaits({ name: written })) readToolMessage(turn, reader, written);
       else turn.at("role").refuse(`${quote(written)} is no role that Bylaw reads, such as user, assistant or tool.`);
     },
   },
 };
 
+/** Tracers of LangChain may write a message's class as its role. */
 export function roleNamed(name: string): Role | undefined {
-  return ROLES.get(name.toLowerCase());
+  return ROLES.get(name.replace(/Message(Chunk)?$/, "").toLowerCase());
 }
 
 export function readMessage(role: Role, message: Field, reader: Reader): void {
@@ -58,17 +61,27 @@ export function readMessage(role: Role, message: Field, reader: Reader): void {
   }
   const { transcript } = reader;
   const body = bodyOf(message);
-  const parts = reader.readParts(body);
+  // LangChain lists here what the provider ran before it replied.
+  const hosted = reader.readParts(message.at("additional_kwargs").at("tool_outputs"));
+  const parts = [...hosted, ...reader.readParts(objectAsText(body))];
   const listed = readListedCalls(message, reader);
   const callParts = parts.filter((piece) => piece.type === "call");
   const unlisted = new Set<Piece>(withoutCopies(callParts, listed));
   const own = [...parts.filter((piece) => piece.type !== "call" || unlisted.has(piece)), ...listed];
   const pieces = [...readAside(message, own), ...readInvocations(message, own)];
-  reportOtherFields(message, body, pieces, reader);
+  reportOtherFields(role, message, pieces, reader);
   // Logs split one reply over several messages of parts. A message of any other kind is a whole reply.
   const isWhole = listed.length > 0 || (!Array.isArray(body.value) && message.at("type").value !== "message");
   if (role === "assistant" && isWhole) transcript.endReply();
   writeMessage(role, pieces, transcript, message.at("phase").value);
+}
+
+/** A logger may keep the object that a message's text was made from. */
+function objectAsText(body: Field): Field {
+  const { key, value } = body;
+  if (key !== "content" || !isObject(value)) return body;
+  const isPart = Object.keys(value).some((each) => PART_KEY.test(each)) || holdsCalls(value);
+  return isPart ? body : body.with(readValue(body).text);
 }
 
 function bodyOf(message: Field): Field {
@@ -93,8 +106,8 @@ function readListedCalls(message: Field, { transcript }: Reader): CallPiece[] {
   for (const holder of [message, message.at("additional_kwargs")]) {
     for (const key of CALL_FIELDS) {
       const field = parsed(holder.at(key));
-      if (!holdsAnything(field.value)) continue;
-      const items = transcript.attempt(() => (key === "function_call" ? [field] : field.items())) ?? [];
+      if (isUnset(field.value) || (key === "function_call" && repeatsNames(field.value, calls))) continue;
+      const items = transcript.attempt(() => (isObject(field.value) ? [field] : field.items())) ?? [];
       const found = items.flatMap((item) => transcript.attempt(() => readCall(item)) ?? []);
       calls = [...calls, ...withoutCopies(found, calls)];
     }
@@ -104,16 +117,32 @@ function readListedCalls(message: Field, { transcript }: Reader): CallPiece[] {
 
 /** Data sets with a fixed type for each column keep the calls as JSON text. */
 function parsed(field: Field): Field {
-  return typeof field.value === "string" ? field.with(parseShallow(field.value) ?? field.value) : field;
+  const value = typeof field.value === "string" ? parseShallow(field.value) : undefined;
+  return value === undefined ? field : field.with(value);
 }
 
-function reportOtherFields(message: Field, body: Field, pieces: readonly Piece[], { transcript }: Reader): void {
+/** Such data sets also give every message every field, as `{"name": null, "arguments": null}`. */
+function isUnset(value: unknown): boolean {
+  return isObject(value) ? !Object.values(value).some(holdsAnything) : !holdsAnything(value);
+}
+
+/** LangChain keeps Gemini's calls as one `function_call` too, and joins their names when they are streamed. */
+function repeatsNames(call: unknown, listed: readonly CallPiece[]): boolean {
+  return listed.length > 1 && asFields(call).name === listed.map(({ name }) => name).join("");
+}
+
+function reportOtherFields(role: Role, message: Field, pieces: readonly Piece[], reader: Reader): void {
+  const { policy, transcript } = reader;
+  const body = bodyOf(message);
   const calls = pieces.filter((piece) => piece.type === "call");
   const isEmpty = !body.given && pieces.every(({ type }) => type === "reasoning");
-  if (asCall(message.object())) transcript.report(message, HIDDEN_CALLS);
-  const extras = message.at("additional_kwargs").given?.except(CALL_FIELDS) ?? [];
-  for (const field of [...message.except([...READ_FIELDS, String(body.key)]), ...extras]) {
-    if (hidesCalls(field, calls)) transcript.report(field, HIDDEN_CALLS);
+  // Apps keep data of their own in a user's message, and `{"action": "click", "input": "ok"}` is no call.
+  const isTool = (name: string): boolean => role === "assistant" || policy.names.has(name);
+  const own = asCall(message.object());
+  if (own && isTool(own.name)) transcript.report(message, HIDDEN_CALLS);
+  const extras = message.at("additional_kwargs").given?.except([...CALL_FIELDS, "tool_outputs", "parsed"]) ?? [];
+  for (const field of [...message.except([...READ_FIELDS, String(body.key), "parsed"]), ...extras]) {
+    if (hidesCalls(field, calls, isTool)) transcript.report(field, HIDDEN_CALLS);
     else if (isEmpty && holdsAnything(field.value) && !LABEL.test(String(field.key)))
       transcript.report(field, 'may be what this message says, which Bylaw reads from "content" or "parts".');
   }
@@ -122,30 +151,41 @@ function reportOtherFields(message: Field, body: Field, pieces: readonly Piece[]
 function readToolMessage(message: Field, reader: Reader, nameAsRole?: string): void {
   const { transcript } = reader;
   const content = bodyOf(message);
-  const extras = message.at("additional_kwargs");
-  const id = readId(message.atAny("tool_call_id", "toolCallId").given ?? extras.at("tool_call_id"));
+  const id = callIdOf(message, reader);
+  const name = nameAsRole ?? (message.atAny("name", "tool_name", "toolName").given?.text() || undefined);
   if (!id && isToolDefinition(content.value)) return;
   for (const field of message.except([]).filter(isNamedForCalls)) transcript.report(field, HIDDEN_CALLS);
-  const pieces = content.key === "parts" || holdsResultParts(content.value, id) ? reader.readParts(content) : undefined;
+  const hasParts = content.key === "parts" || holdsResultParts(content.value, id ?? name);
+  const pieces = hasParts ? reader.readParts(content) : undefined;
   if (pieces && (pieces.length === 0 || pieces.some(({ type }) => type !== "text"))) {
     writeMessage("tool", pieces, transcript);
     return;
   }
-  if (!(content.key in message.object())) content.refuse("is required, and holds the tool's result.");
-  const name = nameAsRole ?? (message.atAny("name", "tool_name", "toolName").given?.text() || undefined);
+  if (!(content.key in message.object())) {
+    // In a live loop, the tool may have returned `undefined`.
+    if (transcript.options.isLive) valueIn(message, ["content"]);
+    else content.refuse("is required, and holds the tool's result.");
+  }
   const result = pieces ? contentOf(pieces) : readResultContent(content, reader);
   transcript.toolMessage(message, { id, name }, result, isFailed(message));
 }
 
-/** In a message that names its call, what looks like the result of another call is only what the tool returned. */
-function holdsResultParts(content: unknown, id: string | undefined): boolean {
+/** Some loggers have the call's id under a name of their own, such as `id` or `call_id`. */
+function callIdOf(message: Field, { transcript }: Reader): string | undefined {
+  const named = message.atAny("tool_call_id", "toolCallId").given ?? message.at("additional_kwargs").at("tool_call_id");
+  const isCallId = ({ key, value }: Field): boolean =>
+    /id$/i.test(String(key)) && typeof value === "string" && transcript.awaits({ id: value });
+  return readId(named.given ?? message.except([]).find(isCallId) ?? named);
+}
+
+/** In a message that has its call's id or name, what looks like the result of another call is only what the tool returned. */
+function holdsResultParts(content: unknown, call: string | undefined): boolean {
   const isResult = (part: unknown): boolean =>
     isObject(part) &&
-    (RESULT_PART.test(asText(part.type)) || "toolResult" in part || (!id && "toolCallId" in part)) &&
-    (id === undefined || Object.values(part).includes(id));
-  return (
-    Array.isArray(content) && (id === undefined ? content.some(isResult) : content.length === 1 && isResult(content[0]))
-  );
+    (RESULT_PART.test(asText(part.type)) || "toolResult" in part || (!call && "toolCallId" in part)) &&
+    (call === undefined || Object.values(part).includes(call));
+  if (!Array.isArray(content)) return false;
+  return call === undefined ? content.some(isResult) : content.length === 1 && isResult(content[0]);
 }
 
 /** Langfuse lists the tools that were offered among the messages. */

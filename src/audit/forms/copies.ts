@@ -5,6 +5,8 @@ import type { WrittenCall } from "../../models/server/transcript.ts";
 import { asText, type Fields, memoise, parseShallow } from "../../models/wire/json.ts";
 import { ARGUMENT_KEYS, holdsAnything, NAME_KEYS } from "./fields.ts";
 
+export const HIDDEN_CALLS = "holds calls or results in a form that Bylaw does not read.";
+
 const CALLS_KEY = /^(calls|(tool|function)_?(call|use|invocation|request|result|response|output)s?)$/i;
 
 /** Those of `calls` that are no copy of one of `known`. Each known call accounts for one copy. */
@@ -43,10 +45,22 @@ function marksOf({ id, name, args }: WrittenCall): string[] {
 }
 
 /** Whether a field that no form reads has calls or results, other than copies of the `known` calls. */
-export function hidesCalls(field: Field, known: readonly WrittenCall[]): boolean {
-  const found = callsWithin(field.value);
+export function hidesCalls(field: Field, known: readonly WrittenCall[], isTool: (name: string) => boolean): boolean {
+  const { key, value } = field;
+  const mayBeJson = typeof value === "string" && /call|tool/i.test(String(key));
+  const found = callsWithin(mayBeJson ? parseShallow(value) : value).filter(({ name }) => isTool(name));
   if (found.length === 0) return isNamedForCalls(field);
   return found.some((call) => !marksOf(call).some((mark) => byMark(known).has(mark)));
+}
+
+export function holdsCalls(value: unknown): boolean {
+  return callsWithin(value).length > 0;
+}
+
+/** For a part of an unknown type. */
+export function mayBeCall(part: Field): boolean {
+  const words = [part.at("type").text(), ...Object.keys(part.object())];
+  return words.some((word) => /tool|call|function|action|result|^name$/i.test(word)) || holdsCalls(part.value);
 }
 
 export function isNamedForCalls({ key, value }: Field): boolean {
@@ -63,9 +77,9 @@ function callsWithin(value: unknown, outerId?: unknown): WrittenCall[] {
 
 /** An object that has a name and arguments, and is not the definition of a tool. */
 export function asCall(value: Fields): WrittenCall | undefined {
-  const args = ARGUMENT_KEYS.map((key) => value[key]).find((each) => each !== undefined && each !== null);
-  const name = args === undefined ? undefined : NAME_KEYS.map((key) => asText(value[key])).find(Boolean);
-  return name && !("description" in value) && !isObject(valueAt(value, ["parameters", "properties"]))
-    ? { name, args }
-    : undefined;
+  const key = [...ARGUMENT_KEYS, "params"].find((each) => value[each] !== undefined && value[each] !== null);
+  const name = key && NAME_KEYS.map((each) => asText(value[each])).find(Boolean);
+  const isDefinition =
+    key === "parameters" && ("description" in value || isObject(valueAt(value, [key, "properties"])));
+  return key && name && !isDefinition ? { name, args: value[key] } : undefined;
 }

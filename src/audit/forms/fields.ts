@@ -28,6 +28,21 @@ export function describeShape(value: unknown): string {
     : `an object with ${quote(Object.keys(value))}`;
 }
 
+/** The fields that a call or a result may have beside its value. */
+const LABEL =
+  /^(type|role|index|function|status|state|step|error|is_?error|caller|extras|approval|title|dynamic|cache_control|.+options|.*(id|name|metadata|executed|signature|kind))$/i;
+
+/**
+ * The first of `keys` that is present. A call may have no arguments and a tool may return nothing, so all may be absent,
+ * unless the value seems to be under another name. `others` are fields that are known to hold something else.
+ */
+export function valueIn(holder: Field, keys: readonly [string, ...string[]], others: readonly string[] = []): Field {
+  const field = holder.atAny(...keys);
+  if (field.given) return field;
+  const stray = holder.except(others).find(({ key, value }) => !LABEL.test(String(key)) && holdsAnything(value));
+  return stray?.refuse(`is not a field that Bylaw reads, and "${keys[0]}" is missing.`) ?? field;
+}
+
 /** Some libraries number their calls. */
 export function readId(id: Field): string | undefined {
   return typeof id.value === "number" ? String(id.value) : id.given?.text() || undefined;

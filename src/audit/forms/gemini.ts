@@ -16,8 +16,9 @@ export const gemini: Form = {
   readPart(part, type, reader) {
     // LangChain.js adds a type, which is the name of the one member.
     const isPart = type === "" || (type !== "text" && part.at(type).given !== undefined);
-    const members = isPart ? part.except(["type"]).map((member) => readMember(member, part, reader)) : [];
-    return members.length > 0 && members.every((pieces) => pieces !== undefined) ? members.flat() : undefined;
+    if (!isPart) return undefined;
+    const members = part.except(["type"]).map((member) => readMember(member, part, reader));
+    return members.every((pieces) => pieces !== undefined) ? members.flat() : undefined;
   },
 };
 

@@ -12,6 +12,7 @@ import { anthropic } from "./anthropic.ts";
 import { bedrock } from "./bedrock.ts";
 import { chat } from "./chat.ts";
 import { commonParts } from "./common-parts.ts";
+import { mayBeCall } from "./copies.ts";
 import { describeShape } from "./fields.ts";
 import type { Form, Piece, Reader } from "./form.ts";
 import { gemini } from "./gemini.ts";
@@ -96,6 +97,8 @@ class TurnReader implements Reader {
       const pieces = form.readPart?.(part, type, this);
       if (pieces) return pieces;
     }
+    // Providers keep adding kinds of content. One that cannot be a call or a result need not stop a live loop.
+    if (this.transcript.options.isLive && type !== "" && !mayBeCall(part)) return [{ type: "media" }];
     return part.refuse(`${describeShape(part.value)} is no text or part that Bylaw reads.`);
   }
 }

@@ -11,11 +11,9 @@ const CALL_BLOCK = /^(invalid_tool_call|tool_call_chunk|server_tool_call_chunk)$
 
 export const langchain: Form = {
   turns: {
-    has: (value) =>
-      kindOf(value) !== undefined &&
-      (isObject(value.kwargs ?? value.data) || "content" in value || "tool_calls" in value),
+    has: (value) => kindOf(value) !== undefined && (isPlain(value) || isObject(value.kwargs ?? value.data)),
     read(turn, reader) {
-      const message = turn.atAny("kwargs", "data").given ?? turn;
+      const message = isPlain(turn.object()) ? turn : turn.atAny("kwargs", "data");
       const kind = kindOf(turn.object()) ?? "";
       const role = roleNamed(kind) ?? readOwnRole(message.at("role"));
       reader.transcript.takeTimeFrom(message);
@@ -32,6 +30,10 @@ export const langchain: Form = {
     return [{ type: "document", text: block.at("text").given?.text() ?? "" }];
   },
 };
+
+function isPlain(message: JsonObject): boolean {
+  return "content" in message || "tool_calls" in message;
+}
 
 function kindOf({ lc, id, type }: JsonObject): string | undefined {
   const name = lc !== undefined && Array.isArray(id) ? id.at(-1) : type;

@@ -1,6 +1,5 @@
 // A transcript of logged messages. It reports a flaw and goes on, and it reads the calls that a model wrote as text.
 import { isObject } from "../../base/json.ts";
-import { writesCall } from "../../check/leaks.ts";
 import type { Policy } from "../../check/policy.ts";
 import type { CallPart, UserMessage } from "../../log/messages.ts";
 import { Field } from "../../models/server/field.ts";
@@ -12,12 +11,13 @@ import type { Reading } from "../conversation.ts";
 import { readTime } from "../exports/time.ts";
 import { withoutCopies } from "./copies.ts";
 import { quote } from "./fields.ts";
-import { hasMarkup, RESULT_TAG, splitCalls, splitResults, unquoteArguments, unwrapResult } from "./markup.ts";
+import { RESULT_TAG, splitCalls, splitResults, unquoteArguments, unwrapResult } from "./markup.ts";
+import { hasBareCall, hasMarkup } from "./other-notations.ts";
 
 export type ReadOptions = {
   /** Matches the text of a result that means failure. */
   toolErrors?: RegExp;
-  /** The conversation is going on, as it is for a policy's check. So a call with no result has not run. */
+  /** The conversation is going on, as it is for a policy's check. Only what could hide a call is then a fault. */
   isLive?: boolean;
   /** An answer that is being checked. It is only text, whatever has leaked into it. */
   answer?: string;
@@ -26,9 +26,11 @@ export type ReadOptions = {
 /** With `isNative`, the loop runs no call that is written as text. */
 type Options = ReadOptions & { isNative: boolean };
 
+const ENDS_A_SENTENCE = /[.?!。？！]$/;
 const WRITE_AS = 'Bylaw reads <tool_call>{"name": ..., "arguments": ...}</tool_call>.';
 const UNREAD_MARKUP = `its text has call markup that is broken, or in another notation. ${WRITE_AS}`;
 const BARE_CALL = `its text has a call as plain JSON or code. ${WRITE_AS}`;
+const MAY_BE_TYPED = `a user may have typed this ${RESULT_TAG}. Give results the role "tool", or include the system message that asks for <tool_call>.`;
 
 export class LogTranscript extends Transcript {
   readonly options: Options;
@@ -43,6 +45,8 @@ export class LogTranscript extends Transcript {
   #markupCalls: Slot[] = [];
   /** Whether a call was left as text since the user last spoke. */
   #hasCallAsText = false;
+  /** Whether a system message has told the model to write its calls as markup. */
+  #isToldOfMarkup = false;
   #turn = new Field(undefined);
 
   constructor(policy: Policy, options: Options) {
@@ -90,6 +94,16 @@ export class LogTranscript extends Transcript {
   /** A log may lack a result. That call's outcome is then unknown. */
   override expectResults(): void {}
 
+  /** A live history may be trimmed anywhere. But after a reply with no calls, a result shows that a call was missed. */
+  protected override strayResult(source: Field, isAfterText: boolean): void {
+    if (isAfterText || !this.options.isLive) super.strayResult(source, isAfterText);
+  }
+
+  override system(text: string): void {
+    this.#isToldOfMarkup ||= text.includes("<tool_call>");
+    super.system(text);
+  }
+
   override call(source: Field, written: WrittenCall): Slot {
     this.hasNativeCalls = true;
     return this.#addCall(source, written);
@@ -98,7 +112,8 @@ export class LogTranscript extends Transcript {
   #addCall(source: Field, written: WrittenCall): Slot {
     if (written.name.trim() === "") source.refuse("this call names no tool.");
     const slot = super.call(source, { ...written, args: unquoteArguments(written.args) });
-    if (slot.call.unreadable !== undefined) this.#unreadableCalls.push(slot);
+    // A live loop's check refuses such a call, and the loop may word that in any way.
+    if (slot.call.unreadable !== undefined && !this.options.isLive) this.#unreadableCalls.push(slot);
     return slot;
   }
 
@@ -111,8 +126,11 @@ export class LogTranscript extends Transcript {
       super.text(text, phase);
       return;
     }
-    if (hasMarkup(prose)) this.report(this.#turn, UNREAD_MARKUP);
-    else if (writesCall(this.#policy.names, prose)) this.#bareCalls.push(this.#turn);
+    // A report ends a live conversation, so there a text that ends as a sentence is taken to be only about calls.
+    if (!this.options.isLive || !ENDS_A_SENTENCE.test(prose.trimEnd())) {
+      if (hasMarkup(prose)) this.report(this.#turn, UNREAD_MARKUP);
+      else if (!this.hasNativeCalls && hasBareCall(this.#policy.names, prose)) this.#bareCalls.push(this.#turn);
+    }
     super.text(prose, phase);
     for (const call of written) this.#markupCalls.push(this.#addCall(this.#turn, call));
   }
@@ -122,6 +140,8 @@ export class LogTranscript extends Transcript {
     const awaitsMarkup = this.#waitingMarkup().length > 0;
     const { results, rest } = splitResults(message.text);
     if (awaitsMarkup && results.length > 0) {
+      // In a loop that runs no markup, a user could have the model repeat a call, and then type its result.
+      if (this.options.isLive && !this.#isToldOfMarkup) this.#turn.refuse(MAY_BE_TYPED);
       for (const result of results) this.#answerMarkupCall(result);
       if (rest !== "") this.user({ ...message, text: rest, ownWords: undefined });
       return;
@@ -136,14 +156,15 @@ export class LogTranscript extends Transcript {
 
   /** A tool's message, which may hold the results of several calls as markup. */
   toolMessage(source: Field, of: CallKey, content: Content, isError: boolean): void {
-    const mayBeMarkup = this.#waitingMarkup().length > 0 || (!of.id && !this.options.isLive);
+    const mayBeMarkup =
+      this.#waitingMarkup().length > 0 || (!of.id && !this.options.isLive && !(of.name && this.hasNativeCalls));
     const { results, rest } = splitResults(content.text);
     if (!mayBeMarkup || results.length === 0 || rest !== "") {
       this.result(source, of, content, isError);
       return;
     }
     for (const result of results) {
-      const { name = of.name, text } = unwrapResult(result, (name) => this.awaits(name));
+      const { name = of.name, text } = unwrapResult(result, (name) => this.awaits({ name }));
       this.result(source, { name }, { text }, isError);
     }
   }
@@ -171,8 +192,8 @@ export class LogTranscript extends Transcript {
 
   /** For a call whose arguments cannot be read. Bylaw's own refusal of one quotes the problem with them. */
   #neverRan({ call, result }: Slot): boolean {
-    const { toolErrors, isLive = false } = this.options;
-    if (!result) return isLive;
+    const { toolErrors } = this.options;
+    if (!result) return false;
     const { problem } = readArguments(call.unreadable ?? "");
     const isRefusal = problem !== undefined && result.text.includes(problem);
     return (

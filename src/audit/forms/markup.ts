@@ -1,6 +1,5 @@
 // Calls and results that are written into text, as Hermes, Qwen and Glaive have them.
 import { deeperThan, isObject, type Json, MAX_NESTING, parseExact, tryParse } from "../../base/json.ts";
-import { writesCall } from "../../check/leaks.ts";
 import { resultText } from "../../log/messages.ts";
 import type { WrittenCall } from "../../models/server/transcript.ts";
 import { parseRepr } from "../../tools/python-repr.ts";
@@ -18,23 +17,6 @@ const CALL = /^<(tool_call|functioncall)>(.*?)(?:<\/\1>|<\|endoftext\|>|$)/s;
 /** Glaive puts the JSON of the arguments in single quotes, and escapes nothing. */
 const QUOTED_ARGUMENTS = /^(\{\s*"name":\s*"[^"]*",\s*"arguments":\s*)'(.*)'\s*\}$/s;
 const CALL_KEYS = ["name", "arguments", "parameters", "args", "id", "type"];
-
-/** The notations of other models and libraries, beyond those that a run looks for in an answer. */
-const OTHER_MARKUP = new RegExp(
-  `(?<!\`)(?:${[
-    "</?(?:\\w+:)?(?:tool_calls?|tool_use|function_?calls?|start_function_call|TOOLCALL)>",
-    "<(?:\\w+:)?(?:invoke|tool_call|function) name=",
-    "<[|｜](?:tool[_▁]calls?|action_start|DSML)",
-    "\\bto=functions\\.",
-    "✿FUNCTION✿",
-    '"(?:tool_calls|toolCallId|toolUse|functionCall)"\\s*:\\s*[[{"]',
-  ].join("|")})`,
-);
-
-/** Gemma writes its calls in a block of code. In any other, markup is an example. */
-const CALL_BLOCK = /```tool_(?:code|call)/;
-const CODE_BLOCK = /```.*?(?:```|$)/gs;
-const NO_TOOLS: ReadonlySet<string> = new Set();
 
 /** Takes the calls that can be read out of a model's text. */
 export function splitCalls(text: string): { prose: string; calls: WrittenCall[] } {
@@ -54,11 +36,6 @@ export function splitCalls(text: string): { prose: string; calls: WrittenCall[] 
 
 export function withoutThinking(text: string): string {
   return text.replace(THINKING, "");
-}
-
-/** Whether a text has a call or a result in a notation that is made for them. */
-export function hasMarkup(prose: string): boolean {
-  return CALL_BLOCK.test(prose) || OTHER_MARKUP.test(prose.replace(CODE_BLOCK, "")) || writesCall(NO_TOOLS, prose);
 }
 
 /** Reads `{"name": ..., "arguments": ...}`, or a list of those. */

@@ -35,6 +35,8 @@ export const responses: Form = {
 
 export function readItem(item: Field, reader: Reader): void {
   const type = item.at("type").text();
+  // A loop that compacts its history has chosen to drop those messages, as one that trims it has.
+  if (type === "compaction" && reader.transcript.options.isLive) return;
   if (type === "item_reference" || type === "compaction")
     item.refuse("only refers to messages that the provider holds. Rules need the messages themselves.");
   const pieces = responses.readPart?.(item, type, reader);
@@ -89,7 +91,7 @@ function readMcp(item: Field, type: string, reader: Reader): Piece[] | undefined
   const call = named(item, reader);
   const isError = isFailed(item) || holdsAnything(item.at("error").value);
   const result = { ...resultOf(item, readValue(item.atAny("output", "error"))), isError };
-  return request && reader.transcript.awaits(call.name) ? [{ ...result, id: request }] : [call, result];
+  return request && reader.transcript.awaits({ name: call.name }) ? [{ ...result, id: request }] : [call, result];
 }
 
 function resultOf(item: Field, content: ResultPiece["content"]): ResultPiece {

@@ -17,8 +17,11 @@ export function readValue({ value = null }: Field): Content {
 /** For a field that holds text or parts on the wire, but in a log may hold what the tool returned. */
 export function readResultContent(content: Field, reader: Reader): Content {
   if (!content.given) return { text: "" };
-  const items: unknown[] = [content.value].flat();
-  return items.some(isContentPart) && items.every(hasType) ? readParts(content, reader) : readValue(content);
+  return isContentList([content.value].flat()) ? readParts(content, reader) : readValue(content);
+}
+
+export function isContentList(value: unknown): boolean {
+  return Array.isArray(value) && value.some(isContentPart) && value.every(hasType);
 }
 
 /** For a field in which any list of objects with a `type` is a list of parts. */

@@ -14,7 +14,7 @@ import {
 } from "./markup.ts";
 import { readValue } from "./results.ts";
 
-const MODEL = /^(gpt|chatgpt|bot)$/i;
+const MODEL = /^(gpt|chatgpt|bing|bard|bot)$/i;
 /** Some data sets have these as a `role`, too. */
 const CALL = /^(function|tool)[-_]call$/i;
 const RESULT = /^(observation|(function|tool)[-_ ]response)$/i;

@@ -96,6 +96,7 @@ export class Transcript {
 
   /** Ids may repeat or be missing, so a result goes to the first call that fits, in the latest reply with one. */
   result(source: Field, of: CallKey, content: Content, isError = false): void {
+    const isAfterText = this.#open?.slots.length === 0;
     this.endReply();
     const named = ({ call }: Slot): boolean => (of.call ? call === of.call : !of.name || call.name === of.name);
     const slot = of.id
@@ -106,7 +107,12 @@ export class Transcript {
     const { ownWords: _ownWords, hasUnreadPart: _hasUnreadPart, ...result } = content;
     if (slot)
       slot.result = { role: "tool", call: slot.call.id, name: slot.call.name, isError, ...result, ...timed(this.at) };
-    else this.flaw(source, "this result answers no call that is waiting for one.");
+    else this.strayResult(source, isAfterText);
+  }
+
+  /** `isAfterText` says that the result comes straight after a reply with no calls. */
+  protected strayResult(source: Field, _isAfterText: boolean): void {
+    this.flaw(source, "this result answers no call that is waiting for one.");
   }
 
   /** How many calls the latest reply has, if nothing has followed it yet. */
@@ -114,9 +120,9 @@ export class Transcript {
     return this.#open?.slots.length ?? 0;
   }
 
-  /** Whether a call of this tool has no result yet. */
-  awaits(name: string): boolean {
-    return this.#waiting.some((slots) => slots.some(({ call }) => call.name === name));
+  /** Whether a call with this id, or of this tool, has no result yet. */
+  awaits({ id, name }: CallKey): boolean {
+    return this.#waiting.some((slots) => slots.some(({ call }) => (id ? call.providerId === id : call.name === name)));
   }
 
   /** The next part begins another reply. */
