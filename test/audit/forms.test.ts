@@ -321,6 +321,7 @@ test.each<[string, unknown[], string[]]>([
     ],
     ["model: web_search{}", "web_search gave: null", "model: Found."],
   ],
+  ["an id that is a list", [calling({ amount: 5 }, ["r", "k"]), result("ok", ["r", "k"])], [REFUND, "refund gave: ok"]],
   ["a plain message with data", [{ type: "ai", data: {}, tool_calls: [{ name: "refund" }] }], ["model: refund{}"]],
   [
     "an MCP server's reply in a UI message",
@@ -446,12 +447,13 @@ test("beside native calls, plain JSON in a text is an answer, but markup is stil
   expect([faults('{"name": "refund", "arguments": {}}'), faults("[TOOL_CALLS]refund{}")]).toEqual([0, 1]);
 });
 
-test("a call that the provider ran does not split the calls of a reply", () => {
+test("neither a text nor a call that the provider ran splits the calls of a reply", () => {
   const call = (call_id: string) => ({ type: "function_call", call_id, name: "refund", arguments: "{}" });
   expect(outline([call("a"), { type: "web_search_call", id: "w" }, call("b")])).toEqual([
     "model: refund{} web_search{} refund{}",
     "web_search gave: null",
   ]);
+  expect(outline([call("a"), assistant("And:"), call("b")])).toEqual(["model: refund{} And: refund{}"]);
 });
 
 test("what is reported shows nothing that was said", () => {

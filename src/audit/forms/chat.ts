@@ -7,6 +7,7 @@ import { readCall } from "./calls.ts";
 import { asCall, HIDDEN_CALLS, hidesCalls, holdsCalls, isNamedForCalls, withoutCopies } from "./copies.ts";
 import { holdsAnything, isFailed, quote, readId, valueIn } from "./fields.ts";
 import type { CallPiece, Form, Piece, Reader, Role } from "./form.ts";
+import { isItem } from "./responses.ts";
 import { contentOf, readResultContent, readValue } from "./results.ts";
 import { writeMessage } from "./write.ts";
 
@@ -70,9 +71,9 @@ export function readMessage(role: Role, message: Field, reader: Reader): void {
   const own = [...parts.filter((piece) => piece.type !== "call" || unlisted.has(piece)), ...listed];
   const pieces = [...readAside(message, own), ...readInvocations(message, own)];
   reportOtherFields(role, message, pieces, reader);
-  // Logs split one reply over several messages of parts. A message of any other kind is a whole reply.
-  const isWhole = listed.length > 0 || (!Array.isArray(body.value) && message.at("type").value !== "message");
-  if (role === "assistant" && isWhole) transcript.endReply();
+  // Logs split one reply over several messages of parts, or Responses items. Any other message is a whole reply.
+  const isSplit = Array.isArray(body.value) || message.at("type").value === "message" || isItem(reader.previous);
+  if (role === "assistant" && (listed.length > 0 || !isSplit)) transcript.endReply();
   writeMessage(role, pieces, transcript, message.at("phase").value);
 }
 

@@ -43,8 +43,9 @@ export function valueIn(holder: Field, keys: readonly [string, ...string[]], oth
   return stray?.refuse(`is not a field that Bylaw reads, and "${keys[0]}" is missing.`) ?? field;
 }
 
-/** Some libraries number their calls. */
+/** Some libraries number their calls. Microsoft's ids are lists as JSON text, which Langfuse parses. */
 export function readId(id: Field): string | undefined {
+  if (Array.isArray(id.value)) return JSON.stringify(id.value);
   return typeof id.value === "number" ? String(id.value) : id.given?.text() || undefined;
 }
 

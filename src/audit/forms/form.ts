@@ -41,7 +41,8 @@ export type Reader = {
   readonly transcript: LogTranscript;
   /** The gateway's reader of Responses items, which writes to `transcript`. */
   readonly items: ItemReader;
-  /** The turn after the one that is being read. */
+  /** The turns before and after the one that is being read. */
+  readonly previous: unknown;
   readonly next: unknown;
   /** Reads a turn in any form. */
   readTurn(turn: Field): void;

@@ -57,6 +57,7 @@ class TurnReader implements Reader {
   readonly policy: Policy;
   readonly transcript: LogTranscript;
   readonly items: ItemReader;
+  previous: unknown;
   next: unknown;
 
   constructor(policy: Policy, transcript: LogTranscript) {
@@ -69,6 +70,7 @@ class TurnReader implements Reader {
     const list = new Field(turns);
     for (const [i, { value, path, at }] of turns.entries()) {
       const turn = new Field(fromPair(value), list, path);
+      this.previous = turns[i - 1]?.value;
       this.next = turns[i + 1]?.value;
       this.transcript.beginTurn(turn, at);
       if (deeperThan(value, MAX_NESTING)) this.transcript.report(turn, `nests more than ${MAX_NESTING} levels deep.`);

@@ -1,5 +1,5 @@
 // The items of the Responses API. The gateway's reader has most of them, but leaves out what the provider ran.
-import { pick } from "../../base/json.ts";
+import { isObject, pick } from "../../base/json.ts";
 import type { Field } from "../../models/server/field.ts";
 import { nameIn } from "../../models/server/tools.ts";
 import { asText } from "../../models/wire/json.ts";
@@ -25,13 +25,16 @@ const HOSTED: ReadonlyMap<string, readonly string[]> = new Map([
 const OUTPUT = /^((function|computer|clock)_call|program)_output$/;
 
 export const responses: Form = {
-  turns: {
-    has: (value) => !("role" in value && "content" in value) && ("call_id" in value || ITEM.test(asText(value.type))),
-    read: readItem,
-  },
+  turns: { has: isItem, read: readItem },
   // LangChain keeps items as a message's content.
   readPart: (part, type, reader) => (type === "function_call" ? [named(part, reader)] : readHosted(part, type, reader)),
 };
+
+/** Whether a value is an item other than a message. */
+export function isItem(value: unknown): boolean {
+  if (!isObject(value) || ("role" in value && "content" in value)) return false;
+  return "call_id" in value || ITEM.test(asText(value.type));
+}
 
 export function readItem(item: Field, reader: Reader): void {
   const type = item.at("type").text();
