@@ -19,6 +19,18 @@ function lint(rules: object[], { input = echo.input, ...options }: Record<string
 const cap = { require: "args.amount <= 500" };
 const large = { when: "args.amount > 1000", approve: true };
 
+test("a rule that forbids outright is quoted as a ban", () => {
+  expect(lint([{ when: "args.amount > 100", require: false }, large])).toEqual([
+    expect.stringContaining('args.amount > 1000 contradicts the ban on args.amount > 100 in "r0".'),
+  ]);
+});
+
+test("a tool that needs an earlier attempt of itself can never be called", () => {
+  expect(lint([{ require: 'attempts("pay") > 0' }])).toEqual([
+    expect.stringContaining("an earlier call of pay itself"),
+  ]);
+});
+
 describe("in one expression", () => {
   test.each([
     "args.amount > 100 && args.amount < 50",
@@ -33,6 +45,9 @@ describe("in one expression", () => {
     "said(args.to) && !said(args.to)",
     "size(args.items) > 1 && size(args.items) < 2",
     'context.tier > 3 && context.tier == "gold"',
+    "size(args.items) > 3 && args.items.size() < 2",
+    'age("a") < duration("5m") && duration("1h") < age("a")',
+    'now >= timestamp("2030-06-01") && now < timestamp("2030-01-01")',
   ])("%s is never true", (when) => {
     expect(lint([{ when, approve: true }])).toEqual([expect.stringMatching(/^rules\[0\].when: This is never true: /)]);
   });
@@ -44,6 +59,8 @@ describe("in one expression", () => {
     "args.amount > 100 && args.fee < 50",
     "args.amount > 100 && args.items.all(args, args.amount < 50)",
     "args.items.exists(i, i > 100) && args.items.exists(i, i < 50)",
+    'age("a") < duration("1h") && age("a") > duration("59m")',
+    'age("a") < duration("5m") && age("b") > duration("1h")',
     "false",
     "false && args.amount > 1",
   ])("%s gets no warning", (when) => {

@@ -47,7 +47,9 @@ export class Demands {
     const { path } = first;
     const [skipped, applies] = [this.toGive(when, false, path), this.toGive(when, true, path)];
     const formula = any([skipped.formula, formulaOf([applies, ...demands])]);
-    return [{ ...first, formula, text: `${demands.map(({ text }) => text).join(" && ")} when ${applies.text}` }];
+    const required = demands.map(({ text }) => text).join(" && ");
+    const text = required === "false" ? `the ban on ${applies.text}` : `${required} when ${applies.text}`;
+    return [{ ...first, formula, text }];
   }
 
   /** For a part of an expression to give `result`. */

@@ -1,6 +1,7 @@
 // Turns a simplified expression into the formula for one of its results. An error is neither true nor false.
 import { fingerprint } from "../../base/hash.ts";
 import { childrenOf, mapChildren, type Node, type NodeOf } from "../cel/syntax.ts";
+import { parseDuration, parseTimestamp } from "../cel/time.ts";
 import { all, any, type Formula } from "./formula.ts";
 import { includes, intersect, type Range, type Scalar } from "./range.ts";
 import { literalsOf } from "./simplify.ts";
@@ -77,7 +78,9 @@ export class Translator {
     const dependsOnView = node.is === "name" ? !SHARED.includes(node.name) : node.is === "call" && node.name !== "size";
     // `type(1)` is not `type(1.0)`.
     const text = node.is === "literal" && typeof node.value === "number" ? node.text : "";
-    return fingerprint([{ ...mapChildren(node, this.#subjectOf), at: 0, text }, dependsOnView && this.#view]);
+    // `size(a)` is `a.size()`.
+    const form = { ...mapChildren(node, this.#subjectOf), at: 0, text, method: false };
+    return fingerprint([form, dependsOnView && this.#view]);
   }
 
   /** The calls without which working the node out is an error. */
@@ -107,15 +110,31 @@ function comparison({ operator, left, right }: NodeOf<"binary">, result: boolean
     const values = literalsOf(right);
     return values && [left, among(values, result)];
   }
-  const [subject, constant] = right.is === "literal" ? [left, right] : [right, left];
-  if (constant.is !== "literal") return undefined;
-  const { value } = constant;
-  if (operator === "==" || operator === "!=") return [subject, among([value], (operator === "==") === result)];
+  const [subject, constant] = right.is === "literal" || numberIn(right) !== undefined ? [left, right] : [right, left];
+  if (operator === "==" || operator === "!=")
+    return constant.is === "literal" ? [subject, among([constant.value], (operator === "==") === result)] : undefined;
+  const value = numberIn(constant);
   const written = subject === left ? operator : (MIRRORED[operator] ?? "");
   const order = result ? written : NEGATED[written];
-  if (typeof value !== "number" || !order || !(order in NEGATED)) return undefined;
+  if (value === undefined || !order || !(order in NEGATED)) return undefined;
   const edge = order.startsWith("<") ? { max: value } : { min: value };
-  return [subject, { isNumber: true, ...edge, noneOf: order.endsWith("=") ? [] : [value] }];
+  // A time is bounded as `duration(subject)` or `timestamp(subject)`, so that it is not taken for a plain number.
+  const bounded = constant.is === "call" ? { ...constant, args: [subject] } : subject;
+  return [bounded, { isNumber: true, ...edge, noneOf: order.endsWith("=") ? [] : [value] }];
+}
+
+/** The value of a constant number, or the milliseconds of a constant duration or timestamp. */
+function numberIn(node: Node): number | undefined {
+  if (node.is === "literal") return typeof node.value === "number" ? node.value : undefined;
+  const [text] = node.is === "call" ? node.args : [];
+  if (node.is !== "call" || text?.is !== "literal" || typeof text.value !== "string") return undefined;
+  try {
+    if (node.name === "duration") return Number(parseDuration(text.value).ns) / 1e6;
+    return node.name === "timestamp" ? parseTimestamp(text.value).getTime() : undefined;
+  } catch {
+    // The rules may first test for a string that is no time, as in `limit != "never"`.
+    return undefined;
+  }
 }
 
 function argumentAt(node: Node): string[] | undefined {
@@ -129,7 +148,7 @@ function testForCall(node: Node): [NodeOf<"call">, Scalar] | undefined {
   if (node.is !== "call") return undefined;
   const [first] = node.args;
   if (node.name === "size" && first?.is === "call" && first.name === "results") return [first, 0];
-  if (node.name === "count") return [node, 0];
+  if (node.name === "count" || node.name === "attempts") return [node, 0];
   return node.name === "called" || node.name === "found" ? [node, false] : undefined;
 }
 
