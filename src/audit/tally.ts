@@ -31,6 +31,9 @@ export class Tally {
   invalidAnswers = 0;
   breaches = 0;
   undecided = 0;
+  unjudged = 0;
+  /** The first few calls and answers that failed a schema. */
+  readonly unfit: Omit<Example, "rule">[] = [];
   readonly #broken = new LRUCache<Conversation["id"], Set<string>>({ max: MAX_REMEMBERED });
 
   constructor(rules: readonly string[]) {
@@ -43,15 +46,17 @@ export class Tally {
       if (messages.every(({ at }) => at === undefined)) this.untimed++;
       this.#broken.delete(id);
     }
-    for (const check of checks) this.#addCheck(check);
+    for (const check of checks) this.#addCheck(id, check);
     for (const finding of findings) this.#addFinding(id, finding);
   }
 
-  #addCheck({ call, tool, invalid, outcomes }: Check): void {
+  #addCheck(conversation: Conversation["id"], { call, tool, invalid, outcomes }: Check): void {
     for (const { rule, status } of outcomes) {
       this.#rule(rule)[status]++;
-      if (status === "undecided") this.undecided++;
+      if (status === "undecided" || status === "unjudged") this[status]++;
     }
+    if (invalid?.cause === "schema" && this.unfit.length < EXAMPLES)
+      this.unfit.push({ conversation, call, tool, message: invalid.message });
     if (invalid) this[call === null ? "invalidAnswers" : "invalidCalls"]++;
     if (call === null) return;
     this.calls++;

@@ -14,7 +14,10 @@ import { type Output, oneLine, out, table } from "./terminal.ts";
 export function describeAudit(tally: Tally, policy: Policy, unread: number): string[] {
   const { rules, unguarded, unknownTools } = coverageOf(tally, policy);
   const ranked = rules.toSorted((a, b) => b.denied - a.denied);
-  const examples = ranked.flatMap(({ rule }) => describeExamples(rule, tally.rules.get(rule)?.examples ?? []));
+  const examples = [
+    ...ranked.map(({ rule }) => describeExamples(rule, tally.rules.get(rule)?.examples ?? [])),
+    describeExamples("Failed a schema, and so reached no guard", tally.unfit),
+  ];
   const effects = unguarded.map(({ tool, calls }) => `${tool} (${plural(calls, "call")})`);
   const notes = [
     ...(effects.length > 0 ? [out.yellow(oneLine(`Effects that no rule guards: ${effects.join(", ")}.`))] : []),
@@ -25,9 +28,9 @@ export function describeAudit(tally: Tally, policy: Policy, unread: number): str
   return sections.filter((lines) => lines.length > 0).flatMap((lines, i) => (i > 0 ? ["", ...lines] : lines));
 }
 
-function describeExamples(rule: string, examples: readonly Example[]): string[][] {
+function describeExamples(title: string, examples: readonly Omit<Example, "rule">[]): string[] {
   const lines = examples.flatMap((example) => [describePlace(example), ...describeBreach(example)]);
-  return lines.length > 0 ? [[out.bold(oneLine(rule)), ...lines]] : [];
+  return lines.length > 0 ? [out.bold(oneLine(title)), ...lines] : [];
 }
 
 function describeRules(rules: readonly RuleCoverage[], tally: Tally, policy: Policy): string[] {
@@ -80,7 +83,7 @@ export function describeGaps(tally: Tally, policy: Policy, to: Output): string[]
 
 /** Only logs that were read in full, and in which some rule applied, are called clean. */
 function conclusion(tally: Tally, policy: Policy, unread: number): string {
-  const { breaches, withBreaches, conversations, calls, undecided, invalidCalls, invalidAnswers } = tally;
+  const { breaches, withBreaches, conversations, calls, undecided, unjudged, invalidCalls, invalidAnswers } = tally;
   const read = `${plural(conversations, "conversation")} (${plural(calls, "call")})`;
   const problems = `${plural(unread, "problem")} kept the logs from being checked in full`;
   if (breaches > 0) {
@@ -91,7 +94,8 @@ function conclusion(tally: Tally, policy: Policy, unread: number): string {
   if (unread > 0) return `${doubt} ${problems}.`;
   const lacksAges = tally.untimed > 0 && rulesOf(policy).some(readsAge);
   if (lacksAges || undecided + invalidCalls + invalidAnswers > 0) return `${doubt} not all could be checked.`;
-  const isUntested = coverageOf(tally, policy).rules.every(({ applied, undecided }) => applied === undecided);
+  if (unjudged > 0) return `${doubt} the "judge" rules were not tried. Add --judge for that.`;
+  const isUntested = coverageOf(tally, policy).rules.every(({ applied }) => applied === 0);
   return isUntested ? `${doubt} no rule was put to the test.` : `${out.green("✓")} No breaches in ${read}.`;
 }
 

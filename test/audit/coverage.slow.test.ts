@@ -60,12 +60,19 @@ Effects that no rule guards: get_order (2 calls).
   });
 
   test.each([
-    ["a call fails its schema", jsonLines(asking("refund", { amount: "many" })), 0, "not all could be checked"],
+    [
+      "a call fails its schema",
+      jsonLines(asking("refund", { amount: "many" })),
+      0,
+      /call 0: refund\n.*amount.*not all could be checked/s,
+    ],
+    ["a judge rule is not tried", jsonLines(asking("refund", { amount: 5 })), 0, "Add --judge"],
+
     ["no rule applies", jsonLines([user("Hi."), assistant("Hello.")]), 0, "no rule was put to the test"],
     ["a line is broken", `${jsonLines(asking("refund"))}{\n`, 2, "1 problem kept the logs"],
   ])("a log is not called clean if %s", async (_, log, code, doubt) => {
-    const ended = await audit([{ id: "small", on: "refund", require: "args.amount < 9" }], log);
-    expect(ended).toMatchObject({ code, stdout: expect.stringContaining(doubt) });
+    const ended = await audit([{ id: "fair", on: "refund", judge: "It is fair." }], log);
+    expect(ended).toMatchObject({ code, stdout: expect.stringMatching(doubt) });
     expect(ended.stdout).not.toMatch(/✓|No breaches/);
   });
 });
