@@ -80,7 +80,8 @@ class Auditor {
       const at = Math.max(proposal.at, thread.calls[call.position - 1]?.endedAt ?? proposal.at);
       const ports = this.#portsAt(at);
       await beforeCall?.(thread, call, ports);
-      const { check, reservations } = await checkPastCall(policy, thread, call, ports);
+      // A logged call was made, with the real value of whatever is now redacted.
+      const { check, reservations } = await checkPastCall(policy, thread, call, ports, { allowsRedacted: true });
       counts?.add(reservations, at);
       checks.push(check);
     }

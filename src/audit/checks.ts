@@ -13,17 +13,20 @@ import type { Thread } from "../log/thread.ts";
 import { ANSWER } from "../rules/guards.ts";
 import { type Check, dutyOutcomes, guardOutcomes } from "./outcomes.ts";
 
-/** `reservations` is empty for a call that the rules would have stopped, which takes no room from later ones. */
+/**
+ * `reservations` is empty for a call that the rules would have stopped, which takes no room from later ones.
+ * A run refuses a call with a redacted argument. With `allowsRedacted`, the rules are put to it instead.
+ */
 export async function checkPastCall(
   policy: Policy,
   thread: Thread,
   past: CallState,
   ports: Ports,
+  { allowsRedacted = false } = {},
 ): Promise<{ check: Check; reservations: readonly Reservation[] }> {
   const call = { ...past, approvals: [], confirmation: undefined };
   const [{ args }, tool] = [call, toolOf(policy, call)];
-  // A run would refuse a call with a redacted argument. This one was made, with the real value, so the rules apply.
-  const verdict = await (tool && placeholderProblem(args)
+  const verdict = await (tool && allowsRedacted && placeholderProblem(args)
     ? checkValidCall(policy, thread, call, { tool, args, value: args }, ports)
     : checkCall(policy, thread, call, ports));
   const check: Check = { call: call.position, tool: call.tool, content: args, outcomes: [] };

@@ -8,8 +8,8 @@ const VERDICTS = ["allowed", "warned", "unjudged", "held", "undecided", "denied"
 
 export type Ruling = Partial<Breach> & { verdict: (typeof VERDICTS)[number] };
 
-/** In the order of a report. The first three are for a call or an answer that is newly so. */
-export const DIRECTIONS = ["allowed", "held", "denied", "other"] as const;
+/** In the order of a report. A `looser` call is not let through, but less stands in its way. */
+export const DIRECTIONS = ["allowed", "looser", "held", "denied", "other"] as const;
 
 type Direction = (typeof DIRECTIONS)[number];
 
@@ -23,7 +23,7 @@ export type Difference = Change & {
   content: Json;
 };
 
-type Keyed = Ruling & Pick<Outcome, "owed">;
+type Keyed = Ruling & Pick<Outcome, "owed" | "quorum">;
 
 const ALLOWED: Ruling = { verdict: "allowed" };
 
@@ -42,15 +42,33 @@ const FATES: Readonly<Record<Ruling["verdict"], Direction>> = {
 export function compare(before: Check, after: Check): Change | undefined {
   const [old, current] = [rulingsOf(before), rulingsOf(after)];
   const [was, now] = [decisive(old), decisive(current)];
-  if (FATES[was.verdict] !== FATES[now.verdict]) return { direction: FATES[now.verdict], was, now };
+  const [from, to] = [FATES[was.verdict], FATES[now.verdict]];
+  if (from !== to) {
+    if (from === "allowed" || to === "allowed" || to === "denied") return { direction: to, was, now };
+    if (from === "denied") return { direction: "looser", was, now };
+  }
 
-  // The call's fate is the same, so each side gives the strictest ruling that the other lacks.
-  const [[gone], [added]] = [onlyIn(old, current), onlyIn(current, old)];
-  if (!gone && !added) return undefined;
-  const isLetThrough = FATES[now.verdict] === "allowed";
-  const losesReview = isLetThrough && gone?.verdict === "unjudged" && added?.verdict !== "unjudged";
-  const direction = losesReview ? "allowed" : "other";
-  return { direction, was: gone ?? (isLetThrough ? ALLOWED : was), now: added ?? (isLetThrough ? ALLOWED : now) };
+  // It is let through, or refused, under both files, or else it waits or is undecided under both.
+  const [gone, added] = [onlyIn(old, current), onlyIn(current, old)];
+  const shown = (rulings: readonly Ruling[], decided: Ruling): Ruling =>
+    rulings[0] ?? (to === "allowed" ? ALLOWED : decided);
+  const dropped = gone.find((each) => isReview(each) && !added.some((other) => asksAsMuch(other, each)));
+  if (dropped) return { direction: to === "allowed" ? "allowed" : "looser", was: dropped, now: shown(added, now) };
+  if (from !== to) return { direction: to, was, now };
+  if (gone.length + added.length === 0) return undefined;
+  return { direction: "other", was: shown(gone, was), now: shown(added, now) };
+}
+
+/** Whether the call goes to a person or to the reviewer. */
+function isReview({ verdict }: Ruling): boolean {
+  return verdict === "held" || verdict === "unjudged";
+}
+
+/** Whether `now` can take the place of `was`: a judge for a judge, a confirmation for one, or approvers as hard to get. */
+function asksAsMuch(now: Keyed, was: Keyed): boolean {
+  if (now.verdict !== was.verdict) return false;
+  if (!now.quorum || !was.quorum) return now.quorum === was.quorum;
+  return now.quorum.count >= was.quorum.count && [undefined, now.quorum.role].includes(was.quorum.role);
 }
 
 /** Strictest first. A refusal stands alone, since what else the rules say of the call changes nothing. */

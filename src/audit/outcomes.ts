@@ -1,8 +1,9 @@
 // What each rule made of one call or answer, read from the checker's verdict.
 import { equal, type Json } from "../base/json.ts";
-import { type Duties, type Owed, withArguments } from "../check/duties.ts";
+import { type Duties, describeUnmet } from "../check/duties.ts";
 import type { Remarks } from "../check/ports.ts";
 import type { Breach } from "../log/events.ts";
+import type { Quorum } from "../log/result.ts";
 import { describeNeed } from "../log/signatures.ts";
 import type { Thread } from "../log/thread.ts";
 import type { Guard } from "../rules/guards.ts";
@@ -15,8 +16,14 @@ import type { Guard } from "../rules/guards.ts";
  */
 export type Status = "skipped" | "unreached" | "passed" | "held" | "warned" | "denied" | "undecided" | "unjudged";
 
-/** `owed` is set for an unmet duty: the tool, and the position of the call that triggered the duty. */
-export type Outcome = Partial<Breach> & { rule: string; status: Status; owed?: { call: number | null; tool: string } };
+export type Outcome = Partial<Breach> & {
+  rule: string;
+  status: Status;
+  /** For an unmet duty: the tool, and the position of the call that triggered the duty. */
+  owed?: { call: number | null; tool: string };
+  /** For an approval: who must give it. */
+  quorum?: Quorum;
+};
 
 /** One call or answer, and the outcome of every rule on it. */
 export type Check = {
@@ -54,16 +61,13 @@ export function guardOutcomes(guards: readonly Guard[], verdict: Remarks & { bre
     if (open) return { rule, status: open.lacks === "judge" ? "unjudged" : "undecided", message: open.message };
     if (applies === false) return { rule, status: "skipped" };
     if (!applies || (breach && i > denier)) return { rule, status: "unreached" };
-    if (guard.kind !== "confirm" && guard.kind !== "approve") return { rule, status: "passed" };
-    return { rule, status: "held", message: describeWait(guard) };
+    if (guard.kind === "confirm") return { rule, status: "held", message: "It needs the user's confirmation." };
+    if (guard.kind !== "approve") return { rule, status: "passed" };
+    const { quorum = { count: 1 } } = guard;
+    return { rule, status: "held", message: `It needs the approval of ${describeNeed(quorum)}.`, quorum };
   });
   // The denial comes after the warnings, as in a run.
   return outcomes.sort((a, b) => Number(a.status === "denied") - Number(b.status === "denied"));
-}
-
-function describeWait({ kind, quorum }: Guard): string {
-  if (kind === "confirm") return "It needs the user's confirmation.";
-  return `It needs the approval of ${describeNeed(quorum ?? { count: 1 })}.`;
 }
 
 /** At an answer: an outcome for each call that is still owed, and for each trigger whose calls were all made. */
@@ -80,9 +84,4 @@ export function dutyOutcomes({ owed, undecided, unlogged }: Duties, thread: Thre
       return { rule, status: "denied", message: describeUnmet(each), error, owed: { call, tool } };
     }),
   ];
-}
-
-function describeUnmet({ tool, args, message, error }: Owed): string {
-  if (error !== undefined) return `It could not be worked out which call of ${tool} was owed.`;
-  return `${message ? `${message} ` : ""}The answer came while a call of ${tool}${withArguments(args)} was owed.`;
 }

@@ -1,9 +1,10 @@
 // Puts a policy to the calls and answers of a stored thread. As in an audit, the history stays as it was stored. Unlike a
 // replay, it therefore goes on past a verdict that has changed.
 import { inheritanceFor, withInherited } from "../check/inherit.ts";
-import { type Policy, toolOf } from "../check/policy.ts";
+import { type Policy, toolOf, withClientTool } from "../check/policy.ts";
 import type { Ports } from "../check/ports.ts";
 import { storedDutyReader, storedReader } from "../check/stored-reads.ts";
+import { verdictEventIn } from "../check/stored-verdict.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { LogEvent, RunStarted } from "../log/events.ts";
 import { answeringReply } from "../log/run-state.ts";
@@ -12,10 +13,9 @@ import { Thread } from "../log/thread.ts";
 import { redactEvent } from "../redact/events.ts";
 import { subAgentOf, subRunId } from "../run/sub-agent.ts";
 import type { Store } from "../stores/store.ts";
-import { prepareTools } from "../tools/toolbox.ts";
 import { checkPastAnswer, checkPastCall } from "./checks.ts";
 import type { Counts } from "./counts.ts";
-import type { Check } from "./outcomes.ts";
+import type { Check, Status } from "./outcomes.ts";
 
 export type StoredOptions = {
   policy: Policy;
@@ -91,16 +91,17 @@ class ThreadAuditor {
     const { counts, countedKeys } = this.#options;
     const { run } = this.#thread;
     const { key } = call.proposal;
-    const verdict = verdictIn(events, run);
+    const verdict = verdictEventIn(events, run);
     if (!verdict || (key !== undefined && countedKeys.has(key))) return;
-    const policy = run.kind === "gateway" ? withClientTool(this.#options.policy, call) : this.#options.policy;
+    const mayBeClients = run.kind === "gateway" && call.outcome !== "invalid";
+    const policy = mayBeClients ? withClientTool(this.#options.policy, call.tool) : this.#options.policy;
     const ports = this.#ports(
       verdict.at,
       events.filter(({ seq }) => seq < verdict.seq),
     );
     const { check, reservations } = await checkPastCall(policy, this.#thread, call, ports);
     this.checks.push({ ...check, run: run.id, id: call.id, seq: verdict.seq });
-    if (mayCount(call, events) && reservations.length > 0) {
+    if (isCounted(call, check) && reservations.length > 0) {
       counts?.add(reservations, verdict.at);
       if (key !== undefined) countedKeys.add(key);
     }
@@ -142,30 +143,10 @@ class ThreadAuditor {
   }
 }
 
-/**
- * The event with the call's last verdict before it ran. There is none for a call that was cancelled before its turn, or
- * that only stood beside the one which a policy was asked to check.
- */
-function verdictIn(events: readonly LogEvent[], { kind }: Pick<RunStarted, "kind">): LogEvent | undefined {
-  const verdicts = events.filter((event) => {
-    if ("policy" in event) return true;
-    if (kind === "check") return false;
-    // Formats 1 to 3 do not mark verdicts with a `policy`.
-    if (event.type === "call.ended") return event.outcome === "invalid" || event.breach?.test !== undefined;
-    return event.type === "call.started" || event.type === "call.paused";
-  });
-  return verdicts.find(({ type }) => type === "call.started") ?? verdicts.at(-1);
-}
-
-/** False where a person, and not a rule, kept the call from taking effect. */
-function mayCount({ started, outcome, ended }: CallState, events: readonly LogEvent[]): boolean {
+/** A call that never ran counts towards limits only if this policy would have let it run with nobody asked. */
+function isCounted({ started, outcome, ended }: CallState, { outcomes }: Check): boolean {
   if (started) return ended?.releases === undefined;
-  return outcome !== "cancelled" && !events.some(({ type }) => type === "call.paused");
+  return outcome !== "cancelled" && !outcomes.some(({ status }) => UNSETTLED.includes(status));
 }
 
-/** The gateway lets a client bring tools that the agent does not declare, and guards on every tool bind those too. */
-function withClientTool(policy: Policy, { tool, outcome }: CallState): Policy {
-  if (policy.tools.has(tool) || outcome === "invalid") return policy;
-  const added = prepareTools({ [tool]: { description: "", input: { type: "object" }, run: null } });
-  return { ...policy, tools: new Map([...policy.tools, ...added]) };
-}
+const UNSETTLED: readonly Status[] = ["held", "undecided", "unjudged"];

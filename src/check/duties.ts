@@ -84,6 +84,12 @@ export function describeOwed(policy: Policy, owed: readonly Owed[]): string {
   return lines.join("\n");
 }
 
+/** For people: why an answer that came now breaks the duty. */
+export function describeUnmet({ tool, args, message, error }: Owed): string {
+  if (error !== undefined) return `It could not be worked out which call of ${tool} was owed.`;
+  return `${message ? `${message} ` : ""}The answer came while a call of ${tool}${withArguments(args)} was owed.`;
+}
+
 export function withArguments(args: JsonObject): string {
   return Object.keys(args).length > 0 ? ` with ${JSON.stringify(args)}` : "";
 }

@@ -92,6 +92,14 @@ export function unguardedEffects({ tools, rules }: Policy): string[] {
     .map(({ name }) => name);
 }
 
+/** A gateway's client may bring a tool that the agent does not declare. It counts as an effect, with any arguments. */
+export function withClientTool(policy: Policy, name: string): Policy {
+  if (policy.tools.has(name)) return policy;
+  const added = prepareTools({ [name]: { description: "", input: { type: "object" }, run: null } });
+  const tools = new Map([...policy.tools, ...added]);
+  return { ...policy, tools, names: namesOf(tools) };
+}
+
 export function namesOf(tools: Toolbox): Policy["names"] {
   return new Map(offered(tools).map(({ alias, name }) => [alias, name]));
 }

@@ -7,7 +7,13 @@ import { json, oneLine, out } from "./terminal.ts";
 /** What was compared. `undecided` counts the verdicts that neither file could decide, and `unread` the logs' problems. */
 export type Extent = Record<"conversations" | "runs" | "calls" | "undecided" | "unread", number>;
 
-const HEADINGS = { allowed: "Newly allowed", held: "Newly held", denied: "Newly denied", other: "Other changes" };
+const HEADINGS = {
+  allowed: "Newly allowed",
+  looser: "Less strict",
+  held: "Newly held",
+  denied: "Newly denied",
+  other: "Other changes",
+};
 
 export function describeDifferences(groups: Groups, extent: Extent): string[] {
   const sections = DIRECTIONS.flatMap((direction) => {
@@ -30,7 +36,7 @@ function describeExample(difference: Difference): string[] {
   const isReworded = was.verdict === now.verdict && was.rule === now.rule;
   const reasons = isReworded
     ? [{ message: `was: ${was.message}` }, { message: `now: ${now.message}` }]
-    : [direction === "allowed" || now.verdict === "allowed" ? was : now];
+    : [direction === "allowed" || direction === "looser" || now.verdict === "allowed" ? was : now];
   return [describePlace(difference, abbreviate(json(content), 400)), ...reasons.flatMap(describeBreach)];
 }
 

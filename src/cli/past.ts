@@ -41,6 +41,7 @@ export async function readRules(path: string, clock: Clock, judge = false): Prom
 
 const PROGRESS_MS = 200;
 const NAMES_SHOWN = 10;
+const SQLITE_HEADER = Buffer.from("SQLite format 3\0");
 
 /** Shows on a terminal how far the work has got. Call `clearStatus` before printing anything else. */
 export function progress(): (describe: () => string) => void {
@@ -94,6 +95,8 @@ async function withProgress(names: readonly string[]): Promise<Log[]> {
     async *open() {
       try {
         for await (const chunk of name === "-" ? process.stdin : createReadStream(name)) {
+          if (chunk.subarray(0, SQLITE_HEADER.length).equals(SQLITE_HEADER))
+            throw new Error('it is a SQLite file. To check the runs in a store, use "bylaw diff" with --db.');
           read += chunk.length;
           show(describe);
           yield chunk;

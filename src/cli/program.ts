@@ -162,7 +162,7 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     "diff agent.yaml stricter.yaml chats.jsonl",
     "diff agent.yaml stricter.yaml --db .bylaw/runs.db --json",
   )
-    .addOption(dbOption())
+    .option("--db <path-or-url>", "a SQLite file or a Postgres URL (default with no logs: BYLAW_DB, or .bylaw/runs.db)")
     .addOption(nowOption())
     .option("--json", "print a line of JSON for each difference");
 

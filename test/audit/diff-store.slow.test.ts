@@ -74,6 +74,17 @@ describe.concurrent("bylaw diff on a store", () => {
     expect((await changes([ASK, FUNDS])).map((change) => change[3])).toEqual(Array(3).fill("undecided"));
   });
 
+  test("takes no call for made that the reviewer stopped, or that had a redacted argument", async () => {
+    const FAIR = { id: "fair", on: "pay", when: "args.amount == 1", judge: "It is fair." };
+    const { store, open, changes } = await bank([FAIR]);
+    const reviewer = scripted([JSON.stringify({ acceptable: false, principle: null, critique: "No." })]);
+    const byCard = { calls: [{ tool: "pay", args: { amount: 3, to: "4242 4242 4242 4242" } }] };
+    await open([pay(1), byCard, pay(2), "Paid."], { reviewer, redact: ["card"] }).run("Pay.");
+    await store.close();
+    const once = { id: "once", on: "pay", limit: { max: 1 } };
+    expect(await changes([FAIR, once, { id: "not-3", on: "pay", require: "args.amount != 3" }])).toEqual([]);
+  });
+
   test("takes in the gateway's runs, with a client's own tool, and a policy's checks, each once", async () => {
     const { store, open, changes } = await bank([]);
     const app = server(open([{ calls: [{ tool: "wire" }] }]));

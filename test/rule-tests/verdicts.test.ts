@@ -174,7 +174,7 @@ describe("a verdict", () => {
     const given = `given: [${refunded("result: 1")}]`;
     expect(await verdictOn(`${given}, answer: { ok: true }`)).toEqual([
       "denied",
-      'a: A call of get_order with {"id":"B"} is owed.',
+      'a: The answer came while a call of get_order with {"id":"B"} was owed.',
     ]);
     expect(await verdictOn("answer: { ok: false }")).toEqual(["denied", 'b: The rule "b" requires: answer.ok.']);
     expect(await verdictOn("answer: Done.")).toEqual(["invalid"]);
@@ -236,6 +236,11 @@ describe("no test passes in silence", () => {
 
   test.each([
     [[JUDGED], `${REFUND}, expect: allowed`, "Not judged, since no model runs: a."],
+    [
+      [{ require: '!called("refund", {"order": args.order})' }],
+      `given: [{ tool: refund, args: { ordr: A } }], ${REFUND}, expect: allowed`,
+      "given[0] does not fit the schema of refund.",
+    ],
     [[], "answer: Hi, expect: allowed", "Not judged, since no model runs: the principles."],
     [
       [WITHIN],

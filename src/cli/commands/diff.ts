@@ -23,9 +23,7 @@ export async function diff(oldPath: string, newPath: string, logs: string[], fla
     throw usageError("--now is for chat logs. A stored run is checked at the times that it has stored.");
   const comparison = new Comparison(await readRules(oldPath, clock), await readRules(newPath, clock), flags.json);
   if (logs.length > 0) await comparison.addLogs(logs);
-  // BYLAW_DB names the store for every command, so beside logs it is no request to read it.
-  if (logs.length === 0 || (flags.db !== undefined && flags.db !== process.env.BYLAW_DB))
-    await comparison.addStore(flags.db);
+  if (logs.length === 0 || flags.db !== undefined) await comparison.addStore(flags.db ?? process.env.BYLAW_DB);
 
   const { groups, extent } = comparison;
   if (extent.undecided > 0) {

@@ -1,6 +1,7 @@
 // Compares the stored verdicts on one step's calls with today's, each at the time that the stored one was given.
 import { type CallVerdict, checkCall } from "../../check/call.ts";
 import { noRemarks, type Ports } from "../../check/ports.ts";
+import { wasRefused } from "../../check/stored-verdict.ts";
 import type { CallState } from "../../log/call-state.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { isOpen } from "../../log/history.ts";
@@ -127,10 +128,9 @@ function finalVerdictIn(events: readonly LogEvent[]): (Stored & { index: number 
   for (const [index, event] of events.entries()) {
     const { at } = event;
     if (event.type === "call.started") return { at, index, was: { verdict: "allowed" } };
-    if (event.type !== "call.ended") continue;
-    if (event.outcome === "invalid") return { at, index, was: { verdict: "invalid", message: event.error } };
-    // A person's denial has no test.
-    if (event.breach?.test !== undefined) return { at, index, was: { verdict: "denied", ...event.breach } };
+    if (event.type !== "call.ended" || !wasRefused(event)) continue;
+    const { breach, error } = event;
+    return { at, index, was: breach ? { verdict: "denied", ...breach } : { verdict: "invalid", message: error } };
   }
   return undefined;
 }

@@ -18,6 +18,8 @@ export type TestHistory = {
   events: LogEvent[];
   /** Given results that a run would not have used. */
   problems: string[];
+  /** Given arguments that a run would have refused, as for a misspelt name. A log may have such calls. */
+  hints: string[];
 };
 
 export const TESTED = "call";
@@ -66,6 +68,7 @@ class Builder {
   readonly #now: number;
   readonly #history: HistoryImport;
   readonly #problems: string[] = [];
+  readonly #hints: string[] = [];
   readonly #denied = new Set<string>();
   /** What the assistant has just said. If a call comes next, they are one reply. */
   #text: Part[] = [];
@@ -106,7 +109,7 @@ class Builder {
 
   finish(): TestHistory {
     const events = this.#history.events.filter((each) => each.type !== "call.started" || !this.#denied.has(each.call));
-    return { events, problems: this.#problems };
+    return { events, problems: this.#problems, hints: this.#hints };
   }
 
   async #addRuntimeCall([call, { tool, args = {} }]: Placed): Promise<void> {
@@ -126,8 +129,11 @@ class Builder {
   }
 
   async #end([call, step]: Placed): Promise<void> {
-    const { tool, exposed, at } = step;
+    const { tool, args, exposed, at } = step;
     if (step.outcome === "denied") this.#denied.add(call);
+    const known = this.#options.policy.tools.get(tool);
+    const parsed = known && args && !step.outcome ? await parseArguments(known, args) : {};
+    if ("problem" in parsed) this.#hints.push(`${call} does not fit the schema of ${tool}. ${parsed.problem}`);
     const ending = await this.#endingOf(call, step);
     if (ending)
       this.#history.addEvents([{ type: "call.ended", call, tool, ...ending, exposed, at: timeOf(at, this.#now) }]);

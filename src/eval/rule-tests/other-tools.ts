@@ -1,8 +1,7 @@
 // Guards also bind tools that are not the agent's own: its sub-agents', and those that a gateway's client brings.
-import { namesOf, type Policy } from "../../check/policy.ts";
+import { namesOf, type Policy, withClientTool } from "../../check/policy.ts";
 import { Catalog } from "../../rules/catalog.ts";
 import { Rulebook } from "../../rules/rulebook.ts";
-import { prepareTools } from "../../tools/toolbox.ts";
 import type { TestedCall } from "./format.ts";
 
 /** The names of the agent's tools, and of its sub-agents' at any depth. */
@@ -14,11 +13,8 @@ export function familyTools({ tools }: Policy): string[] {
 export function policyFor(policy: Policy, { tool, fromClient }: Pick<TestedCall, "tool" | "fromClient">): Policy {
   if (policy.tools.has(tool)) return policy;
   const inner = Catalog.of([], policy.tools).family.get(tool)?.ready;
-  if (!inner && !fromClient) return policy;
-  const added = inner
-    ? [[tool, inner] as const]
-    : prepareTools({ [tool]: { description: "", input: { type: "object" }, run: null } });
-  const tools = new Map([...policy.tools, ...added]);
-  const rules = inner ? new Rulebook({ ...policy.rules, guards: policy.rules.passedOn }) : policy.rules;
+  if (!inner) return fromClient ? withClientTool(policy, tool) : policy;
+  const tools = new Map(policy.tools).set(tool, inner);
+  const rules = new Rulebook({ ...policy.rules, guards: policy.rules.passedOn });
   return { ...policy, tools, names: namesOf(tools), rules };
 }

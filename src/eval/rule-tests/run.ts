@@ -27,7 +27,7 @@ export async function runTest(test: RuleTest, options: TestOptions): Promise<Tes
     ? verdictOnCall(policy, thread, thread.call(TESTED), ports)
     : verdictOnAnswer(policy, thread, ports));
   const problems = [...history.problems, ...ports.problems];
-  const hints = verdict.reasons.some(({ error }) => error) ? [...ports.hints] : [];
+  const hints = [...history.hints, ...(verdict.reasons.some(({ error }) => error) ? ports.hints : [])];
   return { test, verdict, problems, hints, passed: problems.length === 0 && meets(verdict, test.expect) };
 }
 

@@ -1,5 +1,6 @@
 // Finds the checks of a stored call in its thread.
 import type { JsonObject } from "../../base/json.ts";
+import { verdictEventIn, wasRefused } from "../../check/stored-verdict.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { rulesOf } from "../../log/steps.ts";
 import { Thread } from "../../log/thread.ts";
@@ -15,10 +16,9 @@ type Ruling = { event: LogEvent; expect: Expectation };
  */
 export function* storedChecks(log: readonly LogEvent[], run: string, id: string): Generator<PastCheck> {
   const own = log.filter((event) => event.run === run && "call" in event && event.call === id);
-  // A policy's check decides one call, and takes the others of its reply as started.
-  const isCheck = log.some((event) => event.type === "run.started" && event.run === run && event.kind === "check");
-  if (isCheck && !own.some((event) => "policy" in event)) return;
-  for (const { event, expect } of rulingsIn(own, id)) {
+  const start = log.filter((event) => event.type === "run.started").find((event) => event.run === run);
+  const verdict = start && verdictEventIn(own, start);
+  for (const { event, expect } of verdict ? rulingsIn(own, id, verdict) : []) {
     const before = own.filter(({ seq }) => seq < event.seq);
     const thread = threadAt(log, event);
     const reads = before.filter((each) => each.type === "fact.read");
@@ -38,12 +38,9 @@ export function* storedChecks(log: readonly LogEvent[], run: string, id: string)
   }
 }
 
-function rulingsIn(events: readonly LogEvent[], id: string): Ruling[] {
-  const started = events.find((event) => event.type === "call.started");
-  const ended = events.find((event) => event.type === "call.ended");
-  if (!started && ended?.outcome === "invalid") return [{ event: ended, expect: "invalid" }];
-  // A person's denial has no test.
-  if (!started && ended?.breach?.test !== undefined) return [{ event: ended, expect: { denied: ended.breach.rule } }];
+function rulingsIn(events: readonly LogEvent[], id: string, verdict: LogEvent): Ruling[] {
+  const breach = verdict.type === "call.ended" ? verdict.breach : undefined;
+  if (wasRefused(verdict)) return [{ event: verdict, expect: breach ? { denied: breach.rule } : "invalid" }];
 
   const holds = events.flatMap((event): Ruling[] => {
     const asked =
@@ -52,14 +49,14 @@ function rulingsIn(events: readonly LogEvent[], id: string): Ruling[] {
     return held === undefined ? [] : [{ event, expect: { held } }];
   });
   // The call needed a person who had refused it already, or who could not be asked.
-  if (holds.length === 0 && !started && ended?.breach) return [{ event: ended, expect: { held: ended.breach.rule } }];
+  if (holds.length === 0 && breach) return [{ event: verdict, expect: { held: breach.rule } }];
 
   const warned = events.flatMap((event) => (event.type === "warning" && event.breach ? event.breach.rule : []));
   const expect = holds.at(-1)?.expect ?? expectationOf("allowed", [], warned);
   // A dry run of a policy's check passes the rules, and then ends the call.
-  const passed = started ?? (holds.length === 0 && ended?.policy ? ended : undefined);
+  const hasPassed = verdict.type === "call.started" || (verdict.type === "call.ended" && holds.length === 0);
   // A person may be asked before the earlier calls have ended, and then only the check at the start had their results.
-  return [...holds.reverse(), ...(passed ? [{ event: passed, expect }] : [])];
+  return [...holds.reverse(), ...(hasPassed ? [{ event: verdict, expect }] : [])];
 }
 
 /** A read may be checked while its reply is still streaming, so the rest of that reply is added. */

@@ -1,7 +1,7 @@
 // Puts a test's call or answer to the checker.
 import { checkAnswer, type Draft, findDraft } from "../../check/answer.ts";
 import { type CallVerdict, checkCall } from "../../check/call.ts";
-import { findOwed, type Owed, withArguments } from "../../check/duties.ts";
+import { describeUnmet, findOwed } from "../../check/duties.ts";
 import type { Policy } from "../../check/policy.ts";
 import type { Ports, Remarks } from "../../check/ports.ts";
 import type { CallState } from "../../log/call-state.ts";
@@ -56,12 +56,9 @@ export async function verdictOnAnswer(policy: Policy, thread: Thread, ports: Por
     built: draft.built && "value" in draft.built ? draft.text : undefined,
   };
   if (verdict.outcome === "accepted") return { ...shared, outcome: "allowed", reasons: [] };
-  const reasons = verdict.breach ? [verdict.breach] : owed.map(unmet);
+  const unmet = owed.map((each) => ({ rule: each.rule, message: describeUnmet(each), error: each.error }));
+  const reasons = verdict.breach ? [verdict.breach] : unmet;
   return reasons.length > 0
     ? { ...shared, outcome: "denied", reasons }
     : { ...shared, outcome: "invalid", reasons, problem: verdict.message };
-}
-
-function unmet({ rule, tool, args, message = "", error }: Owed): Breach {
-  return { rule, message: `A call of ${tool}${withArguments(args)} is owed. ${message}`.trimEnd(), error };
 }

@@ -63,30 +63,12 @@ allowed → denied by not-a (1)
     expect(ended).toMatchObject({ code: 0, stdout: "✓ No verdict differs in 2 conversations (8 calls).\n" });
   });
 
-  const KIND = guard("kind", { judge: "It is fair." });
-  test.each<[string, object[], object[], RegExp]>([
-    ["a judge rule dropped", [KIND], [], /^Newly allowed: 2\n\nput to the reviewer by kind → allowed/],
-    ["a judge rule reworded", [KIND], [{ ...KIND, judge: "It is due." }], /^Other.*was: It is fair.\s+now: It is due/s],
-    [
-      "a rule that now only warns",
-      [SMALL, KIND],
-      [{ ...SMALL, mode: "warn" }, KIND],
-      /^Newly allowed: 1\n\ndenied by small → warned by small/,
-    ],
-    [
-      "fewer approvers",
-      [guard("ask", { approve: { count: 2 } })],
-      [guard("ask", { approve: true })],
-      /was: .* 2 people.\s+now: .* 1 person/,
-    ],
-    [
-      "a new duty",
-      [],
-      [{ id: "then", after: "refund", call: "get_order" }],
-      /^Newly denied: 1\n\nallowed → denied by then \(1\)\n {2}chat, answer/,
-    ],
-  ])("shows %s", async (_, old, current, shown) => {
-    expect(await diff(old, current, jsonLines(chat))).toMatchObject({ code: 1, stdout: expect.stringMatching(shown) });
+  test("shows what a dropped approval asked for, and both sentences of a reworded judge", async () => {
+    const [sure, kind] = [guard("sure", { confirm: "Sure?" }), guard("kind", { judge: "It is fair." })];
+    const ask = guard("ask", { when: "args.amount > 50", approve: { count: 2 } });
+    const { stdout } = await diff([sure, kind, ask], [sure, { ...kind, judge: "It is due." }], jsonLines(chat));
+    expect(stdout).toMatch(/^Less strict: 1\n\nheld by ask → .*\n.*\n +It needs the approval of 2 people/);
+    expect(stdout).toMatch(/Other changes: 1\n.*was: It is fair.\s+now: It is due/s);
   });
 
   test("does not call two files alike on a log that it could not read", async () => {
