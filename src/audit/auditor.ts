@@ -11,6 +11,7 @@ import { type Reviewer, review } from "../review/reviewer.ts";
 import { checkPastAnswer, checkPastCall } from "./checks.ts";
 import type { Conversation } from "./conversation.ts";
 import type { Counts } from "./counts.ts";
+import { withoutHistory } from "./lone-reply.ts";
 import { type Check, type Finding, findingsIn } from "./outcomes.ts";
 
 export type AuditOptions = {
@@ -32,17 +33,18 @@ export type AuditOptions = {
 export type Audit = { checks: Check[]; findings: Finding[] };
 
 export async function auditConversation(conversation: Conversation, options: AuditOptions): Promise<Audit> {
-  const { messages, context, repeated } = conversation;
-  const { policy, now, toolErrors } = options;
+  const { messages, context, repeated, isLoneReply } = conversation;
+  const { now, toolErrors } = options;
+  const policy = isLoneReply ? withoutHistory(options.policy) : options.policy;
   const at = messages.find((message) => message.at !== undefined)?.at ?? now;
   const history = new HistoryImport(policy, { at, toolErrors, context });
   for (const message of messages.slice(0, repeated)) await history.add(message);
   const firstNew = history.events.length;
   for (const message of messages.slice(repeated)) await history.add(message);
 
-  const auditor = new Auditor(options);
+  const auditor = new Auditor({ ...options, policy });
   // What the assistant says before the user has spoken answers nothing.
-  let isGreeting = messages[0]?.role !== "user";
+  let isGreeting = !isLoneReply && messages[0]?.role !== "user";
   for (const event of history.events) {
     // A reply with no calls ended its request, so the gateway would have checked it as an answer. That holds even if
     // the client then sent a system or empty message, which starts no run, to make the model go on.

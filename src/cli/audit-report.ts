@@ -71,7 +71,9 @@ export function describeGaps(tally: Tally, policy: Policy, to: Output): string[]
     invalidCalls > 0 && to.dim(`${plural(invalidCalls, "call")} named an unknown tool or failed its schema.`),
     invalidAnswers > 0 && to.dim(`${plural(invalidAnswers, "answer")} failed the output schema.`),
     undecided > 0 &&
-      to.yellow(`${plural(undecided, "check")} undecided: the log has no result for a call that fresh() needs.`),
+      to.yellow(
+        `${plural(undecided, "check")} undecided: the log has no result for a call that fresh() needs, or lacks a reply's request.`,
+      ),
     untimed > 0 &&
       timed.length > 0 &&
       to.yellow(

@@ -27,7 +27,7 @@ export async function diff(oldPath: string, newPath: string, logs: string[], fla
 
   const { groups, extent } = comparison;
   if (extent.undecided > 0) {
-    const cause = "a result that fresh() needs was not logged";
+    const cause = "a result that fresh() needs, or a reply's request, was not logged";
     err.line(err.yellow(`${plural(extent.undecided, "verdict")} could not be decided under either file: ${cause}.`));
   }
   if (!flags.json && extent.conversations + extent.runs > 0) out.line(describeDifferences(groups, extent).join("\n"));
