@@ -19,6 +19,8 @@ export type Conversation = {
   context?: Json;
   /** How many of the first messages an earlier record had too. They are history here, and are not checked again. */
   repeated: number;
+  /** The messages are a reply whose request the logs lack. */
+  isLoneReply?: true;
 };
 
 /** Something that could not be read. `place` is `file:line`, with an index for an item of a list. */
