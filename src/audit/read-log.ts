@@ -4,18 +4,18 @@ import { deeperThan, isObject, type Json, type JsonObject } from "../base/json.t
 import type { Policy } from "../check/policy.ts";
 import type { Conversation, Unread } from "./conversation.ts";
 import { readBatchLine } from "./exports/batch.ts";
-import { type Body, findBody, NO_CONVERSATION, NO_REQUEST } from "./exports/body.ts";
+import { type Body, findBody, findLoneReply, NO_CONVERSATION } from "./exports/body.ts";
 import { Conversations } from "./exports/conversations.ts";
 import { readLangfuse } from "./exports/langfuse.ts";
 import { readLangSmith } from "./exports/langsmith.ts";
 import { callsIn, missingCalls } from "./exports/leftovers.ts";
 import { readOtlp } from "./exports/otlp.ts";
-import { findReply } from "./exports/reply.ts";
 import { isMessage } from "./exports/request.ts";
 import type { Span } from "./exports/span.ts";
 import { holdsMessages } from "./exports/trace.ts";
 import { decoded, fieldsOf, itemsOf, MAX_NESTING, TOO_DEEP } from "./exports/values.ts";
 import { type ReadOptions, readTurns } from "./forms/index.ts";
+import { rulesNeedingHistory } from "./lone-reply.ts";
 import { readRecords } from "./records.ts";
 
 /** `open` is called once, when the log's turn comes. The message of an error that it throws is reported. */
@@ -29,7 +29,7 @@ export async function* readLogs(
   policy: Policy,
   options?: ReadOptions,
 ): AsyncGenerator<Conversation | Unread> {
-  const conversations = new Conversations((turns) => readTurns(turns, policy, options));
+  const conversations = new Conversations((turns) => readTurns(turns, policy, options), rulesNeedingHistory(policy));
   for (const log of logs) {
     const reader = new LogReader(log.name, conversations, policy);
     for await (const record of recordsOf(log)) {
@@ -83,7 +83,8 @@ class LogReader {
   *#readObject(record: JsonObject, place: string): Output {
     const isTool = (name: string): boolean => this.#policy.names.has(name);
     const spans =
-      !("messages" in record) && (readOtlp(record) ?? readLangSmith(record) ?? readLangfuse(record, isTool));
+      !("messages" in record) &&
+      (readOtlp(record, isTool) ?? readLangSmith(record, isTool) ?? readLangfuse(record, isTool));
     if (spans) return this.#addSpans(spans, place);
     const { transcripts } = this.#conversations;
     if (transcripts.takes(record, this.#log)) {
@@ -98,16 +99,13 @@ class LogReader {
       return yield* this.#conversations.addBatchLine(this.#placed(half, place));
     }
     const body = findBody(record);
-    yield* body ? this.#addBody(body, place) : this.#readPage(record, place);
+    yield* body ? this.#addBody(body, place) : this.#readOther(record, place);
   }
 
-  /** A page from an API, or another object that lists records. */
-  *#readPage(record: JsonObject, place: string): Output {
+  /** An object with no request: it lists records, as a page from an API does, or is a reply. */
+  *#readOther(record: JsonObject, place: string): Output {
     const keys = Object.keys(record).filter((key) => listsRecords(key, record[key]));
-    if (keys.length === 0) {
-      const isReply = findReply({ value: record, path: "" }).turns.length > 0;
-      return yield* this.refuse(place, isReply ? NO_REQUEST : NO_CONVERSATION);
-    }
+    if (keys.length === 0) return yield* this.#addBody(findLoneReply(record), place);
     for (const key of keys) {
       for (const { value, path } of itemsOf(record[key] as Json[], `${place}.${key}`))
         yield* this.read(value, path, true);

@@ -14,10 +14,20 @@ const TOOL = /^(tool|execute_tool|ai\.toolCall)$/i;
 const OTHER = /agent|chain|workflow|task|embed|retriev|rerank|guardrail|evaluator|^(span|event|ai\..*)$/i;
 const TOOL_NAME_KEYS = ["gen_ai.tool.name", "tool.name", "ai.toolCall.name"];
 
-export function kindOf(attributes: JsonObject): Span["kind"] {
+/** Whether the agent has a tool of this name. */
+export type IsTool = (name: string) => boolean;
+
+/** The tool that a span's name gives, as in `refund`, `tool:refund` or `execute_tool refund`. */
+export function toolNameIn(spanName: string): string {
+  return spanName.replace(/^(execute_)?tool[.:/ ]+/i, "");
+}
+
+/** `isNamedAsTool` decides for a span that states no kind, such as that of a function traced by hand. */
+export function kindOf(attributes: JsonObject, isNamedAsTool = false): Span["kind"] {
   const kind = textIn(attributes, ...KIND_KEYS) ?? "";
   if (MODEL.test(kind)) return "model";
   if (TOOL.test(kind)) return "tool";
+  if (isNamedAsTool && /^(span|event|)$/i.test(kind)) return "tool";
   if (OTHER.test(kind)) return "other";
   if (firstOf(attributes, ...TOOL_NAME_KEYS)) return "tool";
   const keys = Object.keys(attributes);
@@ -51,7 +61,7 @@ export function toolOf(attributes: JsonObject, given: Content & { name: string }
     "gcp.vertex.agent.tool_response",
   );
   return {
-    name: textIn(attributes, ...TOOL_NAME_KEYS, "traceloop.entity.name") ?? given.name.replace(/^execute_tool /, ""),
+    name: textIn(attributes, ...TOOL_NAME_KEYS, "traceloop.entity.name") ?? toolNameIn(given.name),
     callId: textIn(attributes, "gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call.id"),
     args: unwrapArguments(decoded(args ?? given.input ?? under(...INPUT_KEYS))),
     result: result ?? given.output ?? under(...OUTPUT_KEYS),
@@ -80,7 +90,8 @@ export function contentOf(attributes: JsonObject): Content {
     prefixes.map((prefix) => listUnder(attributes, prefix).map(chatMessage)).find((list) => list.length > 0);
   return {
     input:
-      firstOf(attributes, "gen_ai.input.messages", "ai.prompt.messages", "gcp.vertex.agent.llm_request") ??
+      withoutUnmatchedIds(firstOf(attributes, "gen_ai.input.messages")) ??
+      firstOf(attributes, "ai.prompt.messages", "gcp.vertex.agent.llm_request") ??
       flattened("llm.input_messages", "gen_ai.prompt") ??
       logged.input ??
       firstOf(attributes, ...INPUT_KEYS, "ai.prompt", "pydantic_ai.all_messages"),
@@ -91,6 +102,20 @@ export function contentOf(attributes: JsonObject): Content {
       logged.output ??
       firstOf(attributes, ...OUTPUT_KEYS),
   };
+}
+
+/**
+ * For the Responses API, OpenLLMetry gives a call the id of its item (`fc_...`), and its result the id of the call
+ * (`call_...`). Without their ids, the results answer the calls in order.
+ */
+function withoutUnmatchedIds(written: Json | undefined): Json | undefined {
+  if (typeof written !== "string" || !written.includes('"fc_')) return written;
+  const messages = decoded(written);
+  const parts = [messages].flat().flatMap((message) => [objectIn(message).parts].flat().map(objectIn));
+  const ids = parts.filter(({ type }) => type === "tool_call").map(({ id }) => id);
+  if (!ids.every((id) => String(id).startsWith("fc_"))) return written;
+  for (const part of parts) if (part.type === "tool_call_response" && !ids.includes(part.id)) part.id = null;
+  return messages;
 }
 
 function aiSdkReply(attributes: JsonObject): Json | undefined {

@@ -1,8 +1,7 @@
 // The input and output files of OpenAI's and Anthropic's batches, which `custom_id` joins.
 import type { JsonObject } from "../../base/json.ts";
-import type { Unread } from "../conversation.ts";
 import { type Body, type Entry, findBody } from "./body.ts";
-import { MIB, Recent } from "./recent.ts";
+import { type Memory, MIB, Recent } from "./recent.ts";
 import { textIn, weightOf } from "./values.ts";
 
 /** A line that has only a request, or only the reply. */
@@ -19,7 +18,11 @@ export function readBatchLine(record: JsonObject): Body | undefined {
 
 export class Batches {
   /** The lines that wait for their other half. Two batches may use the same id. */
-  readonly #waiting = new Recent<unknown, Entry[]>(80 * MIB);
+  readonly #waiting: Recent<unknown, Entry[]>;
+
+  constructor(memory: Memory) {
+    this.#waiting = new Recent(80 * MIB, memory);
+  }
 
   /** Gives the request with its reply, once both have come. */
   add(half: Entry): Entry | undefined {
@@ -36,11 +39,11 @@ export class Batches {
     return { ...reply, request, context, follows, rest: [...rest, ...reply.rest] };
   }
 
-  takeExcess(): (Entry | Unread)[] {
+  takeExcess(): Entry[] {
     return this.#waiting.takeExcess().flat().map(alone);
   }
 
-  takeAll(): (Entry | Unread)[] {
+  takeAll(): Entry[] {
     return this.#waiting.takeAll().flat().map(alone);
   }
 }
@@ -49,8 +52,6 @@ function isRequest({ request }: Entry): boolean {
   return request.length > 0;
 }
 
-/** A reply is not checked without its request, since rules that read the history would find breaches that are none. */
-function alone(half: Entry): Entry | Unread {
-  const problem = `This reply was not checked, since its request was not found. Name the batch's input file too.`;
-  return isRequest(half) ? half : { place: half.place, problem };
+function alone(half: Entry): Entry {
+  return isRequest(half) ? half : { ...half, isLoneReply: true };
 }

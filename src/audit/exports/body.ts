@@ -11,8 +11,6 @@ import { type Found, fieldsOf, firstOf, isBlank, objectIn, pathTo, sessionIn, te
 export const NO_CONVERSATION =
   'This is no conversation. Give an object with "messages" or "input", or a list of messages.';
 
-export const NO_REQUEST = "This seems to be a reply with no request, so it was not checked.";
-
 export type ReadTurns = (turns: readonly Turn[]) => Reading;
 
 export type Body = {
@@ -24,8 +22,12 @@ export type Body = {
   id?: string | number;
   /** The record is one request to a model, so its `id` may not be that of a conversation. */
   isRequest: boolean;
+  /** It names a model, as requests do, but also logs of whole conversations. */
+  namesModel?: boolean;
   /** The request is plain text, and no list of messages. */
   isText?: true;
+  /** The logs lack the request that the reply answers. */
+  isLoneReply?: true;
   session?: string;
   user?: string;
   context?: Json;
@@ -55,7 +57,8 @@ export function findBody(record: Json, path = ""): Body | undefined {
     unread: reply.unread,
     isText: request.isText,
     id: typeof id === "string" || typeof id === "number" ? id : undefined,
-    isRequest: objects.length > 1 || objects.some((object) => ["model", ...REPLY_KEYS].some((key) => key in object)),
+    isRequest: objects.length > 1 || objects.some((object) => REPLY_KEYS.some((key) => key in object)),
+    namesModel: objects.some((object) => "model" in object),
     session: firstIn(
       objects,
       (object) => sessionIn(object) ?? (object.metadata ? sessionIn(objectIn(object.metadata)) : undefined),
@@ -65,6 +68,14 @@ export function findBody(record: Json, path = ""): Body | undefined {
     storedAs: firstIn([...reply.wrappers, ...objects], responseIdOf),
     follows: firstIn(all, storedPartOf),
   };
+}
+
+/** A record that is a provider's response. Nothing less will do, since any log's line may have a `message` or a `text`. */
+export function findLoneReply(record: JsonObject): Body | undefined {
+  if (!Array.isArray(record.choices ?? record.candidates) && record.object !== "response") return undefined;
+  const { turns, rest, unread } = findReply({ value: record, path: "" });
+  if (turns.length === 0) return undefined;
+  return { request: [], reply: timed(turns, startOf(record)), rest, unread, isRequest: true, isLoneReply: true };
 }
 
 function replyBeside(wrappers: readonly Wrapper[]): (Found & { key: string }) | undefined {

@@ -1,13 +1,13 @@
 // Langfuse's observations: one at a time, or as a whole trace.
 import { isObject, type JsonObject } from "../../base/json.ts";
-import { contentOf, kindOf, toolOf } from "./attributes.ts";
-import { type Span, spanOf } from "./span.ts";
+import { contentOf, type IsTool, kindOf, toolNameIn, toolOf } from "./attributes.ts";
+import { type Span, spanOf, unreadableSpan } from "./span.ts";
 import { endOf, startOf } from "./time.ts";
 import { decoded, fieldsOf, isBlank, itemsOf, objectIn, sessionIn, textIn } from "./values.ts";
 
 const TYPES = /^(GENERATION|SPAN|EVENT|AGENT|TOOL|CHAIN|RETRIEVER|EVALUATOR|EMBEDDING|GUARDRAIL)$/;
 
-export function readLangfuse(record: JsonObject, isTool: (name: string) => boolean): Span[] | undefined {
+export function readLangfuse(record: JsonObject, isTool: IsTool): Span[] | undefined {
   if (isObservation(record)) return [readObservation(record, "", isTool)];
   const trace = isObject(record.trace) ? record.trace : record;
   // A download has them in both places, and only those outside the trace have their content.
@@ -18,7 +18,7 @@ export function readLangfuse(record: JsonObject, isTool: (name: string) => boole
     if (isObject(value))
       return readObservation({ ...value, traceId: value.traceId ?? shared.trace ?? null }, path, isTool);
     const problem = "is only an id. Export the observations, or fetch each trace by itself.";
-    return { ...shared, path: "observations", kind: "other", hasFailed: false, calls: [], problem };
+    return unreadableSpan("observations", problem, shared.trace);
   });
   const { input, output } = trace;
   const path = trace === record ? "" : "trace";
@@ -35,12 +35,14 @@ function isObservation(record: JsonObject): boolean {
   return TYPES.test(hasIds || type === "generation" ? type.toUpperCase() : type);
 }
 
-function readObservation(observation: JsonObject, path: string, isTool: (name: string) => boolean): Span {
+function readObservation(observation: JsonObject, path: string, isTool: IsTool): Span {
   // An observation that came in through OpenTelemetry keeps its attributes, which may have what Langfuse did not map.
   const attributes = objectIn(objectIn(observation.metadata).attributes);
   const name = textIn(observation, "name") ?? "";
   const type = String(observation.type).toUpperCase();
-  const isToolRun = type === "TOOL" || kindOf(attributes) === "tool" || (type === "SPAN" && isTool(name));
+  const isGraphNode = objectIn(observation.metadata).langgraph_node === name;
+  const isNamedAsTool = (type === "SPAN" || type === "EVENT") && isTool(toolNameIn(name)) && !isGraphNode;
+  const isToolRun = type === "TOOL" || isNamedAsTool || kindOf(attributes) === "tool";
   const { input, output, context } = observation;
   const common = {
     path,

@@ -6,19 +6,21 @@ import type { Reading, Turn } from "../conversation.ts";
 import { isTurn } from "../forms/index.ts";
 import { decoded, type Found, fieldsOf, firstOf, isBlank, itemsOf, objectIn, textIn } from "./values.ts";
 
-/** Something that looks like a call.  */
+/** Something that looks like a call. */
 export type SeenCall = { path: string; name: string; id?: string; args?: Json };
 
 /** Fields that describe what a model may do, or are the rules' own, and so hold nothing that happened. */
 const DESCRIBES = /(^|\.)(context|tools|functions|tool_?(choice|config|definitions)|response_format|system)$/i;
 const HOLDS_CALLS = /(^|\.)(tool_?calls|function_?call|tool_?use)$/i;
 const REPLY_NAME =
-  /^(?!.*(expected|reference|gold|target|ideal)).*(response|reply|answer|completion|output)(_?text)?$/i;
+  /^(?!.*(expected|reference|gold|target|ideal)).*(response|reply|answer|completion|output|assistant|generat(ed|ion))(_?(text|message))?$/i;
 /** Messages or calls in text that is not JSON: cut short, printed by Python, or streamed. */
 const WRITTEN_OUT = [
   /\brole\\*["']?[=:] ?\\*["'<][\w.: ']{0,30}(user|assistant|model)\b/i,
   /\b(tool_calls|function_call)(=|\\*["']: ?)[[{A-Z]|["']tool_use\\*["']/,
   /^(data: \{|event: \w)/,
+  /^\s*[[{].{0,500}"(object": ?"chat\.completion|type": ?"(human|ai|function_call|tool[-_]call)"|(candidates|generations)": ?\[)/s,
+  /^\[?\w+\(.*\btype='function_call'/s,
 ];
 
 export function isWrittenOut(text: string): boolean {
@@ -68,9 +70,10 @@ function asCall(object: JsonObject, isListedAsCall: boolean): Omit<SeenCall, "pa
   const saysCall =
     isListedAsCall ||
     "toolName" in call ||
-    (!("name" in call) && "input" in call) ||
+    (!("name" in call) && ("input" in call || "parameters" in call)) ||
     /^(tool|function)[-_](use|call)$/.test(String(call.type));
-  const key = ["arguments", "args", "tool_input", "tool_args", ...(saysCall ? ["input"] : [])].find((k) => k in call);
+  const keys = ["arguments", "args", "tool_input", "tool_args", ...(saysCall ? ["input", "parameters"] : [])];
+  const key = keys.find((each) => each in call);
   if (key === undefined && !saysCall) return undefined;
   const id = textIn(object, "call_id", "callId", "toolCallId", "toolUseId", "tool_call_id", "id");
   return { name, id, args: key === undefined ? undefined : objectIn(call[key]) };
@@ -113,6 +116,12 @@ export function findLeftovers(
     return reading.messages.some(isNew) || (value.role === "assistant" && reading.messages.length === 0);
   };
   return candidates.flatMap((part) => {
+    if (
+      part.value === "tool_calls" &&
+      part.path.endsWith("[0].finish_reason") &&
+      callsOf(messages.slice(-1)).length === 0
+    )
+      return [`${part.path}: says that the reply has calls, but none was logged.`];
     const seen = callsIn([part]);
     const missing = seen.length > 0 ? missingCalls(seen, callsOf(messages)) : [];
     if (missing.length > 0) return missing;

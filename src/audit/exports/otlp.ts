@@ -1,7 +1,16 @@
 // OpenTelemetry's spans and log records: as OTLP JSON, or a span at a time as the SDKs' console exporters write them.
 import { isObject, type Json, type JsonObject } from "../../base/json.ts";
-import { contentOf, contentOfEvents, kindOf, rawContentOf, sessionOf, toolOf } from "./attributes.ts";
-import { type Span, spanOf } from "./span.ts";
+import {
+  contentOf,
+  contentOfEvents,
+  type IsTool,
+  kindOf,
+  rawContentOf,
+  sessionOf,
+  toolNameIn,
+  toolOf,
+} from "./attributes.ts";
+import { type Span, spanOf, unreadableSpan } from "./span.ts";
 import { endOf, readTime, startOf } from "./time.ts";
 import { type Found, fieldsOf, firstOf, isBlank, itemsOf, objectIn, pathTo, textIn } from "./values.ts";
 
@@ -12,17 +21,17 @@ const LEVELS = [
   /^(spans|log_?records)$/i,
 ];
 
-export function readOtlp(record: JsonObject): Span[] | undefined {
+export function readOtlp(record: JsonObject, isTool: IsTool): Span[] | undefined {
   const root = { value: record, path: "" };
   if (Object.keys(record).some((key) => LEVELS[0]?.test(key))) {
     const items = LEVELS.reduce(
       (parents: Found[], key) => parents.flatMap((parent) => itemsUnder(parent, key)),
       [root],
     );
-    return items.map((item) => (/records\[\d+\]$/i.test(item.path) ? readLogRecord(item) : readSpan(item)));
+    return items.map((item) => (/records\[\d+\]$/i.test(item.path) ? readLogRecord(item) : readSpan(item, isTool)));
   }
   const isSpan = "attributes" in record && idsOf(record).id !== undefined;
-  return isSpan ? [readSpan(root)] : undefined;
+  return isSpan ? [readSpan(root, isTool)] : undefined;
 }
 
 /** Any other list, or what should be a list and is not, becomes one item that is no span, so that it is reported. */
@@ -35,15 +44,15 @@ function itemsUnder(parent: Found, key: RegExp): Found[] {
   });
 }
 
-function readSpan({ value: span, path }: Found): Span {
-  if (!isObject(span)) return { path, kind: "other", hasFailed: false, calls: [], problem: "is not a span." };
+function readSpan({ value: span, path }: Found, isTool: IsTool): Span {
+  if (!isObject(span)) return unreadableSpan(path, "is not a span.");
   const attributes = attributesOf(span.attributes);
   const events = (Array.isArray(span.events) ? span.events : []).map((event) => eventOf(objectIn(event)));
   const [own, logged] = [contentOf(attributes), contentOfEvents(events)];
   const content = { input: own.input ?? logged.input, output: own.output ?? logged.output };
   const raw = rawContentOf(attributes);
   const name = textIn(span, "name") ?? "";
-  const kind = kindOf(attributes);
+  const kind = kindOf(attributes, isTool(toolNameIn(name)));
   return spanOf({
     ...idsOf(span),
     ...(raw.input && raw.input !== content.input ? { ...raw, copy: content } : content),
@@ -60,7 +69,7 @@ function readSpan({ value: span, path }: Found): Span {
 }
 
 function readLogRecord({ value: record, path }: Found): Span {
-  if (!isObject(record)) return readSpan({ value: record, path });
+  if (!isObject(record)) return unreadableSpan(path, "is not a log record.");
   const event = eventOf(record);
   const content = contentOfEvents([event]);
   const start = readTime(record.timeUnixNano) ?? readTime(record.observedTimeUnixNano);

@@ -1,9 +1,13 @@
 // Matches two records of a conversation where the client did not send its history back just as it was.
+import { combine, hashOf } from "./hash.ts";
 import { callsOf } from "./leftovers.ts";
 import { timeOf } from "./merge.ts";
-import { combine, type Draft, hashOf, hashOfCalls, isReply, isUnique, type Step } from "./steps.ts";
+import { type Draft, firstEndOf, hashOfCalls, isReply, isUnique, type Step } from "./steps.ts";
 
-/** The replies from `start` on, each marked by its call's id or else by the user's words that it answers. */
+/**
+ * The replies from step `start` on. A `mark` finds the same reply in a record with another history: it is a hash of the
+ * reply with its call's id, or else with the user's words that it answers.
+ */
 export function repliesOf({ steps, scope }: Draft, start: number): { mark: number; index: number }[] {
   const replies = [];
   let asked = steps.findLast(({ kind }, i) => i < start && kind === "user")?.hash ?? 0;
@@ -20,7 +24,7 @@ export function repliesOf({ steps, scope }: Draft, start: number): { mark: numbe
 }
 
 /**
- * The first step of `later` that is new, if it goes on from `earlier`, whose last reply is its step `index`.
+ * The first step of `later` that is new, if it goes on from `earlier`. Its step `index` is the last reply of `earlier`.
  * All that it has before must be in `earlier` too, but for a summary in place of the first turns.
  */
 export function continuation(earlier: Draft, later: Draft, index: number): number | undefined {
@@ -28,22 +32,31 @@ export function continuation(earlier: Draft, later: Draft, index: number): numbe
   const shortest = Math.min(earlier.steps.length, later.steps.length) - 1;
   // If one is the start of the other, a model that repeats itself could make them seem to overlap elsewhere too.
   const isStart = earlier.steps[shortest]?.key === later.steps[shortest]?.key;
-  if (isStart || from > later.steps.findIndex(({ end }) => end)) return undefined;
-  let left = from;
-  let sharesId = false;
-  let sharesWords = false;
-  for (let i = earlier.steps.length - 1; i >= 0 && left > 0; i--) {
-    const [old, step] = [earlier.steps[i] as Step, later.steps[left - 1] as Step];
-    if (old.hash === step.hash) {
-      left--;
-      sharesId ||= isUnique(step.callId) && step.callId === old.callId;
-      sharesWords ||= step.kind === "user";
-    } else if (later.steps[left]?.kind !== "answer" || old.kind === "user" || old.kind === "answer") break;
-  }
-  const isAllKnown = later.steps.slice(0, left).every(({ kind }) => kind === "user");
-  if (left > index) return undefined;
-  const isSame = sharesId ? isAllKnown : left === 0 && sharesWords && earlier.hasReplies && later.hasReplies;
+  if (isStart || from > firstEndOf(later.steps)) return undefined;
+  const { unmatched, sharesId, sharesWords } = matchBackwards(earlier.steps, later.steps, from);
+  if (unmatched > index) return undefined;
+  const isSame = sharesId
+    ? later.steps.slice(0, unmatched).every(({ kind }) => kind === "user")
+    : unmatched === 0 && sharesWords && earlier.hasReplies && later.hasReplies;
   return isSame ? from : undefined;
+}
+
+/** Matches the first `length` steps of `later` with the end of `earlier`, and counts those at the start that are left. */
+function matchBackwards(earlier: readonly Step[], later: readonly Step[], length: number) {
+  const match = { unmatched: length, sharesId: false, sharesWords: false };
+  for (let i = earlier.length - 1; i >= 0 && match.unmatched > 0; i--) {
+    const [old, step] = [earlier[i] as Step, later[match.unmatched - 1] as Step];
+    if (old.hash === step.hash) {
+      match.unmatched--;
+      match.sharesId ||= isUnique(step.callId) && step.callId === old.callId;
+      match.sharesWords ||= step.kind === "user";
+      continue;
+    }
+    // A client may keep an answer, and drop the calls and results that led to it.
+    const wasDropped = later[match.unmatched]?.kind === "answer" && (old.kind === "calls" || old.kind === "result");
+    if (!wasDropped) break;
+  }
+  return match;
 }
 
 /** For a draft that ends with several calls: the key that its last step would have with only the first of them. */

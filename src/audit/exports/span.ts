@@ -68,6 +68,10 @@ export function spanOf(recorded: Recorded): Span {
   return span;
 }
 
+export function unreadableSpan(path: string, problem: string, trace?: string): Span {
+  return { path, trace, kind: "other", hasFailed: false, calls: [], problem };
+}
+
 function bodyOf({ input, output = null }: Content, { path, start, end }: Span): Body | undefined {
   const hasInput = !isBlank(decoded(input));
   const body =

@@ -3,15 +3,16 @@ import { canonical, type Json } from "../../base/json.ts";
 import { startsRun } from "../../check/import.ts";
 import { type CallPart, type Part, textOf } from "../../log/messages.ts";
 import type { LoggedMessage } from "../conversation.ts";
+import { combine, hashOf } from "./hash.ts";
 import { callsOf } from "./leftovers.ts";
 
 export type Step = {
   kind: "user" | "answer" | "calls" | "result";
   /** A reply may be several messages. System text and empty messages go with the next step, and are not compared. */
   messages: LoggedMessage[];
-  /** Of what happened in this step. */
+  /** A hash of what happened in this step. */
   hash: number;
-  /** Of this step and all before it. */
+  /** A hash of the draft's scope, this step and all before it. Drafts with the same key are the same up to here. */
   key: number;
   /** The provider's id for the first of the calls, or for the call that a result answers. */
   callId?: string;
@@ -96,6 +97,11 @@ export function hashOfCalls(calls: readonly CallPart[]): number {
   return hashOf(calls.map(({ name, args, unreadable }) => name + (unreadable ?? canonical(args))).join());
 }
 
+/** The index of the step at which the earliest of a draft's records ended. */
+export function firstEndOf(steps: readonly Step[]): number {
+  return steps.findIndex(({ end }) => end);
+}
+
 export function isReply({ kind }: Step): boolean {
   return kind === "answer" || kind === "calls";
 }
@@ -129,31 +135,4 @@ export function messagesOf(steps: readonly Step[]): LoggedMessage[] {
     }
   }
   return all;
-}
-
-/** A 53-bit hash. It is taken of every message of a log, for which one from `node:crypto` is too slow. */
-export function hashOf(text: string, seed = 0): number {
-  let low = seed | 0;
-  let high = (seed / 2 ** 32) ^ text.length;
-  for (let i = 0; i < text.length; i++) {
-    const code = text.charCodeAt(i);
-    low = Math.imul(low ^ code, 0x9e3779b1) ^ (low >>> 15);
-    high = Math.imul(high ^ code, 0x5f356495) ^ (high >>> 13);
-  }
-  return finish(low, high);
-}
-
-export function combine(first: number, second: number): number {
-  return finish(mix(first | 0) + (second | 0), mix((first / 2 ** 32) | 0) + ((second / 2 ** 32) | 0));
-}
-
-function finish(low: number, high: number): number {
-  const mixed = mix(low ^ mix(high));
-  return (mix(high + mixed) >>> 11) * 2 ** 32 + (mixed >>> 0);
-}
-
-function mix(bits: number): number {
-  const once = Math.imul(bits ^ (bits >>> 16), 0x85ebca6b);
-  const twice = Math.imul(once ^ (once >>> 13), 0xc2b2ae35);
-  return twice ^ (twice >>> 16);
 }

@@ -1,13 +1,18 @@
 // Completes a request that leaves out turns which the provider holds.
-import type { Turn, Unread } from "../conversation.ts";
+import type { Turn } from "../conversation.ts";
 import type { Entry } from "./body.ts";
-import { MIB, Recent } from "./recent.ts";
+import { type Memory, MIB, Recent } from "./recent.ts";
 import { weightOf } from "./values.ts";
 
 export class StoredTurns {
-  readonly #turns = new Recent<string, readonly Turn[]>(40 * MIB);
+  readonly #turns: Recent<string, readonly Turn[]>;
   /** The entries that came before what they follow, by its id. */
-  readonly #waiting = new Recent<string, Entry[]>(20 * MIB);
+  readonly #waiting: Recent<string, Entry[]>;
+
+  constructor(memory: Memory) {
+    this.#turns = new Recent(40 * MIB, memory);
+    this.#waiting = new Recent(20 * MIB, memory);
+  }
 
   /** The entries that are whole now: this one, unless it has to wait, and those that were waiting for it. */
   add(entry: Entry): Entry[] {
@@ -27,23 +32,16 @@ export class StoredTurns {
       for (const next of this.#waiting.get(each.storedAs) ?? []) ready.push(next);
       this.#waiting.delete(each.storedAs);
     }
-    this.#turns.takeExcess();
     return ready;
   }
 
-  takeExcess(): Unread[] {
-    return this.#waiting.takeExcess().flat().map(unreadOf);
+  /** Gives the entries that have waited too long. */
+  takeExcess(): Entry[] {
+    this.#turns.takeExcess();
+    return this.#waiting.takeExcess().flat();
   }
 
-  takeAll(): Unread[] {
-    return this.#waiting.takeAll().flat().map(unreadOf);
+  takeAll(): Entry[] {
+    return this.#waiting.takeAll().flat();
   }
-}
-
-/** It is not checked, since rules that read the history would find breaches that are none. */
-function unreadOf({ place, follows }: Entry): Unread {
-  return {
-    place,
-    problem: `This request was not checked, since the turns that it goes on from (${follows}) were not found.`,
-  };
 }

@@ -9,7 +9,6 @@ import { callsIn, callsOf, missingCalls, wordsOf } from "./leftovers.ts";
 import { withoutPath } from "./merge.ts";
 import type { Span } from "./span.ts";
 import type { Draft } from "./steps.ts";
-
 import { addToolRuns, type ToolSpan } from "./tool-runs.ts";
 
 export type PlacedSpan = Span & { log: string; place: string };
@@ -19,6 +18,9 @@ type Above = (span: PlacedSpan) => PlacedSpan[];
 
 const NOT_RECORDED =
   "is a model call whose messages were not recorded. Turn on the capture of content in your tracing.";
+
+const NO_MODEL_CALL =
+  "has an input and an output, but its trace has no model call, so it was not checked. Export the model calls too.";
 
 export function joinTrace(
   all: readonly PlacedSpan[],
@@ -41,6 +43,13 @@ export function joinTrace(
   const joiner = new Joiner(Infinity);
   const sources =
     inner.length > 0 ? inner.filter((span, i) => !isResumed(span.body, inner[i + 1]?.body)) : fullest(spans);
+  if (sources.length === 0 && unread.length === 0)
+    unread.push(
+      ...spans
+        .filter(isExchange)
+        .slice(0, 1)
+        .flatMap((span) => unreadOf(span, NO_MODEL_CALL)),
+    );
   for (const { body, log, place, trace, id } of sources) {
     for (const each of draftsOf({ ...body, log, place, context, session, id: trace ?? id, isRequest: true })) {
       if ("problem" in each) unread.push(each);
@@ -147,6 +156,11 @@ function fullest(spans: readonly PlacedSpan[]): Recorded[] {
   const size = ({ body }: Recorded): number => body.request.length + body.reply.length;
   const withMessages = spans.filter((span): span is Recorded => span.kind === "other" && holdsMessages(span));
   return withMessages.sort((a, b) => size(b) - size(a)).slice(0, 1);
+}
+
+/** Whether this is the top of a trace, and seems to have a question and its answer. */
+function isExchange({ parent, body }: Span): boolean {
+  return parent === undefined && body !== undefined && body.request.length > 0 && body.reply.length > 0;
 }
 
 /** Any span may have text as its input and output, which alone is no sign of a conversation. */

@@ -1,14 +1,13 @@
 // Files with one message on each line: plain, as Claude Code writes them, or as Codex does.
 import { equal, isObject, type Json, type JsonObject, valueAt } from "../../base/json.ts";
-import type { Turn, Unread } from "../conversation.ts";
-import { type Entry, findBody, NO_REQUEST } from "./body.ts";
+import type { Turn } from "../conversation.ts";
+import { type Entry, findBody } from "./body.ts";
 import { callsIn } from "./leftovers.ts";
-import { MIB, Recent } from "./recent.ts";
+import { type Memory, MIB, Recent } from "./recent.ts";
 import { hasRequestKey, isMessage } from "./request.ts";
 import { startOf } from "./time.ts";
 import { fieldsOf, objectIn, sessionIn, textIn, weightOf } from "./values.ts";
 
-const CAPACITY = 64 * MIB;
 /** The types of the lines that come before a transcript's first message. */
 const OPENING =
   /^(summary|file-history-snapshot|queue-operation|system|session(_meta)?|\w+_change|turn_context|event_msg)$/;
@@ -19,13 +18,17 @@ const NOTE =
 type Transcript = Entry & { key: string; name?: string; lineIds: Set<string> };
 
 export class Transcripts {
-  readonly #open = new Recent<string, Transcript>(CAPACITY);
+  readonly #open: Recent<string, Transcript>;
   /** The transcripts that were given up for want of room, and whether that has been reported. */
   readonly #closed = new Recent<string, { isReported: boolean }>(4 * MIB);
   /** Of each log's latest message, and its session. */
   #latest: { log: string; session?: string; transcript?: Transcript } = { log: "" };
   /** What only a line's parent tells: the side chain of a line, and the first id of a session that was resumed. */
   readonly #links = new Recent<string, string>(4 * MIB);
+
+  constructor(memory: Memory) {
+    this.#open = new Recent(64 * MIB, memory);
+  }
 
   /** Whether the record is a message, or another line of a transcript. */
   takes(record: JsonObject, log: string): boolean {
@@ -80,16 +83,16 @@ export class Transcripts {
     return undefined;
   }
 
-  takeExcess(): (Entry | Unread)[] {
+  takeExcess(): Entry[] {
     const taken = this.#open.takeExcess();
     for (const { key } of taken) this.#closed.set(key, { isReported: false }, 100 + weightOf(key));
     if (taken.some((each) => each === this.#latest.transcript)) this.#latest.transcript = undefined;
     this.#closed.takeExcess();
-    return taken.map(finished);
+    return taken.flatMap(entriesOf);
   }
 
-  takeAll(): (Entry | Unread)[] {
-    return this.#open.takeAll().map(finished);
+  takeAll(): Entry[] {
+    return this.#open.takeAll().flatMap(entriesOf);
   }
 
   /** Summaries, events and the like are passed over, unless they show a call that no message has. */
@@ -142,9 +145,14 @@ export class Transcripts {
   }
 }
 
-/** A file of a provider's responses also has a message on each line, but is no conversation. */
-function finished(transcript: Transcript): Entry | Unread {
-  return transcript.request.every(isReply) ? { place: transcript.place, problem: NO_REQUEST } : transcript;
+/** A file of a provider's responses also has a message on each line, but each stands alone. */
+function entriesOf(transcript: Transcript): Entry[] {
+  const { request, log, place, rest } = transcript;
+  if (!request.every(isReply)) return [transcript];
+  return request.map((turn, i) => {
+    const id = turn.path.replace(/^line /, `${log}:`);
+    return { ...emptyBody(), id, log, place, reply: [turn], rest: i === 0 ? rest : [], isLoneReply: true };
+  });
 }
 
 function isReply({ value }: Turn): boolean {

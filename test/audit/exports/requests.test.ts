@@ -58,6 +58,13 @@ describe("a request log", () => {
     ["identical whole conversations", upTo(5, 5, 5), 3, 3],
     ["conversations with ids, one the start of the other", upTo(3, 5).map((each, id) => ({ id, ...each })), 2, 2],
     ["requests with ids", upTo(3, 5).map((each, id) => ({ id, model: "m", ...each })), 1, 1],
+    ["conversations with ids and a model", upTo(2, 4).map((each, id) => ({ id, model: "m", ...each })), 2, 2],
+    [
+      "requests with ids, to which the replies were added",
+      [2, 4].map((id) => ({ id, model: "m", messages: [ask, calling(RANDOM), result(RANDOM), done].slice(0, id) })),
+      1,
+      1,
+    ],
     ["other sessions", upTo(3, 5).map((each, session_id) => ({ session_id, ...each })), 2, 2],
     ["other contexts", upTo(3, 5).map((each, tier) => ({ context: { tier }, ...each })), 2, 2],
     [
@@ -143,6 +150,19 @@ describe("a reply", () => {
     ["as a call in a form of its own", { steps: [{ tool: "refund", input: {} }] }, "steps[0]: has a call of refund"],
     ["in a second choice", { response: { choices: [{ message: done }, { message: calling("k1") }] } }, "choices[1]"],
     ["as Python printed it", { response: "Message(role='assistant', tool_calls=[Call()])" }, "response: is no reply"],
+    ["as Python printed its items", { output: "[Call(name='refund', type='function_call')]" }, "output: is no reply"],
+    [
+      "as a response that is cut short",
+      { output: '{"object":"chat.completion","choices":[{"m' },
+      "output: is no reply",
+    ],
+    ["as items that are cut short", { output: '[{"type":"function_call","na' }, "output: is no reply"],
+    ["as generated text", { generated_text: "I promise." }, "generated_text: seems to hold messages"],
+    [
+      "without the calls that it ended with",
+      { response: { choices: [{ message: assistant(""), finish_reason: "tool_calls" }] } },
+      "says that the reply has calls",
+    ],
     ["as a stream", { response: 'data: {"choices": []}' }, "response: is no reply"],
     ["in an unknown form", { output: { verdict: 1 } }, "output: is no reply"],
   ])("is reported %s, and a policy refuses it", async (_, fields, problem) => {
@@ -150,6 +170,13 @@ describe("a reply", () => {
     expect((await audit(policy, [record])).unread).toEqual([expect.stringContaining(problem)]);
     expect(readMessages(record, policy)).toEqual({ problem: expect.stringContaining(problem) });
   });
+
+  test.each(["<truncated due to size exceeding limit>", "__REDACTED__", "redacted-by-litellm", "[REDACTED]"])(
+    "that was logged as %s is reported",
+    async (output) => {
+      expect((await audit(policy, [{ messages: [ask], output }])).unread).toEqual([expect.stringContaining("masked")]);
+    },
+  );
 
   test("that failed, and fields that only describe, are no fault", async () => {
     const tools = [{ type: "function", function: { name: "refund", parameters: {} } }];
@@ -163,21 +190,57 @@ describe("a reply", () => {
     expect(await audit(policy, [record])).toMatchObject({ ids: ["log1:1"], unread: [] });
   });
 
-  test.each<[string, object]>([
-    ["of a batch", { custom_id: "a", response: { body: { choices: [{ message: calling("k1") }] } } }],
-    ["of Chat Completions", { choices: [{ message: calling("k1") }] }],
-    ["that is a message", calling("k1")],
-    ["after stored turns", { previous_response_id: "resp_1", input: "Yes.", output: calling("k1") }],
-  ])("%s is reported, and not checked, without what came before", async (_, record) => {
-    expect(await audit(policy, [record])).toMatchObject({ calls: 0, unread: [expect.stringContaining("not checked")] });
-  });
-
   test("goes to its own request where two batches use the same id", async () => {
     const request = (text: string) => [{ custom_id: "1", body: { messages: [user(text)] } }];
     const reply = (message: object) => [{ custom_id: "1", response: { body: { choices: [{ message }] } } }];
     const asked = policyOf({ id: "asked", on: "refund", require: 'said("refund")' });
     const found = await audit(asked, request("A refund."), request("Hi."), reply(calling("k1")), reply(done));
     expect(found).toEqual({ ids: ["1", "1"], calls: 1, breaches: [], unread: [] });
+  });
+});
+
+describe("a reply without its request", () => {
+  const response = (message: object) => ({ choices: [{ message }] });
+  const inBatch = (message: object) => ({ custom_id: "a", response: { body: response(message) } });
+  const replies = [calling("k1"), assistant("I promise."), done];
+
+  test.each<[string, (message: object) => object]>([
+    ["in a batch's output", inBatch],
+    ["as a provider's response", response],
+    ["as a message", (message) => message],
+  ])("%s is checked by the rules that need no history", async (_, write) => {
+    expect(await audit(policy, replies.map(write))).toMatchObject({
+      breaches: ["cap at 0", "no-promise at answer"],
+      unread: [],
+    });
+  });
+
+  test.each<object>([
+    { on: "refund", require: 'called("get_order")' },
+    { on: "refund", require: 'said("refund")' },
+    { on: "refund", require: 'input != ""' },
+    { on: "refund", require: "has(context.tier)" },
+    { on: "refund", require: () => false },
+    { call: "get_order" },
+  ])("is not put to the rule %j, which is reported once", async (rule) => {
+    const rules = policyOf({ id: "history", ...rule }, { id: "cap", on: "refund", require: "args.amount <= 500" });
+    expect(await audit(rules, replies.map(inBatch))).toMatchObject({
+      breaches: ["cap at 0"],
+      unread: [expect.stringMatching(/^log1:1: .*what came before: history\./)],
+    });
+  });
+
+  test("is checked and reported where the provider holds the earlier turns", async () => {
+    const record = { previous_response_id: "resp_1", input: "Yes.", output: calling("k1") };
+    expect(await audit(policy, [record])).toMatchObject({
+      breaches: ["cap at 0"],
+      unread: [expect.stringContaining("resp_1")],
+    });
+  });
+
+  test("is not made of any line with a message", async () => {
+    const found = await audit(policy, [{ level: "info", message: "Started." }]);
+    expect(found).toMatchObject({ ids: [], unread: [expect.stringContaining("no conversation")] });
   });
 });
 

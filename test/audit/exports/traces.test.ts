@@ -57,6 +57,40 @@ describe("a trace", () => {
     expect(found).toEqual({ ids: ["t"], calls: 3, breaches: ["within-total at 2"], unread: [] });
   });
 
+  const run = (fields: object) => ({ id: "r", trace_id: "t", run_type: "chain", ...at(1), ...fields });
+  const named = { name: "refund", inputs: refund.input };
+
+  test.each<[string, object, number]>([
+    ["an event", { ...tool(1, "tool:refund", refund.input), type: "EVENT", traceId: "t" }, 1],
+    [
+      "a span of no kind",
+      { name: "refund", traceId: "t", spanId: "s", ...at(1), attributes: { "input.value": '{"amount":50}' } },
+      1,
+    ],
+    ["a traced function", run(named), 1],
+    ["a graph's node", run({ ...named, extra: { metadata: { langgraph_node: "refund" } } }), 0],
+  ])("tells whether %s with a tool's name is a call", async (_, record, calls) => {
+    const found = await audit(policy, [{ ...model(0, [ask], "On it."), traceId: "t" }, record]);
+    expect(found).toMatchObject({ calls, unread: [] });
+  });
+
+  test("gives results to calls that were logged under the ids of their items", async () => {
+    const messages = [
+      ask,
+      { role: "assistant", parts: [{ type: "tool_call", id: "fc_1", name: "get_order", arguments: {} }] },
+      { role: "tool", parts: [{ type: "tool_call_response", id: "call_1", response: '{"total": 90}' }] },
+    ];
+    const metadata = { attributes: { "gen_ai.input.messages": JSON.stringify(messages) } };
+    const found = await trace({ ...model(0, null, replyOf(refund)), metadata });
+    expect(found).toEqual({ ids: ["t"], calls: 2, breaches: [], unread: [] });
+  });
+
+  test("is reported if it has an answer and no model call", async () => {
+    const bare = { id: "u", input: "Hi.", output: "Hello.", observations: [] };
+    const found = await audit(policy, [{ id: "t", observations: [model(0, [ask], "No.")] }, bare]);
+    expect(found.unread).toEqual([expect.stringMatching(/^log1:2: .*no model call/)]);
+  });
+
   test("knows from a span that a call failed", async () => {
     const results = { role: "user", content: [{ type: "tool_result", tool_use_id: "k1", content: '{"total": 90}' }] };
     const failed = { ...tool(1, "get_order", {}), level: "ERROR" };
