@@ -56,7 +56,7 @@ export class Checker {
   async check(proposed: ProposedCall, options: CheckOptions & Served): Promise<Verdict> {
     const { run: id, owner, context, key, granted = [], dryRun, signal, listener } = options;
     const policy = this.policyFor(proposed.tool);
-    const { messages, call } = placeCall(policy, readConversation(policy, options.messages, this.#reading), proposed);
+    const { messages, call } = placeCall(policy, readConversation(policy, options.messages), proposed);
     const reading = { ...this.#reading, readDenial: this.#denials.readerFor(owner) };
     const imported = await importConversation(policy, messages, { ...reading, at: Date.now(), context });
     const { history, events, proposal } = splitAtCall(imported, call.id);

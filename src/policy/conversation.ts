@@ -1,5 +1,4 @@
 // Turns the caller's conversation into the events of a check.
-import type { ReadOptions } from "../audit/forms/index.ts";
 import { readMessages } from "../audit/messages.ts";
 import { BylawError, messageOf } from "../base/errors.ts";
 import { equal, isObject, type Json, toJson, valueAt } from "../base/json.ts";
@@ -14,12 +13,13 @@ import type { ProposedCall } from "./options.ts";
 /** The id of a call that is not in the conversation yet. The reader gives the others `c1`, `c2` and so on. */
 const NEW_CALL = "call_1";
 
-export function readConversation(policy: Policy, given: unknown = [], options?: ReadOptions): readonly Message[] {
+/** `answer` is the text that is being checked, if any. */
+export function readConversation(policy: Policy, given: unknown = [], answer?: string): readonly Message[] {
   const log = asJson(given);
   const stored = ["previous_response_id", "conversation"].find((key) => valueAt(log, ["input"]) && valueAt(log, [key]));
   if (stored)
     throw unreadable(`With "${stored}", rules would miss what the provider holds. Give the whole conversation.`);
-  const read = readMessages(log, policy, { ...options, isLive: true });
+  const read = readMessages(log, policy, { isLive: true, answer });
   if ("problem" in read) throw unreadable(read.problem);
   return read.messages;
 }

@@ -406,6 +406,10 @@ test.each<[unknown, string]>([
   ],
   [{ ...assistant(""), name: "refund", arguments: {} }, "messages[1]: holds calls"],
   [{ ...result("ok"), tool_responses: [{}] }, "messages[1].tool_responses: holds calls"],
+  [
+    { kind: "request", parts: [{ part_kind: "tool-return", tool_name: "refund", body: "ok" }] },
+    "messages[1].parts[0].body: is not a field",
+  ],
   [result("ok"), "messages[1]: this result answers no call"],
   [user(RESPONSE), "messages[1]: its <tool_response> cannot be read as the result of a call"],
   [{ type: "item_reference", id: "i" }, "messages[1]: only refers to messages that the provider holds"],

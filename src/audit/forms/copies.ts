@@ -60,7 +60,10 @@ export function holdsCalls(value: unknown): boolean {
 /** For a part of an unknown type. */
 export function mayBeCall(part: Field): boolean {
   const words = [part.at("type").text(), ...Object.keys(part.object())];
-  return words.some((word) => /tool|call|function|action|result|^name$/i.test(word)) || holdsCalls(part.value);
+  return (
+    words.some((word) => /tool|call|function|action|result|^(name|response|output)$/i.test(word)) ||
+    holdsCalls(part.value)
+  );
 }
 
 export function isNamedForCalls({ key, value }: Field): boolean {

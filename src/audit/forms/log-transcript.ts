@@ -126,7 +126,7 @@ export class LogTranscript extends Transcript {
       super.text(text, phase);
       return;
     }
-    // A report ends a live conversation, so there a text that ends as a sentence is taken to be only about calls.
+    // A policy throws on any report. So for a policy, a text that ends as a sentence only talks about a call.
     if (!this.options.isLive || !ENDS_A_SENTENCE.test(prose.trimEnd())) {
       if (hasMarkup(prose)) this.report(this.#turn, UNREAD_MARKUP);
       else if (!this.hasNativeCalls && hasBareCall(this.#policy.names, prose)) this.#bareCalls.push(this.#turn);

@@ -1,7 +1,7 @@
 // Pydantic AI's own history, as `all_messages_json()` writes it.
 import type { Field } from "../../models/server/field.ts";
 import { readCall } from "./calls.ts";
-import { quote, readId } from "./fields.ts";
+import { quote, readId, valueIn } from "./fields.ts";
 import type { Form, Piece, Reader } from "./form.ts";
 import { readValue } from "./results.ts";
 import { writeMessage } from "./write.ts";
@@ -64,7 +64,8 @@ function readPart(part: Field): Piece[] {
     case "retry-prompt": {
       const of = { id: readId(part.at("tool_call_id")), name: part.at("tool_name").text() };
       const isError = kind === "retry-prompt" || (part.at("outcome").value ?? "success") !== "success";
-      return [{ type: "result", source: part, ...of, content: readValue(part.at("content")), isError }];
+      const content = readValue(valueIn(part, ["content"], ["timestamp", "outcome", "provider_details"]));
+      return [{ type: "result", source: part, ...of, content, isError }];
     }
     default:
       return part.at("part_kind").refuse(`${quote(kind)} is no kind of part that Bylaw reads.`);
