@@ -215,6 +215,9 @@ function choiceOf(event: JsonObject): Json[] {
 
 /** An event leaves out the content unless that is set to be recorded. */
 function eventMessage(role: string, { content = null, tool_calls, id, name }: JsonObject): JsonObject {
+  // Google's ADK logs a mark in place of the content, or else a whole message of Gemini's, with its own role.
+  if (content === "<elided>") return { role, content: null };
+  if (isObject(content) && "parts" in content) return content;
   const list = role === "tool" ? null : decoded(content);
   return {
     role,

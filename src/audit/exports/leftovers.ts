@@ -86,11 +86,16 @@ export function callsOf(messages: readonly Message[]): CallPart[] {
 /** The sentences for the calls that `known` lacks. */
 export function missingCalls(seen: readonly SeenCall[], known: readonly CallPart[]): string[] {
   const isKnown = ({ name, id, args }: SeenCall): boolean =>
-    known.some((call) => call.name === name && (!args || equal(args, call.args) || (id && id === call.providerId)));
+    known.some((call) => isNamed(call, name) && (!args || equal(args, call.args) || (id && id === call.providerId)));
   const missing = new Map(seen.filter((call) => !isKnown(call)).map((call) => [call.name, call.path]));
   return [...missing].map(
     ([name, path]) => `${path}: has a call of ${abbreviate(name, 60)} that no message has, so it was not checked.`,
   );
+}
+
+/** A model knows an MCP server's tool as `mcp__server__tool` or the like, and Codex's events leave out the server. */
+function isNamed(call: CallPart, name: string): boolean {
+  return call.name === name || call.name.endsWith(`__${name}`) || call.name.endsWith(`.${name}`);
 }
 
 /** A sentence for each of `parts` that holds calls or messages which `messages` lacks. A copy of those is no fault. */

@@ -74,7 +74,10 @@ function readLogRecord({ value: record, path }: Found): Span {
   const content = contentOfEvents([event]);
   const start = readTime(record.timeUnixNano) ?? readTime(record.observedTimeUnixNano);
   const kind = content.input || content.output ? "event" : "other";
-  return spanOf({ ...idsOf(record), ...content, path, kind, start, hasFailed: false, rest: fieldsOf(event, path) });
+  const { trace, id } = idsOf(record);
+  // A record has the id of the span that it was logged in, and must not be taken for that span.
+  const ids = kind === "event" ? { trace, id } : { trace };
+  return spanOf({ ...ids, ...content, path, kind, start, hasFailed: false, rest: fieldsOf(event, path) });
 }
 
 function idsOf(span: JsonObject): Pick<Span, "trace" | "id" | "parent"> {

@@ -26,7 +26,7 @@ const KEYS = [
 /** Under these, plain text is what a user wrote. */
 const TAKES_TEXT = ["input", "inputs", "contents", "prompt", "prompts"];
 /** Some tracers write all of a request's messages as one text, of which the user wrote only a part. */
-const DIALOGUE = /^(system|human|user): .*\n(ai|assistant|tool): /is;
+const DIALOGUE = /^(system|developer|human|user): .*\n(ai|assistant|tool): /is;
 const MAX_WRAPPERS = 5;
 
 /** Whether a value is one message, and not a record that has a `role` or a `call_id` beside its request. */

@@ -64,7 +64,7 @@ export function spanOf(recorded: Recorded): Span {
   if (kind !== "other" && !span.body && !isBlank(decoded(input)))
     span.problem = "is a model call whose input is in no known form.";
   if (kind === "other") span.last = lastMessageIn({ value: output, path: pathTo(path, "output") });
-  span.calls = callsIn(kind === "other" ? [...fieldsOf({ input, output }, path), ...rest] : rest);
+  span.calls = callsIn(kind === "other" || !span.body ? [...fieldsOf({ input, output }, path), ...rest] : rest);
   return span;
 }
 

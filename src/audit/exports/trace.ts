@@ -30,6 +30,7 @@ export function joinTrace(
   const spans = merged(all).sort((a, b) => (a.start ?? 0) - (b.start ?? 0));
   const byId = new Map(spans.map((span) => [span.id, span]));
   const above: Above = (span) => ancestorsOf(span, byId);
+  for (const span of spans) if (isPoorerCopy(span, above)) dropRequest(span);
   // A framework's span for a model call may have the client's inside it, or one for each step of a loop.
   const recorded = spans.filter((span): span is Recorded => span.kind === "model" && hasRequest(span));
   const outer = new Set(recorded.flatMap(above));
@@ -85,6 +86,19 @@ function leftoversIn(spans: readonly PlacedSpan[], messages: readonly Message[],
 
 function unreadOf({ place, path }: PlacedSpan, problem: string | undefined): Unread[] {
   return problem === undefined ? [] : [{ place, problem: path ? `${path}: ${problem}` : `This ${problem}` }];
+}
+
+/** Whether a model call has its request only as text, or in no known form, inside a span that has it as messages. */
+function isPoorerCopy(span: PlacedSpan, above: Above): boolean {
+  if (span.kind !== "model" || !(span.problem || span.body?.isText)) return false;
+  return above(span).some(
+    (outer) => outer.kind === "model" && hasRequest(outer) && !outer.body.isText && outer.body.reply.length > 0,
+  );
+}
+
+function dropRequest(span: PlacedSpan): void {
+  span.problem = undefined;
+  if (span.body) span.body.request = [];
 }
 
 /** What is missing from a model call's span, unless one of `recorded` is of the same call. */

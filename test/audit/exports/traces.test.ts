@@ -74,6 +74,14 @@ describe("a trace", () => {
     expect(found).toMatchObject({ calls, unread: [] });
   });
 
+  test("keeps a tool's span in which something was logged", async () => {
+    const ids = { traceId: "t", spanId: "s" };
+    const attributes = { "gen_ai.tool.name": "refund", "gen_ai.tool.call.arguments": refund.input };
+    const logs = { resourceLogs: [{ scopeLogs: [{ logRecords: [{ ...ids, body: { stringValue: "Paying." } }] }] }] };
+    const records = [{ ...model(0, [ask], "On it."), traceId: "t" }, { ...ids, ...at(1), attributes }, logs];
+    expect(await audit(policy, records)).toMatchObject({ breaches: ["within-total at 0"], unread: [] });
+  });
+
   test("gives results to calls that were logged under the ids of their items", async () => {
     const messages = [
       ask,
@@ -107,6 +115,42 @@ describe("a trace", () => {
     expect(await trace(model(0, { prompt: ask.content }, [look]), inner)).toMatchObject({
       ids: ["t"],
       calls: 1,
+      unread: [],
+    });
+  });
+
+  test.each(["user: A refund, please.", "user: Hi.\nassistant: None\nuser: A refund, please."])(
+    "reads the outer of two spans of a model call where the inner has only the text %j",
+    async (text) => {
+      const inner = { ...model(1, text, "None"), parentObservationId: "m0" };
+      expect(await trace(model(0, [ask], replyOf(look)), inner)).toMatchObject({ ids: ["t"], calls: 1, unread: [] });
+    },
+  );
+
+  const gemini = [
+    { role: "user", parts: [{ function_call: null, text: ask.content }] },
+    { role: "model", parts: [{ function_call: { name: "refund", args: refund.input }, text: null }] },
+  ];
+
+  test.each([
+    ["whole messages", gemini],
+    ["no content", ["<elided>", "<elided>"]],
+  ])("of Google's ADK is read where its events have %s", async (_, [said, reply]) => {
+    const ids = (spanId: string) => ({ traceId: "t", spanId, ...at(0) });
+    const attributes = {
+      "gen_ai.request.model": "m",
+      "gcp.vertex.agent.llm_request": { contents: [gemini[0]] },
+      "gcp.vertex.agent.llm_response": { content: gemini[1] },
+    };
+    const events = [
+      { name: "gen_ai.user.message", attributes: { content: said } },
+      { name: "gen_ai.choice", attributes: { content: reply } },
+    ];
+    const inner = { ...ids("in"), parentSpanId: "out", attributes: { "gen_ai.request.model": "m" }, events };
+    expect(await audit(policy, [{ ...ids("out"), attributes }, inner])).toEqual({
+      ids: ["t"],
+      calls: 1,
+      breaches: ["within-total at 0"],
       unread: [],
     });
   });
@@ -255,6 +299,16 @@ describe("a coding agent's transcript", () => {
       breaches: [],
       unread: [],
     });
+  });
+
+  test("knows an MCP call in an event that leaves out the server's name", async () => {
+    const event = (amount: number) => ({
+      type: "event_msg",
+      payload: { type: "mcp_tool_call_end", invocation: { server: "shop", tool: "refund", arguments: { amount } } },
+    });
+    const lines = [line("1", ask), line("2", replyOf({ ...refund, name: "mcp__shop__refund" }))];
+    expect((await audit(asked, [...lines, event(50)])).unread).toEqual([]);
+    expect((await audit(asked, [...lines, event(51)])).unread).toHaveLength(1);
   });
 
   test("reports a call that only another kind of line has", async () => {
