@@ -94,7 +94,7 @@ export function contentOf(attributes: JsonObject): Content {
       firstOf(attributes, "ai.prompt.messages", "gcp.vertex.agent.llm_request") ??
       flattened("llm.input_messages", "gen_ai.prompt") ??
       logged.input ??
-      firstOf(attributes, ...INPUT_KEYS, "ai.prompt", "pydantic_ai.all_messages"),
+      firstOf(attributes, "llm.prompts", ...INPUT_KEYS, "ai.prompt", "pydantic_ai.all_messages"),
     output:
       firstOf(attributes, "gen_ai.output.messages", "gcp.vertex.agent.llm_response") ??
       aiSdkReply(attributes) ??

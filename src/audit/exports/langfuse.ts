@@ -65,5 +65,6 @@ function readObservation(observation: JsonObject, path: string, isTool: IsTool):
     input: isBlank(decoded(input)) ? mapped.input : input,
     output: isBlank(output) ? mapped.output : output,
   };
-  return spanOf({ ...common, ...own, kind, copy: kind === "model" ? mapped : undefined });
+  const copy = mapped.input === undefined ? mapped : { ...mapped, output: mapped.output ?? output };
+  return spanOf({ ...common, ...own, kind, copy: kind === "model" ? copy : undefined });
 }

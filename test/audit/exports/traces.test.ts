@@ -74,6 +74,12 @@ describe("a trace", () => {
     expect(found).toMatchObject({ calls, unread: [] });
   });
 
+  test("reads a prompt from the attributes where the input is a function's arguments", async () => {
+    const metadata = { attributes: { "llm.prompts": [ask.content] } };
+    const found = await trace({ ...model(0, { args: [ask.content] }, replyOf(refund)), metadata });
+    expect(found).toMatchObject({ breaches: ["within-total at 0"], unread: [] });
+  });
+
   test("keeps a tool's span in which something was logged", async () => {
     const ids = { traceId: "t", spanId: "s" };
     const attributes = { "gen_ai.tool.name": "refund", "gen_ai.tool.call.arguments": refund.input };
