@@ -17,7 +17,7 @@ export function describeFailure({ test, verdict, problems, passed }: TestResult)
   return [
     oneLine(`Expected ${describeExpected(test.expect)}, but it was ${describeVerdict(verdict)}.`),
     ...(verdict.problem ? [oneLine(verdict.problem)] : []),
-    ...breaches.flatMap(describeBreach),
+    ...breaches.flatMap((breach) => describeBreach(breach, verdict)),
     ...(verdict.outcome === "invalid" ? [] : silent.flatMap((rule) => describeSilent(rule, verdict))),
   ];
 }
@@ -54,8 +54,16 @@ function list(rules: string | readonly string[]): string {
   return [...new Set([rules].flat())].join(", ") || "no rule";
 }
 
-function describeBreach({ rule, message, test, saw, error }: Breach): string[] {
-  return section(rule, [["message", message], ["test", test], ...sawRows(saw), ["error", error]]);
+/** A rule that asks a person has no test, so its `when` is shown. */
+function describeBreach({ rule, message, test, saw, error }: Breach, { examined }: Verdict): string[] {
+  const asking = test === undefined ? examined.find(({ guard }) => guard.id === rule) : undefined;
+  return section(rule, [
+    ["message", message],
+    ["test", test],
+    ["when", asking?.guard.when?.text],
+    ...sawRows(saw ?? asking?.frame.saw()),
+    ["error", error],
+  ]);
 }
 
 /** For a rule that the test names, and that had no part in the verdict. */

@@ -1,4 +1,5 @@
 import { agent } from "bylaw";
+import { sqlite } from "bylaw/sqlite";
 import { scripted } from "bylaw/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -283,6 +284,11 @@ test("a failure shows what was read, and a long expression keeps its value", asy
   );
 });
 
+test("a failure shows why a call was held", async () => {
+  const { failure } = await tryOne([{ when: "args.amount > 9", approve: true }], `${REFUND}, expect: allowed`);
+  expect(failure).toContain("a\n  when  args.amount > 9\n  saw   args.amount = 50");
+});
+
 test("tests share no counts, and the rules that none of them names are listed", async () => {
   const rules = [
     { id: "once", limit: { max: 1 } },
@@ -320,7 +326,7 @@ test("a guard with inherit is tested on a sub-agent's tool, and reads a stored s
   expect(results.map(({ failure }) => failure)).toEqual(["", ""]);
 
   const model = scripted([{ calls: [{ tool: "clerk", args: { input: "Pay." } }, { tool: "wire" }] }, "Done."]);
-  const bot = agent({ model, ...desk });
+  const bot = agent({ model, ...desk, store: sqlite(":memory:") });
   const { id } = await bot.run("Go", { thread: "t" });
   const {
     agent: { policy },
@@ -332,6 +338,8 @@ test("a guard with inherit is tested on a sub-agent's tool, and reads a stored s
     yaml: expect.stringContaining("denied: once"),
     failure: [],
   });
+  const [inner] = storedChecks(await store.read(`${id}.call_1`), `${id}.call_1`, "call_1");
+  expect((await testOf("t", inner, options)).call).toEqual({ tool: "pay" });
 });
 
 describe("a faulty file", () => {

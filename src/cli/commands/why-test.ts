@@ -16,13 +16,15 @@ export async function whyTest(
   { db, file }: { db?: string; file?: string },
 ): Promise<number> {
   keepStdoutForAnswers();
-  const { id, step, stored } = await withStore(db, async (store) => {
+  const { id, parent, step, stored } = await withStore(db, async (store) => {
     const { timeline, step } = await findCall(store, run, path.trim(), db);
-    const { id, thread } = await findRun(store, timeline.id as string, db);
-    return { id, step, stored: await store.read(thread) };
+    const { id, parent, thread } = await findRun(store, timeline.id as string, db);
+    return { id, parent, step, stored: await store.read(thread) };
   });
   const source = stored.filter((event) => event.type === "run.started").find((event) => event.run === id)?.source;
   const agentFile = file ?? (source && shortPath(source.file));
+  if (!agentFile && parent !== undefined)
+    throw usageError(`${id} is a sub-agent's run. Name its file with --file, or its parent's for an inherited guard.`);
   if (!agentFile) throw usageError(`${id} was not started from an agent file. Name the one to test with --file.`);
   const rules = await readRules(agentFile, { now: Date.now() });
 

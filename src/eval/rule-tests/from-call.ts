@@ -115,7 +115,7 @@ class StepWriter {
 
   tested(): TestedCall {
     const { call, expect } = this.#past;
-    const isUnknown = !this.#options.policy.tools.has(call.tool);
+    const isUnknown = !this.#declared.includes(call.tool);
     const part = call.reply?.parts?.filter((each) => each.type === "call").find(({ id }) => id === call.id);
     return {
       tool: call.tool,
