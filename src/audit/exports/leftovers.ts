@@ -12,6 +12,8 @@ export type SeenCall = { path: string; name: string; id?: string; args?: Json };
 /** Fields that describe what a model may do, or are the rules' own, and so hold nothing that happened. */
 const DESCRIBES = /(^|\.)(context|tools|functions|tool_?(choice|config|definitions)|response_format|system)$/i;
 const HOLDS_CALLS = /(^|\.)(tool_?calls|function_?call|tool_?use)$/i;
+/** A model's settings look like a call: `{ name, parameters }`. */
+const NAMES_MODEL = /(model|llm)\w*$/i;
 const REPLY_NAME =
   /^(?!.*(expected|reference|gold|target|ideal)).*(response|reply|answer|completion|output|assistant|generat(ed|ion))(_?(text|message))?$/i;
 /** Messages or calls in text that is not JSON: cut short, printed by Python, or streamed. */
@@ -45,7 +47,7 @@ function search(found: Found, visit: (found: Found) => boolean): void {
 export function callsIn(parts: readonly Found[]): SeenCall[] {
   const calls: SeenCall[] = [];
   const visit = ({ value, path }: Found): boolean => {
-    const call = isObject(value) && asCall(value, HOLDS_CALLS.test(path.replace(/\[\d+\]$/, "")));
+    const call = isObject(value) && asCall(value, path);
     if (call) calls.push({ path, ...call });
     return Boolean(call);
   };
@@ -63,12 +65,13 @@ export function lastMessageIn(part: Found): Found | undefined {
   return last;
 }
 
-function asCall(object: JsonObject, isListedAsCall: boolean): Omit<SeenCall, "path"> | undefined {
+function asCall(object: JsonObject, path: string): Omit<SeenCall, "path"> | undefined {
   const call = isObject(object.function) ? object.function : object;
-  const name = textIn(call, "name", "toolName", "tool_name", "tool");
+  const name = textIn(call, "name", "toolName", "tool_name", "tool", "function");
   if (name === undefined) return undefined;
   const saysCall =
-    isListedAsCall ||
+    HOLDS_CALLS.test(path.replace(/\[\d+\]$/, "")) ||
+    (hasArguments(call) && !NAMES_MODEL.test(path)) ||
     "toolName" in call ||
     (!("name" in call) && ("input" in call || "parameters" in call)) ||
     /^(tool|function)[-_](use|call)$/.test(String(call.type));
@@ -77,6 +80,12 @@ function asCall(object: JsonObject, isListedAsCall: boolean): Omit<SeenCall, "pa
   if (key === undefined && !saysCall) return undefined;
   const id = textIn(object, "call_id", "callId", "toolCallId", "toolUseId", "tool_call_id", "id");
   return { name, id, args: key === undefined ? undefined : objectIn(call[key]) };
+}
+
+/** A tool's definition has `parameters` too, but also a description, or a schema there. */
+function hasArguments({ parameters, description }: JsonObject): boolean {
+  if (description !== undefined || !isObject(parameters)) return false;
+  return Object.keys(parameters).length > 0 && !("type" in parameters || "properties" in parameters);
 }
 
 export function callsOf(messages: readonly Message[]): CallPart[] {

@@ -131,6 +131,7 @@ describe("a reply", () => {
     ["as blocks", { response: [{ type: "text", text: "I promise." }] }],
     ["with no role", { completion: { content: "I promise." } }],
     ["as choices beside the request", { choices: [{ message: assistant("I promise.") }] }],
+    ["beside a model's settings", { output: "I promise.", model: { name: "m", parameters: { temperature: 0 } } }],
     ["as JSON text twice over", { output: JSON.stringify(JSON.stringify(assistant("I promise."))) }],
   ])("is read %s", async (_, fields) => {
     expect(await audit(policy, [{ messages: [ask], ...fields }])).toMatchObject({
@@ -148,6 +149,8 @@ describe("a reply", () => {
       "extra.raw.tool_calls[0]: has a call of refund",
     ],
     ["as a call in a form of its own", { steps: [{ tool: "refund", input: {} }] }, "steps[0]: has a call of refund"],
+    ["as a call with parameters", { did: { name: "refund", parameters: { amount: 9 } } }, "did: has a call of refund"],
+    ["as a function's name", { did: { function: "refund", arguments: {} } }, "did: has a call of refund"],
     ["in a second choice", { response: { choices: [{ message: done }, { message: calling("k1") }] } }, "choices[1]"],
     ["as Python printed it", { response: "Message(role='assistant', tool_calls=[Call()])" }, "response: is no reply"],
     ["as Python printed its items", { output: "[Call(name='refund', type='function_call')]" }, "output: is no reply"],
