@@ -73,9 +73,10 @@ function asksAsMuch(now: Keyed, was: Keyed): boolean {
 
 /** Strictest first. A refusal stands alone, since what else the rules say of the call changes nothing. */
 function rulingsOf({ invalid, outcomes }: Check): Keyed[] {
-  const rulings = outcomes.flatMap(({ status, ...rest }): Keyed[] =>
-    status === "passed" || status === "skipped" || status === "unreached" ? [] : [{ verdict: status, ...rest }],
-  );
+  const rulings = outcomes.flatMap(({ status, warnOnly, ...rest }): Keyed[] => {
+    const isSilent = status === "passed" || status === "skipped" || status === "unreached";
+    return isSilent || warnOnly ? [] : [{ verdict: status, ...rest }];
+  });
   if (invalid) rulings.push({ verdict: "invalid", message: invalid.message });
   const refusals = rulings.filter(({ verdict }) => FATES[verdict] === "denied");
   const strictness = ({ verdict }: Ruling): number => VERDICTS.indexOf(verdict);

@@ -23,6 +23,8 @@ export type Outcome = Partial<Breach> & {
   owed?: { call: number | null; tool: string };
   /** For an approval: who must give it. */
   quorum?: Quorum;
+  /** For a rule that is undecided or unjudged: whether it could at most warn. */
+  warnOnly?: boolean;
 };
 
 /** One call or answer, and the outcome of every rule on it. */
@@ -47,18 +49,20 @@ export function findingsIn({ call, tool, outcomes }: Check): Finding[] {
   });
 }
 
+const LACKING = { judge: "unjudged", fact: "undecided" } as const;
+
 /** `guards` are all those on the call or answer, in the order that it meets them. */
 export function guardOutcomes(guards: readonly Guard[], verdict: Remarks & { breach?: Breach }): Outcome[] {
   const { examined, warnings, undecided, breach } = verdict;
   const denier = guards.findIndex(({ id }) => id === breach?.rule);
   const outcomes = guards.map((guard, i): Outcome => {
-    const rule = guard.id;
+    const { id: rule, warnOnly } = guard;
     const warning = warnings.find((each) => each.rule === rule);
     const open = undecided.find((each) => each.rule === rule);
     const applies = examined.find((each) => each.guard === guard)?.applies;
     if (breach && i === denier) return { status: "denied", ...breach };
     if (warning) return { status: "warned", ...warning };
-    if (open) return { rule, status: open.lacks === "judge" ? "unjudged" : "undecided", message: open.message };
+    if (open) return { rule, status: LACKING[open.lacks], message: open.message, warnOnly };
     if (applies === false) return { rule, status: "skipped" };
     if (!applies || (breach && i > denier)) return { rule, status: "unreached" };
     if (guard.kind === "confirm") return { rule, status: "held", message: "It needs the user's confirmation." };

@@ -146,7 +146,7 @@ class ThreadAuditor {
 /** A call that never ran counts towards limits only if this policy would have let it run with nobody asked. */
 function isCounted({ started, outcome, ended }: CallState, { outcomes }: Check): boolean {
   if (started) return ended?.releases === undefined;
-  return outcome !== "cancelled" && !outcomes.some(({ status }) => UNSETTLED.includes(status));
+  return outcome !== "cancelled" && !outcomes.some(({ status, warnOnly }) => UNSETTLED.includes(status) && !warnOnly);
 }
 
 const UNSETTLED: readonly Status[] = ["held", "undecided", "unjudged"];

@@ -26,6 +26,8 @@ async function checksUnder(rules: object[]) {
 test.each<[string, object[], object[]]>([
   ["allowed: denied ban, warned ban", [BAN, JUDGE], [{ ...BAN, mode: "warn" }, JUDGE]],
   ["allowed: unjudged judge, allowed", [JUDGE], []],
+  ["allowed: unjudged judge, allowed", [JUDGE], [{ ...JUDGE, mode: "warn" }]],
+  ["allowed: undecided fact, allowed", [FACT], [{ ...FACT, mode: "warn" }]],
   ["allowed: undecided fact, allowed", [FACT], []],
   ["looser: denied ban, held ask", [BAN], [ask()]],
   ["looser: denied ban, undecided fact", [BAN], [FACT]],
