@@ -1,5 +1,6 @@
 // Puts a policy to the calls and answers of a stored thread. As in an audit, the history stays as it was stored. Unlike a
 // replay, it therefore goes on past a verdict that has changed.
+
 import { inheritanceFor, withInherited } from "../check/inherit.ts";
 import { type Policy, toolOf, withClientTool } from "../check/policy.ts";
 import type { Ports } from "../check/ports.ts";
@@ -10,7 +11,7 @@ import type { LogEvent, RunStarted } from "../log/events.ts";
 import { answeringReply } from "../log/run-state.ts";
 import { isDirect } from "../log/summary.ts";
 import { Thread } from "../log/thread.ts";
-import { redactEvent } from "../redact/events.ts";
+import { redactLog } from "../redact/events.ts";
 import { subAgentOf, subRunId } from "../run/sub-agent.ts";
 import type { Store } from "../stores/store.ts";
 import { checkPastAnswer, checkPastCall } from "./checks.ts";
@@ -36,9 +37,7 @@ export async function auditThread(name: string, options: StoredOptions): Promise
 }
 
 async function auditLog(stored: readonly LogEvent[], options: StoredOptions): Promise<StoredCheck[]> {
-  const { redactor } = options.policy;
-  // The run may be older than the agent's `redact`.
-  const log = redactor ? stored.map((event) => redactEvent(redactor, event)) : stored;
+  const log = redactLog(options.policy.redactor, stored);
   const auditor = new ThreadAuditor(log, options);
   for (const event of log) await auditor.apply(event);
   await auditor.checkCalls();

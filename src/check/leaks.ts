@@ -16,7 +16,7 @@ export const RUNTIME_WORDS = [VOICE, LOOK_UP_NOW];
 const RESULT_MARKUP = /(?<!`)<tool_response>/;
 /** Markup in backticks is being explained, and not used. */
 const QUOTED_MARKUP = /`<tool_call>[^`\n]{0,1000}`/g;
-const CODE_BLOCK = /```.*?(?:```|$)/gs;
+export const CODE_BLOCK = /```.*?(?:```|$)/gs;
 /** A name that has a description after it belongs to a tool's definition. */
 const NAME_FIELD =
   /["'](?:name|tool|tool_name|function|action)["']\s{0,16}:\s{0,16}["'](?:functions\.)?([\w.-]{1,64})["'](?!,\s{0,16}["']description)/g;

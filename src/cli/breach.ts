@@ -3,11 +3,12 @@ import type { Difference } from "../audit/differences.ts";
 import type { Breach } from "../log/events.ts";
 import { fit, fitPair, json, oneLine, out } from "./terminal.ts";
 
-const MAX_COLUMNS = 200;
+export const MAX_COLUMNS = 200;
 /** The last values that a rule read are those that decided it. */
 const VALUES_SHOWN = 4;
 
-function room(indent: number): number {
+/** The columns that are left for a line of a report. */
+export function room(indent: number): number {
   return Math.min(out.columns, MAX_COLUMNS) - indent;
 }
 

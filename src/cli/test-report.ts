@@ -1,10 +1,12 @@
 // The result of a rule test, as lines of plain text.
+
 import type { JsonObject } from "../base/json.ts";
 import type { Expectation } from "../eval/rule-tests/format.ts";
 import { rulesIn, type TestResult } from "../eval/rule-tests/run.ts";
 import type { Verdict } from "../eval/rule-tests/verdict.ts";
 import type { Breach } from "../log/events.ts";
-import { fit, fitPair, json, oneLine, out, table } from "./terminal.ts";
+import { MAX_COLUMNS, room } from "./breach.ts";
+import { fit, fitPair, json, oneLine, table } from "./terminal.ts";
 
 type Row = readonly [label: string, text: string | undefined];
 
@@ -82,15 +84,10 @@ function describeSilent(rule: string, { examined, undecided }: Verdict): string[
 }
 
 function sawRows(saw: JsonObject = {}): Row[] {
-  return Object.entries(saw).map(([label, value]) => ["saw", fitPair(oneLine(label), json(value), room())]);
+  return Object.entries(saw).map(([label, value]) => ["saw", fitPair(oneLine(label), json(value), room(INDENT))]);
 }
 
-const MAX_COLUMNS = 200;
 const INDENT = 17;
-
-function room(): number {
-  return Math.min(out.columns, MAX_COLUMNS) - INDENT;
-}
 
 function section(title: string, rows: readonly Row[]): string[] {
   const cells = rows.flatMap(([label, text]) => (text ? [[`  ${label}`, label === "saw" ? text : oneLine(text)]] : []));

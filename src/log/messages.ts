@@ -87,6 +87,13 @@ export function textOf(parts: readonly AnyPart[]): string {
   return text || commentary;
 }
 
+/** The calls in all the replies, in order. */
+export function callsOf(messages: readonly Message[]): CallPart[] {
+  return messages.flatMap((each) =>
+    each.role === "assistant" ? each.parts.filter((part) => part.type === "call") : [],
+  );
+}
+
 /** Whether a reply has commentary, but neither an answer nor a call. */
 export function isCommentary(parts: readonly AnyPart[]): boolean {
   const said = parts.filter(({ type, text }) => type === "call" || (type === "text" && text));

@@ -5,7 +5,7 @@ import { equal, isObject, type Json, toJson, valueAt } from "../base/json.ts";
 import { HistoryImport, type ImportOptions, startsRun } from "../check/import.ts";
 import { nameOf, type Policy } from "../check/policy.ts";
 import type { LogEvent } from "../log/events.ts";
-import type { CallPart, Message, Part, ToolMessage } from "../log/messages.ts";
+import { type CallPart, callsOf, type Message, type Part, type ToolMessage } from "../log/messages.ts";
 import { readArguments } from "../tools/arguments.ts";
 import type { DenialReader } from "./denials.ts";
 import type { ProposedCall } from "./options.ts";
@@ -42,7 +42,7 @@ export async function importConversation(
   { readDenial, ...options }: ImportOptions & { readDenial: DenialReader },
 ): Promise<LogEvent[]> {
   const history = new HistoryImport(policy, options);
-  const calls = new Map(callsIn(messages).map((call) => [call.id, call]));
+  const calls = new Map(callsOf(messages).map((call) => [call.id, call]));
   const denied = new Set<string>();
   if (messages.length === 0) history.addUser({ role: "user", text: "" });
   for (const message of messages) {
@@ -98,10 +98,4 @@ function partOf({ tool, args = {}, id }: ProposedCall): CallPart {
   const written =
     read.problem === undefined && isObject(read.args) ? { args: read.args } : { args: {}, unreadable: text };
   return { type: "call", id: NEW_CALL, name: tool, providerId: id, ...written };
-}
-
-function callsIn(messages: readonly Message[]): CallPart[] {
-  return messages.flatMap((each) =>
-    each.role === "assistant" ? each.parts.filter((part) => part.type === "call") : [],
-  );
 }

@@ -1,6 +1,6 @@
 // Says which parts of an event people, models and tools wrote, and redacts those.
 import { isObject, type Json, type JsonObject } from "../base/json.ts";
-import type { EventBody } from "../log/events.ts";
+import type { EventBody, LogEvent } from "../log/events.ts";
 import type { Part } from "../log/messages.ts";
 import { data, each, type Fields, kept, redactFields, type Words } from "./fields.ts";
 import { redactParts } from "./parts.ts";
@@ -74,4 +74,9 @@ export function redactFile(redactor: Redactor, given: JsonObject): JsonObject {
   const text = Buffer.from(file[field], "base64").toString();
   const redacted = redactor.json(text);
   return redacted === text ? file : { ...file, [field]: Buffer.from(redacted).toString("base64") };
+}
+
+/** A stored log as today's rules read it. It may be older than the agent's `redact`. */
+export function redactLog(redactor: Redactor | undefined, log: readonly LogEvent[]): readonly LogEvent[] {
+  return redactor ? log.map((event) => redactEvent(redactor, event)) : log;
 }

@@ -5,7 +5,7 @@ import type { CallStarted, EventBody, LiveEvent, LogEvent, RunEvent } from "../l
 import { type Failure, failure } from "../log/result.ts";
 import { Thread } from "../log/thread.ts";
 import { Announcer } from "../notify/announcer.ts";
-import { redactEvent } from "../redact/events.ts";
+import { redactEvent, redactLog } from "../redact/events.ts";
 import type { Redactor } from "../redact/redactor.ts";
 import { LEASE_MS, type Lease, type Store } from "../stores/store.ts";
 
@@ -62,7 +62,7 @@ export class Journal {
   private constructor(lease: Lease, stored: readonly LogEvent[], opening: Opening) {
     const { run, resultChars, listener, receiver, redactor } = opening;
     this.#redactor = redactor;
-    this.thread = new Thread(redactor ? stored.map((event) => redactEvent(redactor, event)) : stored, resultChars);
+    this.thread = new Thread(redactLog(redactor, stored), resultChars);
     this.#announcer = new Announcer(this.thread, stored, receiver);
     this.#lease = lease;
     this.#run = run;

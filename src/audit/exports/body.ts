@@ -1,8 +1,8 @@
 // Reads a record that holds a conversation: a list of messages, or a request's body with the reply beside it.
 import { equal, isObject, type Json, type JsonObject } from "../../base/json.ts";
-import { type Message, textOf } from "../../log/messages.ts";
+import { callsOf, type Message, textOf } from "../../log/messages.ts";
 import type { Reading, Turn } from "../conversation.ts";
-import { callsOf, findLeftovers } from "./leftovers.ts";
+import { findLeftovers } from "./leftovers.ts";
 import { findReply, REPLY_KEYS } from "./reply.ts";
 import { findRequest, type Wrapper } from "./request.ts";
 import { endOf, startOf } from "./time.ts";

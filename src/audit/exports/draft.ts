@@ -1,10 +1,10 @@
 // Reads one record's conversation as a draft, which may then be joined with those of other records.
 import { canonical } from "../../base/json.ts";
-import type { Message } from "../../log/messages.ts";
+import { callsOf, type Message } from "../../log/messages.ts";
 import type { Unread } from "../conversation.ts";
 import { type Entry, type ReadTurns, readBody } from "./body.ts";
 import { hashOf } from "./hash.ts";
-import { callsOf, wordsOf } from "./leftovers.ts";
+import { wordsOf } from "./leftovers.ts";
 import { type Draft, isUnique, stepsOf } from "./steps.ts";
 
 const NO_MESSAGE = "This conversation has no message from a user or a model.";

@@ -1,7 +1,7 @@
 // The safety net: finds calls and messages in the parts of a record that no reader took.
 import { equal, isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
-import { type CallPart, type Message, textOf } from "../../log/messages.ts";
+import { type CallPart, callsOf, type Message, textOf } from "../../log/messages.ts";
 import type { Reading, Turn } from "../conversation.ts";
 import { isTurn } from "../forms/index.ts";
 import { decoded, type Found, fieldsOf, firstOf, isBlank, itemsOf, objectIn, textIn } from "./values.ts";
@@ -86,10 +86,6 @@ function asCall(object: JsonObject, path: string): Omit<SeenCall, "path"> | unde
 function hasArguments({ parameters, description }: JsonObject): boolean {
   if (description !== undefined || !isObject(parameters)) return false;
   return Object.keys(parameters).length > 0 && !("type" in parameters || "properties" in parameters);
-}
-
-export function callsOf(messages: readonly Message[]): CallPart[] {
-  return messages.flatMap((each) => (each.role === "assistant" ? each.parts.filter((p) => p.type === "call") : []));
 }
 
 /** The sentences for the calls that `known` lacks. */

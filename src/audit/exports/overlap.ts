@@ -1,6 +1,6 @@
 // Matches two records of a conversation where the client did not send its history back just as it was.
+import { callsOf } from "../../log/messages.ts";
 import { combine, hashOf } from "./hash.ts";
-import { callsOf } from "./leftovers.ts";
 import { timeOf } from "./merge.ts";
 import { type Draft, firstEndOf, hashOfCalls, isReply, isUnique, type Step } from "./steps.ts";
 

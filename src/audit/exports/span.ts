@@ -1,7 +1,9 @@
 // One step of a trace, whichever product recorded it.
+
 import type { Json } from "../../base/json.ts";
+import { callsOf } from "../../log/messages.ts";
 import { type Body, findBody, type ReadTurns, readBody, timed } from "./body.ts";
-import { callsIn, callsOf, lastMessageIn, type SeenCall } from "./leftovers.ts";
+import { callsIn, lastMessageIn, type SeenCall } from "./leftovers.ts";
 import { decoded, type Found, fieldsOf, isBlank, pathTo } from "./values.ts";
 
 export type ToolRun = { name: string; callId?: string; args?: Json; result?: Json };

@@ -1,10 +1,9 @@
 // A conversation as steps that can be compared with those of another record, whatever form each was logged in.
 import { canonical, type Json } from "../../base/json.ts";
 import { startsRun } from "../../check/import.ts";
-import { type CallPart, type Part, textOf } from "../../log/messages.ts";
+import { type CallPart, callsOf, type Part, textOf } from "../../log/messages.ts";
 import type { LoggedMessage } from "../conversation.ts";
 import { combine, hashOf } from "./hash.ts";
-import { callsOf } from "./leftovers.ts";
 
 export type Step = {
   kind: "user" | "answer" | "calls" | "result";

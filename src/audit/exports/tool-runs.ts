@@ -2,9 +2,8 @@
 // no message has, as when a framework reads them out of the model's text.
 import { equal, isObject, type Json, type JsonObject } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
-import { type CallPart, resultText } from "../../log/messages.ts";
+import { type CallPart, callsOf, resultText } from "../../log/messages.ts";
 import type { LoggedMessage } from "../conversation.ts";
-import { callsOf } from "./leftovers.ts";
 import type { Span, ToolRun } from "./span.ts";
 import { type Draft, isUnique, rekey, type Step, stepsOf } from "./steps.ts";
 import { decoded, textIn } from "./values.ts";

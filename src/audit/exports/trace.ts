@@ -1,11 +1,11 @@
 // Puts the spans of one trace together. Its model calls hold the conversations. Other spans mostly repeat those, so
 // they are read only for what the model calls lack.
 import { equal, isObject } from "../../base/json.ts";
-import type { Message } from "../../log/messages.ts";
+import { callsOf, type Message } from "../../log/messages.ts";
 import type { Unread } from "../conversation.ts";
 import { type Body, type Entry, type ReadTurns, timed } from "./body.ts";
 import { Joiner } from "./joiner.ts";
-import { callsIn, callsOf, missingCalls, wordsOf } from "./leftovers.ts";
+import { callsIn, missingCalls, wordsOf } from "./leftovers.ts";
 import { withoutPath } from "./merge.ts";
 import type { Span } from "./span.ts";
 import type { Draft } from "./steps.ts";

@@ -1,8 +1,10 @@
 // Libraries often keep one call in several fields of a message. It must count once, and no other call may hide there.
+
 import { canonical, isObject, valueAt } from "../../base/json.ts";
+import { memoise } from "../../base/memoise.ts";
 import type { Field } from "../../models/server/field.ts";
 import type { WrittenCall } from "../../models/server/transcript.ts";
-import { asText, type Fields, memoise, parseShallow } from "../../models/wire/json.ts";
+import { asText, type Fields, parseShallow } from "../../models/wire/json.ts";
 import { ARGUMENT_KEYS, holdsAnything, NAME_KEYS } from "./fields.ts";
 
 export const HIDDEN_CALLS = "holds calls or results in a form that Bylaw does not read.";

@@ -1,10 +1,12 @@
 // Reads a list of messages, in any mix of forms, into the one history form. Whatever it cannot read, it reports.
+
 import { deeperThan, isObject, type Json } from "../../base/json.ts";
 import type { Policy } from "../../check/policy.ts";
 import { Field } from "../../models/server/field.ts";
 import { ItemReader } from "../../models/server/responses/items.ts";
 import { asFields, asText } from "../../models/wire/json.ts";
 import type { Reading, Turn } from "../conversation.ts";
+import { MAX_NESTING } from "../exports/values.ts";
 import { agentsSdk } from "./agents-sdk.ts";
 import { aiSdk } from "./ai-sdk.ts";
 import { aiSdkUi } from "./ai-sdk-ui.ts";
@@ -30,8 +32,6 @@ const FORMS: readonly Form[] = [
   ...[langchain, shareGpt, pydanticAi, agentsSdk, responses, chat],
   ...[anthropic, aiSdkUi, aiSdk, otel, bedrock, gemini, commonParts],
 ];
-
-const MAX_NESTING = 200;
 
 /** Never throws on bad data: each part that it cannot read is named in `unread`, and the rest is read all the same. */
 export function readTurns(turns: readonly Turn[], policy: Policy, options: ReadOptions = {}): Reading {

@@ -1,5 +1,5 @@
 // Notices calls in a model's text that are in a notation which Bylaw does not read, so that they are reported.
-import { writesCall } from "../../check/leaks.ts";
+import { CODE_BLOCK, writesCall } from "../../check/leaks.ts";
 
 type Names = { has(name: string): boolean };
 
@@ -24,7 +24,6 @@ const MARKUP = new RegExp(
 const MESSAGE_JSON = /(?<!`)"(?:tool_calls|tool_uses|toolCallId|toolUse|functionCall)"\s*:\s*[[{"]/;
 /** Gemma writes its calls in a block of code. */
 const CALL_BLOCK = /```tool_(?:code|call)/;
-const CODE_BLOCK = /```.*?(?:```|$)/gs;
 const NO_TOOLS: Names = new Set();
 
 /** Each of these captures a word that makes the text a call if it is a tool's name. */

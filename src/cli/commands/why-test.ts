@@ -1,8 +1,9 @@
 // `bylaw why --test`.
+
 import { shortPath } from "../../agent-file/read.ts";
 import { testOf } from "../../eval/rule-tests/from-call.ts";
 import { storedChecks } from "../../eval/rule-tests/stored.ts";
-import { redactEvent } from "../../redact/events.ts";
+import { redactLog } from "../../redact/events.ts";
 import { findRun, withStore } from "../database.ts";
 import { usageError } from "../exit.ts";
 import { readRules } from "../past.ts";
@@ -28,10 +29,7 @@ export async function whyTest(
   if (!agentFile) throw usageError(`${id} was not started from an agent file. Name the one to test with --file.`);
   const rules = await readRules(agentFile, { now: Date.now() });
 
-  // The run may be older than the agent's `redact`.
-  const { redactor } = rules.policy;
-  const log = redactor ? stored.map((event) => redactEvent(redactor, event)) : stored;
-  const checks = [...storedChecks(log, id, step.id)];
+  const checks = [...storedChecks(redactLog(rules.policy.redactor, stored), id, step.id)];
   if (checks.length === 0)
     throw usageError(`No rule has given a verdict on ${path} of ${run}, so there is none to test.`);
   const tests = await Promise.all(checks.map((past) => testOf(`${past.call.tool} in ${id}, ${step.id}`, past, rules)));

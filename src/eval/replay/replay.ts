@@ -1,5 +1,6 @@
 // Walks a stored run and takes each of the loop's decisions again, with today's rules and the logged clock.
 // The log stands in for the model, the tools, the reviewer and the people who approved.
+
 import { equal, type Json } from "../../base/json.ts";
 import { findDraft } from "../../check/answer.ts";
 import { findOwed, type Owed } from "../../check/duties.ts";
@@ -8,7 +9,7 @@ import type { Policy } from "../../check/policy.ts";
 import { storedDutyReader } from "../../check/stored-reads.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { Thread } from "../../log/thread.ts";
-import { redactEvent } from "../../redact/events.ts";
+import { redactLog } from "../../redact/events.ts";
 import { replayAnswer, replayNewAnswer } from "./answer.ts";
 import { replayCalls } from "./calls.ts";
 import { type Change, Findings, type ReplayState } from "./changes.ts";
@@ -32,9 +33,7 @@ export async function replayRun(
   id: string,
   maxCalls = Infinity,
 ): Promise<Replay> {
-  // The run may be older than the agent's `redact`.
-  const { redactor } = policy;
-  const log = redactor ? thread.map((event) => redactEvent(redactor, event)) : thread;
+  const log = redactLog(policy.redactor, thread);
   // What the duties owed then must not stand in for what today's owe.
   const { past, steps } = splitRun(
     log.filter(({ type }) => type !== "duty.owed"),

@@ -1,10 +1,12 @@
 // A request as the options of `doStream` and `doGenerate`.
+
 import type { JsonSchema } from "../../base/json.ts";
+import { memoise } from "../../base/memoise.ts";
 import type { AssistantMessage, Attachment, CallPart, Message, Part, ToolMessage } from "../../log/messages.ts";
 import type { Emit } from "../http/dialect.ts";
 import type { ModelRequest, ToolSpec } from "../model.ts";
 import { hasContent, legalName } from "../wire/history.ts";
-import { asFields, type Fields, memoise, merge, type Restore } from "../wire/json.ts";
+import { asFields, type Fields, merge, type Restore } from "../wire/json.ts";
 import { HINTS } from "../wire/profile.ts";
 import { type FittedSettings, fitSettings } from "../wire/settings.ts";
 import { closedSchema } from "../wire/strict.ts";

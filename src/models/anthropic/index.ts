@@ -1,9 +1,11 @@
 // Anthropic's Messages API.
+
 import type { JsonSchema } from "../../base/json.ts";
+import { memoise } from "../../base/memoise.ts";
 import type { Dialect } from "../http/dialect.ts";
 import { historyEncoder } from "../wire/history.ts";
 import { withHostedTools } from "../wire/hosted-tools.ts";
-import { type Fields, memoise, requestBody } from "../wire/json.ts";
+import { type Fields, requestBody } from "../wire/json.ts";
 import { CACHE_MARKS, fixProfile, type Profile } from "../wire/profile.ts";
 import { ReplyBuilder } from "../wire/reply.ts";
 import { type FittedSettings, fitSettings } from "../wire/settings.ts";

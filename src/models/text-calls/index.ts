@@ -1,7 +1,7 @@
 // Gives tools to a model that has no calls of its own, by describing them and reading calls out of its text.
+import { memoise } from "../../base/memoise.ts";
 import { type AssistantMessage, type Message, type ToolMessage, textOf } from "../../log/messages.ts";
 import type { Delta, Model, ModelRequest, Reply, ToolSpec } from "../model.ts";
-import { memoise } from "../wire/json.ts";
 import { ENGLISH, type Wording, writeGuide } from "./guide.ts";
 import { ProseFilter, readCalls, writeCall } from "./markup.ts";
 

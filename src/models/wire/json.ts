@@ -85,12 +85,3 @@ export function parseShallow(text: string): Json | undefined {
   const value = tryParse(text);
   return value !== undefined && text.length > 2 * MAX_DEPTH && deeperThan(value, MAX_DEPTH) ? undefined : value;
 }
-
-/** Caches the result of `compute` for each object. */
-export function memoise<K extends object, V>(compute: (key: K) => V): (key: K) => V {
-  const results = new WeakMap<K, V>();
-  return (key) => {
-    if (!results.has(key)) results.set(key, compute(key));
-    return results.get(key) as V;
-  };
-}

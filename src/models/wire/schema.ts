@@ -1,4 +1,5 @@
 // Adapts JSON Schemas to what servers accept. Loosening is safe, since arguments are validated against the original.
+
 import { equal, isObject, type Json, type JsonSchema } from "../../base/json.ts";
 import {
   allSchemas,
@@ -9,7 +10,8 @@ import {
   mayBeObject,
   withoutNegations,
 } from "../../base/json-schema.ts";
-import { asFields, asList, asText, memoise } from "./json.ts";
+import { memoise } from "../../base/memoise.ts";
+import { asFields, asList, asText } from "./json.ts";
 import type { Profile } from "./profile.ts";
 
 export function hasType(schema: JsonSchema, type: string): boolean {

@@ -1,9 +1,11 @@
 // Encodes tools and the answer's schema for a profile, and caches the result.
+
 import type { JsonSchema } from "../../base/json.ts";
 import type { Keywords } from "../../base/json-schema.ts";
+import { memoise } from "../../base/memoise.ts";
 import { ModelError, type ToolSpec } from "../model.ts";
 import { basicSchema } from "./basic.ts";
-import { memoise, type Restore, toWire } from "./json.ts";
+import { type Restore, toWire } from "./json.ts";
 import type { Profile } from "./profile.ts";
 import { hasOddNames, withSimpleNames } from "./property-names.ts";
 import { fitSchema } from "./schema.ts";

@@ -1,5 +1,7 @@
 // Turns a simplified expression into the formula for one of its results. An error is neither true nor false.
+
 import { fingerprint } from "../../base/hash.ts";
+import { memoise } from "../../base/memoise.ts";
 import { childrenOf, mapChildren, type Node, type NodeOf } from "../cel/syntax.ts";
 import { parseDuration, parseTimestamp } from "../cel/time.ts";
 import { all, any, type Formula } from "./formula.ts";
@@ -20,10 +22,10 @@ const NEGATED: Readonly<Record<string, string>> = { "<": ">=", "<=": ">", ">": "
 export class Translator {
   readonly #view: View;
   // A name under `let` is one node however often it is read, so each is worked out once.
-  readonly #whenTrue = once((node) => this.#translate(node, true));
-  readonly #whenFalse = once((node) => this.#translate(node, false));
-  readonly #subjectOf = once((node) => this.#identify(node));
-  readonly #lookUpsIn = once((node) => this.#findLookUps(node));
+  readonly #whenTrue = memoise((node: Node) => this.#translate(node, true));
+  readonly #whenFalse = memoise((node: Node) => this.#translate(node, false));
+  readonly #subjectOf = memoise((node: Node) => this.#identify(node));
+  readonly #lookUpsIn = memoise((node: Node) => this.#findLookUps(node));
 
   constructor(view: View) {
     this.#view = view;
@@ -93,14 +95,6 @@ export class Translator {
     const labels = tools && (tools.is === "literal" ? [tools.value] : literalsOf(tools));
     return !labels || this.#view.hasSubAgents || { after: labels.map(String) };
   }
-}
-
-function once<T>(compute: (node: Node) => T): (node: Node) => T {
-  const known = new Map<Node, T>();
-  return (node) => {
-    if (!known.has(node)) known.set(node, compute(node));
-    return known.get(node) as T;
-  };
 }
 
 /** For a comparison with a constant: what is compared, and the values for which the comparison gives `result`. */
