@@ -1,5 +1,6 @@
 // A log may have a reply without its request, as a batch's output file does. Rules that read only the call or the answer
 // can still be tried on it. The others would find breaches that are none, so they are left undecided.
+import { memoise } from "../base/memoise.ts";
 import type { Policy } from "../check/policy.ts";
 import { COMPUTATIONS } from "../rules/computations.ts";
 import type { Duty } from "../rules/duties.ts";
@@ -22,11 +23,11 @@ export function rulesNeedingHistory({ rules }: Policy): string[] {
 }
 
 /** The policy for a lone reply. */
-export function withoutHistory(policy: Policy): Policy {
+export const withoutHistory = memoise((policy: Policy): Policy => {
   const undecided = <Rule extends Guard | Duty>(rule: Rule): Rule => ({ ...rule, when: UNDECIDED });
   const guards = policy.rules.guards.map((guard) => (needsHistory(guard) ? undecided(guard) : guard));
   return { ...policy, rules: new Rulebook({ ...policy.rules, guards, duties: policy.rules.duties.map(undecided) }) };
-}
+});
 
 function needsHistory({ reads, calls, variables = [] }: Guard): boolean {
   return (

@@ -24,7 +24,12 @@ export function describeAudit(tally: Tally, policy: Policy, unread: number): str
     ...describeGaps(tally, policy, out),
     ...(unknownTools.length > 0 ? [out.dim(oneLine(`The unknown tools: ${nameList(unknownTools)}.`))] : []),
   ];
-  const sections = [...examples, describeRules(ranked, tally, policy), notes, [conclusion(tally, policy, unread)]];
+  const sections = [
+    ...examples,
+    describeRules(ranked, tally, policy),
+    notes,
+    [conclusion(tally, rules, policy, unread)],
+  ];
   return sections.filter((lines) => lines.length > 0).flatMap((lines, i) => (i > 0 ? ["", ...lines] : lines));
 }
 
@@ -84,7 +89,7 @@ export function describeGaps(tally: Tally, policy: Policy, to: Output): string[]
 }
 
 /** Only logs that were read in full, and in which some rule applied, are called clean. */
-function conclusion(tally: Tally, policy: Policy, unread: number): string {
+function conclusion(tally: Tally, rules: readonly RuleCoverage[], policy: Policy, unread: number): string {
   const { breaches, withBreaches, conversations, calls, undecided, unjudged, invalidCalls, invalidAnswers } = tally;
   const read = `${plural(conversations, "conversation")} (${plural(calls, "call")})`;
   const problems = `${plural(unread, "problem")} kept the logs from being checked in full`;
@@ -97,7 +102,7 @@ function conclusion(tally: Tally, policy: Policy, unread: number): string {
   const lacksAges = tally.untimed > 0 && rulesOf(policy).some(readsAge);
   if (lacksAges || undecided + invalidCalls + invalidAnswers > 0) return `${doubt} not all could be checked.`;
   if (unjudged > 0) return `${doubt} the "judge" rules were not tried. Add --judge for that.`;
-  const isUntested = coverageOf(tally, policy).rules.every(({ applied }) => applied === 0);
+  const isUntested = rules.every(({ applied }) => applied === 0);
   return isUntested ? `${doubt} no rule was put to the test.` : `${out.green("✓")} No breaches in ${read}.`;
 }
 

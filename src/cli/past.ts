@@ -1,7 +1,7 @@
 // What `audit` and `diff` share: an agent file's rules, set up to check the past, and the logs that they read.
+
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { readAgentFile } from "../agent-file/load.ts";
 import { unreadable } from "../agent-file/read.ts";
 import type { AuditOptions } from "../audit/auditor.ts";
 import type { Conversation } from "../audit/conversation.ts";
@@ -10,11 +10,11 @@ import type { Check } from "../audit/outcomes.ts";
 import { type Log, readLogs } from "../audit/read-log.ts";
 import { messageOf } from "../base/errors.ts";
 import { didYouMean, nameList, plural } from "../base/text.ts";
-import { compilePolicy, type Policy } from "../check/policy.ts";
+import type { Policy } from "../check/policy.ts";
 import { parseTimestamp } from "../rules/cel/time.ts";
-import type { AgentOptions } from "../run/options.ts";
 import { guardsWithin } from "../run/sub-agent.ts";
 import { usageError } from "./exit.ts";
+import { type Rules, readRules } from "./rules.ts";
 import { clearStatus, showStatus } from "./status.ts";
 import { err, oneLine } from "./terminal.ts";
 
@@ -28,15 +28,13 @@ export function clockFor(flag: string | undefined): Clock {
   }
 }
 
-export type Rules = AuditOptions & { options: AgentOptions; store?: string };
+export type PastRules = AuditOptions & Rules;
 
-/** Only with `judge` does the file need its reviewer's key. */
-export async function readRules(path: string, clock: Clock, judge = false): Promise<Rules> {
-  const { options, toolErrors, store, close } = await readAgentFile(path, { purpose: judge ? "run" : "rules" });
-  await close();
-  const policy = compilePolicy(options);
-  const counts = guardsWithin(policy).some(({ limit }) => limit) ? await openCounts() : undefined;
-  return { ...clock, policy, toolErrors, counts, options, store };
+/** The rules with a clock, and with counts of their own if they have limits. */
+export async function readPastRules(path: string, clock: Clock, judge = false): Promise<PastRules> {
+  const rules = await readRules(path, judge);
+  const counts = guardsWithin(rules.policy).some(({ limit }) => limit) ? await openCounts() : undefined;
+  return { ...rules, ...clock, counts };
 }
 
 const PROGRESS_MS = 200;

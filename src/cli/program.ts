@@ -7,6 +7,7 @@ import {
   contextOption,
   dbOption,
   modelOption,
+  nowOption,
   ownerOption,
   port,
   positiveInteger,
@@ -361,10 +362,6 @@ const EXIT_CODES = `
 Exit codes:
   0 done or clean, 1 any other ending or breaches found, 2 wrong usage or a faulty file,
   3 paused, 130 interrupted`;
-
-function nowOption(): Option {
-  return new Option("--now <time>", "what rules read as now (default: the log's own times, or else the present)");
-}
 
 function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  bylaw ${line}`).join("\n")}`;

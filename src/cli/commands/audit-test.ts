@@ -6,7 +6,7 @@ import { auditedCheck } from "../../eval/rule-tests/audited.ts";
 import type { RuleTest } from "../../eval/rule-tests/format.ts";
 import { testOf } from "../../eval/rule-tests/from-call.ts";
 import { usageError } from "../exit.ts";
-import { clockFor, readRules, visitLogs } from "../past.ts";
+import { clockFor, readPastRules, visitLogs } from "../past.ts";
 import { printTest, tryTests } from "../print-test.ts";
 import { keepStdoutForAnswers } from "../session.ts";
 import { err, json, oneLine } from "../terminal.ts";
@@ -17,7 +17,7 @@ export async function auditTest(path: string, logs: string[], flags: { test: str
   if (id === undefined)
     throw usageError("--test takes a conversation and a call's number, such as chat-7:2 or chats.jsonl:12:0.");
   const position = Number(number);
-  const rules = await readRules(path, clockFor(flags.now));
+  const rules = await readPastRules(path, clockFor(flags.now));
 
   let test: RuleTest | undefined;
   let check: Check | undefined;

@@ -9,7 +9,7 @@ import { reviewerSettingsOf } from "../../run/compiled.ts";
 import type { AgentOptions } from "../../run/options.ts";
 import { describeAudit, describeGaps } from "../audit-report.ts";
 import { EXIT, usageError } from "../exit.ts";
-import { clockFor, readRules, visitLogs } from "../past.ts";
+import { clockFor, readPastRules, visitLogs } from "../past.ts";
 import { keepStdoutForAnswers } from "../session.ts";
 import { clearStatus } from "../status.ts";
 import { err, json, out } from "../terminal.ts";
@@ -18,7 +18,7 @@ type Flags = { now?: string; json?: boolean; judge?: boolean; coverage?: string 
 
 export async function audit(path: string, logs: string[], flags: Flags): Promise<number> {
   keepStdoutForAnswers();
-  const { options, ...how } = await readRules(path, clockFor(flags.now), flags.judge);
+  const { options, ...how } = await readPastRules(path, clockFor(flags.now), flags.judge);
   const { policy } = how;
   const { rules = [] } = options;
   if (rules.length === 0) throw usageError(`${path} has no rules to try. Add some under "rules".`);

@@ -4,12 +4,13 @@ import { compare, type Difference, Groups } from "../../audit/differences.ts";
 import type { Check } from "../../audit/outcomes.ts";
 import { auditThread, type StoredOptions } from "../../audit/stored.ts";
 import { nameList, plural } from "../../base/text.ts";
+import type { LogEvent } from "../../log/events.ts";
 import { eachRun } from "../../stores/list.ts";
 import type { Store } from "../../stores/store.ts";
 import { DEFAULT_DB, exists, withoutPassword, withStore } from "../database.ts";
 import { describeDifferences, type Extent } from "../diff-report.ts";
 import { EXIT, usageError } from "../exit.ts";
-import { clockFor, progress, type Rules, readRules, visitLogs } from "../past.ts";
+import { clockFor, type PastRules, progress, readPastRules, visitLogs } from "../past.ts";
 import { keepStdoutForAnswers } from "../session.ts";
 import { clearStatus } from "../status.ts";
 import { err, json, oneLine, out } from "../terminal.ts";
@@ -21,7 +22,11 @@ export async function diff(oldPath: string, newPath: string, logs: string[], fla
   const clock = clockFor(flags.now);
   if (flags.now !== undefined && logs.length === 0)
     throw usageError("--now is for chat logs. A stored run is checked at the times that it has stored.");
-  const comparison = new Comparison(await readRules(oldPath, clock), await readRules(newPath, clock), flags.json);
+  const comparison = new Comparison(
+    await readPastRules(oldPath, clock),
+    await readPastRules(newPath, clock),
+    flags.json,
+  );
   if (logs.length > 0) await comparison.addLogs(logs);
   if (logs.length === 0 || flags.db !== undefined) await comparison.addStore(flags.db ?? process.env.BYLAW_DB);
 
@@ -37,11 +42,11 @@ export async function diff(oldPath: string, newPath: string, logs: string[], fla
 class Comparison {
   readonly groups = new Groups();
   readonly extent: Extent = { conversations: 0, runs: 0, calls: 0, undecided: 0, unread: 0 };
-  readonly #old: Rules;
-  readonly #new: Rules;
+  readonly #old: PastRules;
+  readonly #new: PastRules;
   readonly #asJson: boolean;
 
-  constructor(old: Rules, current: Rules, asJson = false) {
+  constructor(old: PastRules, current: PastRules, asJson = false) {
     this.#old = old;
     this.#new = current;
     this.#asJson = asJson;
@@ -85,13 +90,20 @@ class Comparison {
     if (leftOut) err.line(err.dim(oneLine(leftOut)));
     this.extent.runs += runs;
 
+    // Both files are put to one reading of each thread, and of its sub-agents' threads.
+    const logs = new Map<string, LogEvent[]>();
+    const read = async (thread: string): Promise<LogEvent[]> => {
+      if (!logs.has(thread)) logs.set(thread, await store.read(thread));
+      return logs.get(thread) as LogEvent[];
+    };
     const [old, current] = [this.#old, this.#new].map(
-      ({ policy, counts }): StoredOptions => ({ policy, counts, store, isOwn, countedKeys: new Set() }),
+      ({ policy, counts }): StoredOptions => ({ policy, counts, store: { read }, isOwn, countedKeys: new Set() }),
     ) as [StoredOptions, StoredOptions];
     const show = progress();
     for (const [i, thread] of threads.entries()) {
       show(() => `${i} of ${plural(threads.length, "thread")} read`);
-      // A run may be going on, so the two readings need not have the same calls.
+      logs.clear();
+      // Only one of the files may have a sub-agent, so the two need not have the same checks.
       const before = new Map((await auditThread(thread, old)).map((check) => [`${check.seq} ${check.run}`, check]));
       for (const check of await auditThread(thread, current)) {
         const earlier = before.get(`${check.seq} ${check.run}`);

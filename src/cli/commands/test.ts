@@ -9,7 +9,7 @@ import { readTests } from "../../eval/rule-tests/read.ts";
 import { runTest, type TestResult, untestedRules } from "../../eval/rule-tests/run.ts";
 import { EXIT, usageError } from "../exit.ts";
 import { writeJunit } from "../junit.ts";
-import { readRules } from "../past.ts";
+import { readRules } from "../rules.ts";
 import { keepStdoutForAnswers } from "../session.ts";
 import { oneLine, out } from "../terminal.ts";
 import { describeFailure, describeNotes } from "../test-report.ts";
@@ -18,7 +18,7 @@ const DEFAULT_TESTS = "rules.test.yaml";
 
 export async function test(path: string, given: string[], flags: { junit?: string }): Promise<number> {
   keepStdoutForAnswers();
-  const options = await readRules(path, { now: Date.now() });
+  const options = { ...(await readRules(path)), now: Date.now() };
   const files = new Map<string, RuleTest[]>();
   for (const file of given.length > 0 ? given : [testsBeside(path)])
     files.set(file, await loadTests(file, options.policy));

@@ -6,8 +6,8 @@ import { storedChecks } from "../../eval/rule-tests/stored.ts";
 import { redactLog } from "../../redact/events.ts";
 import { findRun, withStore } from "../database.ts";
 import { usageError } from "../exit.ts";
-import { readRules } from "../past.ts";
 import { printTest, tryTests } from "../print-test.ts";
+import { readRules } from "../rules.ts";
 import { keepStdoutForAnswers } from "../session.ts";
 import { findCall } from "./why.ts";
 
@@ -27,7 +27,7 @@ export async function whyTest(
   if (!agentFile && parent !== undefined)
     throw usageError(`${id} is a sub-agent's run. Name its file with --file, or its parent's for an inherited guard.`);
   if (!agentFile) throw usageError(`${id} was not started from an agent file. Name the one to test with --file.`);
-  const rules = await readRules(agentFile, { now: Date.now() });
+  const rules = { ...(await readRules(agentFile)), now: Date.now() };
 
   const checks = [...storedChecks(redactLog(rules.policy.redactor, stored), id, step.id)];
   if (checks.length === 0)

@@ -51,3 +51,7 @@ export function positiveInteger(value: string): number {
 export function ownerOption(): Option {
   return new Option("--owner <name>", "who the run is for; they never count as one of its approvers");
 }
+
+export function nowOption(): Option {
+  return new Option("--now <time>", "what rules read as now (default: the log's own times, or else the present)");
+}
