@@ -6,10 +6,10 @@ import type { AgentInfo, AgentList, Me } from "../src/server/api.ts";
 import { AgentPicker, UnknownAgent } from "./agent-picker.tsx";
 import { Agent, Viewer } from "./api/agent.ts";
 import { isOnline, needsToken, setToken } from "./api/client.ts";
-import { type Loaded, usePoll } from "./api/poll.ts";
+import { useRead, useStatus } from "./api/poll.ts";
 import { useCell } from "./cell.ts";
 import { Chat } from "./chat/page.tsx";
-import { Inbox, useWaiting, type Waiting } from "./decide/inbox.tsx";
+import { Inbox } from "./decide/inbox.tsx";
 import { agentHref, chosenAgent, href, type Route, route } from "./route.ts";
 import { Rules } from "./rules/page.tsx";
 import { Runs } from "./runs/page.tsx";
@@ -25,15 +25,13 @@ const PAGES = [
   ["chat", "Chat"],
 ] as const;
 
-const once = (): boolean => true;
-
 export function App(): VNode {
   return useCell(needsToken) ? <SignIn /> : <Session />;
 }
 
 function Session(): VNode {
-  const { data: me, error } = usePoll<Me>("me", { until: once });
-  const { data: list, error: listError } = usePoll<AgentList>("agents", { until: once });
+  const { data: me, error } = useRead<Me>("me");
+  const { data: list, error: listError } = useRead<AgentList>("agents");
   if (!me || !list) {
     return (
       <main class="gate">
@@ -56,12 +54,8 @@ function Session(): VNode {
 function Frame({ me, names }: { me: Me; names: readonly string[] }): VNode {
   const current = useCell(route);
   const online = useCell(isOnline);
-  // A reload or a restart may bring another definition. The page that shows the rules keeps asking for it.
-  const { data: agent } = usePoll<AgentInfo>("agent", {
-    until: () => current.page !== "rules",
-    version: `${online} ${current.page}`,
-  });
-  const waiting = useWaiting();
+  const status = useStatus();
+  const { data: agent } = useRead<AgentInfo>("agent", status?.definition);
   const main = useRef<HTMLElement>(null);
 
   return (
@@ -84,9 +78,7 @@ function Frame({ me, names }: { me: Me; names: readonly string[] }): VNode {
             <a key={page} href={href(page)} aria-current={page === current.page ? "page" : undefined}>
               <Icon name={page} />
               {label}
-              {page === "inbox" && waiting.data && waiting.data.questions > 0 && (
-                <span class="tally">{`${waiting.data.questions}${waiting.data.isPartial ? "+" : ""}`}</span>
-              )}
+              {page === "inbox" && status && status.waiting > 0 && <span class="tally">{status.waiting}</span>}
             </a>
           ))}
         </nav>
@@ -110,18 +102,18 @@ function Frame({ me, names }: { me: Me; names: readonly string[] }): VNode {
         </div>
       </header>
       <main tabIndex={-1} ref={main} key={current.page}>
-        <Page {...current} waiting={waiting} />
+        <Page {...current} />
       </main>
     </Agent.Provider>
   );
 }
 
-function Page({ page, query, waiting }: Route & { waiting: Loaded<Waiting> }): VNode {
+function Page({ page, query }: Route): VNode {
   const [error, forget] = useErrorBoundary(reportError);
   useEffect(() => forget, [query]);
   if (error) return <Loading error={`This page could not be drawn. ${messageOf(error)}`} />;
   if (page === "runs") return <Runs query={query} />;
-  if (page === "inbox") return <Inbox waiting={waiting} />;
+  if (page === "inbox") return <Inbox />;
   if (page === "rules") return <Rules query={query} />;
   if (page === "chat") return <Chat query={query} />;
   return (

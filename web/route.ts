@@ -21,7 +21,7 @@ export function withQuery(path: string, query: Query = {}): string {
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
-export function href(page: "runs" | "inbox" | "rules" | "chat", query?: Query): string {
+export function href(page: "runs" | "conversations" | "inbox" | "rules" | "chat", query?: Query): string {
   return withQuery(`#/${page}`, query);
 }
 

@@ -78,6 +78,10 @@ export type RunStarted = {
   request?: string;
   /** For a gateway run: the failed run that it goes on from. */
   retries?: string;
+  /** For a gateway run that continues earlier requests: the thread of the first of them. */
+  conversation?: string;
+  /** For a gateway run: who the client says its user is. Nothing checks that, so no rule reads it. */
+  user?: string;
   /** For a sub-agent's run: the user's messages in the topmost thread. Its own `input` was written by a model. */
   said?: readonly string[];
   /** For a sub-agent's run: the last answer that the user was shown. */

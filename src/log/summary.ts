@@ -27,6 +27,12 @@ export type RunSummary = {
   retries?: string;
   /** For a gateway run: the key of its latest `reply.sent` event. */
   reply?: string;
+  /** For a gateway run: as in `run.started`. */
+  conversation?: string;
+  user?: string;
+  /** How many of its calls and drafts were denied, and how many warnings it has. Absent if none. */
+  denials?: number;
+  warnings?: number;
   pending?: Pending[];
   error?: Failure["error"];
 };
@@ -45,14 +51,29 @@ export function isDirect({ kind }: Pick<RunSummary, "kind">): boolean {
   return kind === "check" || kind === "mcp";
 }
 
+/** The runs of a thread are one conversation. So are the gateway's requests that continue one another. */
+export function conversationOf({ conversation, thread }: RunSummary): string {
+  return conversation ?? thread;
+}
+
+/** What the run has in the inbox. A sub-agent's calls are decided on the topmost run, which lists them too. */
+export function awaitedIn({ parent, pending }: RunSummary): readonly Pending[] {
+  return (parent === undefined && pending) || [];
+}
+
 export function changesSummary(event: LogEvent): boolean {
-  return event.type.startsWith("run.") || event.type === "reply.sent";
+  return event.type.startsWith("run.") || event.type === "reply.sent" || event.type === "warning" || isDenial(event);
+}
+
+function isDenial(event: LogEvent): boolean {
+  if (event.type === "note") return event.reason === "critique";
+  return event.type === "call.ended" && event.outcome === "denied";
 }
 
 /** The summary of `event.run` after `event`, given the one before it. */
 export function summarize(before: RunSummary | undefined, event: LogEvent): RunSummary | undefined {
   if (event.type === "run.started") {
-    const { run: id, thread, at, agent, owner, kind, request, retries } = event;
+    const { run: id, thread, at, agent, owner, kind, request, retries, conversation, user } = event;
     const input = abbreviate(event.input, 200);
     const parent = event.parent?.run;
     return {
@@ -66,11 +87,13 @@ export function summarize(before: RunSummary | undefined, event: LogEvent): RunS
       agent,
       owner,
       parent,
-      ...(kind && { kind, request, retries }),
+      ...(kind && { kind, request, retries, conversation, user }),
     };
   }
   if (!before || !changesSummary(event)) return before;
   if (event.type === "reply.sent") return { ...before, reply: event.key };
+  if (event.type === "warning") return { ...before, warnings: (before.warnings ?? 0) + 1 };
+  if (isDenial(event)) return { ...before, denials: (before.denials ?? 0) + 1 };
   const { pending: _pending, error: _error, ...lasting } = before;
   if (event.type === "run.resumed" && event.request) lasting.request = event.request;
   if (event.type !== "run.ended") return { ...lasting, status: "running", updatedAt: event.at };

@@ -7,7 +7,7 @@ import { redactParts } from "./parts.ts";
 import { mapItems, type Redactor } from "./redactor.ts";
 
 const EVENT_FIELDS = {
-  ...each("input ownWords text said lastAnswer principles principle critique summary question message deny", data),
+  ...each("input ownWords text said lastAnswer principles principle critique summary question message deny user", data),
   ...each("args shown result calls context output saw problem", data),
   // A run's error also has a code, and a summary's `messages` is a count.
   error: (redactor, value): Json => (isObject(value) ? redactRecord(redactor, value) : redactor.json(value)),
@@ -24,7 +24,7 @@ const EVENT_FIELDS = {
 /** Text that is stored as it is: ids and hashes, the names that things are found by, and what the definition says. */
 type KeptText = Words<
   | "run call trigger repeats retries request key releases id asker previous caller handedOver owed"
-  | "policy fingerprint prefix receiver thread owner by roles agent file model rawStop code"
+  | "policy fingerprint prefix receiver thread conversation owner by roles agent file model rawStop code"
   | "tool alias exposed rule rules role inherits test"
   // A limit's key comes from redacted values, and `redactEvent` sees to `reason`.
   | "per reason"

@@ -37,6 +37,8 @@ const LOGGED_OPTIONS = [
   "kind",
   "request",
   "retries",
+  "conversation",
+  "user",
 ] as const;
 
 export type StartOptions = RunOptions &

@@ -3,6 +3,8 @@ import type { Json } from "../base/json.ts";
 import type { LiveEvent, LogEvent } from "../log/events.ts";
 import type { Call, Decision, Failure, Pending, Result, Usage } from "../log/result.ts";
 import type { RunStatus, RunSummary } from "../log/summary.ts";
+import type * as list from "./runs/list-schemas.ts";
+import type * as rules from "./runs/rule-schemas.ts";
 import type { Infer } from "./runs/schema-builder.ts";
 import type * as schemas from "./runs/schemas.ts";
 
@@ -10,11 +12,12 @@ export type { Call, Decision, LogEvent, Pending, Result, RunStatus, RunSummary, 
 
 export type Role = "caller" | "operator";
 export type Me = Infer<typeof schemas.me>;
+export type Status = Infer<typeof schemas.serverStatus>;
 export type ErrorBody = Infer<typeof schemas.errorBody>;
 export type StartRequest = Infer<typeof schemas.startRequest>;
 export type DecideRequest = Infer<typeof schemas.decideRequest>;
-export type ListQuery = Infer<typeof schemas.listQuery>;
-export type RunList<Summary = RunSummary> = Omit<Infer<typeof schemas.runList>, "runs"> & { runs: Summary[] };
+export type ListQuery = Infer<typeof list.listQuery>;
+export type RunList<Summary = RunSummary> = Omit<Infer<typeof list.runList>, "runs"> & { runs: Summary[] };
 export type Run = Omit<RunDetail, "events" | "subRuns">;
 /** `GET /api/runs/{id}`, for an operator. */
 export type RunDetail = WithRequired<Infer<typeof schemas.run>, "events" | "subRuns">;
@@ -25,7 +28,7 @@ export type AgentInfo = Infer<typeof schemas.agentInfo>;
 export type AgentList = Infer<typeof schemas.agentList>;
 export type ToolInfo = AgentInfo["tools"][number];
 export type RuleInfo = AgentInfo["rules"][number];
-export type RuleStats = Infer<typeof schemas.ruleStats>;
+export type RuleStats = Infer<typeof rules.ruleStats>;
 export type RuleCount = RuleStats["rules"][number];
 
 // Callers see only text that has passed the agent's checks, so they get no arguments or results.
@@ -36,7 +39,8 @@ export type CallerPending = Pick<Pending, "call" | "tool" | "kind" | "question" 
 export type CallerEnding =
   { status: "done"; text: string; output?: Json } | { status: "paused"; pending: CallerPending[] } | Failure;
 
-type OperatorFields = "owner" | "parent" | "kind" | "request" | "retries";
+type OperatorFields =
+  "owner" | "parent" | "kind" | "request" | "retries" | "conversation" | "user" | "denials" | "warnings";
 export type CallerSummary = Omit<RunSummary, OperatorFields | "pending"> & { pending?: CallerPending[] };
 export type CallerResult = { id: string; thread: string; calls: CallerCall[]; usage: Usage } & CallerEnding;
 export type CallerRun = CallerSummary & { result?: CallerResult };

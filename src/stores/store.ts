@@ -1,5 +1,6 @@
 // The interface that every store implements. An operation that fails throws a `BylawError` and changes nothing.
 import type { Counter, LogEvent, NotificationQueued } from "../log/events.ts";
+import type { Hit, RuleAction } from "../log/hits.ts";
 import type { RunStatus, RunSummary } from "../log/summary.ts";
 
 export type Store = {
@@ -29,7 +30,48 @@ export type Store = {
   outbox?: Outbox;
   /** A store without this cannot serve `forget`. */
   erasure?: Erasure;
+  /** What the inspector finds and counts runs by. Without it, the latest runs are read each time: see `indexOf`. */
+  index?: RunIndex;
 };
+
+/** Wherever `agent` is given, a sub-agent's hits count as those of the topmost run's agent. */
+export type RunIndex = {
+  /** As `listRuns`, with more to filter by. */
+  find(query: RunFilter): Promise<FoundRun[]>;
+  /** How many hits each rule has, by action and version of the rules. */
+  countHits(query: { agent?: string } & Period): Promise<HitCount[]>;
+  /** How many calls wait for a person, by `awaitedIn`. */
+  countWaiting(agent?: string): Promise<number>;
+  /** Changes whenever a summary does, whichever process wrote it. It must be cheap, since every open inspector polls it. */
+  revision(): Promise<string>;
+};
+
+/** From `since`, up to but not including `until`, in milliseconds since 1970. */
+export type Period = { since?: number; until?: number };
+
+export type RunFilter = RunQuery & {
+  /** Only runs with such a hit, of their own or of a sub-agent's. `policies` has `null` for hits with no version. */
+  hit?: { name: string; actions: readonly Hit["action"][]; policies?: readonly (string | null)[] } & Period;
+  /** The code of the error that the run ended with. */
+  error?: string;
+  /** Matches `conversationOf`. */
+  conversation?: string;
+  user?: string;
+  /** Only runs with a denial or a warning. */
+  flagged?: boolean;
+  /** Only runs with calls that wait for a person, by `awaitedIn`. */
+  waiting?: boolean;
+  /** Only the latest run of each conversation, and no sub-agent's. */
+  latest?: boolean;
+  /** Oldest first, and only runs that started after the run with this id. Empty for the first page. */
+  after?: string;
+};
+
+/** `hit` is the first that matched the filter. Its `run` may be a sub-agent's. */
+export type FoundRun = RunSummary & { hit?: Pick<Hit, "run" | "seq"> };
+
+/** `last` is the time of the latest of them. */
+export type HitCount = { rule: string; action: RuleAction; policy?: string; count: number; last: number };
 
 export type Erasure = {
   /**

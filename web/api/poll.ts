@@ -1,6 +1,7 @@
-// Polls the server while the tab is visible.
+// Keeps the page up to date while its tab is visible.
 import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../src/base/errors.ts";
+import type { Status } from "../../src/server/api.ts";
 import { Cell, useCell } from "../cell.ts";
 import { isPermanent, request } from "./client.ts";
 
@@ -8,10 +9,11 @@ const POLL_MS = 2000;
 
 /** Changes when this page has changed something on the server. */
 const changes = new Cell(0);
+const revision = new Cell("");
 const isVisible = new Cell(!document.hidden);
 document.addEventListener("visibilitychange", () => isVisible.set(!document.hidden));
 
-/** Makes every poll run again now. */
+/** Reads the status, and whatever is live, again now. */
 export function refresh(): void {
   changes.set(changes.value + 1);
 }
@@ -48,24 +50,37 @@ export function useRepeat(
 /** With neither, it is loading. With both, `data` is the last that could be read. */
 export type Loaded<T> = { data?: T; error?: string };
 
-type Options<T> = {
-  /** Stops polling, until `version` changes or `refresh` is called. */
-  until?: (data: T) => boolean;
-  version?: unknown;
-};
+/** The page's only poll. It tells every `useLive` when to read again. */
+export function useStatus(): Status | undefined {
+  const [status, setStatus] = useState<Status>();
+  useRepeat(async (signal) => {
+    const latest = await request<Status>("status", { signal });
+    setStatus(latest);
+    revision.set(`${latest.revision} ${latest.definition}`);
+    return "again";
+  }, () => {}, [useCell(changes)]);
+  return status;
+}
 
 /** `isStale` says that `data` is still that of an earlier `path`. */
-export function usePoll<T>(path: string, { until, version }: Options<T> = {}): Loaded<T> & { isStale: boolean } {
+type Read<T> = Loaded<T> & { isStale: boolean };
+
+/** Reads `path`, and again whenever anything on the server has changed. */
+export function useLive<T>(path: string): Read<T> {
+  return useRead(path, `${useCell(revision)} ${useCell(changes)}`);
+}
+
+/** Reads `path` once for each `version`, and again after a failure that may pass. */
+export function useRead<T>(path: string, version?: unknown): Read<T> {
   const [state, setState] = useState<Loaded<T> & { path: string }>({ path });
   useRepeat(
     async (signal) => {
-      const data = await request<T>(path, { signal });
-      setState({ path, data });
-      return until?.(data) ? "done" : "again";
+      setState({ path, data: await request<T>(path, { signal }) });
+      return "done";
     },
     (error) =>
       setState((before) => ({ path, error: messageOf(error), data: before.path === path ? before.data : undefined })),
-    [path, version, useCell(changes)],
+    [path, version],
   );
   return { ...state, isStale: state.path !== path };
 }

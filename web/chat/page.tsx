@@ -6,7 +6,7 @@ import { isUnfinished } from "../../src/log/summary.ts";
 import type { RunList, RunSummary } from "../../src/server/api.ts";
 import { Agent } from "../api/agent.ts";
 import { startRun } from "../api/follow.ts";
-import { refresh, usePoll } from "../api/poll.ts";
+import { refresh, useLive } from "../api/poll.ts";
 import { href, type Query, replaceRoute, withQuery } from "../route.ts";
 import { Entry } from "../runs/list.tsx";
 import { Icon } from "../ui/icon.tsx";
@@ -55,7 +55,7 @@ export function Chat({ query }: { query: Query }): VNode {
 }
 
 function Threads({ open }: { open: string | undefined }): VNode {
-  const { data, error } = usePoll<RunList>(withQuery("runs", { search: PREFIX, limit: "200" }));
+  const { data, error } = useLive<RunList>(withQuery("runs", { search: PREFIX, limit: "200" }));
   // Each thread is listed with its latest run's status and its first run's input.
   const threads = new Map<string, RunSummary>();
   for (const run of data?.runs ?? []) {
@@ -85,7 +85,7 @@ function Threads({ open }: { open: string | undefined }): VNode {
 }
 
 function Conversation({ thread }: { thread: string }): VNode {
-  const { data, error } = usePoll<RunList>(withQuery("runs", { thread, limit: MOST_TURNS }));
+  const { data, error } = useLive<RunList>(withQuery("runs", { thread, limit: MOST_TURNS }));
   const [started, setStarted] = useState<RunSummary>();
   const log = useRef<HTMLDivElement>(null);
   const turns = data?.runs.toReversed() ?? [];

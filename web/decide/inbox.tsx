@@ -4,7 +4,7 @@ import { useMemo, useRef, useState } from "preact/hooks";
 import { Timeline } from "../../src/log/timeline.ts";
 import type { RunDetail, RunList, RunSummary } from "../../src/server/api.ts";
 import { runPath } from "../api/client.ts";
-import { type Loaded, usePoll } from "../api/poll.ts";
+import { type Loaded, useLive, useRead } from "../api/poll.ts";
 import { href } from "../route.ts";
 import { count } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
@@ -18,18 +18,18 @@ const MOST_RUNS = 500;
 const PAGE = 20;
 
 /** `isPartial` says that older runs wait too. */
-export type Waiting = { runs: RunSummary[]; questions: number; isPartial: boolean };
+type Waiting = { runs: RunSummary[]; isPartial: boolean };
 
-export function useWaiting(): Loaded<Waiting> {
-  const { data, error } = usePoll<RunList>(`runs?status=paused&limit=${MOST_RUNS}`);
+function useWaiting(): Loaded<Waiting> {
+  const { data, error } = useLive<RunList>(`runs?status=paused&limit=${MOST_RUNS}`);
   if (!data) return { error };
   // A sub-agent's questions are its parent's too. A gateway run that has been decided waits only for its client.
   const runs = data.runs.filter((run) => !run.parent && run.pending?.length).reverse();
-  const questions = runs.reduce((sum, run) => sum + (run.pending?.length ?? 0), 0);
-  return { data: { runs, questions, isPartial: data.next !== undefined } };
+  return { data: { runs, isPartial: data.next !== undefined } };
 }
 
-export function Inbox({ waiting: { data, error } }: { waiting: Loaded<Waiting> }): VNode {
+export function Inbox(): VNode {
+  const { data, error } = useWaiting();
   useTitle("Inbox");
   const [limit, setLimit] = useState(PAGE);
   // A run keeps its place once it is listed, so that the page does not move and a decision's result stays visible.
@@ -68,10 +68,9 @@ export function Inbox({ waiting: { data, error } }: { waiting: Loaded<Waiting> }
 }
 
 function WaitingRun({ id, listed }: { id: string; listed: RunSummary | undefined }): VNode {
-  const until = ({ status }: RunDetail): boolean => status !== "running";
   // Who is needed changes with the rules too, and then nothing is logged.
   const version = JSON.stringify([listed?.updatedAt, listed?.pending?.map(({ needs }) => needs)]);
-  const { data: run, error } = usePoll(runPath(id), { until, version });
+  const { data: run, error } = useRead<RunDetail>(runPath(id), version);
   const questions = useMemo(() => new Timeline(run?.events ?? []).questions, [run]);
   const shown = useRef(new Set<string>()).current;
   for (const question of questions) if (question.isOpen) shown.add(question.id);

@@ -5,7 +5,7 @@ import { isObject } from "../../src/base/json.ts";
 import { describeNeed } from "../../src/log/signatures.ts";
 import type { RuleCount, RuleInfo, RuleStats } from "../../src/server/api.ts";
 import { Agent } from "../api/agent.ts";
-import { usePoll } from "../api/poll.ts";
+import { useLive } from "../api/poll.ts";
 import { href, type Query, replaceRoute, withQuery } from "../route.ts";
 import { count } from "../ui/format.ts";
 import { Badge, Empty, Loading, type Tone, useTitle } from "../ui/parts.tsx";
@@ -26,7 +26,7 @@ const totalOf = (counts: RuleCount): number => SERIES.reduce((sum, { key }) => s
 export function Rules({ query }: { query: Query }): VNode {
   useTitle("Rules");
   const sample = query.runs ?? "200";
-  const { data, error } = usePoll<RuleStats>(withQuery("rules", { runs: sample }));
+  const { data, error } = useLive<RuleStats>(withQuery("rules", { runs: sample }));
   const agent = useContext(Agent);
   const rules = data?.rules.toSorted((a, b) => totalOf(b) - totalOf(a)) ?? [];
   const most = Math.max(1, ...rules.map(totalOf));

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import type { RunList, RunSummary } from "../../src/server/api.ts";
-import { usePoll } from "../api/poll.ts";
+import { useLive } from "../api/poll.ts";
 import { href, type Query, replaceRoute, withQuery } from "../route.ts";
 import { compact, dollars } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
@@ -17,7 +17,7 @@ const KINDS = { gateway: "Gateway", mcp: "MCP", check: "Check" };
 export function RunIndex({ filter, open }: { filter: Query; open: string | undefined }): VNode {
   const { search, status, thread, before } = filter;
   const path = withQuery("runs", { search: search?.trim(), status, thread, before, limit: PAGE });
-  const { data, error, isStale } = usePoll<RunList>(path);
+  const { data, error, isStale } = useLive<RunList>(path);
   const root = useRef<HTMLElement>(null);
   const link = (change: Query): string => href("runs", { ...filter, before: undefined, run: open, ...change });
   const focus = (selector: string): void => root.current?.querySelector<HTMLElement>(selector)?.focus();

@@ -1,6 +1,9 @@
 // The OpenAPI document of the Run API. The gateway's routes are documented by the providers whose APIs it copies.
 import type { JsonSchema } from "../../base/json.ts";
+import { listQuery, runList } from "./list-schemas.ts";
+import { ruleStats, rulesQuery } from "./rule-schemas.ts";
 import type { Untyped } from "./schema-builder.ts";
+import { COMPONENTS } from "./schema-parts.ts";
 import * as schemas from "./schemas.ts";
 
 const REFUSALS: Readonly<Record<number, string>> = {
@@ -71,8 +74,8 @@ route("post /api/runs", "startRun", "Start a run, which outlives the request", {
   refuses: START_REFUSALS,
 });
 route("get /api/runs", "listRuns", "List runs, newest first", {
-  query: schemas.listQuery,
-  gives: { 200: json(schemas.runList) },
+  query: listQuery,
+  gives: { 200: json(runList) },
 });
 route("get /api/runs/{id}", "readRun", "Read a run", { gives: run });
 route("get /api/runs/{id}/events", "followRun", "Follow a run's events, through its pauses, to its end", {
@@ -113,8 +116,11 @@ route("post /api/check/answer", "checkAnswer", "Decide an answer that another lo
 });
 route("get /api/agent", "readAgent", "Describe the agent (operators)", { gives: { 200: json(schemas.agentInfo) } });
 route("get /api/rules", "countRules", "Count how often each rule has fired (operators)", {
-  query: schemas.rulesQuery,
-  gives: { 200: json(schemas.ruleStats) },
+  query: rulesQuery,
+  gives: { 200: json(ruleStats) },
+});
+route("get /api/status", "readStatus", "Say whether anything has changed, and how many calls wait (operators)", {
+  gives: { 200: json(schemas.serverStatus) },
 });
 route("get /api/agents", "listAgents", "Name the server's agents", {
   isServers: true,
@@ -140,5 +146,5 @@ export const OPENAPI = {
   servers: [{ url: "/" }],
   security: [{ bearer: [] }, { apiKey: [] }],
   paths,
-  components: { securitySchemes, schemas: schemas.COMPONENTS },
+  components: { securitySchemes, schemas: COMPONENTS },
 };

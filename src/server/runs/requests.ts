@@ -11,8 +11,9 @@ import { type Identity, requireOperator } from "../access.ts";
 import type { DecideRequest, ListQuery, StartRequest } from "../api.ts";
 import { refusal } from "../errors.ts";
 import type { NewRun } from "./driver.ts";
+import { DEFAULT_PAGE, listQuery } from "./list-schemas.ts";
 import type { Schema } from "./schema-builder.ts";
-import { DEFAULTS, decideRequest, listQuery, startRequest } from "./schemas.ts";
+import { decideRequest, startRequest } from "./schemas.ts";
 import type { View } from "./view.ts";
 
 /** Returns the value, or throws a 400 that lists its faults. */
@@ -82,5 +83,5 @@ export function checkMayDecide(identity: Identity, run: RunSummary, decisions: D
 /** A blank parameter, as a form sends it, counts as absent. */
 export function readList(query: Record<string, string>): ListQuery & { limit: number } {
   const given = checked(listQuery, Object.fromEntries(Object.entries(query).filter(([, value]) => value)));
-  return { ...given, limit: Number(given.limit ?? DEFAULTS.limit) };
+  return { ...given, limit: Number(given.limit ?? DEFAULT_PAGE) };
 }

@@ -13,9 +13,11 @@ import type { Feed, Followed } from "./feed.ts";
 import { OPENAPI } from "./openapi.ts";
 import { checked, readDecide, readList, readStart } from "./requests.ts";
 import { ruleCounter } from "./rule-counts.ts";
+import { DEFAULT_RUNS, rulesQuery } from "./rule-schemas.ts";
 import { RunService } from "./run-service.ts";
-import { DEFAULTS, eventsQuery, rulesQuery } from "./schemas.ts";
+import { eventsQuery } from "./schemas.ts";
 import { eventStream, type Frame } from "./sse.ts";
+import { statusOf } from "./status.ts";
 import type { View } from "./view.ts";
 
 export function runApi(agents: Agents): Hono<Env> {
@@ -60,9 +62,14 @@ export function runApi(agents: Agents): Hono<Env> {
     return withNamedAgent(agents, c, undefined, async ({ runner }) => json(c, describeAgent(runner.agent)));
   });
 
+  api.get("/status", (c) => {
+    requireOperator(c.var.identity, "read the server's status");
+    return withNamedAgent(agents, c, undefined, async (service) => c.json(await statusOf(service)));
+  });
+
   api.get("/rules", (c) => {
     requireOperator(c.var.identity, "read how often rules fire");
-    const { runs = DEFAULTS.runs } = checked(rulesQuery, queryOf(c));
+    const { runs = DEFAULT_RUNS } = checked(rulesQuery, queryOf(c));
     return withNamedAgent(agents, c, undefined, async (service) => c.json(await ruleCounterOf(service)(Number(runs))));
   });
 

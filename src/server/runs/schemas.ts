@@ -9,39 +9,25 @@ import type { RunSummary } from "../../log/summary.ts";
 import { heldShape, keyShape } from "../../policy/shapes.ts";
 import type { AnswerVerdict, Grant, Verdict } from "../../policy/verdicts.ts";
 import { GUARD_KINDS } from "../../rules/definition.ts";
-import type { Infer, Schema, SchemasFor, Untyped } from "./schema-builder.ts";
+import type { Infer, Schema, SchemasFor } from "./schema-builder.ts";
 import { about, custom, fields, fieldsOf, listOf, oneOf, optional, recordOf } from "./schema-builder.ts";
+import {
+  checkedByRuntime,
+  digits,
+  flag,
+  forOperators,
+  integer,
+  json,
+  named,
+  object,
+  text,
+  time,
+  withOtherFields,
+  yes,
+} from "./schema-parts.ts";
 
-export const COMPONENTS: Record<string, JsonSchema> = {};
-
-/** Adds a schema to the OpenAPI document's components, and returns a reference to it. */
-function named<T>(name: string, schema: Schema<T>): Schema<T> {
-  COMPONENTS[name] = schema.json;
-  return { ...schema, json: { $ref: `#/components/schemas/${name}` } };
-}
-
-/** A field that callers may not send, or are not shown. */
-const forOperators = <T>(schema: Schema<T>): Schema<T> => ({ ...about("Only for operators.", schema), optional: true });
-/** The runtime checks this field itself, as it does for a run that is started in code. */
-const checkedByRuntime = <T>(schema: Schema<T>): Schema<T> => ({ ...schema, check: shape.anything });
-const withOtherFields = <T>({ json }: Untyped): Schema<T> => custom({ ...json, additionalProperties: true });
-
-/** A whole number in a query or a header. It passes the check as text. */
-function digits(minimum: number, maximum: number, fallback?: number): Schema<number | undefined> {
-  const fits = (value: unknown) => /^\d+$/.test(`${value}`) && minimum <= Number(value) && Number(value) <= maximum;
-  const check = shape.kind(`a whole number from ${minimum} to ${maximum}`, fits);
-  return optional(custom<number>({ type: "integer", minimum, maximum, default: fallback }, check));
-}
-
-const text = custom<string>({ type: "string" }, shape.text);
-const flag = custom<boolean>({ type: "boolean" }, shape.flag);
-const integer = custom<number>({ type: "integer" });
-const time = about("Milliseconds since 1970.", integer);
-const json = custom<Json>({});
-const object = <T>(): Schema<T> => custom({ type: "object" });
-const yes = custom<true>({ const: true });
 const ENDINGS = ["paused", "done", "rejected", "limit", "aborted", "failed"] as const;
-const status = oneOf("running", ...ENDINGS);
+export const status = oneOf("running", ...ENDINGS);
 
 /** Short enough to be stored with a caller's name in front. */
 export const threadName = custom<string>(
@@ -99,17 +85,8 @@ export const decideRequest = named("DecideRequest", fields({ decisions, wait }))
 const chat = fields({ agent: agentName, id: threadName, messages: listOf(object()), context });
 export const chatRequest = named("ChatRequest", withOtherFields(chat));
 
-export const DEFAULTS = { limit: 100, runs: 200 };
 export const agentQuery = fields({ agent: optional(about("The agent's name, where the server has several.", text)) });
-export const listQuery = fields({
-  search: optional(about("Text in the id, the thread or the start of the input.", text)),
-  status: optional(about("Only runs in this state.", status)),
-  thread: optional(about("Only this thread's runs.", text)),
-  limit: about("The most runs on a page.", digits(1, 1000, DEFAULTS.limit)),
-  before: optional(about("The `next` of the page before.", text)),
-});
 export const eventsQuery = fields({ after: about("The same, where the header is not sent.", digits(0, 2 ** 31 - 2)) });
-export const rulesQuery = fields({ runs: about("Over this many of the latest runs.", digits(1, 1000, DEFAULTS.runs)) });
 
 const cost = optional(about("In US dollars.", custom<number>({ type: "number" })));
 const counts = fieldsOf<Usage>({ requests: integer, input: integer, output: integer, cached: integer, cost });
@@ -174,7 +151,7 @@ const commonEventFields = fields({
 });
 export const event = named("Event", withOtherFields<LogEvent>(commonEventFields));
 
-const summary: SchemasFor<RunSummary> = {
+export const summary: SchemasFor<RunSummary> = {
   id: text,
   thread: text,
   status,
@@ -189,12 +166,13 @@ const summary: SchemasFor<RunSummary> = {
   request: operatorText,
   retries: operatorText,
   reply: operatorText,
+  conversation: operatorText,
+  user: operatorText,
+  denials: optional(forOperators(integer)),
+  warnings: optional(forOperators(integer)),
   pending,
   error,
 };
-const next = optional(about("The next page's `before`.", text));
-export const runList = named("RunList", fields({ runs: listOf(named("RunSummary", fields(summary))), next }));
-
 const detail = {
   result: optional(about("Absent while the run is running.", named("Result", result))),
   events: optional(about("Only when an operator reads the run.", listOf(event))),
@@ -295,22 +273,19 @@ const agent = fields({
   ),
   rules: listOf(rule),
 });
-const ruleCount = fields({
-  id: text,
-  denied: about(
-    "Calls and answers turned down. For `confirm` and `approve`: those that a person denied, or let lapse.",
-    integer,
-  ),
-  warned: about("Breaches that `mode: warn` let through.", integer),
-  held: about("Calls held for confirmation or approval.", integer),
-  owed: about("Calls that the runtime made for a duty, or told the model to make.", integer),
-});
 
 export const agentInfo = named("Agent", agent);
 export const agentList = named("AgentList", fields({ agents: listOf(fields({ name: optional(text) })) }));
-export const ruleStats = named("RuleStats", fields({ runs: integer, rules: listOf(ruleCount) }));
 export const me = named(
   "Me",
   fields({ role: oneOf("caller", "operator"), name: optional(text), roles: optional(listOf(text)) }),
+);
+export const serverStatus = named(
+  "Status",
+  fields({
+    revision: about("Changes when a run in the store does.", text),
+    definition: about("Changes when what `/api/agent` gives does.", text),
+    waiting: about("How many calls wait for a person.", integer),
+  }),
 );
 export const errorBody = named("Error", fields({ error: fields({ code: text, message: text }) }));
