@@ -8,7 +8,7 @@ import { Problem, useTitle } from "./ui/parts.tsx";
 export function SignIn(): VNode {
   useTitle("Sign in");
   const [typed, setTyped] = useState("");
-  const { isBusy, error, attempt } = useAction();
+  const { isBusy, error, attempt } = useAction([typed]);
 
   function submit(event: Event): void {
     event.preventDefault();
