@@ -54,7 +54,7 @@ function Session(): VNode {
 function Frame({ me, names }: { me: Me; names: readonly string[] }): VNode {
   const current = useCell(route);
   const online = useCell(isOnline);
-  const status = useStatus();
+  const { data: status, error } = useStatus();
   const { data: agent } = useRead<AgentInfo>("agent", status?.definition);
   const main = useRef<HTMLElement>(null);
 
@@ -84,7 +84,11 @@ function Frame({ me, names }: { me: Me; names: readonly string[] }): VNode {
         </nav>
         <div class="actions">
           <span role="status" aria-label="Connection">
-            {online ? <span class="live">Live</span> : <Badge label="Reconnecting" tone="warn" icon="running" />}
+            {online && !error ? (
+              <span class="live">Live</span>
+            ) : (
+              <Badge label="Reconnecting" tone="warn" icon="running" />
+            )}
           </span>
           <button type="button" class="button square quiet" title="Switch between light and dark" onClick={toggleTheme}>
             <Icon name="theme" />
@@ -102,7 +106,7 @@ function Frame({ me, names }: { me: Me; names: readonly string[] }): VNode {
         </div>
       </header>
       <main tabIndex={-1} ref={main} key={current.page}>
-        <Page {...current} />
+        {status ? <Page {...current} /> : <Loading error={error} />}
       </main>
     </Agent.Provider>
   );

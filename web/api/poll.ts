@@ -1,6 +1,7 @@
 // Keeps the page up to date while its tab is visible.
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../src/base/errors.ts";
+import { equal } from "../../src/base/json.ts";
 import type { Status } from "../../src/server/api.ts";
 import { Cell, useCell } from "../cell.ts";
 import { isPermanent, request } from "./client.ts";
@@ -13,7 +14,7 @@ const revision = new Cell("");
 const isVisible = new Cell(!document.hidden);
 document.addEventListener("visibilitychange", () => isVisible.set(!document.hidden));
 
-/** Reads the status, and whatever is live, again now. */
+/** Polls now, so that what this page has just changed is shown at once. */
 export function refresh(): void {
   changes.set(changes.value + 1);
 }
@@ -50,37 +51,53 @@ export function useRepeat(
 /** With neither, it is loading. With both, `data` is the last that could be read. */
 export type Loaded<T> = { data?: T; error?: string };
 
-/** The page's only poll. It tells every `useLive` when to read again. */
-export function useStatus(): Status | undefined {
-  const [status, setStatus] = useState<Status>();
-  useRepeat(async (signal) => {
-    const latest = await request<Status>("status", { signal });
-    setStatus(latest);
-    revision.set(`${latest.revision} ${latest.definition}`);
-    return "again";
-  }, () => {}, [useCell(changes)]);
+/** The page's only poll. It tells every `useLive` when to read again, so those must begin after its first answer. */
+export function useStatus(): Loaded<Status> {
+  const [status, setStatus] = useState<Loaded<Status>>({});
+  useRepeat(
+    async (signal) => {
+      const data = await request<Status>("status", { signal });
+      revision.set(`${data.revision} ${data.definition}`);
+      setStatus((before) => (before.error || !equal(before.data ?? null, data) ? { data } : before));
+      return "again";
+    },
+    (error) => setStatus(({ data }) => ({ data, error: messageOf(error) })),
+    [useCell(changes)],
+  );
   return status;
 }
 
 /** `isStale` says that `data` is still that of an earlier `path`. */
 type Read<T> = Loaded<T> & { isStale: boolean };
 
-/** Reads `path`, and again whenever anything on the server has changed. */
+/** Reads `path`, and again whenever a run or the agent has changed. */
 export function useLive<T>(path: string): Read<T> {
-  return useRead(path, `${useCell(revision)} ${useCell(changes)}`);
+  return useRead(path, useCell(revision));
 }
 
-/** Reads `path` once for each `version`, and again after a failure that may pass. */
+/** Reads `path`, and again when `version` has changed or after a failure that may pass. */
 export function useRead<T>(path: string, version?: unknown): Read<T> {
-  const [state, setState] = useState<Loaded<T> & { path: string }>({ path });
+  const [state, setState] = useState<Loaded<T> & { path?: string; version?: unknown }>({});
+  // A read is let finish before the next begins. Otherwise, on a slow line to a busy server, none ever would.
+  const asked = useRef(version);
+  if (state.version === asked.current) asked.current = version;
+  const read = { path, version: asked.current };
   useRepeat(
     async (signal) => {
-      setState({ path, data: await request<T>(path, { signal }) });
+      setState({ ...read, data: await request<T>(path, { signal }) });
       return "done";
     },
     (error) =>
-      setState((before) => ({ path, error: messageOf(error), data: before.path === path ? before.data : undefined })),
-    [path, version],
+      setState((before) => ({
+        ...read,
+        error: messageOf(error),
+        data: before.path === path ? before.data : undefined,
+      })),
+    [path, read.version],
   );
-  return { ...state, isStale: state.path !== path };
+  return {
+    data: state.data,
+    error: state.path === path ? state.error : undefined,
+    isStale: (state.path ?? path) !== path,
+  };
 }
