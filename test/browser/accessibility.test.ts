@@ -59,7 +59,7 @@ test.for(["light", "dark"] as const)("axe finds nothing on any page in %s", asyn
   });
 });
 
-test("no page scrolls sideways on a phone", async ({ page }) => {
+test("on a phone, no page scrolls sideways, and every target outside a sentence is 44 px", async ({ page }) => {
   await page.setViewportSize({ width: 320, height: 640 });
   await tour(page, async (name) => {
     // The chat's strip of conversations is meant to.
@@ -68,6 +68,11 @@ test("no page scrolls sideways on a phone", async ({ page }) => {
       return all.filter((it) => scrolls(it) && it.scrollWidth > it.clientWidth).map((it) => it.cloneNode().outerHTML);
     });
     expect.soft(wide, name).toEqual([]);
+    const targets = page.locator("a:not(p a), button, input, select, textarea, summary").filter({ visible: true });
+    const small = await targets.evaluateAll((all) =>
+      all.filter((it) => Math.min(it.offsetWidth, it.offsetHeight) < 44).map((it) => it.outerHTML),
+    );
+    expect.soft(small, name).toEqual([]);
   });
 });
 
