@@ -1,0 +1,83 @@
+// `GET /api/runs`: the runs that an identity may see, filtered and a page at a time.
+import { RULE_ACTIONS } from "../../log/hits.ts";
+import type { RunSummary } from "../../log/summary.ts";
+import { underRulesInForce } from "../../run/approvals.ts";
+import { indexOf } from "../../stores/scan.ts";
+import type { FoundRun, RunFilter } from "../../stores/store.ts";
+import { type Identity, requireOperator } from "../access.ts";
+import type { CallerSummary, ListQuery, RunList } from "../api.ts";
+import { refusal } from "../errors.ts";
+import type { Service } from "../service.ts";
+import { isListed, storedThread } from "../threads.ts";
+import { DEFAULT_PAGE, listQuery, operatorFilters, ruleFilters } from "./list-schemas.ts";
+import { checked } from "./requests.ts";
+import { periodOf } from "./rule-schemas.ts";
+import type { RunService } from "./run-service.ts";
+
+export async function listRuns(
+  service: Service,
+  runs: RunService,
+  identity: Identity,
+  given: Record<string, string>,
+): Promise<RunList<FoundRun | CallerSummary>> {
+  const query = readQuery(identity, given);
+  const { store } = service.runner;
+  const limit = Number(query.limit ?? DEFAULT_PAGE);
+  const stored = (name?: string) => name && storedThread(service, runs.view.thread(name));
+  const common = {
+    search: query.search,
+    status: query.status,
+    before: query.before,
+    thread: await stored(query.thread),
+    owner: identity.role === "caller" ? identity.name : undefined,
+    agent: service.scope,
+    // The extra run says whether there is another page.
+    limit: limit + 1,
+  };
+  const found: FoundRun[] = firstOf(operatorFilters, query)
+    ? await indexOf(store).find({ ...common, ...filterOf(query), conversation: await stored(query.conversation) })
+    : await store.listRuns(common);
+  const page = found.slice(0, limit);
+  const isShown = (run: RunSummary): boolean => runs.view.sees(run) && isListed(service, run);
+  return {
+    runs: page.filter(isShown).map((run) => runs.view.summary(withRulesInForce(service, run))),
+    next: found.length > limit ? page.at(-1)?.id : undefined,
+  };
+}
+
+function withRulesInForce({ runner }: Service, run: FoundRun): FoundRun {
+  if (run.parent) return run;
+  return { ...run, pending: run.pending?.map((each) => underRulesInForce(each, runner.agent.policy, run.owner)) };
+}
+
+/** A blank parameter, as a form sends it, counts as absent. */
+function readQuery(identity: Identity, given: Record<string, string>): ListQuery {
+  const query = checked(listQuery, Object.fromEntries(Object.entries(given).filter(([, value]) => value)));
+  const restricted = firstOf(operatorFilters, query);
+  if (restricted) requireOperator(identity, `list runs by "${restricted}"`);
+  const refuse = (message: string): Error => refusal(400, "invalid_argument", message);
+  const stray = query.rule === undefined && firstOf(ruleFilters, query);
+  if (stray) throw refuse(`"${stray}" needs "rule".`);
+  if (query.order === "oldest" && query.before) throw refuse('With "order=oldest", page with "after", not "before".');
+  if (query.after && (query.before || query.order === "newest")) throw refuse('"after" pages only oldest first.');
+  return query;
+}
+
+/** The name of the first of `filters` that the query sets. */
+function firstOf(filters: object, query: ListQuery): string | undefined {
+  return Object.keys(filters).find((name) => name in query);
+}
+
+function filterOf(query: ListQuery): RunFilter {
+  const { rule, action, tool, error, user } = query;
+  const byRule = rule && { name: rule, actions: action ? [action] : RULE_ACTIONS, ...periodOf(query) };
+  return {
+    hit: byRule || (tool ? { name: tool, actions: ["called"] } : undefined),
+    error,
+    user,
+    flagged: query.flagged && true,
+    waiting: query.waiting && true,
+    latest: query.latest && true,
+    after: query.after ?? (query.order === "oldest" ? "" : undefined),
+  };
+}
