@@ -10,8 +10,9 @@ import { checkRoutes } from "./check.ts";
 import { withAgentOfRun, withNamedAgent } from "./choice.ts";
 import { describeAgent } from "./describe.ts";
 import type { Feed, Followed } from "./feed.ts";
+import { listRuns } from "./list.ts";
 import { OPENAPI } from "./openapi.ts";
-import { checked, readDecide, readList, readStart } from "./requests.ts";
+import { checked, readDecide, readStart } from "./requests.ts";
 import { ruleCounter } from "./rule-counts.ts";
 import { DEFAULT_RUNS, rulesQuery } from "./rule-schemas.ts";
 import { RunService } from "./run-service.ts";
@@ -75,7 +76,7 @@ export function runApi(agents: Agents): Hono<Env> {
 
   api.get("/runs", (c) =>
     withNamedAgent(agents, c, undefined, async (service) =>
-      json(c, await new RunService(service, c).list(readList(queryOf(c)))),
+      json(c, await listRuns(service, new RunService(service, c), c.var.identity, queryOf(c))),
     ),
   );
 
