@@ -3,6 +3,7 @@ import type { Json } from "../base/json.ts";
 import type { LiveEvent, LogEvent } from "../log/events.ts";
 import type { Call, Decision, Failure, Pending, Result, Usage } from "../log/result.ts";
 import type { RunStatus, RunSummary } from "../log/summary.ts";
+import type { conversation } from "./runs/conversation-schemas.ts";
 import type * as list from "./runs/list-schemas.ts";
 import type * as rules from "./runs/rule-schemas.ts";
 import type { Infer } from "./runs/schema-builder.ts";
@@ -10,6 +11,7 @@ import type * as schemas from "./runs/schemas.ts";
 
 export type { Call, Decision, LogEvent, Pending, Result, RunStatus, RunSummary, Usage };
 
+export type Conversation = Infer<typeof conversation>;
 export type Role = "caller" | "operator";
 export type Me = Infer<typeof schemas.me>;
 export type Status = Infer<typeof schemas.serverStatus>;

@@ -70,14 +70,20 @@ export function Data({ value, isWhole = false }: { value: Json; isWhole?: boolea
 
 /** A value on one line, cut to `length`. */
 export function InlineData({ value, length = 600 }: { value: Json; length?: number }): VNode {
-  return <code class="data-line">{coloured(abbreviate(JSON.stringify(value), length))}</code>;
+  return <InlineJson text={abbreviate(JSON.stringify(value), length)} />;
+}
+
+/** JSON that is text already, and may have been cut. */
+export function InlineJson({ text }: { text: string }): VNode {
+  return <code class="data-line">{coloured(text)}</code>;
 }
 
 /** Each token is isolated, so that right-to-left text in one cannot move its neighbours. */
 function coloured(json: string): ComponentChild[] {
   if (json.length > COLOURED_CHARS) return [json.replace(INVISIBLE, escapes)];
   return json.split(JSON_TOKEN).map((part, i) => {
-    if (i % 2 === 0) return part;
+    // A string that was cut has no closing quote, so it is no token.
+    if (i % 2 === 0) return marked(part, INVISIBLE);
     const kind = part.endsWith('":') ? "key" : part.startsWith('"') ? "string" : "literal";
     return <span class={`json-${kind}`}>{marked(part, INVISIBLE)}</span>;
   });

@@ -1,5 +1,6 @@
 // The OpenAPI document of the Run API. The gateway's routes are documented by the providers whose APIs it copies.
 import type { JsonSchema } from "../../base/json.ts";
+import { conversation, conversationQuery } from "./conversation-schemas.ts";
 import { listQuery, runList } from "./list-schemas.ts";
 import { ruleStats, rulesQuery } from "./rule-schemas.ts";
 import type { Untyped } from "./schema-builder.ts";
@@ -118,6 +119,10 @@ route("get /api/agent", "readAgent", "Describe the agent (operators)", { gives: 
 route("get /api/rules", "countRules", "Count how often each rule has fired (operators)", {
   query: rulesQuery,
   gives: { 200: json(ruleStats) },
+});
+route("get /api/conversation", "readConversation", "Read a conversation's turns (operators)", {
+  query: conversationQuery,
+  gives: { 200: json(conversation) },
 });
 route("get /api/status", "readStatus", "Say whether anything has changed, and how many calls wait (operators)", {
   gives: { 200: json(schemas.serverStatus) },

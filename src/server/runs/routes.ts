@@ -8,6 +8,7 @@ import { readJson } from "../body.ts";
 import { chatRoutes } from "./chat.ts";
 import { checkRoutes } from "./check.ts";
 import { withAgentOfRun, withNamedAgent } from "./choice.ts";
+import { readConversation } from "./conversation-route.ts";
 import { describeAgent } from "./describe.ts";
 import type { Feed, Followed } from "./feed.ts";
 import { listRuns } from "./list.ts";
@@ -72,6 +73,13 @@ export function runApi(agents: Agents): Hono<Env> {
     requireOperator(c.var.identity, "read how often rules fire");
     const { runs = DEFAULT_RUNS } = checked(rulesQuery, queryOf(c));
     return withNamedAgent(agents, c, undefined, async (service) => c.json(await ruleCounterOf(service)(Number(runs))));
+  });
+
+  api.get("/conversation", (c) => {
+    requireOperator(c.var.identity, "read a conversation");
+    return withNamedAgent(agents, c, undefined, async (service) =>
+      json(c, await readConversation(service, new RunService(service, c), queryOf(c))),
+    );
   });
 
   api.get("/runs", (c) =>
