@@ -283,7 +283,10 @@ export type EventBody =
   | LimitChecked
   | CallStarted
   | CallPaused
-  | { type: "call.decided"; call: string; decision: Decision }
+  /** `keptAt` is when the decision was given, if the run was at work then and took it up later. */
+  | { type: "call.decided"; call: string; decision: Decision; keptAt?: number }
+  /** A decision that came while its run was at work, in a thread beside the run's. `asked` is the question's id. */
+  | { type: "decision.kept"; call: string; asked: string; decision: Decision }
   | CallEnded
   /** A proposed answer that is held back until it has passed its checks. */
   | ({ type: "draft"; text: string } & Versioned)
@@ -299,8 +302,8 @@ export type EventBody =
   | { type: "history.compacted"; messages: number; summary: string; usage?: Usage }
   /** With `omitted`, notes stand in for those parts of the model's messages from now on. Rules still read everything. */
   | ({ type: "warning"; call?: string; breach?: Breach; omitted?: Omission } & Warning)
-  /** A paused run has one of these for each pause. */
-  | ({ type: "run.ended"; ending: Ending; usage: Usage } & Versioned)
+  /** A paused run has one of these for each pause. `unknown` has the calls of a finished run whose outcome is unknown. */
+  | ({ type: "run.ended"; ending: Ending; usage: Usage; unknown?: Pending[] } & Versioned)
   | ReplySent
   | NotificationQueued
   /** Names the gateway run that asked a question, in a thread named after the question's key. */

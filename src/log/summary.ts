@@ -34,6 +34,8 @@ export type RunSummary = {
   denials?: number;
   warnings?: number;
   pending?: Pending[];
+  /** For a finished run: the calls whose outcome is unknown, until a person records it. */
+  unknown?: Pending[];
   error?: Failure["error"];
 };
 
@@ -57,11 +59,12 @@ export function conversationOf({ conversation, thread }: RunSummary): string {
 }
 
 /** What the run has in the inbox. A sub-agent's calls are decided on the topmost run, which lists them too. */
-export function awaitedIn({ parent, pending }: RunSummary): readonly Pending[] {
-  return (parent === undefined && pending) || [];
+export function awaitedIn({ parent, pending, unknown }: RunSummary): readonly Pending[] {
+  return (parent === undefined && (pending ?? unknown)) || [];
 }
 
 export function changesSummary(event: LogEvent): boolean {
+  if (event.type === "call.decided") return "result" in event.decision || "error" in event.decision;
   return event.type.startsWith("run.") || event.type === "reply.sent" || event.type === "warning" || isDenial(event);
 }
 
@@ -91,13 +94,20 @@ export function summarize(before: RunSummary | undefined, event: LogEvent): RunS
     };
   }
   if (!before || !changesSummary(event)) return before;
+  if (event.type === "call.decided") return withOutcomeOf(event.call, before);
   if (event.type === "reply.sent") return { ...before, reply: event.key };
   if (event.type === "warning") return { ...before, warnings: (before.warnings ?? 0) + 1 };
   if (isDenial(event)) return { ...before, denials: (before.denials ?? 0) + 1 };
   const { pending: _pending, error: _error, ...lasting } = before;
   if (event.type === "run.resumed" && event.request) lasting.request = event.request;
   if (event.type !== "run.ended") return { ...lasting, status: "running", updatedAt: event.at };
-  const { ending, usage, at } = event;
+  const { ending, usage, at, unknown } = event;
   const detail = ending.status === "done" ? { status: ending.status } : ending;
-  return { ...lasting, ...detail, usage, updatedAt: at };
+  return { ...lasting, ...detail, ...(unknown && { unknown }), usage, updatedAt: at };
+}
+
+/** The summary once a person has said what came of a call. */
+function withOutcomeOf(call: string, { unknown = [], ...summary }: RunSummary): RunSummary {
+  const left = unknown.filter((each) => each.call !== call);
+  return left.length > 0 ? { ...summary, unknown: left } : summary;
 }

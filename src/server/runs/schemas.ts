@@ -77,11 +77,20 @@ const choices = [
   fieldsOf<DecisionWith<"retry">>({ retry: yes, by, roles }),
 ];
 type Choice = Infer<(typeof choices)[number]>;
-const decision: Schema<Decision> = named("Decision", custom<Choice>({ oneOf: choices.map((each) => each.json) }));
+export const decision: Schema<Decision> = named(
+  "Decision",
+  custom<Choice>({ oneOf: choices.map((each) => each.json) }),
+);
 const decisions = about("By call id.", recordOf(checkedByRuntime(decision)));
 
 export const startRequest = named("StartRequest", start);
-export const decideRequest = named("DecideRequest", fields({ decisions, wait }));
+const strict = optional(
+  about(
+    "Refuse an edit that the rules would, a result that fails the tool's `output`, and a decision that is late.",
+    flag,
+  ),
+);
+export const decideRequest = named("DecideRequest", fields({ decisions, wait, strict }));
 const chat = fields({ agent: agentName, id: threadName, messages: listOf(object()), context });
 export const chatRequest = named("ChatRequest", withOtherFields(chat));
 
@@ -100,7 +109,7 @@ const need = fieldsOf<Need>({
   count: integer,
   missing: about("How many more people must approve.", integer),
 });
-const needs = optional(forOperators(listOf(named("Need", need))));
+export const needs = optional(forOperators(listOf(named("Need", need))));
 const signature = fieldsOf<Signature>({ by: optional(text), roles: optional(listOf(text)), rules: listOf(text) });
 const signed = optional(forOperators(listOf(named("Signature", signature))));
 
@@ -171,6 +180,7 @@ export const summary: SchemasFor<RunSummary> = {
   denials: optional(forOperators(integer)),
   warnings: optional(forOperators(integer)),
   pending,
+  unknown: optional(forOperators(pending)),
   error,
 };
 const detail = {
