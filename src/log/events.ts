@@ -42,6 +42,18 @@ export type Grounds = {
   skipped?: readonly Reading[];
 };
 
+/** Why a call was held, besides its `Grounds`. Only operators see this too. */
+export type HoldGrounds = {
+  /** Each `confirm` and `approve` rule that the call has yet to meet, with what its `when` and its question read. */
+  held: readonly { rule: string; saw: JsonObject; message?: string }[];
+  /** The earlier calls whose results the rules read, each cut short. `at` is when it ended, if that is known. */
+  lookups?: readonly { tool: string; args: Json; result: Json; at?: number }[];
+  /** What would be logged as warnings if the call ran. */
+  warnings?: readonly (Warning & { breach?: Breach })[];
+  /** The person was asked before an earlier call had ended, so some rules could not be checked yet. */
+  early?: true;
+};
+
 /** Something that operators should know of, and that did not stop the run. */
 export type Warning = { code: string; message: string };
 
@@ -207,7 +219,7 @@ export type CallPaused = Versioned & {
   pending: Pending[];
   fingerprint: string;
   usage?: Usage;
-};
+} & Partial<Grounds & HoldGrounds>;
 
 export type CallEnded = Versioned & {
   type: "call.ended";

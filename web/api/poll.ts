@@ -67,12 +67,17 @@ export function useStatus(): Loaded<Status> {
   return status;
 }
 
+/** Changes whenever a run or the agent has. */
+export function useRevision(): string {
+  return useCell(revision);
+}
+
 /** `isStale` says that `data` is still that of an earlier `path`. */
 type Read<T> = Loaded<T> & { isStale: boolean };
 
 /** Reads `path`, and again whenever a run or the agent has changed. */
 export function useLive<T>(path: string): Read<T> {
-  return useRead(path, useCell(revision));
+  return useRead(path, useRevision());
 }
 
 /** Reads `path`, and again when `version` has changed or after a failure that may pass. */
