@@ -108,6 +108,26 @@ export type RunStarted = {
   definition?: Definition;
 };
 
+/**
+ * A conversation that happened elsewhere. The run continues its last turn, and rules read all of it. With `continues`,
+ * `events` has only what is new since an earlier run: the client's results, under that run's call ids, and messages.
+ */
+export type HistoryImported = { type: "history.imported"; events: readonly LogEvent[]; continues?: Continuation };
+
+/** Names the run that a gateway request follows, and says how to rebuild the whole history: see `run/imported.ts`. */
+export type Continuation = {
+  run: string;
+  /** The history begins with the whole of this run's. */
+  base?: string;
+  /** It goes on with these: each an event of the base's own by its `seq`, one of `events` by its index, or itself. */
+  rest: readonly ({ seq: number } | { index: number } | { event: LogEvent })[];
+  /** The time of the request, which is that of every event that has none of its own. */
+  at: number;
+  /** The number of events in the whole history, and their hash. */
+  length: number;
+  hash: string;
+};
+
 /** A call is added to the history. The model's calls are provisional until their reply's `model.replied`. */
 export type CallProposed = {
   type: "call.proposed";
@@ -281,8 +301,7 @@ export type EventBody =
   | RunStarted
   /** `agent` and `parent` are repeated for listeners that did not hear the run start. The others replace the start's. */
   | ({ type: "run.resumed" } & Pick<RunStarted, "agent" | "parent" | "said" | "definition" | "request">)
-  /** A conversation that happened elsewhere. The run continues its last turn, and rules read all of it. */
-  | { type: "history.imported"; events: readonly LogEvent[] }
+  | HistoryImported
   /** Imported system text, an empty message, or files beside tool results. The model reads it, but no user said it. */
   | { type: "system.message"; text: string; attachments?: readonly Attachment[] }
   | UserReplied

@@ -13,6 +13,7 @@ const EVENT_FIELDS = {
   error: (redactor, value): Json => (isObject(value) ? redactRecord(redactor, value) : redactor.json(value)),
   messages: (redactor, value) => (Array.isArray(value) ? redactor.json(value) : value),
   events: (redactor, value): EventBody[] => mapItems(value as EventBody[], (event) => redactEvent(redactor, event)),
+  event: (redactor, value): EventBody => redactEvent(redactor, value as EventBody),
   parts: (redactor, value) => redactParts(redactor, value as Part[]),
   attachments: (redactor, value) => mapItems(value as JsonObject[], (file) => redactFile(redactor, file)),
   original: (redactor, value) => redactFields(redactor, value, MCP_FIELDS),
@@ -24,7 +25,7 @@ const EVENT_FIELDS = {
 /** Text that is stored as it is: ids and hashes, the names that things are found by, and what the definition says. */
 type KeptText = Words<
   | "run call trigger repeats retries request key releases id asker asked previous caller handedOver owed"
-  | "policy fingerprint prefix receiver thread conversation owner by roles agent file model rawStop code"
+  | "policy fingerprint prefix receiver thread conversation base hash owner by roles agent file model rawStop code"
   | "tool alias exposed rule rules role inherits test"
   // A limit's key comes from redacted values, and `redactEvent` sees to `reason`.
   | "per reason"
