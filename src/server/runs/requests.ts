@@ -8,10 +8,9 @@ import { isOwnCaller } from "../../run/identity.ts";
 import type { Runner } from "../../run/runner.ts";
 import { confirmationsIn } from "../../run/user-reply.ts";
 import { type Identity, requireOperator } from "../access.ts";
-import type { DecideRequest, ListQuery, StartRequest } from "../api.ts";
+import type { DecideRequest, StartRequest } from "../api.ts";
 import { refusal } from "../errors.ts";
 import type { NewRun } from "./driver.ts";
-import { DEFAULT_PAGE, listQuery } from "./list-schemas.ts";
 import type { Schema } from "./schema-builder.ts";
 import { decideRequest, startRequest } from "./schemas.ts";
 import type { View } from "./view.ts";
@@ -78,10 +77,4 @@ export function checkMayDecide(identity: Identity, run: RunSummary, decisions: D
   if (all.some(([, decision]) => "confirm" in decision) && !isOwnCaller(run, identity.name)) {
     throw refusal(403, "forbidden", `Only ${run.owner}, who started the run, may confirm its calls.`);
   }
-}
-
-/** A blank parameter, as a form sends it, counts as absent. */
-export function readList(query: Record<string, string>): ListQuery & { limit: number } {
-  const given = checked(listQuery, Object.fromEntries(Object.entries(query).filter(([, value]) => value)));
-  return { ...given, limit: Number(given.limit ?? DEFAULT_PAGE) };
 }

@@ -9,19 +9,10 @@ import { runIn } from "../../run/ending.ts";
 import { subRunId } from "../../run/sub-agent.ts";
 import { onceReleased } from "../../stores/released.ts";
 import type { Env, Identity } from "../access.ts";
-import type {
-  CallerRun,
-  CallerSummary,
-  DecideRequest,
-  ListQuery,
-  Run,
-  RunDetail,
-  RunList,
-  StartRequest,
-} from "../api.ts";
+import type { CallerRun, CallerSummary, DecideRequest, Run, RunDetail, StartRequest } from "../api.ts";
 import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
-import { isListed, isRunOf, storedThread, withGivenThreads } from "../threads.ts";
+import { isRunOf, storedThread, withGivenThreads } from "../threads.ts";
 import { driverOf } from "./driver.ts";
 import { Feed, type Followed } from "./feed.ts";
 import { checkMayDecide, runOptions } from "./requests.ts";
@@ -55,20 +46,6 @@ export class RunService {
     return run && this.view.sees(run) ? run : undefined;
   }
 
-  async list({ thread, ...query }: ListQuery & { limit: number }): Promise<RunList<RunSummary | CallerSummary>> {
-    const { view } = this;
-    const owner = this.#identity.role === "caller" ? this.#identity.name : undefined;
-    const found = await this.#service.runner.store.listRuns({
-      ...query,
-      owner,
-      agent: this.#service.scope,
-      thread: thread && (await storedThread(this.#service, view.thread(thread))),
-    });
-    const next = found.length === query.limit ? found.at(-1)?.id : undefined;
-    const runs = found.filter((run) => view.sees(run) && isListed(this.#service, run));
-    return { runs: runs.map((run) => this.#summaryOf(run)), next };
-  }
-
   /** The run's present state, from a single read of its thread. `detail` adds what only operators see. */
   async read({ id, thread: name }: Followed, { detail = false } = {}): Promise<Run | RunDetail | CallerRun> {
     const logged = await this.#service.runner.store.read(name);
@@ -78,7 +55,7 @@ export class RunService {
     const thread = new Thread(logged);
     const state = runIn(thread, id);
     const result = state.ending && this.view.result(thread.resultOf(state, state.ending));
-    const run = { ...this.#summaryOf(summary), result } as Run | CallerRun;
+    const run = { ...this.summaryOf(summary), result } as Run | CallerRun;
     return detail && this.#identity.role === "operator"
       ? { ...(run as Run), events, subRuns: await this.#subRuns(id, events) }
       : run;
@@ -144,7 +121,7 @@ export class RunService {
   }
 
   /** The inbox offers a signature by what `pending` needs, so that follows any edit to the rules. */
-  #summaryOf(run: RunSummary): RunSummary | CallerSummary {
+  summaryOf(run: RunSummary): RunSummary | CallerSummary {
     const { policy } = this.#service.runner.agent;
     const pending = run.parent ? run.pending : run.pending?.map((each) => underRulesInForce(each, policy, run.owner));
     return this.view.summary({ ...run, pending });
