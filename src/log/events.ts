@@ -310,6 +310,8 @@ export type EventBody =
   | ModelReplied
   /** An unfinished reply was given up, and the calls proposed since the last reply leave the history. */
   | { type: "reply.dropped"; reason: string; usage?: Usage; retry?: true; request?: FailedRequest }
+  /** The run is being aborted before its answer is complete. `text` is what had been shown of it, if anything. */
+  | { type: "answer.stopped"; text: string }
   | FactRead
   | LimitChecked
   | CallStarted
