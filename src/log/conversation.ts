@@ -134,6 +134,9 @@ class Fold {
       case "reply.dropped":
         for (const { call } of this.#proposed.splice(0)) this.#calls.delete(call);
         break;
+      case "answer.stopped":
+        if (event.text !== "") this.#push({ ...place, ...message("assistant", event), state: "stopped" });
+        break;
       case "note":
         if (event.reason !== "duty") this.#keepDraft("rejected");
         break;

@@ -107,6 +107,22 @@ export class Transcript {
       this.addNote(`An earlier call has a new outcome.\n${this.#label(call)}`);
   }
 
+  /** Whether a reply is due, and no call that was cut short shows the model why it never came. */
+  get awaitsReply(): boolean {
+    const sinceUser = this.#fresh.slice(this.#fresh.findLastIndex((item) => "role" in item) + 1) as CallState[];
+    return this.#fresh.length > 0 && sinceUser.every(({ outcome }) => outcome !== "cancelled" && outcome !== "unknown");
+  }
+
+  /** The reply is never empty, since providers get none that is, and would then join the messages on either side. */
+  addStopped(text: string): void {
+    if (this.#fresh.length > 0) {
+      const parts = [{ type: "text", text: text.trim() === "" ? "…" : text }] as const;
+      this.#settled.push(...(this.#rendered ?? this.#renderFresh()), { role: "assistant", parts });
+      this.#startFresh([]);
+    }
+    this.addNote("Your last reply was stopped before it was finished. Go on with it only if you are asked to.");
+  }
+
   /** The run ended without accepting its last reply, and later runs must not take that for an answer. */
   withdrawAnswer(): void {
     const last = this.#settled.at(-1);

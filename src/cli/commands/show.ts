@@ -94,6 +94,8 @@ function describe(event: LogEvent, timeline: Timeline): string[] {
     }
     case "user.replied":
       return paragraph(out.cyan("›"), event.text);
+    case "answer.stopped":
+      return event.text === "" ? [] : [out.dim("◆ stopped after"), ...narrator.quote(event.text)];
     case "call.paused":
       return event.pending.flatMap(({ question }) =>
         question === undefined ? [] : paragraph(out.yellow("?"), question),

@@ -51,7 +51,7 @@ export class Connection {
   async start({ id, call, latest, signal }: NewCall): Promise<void> {
     const place =
       latest?.status === "paused"
-        ? { thread: threadBeside(latest.thread, latest.id) }
+        ? { thread: threadBeside(latest.thread, latest.id), conversation: latest.thread }
         : { history: asHistory(await this.#eventsBeside(latest)) };
     const title = `${abbreviate(call.tool, 100)} ${abbreviate(JSON.stringify(call.args), 100)}`;
     await this.#start(title, { ...place, id, call, request: this.keyOf(call), signal });

@@ -18,7 +18,7 @@ import { threadName } from "./schemas.ts";
 import { eventStream, type Frame } from "./sse.ts";
 import { type Approvals, questionIdOf, UiMessage } from "./ui-message.ts";
 
-type Delivery = { messageId?: string; approvals?: Approvals; joinsLate?: boolean };
+type Delivery = { messageId?: string; approvals?: Approvals };
 
 export function chatRoutes(agents: Agents): Hono<Env> {
   const { limits, report } = agents.host;
@@ -29,13 +29,12 @@ export function chatRoutes(agents: Agents): Hono<Env> {
    * at a confirmation, since `useChat` sends nothing while it is streaming.
    */
   const reply = (c: Context, { view }: RunService, feed: Feed, run: Followed, how: Delivery): Response => {
-    const { messageId = run.id, approvals, joinsLate } = how;
+    const { messageId = run.id, approvals } = how;
     async function* batches(): AsyncGenerator<Frame[], void> {
       const message = new UiMessage(run.id, messageId, approvals);
       for await (const events of feed.follow(run, { throughPauses: true })) {
         for (const event of events) {
-          // A client that joins late has missed the start of the text, so it gets all of it from the ending.
-          const shown = joinsLate && event.type === "text.delta" ? undefined : view.event(event);
+          const shown = view.event(event);
           if (shown) message.add(shown);
         }
         if (message.isAsking) break;
@@ -80,7 +79,7 @@ export function chatRoutes(agents: Agents): Hono<Env> {
       const runs = new RunService(service, c);
       const run = await runs.latestIn(c.req.param("id"));
       if (!run || !isUnfinished(run.status)) return c.body(null, 204);
-      return runs.withFeed(async (feed) => reply(c, runs, feed, run, { joinsLate: true }));
+      return runs.withFeed(async (feed) => reply(c, runs, feed, run, {}));
     }),
   );
 

@@ -23,7 +23,7 @@ export class Feed {
   #status: RunStatus = "running";
   /** The store has events that the queue does not. */
   #isBehind = true;
-  /** Part of a reply's text was dropped, so the rest would mislead. */
+  /** The reader has missed part of a reply's text, so it gets no more until it can be sent all of it. */
   #isMuted = false;
   #wake: (() => void) | undefined;
 
@@ -41,6 +41,7 @@ export class Feed {
   readonly listen = (id: string): void => {
     if (this.#id !== undefined || !this.#service.feeds.has(this)) return;
     this.#id = id;
+    this.#isMuted = Boolean(this.#service.slots.shownBy(id)?.text);
     this.#service.slots.events.on(id, this.#onEvent);
   };
 
@@ -88,7 +89,6 @@ export class Feed {
       this.#queue = [{ type: "text.reset", run: event.run }];
       this.#isBehind = this.#isMuted = true;
     }
-    if (event.type === "model.replied" || event.type === "text.reset") this.#isMuted = false;
     if (event.type === "text.delta" && this.#isMuted) return;
 
     const last = this.#queue.at(-1);
@@ -112,15 +112,29 @@ export class Feed {
       await readUpTo(Infinity);
       // Drop queued events that precede one just read from the store, since they would be out of order.
       const lastStale = this.#queue.findLastIndex((event) => event === reset || seqOf(event) < this.#next);
-      this.#queue.splice(0, lastStale + 1);
+      if (this.#queue.splice(0, lastStale + 1).some(({ type }) => type === "text.delta")) this.#isMuted = true;
     }
     for (const event of this.#queue.splice(0)) {
       if (event.type === "run.ended") await readUpTo(seqOf(event));
+      else if (event.type === "text.delta" && this.#isMuted) continue;
       else if (!("seq" in event)) batch.push(event);
       else if (event.seq === this.#next) this.#append(event, run, batch);
       else if (event.seq > this.#next) await readUpTo(event.seq);
     }
+    if (this.#isMuted) batch.push(...this.#unmute(run.id));
     return batch;
+  }
+
+  /** Once the reader is level with the run, gives the text so far. The reset is for a reader that has reconnected. */
+  #unmute(run: string): StreamEvent[] {
+    const shown = this.#service.slots.shownBy(run);
+    if (this.#queue.length > 0 || (shown && shown.next < this.#next)) return [];
+    this.#isMuted = false;
+    if (!shown?.text) return [];
+    return [
+      { type: "text.reset", run },
+      { type: "text.delta", run, text: shown.text },
+    ];
   }
 
   #append(event: LogEvent, run: Followed, batch: StreamEvent[]): void {
