@@ -10,6 +10,8 @@ export type Stop = "end" | "length" | "filtered" | "refusal";
 /** A rule that did not hold. */
 export type Breach = {
   rule: string;
+  /** If a person denied a call that several rules held, or let it lapse: all of those, of which `rule` is the first. */
+  rules?: readonly string[];
   /** What the model is told. */
   message: string;
   /** For the operator: the expression or sentence that failed, and each value that it read. */
@@ -213,7 +215,7 @@ type FailedRequest = { model: string; code: string; ms: number };
 export type ErrorKind = "failed" | "unusable_result" | "partial";
 
 /** The calls that a duty owes for one trigger. Once logged, they no longer follow edits to the duty. */
-export type DutyOwed = {
+export type DutyOwed = Versioned & {
   type: "duty.owed";
   rule: string;
   /** The id of the call that triggered the duty. Absent for a duty that is owed from the start of the run. */
@@ -229,6 +231,8 @@ export type DutyOwed = {
   madeReads?: true;
   /** The arguments come from `fresh()` or a hidden tool, so the model must not see them. */
   secretArgs?: true;
+  /** For a gateway run: it fell due before the latest reply of the imported history, so in an earlier request. */
+  dueEarlier?: true;
 };
 
 /** The call waits for a person: for its own confirmation or approval, or for decisions inside a sub-agent. */
@@ -257,6 +261,8 @@ export type CallEnded = Versioned & {
   errorKind?: ErrorKind;
   /** Why the call was denied. Its rules read this event's `at` as `now`. */
   breach?: Breach;
+  /** If a person denied the call, or let it lapse: the version of the rules that had held it. */
+  heldUnder?: string;
   /** The runtime's own call whose result this repeats. Nothing ran. */
   repeats?: string;
   /** What a sub-agent spent on the call. */
@@ -325,6 +331,8 @@ export type EventBody =
   | ({ type: "draft"; text: string } & Versioned)
   /** A verdict on the latest draft or, with `call`, on a call. `rule` is set when a rule gave it. */
   | ({ type: "review"; rule?: string; call?: string; breach?: Breach; error?: string } & ReviewVerdict & {
+        /** A `judge` rule has turned the draft down, and no later event names that rule. */
+        denies?: true;
         model?: string;
         usage?: Usage;
         ms?: number;
@@ -334,7 +342,7 @@ export type EventBody =
   /** For the model, `summary` now stands in for the first `messages` messages. Rules still read everything. */
   | { type: "history.compacted"; messages: number; summary: string; usage?: Usage }
   /** With `omitted`, notes stand in for those parts of the model's messages from now on. Rules still read everything. */
-  | ({ type: "warning"; call?: string; breach?: Breach; omitted?: Omission } & Warning)
+  | ({ type: "warning"; call?: string; breach?: Breach; omitted?: Omission } & Warning & Versioned)
   /** A paused run has one of these for each pause. `unknown` has the calls of a finished run whose outcome is unknown. */
   | ({ type: "run.ended"; ending: Ending; usage: Usage; unknown?: Pending[] } & Versioned)
   | ReplySent

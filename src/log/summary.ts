@@ -70,7 +70,8 @@ export function changesSummary(event: LogEvent): boolean {
 
 function isDenial(event: LogEvent): boolean {
   if (event.type === "note") return event.reason === "critique";
-  return event.type === "call.ended" && event.outcome === "denied";
+  // A check also logs the denials that its caller reports, and those name no rule.
+  return event.type === "call.ended" && event.breach !== undefined;
 }
 
 /** The summary of `event.run` after `event`, given the one before it. */

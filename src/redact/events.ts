@@ -25,7 +25,7 @@ const EVENT_FIELDS = {
 /** Text that is stored as it is: ids and hashes, the names that things are found by, and what the definition says. */
 type KeptText = Words<
   | "run call trigger repeats retries request key releases id asker asked previous caller handedOver owed"
-  | "policy fingerprint prefix receiver thread conversation base hash owner by roles agent file model rawStop code"
+  | "policy heldUnder fingerprint prefix receiver thread conversation base hash owner by roles agent file model rawStop code"
   | "tool alias exposed rule rules role inherits test"
   // A limit's key comes from redacted values, and `redactEvent` sees to `reason`.
   | "per reason"
