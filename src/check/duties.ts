@@ -94,6 +94,12 @@ export function withArguments(args: JsonObject): string {
   return Object.keys(args).length > 0 ? ` with ${JSON.stringify(args)}` : "";
 }
 
+/** Whether a duty fell due before the latest reply of an imported history. With no `trigger`, it did so at the start. */
+function wasDueEarlier({ calls, run }: Thread, trigger: CallState | undefined): boolean {
+  const latest = calls.slice(run.firstCall, run.firstOwnCall).findLast(({ reply }) => reply)?.reply;
+  return latest !== undefined && (trigger?.position ?? -1) < latest.firstCall;
+}
+
 class Ledger {
   readonly #policy: Policy;
   readonly #thread: Thread;
@@ -170,7 +176,9 @@ class Ledger {
       };
       this.#owed.set(dutyKey(origin), { ...origin, tool, args: {}, complete: false, tries: [], ...failed });
     } else {
-      const owed: DutyOwed = { type: "duty.owed", ...origin, tool, complete, ...outcome };
+      const policy = this.#policy.version.hash;
+      const owed: DutyOwed = { type: "duty.owed", ...origin, tool, complete, ...outcome, policy };
+      if (wasDueEarlier(this.#thread, call)) owed.dueEarlier = true;
       // As it will be logged, or the call that is made for it would not settle it.
       const { redactor } = this.#policy;
       const event = redactor ? redactEvent(redactor, owed) : owed;

@@ -28,9 +28,12 @@ export type Reader = (
   call: Pick<FactRead, "rule" | "trigger" | "args"> & Pick<ValidCall, "tool" | "value">,
 ) => Promise<{ result?: Json; error?: string } | undefined>;
 
-/** `rule` is absent for the principles. Gives nothing to leave the question undecided, and `error` if it failed. */
+/**
+ * `rule` is absent for the principles, and `deniesDraft` says that a verdict against the draft would turn it down. Gives
+ * nothing to leave the question undecided, and `error` if it failed.
+ */
 export type Judge = (
-  question: Question & { rule?: string },
+  question: Question & { rule?: string; deniesDraft?: boolean },
 ) => Promise<(ReviewVerdict & { error?: string }) | undefined>;
 
 /** What every verdict has, whatever its outcome. */
@@ -59,7 +62,12 @@ export async function askJudges(
 ): Promise<Breach | undefined> {
   for (const { id: rule, judge: sentence, message = sentence, warnOnly } of referrals) {
     if (sentence === undefined) continue;
-    const verdict = await judge?.({ ...subject, principles: [sentence], rule });
+    const verdict = await judge?.({
+      ...subject,
+      principles: [sentence],
+      rule,
+      deniesDraft: "draft" in subject && !warnOnly,
+    });
     if (!verdict) remarks.undecided.push({ rule, message: sentence, lacks: "judge" });
     if (!verdict || verdict.acceptable) continue;
     const reason = verdict.error ? "The reviewer could not decide." : verdict.critique;

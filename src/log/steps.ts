@@ -1,6 +1,6 @@
 // The steps that a timeline is made of.
 import type { Json } from "../base/json.ts";
-import type { ErrorKind, LogEvent } from "./events.ts";
+import type { Breach, ErrorKind, LogEvent } from "./events.ts";
 import type { Decision, Pending, Usage } from "./result.ts";
 
 export type Logged<Type extends LogEvent["type"]> = Extract<LogEvent, { type: Type }>;
@@ -77,6 +77,16 @@ export type Step =
 /** Every rule that holds a call. Older logs name only one. */
 export function rulesOf({ rule, rules }: Pending): string[] {
   return rules ?? (rule === undefined ? [] : [rule]);
+}
+
+/** The rules that hold a paused call itself. Its sub-agent's calls are held in that agent's own run. */
+export function holdersOf({ call, pending }: Logged<"call.paused">): string[] {
+  return pending.filter((each) => each.call === call).flatMap(rulesOf);
+}
+
+/** What is logged when a person denies a call that these rules held, or lets it lapse. */
+export function breachOfHolders(rules: readonly string[], message: string): Breach {
+  return { rule: rules[0] ?? "", ...(rules.length > 1 && { rules }), message };
 }
 
 /** Such as "450 of 500 used for ada, and this call adds 80". */

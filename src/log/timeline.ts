@@ -207,7 +207,8 @@ export class Timeline {
     this.#waitFor(call, event.outcome === "unknown" ? [outcomeQuestion(call)] : [], event.seq);
     if (!event.breach) return;
     const heldBy = call.questions.findLast(({ pending }) => pending.call === call.id)?.pending.rules;
-    call.deniedBy = heldBy?.includes(event.breach.rule) ? heldBy : [event.breach.rule];
+    const { rule, rules = heldBy?.includes(rule) ? heldBy : [rule] } = event.breach;
+    call.deniedBy = [...rules];
   }
 
   #setState(call: CallStep, state: CallStep["state"]): void {

@@ -6,7 +6,7 @@ import { aliasOf } from "../check/policy.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { Breach } from "../log/events.ts";
 import { failure } from "../log/result.ts";
-import { portsOf } from "./ports.ts";
+import { judge, portsOf } from "./ports.ts";
 import { logWarnings, type Recorder, type Run } from "./run.ts";
 
 /** Gives what to tell the model if the answer is rejected, and aborts the run if it may not be written again. */
@@ -21,7 +21,11 @@ export async function considerAnswerCall(
   const { owed } = await findOwed(agent.policy, thread, ports, call.position);
   const draft = await draftInCall(agent.policy, args, owed);
   log.record({ type: "draft", text: draft.text, policy: agent.policy.version.hash });
-  const verdict = await checkAnswer(agent.policy, thread, draft, ports);
+  // The call's ending is what records a judge's denial.
+  const verdict = await checkAnswer(agent.policy, thread, draft, {
+    ...ports,
+    judge: (question) => judge(run, log, { ...question, deniesDraft: false }),
+  });
   logWarnings(log, verdict.warnings);
   if (verdict.outcome === "accepted") return undefined;
 

@@ -5,6 +5,7 @@ import type { Hold } from "../check/hold.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { Breach } from "../log/events.ts";
 import type { Denial } from "../log/run-state.ts";
+import { breachOfHolders } from "../log/steps.ts";
 import type { Run } from "./run.ts";
 import { isRefusal } from "./user-reply.ts";
 
@@ -31,5 +32,5 @@ export function repeatedDenial(run: Run, call: CallState, { args }: ValidCall, h
   const { asked, reason } = denial;
   const lead = asked.kind === "approval" ? "A person has already denied" : "The user has already declined";
   const message = `${lead} this call, and was not asked again. ${reason}`.trimEnd();
-  return { rule: hold.rules[0] as string, message };
+  return breachOfHolders(hold.rules, message);
 }

@@ -38,9 +38,10 @@ export async function judge(
   const { reviewers: models, reviewerSettings: settings, limits, prices } = agent;
   const reviewer = { models, settings, signal: log.signal, idleTimeoutMs: limits.idleTimeoutMs, prices };
   const verdict = await review(reviewer, thread, question);
-  const { rule, call } = question;
+  const { rule, call, deniesDraft } = question;
   const policy = agent.policy.version.hash;
-  log.record({ type: "review", ...verdict, policy, ...(rule && { rule }), ...(call && { call: call.id }) });
+  const denies = deniesDraft && !verdict.acceptable && { denies: true as const };
+  log.record({ type: "review", ...verdict, policy, ...(rule && { rule }), ...(call && { call: call.id }), ...denies });
   return verdict;
 }
 
