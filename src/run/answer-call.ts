@@ -7,7 +7,8 @@ import type { CallState } from "../log/call-state.ts";
 import type { Breach } from "../log/events.ts";
 import { failure } from "../log/result.ts";
 import { judge, portsOf } from "./ports.ts";
-import { logWarnings, type Recorder, type Run } from "./run.ts";
+import type { Recorder, Run } from "./run.ts";
+import { logWarnings } from "./warnings.ts";
 
 /** Gives what to tell the model if the answer is rejected, and aborts the run if it may not be written again. */
 export async function considerAnswerCall(
@@ -26,7 +27,7 @@ export async function considerAnswerCall(
     ...ports,
     judge: (question) => judge(run, log, { ...question, deniesDraft: false }),
   });
-  logWarnings(log, verdict.warnings);
+  logWarnings(run, log, verdict.warnings);
   if (verdict.outcome === "accepted") return undefined;
 
   const { code, message, feedback, breach } = verdict;

@@ -4,8 +4,9 @@ import { checkAnswer, checksAnswers, findDraft, type Rejection } from "../check/
 import type { Owed } from "../check/duties.ts";
 import { failure } from "../log/result.ts";
 import { portsOf } from "./ports.ts";
-import { logWarnings, type Run } from "./run.ts";
+import type { Run } from "./run.ts";
 import { end, type ModelStep, type Step } from "./step.ts";
+import { logWarnings } from "./warnings.ts";
 
 const CUT_OFF = failure("limit", "answer_cut_off", "The answer was cut off at the model's limit (settings.maxTokens).");
 
@@ -40,7 +41,7 @@ export async function considerAnswer(run: Run, step: ModelStep): Promise<Step> {
   }
   const verdict = await checkAnswer(agent.policy, thread, draft, portsOf(run, journal));
   if (journal.abortReason) return end(journal.abortReason);
-  logWarnings(journal, verdict.warnings);
+  logWarnings(run, journal, verdict.warnings);
   if (verdict.outcome === "rejected") return reject(run, step, verdict, verdict.at);
 
   if (text === "") journal.record({ type: "warning", code: "empty_answer", message: "The model's answer is empty." });

@@ -1,7 +1,6 @@
 // `GET /api/runs`: the runs that an identity may see, filtered and a page at a time.
 import { RULE_ACTIONS } from "../../log/hits.ts";
 import type { RunSummary } from "../../log/summary.ts";
-import { underRulesInForce } from "../../run/approvals.ts";
 import { indexOf } from "../../stores/scan.ts";
 import type { FoundRun, RunFilter } from "../../stores/store.ts";
 import { type Identity, requireOperator } from "../access.ts";
@@ -40,14 +39,9 @@ export async function listRuns(
   const page = found.slice(0, limit);
   const isShown = (run: RunSummary): boolean => runs.view.sees(run) && isListed(service, run);
   return {
-    runs: page.filter(isShown).map((run) => runs.view.summary(withRulesInForce(service, run))),
+    runs: page.filter(isShown).map((run) => runs.summaryOf(run)),
     next: found.length > limit ? page.at(-1)?.id : undefined,
   };
-}
-
-function withRulesInForce({ runner }: Service, run: FoundRun): FoundRun {
-  if (run.parent) return run;
-  return { ...run, pending: run.pending?.map((each) => underRulesInForce(each, runner.agent.policy, run.owner)) };
 }
 
 /** A blank parameter, as a form sends it, counts as absent. */
