@@ -1,7 +1,7 @@
 // A conversation as people read it: what was said, and the calls in between. What is long is cut, and says so.
 import type { Json } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
-import type { ErrorKind, LogEvent, RunStarted } from "./events.ts";
+import type { Breach, ErrorKind, LogEvent, RunStarted } from "./events.ts";
 import { textOf } from "./messages.ts";
 import type { Decision, Failure, Outcome } from "./result.ts";
 import type { Logged } from "./steps.ts";
@@ -19,10 +19,10 @@ export type Turn = {
 };
 
 /** `waiting` counts the calls that it has in the inbox. */
-export type TurnRun = Omit<RunSummary, "pending" | "error"> & { waiting: number };
+export type TurnRun = Omit<RunSummary, "pending" | "unknown" | "error"> & { waiting: number };
 
 /** `run` and `seq` find its step in a timeline, unless it `isImported` from a client's history. */
-export type Entry = Place & (Said | CallEntry | DecisionEntry | FailureEntry | Gap);
+export type Entry = Place & (Said | CallEntry | DecisionEntry | FailureEntry | Gap | Again);
 
 type Place = { run: string; seq: number; isImported?: true };
 
@@ -50,8 +50,9 @@ export type CallEntry = {
   result?: string;
   error?: string;
   errorKind?: ErrorKind;
-  /** The rule that denied it. */
+  /** The rule that denied it and, unless that is long, what the rule tests and what it saw. */
   rule?: string;
+  breach?: Breach;
   isDuty?: true;
   attachments?: string[];
 };
@@ -70,6 +71,9 @@ type FailureEntry = { kind: "failure" } & Failure;
 /** Stands for `count` entries in the middle of a long turn. */
 type Gap = { kind: "gap"; count: number };
 
+/** A client of the gateway repeated its request, to retry it or to get another answer. */
+type Again = { kind: "again" };
+
 /** One run's share of a conversation. */
 export type Passage = {
   /** The first goes on with the turn before, and may be empty. Each of the others begins a turn. The run's own is last. */
@@ -80,6 +84,7 @@ export type Passage = {
 
 const TEXT_CHARS = 20_000;
 const DATA_CHARS = 1000;
+const BREACH_CHARS = 4000;
 const NAME_CHARS = 200;
 const MOST_NAMES = 20;
 const MOST_ENTRIES = 40;
@@ -120,6 +125,7 @@ class Fold {
         this.#start(event, place);
         break;
       case "history.imported":
+        if (event.continues && event.events.length === 0) this.#push({ ...place, kind: "again" });
         // An MCP run imports only calls that have runs of their own.
         if (this.#run?.kind !== "mcp") this.#import(event.events, { ...place, isImported: true });
         break;
@@ -262,6 +268,7 @@ function shortJson(value: Json): string {
 function endCall(call: CallEntry, ended: Logged<"call.ended">): void {
   const { outcome, result, error, errorKind, breach, attachments } = ended;
   Object.assign(call, { outcome, errorKind, rule: breach?.rule, attachments: namesOf(attachments) });
+  call.breach = breach?.test && JSON.stringify(breach).length <= BREACH_CHARS ? breach : undefined;
   call.result = result === undefined ? undefined : shortJson(result);
   call.error = error && abbreviate(error, DATA_CHARS);
 }

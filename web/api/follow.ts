@@ -3,61 +3,42 @@ import { useMemo, useState } from "preact/hooks";
 import { messageOf } from "../../src/base/errors.ts";
 import { isUnfinished, summarize } from "../../src/log/summary.ts";
 import { Timeline } from "../../src/log/timeline.ts";
-import type { RunDetail, RunSummary, StartRequest, StreamEvent } from "../../src/server/api.ts";
+import type { RunDetail, RunSummary, StreamEvent } from "../../src/server/api.ts";
 import { Cell, useCell } from "../cell.ts";
 import { isPermanent, request, runPath, stream } from "./client.ts";
 import { type Loaded, refresh, useRepeat } from "./poll.ts";
 
-/** `timeline` changes in place as events arrive, and each update is a new `LiveRun`. */
-export type LiveRun = RunSummary & Pick<RunDetail, "subRuns"> & { timeline: Timeline };
+/** `events` and `timeline` change in place as events arrive, and each update is a new `LiveRun`. */
+export type LiveRun = RunSummary & Pick<RunDetail, "events" | "subRuns"> & { timeline: Timeline };
 
 /** The props of a component that shows part of a run. `reload` reads the run afresh. */
 export type RunProps = { run: LiveRun; reload(): void };
 
 const FRAME_MS = 50;
 
-/** The open streams of the runs that this page has started, until `useRun` takes them over. */
-const startedStreams = new Map<string, { run: RunDetail; events: AsyncGenerator<StreamEvent, void>; close(): void }>();
-
-/** Gives the run as it starts. Its stream is kept for `useRun`, since a new one would miss the first words. */
-export async function startRun(start: StartRequest): Promise<RunDetail> {
-  const connection = new AbortController();
-  const events = await stream("runs", { body: { ...start, stream: true }, signal: connection.signal });
-  const { value: first } = await events.next();
-  const summary = first?.type === "run.started" ? summarize(undefined, first) : undefined;
-  if (!summary || first?.type !== "run.started") throw new Error("The server did not say whether the run started.");
-  const run = { ...summary, events: [first], subRuns: {} };
-  startedStreams.set(run.id, { run, events, close: () => connection.abort() });
-  return run;
-}
-
-/** `id` must not change, so key the component by it. */
-export function useRun(id: string): Loaded<LiveRun> & { reload(): void } {
-  const state = useMemo(() => new Cell<Loaded<LiveRun>>({}), []);
+/** With no `id`, it asks for nothing and gives nothing. */
+export function useRun(id: string | undefined): Loaded<LiveRun> & { reload(): void } {
+  const state = useMemo(() => new Cell<Loaded<LiveRun>>({}), [id]);
   const [reloads, setReloads] = useState(0);
   useRepeat(
-    (signal) => follow(id, signal, (data) => signal.aborted || state.set({ data })),
+    async (signal) => (id ? follow(id, signal, (data) => signal.aborted || state.set({ data })) : "done"),
     (error) => {
       // The page's header reports a lost connection. Reporting it here too would move the run's buttons.
       if (!state.value.data || isPermanent(error)) state.set({ ...state.value, error: messageOf(error) });
     },
-    [reloads],
+    [id, reloads],
   );
   return { ...useCell(state), reload: () => setReloads((count) => count + 1) };
 }
 
 async function follow(id: string, signal: AbortSignal, show: (run: LiveRun) => void): Promise<"again" | "done"> {
-  let started = startedStreams.get(id);
-  startedStreams.delete(id);
-  if (started) signal.addEventListener("abort", started.close);
-
   // The run is read again after each pause, since the stream may have missed the ids of its sub-agents' runs.
-  for (; ; started = undefined) {
-    const { events: stored, ...summary } = started?.run ?? (await request<RunDetail>(runPath(id), { signal }));
-    const run = { ...summary, timeline: new Timeline(stored) };
+  while (true) {
+    const stored = await request<RunDetail>(runPath(id), { signal });
+    const run = { ...stored, timeline: new Timeline(stored.events) };
     show(run);
     if (!isUnfinished(run.status)) return "done";
-    const events = started?.events ?? (await stream(`${runPath(id)}/events?after=${stored.at(-1)?.seq}`, { signal }));
+    const events = await stream(`${runPath(id)}/events?after=${stored.events.at(-1)?.seq}`, { signal });
     if (!(await readToEnding(run, events, show))) return "again";
     refresh();
   }
@@ -69,7 +50,7 @@ async function readToEnding(
   events: AsyncIterable<StreamEvent>,
   show: (run: LiveRun) => void,
 ): Promise<boolean> {
-  const { subRuns, timeline } = start;
+  const { events: stored, subRuns, timeline } = start;
   let run = start;
   let frame: number | undefined;
   const flush = (): void => {
@@ -80,7 +61,10 @@ async function readToEnding(
   try {
     for await (const event of events) {
       timeline.add(event);
-      if ("seq" in event) run = { ...(summarize(run, event) ?? run), subRuns, timeline };
+      if ("seq" in event) {
+        stored.push(event);
+        run = { ...(summarize(run, event) ?? run), events: stored, subRuns, timeline };
+      }
       if (event.type === "run.ended") return true;
       frame ??= setTimeout(flush, FRAME_MS);
     }

@@ -1,24 +1,21 @@
-// A place to try the agent. A conversation is a thread on the server, so nothing of it is kept here.
+// A place to try the agent. A conversation is a thread on the server, so only what has not been sent is kept here.
 import type { VNode } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import type { Json } from "../../src/base/json.ts";
 import { isUnfinished } from "../../src/log/summary.ts";
-import type { RunList, RunSummary } from "../../src/server/api.ts";
+import type { Run, RunList } from "../../src/server/api.ts";
 import { Agent } from "../api/agent.ts";
-import { startRun } from "../api/follow.ts";
+import { ApiError, request, runPath } from "../api/client.ts";
 import { refresh, useLive } from "../api/poll.ts";
+import { CHAT_PREFIX, ConversationList } from "../conversation/list.tsx";
+import { Log } from "../conversation/log.tsx";
+import { useTurns } from "../conversation/use-turns.ts";
 import { href, type Query, replaceRoute, withQuery } from "../route.ts";
-import { Entry } from "../runs/list.tsx";
 import { Icon } from "../ui/icon.tsx";
 import { walkRows } from "../ui/keys.ts";
-import { Empty, Loading, useTitle } from "../ui/parts.tsx";
+import { Empty, useTitle } from "../ui/parts.tsx";
 import { Composer } from "./composer.tsx";
-import { Exchange } from "./exchange.tsx";
 import "./chat.css";
-
-/** The prefix of the names of the threads that this page starts. */
-const PREFIX = "inspector-";
-const MOST_TURNS = "30";
 
 export function Chat({ query }: { query: Query }): VNode {
   useTitle("Chat");
@@ -28,7 +25,7 @@ export function Chat({ query }: { query: Query }): VNode {
   useEffect(() => {
     if (thread) return;
     const suffix = [...crypto.getRandomValues(new Uint32Array(2))].map((part) => part.toString(36)).join("");
-    replaceRoute(href("chat", { thread: PREFIX + suffix }));
+    replaceRoute(href("chat", { thread: CHAT_PREFIX + suffix }));
   }, [thread]);
   if (agent?.models.length === 0) {
     return (
@@ -42,7 +39,7 @@ export function Chat({ query }: { query: Query }): VNode {
     return (
       <Empty icon="chat" title="This agent answers only through the gateway">
         Its tool <code>{declared.name}</code> has no code here, so a client has to run it. Point one at this server's{" "}
-        <code>/v1</code>, and its requests appear under <a href={href("runs")}>Runs</a>.
+        <code>/v1</code>, and its requests appear under <a href={href("conversations")}>Conversations</a>.
       </Empty>
     );
   }
@@ -55,13 +52,8 @@ export function Chat({ query }: { query: Query }): VNode {
 }
 
 function Threads({ open }: { open: string | undefined }): VNode {
-  const { data, error } = useLive<RunList>(withQuery("runs", { search: PREFIX, limit: "200" }));
-  // Each thread is listed with its latest run's status and its first run's input.
-  const threads = new Map<string, RunSummary>();
-  for (const run of data?.runs ?? []) {
-    if (run.thread.startsWith(PREFIX))
-      threads.set(run.thread, { ...(threads.get(run.thread) ?? run), input: run.input });
-  }
+  const found = useLive<RunList>(withQuery("runs", { search: CHAT_PREFIX, latest: "true", limit: "50" }));
+  const runs = found.data?.runs.filter(({ thread }) => thread.startsWith(CHAT_PREFIX));
   return (
     <section class="split-side" aria-label="Conversations" onKeyDown={walkRows}>
       <div class="filters">
@@ -70,53 +62,54 @@ function Threads({ open }: { open: string | undefined }): VNode {
           New conversation
         </a>
       </div>
-      <div class="entries">
-        {!data && <Loading error={error} />}
-        <ul>
-          {[...threads].map(([thread, run]) => (
-            <li key={thread}>
-              <Entry run={run} target={href("chat", { thread })} isCurrent={thread === open} />
-            </li>
-          ))}
-        </ul>
-      </div>
+      <ConversationList
+        list={{ ...found, data: runs && { runs } }}
+        open={open}
+        linkTo={({ thread }) => href("chat", { thread })}
+      />
     </section>
   );
 }
 
 function Conversation({ thread }: { thread: string }): VNode {
-  const { data, error } = useLive<RunList>(withQuery("runs", { thread, limit: MOST_TURNS }));
-  const [started, setStarted] = useState<RunSummary>();
-  const log = useRef<HTMLDivElement>(null);
-  const turns = data?.runs.toReversed() ?? [];
-  // The run that was just started is shown before the list has it.
-  if (started && !turns.some(({ id }) => id === started.id)) turns.push(started);
-  const latest = turns.at(-1);
+  const turns = useTurns(thread);
+  const scroller = useRef<HTMLDivElement>(null);
+  // The run that was just started counts until the turns are read again.
+  const [sent, setSent] = useState<{ run: Run; after: string | undefined }>();
+  const read = turns.data?.turns.at(-1)?.runs.at(-1);
+  const latest = sent && sent.after === read?.id && sent.run.id !== read?.id ? sent.run : read;
+  const unfinished = latest && isUnfinished(latest.status) ? latest : undefined;
 
   async function send(input: string, context: Json | undefined): Promise<void> {
-    setStarted(await startRun({ input, thread, context }));
-    log.current?.scrollTo({ top: 0 });
+    try {
+      setSent({ run: await request<Run>("runs", { body: { input, thread, context } }), after: read?.id });
+      scroller.current?.scrollTo({ top: 0 });
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === "thread_busy")) throw error;
+      throw new Error("This conversation has just gone on elsewhere. Send the message once that turn has ended.");
+    } finally {
+      refresh();
+    }
+  }
+
+  async function stop(): Promise<void> {
+    if (unfinished) await request(`${runPath(unfinished.id)}/cancel`, { body: {} });
     refresh();
   }
 
   return (
     <div class="conversation">
       <h1 class="unseen">Chat</h1>
-      <div class="log" ref={log}>
-        <div class="turns" role="log" aria-label="Conversation">
-          {!data && <Loading error={error} />}
-          {data && turns.length === 0 && (
-            <Empty icon="chat" title="Try the agent">
-              Each message starts a real run, with the agent's own tools and rules.
-            </Empty>
-          )}
-          {data?.next && <a href={href("runs", { thread })}>Earlier runs of this thread</a>}
-          {turns.map(({ id }) => (
-            <Exchange key={id} id={id} />
-          ))}
-        </div>
-      </div>
-      <Composer send={send} waitsFor={latest && isUnfinished(latest.status) ? latest.status : undefined} />
+      <Log turns={turns} scroller={scroller}>
+        <Empty icon="chat" title="Try the agent">
+          Each message starts a real run, with the agent's own tools and rules.
+        </Empty>
+      </Log>
+      <Composer
+        {...{ thread, send, stop }}
+        lastContext={turns.data?.context}
+        waitsFor={turns.data ? unfinished?.status : "loading"}
+      />
     </div>
   );
 }

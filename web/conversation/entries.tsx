@@ -2,6 +2,7 @@
 import type { VNode } from "preact";
 import type { CallEntry, DecisionEntry, Entry, Said } from "../../src/log/conversation.ts";
 import { href } from "../route.ts";
+import { Explanation } from "../run/breach.tsx";
 import { Summary } from "../run/waterfall.tsx";
 import { count } from "../ui/format.ts";
 import { Icon, type IconName } from "../ui/icon.tsx";
@@ -37,6 +38,16 @@ export function keyOf(entry: Entry, index: number): string {
   return entry.kind === "call" && !entry.isImported ? `${entry.run} ${entry.seq}` : `${index}`;
 }
 
+export function Entries({ entries }: { entries: readonly Entry[] }): VNode {
+  return (
+    <>
+      {entries.map((entry, i) => (
+        <EntryView key={keyOf(entry, i)} entry={entry} />
+      ))}
+    </>
+  );
+}
+
 export function EntryView({ entry }: { entry: Entry }): VNode {
   const step = entry.isImported ? undefined : href("runs", { run: entry.run, step: String(entry.seq) });
   switch (entry.kind) {
@@ -61,6 +72,13 @@ export function EntryView({ entry }: { entry: Entry }): VNode {
           <Badge {...STATUSES[entry.status]} />
           <Prose text={entry.error.message} />
         </div>
+      );
+    case "again":
+      return (
+        <p class="aside muted">
+          <Icon name="branch" />
+          The client sent the same request again.
+        </p>
       );
     case "gap":
       return (
@@ -110,7 +128,7 @@ function Files({ names }: { names: readonly string[] | undefined }): VNode | nul
 }
 
 function Call({ call, step }: { call: CallEntry; step: string | undefined }): VNode {
-  const { tool, args, outcome, result, error, rule, isDuty, attachments } = call;
+  const { tool, args, outcome, result, error, rule, breach, isDuty, attachments } = call;
   const { label, tone, icon } = OUTCOMES[outcome];
   const duty = isDuty && ({ label: "Duty", tone: "neutral" } as const);
   const line = (
@@ -129,7 +147,8 @@ function Call({ call, step }: { call: CallEntry; step: string | undefined }): VN
           <InlineJson text={result} />
         </p>
       )}
-      {error && (
+      {breach && <Explanation breach={breach} />}
+      {error && !breach && (
         <p class="call-result call-error">
           {rule && (
             <a href={href("rules", { rule })}>

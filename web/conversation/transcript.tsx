@@ -1,16 +1,14 @@
 // Turns to read, with nothing to decide or open in place. A call links to its step.
 import type { VNode } from "preact";
 import type { Turn } from "../../src/log/conversation.ts";
-import { EntryView, keyOf } from "./entries.tsx";
+import { Entries } from "./entries.tsx";
 
 export function Transcript({ turns }: { turns: readonly Turn[] }): VNode {
   return (
     <div class="transcript">
       {turns.map(({ id, entries }) => (
         <div class="turn" key={id}>
-          {entries.map((entry, i) => (
-            <EntryView key={keyOf(entry, i)} entry={entry} />
-          ))}
+          <Entries entries={entries} />
         </div>
       ))}
     </div>

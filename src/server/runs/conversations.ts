@@ -108,7 +108,7 @@ async function* stepsBack(store: Store, last: RunSummary): AsyncGenerator<Step, 
 }
 
 function continuedBy(events: readonly LogEvent[]): string | undefined {
-  return (events.find((event) => event.type === "history.imported") as { continues?: string } | undefined)?.continues;
+  return events.find((event) => event.type === "history.imported")?.continues?.run;
 }
 
 function partsOf(run: RunSummary, { parts }: Passage): Part[] {
@@ -132,6 +132,6 @@ function turnsOf(parts: readonly Part[]): Turn[] {
 
 /** Leaves out what has no bound on its size. */
 function briefly(run: RunSummary): TurnRun {
-  const { pending: _pending, error: _error, ...rest } = run;
+  const { pending: _pending, unknown: _unknown, error: _error, ...rest } = run;
   return { ...rest, waiting: awaitedIn(run).length };
 }

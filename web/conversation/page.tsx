@@ -1,0 +1,134 @@
+// The list of conversations, beside the one that is open.
+import type { VNode } from "preact";
+import { useRef } from "preact/hooks";
+import { conversationOf } from "../../src/log/summary.ts";
+import type { RunList, RunSummary } from "../../src/server/api.ts";
+import { useLive } from "../api/poll.ts";
+import { href, type Query, replaceRoute, withQuery } from "../route.ts";
+import { Icon } from "../ui/icon.tsx";
+import { useShortcut, walkRows } from "../ui/keys.ts";
+import { Empty, useTitle } from "../ui/parts.tsx";
+import { Inline, InlineData } from "../ui/text.tsx";
+import { CHAT_PREFIX, ConversationList, Origin } from "./list.tsx";
+import { Log } from "./log.tsx";
+import { useTurns } from "./use-turns.ts";
+
+const PAGE = "50";
+
+export function Conversations({ query }: { query: Query }): VNode {
+  useTitle("Conversations");
+  const { name, run, search, before } = query;
+  const isOpen = Boolean(name || run);
+  return (
+    <div class="split" data-open={isOpen}>
+      <Index query={query} />
+      <div class="split-main conversation" key={JSON.stringify([name, run])}>
+        {isOpen ? (
+          <>
+            <a class="back" href={href("conversations", { search, before })}>
+              <Icon name="back" />
+              All conversations
+            </a>
+            <Conversation name={name} run={run} />
+          </>
+        ) : (
+          <Empty icon="chat" title="Choose a conversation">
+            Press <kbd>/</kbd> to search, <kbd>↓</kbd> and <kbd>↑</kbd> to move, and <kbd>Enter</kbd> to open.
+          </Empty>
+        )}
+      </div>
+    </div>
+  );
+}
+
+function Index({ query }: { query: Query }): VNode {
+  const { name, run, search, before } = query;
+  const words = search?.trim();
+  // A search reads every turn, and opens a conversation at the latest one that matches.
+  const list = useLive<RunList>(withQuery("runs", { search: words, latest: words ? "" : "true", before, limit: PAGE }));
+  const link = (change: Query): string => href("conversations", { ...query, ...change });
+  const linkTo = (found: RunSummary): string => link({ name: conversationOf(found), run: words && found.id });
+  const root = useRef<HTMLElement>(null);
+  const focus = (selector: string): void => root.current?.querySelector<HTMLElement>(selector)?.focus();
+  useShortcut("/", () => focus("input"));
+  useShortcut("Escape", () => focus("[aria-current=true]"));
+
+  return (
+    <section class="split-side" aria-label="Conversations" onKeyDown={walkRows} ref={root}>
+      {!name && !run && <h1 class="unseen">Conversations</h1>}
+      <div class="filters">
+        <label class="search">
+          <Icon name="search" />
+          <input
+            type="search"
+            aria-label="Search conversations"
+            placeholder="Search conversations"
+            data-row
+            value={search ?? ""}
+            onInput={(event) => replaceRoute(link({ search: event.currentTarget.value, before: undefined }))}
+          />
+        </label>
+      </div>
+      <ConversationList key={before} list={list} open={name} linkTo={linkTo}>
+        {words ? (
+          <Empty icon="search" title="No conversation matches">
+            <a href={link({ search: undefined, before: undefined })}>Show all conversations</a>.
+          </Empty>
+        ) : (
+          <Empty icon="chat" title="No conversations yet">
+            They appear here as they start.
+          </Empty>
+        )}
+      </ConversationList>
+      {(before || list.data?.next) && (
+        <nav class="pager" aria-label="Pages">
+          {before && (
+            <a class="button small" href={link({ before: undefined })}>
+              <Icon name="back" />
+              Newest
+            </a>
+          )}
+          {list.data?.next && (
+            <a class="button small older" href={link({ before: list.data.next })}>
+              Older
+              <Icon name="next" />
+            </a>
+          )}
+        </nav>
+      )}
+    </section>
+  );
+}
+
+function Conversation({ name, run }: { name?: string; run?: string }): VNode {
+  const turns = useTurns(name, run);
+  const { context, turns: shown = [] } = turns.data ?? {};
+  const last = shown.at(-1)?.runs.at(-1);
+  const who = last?.user ?? last?.owner;
+  return (
+    <>
+      <header class="conversation-head">
+        <h1 class="ellipsis">{who ? <Inline text={`Conversation with ${who}`} /> : "Conversation"}</h1>
+        {last && (
+          <p class="meta">
+            <Origin run={{ ...last, user: undefined, owner: last.user && last.owner }} />
+            <a href={href("runs", { conversation: conversationOf(last) })}>Its runs</a>
+            {last.thread.startsWith(CHAT_PREFIX) && (
+              <a href={href("chat", { thread: last.thread })}>Go on in the chat</a>
+            )}
+            {context !== undefined && (
+              <span>
+                Context <InlineData value={context} length={200} />
+              </span>
+            )}
+          </p>
+        )}
+      </header>
+      <Log turns={turns} target={run}>
+        <Empty icon="unknown" title="There is no such conversation">
+          It may have been pruned or erased.
+        </Empty>
+      </Log>
+    </>
+  );
+}
