@@ -9,6 +9,7 @@ import { isOnline, needsToken, setToken } from "./api/client.ts";
 import { useRead, useStatus } from "./api/poll.ts";
 import { useCell } from "./cell.ts";
 import { Chat } from "./chat/page.tsx";
+import { Conversations } from "./conversation/page.tsx";
 import { Inbox } from "./decide/inbox.tsx";
 import { agentHref, chosenAgent, href, type Route, route } from "./route.ts";
 import { Rules } from "./rules/page.tsx";
@@ -20,6 +21,7 @@ import { Badge, Empty, Loading } from "./ui/parts.tsx";
 
 const PAGES = [
   ["runs", "Runs"],
+  ["conversations", "Conversations"],
   ["inbox", "Inbox"],
   ["rules", "Rules"],
   ["chat", "Chat"],
@@ -117,6 +119,7 @@ function Page({ page, query }: Route): VNode {
   useEffect(() => forget, [query]);
   if (error) return <Loading error={`This page could not be drawn. ${messageOf(error)}`} />;
   if (page === "runs") return <Runs query={query} />;
+  if (page === "conversations") return <Conversations query={query} />;
   if (page === "inbox") return <Inbox />;
   if (page === "rules") return <Rules query={query} />;
   if (page === "chat") return <Chat query={query} />;
