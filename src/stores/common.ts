@@ -4,6 +4,7 @@ import { BylawError } from "../base/errors.ts";
 import { abbreviate } from "../base/text.ts";
 import type { CallStarted, Counter, LogEvent, NotificationQueued, Reservation } from "../log/events.ts";
 import { changesSummary, type RunSummary, summarize } from "../log/summary.ts";
+import type { RunQuery } from "./store.ts";
 
 export const DEFAULT_LIMIT = 100;
 
@@ -76,6 +77,22 @@ export function summaryAfter(
   events: readonly LogEvent[],
 ): RunSummary | undefined {
   return events.filter((event) => event.run === run).reduce(summarize, before);
+}
+
+export function copySummary<Summary extends RunSummary>(summary: Summary): Summary {
+  return JSON.parse(JSON.stringify(summary));
+}
+
+const EXACT_FIELDS = ["status", "thread", "owner", "agent", "request", "reply"] as const;
+
+/** Whether the run has the values that a query asks for exactly. */
+export function hasFields(run: RunSummary, query: RunQuery): boolean {
+  return EXACT_FIELDS.every((field) => query[field] === undefined || query[field] === run[field]);
+}
+
+/** Whether the run has the text of `RunQuery.search`. */
+export function hasText(run: RunSummary, search: string | undefined): boolean {
+  return search === undefined || searchText(run).includes(searchable(search));
 }
 
 /** The text of a run that `RunQuery.search` looks in. */

@@ -34,7 +34,7 @@ export class MemoryLimits implements LimitCounts {
     return found
       .reverse()
       .slice(0, limit)
-      .map(({ key, per, amount, at }) => ({ key, per, amount, at }));
+      .map(({ key, per, amount, max, at }) => ({ key, per, amount, max, at }));
   }
 
   async release(counter: Pick<Counter, "agent" | "rule">, key: string): Promise<boolean> {
@@ -54,10 +54,10 @@ export class MemoryLimits implements LimitCounts {
   /** Counts a call, whether or not there is room for it. */
   add(key: string, limits: readonly Reservation[]): void {
     for (const limit of onePerCount(limits)) {
-      const { agent, rule, per, amount, windowMs = Infinity } = limit;
+      const { agent, rule, per, amount, max, windowMs = Infinity } = limit;
       const count: Count = this.#counts.get(counterName(limit)) ?? { live: new Map(), sum: 0n, windowMs };
       this.#counts.set(counterName(limit), count);
-      const entry: Entry = { key, agent, rule, per, amount, at: this.#now(), count };
+      const entry: Entry = { key, agent, rule, per, amount, max, at: this.#now(), count };
       if (count.first && count.last) count.last.next = entry;
       count.first ??= entry;
       count.last = entry;

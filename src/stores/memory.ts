@@ -1,27 +1,32 @@
 // The default store. It keeps JSON text, as the others do, so what a caller reads is the caller's own copy.
 import type { LogEvent } from "../log/events.ts";
-import { isUnfinished, type RunSummary } from "../log/summary.ts";
+import { awaitedIn, conversationOf, isUnfinished, type RunSummary } from "../log/summary.ts";
 import {
   checkSequence,
+  copySummary,
   DEFAULT_LIMIT,
+  hasFields,
+  hasText,
   leaseLost,
-  searchable,
-  searchText,
   summaryAfter,
   threadBusy,
   touchedRuns,
 } from "./common.ts";
+import { type Digest, derivedIndex, digestOf } from "./derived-index.ts";
 import { MemoryLimits } from "./memory-limits.ts";
 import { MemoryOutbox } from "./memory-outbox.ts";
 import { type Erasure, LEASE_MS, type Lease, type PolicyVersions, type RunQuery, type Store } from "./store.ts";
 
 type Thread = {
   events: string[];
-  runs: Set<string>;
+  runs: Map<string, RunLog>;
   writtenAt: number;
   belongsTo?: string;
   holder?: { until: number };
 };
+
+/** One run's part of its thread's events. The digest is made when the index first needs it. */
+type RunLog = { events: string[]; digest?: Digest };
 
 /** A store that lasts as long as the process. */
 export function memory(): Store {
@@ -39,6 +44,14 @@ class MemoryStore implements Store {
     erase: async (threads) => this.#erase(threads),
     generation: async () => this.#erasures,
   };
+  readonly index = derivedIndex({
+    runs: async () => [...this.#runs.values()].reverse(),
+    digests: async (runs) => new Map(runs.map((run) => [run.id, digestOfLog(this.#logOf(run))])),
+    read: async (run) => parse(this.#logOf(run).events),
+    revision: async () => `${this.#createdAt}.${this.#changes}`,
+  });
+  readonly #createdAt = Date.now();
+  #changes = 0;
   readonly #policies = new Map<string, string>();
   #erasures = 0;
   readonly #threads = new Map<string, Thread>();
@@ -46,7 +59,7 @@ class MemoryStore implements Store {
   readonly #runs = new Map<string, RunSummary>();
 
   async acquire(...[name, { force = false, belongsTo } = {}]: Parameters<Store["acquire"]>): Promise<Lease> {
-    const thread = this.#threads.get(name) ?? { events: [], runs: new Set(), writtenAt: 0, belongsTo };
+    const thread: Thread = this.#threads.get(name) ?? { events: [], runs: new Map(), writtenAt: 0, belongsTo };
     if (isHeld(thread) && !force) throw threadBusy(name);
     const holder = { until: Date.now() + LEASE_MS };
     thread.holder = holder;
@@ -74,27 +87,34 @@ class MemoryStore implements Store {
   }
 
   async read(name: string, from = 0): Promise<LogEvent[]> {
-    return (this.#threads.get(name)?.events.slice(from) ?? []).map((text) => JSON.parse(text));
+    return parse(this.#threads.get(name)?.events.slice(from) ?? []);
   }
 
   async findRun(run: string): Promise<RunSummary | undefined> {
     const summary = this.#runs.get(run);
-    return summary && copy(summary);
+    return summary && copySummary(summary);
   }
 
   async listRuns(query: RunQuery = {}): Promise<RunSummary[]> {
     const runs = [...this.#runs.values()];
     const end = query.before === undefined ? runs.length : runs.findIndex((run) => run.id === query.before);
     const earlier = runs.slice(0, Math.max(end, 0)).reverse();
-    const found = earlier.filter((run) => matches(run, query));
-    return found.slice(0, query.limit ?? DEFAULT_LIMIT).map(copy);
+    const found = earlier.filter((run) => hasFields(run, query) && hasText(run, query.search));
+    return found.slice(0, query.limit ?? DEFAULT_LIMIT).map(copySummary);
   }
 
   async prune(before: number): Promise<number> {
     const count = this.#runs.size;
+    const mustStay = (thread: Thread) =>
+      thread.writtenAt >= before ||
+      isHeld(thread) ||
+      [thread.belongsTo, ...thread.runs.keys()].some((run) => this.#isNeeded(run));
+    const conversationsIn = (thread: Thread) =>
+      [...thread.runs.keys()].map((run) => conversationOf(this.#runs.get(run) as RunSummary));
+    const staying = new Set([...this.#threads.values()].filter(mustStay));
+    const conversations = new Set([...staying].flatMap(conversationsIn));
     for (const [name, thread] of this.#threads) {
-      const isNeeded = isHeld(thread) || [...thread.runs].some((run) => this.#isNeeded(run));
-      if (thread.writtenAt >= before || isNeeded) continue;
+      if (staying.has(thread) || conversationsIn(thread).some((each) => conversations.has(each))) continue;
       this.outbox.removeThread(name);
       this.#delete(name, thread);
     }
@@ -121,41 +141,52 @@ class MemoryStore implements Store {
   }
 
   #append(thread: Thread, events: readonly LogEvent[]): void {
-    for (const text of events.map((event) => JSON.stringify(event))) thread.events.push(text);
+    const texts = events.map((event) => JSON.stringify(event));
     thread.writtenAt = events.at(-1)?.at ?? thread.writtenAt;
     for (const run of touchedRuns(events)) {
       const summary = summaryAfter(run, this.#runs.get(run), events);
       if (!summary) continue;
-      this.#runs.set(run, copy(summary));
-      thread.runs.add(run);
+      this.#runs.set(run, copySummary(summary));
+      if (!thread.runs.has(run)) thread.runs.set(run, { events: [] });
     }
+    for (const [i, text] of texts.entries()) {
+      thread.events.push(text);
+      const log = thread.runs.get((events[i] as LogEvent).run);
+      if (!log) continue;
+      log.events.push(text);
+      log.digest = undefined;
+    }
+    this.#changes++;
   }
 
-  /** Whether a run, or the one that it is a sub-agent of, is unfinished. */
-  #isNeeded(id: string): boolean {
-    const run = this.#runs.get(id);
+  #logOf({ id, thread }: RunSummary): RunLog {
+    return this.#threads.get(thread)?.runs.get(id) ?? { events: [] };
+  }
+
+  /** Whether a run, or the one that it is a sub-agent of, is unfinished or awaits a person. */
+  #isNeeded(id: string | undefined): boolean {
+    const run = id === undefined ? undefined : this.#runs.get(id);
     const parent = run?.parent === undefined ? undefined : this.#runs.get(run.parent);
-    return [run, parent].some((each) => each && isUnfinished(each.status));
+    return [run, parent].some((each) => each && (isUnfinished(each.status) || awaitedIn(each).length > 0));
   }
 
   #delete(name: string, thread: Thread): void {
     thread.holder = undefined;
     this.#threads.delete(name);
-    for (const run of thread.runs) this.#runs.delete(run);
+    for (const run of thread.runs.keys()) this.#runs.delete(run);
+    if (thread.runs.size > 0) this.#changes++;
   }
+}
+
+function parse(events: readonly string[]): LogEvent[] {
+  return events.map((text) => JSON.parse(text));
+}
+
+function digestOfLog(log: RunLog): Digest {
+  log.digest ??= digestOf(parse(log.events));
+  return log.digest;
 }
 
 function isHeld({ holder }: Thread): boolean {
   return holder !== undefined && holder.until > Date.now();
-}
-
-function matches(run: RunSummary, query: RunQuery): boolean {
-  const exact = (["status", "thread", "owner", "agent", "request", "reply"] as const).every(
-    (field) => query[field] === undefined || query[field] === run[field],
-  );
-  return exact && (query.search === undefined || searchText(run).includes(searchable(query.search)));
-}
-
-function copy(summary: RunSummary): RunSummary {
-  return JSON.parse(JSON.stringify(summary));
 }

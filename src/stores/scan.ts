@@ -1,64 +1,110 @@
-// Stands in for the index of a store that has none, by reading its latest runs.
-
+// Stands in for the index of a store that has none, using only what every store has.
 import { groupBy } from "../base/group.ts";
 import { fingerprint } from "../base/hash.ts";
-import { type Hit, hitsOf, type RuleAction } from "../log/hits.ts";
-import { awaitedIn, conversationOf, type RunSummary } from "../log/summary.ts";
-import { DEFAULT_LIMIT } from "./common.ts";
-import { readRun } from "./list.ts";
-import type { FoundRun, Period, RunIndex, Store } from "./store.ts";
+import { memoise } from "../base/memoise.ts";
+import type { LogEvent } from "../log/events.ts";
+import type { RunSummary } from "../log/summary.ts";
+import { type Digest, derivedIndex, digestOf, type RunSource } from "./derived-index.ts";
+import type { RunFilter, RunIndex, RunQuery, Store } from "./store.ts";
 
-const MOST_RUNS = 1000;
+type Readable = Pick<Store, "listRuns" | "read">;
+
+/** How many of the latest runs are looked through for what `listRuns` cannot filter by. */
+export const SCANNED_RUNS = 1000;
+const REMEMBERED_STARTS = 20_000;
+const PAGE = 500;
 
 export function indexOf(store: Store): RunIndex {
   return store.index ?? scanning(store);
 }
 
-function scanning(store: Store): RunIndex {
-  const hitsIn = async (run: RunSummary, { since = 0, until = Infinity }: Period): Promise<Hit[]> => {
-    const hits = groupBy(
-      (await readRun(store, run)).flatMap(hitsOf),
-      (hit) => `${hit.action} ${hit.name} ${hit.subject}`,
-    );
-    return [...hits.values()].map(([first]) => first as Hit).filter(({ at }) => since <= at && at < until);
-  };
-  return {
-    async find({ hit, error, conversation, user, flagged, waiting, latest, after, limit = DEFAULT_LIMIT, ...query }) {
-      let runs = await store.listRuns({ ...query, limit: MOST_RUNS });
-      if (latest) runs = [...groupBy(runs, conversationOf).values()].map(([run]) => run as RunSummary);
-      if (after !== undefined) runs = runs.reverse().slice(runs.findIndex(({ id }) => id === after) + 1);
-      const found: FoundRun[] = [];
-      for (const run of runs) {
-        if ((error && run.error?.code !== error) || (user && run.user !== user)) continue;
-        if (conversation !== undefined && conversationOf(run) !== conversation) continue;
-        if ((flagged && !run.denials && !run.warnings) || (waiting && awaitedIn(run).length === 0)) continue;
-        const matches = ({ name, action, policy }: Hit) =>
-          name === hit?.name && hit.actions.includes(action) && (hit.policies?.includes(policy ?? null) ?? true);
-        const first = hit && (await hitsIn(run, hit)).find(matches);
-        if (first) found.push({ ...run, hit: { run: first.run, seq: first.seq } });
-        else if (!hit) found.push(run);
+export const scanning = memoise((store: Readable): RunIndex => {
+  const index = derivedIndex(new Scan(store));
+  return { ...index, find: (filter) => (isRunQuery(filter) ? store.listRuns(filter) : index.find(filter)) };
+});
+
+/** Every run that matches, newest first. */
+export async function* eachRun(
+  store: Pick<Store, "listRuns">,
+  query: Omit<RunQuery, "limit" | "before">,
+): AsyncGenerator<RunSummary> {
+  let page: RunSummary[] = [];
+  do {
+    page = await store.listRuns({ ...query, limit: PAGE, before: page.at(-1)?.id });
+    yield* page;
+  } while (page.length === PAGE);
+}
+
+class Scan implements RunSource {
+  readonly #store: Readable;
+  /** The `seq` at which each run that has been read starts, so that the earlier turns need not be read again. */
+  readonly #starts = new Map<string, number>();
+  /** Each holds for as long as its run's summary is the same. */
+  readonly #digests = new Map<string, Digest & { version: string }>();
+
+  constructor(store: Readable) {
+    this.#store = store;
+  }
+
+  /** The latest runs, and those before them that `listRuns` can find for the filter. */
+  async runs(filter: RunFilter): Promise<RunSummary[]> {
+    const latest = await this.#store.listRuns({ limit: SCANNED_RUNS });
+    const runs = new Map(latest.map((run) => [run.id, run]));
+    for (const id of this.#digests.keys()) if (!runs.has(id)) this.#digests.delete(id);
+    const query = latest.length === SCANNED_RUNS && queryForOlder(filter);
+    if (query) for await (const run of eachRun(this.#store, query)) runs.set(run.id, run);
+    return [...runs.values()];
+  }
+
+  async digests(runs: readonly RunSummary[]): Promise<Map<string, Digest>> {
+    const found = new Map<string, Digest>();
+    for (const run of runs) {
+      const known = this.#digests.get(run.id);
+      if (known?.version === JSON.stringify(run) && run.status !== "running") found.set(run.id, known);
+    }
+    const unread = runs.filter((run) => !found.has(run.id));
+    for (const [thread, turns] of groupBy(unread, (run) => run.thread)) {
+      const events = groupBy(await this.#readFromFirst(thread, turns), (event) => event.run);
+      for (const run of turns) {
+        const digest = { ...digestOf(events.get(run.id) ?? []), version: JSON.stringify(run) };
+        for (const digests of [found, this.#digests]) digests.set(run.id, digest);
       }
-      return found.slice(0, limit);
-    },
-    async countHits({ agent, ...period }) {
-      const hits: Hit[] = [];
-      for (const run of await store.listRuns({ agent, limit: MOST_RUNS })) hits.push(...(await hitsIn(run, period)));
-      const groups = groupBy(
-        hits.filter(({ action }) => action !== "called"),
-        (hit) => `${hit.action} ${hit.name} ${hit.policy}`,
-      );
-      return [...groups.values()].map((group) => {
-        const { name: rule, action, policy } = group[0] as Hit;
-        return {
-          rule,
-          action: action as RuleAction,
-          policy,
-          count: group.length,
-          last: Math.max(...group.map(({ at }) => at)),
-        };
-      });
-    },
-    countWaiting: async (agent) => (await store.listRuns({ agent, limit: MOST_RUNS })).flatMap(awaitedIn).length,
-    revision: async () => fingerprint(await store.listRuns({ limit: MOST_RUNS })),
-  };
+    }
+    return found;
+  }
+
+  async read(run: RunSummary): Promise<LogEvent[]> {
+    return (await this.#readFromFirst(run.thread, [run])).filter((event) => event.run === run.id);
+  }
+
+  async revision(): Promise<string> {
+    return fingerprint(JSON.stringify(await this.runs({ waiting: true })));
+  }
+
+  async #readFromFirst(thread: string, runs: readonly RunSummary[]): Promise<LogEvent[]> {
+    const from = runs.reduce((least, run) => Math.min(least, this.#starts.get(run.id) ?? 0), Infinity);
+    const events = await this.#store.read(thread, from);
+    if (this.#starts.size > REMEMBERED_STARTS) this.#starts.clear();
+    for (const { type, run, seq } of events) if (type === "run.started") this.#starts.set(run, seq);
+    return events;
+  }
+}
+
+function isRunQuery({ hit, tool, error, conversation, user, words, after, flagged, waiting, latest }: RunFilter) {
+  const others = [hit, tool, error, conversation, user, words, after];
+  return others.every((value) => value === undefined) && !flagged && !waiting && !latest;
+}
+
+function queryForOlder({
+  waiting,
+  conversation,
+  after,
+  status,
+  thread,
+  owner,
+  agent,
+}: RunFilter): RunQuery | undefined {
+  if (waiting) return { status: "paused", agent };
+  if (conversation !== undefined || thread !== undefined) return { thread: conversation ?? thread };
+  return after === undefined ? undefined : { status, owner, agent };
 }

@@ -17,8 +17,9 @@ export type Store = {
   /** Newest first. */
   listRuns(query?: RunQuery): Promise<RunSummary[]>;
   /**
-   * Deletes the threads last written before a time, but none that is held or has an unfinished run, and none
-   * that belongs to a sub-agent of such a run. Gives the number of runs deleted.
+   * Deletes the threads last written before a time, but none that is held or has a run that is unfinished or awaits a
+   * person, and none that belongs to such a run or to a sub-agent of it. A store with an `index` must also spare every
+   * thread of a conversation while it spares one. Gives the number of runs deleted.
    */
   prune(before: number): Promise<number>;
   close(): Promise<void>;
@@ -36,22 +37,41 @@ export type Store = {
 
 /** Wherever `agent` is given, a sub-agent's hits count as those of the topmost run's agent. */
 export type RunIndex = {
-  /** As `listRuns`, with more to filter by. */
+  /** As `listRuns`, with more to filter by. `search` also finds what `words` would. */
   find(query: RunFilter): Promise<FoundRun[]>;
+  /** One run's events, those that follow later runs of its thread included. */
+  read(run: RunSummary): Promise<LogEvent[]>;
   /** How many hits each rule has, by action and version of the rules. */
-  countHits(query: { agent?: string } & Period): Promise<HitCount[]>;
+  countHits(query: HitQuery): Promise<HitCount[]>;
   /** How many calls wait for a person, by `awaitedIn`. */
   countWaiting(agent?: string): Promise<number>;
-  /** Changes whenever a summary does, whichever process wrote it. It must be cheap, since every open inspector polls it. */
+  /** Changes whenever a summary or a count does, whichever process wrote it. Every open inspector polls it. */
   revision(): Promise<string>;
 };
 
 /** From `since`, up to but not including `until`, in milliseconds since 1970. */
 export type Period = { since?: number; until?: number };
 
+/** With `fromRun`, only the hits of the run with that id and of those that started after it. */
+export type HitQuery = { agent?: string; rule?: string; fromRun?: string } & Period;
+
+/** `policies` has `null` for hits with no version. */
+export type HitFilter = {
+  name: string;
+  actions: readonly Hit["action"][];
+  policies?: readonly (string | null)[];
+} & Period;
+
 export type RunFilter = RunQuery & {
-  /** Only runs with such a hit, of their own or of a sub-agent's. `policies` has `null` for hits with no version. */
-  hit?: { name: string; actions: readonly Hit["action"][]; policies?: readonly (string | null)[] } & Period;
+  /** Only topmost runs with such a hit, of their own or of a sub-agent's. */
+  hit?: HitFilter;
+  /** Only topmost runs in which this tool was called, by them or by a sub-agent. */
+  tool?: string;
+  /**
+   * Words, or the starts of words, in any order, from the user's messages, the answer, the id, the thread or `user`.
+   * Unlike `search`, this is answered from the index alone.
+   */
+  words?: string;
   /** The code of the error that the run ended with. */
   error?: string;
   /** Matches `conversationOf`. */
@@ -61,7 +81,7 @@ export type RunFilter = RunQuery & {
   flagged?: boolean;
   /** Only runs with calls that wait for a person, by `awaitedIn`. */
   waiting?: boolean;
-  /** Only the latest run of each conversation, and no sub-agent's. */
+  /** Only runs that are the latest of their conversation, and no sub-agent's. */
   latest?: boolean;
   /** Oldest first, and only runs that started after the run with this id. Empty for the first page. */
   after?: string;
@@ -112,10 +132,10 @@ export type LimitCounts = {
 };
 
 /**
- * What one call has reserved under one rule. `key` is the call's idempotency key. `per` may be absent once the call's
- * thread is gone.
+ * What one call has reserved under one rule. `key` is the call's idempotency key. `per` and `max` may be absent once
+ * the call's thread is gone.
  */
-export type LimitEntry = { key: string; per?: string; amount: number; at: number };
+export type LimitEntry = { key: string; per?: string; amount: number; max?: number; at: number };
 
 export type RunQuery = {
   /** 100 by default. */

@@ -69,8 +69,8 @@ export class SqlLimits implements LimitCounts {
     );
     return rows.map(({ counter: id, call_key, amount, at, event }) => {
       const started: CallStarted | null = JSON.parse(event ?? "null");
-      const per = counter.per ?? started?.reserves?.limits.find((each) => this.#idOf(each) === id)?.per;
-      return { key: call_key, per, amount: fromBillionths(BigInt(amount)), at };
+      const { per = counter.per, max } = started?.reserves?.limits.find((each) => this.#idOf(each) === id) ?? {};
+      return { key: call_key, per, amount: fromBillionths(BigInt(amount)), max, at };
     });
   }
 
