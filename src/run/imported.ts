@@ -4,7 +4,7 @@ import { groupBy } from "../base/group.ts";
 import type { LogEvent } from "../log/events.ts";
 import type { Store } from "../stores/store.ts";
 
-const NOT_STORED = ["attachments", "policy", "passed", "skipped"];
+const NOT_STORED = ["attachments", "policy", "passed", "skipped", "held", "lookups", "warnings"];
 
 export function storedHistory(history: readonly LogEvent[]): LogEvent[] {
   return history.map((event) => {
