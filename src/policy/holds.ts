@@ -4,6 +4,7 @@ import { parseArguments, type ValidCall } from "../check/arguments.ts";
 import type { Hold } from "../check/hold.ts";
 import type { CallPaused, CallProposed, EventBody } from "../log/events.ts";
 import type { Decision, Pending } from "../log/result.ts";
+import { breachOfHolders } from "../log/steps.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
 import { deniedResult } from "./denials.ts";
 import type { Grant, Held } from "./verdicts.ts";
@@ -65,7 +66,7 @@ export async function grantEvents(
   const own = granted.filter((held) => held.call.tool === tool && equal(held.call.args, written) && fits(held.args));
   const lapsed = own.find(({ expiresAt = Infinity }) => expiresAt <= Date.now());
   if (lapsed) {
-    const breach = { rule: lapsed.rules[0] ?? "", message: LAPSED[lapsed.kind] };
+    const breach = breachOfHolders(lapsed.rules, LAPSED[lapsed.kind]);
     return [{ type: "call.ended", call, tool, outcome: "denied", error: breach.message, breach }];
   }
   return own.flatMap(({ by, roles, needs: _needs, signed: _signed, ...held }): EventBody[] => {
