@@ -12,6 +12,7 @@ import { answeringReply } from "../log/run-state.ts";
 import { isDirect } from "../log/summary.ts";
 import { Thread } from "../log/thread.ts";
 import { redactLog } from "../redact/events.ts";
+import { readThread } from "../run/imported.ts";
 import { subAgentOf, subRunId } from "../run/sub-agent.ts";
 import type { Store } from "../stores/store.ts";
 import { checkPastAnswer, checkPastCall } from "./checks.ts";
@@ -33,7 +34,7 @@ export type StoredCheck = Check & { run: string; id: string | null; seq: number 
 
 /** Includes the runs of sub-agents, each under its own policy and what that inherits. */
 export async function auditThread(name: string, options: StoredOptions): Promise<StoredCheck[]> {
-  return auditLog(await options.store.read(name), options);
+  return auditLog(await readThread(options.store, name), options);
 }
 
 async function auditLog(stored: readonly LogEvent[], options: StoredOptions): Promise<StoredCheck[]> {

@@ -90,7 +90,8 @@ export class Thread implements History {
         this.#startRun(event);
         break;
       case "history.imported":
-        this.#import(event.events);
+        // With `continues`, the history is not all here, and the thread has only the run's own events: see `readThread`.
+        if (!event.continues) this.#import(event.events);
         break;
       case "call.proposed":
         this.#propose(event);
@@ -162,6 +163,9 @@ export class Thread implements History {
           this.#byTool.get(call.tool)?.pop();
         }
         this.#endReply();
+        break;
+      case "answer.stopped":
+        transcript.addStopped(event.text);
         break;
       case "user.replied":
         this.#addUserReply(event);

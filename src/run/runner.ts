@@ -25,7 +25,7 @@ import {
 import type { CompiledAgent } from "./compiled.ts";
 import { CANCELLED, cancelRun, closeRun, endRun, findRun, reportOf, runIn } from "./ending.ts";
 import { type Claim, isOwnCaller } from "./identity.ts";
-import { withAttachments } from "./imported.ts";
+import { withHistories } from "./imported.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
 import { loop } from "./loop.ts";
 import { type Constraints, logSchemaFaults, type Run } from "./run.ts";
@@ -170,7 +170,8 @@ export class Runner {
 
   async #logOnly(id: string, thread: string, begin: Begin): Promise<void> {
     const { redactor } = this.agent.policy;
-    const journal = await Journal.open(this.store, { thread, run: id, redactor, ...this.#notifying() });
+    const source = withHistories(this.store);
+    const journal = await Journal.open(source, { thread, run: id, redactor, ...this.#notifying() });
     try {
       await saveVersion(this.store, this.agent.policy.version);
       await begin(journal);
@@ -196,7 +197,7 @@ export class Runner {
     let state: RunState;
     try {
       thread = await job.thread();
-      const source = job.history ? withAttachments(store, job.history) : store;
+      const source = withHistories(store, job.history);
       const { resultChars } = this.agent.limits;
       const { redactor, version } = (job.agent ?? this.agent).policy;
       journal = await Journal.open(source, { thread, run: id, resultChars, redactor, ...this.#notifying(listener) });

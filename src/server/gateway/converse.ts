@@ -25,6 +25,7 @@ import type { Gateway } from "./gateway.ts";
 import { belongsToTurn, type HiddenTurn, readTurn } from "./hidden-turns.ts";
 import { eventsAfter, type RecalledStep, recallSteps, restoreHistory, withoutQuestions } from "./history.ts";
 import { ConversationKeys, callId, type StoredReply } from "./keys.ts";
+import { linkRequest } from "./linked-history.ts";
 import { type Answer, answerIn, replyTo, takeUp } from "./pauses.ts";
 import { findEarlierRun } from "./retries.ts";
 import { forSideRequest, isSideRequestTo } from "./side-requests.ts";
@@ -35,6 +36,8 @@ export type Exchange = {
   envelope: Envelope;
   agent: CompiledAgent;
   identity: Identity;
+  /** Who the client says its user is. */
+  user?: string;
   reply: ClientReply;
   stop: AbortController;
   /** Fires when the server begins to shut down. */
@@ -48,8 +51,8 @@ export type Exchange = {
 /** Where a request stands among those before it. */
 type Position = {
   steps: readonly RecalledStep[];
-  /** The request's hash. Only if the same request could have a run to go on from. */
-  hash?: string;
+  /** The request's hash, by which later requests find its run. */
+  hash: string;
   /** A paused run to take up, or a failed one to go on from, with its turn so far. */
   earlier?: { run: RunSummary; turn: HiddenTurn };
   /** Set if the request ends with the user's answer to a question. */
@@ -102,10 +105,10 @@ export async function converse(
 async function locate({ runner, turns }: Gateway, exchange: Exchange, keys: ConversationKeys): Promise<Position> {
   const { policy } = exchange.agent;
   const steps = await recallSteps(exchange.envelope.request.messages, keys, turns);
-  const hasEffects = [...policy.tools.values()].some((tool) => tool.kind !== "external" && !tool.definition.readOnly);
-  if (!hasEffects && !mayPause(policy)) return { steps };
-
   const { hash } = keys;
+  const hasEffects = [...policy.tools.values()].some((tool) => tool.kind !== "external" && !tool.definition.readOnly);
+  if (!hasEffects && !mayPause(policy)) return { steps, hash };
+
   const answer = answerIn(steps);
   const retried = await findEarlierRun(runner, hash, exchange.stop.signal);
   const asking = answer && !retried ? await runner.store.findRun(answer.to.run) : undefined;
@@ -119,7 +122,7 @@ async function locate({ runner, turns }: Gateway, exchange: Exchange, keys: Conv
 /** Starts the request's run, or takes up a paused one, and stays with it until there is a reply or a failure. */
 async function drive(gateway: Gateway, exchange: Exchange, position: Position): Promise<Driven | Failure> {
   const { runner, options } = gateway;
-  const { envelope, identity, reply, stop } = exchange;
+  const { envelope, identity, user, reply, stop } = exchange;
   const { hash, earlier, answer } = position;
   const { request } = envelope;
   const policies = { declared: runner.agent.policy, offered: exchange.agent.policy };
@@ -129,7 +132,7 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
 
   const steps = withoutQuestions(position.steps, earlier?.turn.questions);
   const history = new HistoryImport(runner.agent.policy, { at: Date.now(), toolErrors: options.toolErrors });
-  const { basis, doubtfulTriggers } = await restoreHistory(history, steps);
+  const { basis, doubtfulTriggers, placed } = await restoreHistory(history, steps);
   const paused = earlier?.run.status === "paused" ? earlier.run : undefined;
   const failed = paused ? undefined : earlier;
   const events: LogEvent[] = failed ? [...eventsAfter(basis, failed.turn)] : [];
@@ -159,11 +162,13 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
     const message = lastMessage(steps);
     // Later requests must find a run that had an effect, and must see which run went on from a failed one.
     const keep = ({ calls }: RunReport): boolean => failed !== undefined || calls.some((call) => call.startedEffect);
+    const sent = { identity, user, hash, steps: position.steps, failed: failed?.run };
+    const linked = await linkRequest(gateway, sent, { events: history.events, placed });
     first = await runner.start(message?.text ?? "", {
       ...{ id: exchange.id, kind: "gateway", owner: identity.name, context: identity.context, retries: failed?.run.id },
       // Several requests may follow one message of the user's, and only the first of them logs its attachments.
       attachments: message === request.messages.at(-1) ? message?.attachments : undefined,
-      ...{ ...driving, keep, warnings },
+      ...{ ...driving, ...linked, user, keep, warnings },
     });
   }
   const result = await waitForApprovals(runner.store, first, exchange, (id) => {

@@ -19,7 +19,7 @@ const STREAM_HEADERS = {
 };
 
 export async function exchange(c: Context<Env>, body: Json, codec: ServerCodec, gateway: Gateway): Promise<Response> {
-  const { request, warnings, storedReplies, save, rememberDraft } = await gateway.reader.read(
+  const { request, user, warnings, storedReplies, save, rememberDraft } = await gateway.reader.read(
     body,
     codec,
     c.var.identity,
@@ -51,6 +51,7 @@ export async function exchange(c: Context<Env>, body: Json, codec: ServerCodec, 
       envelope,
       agent,
       identity: c.var.identity,
+      user,
       reply,
       stop,
       listener,

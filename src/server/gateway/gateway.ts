@@ -4,6 +4,7 @@ import type { CompiledAgent } from "../../run/compiled.ts";
 import type { Agents } from "../agents.ts";
 import type { Service } from "../service.ts";
 import { HiddenTurns } from "./hidden-turns.ts";
+import { Links } from "./links.ts";
 import { requestAgents } from "./request-agent.ts";
 import { RequestReader } from "./request-reader.ts";
 
@@ -12,6 +13,7 @@ export type Gateway = Omit<Service, "latest"> & {
   reader: RequestReader;
   agentFor(request: ClientRequest): CompiledAgent;
   turns: HiddenTurns;
+  links: Links;
 };
 
 /** Gives the function that finds a service's gateway. What one remembers of conversations passes to the next version's. */
@@ -22,6 +24,7 @@ export function gatewaysOf(agents: Agents): (service: Service) => Gateway {
     reader: new RequestReader(service, earlier?.reader),
     agentFor: requestAgents(service.runner.agent),
     turns: new HiddenTurns(service, earlier?.turns),
+    links: new Links(service.runner),
   }));
   return gatewayOf;
 }

@@ -4,7 +4,15 @@ import { type HistoryImport, NO_PREFIX, startsRun } from "../../check/import.ts"
 import type { LogEvent } from "../../log/events.ts";
 import { type Message, textOf } from "../../log/messages.ts";
 import { type HiddenTurn, type HiddenTurns, handedOverIn, rewritesMessages } from "./hidden-turns.ts";
-import { type ConversationKeys, digestOf, type ReplyStep, readCallId, type Step, stepsOf } from "./keys.ts";
+import {
+  type ConversationKeys,
+  digestOf,
+  type ReplyStep,
+  readCallId,
+  type Step,
+  type StepKeys,
+  stepsOf,
+} from "./keys.ts";
 
 export type Restored = {
   /** The `basis` of the turn that comes next. */
@@ -14,10 +22,16 @@ export type Restored = {
    * the start of the run. The runtime may have met their duties in that turn.
    */
   doubtfulTriggers: ReadonlySet<string | undefined>;
+  placed: ReadonlyMap<RecalledStep, Placed>;
 };
 
-/** A step of the client's history. A reply has a `key`, and its `turn` if that was found. */
-export type RecalledStep = { step: Step; digest: string; key?: string; turn?: HiddenTurn };
+/** Where a step's events end in the history, and how each of its calls ended, by its index among those handed over. */
+export type Placed = { end: number; results?: Results };
+
+type Results = Map<number, LogEvent | undefined>;
+
+/** A step of the client's history. A reply has its `turn` if that was found. */
+export type RecalledStep = StepKeys & { step: Step; turn?: HiddenTurn };
 
 /** Moves `keys` past the messages. */
 export function recallSteps(
@@ -29,8 +43,8 @@ export function recallSteps(
   const lastReply = steps.findLast(({ role }) => role === "assistant");
   return Promise.all(
     steps.map(async (step) => {
-      const { key, digest } = keys.advance(step);
-      return { step, digest, key, turn: key ? await turns.recall(key, step === lastReply) : undefined };
+      const { key, digest, before, origin } = keys.advance(step);
+      return { step, digest, before, key, origin, turn: key ? await turns.recall(key, step === lastReply) : undefined };
     }),
   );
 }
@@ -52,18 +66,23 @@ export function withoutQuestions(steps: readonly RecalledStep[], asked: readonly
 export async function restoreHistory(history: HistoryImport, steps: readonly RecalledStep[]): Promise<Restored> {
   let basis = "";
   let lastUnknownReply = 0;
-  for (const { step, digest, turn } of steps) {
+  const placed = new Map<RecalledStep, Placed>();
+  for (const recalled of steps) {
+    const { step, digest, turn } = recalled;
+    let results: Results | undefined;
     if (step.role === "user") history.addUser(step);
-    else if (turn && fits(turn, step)) await addHiddenTurn(history, turn, step, basis);
+    else if (turn && fits(turn, step)) results = await addHiddenTurn(history, turn, step, basis);
     else {
       lastUnknownReply = history.events.length;
-      await addAsSent(history, step);
+      results = await addAsSent(history, step);
     }
+    placed.set(recalled, { end: history.events.length, results });
     basis = digestOf(basis, digest, turn?.events.at(-1)?.run, turn?.basis === basis);
   }
   const start = history.events.findLastIndex(({ type }) => type === "run.started");
   const earlier = history.events.slice(start, lastUnknownReply);
-  return { basis, doubtfulTriggers: new Set(earlier.map((event) => ("call" in event ? event.call : undefined))) };
+  const doubtfulTriggers = new Set(earlier.map((event) => ("call" in event ? event.call : undefined)));
+  return { basis, doubtfulTriggers, placed };
 }
 
 /** After any other conversation than its own, a turn loses its reasoning, and its changes to earlier messages. */
@@ -75,12 +94,18 @@ export function eventsAfter(basis: string, turn: HiddenTurn): readonly LogEvent[
 }
 
 /** A call with an id of the gateway's was handed over with the arguments that the schema had made, at a known time. */
-async function addAsSent(history: HistoryImport, { parts, results }: ReplyStep): Promise<void> {
-  const origins = new Map(
-    parts.flatMap((part) => (part.type === "call" ? [[part.id, readCallId(part.providerId)]] : [])),
+async function addAsSent(history: HistoryImport, step: ReplyStep): Promise<Results> {
+  const calls = new Map(
+    callsByIndex(step).map(([index, call]) => [call.id, { index, ...readCallId(call.providerId) }]),
   );
-  await history.addReply(parts, (call) => origins.get(call.id) !== undefined);
-  for (const result of results) await history.addResult(result, origins.get(result.call)?.at);
+  await history.addReply(step.parts, (call) => calls.get(call.id)?.reply !== undefined);
+  const results: Results = new Map();
+  for (const result of step.results) {
+    const call = calls.get(result.call);
+    await history.addResult(result, call?.at);
+    if (call) results.set(call.index, history.events.at(-1));
+  }
+  return results;
 }
 
 /** The client's calls, by their index among those that were handed over. */
@@ -97,20 +122,28 @@ function fits(turn: HiddenTurn, step: ReplyStep): boolean {
 }
 
 /** Each call that the turn handed over ends as the client says it went, at the time that it was handed over. */
-async function addHiddenTurn(history: HistoryImport, turn: HiddenTurn, step: ReplyStep, basis: string): Promise<void> {
+async function addHiddenTurn(
+  history: HistoryImport,
+  turn: HiddenTurn,
+  step: ReplyStep,
+  basis: string,
+): Promise<Results> {
   history.addEvents(eventsAfter(basis, turn), textOf(step.parts));
   const sent = new Map(callsByIndex(step));
-  const results = new Map(step.results.map((result) => [result.call, result]));
+  const reported = new Map(step.results.map((result) => [result.call, result]));
   const at = turn.events.at(-1)?.at;
+  const results: Results = new Map();
   for (const [index, { call, tool, args }] of handedOverIn(turn).entries()) {
     const made = sent.get(index);
-    const result = made && results.get(made.id);
-    if (!result) {
+    const result = made && reported.get(made.id);
+    if (result) {
+      if (!equal(made.args, args)) history.addEvents([{ type: "call.started", call, tool, args: made.args, at }]);
+      await history.addResult({ ...result, call, name: tool }, at);
+    } else {
       const error = turn.asks ? "The user sent a message before this call ran." : "The client did not run it.";
       history.addEvents([{ type: "call.ended", call, tool, outcome: "cancelled", error, at }]);
-      continue;
     }
-    if (!equal(made.args, args)) history.addEvents([{ type: "call.started", call, tool, args: made.args, at }]);
-    await history.addResult({ ...result, call, name: tool }, at);
+    results.set(index, history.events.at(-1));
   }
+  return results;
 }

@@ -53,8 +53,14 @@ export function stepsOf(messages: readonly Message[]): Step[] {
   return steps;
 }
 
-/** A stored response that a request refers to, with the key that it got when it was made. */
-export type StoredReply = { text: string; key: string };
+/** A stored response that a request refers to, with the id and the key that it got when it was made. */
+export type StoredReply = { text: string; id: string; key: string };
+
+/**
+ * What the keys say of a step. `digest` is a hash of its content, and `before` of all that came before it. A reply has a
+ * `key`, and as `origin` the id that the gateway gave it, where its calls or a stored response tell that.
+ */
+export type StepKeys = { digest: string; before: string; key?: string; origin?: string };
 
 /**
  * Walks through one caller's conversation. A reply with call ids is recognised by those ids, and a stored one by its
@@ -93,22 +99,25 @@ export class ConversationKeys {
     return this.#caller + digestOf(this.hash, calls.length, said);
   }
 
-  /** Moves past a step. Gives its key, if it is a reply, and a hash of its content. */
-  advance(sent: Step): { key?: string; digest: string } {
+  /** Moves past a step. */
+  advance(sent: Step): StepKeys {
     const step = this.#redactor ? redactRecord(this.#redactor, sent) : sent;
-    const key = step.role === "assistant" ? (this.#storedKey(step.parts) ?? this.keyOf(step.parts)) : undefined;
+    const parts = step.role === "assistant" ? step.parts : undefined;
+    const stored = parts && this.#takeStored(parts);
+    const key = parts && (stored?.key ?? this.keyOf(parts));
     const digest = digestOf(step.role === "user" ? { ...step, isSystem: undefined, ownWords: undefined } : step);
     const input = step.role === "user" ? digest : step.results.map(({ text }) => text);
-    this.hash = digestOf(key ?? this.hash, input);
-    return { key, digest };
+    const before = this.hash;
+    this.hash = digestOf(key ?? before, input);
+    return { digest, before, key, origin: parts && (stored?.id ?? originOf(parts)) };
   }
 
-  #storedKey(parts: readonly Part[]): string | undefined {
+  #takeStored(parts: readonly Part[]): StoredReply | undefined {
     if (this.#stored.size === 0 || parts.some((part) => part.type === "call")) return undefined;
-    return this.#stored.get(withoutSpace(textOf(parts)))?.pop()?.key;
+    return this.#stored.get(withoutSpace(textOf(parts)))?.pop();
   }
 }
 
-function withoutSpace(text: string): string {
+export function withoutSpace(text: string): string {
   return text.replace(/\s+/g, "");
 }

@@ -7,6 +7,7 @@ import type { ClientRequest, ServerCodec } from "../../models/server/codec.ts";
 import { responsesServer } from "../../models/server/responses/index.ts";
 import type { Identity } from "../access.ts";
 import type { Service } from "../service.ts";
+import { readUser } from "./client-user.ts";
 import { decideHostedTools, type HostedDecision } from "./hosted-tools.ts";
 import { type LastMessage, LastMessages } from "./last-message.ts";
 import { readParameters } from "./parameters.ts";
@@ -14,7 +15,7 @@ import { redactRequest } from "./redaction.ts";
 import { withSmolagentsCalls } from "./smolagents.ts";
 import { type Expanded, StoredResponses } from "./stored-responses.ts";
 
-export type ReadRequest = { request: ClientRequest; warnings: Warning[] } & Omit<Expanded, "body"> &
+export type ReadRequest = { request: ClientRequest; user?: string; warnings: Warning[] } & Omit<Expanded, "body"> &
   Pick<LastMessage, "rememberDraft">;
 
 export class RequestReader {
@@ -39,13 +40,14 @@ export class RequestReader {
         ? await this.#responses.expand(json, caller, redactor)
         : { body: json, storedReplies: [] };
     const sent = withSmolagentsCalls(codec.decode(body, (name) => runner.agent.policy.names.has(name)));
-    const { hints, dropped } = readParameters(sent.unread);
+    const { user, unread } = readUser(sent.unread, redactor);
+    const { hints, dropped } = readParameters(unread);
     const hosted = decideHostedTools(sent, options.gateway?.hostedTools);
     const { messages, prefill, rememberDraft } = this.#lastMessages.read(sent, caller);
     const settings = { ...sent.settings, extra: hints, hints: Object.keys(hints), hostedTools: hosted.passed, prefill };
     const read = { ...sent, messages, settings, toolChoice: hosted.toolChoice };
     const request = redactor ? redactRequest(redactor, read) : read;
-    return { request, warnings: warningsOf(dropped, sent.skipped ?? [], hosted), ...stored, rememberDraft };
+    return { request, user, warnings: warningsOf(dropped, sent.skipped ?? [], hosted), ...stored, rememberDraft };
   }
 }
 

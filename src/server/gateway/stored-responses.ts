@@ -14,6 +14,8 @@ import { redactItems } from "./redaction.ts";
 /** `input` is what the request added to the `previous` response. `key` finds its hidden turn. */
 type Stored = { caller: string; key: string; previous?: string; input?: Json[]; output: JsonObject[] };
 
+type Found = Stored & { id: string };
+
 export type Expanded = {
   body: Json;
   /** The responses with no calls that were put into the body, in order. */
@@ -50,7 +52,7 @@ export class StoredResponses {
     const sent = body.at("input");
     const input: Json[] = typeof sent.value === "string" ? [{ role: "user", content: sent.value }] : [];
     const spend = budget(this.#service.limits.bodyBytes);
-    const referred = new Set<Stored>();
+    const referred = new Set<Found>();
     for (const item of typeof sent.value === "string" ? [] : sent.items()) {
       const found = isReference(item) ? await itemOf(item.at("id"), find) : undefined;
       if (found) referred.add(found.response);
@@ -72,12 +74,15 @@ export class StoredResponses {
 
   /** Gives a function that reads each response once, however many of its items a request refers to. */
   #finder(caller: string): Find {
-    const found = new Map<string, Stored | undefined>();
+    const found = new Map<string, Found | undefined>();
     return async (reference) => {
       const id = ID.exec(reference)?.[1];
-      if (id && !found.has(id)) found.set(id, await this.#read(id));
-      const stored = id ? found.get(id) : undefined;
-      return stored?.caller === caller ? stored : undefined;
+      if (id === undefined) return undefined;
+      if (!found.has(id)) {
+        const stored = await this.#read(id);
+        found.set(id, stored?.caller === caller ? { ...stored, id } : undefined);
+      }
+      return found.get(id);
     };
   }
 
@@ -110,7 +115,7 @@ export class StoredResponses {
   }
 }
 
-type Find = (reference: string) => Promise<Stored | undefined>;
+type Find = (reference: string) => Promise<Found | undefined>;
 
 function threadOf(id: string): string {
   return `gateway-response:${id}`;
@@ -122,7 +127,7 @@ function isReference(item: Field): boolean {
   return type === "item_reference" || (type === undefined && !item.at("role").given && Boolean(item.at("id").given));
 }
 
-async function itemOf(id: Field, find: Find): Promise<{ response: Stored; item: Json }> {
+async function itemOf(id: Field, find: Find): Promise<{ response: Found; item: Json }> {
   const response = await find(id.text());
   const item = response?.output.find((each) => each.id === id.value);
   if (response && item) return { response, item };
@@ -131,10 +136,10 @@ async function itemOf(id: Field, find: Find): Promise<{ response: Stored; item: 
 }
 
 /** A response and all that it followed, oldest first. */
-async function chainOf(last: string, find: Find, spend: Spend): Promise<Stored[]> {
-  const chain: Stored[] = [];
+async function chainOf(last: string, find: Find, spend: Spend): Promise<Found[]> {
+  const chain: Found[] = [];
   for (let id: string | undefined = last; id !== undefined; ) {
-    const stored: Stored | undefined = id.startsWith("resp_") ? await find(id) : undefined;
+    const stored: Found | undefined = id.startsWith("resp_") ? await find(id) : undefined;
     if (!stored?.input) {
       const message = `Previous response with id '${abbreviate(last, 100)}' not found. ${WHY_NOT_FOUND} Send the whole conversation as input.`;
       throw new RequestError(message, { code: "previous_response_not_found", param: "previous_response_id" });
@@ -152,11 +157,11 @@ function itemsOf({ input = [], output }: Stored): Json[] {
 }
 
 /** A response with calls is known by their ids. */
-function asStoredReply({ key, output }: Stored): StoredReply[] {
+function asStoredReply({ id, key, output }: Found): StoredReply[] {
   const items = new Field(output).items().filter((item) => item.at("type").value !== "reasoning");
   if (items.some((item) => item.at("type").value !== "message")) return [];
   const parts = items.flatMap((item) => item.at("content").items());
-  return [{ key, text: parts.map((part) => part.at("text").given?.text() ?? "").join("") }];
+  return [{ id, key, text: parts.map((part) => part.at("text").given?.text() ?? "").join("") }];
 }
 
 type Spend = <T extends Json>(value: T) => T;
