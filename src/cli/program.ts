@@ -213,6 +213,7 @@ export function createProgram(setExitCode: (code: number) => void): Command {
     .option("--result <call=json>", "a call with an unknown outcome worked, and gave this", repeated)
     .option("--error <call=text>", "a call with an unknown outcome failed", repeated)
     .option("--retry <call>", "run a call with an unknown outcome again", repeated)
+    .option("--strict", "refuse an edit that the rules would deny, a result that does not fit, or a late decision")
     .option("--by <name>", "who decided (default: your user name)")
     .option("--role <role>", "a role that the approver has; repeatable", repeated)
     .option("--file <file>", "the agent file, if it is not where the run started from")

@@ -35,9 +35,9 @@ export async function withRunner<T>(
         err.line(err.dim(`queued ${id}`));
         yield* watch(client, id, seen.length, signal);
       },
-      async *resumeStream(id, { decisions, signal } = {}) {
+      async *resumeStream(id, { decisions, strict, signal } = {}) {
         const seen = await store.read((await findRun(store, id)).thread);
-        await client.decide(id, decisions);
+        await client.decide(id, decisions, { strict });
         yield* watch(client, id, seen.length, signal);
       },
     });

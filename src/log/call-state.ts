@@ -4,6 +4,7 @@ import type { CallEnded, CallProposed, CallStarted, LogEvent } from "./events.ts
 import type { CallRecord } from "./history.ts";
 import type { Call, Decision, Pending, Signature, Usage } from "./result.ts";
 import { afterDecision, signatureOn } from "./signatures.ts";
+import type { Logged } from "./steps.ts";
 
 /** An approver was shown the arguments `from`, and changed them `to` others. */
 export type Edit = { from: Json; to: Json };
@@ -14,8 +15,11 @@ export type Edit = { from: Json; to: Json };
  */
 export type Approval = { signature: Signature; args: Json; isEdit: boolean; isUsed?: true };
 
-/** Decisions in the order that they were given. A call has several if it takes several people to approve it. */
-export type DecisionList = readonly (readonly [call: string, decision: Decision])[];
+/**
+ * Decisions in the order that they were given. A call has several if it takes several people to approve it. `keptAt`
+ * is as in `call.decided`.
+ */
+export type DecisionList = readonly (readonly [call: string, decision: Decision, keptAt?: number])[];
 
 /** The user said yes to this question, about these arguments. */
 export type Confirmation = { question?: string; args: Json };
@@ -42,6 +46,8 @@ export type CallState = CallRecord & {
   reserves?: CallStarted["reserves"];
   /** The tool's fingerprint when the call paused, or started as an effect. */
   fingerprint?: string;
+  /** The version of the rules when the call last paused. */
+  heldUnder?: string;
   /** For a call that the runtime makes again for a duty: the try before it. */
   previousTry?: CallState;
   /** For a sub-agent: the decisions not yet handed to it, and what it has spent. */
@@ -86,7 +92,7 @@ export function applyToCall(call: CallState, event: CallEvent): void {
     case "call.paused": {
       Object.assign(call, { running: false, pending: event.pending, fingerprint: event.fingerprint });
       const own = event.pending.find((pending) => pending.call === call.id);
-      if (own) Object.assign(call, { args: own.args, argsAreFinal: true, rule: own.rule });
+      if (own) Object.assign(call, { args: own.args, argsAreFinal: true, rule: own.rule, heldUnder: event.policy });
       break;
     }
     case "call.decided": {
@@ -94,7 +100,7 @@ export function applyToCall(call: CallState, event: CallEvent): void {
       const left = settled && afterDecision(settled, event.decision, call.owner);
       call.pending = call.pending.flatMap((pending) => (pending === settled ? (left ?? []) : pending));
       if (event.call === call.id) decide(call, event.decision, settled);
-      else forward(call, event.call, event.decision, settled);
+      else forward(call, event, settled);
       break;
     }
     case "call.ended":
@@ -119,9 +125,10 @@ function decide(call: CallState, decision: Decision, settled: Pending | undefine
 }
 
 /** A signature says what it was given for, since the sub-agent's own run may be decided, and its call edited, meanwhile. */
-function forward(call: CallState, id: string, decision: Decision, settled: Pending | undefined): void {
+function forward(call: CallState, event: Logged<"call.decided">, settled: Pending | undefined): void {
+  const { call: id, decision, keptAt } = event;
   const given = settled?.needs && "approve" in decision ? { ...decision, shown: settled.args } : decision;
-  call.forward = [...(call.forward ?? []), [id.slice(call.id.length + 1), given]];
+  call.forward = [...(call.forward ?? []), [id.slice(call.id.length + 1), given, keptAt]];
 }
 
 function end(call: CallState, ended: CallEnded & { at: number }): void {

@@ -90,7 +90,7 @@ const runShape = shape.fields({
   signal: signalShape,
 });
 
-const resumeShape = shape.fields({ decisions: shape.recordOf(decisionShape), signal: signalShape });
+const resumeShape = shape.fields({ decisions: shape.recordOf(decisionShape), strict: shape.flag, signal: signalShape });
 
 /** Throws `invalid_argument`, or gives the options back. */
 export function checkRun(runner: Runner, input: unknown, options: unknown): RunOptions {

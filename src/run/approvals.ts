@@ -50,6 +50,13 @@ function checkApproval(pending: Pending, decision: Approving, { id, owner }: Pic
   throw new BylawError("invalid_decision", needs ? `${reason} ${pending.call} needs ${needs}.` : reason);
 }
 
+/** Whether a decision that could be given earlier still can, under the rules in force. */
+export function wouldCount(waiting: Pending, decision: Decision, policy: Policy, owner: string | undefined): boolean {
+  if (!("approve" in decision)) return true;
+  const pending = underRulesInForce(waiting, policy, owner);
+  return whyNotCounted(pending, decision, owner, { isEditing: isEdit(pending, decision) }) === undefined;
+}
+
 /** Whether the decision approves other arguments than those that the call has now. */
 export function isOutdated({ args }: Pending, decision: Decision): boolean {
   return "approve" in decision && decision.shown !== undefined && !equal(decision.shown, args);

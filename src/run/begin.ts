@@ -12,11 +12,13 @@ import { checkApprovals, isOutdated } from "./approvals.ts";
 import type { CompiledAgent } from "./compiled.ts";
 import { applyDecisions, type Decisions } from "./decisions.ts";
 import { type DirectCall, isForProxy, logDirectCall } from "./direct.ts";
-import { endRun, runIn } from "./ending.ts";
+import { pauseAgain, runIn } from "./ending.ts";
 import { assertOwner, type Claim, toLogged } from "./identity.ts";
 import { storedHistory } from "./imported.ts";
 import type { Journal } from "./journal.ts";
+import { readKept, takeKept } from "./kept.ts";
 import type { RunOptions } from "./options.ts";
+import { refuseWasted } from "./preview.ts";
 import type { Delegation } from "./sub-agent.ts";
 import { decisionsFor, logDeclining, type UserReply } from "./user-reply.ts";
 
@@ -58,6 +60,8 @@ export type StartOptions = RunOptions &
 /** What a paused run goes on with: decisions, or the message that the user sent in reply to its question. */
 export type ResumeInput = {
   decisions?: Decisions;
+  /** As in `ResumeOptions`. */
+  strict?: boolean;
   reply?: UserReply;
   /** The hash of the client's request that takes up a gateway or an MCP run. Without one, the run is left to that client. */
   request?: string;
@@ -106,12 +110,21 @@ export function resuming(agent: CompiledAgent, store: Store, id: string, given: 
     const replied = reply && decisionsFor(reply, thread, run, agent.options.confirmWith);
     const { policy } = given.agent ?? agent;
     const decided = toJson(replied?.decisions ?? decisions) as Decisions;
+    // The process that these were kept for has stopped. They came first, and in time.
+    if (!run.ending) takeKept(journal, policy, await readKept(store, journal));
     checkApprovals(thread.pendingOf(run), decided, policy, run);
-    await applyDecisions(journal, run, policy, Object.entries(decided), resumed(agent, run, { request }));
+    if (given.strict) await refuseWasted({ agent, store, thread }, id, decided);
+    const mayGoOn = await applyDecisions(
+      journal,
+      run,
+      policy,
+      Object.entries(decided),
+      resumed(agent, run, { request }),
+    );
     if (!hasFinished(run)) for (const warning of warnings) journal.record({ type: "warning", ...warning });
     if (reply && replied?.isDeclined) logDeclining(journal, reply);
-    if ((run.kind === "gateway" || isForProxy(thread, run)) && request === undefined && !run.ending)
-      await endRun(store, journal, { status: "paused", pending: thread.pendingOf(run) });
+    const isForClient = (run.kind === "gateway" || isForProxy(thread, run)) && request === undefined;
+    if ((isForClient || !mayGoOn) && !run.ending) await pauseAgain(store, journal);
     return run;
   };
 }
@@ -133,17 +146,20 @@ export function delegated(agent: CompiledAgent, { input, decisions = [], inherit
     );
     // Format 1 did not log `said`.
     const said = thread.said.length === 0 ? options.said : undefined;
-    await applyDecisions(journal, run, withInherited(agent.policy, inherited), due, resumed(agent, run, { said }));
+    const policy = withInherited(agent.policy, inherited);
+    const mayGoOn = await applyDecisions(journal, run, policy, due, resumed(agent, run, { said }));
     // What the user has written in place of confirming is for the sub-agent too.
     const replies = hasFinished(run) ? [] : (options.said?.slice(thread.said.length) ?? []);
     for (const text of replies) logDeclining(journal, { text, context: options.context });
+    if (!mayGoOn) await pauseAgain(options.store, journal);
     return run;
   };
 }
 
 export function assertMayDrive({ identity }: CompiledAgent, run: RunSummary | RunState, claim: Claim): void {
   const status = "status" in run ? run.status : run.ending?.status;
-  if (run.kind === "gateway" && status !== "paused") {
+  // One that has failed may have left an outcome to record.
+  if (run.kind === "gateway" && (status === undefined || status === "running" || status === "done")) {
     throw new BylawError("gateway_run", `${run.id} answers a client of the gateway, and is not waiting for anyone.`);
   }
   if (run.kind === "check") throw new BylawError("wrong_agent", `${run.id} only checked a call, so it cannot go on.`);

@@ -9,6 +9,7 @@ import { failedAfterActing, isOpen } from "../log/history.ts";
 import type { Decision, Pending } from "../log/result.ts";
 import { hasFinished, type RunState } from "../log/run-state.ts";
 import { type Approving, isMet } from "../log/signatures.ts";
+import { breachOfHolders, rulesOf } from "../log/steps.ts";
 import type { Thread } from "../log/thread.ts";
 import type { Redactor } from "../redact/redactor.ts";
 import { readResult } from "../tools/result.ts";
@@ -51,7 +52,8 @@ export function decisionShape(value: unknown, path: Path): Fault[] {
 
 /**
  * Logs `resumed` and the decisions, or throws and logs nothing: `invalid_decision` for the caller's mistake,
- * `already_decided` for one that came too late, `definition_changed` if a waiting call's tool has changed.
+ * `already_decided` for one that came too late, `definition_changed` if a waiting call's tool has changed. Denials and
+ * lapses run nothing, so they are logged even then. That gives false, and the run must pause again.
  */
 export async function applyDecisions(
   journal: Journal,
@@ -59,54 +61,102 @@ export async function applyDecisions(
   policy: Policy,
   decisions: DecisionList,
   resumed: Extract<EventBody, { type: "run.resumed" }>,
-): Promise<void> {
+): Promise<boolean> {
   const { thread } = journal;
   const { tools } = policy;
   const finished = hasFinished(run);
-  const latest = new Map(decisions);
+  const latest = new Map(decisions.map(([id, decision]) => [id, decision]));
   const calls = thread.callsOf(run);
   const cutOff = calls.filter((call) => call.running && !mayRunAgain(call, tools));
   // The run does not wait for an effect that left no result, but a person may supply one at any time.
   const lackResults = calls.filter((call) => failedAfterActing(call) && latest.has(call.id));
   const pending = [...thread.pendingOf(run), ...[...cutOff, ...lackResults].map(asUnknown)];
-  for (const [id, decision] of decisions) {
-    checkDecision(thread, run, pending, id, decision);
-    // A sub-agent's decisions were checked, and logged, by its parent.
-    if (policy.redactor && !run.parent) checkEdit(policy.redactor, id, decision);
-    if ("retry" in decision && !id.includes("/")) checkRetry(thread.call(id), tools);
-  }
-  // Only a request brings a gateway run's tools, so they are compared when one takes the run up.
-  const hasTools = run.kind !== "gateway" || resumed.request !== undefined;
-  if (!finished && hasTools) for (const call of calls) checkToolUnchanged(call, tools, latest.get(call.id));
+  checkDecisions(thread, run, policy, pending, decisions);
   // Worked out before anything is logged, so that a decision and the ending that it brings are stored together.
+  const lapsed = new Set(pending.filter((waiting) => hasLapsedBefore(waiting, decisions)).map(({ call }) => call));
   const outcomes = new Map<string, CallOutcome>();
   for (const waiting of pending) {
     const decision = latest.get(waiting.call);
     if (decision && closesCall(decision)) outcomes.set(waiting.call, await outcomeOf(decision, waiting, tools));
   }
 
-  const end = (call: CallState, outcome: CallOutcome): void =>
-    journal.record({ type: "call.ended", call: call.id, tool: call.tool, ...afterEarlierTry(call, outcome) });
+  const closed = new Set([...lapsed, ...outcomes.keys()]);
+  // Only a request brings a gateway run's tools, so they are compared when one takes the run up.
+  const hasTools = run.kind !== "gateway" || resumed.request !== undefined;
+  const changed = !finished && hasTools && calls.find((call) => !closed.has(call.id) && hasToolChanged(call, tools));
+  const onlyCloses = closed.size > 0 && decisions.every(([id]) => closed.has(id));
+  if (changed && !(onlyCloses && run.ending && resumed.request === undefined)) throw toolChanged(changed, tools);
+
   if (!finished) journal.record(resumed);
   if (!finished && thread.midReply) journal.record({ type: "reply.dropped", reason: "The process stopped." });
-  for (const call of cutOff) end(call, { outcome: "unknown", error: CUT_OFF });
-
+  for (const call of cutOff) endCall(journal, call, { outcome: "unknown", error: CUT_OFF });
   for (const waiting of pending) {
-    const { call: id, kind, rule, expiresAt = Infinity } = waiting;
-    // A sub-agent's own resume settles its calls.
-    const call = id.includes("/") ? undefined : thread.call(id);
-    if (call && expiresAt <= Date.now()) {
-      end(call, denial(rule, kind === "confirmation" ? NOT_CONFIRMED : NOT_APPROVED));
-      continue;
-    }
-    const own = decisions.filter(([decided]) => decided === id).map(([, decision]) => decision);
-    const outcome = outcomes.get(id);
-    if (!outcome) logRulesInForce(journal, policy, waiting, own.length > 0);
-    for (const decision of own) journal.record({ type: "call.decided", call: id, decision: withoutShown(decision) });
-    // A person has found that the call had no effect, so it no longer counts against its limits.
-    const releases = own.some((each) => "error" in each) && call?.reserves && { releases: call.reserves.key };
-    if (call && outcome) end(call, { ...outcome, ...releases });
+    const own = decisions.filter(([id]) => id === waiting.call);
+    if (lapsed.has(waiting.call)) logLapse(journal, waiting);
+    else settle(journal, policy, waiting, own, outcomes.get(waiting.call));
   }
+  return !changed;
+}
+
+/** Throws `invalid_decision` or `already_decided` unless each decision answers one of `pending`. */
+export function checkDecisions(
+  thread: Thread,
+  run: RunState,
+  policy: Policy,
+  pending: readonly Pending[],
+  decisions: DecisionList,
+): void {
+  for (const [id, decision] of decisions) {
+    checkDecision(thread, run, pending, id, decision);
+    // A sub-agent's decisions were checked, and logged, by its parent.
+    if (policy.redactor && !run.parent) checkEdit(policy.redactor, id, decision);
+    if ("retry" in decision && isOwn(id)) checkRetry(thread.call(id), policy.tools);
+  }
+}
+
+/** Logs an approval, a confirmation or a denial that was checked, and kept, at `keptAt`. */
+export function logKept(journal: Journal, policy: Policy, waiting: Pending, decision: Decision, keptAt: number): void {
+  const outcome = "deny" in decision ? deniedBy(decision, waiting) : undefined;
+  settle(journal, policy, waiting, [[waiting.call, decision, keptAt]], outcome);
+}
+
+/** For one of the run's own calls. */
+export function logLapse(journal: Journal, waiting: Pending): void {
+  const message = waiting.kind === "confirmation" ? NOT_CONFIRMED : NOT_APPROVED;
+  endCall(journal, journal.thread.call(waiting.call), denial(waiting, message));
+}
+
+export function lapsedBefore(run: string, call: string): BylawError {
+  return new BylawError("already_decided", `The wait for ${call} of ${run} lapsed before this decision arrived.`);
+}
+
+/** False for a call inside a sub-agent, which the sub-agent's own resume settles. */
+export function isOwn(call: string): boolean {
+  return !call.includes("/");
+}
+
+/** A decision that was kept counts from when it was given. */
+function hasLapsedBefore({ call, expiresAt = Infinity }: Pending, decisions: DecisionList): boolean {
+  const keptAt = decisions.findLast(([id]) => id === call)?.[2];
+  return isOwn(call) && expiresAt <= (keptAt ?? Date.now());
+}
+
+/** Logs one call's decisions, and the `outcome` that they give it if they close it. */
+function settle(journal: Journal, policy: Policy, waiting: Pending, own: DecisionList, outcome?: CallOutcome): void {
+  if (!outcome) logRulesInForce(journal, policy, waiting, own.length > 0);
+  for (const [call, decision, keptAt] of own)
+    journal.record({ type: "call.decided", call, decision: withoutShown(decision), ...(keptAt && { keptAt }) });
+  if (!outcome || !isOwn(waiting.call)) return;
+  const call = journal.thread.call(waiting.call);
+  // A person has found that the call had no effect, so it no longer counts against its limits.
+  const releases = own.some(([, each]) => "error" in each) && call.reserves && { releases: call.reserves.key };
+  endCall(journal, call, { ...outcome, ...releases });
+}
+
+function endCall(journal: Journal, call: CallState, given: CallOutcome): void {
+  const outcome = afterEarlierTry(call, given);
+  const version = outcome.breach && call.heldUnder && { heldUnder: call.heldUnder };
+  journal.record({ type: "call.ended", call: call.id, tool: call.tool, ...outcome, ...version });
 }
 
 /** Refusing to run an effect again does not say what came of its earlier try, so that is asked again. */
@@ -168,6 +218,7 @@ function checkDecision(
   const waiting = pending.find(({ call }) => call === id);
   if (!waiting) {
     const call = thread.callsOf(run).find((each) => each.id === id.split("/")[0]);
+    if (call?.error === NOT_APPROVED || call?.error === NOT_CONFIRMED) throw lapsedBefore(run.id, id);
     if (call?.fingerprint !== undefined || call?.decision) {
       // Whoever confirms may be a server's caller, who must not learn an approver's name.
       const mayName = !("confirm" in decision) || (call.decision && "confirm" in call.decision);
@@ -201,14 +252,17 @@ function checkRetry(call: CallState, tools: Toolbox): void {
   throw new BylawError("invalid_decision", `${what}, so the call can only be given a result or an error.`);
 }
 
-/** A decision that closes the call runs nothing, so it stands whatever has become of the tool. */
-function checkToolUnchanged(call: CallState, tools: Toolbox, decision: Decision | undefined): void {
-  if (!isOpen(call) || call.fingerprint === undefined || (decision && closesCall(decision))) return;
+/** Whether an open call's tool is gone, or has another schema than when the call paused or started. */
+export function hasToolChanged(call: CallState, tools: Toolbox): boolean {
+  if (!isOpen(call) || call.fingerprint === undefined) return false;
   const tool = tools.get(call.tool);
-  if (tool && hasFingerprint(tool, call.fingerprint)) return;
-  const change = tool ? "has changed" : "is gone";
-  const message = `The tool ${call.tool} ${change} since ${call.id} was made. Restore it, or close the call or cancel the run.`;
-  throw new BylawError("definition_changed", message);
+  return !tool || !hasFingerprint(tool, call.fingerprint);
+}
+
+function toolChanged({ id, tool }: CallState, tools: Toolbox): BylawError {
+  const change = tools.has(tool) ? "has changed" : "is gone";
+  const message = `The tool ${tool} ${change} since ${id} was made. Restore it, or close the call or cancel the run.`;
+  return new BylawError("definition_changed", message);
 }
 
 type Closing = Exclude<Decision, { approve: true } | { confirm: true } | { retry: true }>;
@@ -218,23 +272,23 @@ function closesCall(decision: Decision): decision is Closing {
 }
 
 /** A result is read as if the tool had returned it, so one that fails `output` says only that the effect happened. */
-async function outcomeOf(
-  decision: Closing,
-  { tool, rule, question, message }: Pending,
-  tools: Toolbox,
-): Promise<CallOutcome> {
-  if ("deny" in decision) {
-    const lead =
-      question === undefined
-        ? "A person denied this call."
-        : `The user was asked ${JSON.stringify(question)}, and did not confirm.`;
-    // An approval's message is for the approver, and a confirmation's for the model.
-    return denial(rule, [lead, decision.deny, question !== undefined && message].filter(Boolean).join(" "));
-  }
-  if ("result" in decision) return readResult(tools.get(tool), new ToolResult({ value: decision.result }));
+async function outcomeOf(decision: Closing, waiting: Pending, tools: Toolbox): Promise<CallOutcome> {
+  if ("deny" in decision) return deniedBy(decision, waiting);
+  if ("result" in decision) return readResult(tools.get(waiting.tool), new ToolResult({ value: decision.result }));
   return { outcome: "error", errorKind: "failed", error: decision.error };
 }
 
-function denial(rule: string | undefined, message: string): CallOutcome {
-  return { outcome: "denied", error: message, ...(rule && { breach: { rule, message } }) };
+function deniedBy({ deny }: { deny: string }, waiting: Pending): CallOutcome {
+  const { question, message } = waiting;
+  const lead =
+    question === undefined
+      ? "A person denied this call."
+      : `The user was asked ${JSON.stringify(question)}, and did not confirm.`;
+  // An approval's message is for the approver, and a confirmation's for the model.
+  return denial(waiting, [lead, deny, question !== undefined && message].filter(Boolean).join(" "));
+}
+
+function denial(waiting: Pending, message: string): CallOutcome {
+  const rules = rulesOf(waiting);
+  return { outcome: "denied", error: message, ...(rules.length > 0 && { breach: breachOfHolders(rules, message) }) };
 }

@@ -4,7 +4,7 @@ import { toJson } from "../base/json.ts";
 import { type CallState, releaseUnsent } from "../log/call-state.ts";
 import type { CallOutcome } from "../log/events.ts";
 import { failedAfterActing } from "../log/history.ts";
-import { type Ending, failure, type Result } from "../log/result.ts";
+import { type Ending, failure, type Pending, type Result } from "../log/result.ts";
 import { hasFinished, type RunState } from "../log/run-state.ts";
 import { isUnfinished, type RunSummary } from "../log/summary.ts";
 import { Thread } from "../log/thread.ts";
@@ -25,8 +25,24 @@ export async function endRun(store: Store, journal: Journal, ending: Ending, pol
       journal.record({ type: "call.ended", call: call.id, tool: call.tool, ...(await cutShort(call, inner)) });
     }
   }
+  // The client of any other kind of run keeps the conversation itself.
+  const isStopped = ending.status === "aborted" && thread.run.kind === undefined;
+  if (isStopped && (journal.shown !== "" || thread.transcript.awaitsReply))
+    journal.record({ type: "answer.stopped", text: journal.shown });
   const stored = ending.status === "done" && "output" in ending ? { ...ending, output: toJson(ending.output) } : ending;
-  journal.record({ type: "run.ended", ending: stored, usage: thread.run.usage, ...(policy && { policy }) });
+  const unknown = "error" in ending ? unknownIn(thread) : [];
+  const details = { ...(policy && { policy }), ...(unknown.length > 0 && { unknown }) };
+  journal.record({ type: "run.ended", ending: stored, usage: thread.run.usage, ...details });
+}
+
+/** For a run that has logged a resume, and is not to be driven here. */
+export function pauseAgain(store: Store, journal: Journal): Promise<void> {
+  return endRun(store, journal, { status: "paused", pending: journal.thread.pendingOf(journal.thread.run) });
+}
+
+/** A gateway run may have imported such a call from the run that it retries, which lists it already. */
+function unknownIn({ calls, run }: Thread): Pending[] {
+  return calls.slice(run.firstOwnCall).flatMap((call) => (call.outcome === "unknown" ? call.pending : []));
 }
 
 /** What came of a call that was still open when its run ended. `inner` is its sub-agent's run, if it had begun one. */

@@ -61,7 +61,8 @@ export function assertOwner(agent: Identity, run: ClaimedRun & { id: string }, c
   if (mismatch) throw new BylawError("wrong_agent", `${run.id} ${mismatch}${hint}`);
 }
 
-function mismatchOf(agent: Identity, run: ClaimedRun, claim: Claim): string | undefined {
+/** Why the agent may not drive the run, as words to follow the run's name. */
+export function mismatchOf(agent: Identity, run: ClaimedRun, claim: Claim): string | undefined {
   if (!agent.hasModel && run.kind === undefined) return "needs a model, and this agent has none.";
   if (run.agent !== undefined) {
     return run.agent === agent.agent ? undefined : `belongs to the agent "${run.agent}". Go on with it there.`;

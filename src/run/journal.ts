@@ -3,6 +3,7 @@ import type { RunErrorCode } from "../base/codes.ts";
 import { BylawError, hasCode, messageOf } from "../base/errors.ts";
 import type { CallStarted, EventBody, LiveEvent, LogEvent, RunEvent } from "../log/events.ts";
 import { type Failure, failure } from "../log/result.ts";
+import { shownAfter } from "../log/shown.ts";
 import { Thread } from "../log/thread.ts";
 import { Announcer } from "../notify/announcer.ts";
 import { redactEvent, redactLog } from "../redact/events.ts";
@@ -34,10 +35,13 @@ export class Journal {
   halted: Failure | undefined;
   /** Why `signal` has fired, if it has. */
   abortReason: Failure | undefined;
+  /** What has been streamed of the current reply. */
+  shown = "";
   readonly #controller = new AbortController();
   readonly #announcer: Announcer;
   readonly #redactor: Redactor | undefined;
   readonly #lease: Lease;
+  readonly #otherLeases: Lease[] = [];
   readonly #run: string;
   readonly #listener: Listener | undefined;
   readonly #renewal: NodeJS.Timeout;
@@ -104,6 +108,7 @@ export class Journal {
     const seq = this.thread.length;
     const event: LogEvent = { ...this.#redacted(body), run: this.#run, at, seq };
     this.thread.apply(event);
+    this.shown = shownAfter(this.shown, event);
     if (!this.halted) this.#enqueue(stored ? { ...this.#redacted(stored), run: this.#run, at, seq } : event);
     for (const notification of this.#announcer.after(event)) this.record(notification, at);
   }
@@ -130,6 +135,7 @@ export class Journal {
 
   /** Shows an event that is not stored. It changes the object it is given, since a copy for each token would be costly. */
   emit(live: LiveEvent): void {
+    this.shown = shownAfter(this.shown, live);
     if (!this.#listener || this.halted) return;
     // A model's text has been redacted as a stream, and a sub-agent's events by its own journal.
     if (this.#redactor && live.type === "call.progress") live.progress = this.#redactor.json(live.progress);
@@ -149,6 +155,11 @@ export class Journal {
     if (Date.now() - this.#renewedAt > 2 * RENEW_MS) await this.#lease.renew().catch((error) => this.#break(error));
   }
 
+  /** Frees the lease of another thread once this one's last events are stored. */
+  releaseOnClose(lease: Lease): void {
+    this.#otherLeases.push(lease);
+  }
+
   /** The last events are shown after the lease is freed, so that whoever hears of a pause can resume at once. */
   async close({ disposable = false, sync = false } = {}): Promise<void> {
     clearInterval(this.#renewal);
@@ -156,6 +167,7 @@ export class Journal {
     await this.#writes;
     await this.#store(last, sync);
     // A lease that cannot be released lapses by itself.
+    for (const other of this.#otherLeases) await other.release().catch(() => {});
     await this.#lease.release({ disposable }).catch(() => {});
     this.#show(last);
   }

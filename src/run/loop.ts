@@ -6,6 +6,7 @@ import { isDirect } from "../log/summary.ts";
 import { considerAnswer } from "./answer.ts";
 import { askModel } from "./ask.ts";
 import { meetDuties } from "./duties.ts";
+import { closeToKeeping, takeKept } from "./kept.ts";
 import type { Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";
 import { end, type Step } from "./step.ts";
@@ -14,7 +15,7 @@ const DRAINED = failure("failed", "interrupted", "The process is shutting down. 
 
 export async function loop(run: Run): Promise<Ending> {
   const { journal, thread } = run;
-  let step: Step = { next: "calls", schedule: Schedule.of(run, thread.callsOf(thread.run).filter(isOpen)) };
+  let step = openCalls(run);
   while (true) {
     // Calls may be running already, so they are waited for even after an abort.
     if (journal.abortReason && step.next !== "calls") return journal.abortReason;
@@ -37,16 +38,31 @@ export async function loop(run: Run): Promise<Ending> {
   }
 }
 
-async function finishCalls({ journal, thread, constraints, drain, shown }: Run, schedule: Schedule): Promise<Step> {
-  const calls = await schedule.finish();
+function openCalls(run: Run): Step {
+  return { next: "calls", schedule: Schedule.of(run, run.thread.callsOf(run.thread.run).filter(isOpen)) };
+}
+
+async function finishCalls(run: Run, schedule: Schedule): Promise<Step> {
+  const { agent, store, journal, thread, constraints, shown } = run;
+  await schedule.settle();
+  const { kept, reopen } = await closeToKeeping(store, journal);
+  const calls = schedule.finish();
   switch (calls.status) {
     case "paused":
-      return end(constraints.insteadOfPause?.(calls.pending) ?? calls);
+      if (!takeKept(journal, agent.policy, kept)) return end(constraints.insteadOfPause?.(calls.pending) ?? calls);
+      await endStep(run);
+      await reopen();
+      return openCalls(run);
     case "handed_over":
       return end({ status: "done", text: shown ? textOf(thread.run.reply?.parts ?? []) : "", handedOver: calls.calls });
     case "ended":
-      if (!journal.abortReason) await journal.commit();
-      if (drain?.aborted && !journal.abortReason) journal.halt(DRAINED);
+      await endStep(run);
       return { next: "duties" };
   }
+}
+
+/** Stores what the calls have logged. A run that is being drained stops here. */
+async function endStep({ journal, drain }: Run): Promise<void> {
+  if (!journal.abortReason) await journal.commit();
+  if (drain?.aborted && !journal.abortReason) journal.halt(DRAINED);
 }

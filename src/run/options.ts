@@ -85,6 +85,11 @@ export type RunOptions = {
 export type ResumeOptions = {
   /** By call id. Pending calls that are left out stay pending. */
   decisions?: Readonly<Record<string, Decision>>;
+  /**
+   * Refuses the decisions, and logs nothing, if one would be wasted: an edit that the schema or the rules refuse, a
+   * result that does not fit the tool's `output`, or an answer to a wait that has lapsed.
+   */
+  strict?: boolean;
   signal?: AbortSignal;
 };
 

@@ -99,9 +99,13 @@ export class Schedule {
   }
 
   /** Waits for every call to go as far as it can. */
-  async finish(): Promise<ScheduleOutcome> {
-    const { journal, thread } = this.#run;
+  async settle(): Promise<void> {
     await Promise.all(this.#entries.map(({ cleared }) => cleared));
+  }
+
+  /** Says where the calls have left the run, once they have settled. */
+  finish(): ScheduleOutcome {
+    const { journal, thread } = this.#run;
     journal.signal.removeEventListener("abort", this.#abort);
     const open = this.#entries.filter(({ call }) => isOpen(call));
     if (journal.signal.aborted || open.length === 0) return { status: "ended" };

@@ -1,7 +1,7 @@
 // An agent as a tool. Its run is a thread of its own in the parent's store, under an id made from the parent's
 // call, so that the parent finds it again after a pause or a restart.
 import type { Json } from "../base/json.ts";
-import { inheritanceFor, innerCallsOf } from "../check/inherit.ts";
+import { inheritanceFor, innerCallsOf, withInherited } from "../check/inherit.ts";
 import type { Inheritance, Policy } from "../check/policy.ts";
 import type { CallState } from "../log/call-state.ts";
 import type { CallOutcome, CallPaused, RunEvent, RunStarted } from "../log/events.ts";
@@ -80,6 +80,12 @@ export function subAgentsOf({ tools }: Policy): SubAgent[] {
 /** An agent's guards, and those of all its sub-agents. */
 export function guardsWithin(policy: Policy): Guard[] {
   return [...policy.rules.guards, ...subAgentsOf(policy).flatMap((sub) => guardsWithin(sub.policy))];
+}
+
+/** A sub-agent's policy, under what binds it from the agents above. */
+export function boundPolicy(own: Policy, inherited: readonly Inheritance[], redactor: Redactor | undefined): Policy {
+  const bound = inherited.length > 0 ? withInherited(own, inherited) : own;
+  return redactor ? { ...bound, redactor: redactor.and(bound.redactor) } : bound;
 }
 
 export function subRunId(run: string, call: string): string {

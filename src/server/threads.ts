@@ -2,7 +2,7 @@
 // `/AGENT/NAME`. No caller can give such a name, since a caller's threads begin with its own name.
 import type { RunSummary } from "../log/summary.ts";
 import type { Runner } from "../run/runner.ts";
-import { eachRun } from "../stores/list.ts";
+import { eachRun, readRun } from "../stores/list.ts";
 import { refusal } from "./errors.ts";
 import type { View } from "./runs/view.ts";
 import type { Service } from "./service.ts";
@@ -42,10 +42,8 @@ export async function isRunOf(runner: Runner, run: RunSummary): Promise<boolean>
     return parent !== undefined && isRunOf(runner, parent);
   }
   if (run.agent !== undefined || !source) return run.agent === agent;
-  const events = await runner.store.read(run.thread);
-  return events.some(
-    (event) => event.type === "run.started" && event.run === run.id && event.source?.file === source.file,
-  );
+  const [start] = await readRun(runner.store, run);
+  return start?.type === "run.started" && start.source?.file === source.file;
 }
 
 /** Whether a list of the agent's runs has this one. A sub-agent's run is under its own name, so it is left out. */

@@ -5,6 +5,7 @@ import type { Pending } from "../log/result.ts";
 import { isUnfinished, type RunStatus } from "../log/summary.ts";
 import { cancelRun, findRun } from "../run/ending.ts";
 import type { Runner } from "../run/runner.ts";
+import { isLeftToResume } from "../run/waiting.ts";
 import type { Activities, RunProgress } from "./workflow.ts";
 
 export const HEARTBEAT_MS = 3000;
@@ -54,7 +55,7 @@ async function drive(
   onStatus: Observer["onStatus"],
 ): Promise<RunProgress> {
   const before = await findRun(runner.store, id);
-  const isDue = before.status === "running" || firstExpiry(before.pending) <= Date.now();
+  const isDue = before.status === "running" || isLeftToResume(before) || firstExpiry(before.pending) <= Date.now();
   if (!isUnfinished(before.status) || !isDue) return progressOf(before);
   await runner.assertOwns(before, "worker");
   const result = await runner.resume(id, { drain });

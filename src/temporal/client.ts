@@ -2,8 +2,9 @@
 import type { RunEvent } from "../log/events.ts";
 import type { Decision, Result } from "../log/result.ts";
 import { checkResume, checkRun } from "../run/agent.ts";
+import { deliver } from "../run/deliver.ts";
 import { findRun } from "../run/ending.ts";
-import type { Agent, RunOptions } from "../run/options.ts";
+import type { Agent, ResumeOptions, RunOptions } from "../run/options.ts";
 import { onceReleased } from "../stores/released.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { followRun } from "./follow.ts";
@@ -13,8 +14,15 @@ import { setUp, type TemporalOptions } from "./setup.ts";
 export type TemporalClient = {
   /** Logs a run and queues it, or else replies to the thread's run if that waits for a confirmation. */
   start(input: string, options?: Omit<RunOptions, "signal">): Promise<{ id: string; thread: string }>;
-  /** Logs decisions, by call id, and queues the run again. With none, it only makes sure that the run is queued. */
-  decide(run: string, decisions?: Readonly<Record<string, Decision>>): Promise<void>;
+  /**
+   * Logs decisions, by call id, and queues the run again. If a worker is driving the run, they are kept for it. With
+   * none, this only makes sure that the run is queued.
+   */
+  decide(
+    run: string,
+    decisions?: Readonly<Record<string, Decision>>,
+    options?: Pick<ResumeOptions, "strict">,
+  ): Promise<void>;
   cancel(run: string): Promise<Result>;
   /** The run's stored events, up to its present pause or its end. The last is `run.ended`, unless `signal` fires. */
   follow(run: string, options?: FollowOptions): AsyncIterable<RunEvent>;
@@ -43,10 +51,10 @@ export async function connect(agent: Agent<unknown>, options: TemporalOptions = 
       await dispatcher.dispatch(run.id, taskQueue);
       return run;
     },
-    async decide(run, decisions = {}) {
-      checkResume(run, { decisions });
+    async decide(run, decisions = {}, { strict } = {}) {
+      const given = checkResume(run, { decisions, strict });
       if (Object.keys(decisions).length === 0) await findRun(store, run);
-      else await onceReleased(() => runner.decide(run, { decisions }));
+      else await deliver(runner, run, given, () => runner.decide(run, given));
       await dispatcher.dispatch(run, taskQueue);
     },
     cancel: (run) => dispatcher.cancel(store, run),

@@ -16,6 +16,7 @@ type Flag = "confirm" | "approve" | "edit" | "deny" | "result" | "error" | "retr
 type Options = Partial<Record<Flag, string[]>> &
   RemoteOptions & {
     reason?: string;
+    strict?: boolean;
     by?: string;
     role?: string[];
     file?: string;
@@ -43,7 +44,7 @@ export async function resume(id: string, options: Options): Promise<number> {
     { model, settings: options.settings, db: options.db ?? DEFAULT_DB, needsModel },
     async ({ agent }) => {
       const followed = await withRunner(agent, options, (runner) =>
-        follow(runner, (signal) => runner.resumeStream(id, { decisions, signal }), {
+        follow(runner, (signal) => runner.resumeStream(id, { decisions, strict: options.strict, signal }), {
           json: options.json,
           earlier,
           signer,

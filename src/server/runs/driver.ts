@@ -4,6 +4,7 @@ import { BylawError } from "../../base/errors.ts";
 import { newRunId } from "../../base/hash.ts";
 import type { Result } from "../../log/result.ts";
 import type { ResumeInput, StartOptions } from "../../run/begin.ts";
+import { deliver } from "../../run/deliver.ts";
 import type { DriveOptions } from "../../run/runner.ts";
 import { onceReleased } from "../../stores/released.ts";
 import type { Workers } from "../options.ts";
@@ -20,7 +21,7 @@ type Driver = {
   cancel(id: string): Promise<Result>;
 };
 
-/** How long a request waits for Temporal, or for a run that is acting on another decision. */
+/** How long a request waits for Temporal, or for a run that is about to pause. */
 const MAX_WAIT_MS = 5000;
 
 export function driverOf(service: Service): Driver {
@@ -39,8 +40,8 @@ function onWorkers({ runner, report }: Service, workers: Workers): Driver {
       return run;
     },
     async decide(id, given) {
-      const isEmpty = !given.reply && Object.keys(given.decisions ?? {}).length === 0;
-      if (!isEmpty) await onceReleased(() => runner.decide(id, given));
+      if (given.reply) await onceReleased(() => runner.decide(id, given));
+      else if (hasDecisions(given)) await deliver(runner, id, given, () => runner.decide(id, given));
       await queue(id);
     },
     cancel: (id) => workers.cancel(id),
@@ -74,11 +75,17 @@ function inProcess({ runner, slots, report, keepOpen }: Service): Driver {
       return { id, thread: given.thread };
     },
     async decide(id, given) {
+      const resume = () => launch(id, (drive) => runner.resume(id, { ...drive, ...given }));
+      if (hasDecisions(given)) return deliver(runner, id, given, resume);
       if (slots.has(id)) await waitBriefly(slots.freed(id));
-      await launch(id, (drive) => runner.resume(id, { ...drive, ...given }));
+      await resume();
     },
     cancel: (id) => (slots.runnerOf(id) ?? runner).cancel(id),
   };
+}
+
+function hasDecisions({ decisions = {} }: ResumeInput): boolean {
+  return Object.keys(decisions).length > 0;
 }
 
 function waitBriefly(work: Promise<void>): Promise<void> {

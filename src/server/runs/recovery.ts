@@ -4,9 +4,11 @@ import { BylawError, hasCode, messageOf } from "../../base/errors.ts";
 import type { RunKind } from "../../log/events.ts";
 import type { Pending } from "../../log/result.ts";
 import { isDrivenByRequest, type RunSummary } from "../../log/summary.ts";
+import { isOwn } from "../../run/decisions.ts";
 import { cancelRun } from "../../run/ending.ts";
 import type { Claim } from "../../run/identity.ts";
-import { hasLapsed } from "../../run/waiting.ts";
+import { logLapses } from "../../run/lapses.ts";
+import { hasLapsed, isLeftToResume } from "../../run/waiting.ts";
 import { eachRun } from "../../stores/list.ts";
 import { ensureUnheld } from "../../stores/released.ts";
 import { LEASE_MS } from "../../stores/store.ts";
@@ -15,6 +17,7 @@ import { driverOf } from "./driver.ts";
 
 const SWEEP_MS = 1000;
 const RETRY_MS = 60_000;
+const OWNERS_TURN_MS = 3 * SWEEP_MS;
 const CLIENT_WAIT_MS = 24 * 3_600_000;
 
 /** Sweeps the store now, and then about every second until `signal` fires. `only` leaves other kinds alone. Never rejects. */
@@ -65,7 +68,8 @@ async function sweep(
 function needsRecovery(run: RunSummary): boolean {
   // A sub-agent settles its own lapses, and at the gateway it runs only for a request.
   const canSettle = ({ call }: Pending): boolean => run.kind !== "gateway" || !call.includes("/");
-  return run.status === "running" || run.pending?.filter(canSettle).some(hasLapsed) || isAbandoned(run);
+  const hasLapse = run.pending?.filter(canSettle).some(hasLapsed);
+  return run.status === "running" || hasLapse || isLeftToResume(run) || isAbandoned(run);
 }
 
 /** An approval stays in the inbox until it is decided or lapses. From then on, a gateway run waits for its client. */
@@ -84,7 +88,7 @@ async function recoverWithoutRequest(service: Service, { id, thread }: RunSummar
   if (!run || !needsRecovery(run)) return 0;
   if (run.status === "running" || isAbandoned(run)) await cancelRun(runner.store, id);
   else if (await isOurs(service, run)) await runner.decide(id, {});
-  else return RETRY_MS;
+  else return lapseForOwner(service, run);
   return 0;
 }
 
@@ -95,17 +99,26 @@ async function recoverRun(service: Service, run: RunSummary): Promise<number> {
   if (options.temporal) {
     // Temporal sees to its own. This is for a run that was stored, and could not then be queued.
     if (Date.now() - run.updatedAt < LEASE_MS) return 0;
-    if (await isOurs(service, run)) await driverOf(service).decide(run.id, {});
+    if (!(await isOurs(service, run))) return lapseForOwner(service, run);
+    await driverOf(service).decide(run.id, {});
     return RETRY_MS;
   }
   if (slots.full) return 0;
   // Resuming a held run would fail too, but observers would then hear of a failed run.
   await ensureUnheld(runner.store, run.thread);
-  if (!(await isOurs(service, run))) return Infinity;
+  if (!(await isOurs(service, run))) return lapseForOwner(service, run);
   // The list may be older than the run's last step.
   const now = await runner.store.findRun(run.id);
   if (now && needsRecovery(now)) await driverOf(service).decide(run.id, {});
   return 0;
+}
+
+/** Another agent's run is not driven here, but its waits still lapse. Its own server, if it has one, gets there first. */
+async function lapseForOwner({ runner }: Service, run: RunSummary): Promise<number> {
+  const expiries = (run.pending ?? []).filter(({ call }) => isOwn(call)).map(({ expiresAt = Infinity }) => expiresAt);
+  const msLeft = Math.min(...expiries) + OWNERS_TURN_MS - Date.now();
+  if (msLeft <= 0) await logLapses(runner.store, run);
+  return msLeft;
 }
 
 /** A run that an operator could resume here, but that may not be this agent's, is reported and left to them. */

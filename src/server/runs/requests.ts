@@ -44,15 +44,16 @@ export function runOptions(runner: Runner, identity: Identity, view: View, reque
 
 /** A decision is signed with the identity's name and roles, whatever the request says. An open server has neither. */
 export function readDecide(id: string, identity: Identity, body: unknown): DecideRequest {
-  const { decisions, wait } = checked(decideRequest, body);
+  const request = checked(decideRequest, body);
+  const { decisions } = request;
   checkResume(id, { decisions });
   const { name: by, roles } = identity;
-  if (by === undefined) return { decisions, wait };
+  if (by === undefined) return request;
   const signed = Object.entries(decisions).map(([call, each]) => [
     call,
     { ...each, by, roles: "approve" in each && roles?.length ? [...roles] : undefined },
   ]);
-  return { decisions: Object.fromEntries(signed), wait };
+  return { ...request, decisions: Object.fromEntries(signed) };
 }
 
 /** Signs a check's grants. One request proves one identity, so it cannot bring the signatures that a role or a count asks for. */

@@ -1,12 +1,15 @@
 // The Run API's work for one request, under that request's identity.
 import type { Context } from "hono";
 import type { LogEvent } from "../../log/events.ts";
+import type { Pending } from "../../log/result.ts";
 import { isDrivenByRequest, isUnfinished, type RunSummary, summarize } from "../../log/summary.ts";
 import { Thread } from "../../log/thread.ts";
+import { Timeline } from "../../log/timeline.ts";
 import { underRulesInForce } from "../../run/approvals.ts";
 import type { ResumeInput } from "../../run/begin.ts";
 import { runIn } from "../../run/ending.ts";
 import { subRunId } from "../../run/sub-agent.ts";
+import { readRun } from "../../stores/list.ts";
 import { onceReleased } from "../../stores/released.ts";
 import type { Env, Identity } from "../access.ts";
 import type { CallerRun, CallerSummary, DecideRequest, Run, RunDetail, StartRequest } from "../api.ts";
@@ -46,13 +49,14 @@ export class RunService {
     return run && this.view.sees(run) ? run : undefined;
   }
 
-  /** The run's present state, from a single read of its thread. `detail` adds what only operators see. */
-  async read({ id, thread: name }: Followed, { detail = false } = {}): Promise<Run | RunDetail | CallerRun> {
-    const logged = await this.#service.runner.store.read(name);
-    const events = logged.filter((event) => event.run === id);
+  /** The run's present state, from a single read of its own events. `detail` adds what only operators see. */
+  async read({ id }: Followed, { detail = false } = {}): Promise<Run | RunDetail | CallerRun> {
+    const { store } = this.#service.runner;
+    const found = await store.findRun(id);
+    const events = found ? await readRun(store, found) : [];
     const summary = events.reduce(summarize, undefined);
     assertSeen(this.view, id, summary);
-    const thread = new Thread(logged);
+    const thread = new Thread(events);
     const state = runIn(thread, id);
     const result = state.ending && this.view.result(thread.resultOf(state, state.ending));
     const run = { ...this.summaryOf(summary), result } as Run | CallerRun;
@@ -64,8 +68,8 @@ export class RunService {
   /** Whether the run has ended, and has no event from `seq` `from` on that this identity may see. */
   async hasNothingLeft(run: RunSummary, from: number): Promise<boolean> {
     if (isUnfinished(run.status)) return false;
-    const left = await this.#service.runner.store.read(run.thread, from);
-    return !left.some((event) => event.run === run.id && this.view.event(event));
+    const events = await readRun(this.#service.runner.store, run);
+    return !events.some((event) => event.seq >= from && this.view.event(event));
   }
 
   /** Starts a run, or replies to the question of the thread's paused one. `feed` receives the events that follow. */
@@ -81,22 +85,29 @@ export class RunService {
   }
 
   /** `feed` receives the events that follow. */
-  async decide(run: RunSummary, { decisions }: DecideRequest, feed?: Feed): Promise<Followed> {
+  async decide(run: RunSummary, { decisions, strict }: DecideRequest, feed?: Feed): Promise<Followed> {
     this.#service.slots.refuseIfDraining();
     refuseSubRun(run, "Decide its calls on");
-    checkMayDecide(this.#identity, run, decisions);
-    return this.#resume(run, { decisions }, feed);
+    checkMayDecide(this.#identity, { ...run, pending: await this.#askedIn(run) }, decisions);
+    return this.#resume(run, { decisions, strict }, feed);
+  }
+
+  /** A run that is at work on one call lists no others in its summary, though they may still be decided. */
+  async #askedIn(run: RunSummary): Promise<Pending[] | undefined> {
+    if (run.status !== "running") return run.pending;
+    const { questions } = new Timeline(await readRun(this.#service.runner.store, run));
+    return questions.filter(({ isOpen }) => isOpen).map(({ pending }) => pending);
   }
 
   async #resume(run: RunSummary, given: ResumeInput, feed?: Feed): Promise<Followed> {
     const { runner } = this.#service;
     await runner.assertOwns(run, "server");
-    const from = feed && (await runner.store.read(run.thread)).length;
+    const from = feed && ((await readRun(runner.store, run)).at(-1)?.seq ?? -1) + 1;
     feed?.listen(run.id);
     // A gateway run is driven by its client's request, which finds the decisions in the store.
     if (run.kind === "gateway") await onceReleased(() => runner.decide(run.id, given));
     else await driverOf(this.#service).decide(run.id, given);
-    return { id: run.id, thread: run.thread, from };
+    return { id: run.id, thread: run.thread, status: run.status, from };
   }
 
   async cancel(run: RunSummary): Promise<void> {
@@ -138,6 +149,6 @@ export class RunService {
   }
 }
 
-function refuseSubRun({ id, parent }: RunSummary, action: string): void {
+export function refuseSubRun({ id, parent }: RunSummary, action: string): void {
   if (parent !== undefined) throw refusal(409, "sub_run", `${id} is a sub-agent's run. ${action} ${parent}.`);
 }

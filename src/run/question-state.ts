@@ -1,0 +1,120 @@
+// How one question stands now: whether it can be decided here, and what has come of its call. It reads only the
+// question's run, and those of the sub-agents on the way to its call.
+import type { JsonSchema } from "../base/json.ts";
+import type { Policy } from "../check/policy.ts";
+import { askedBy, nextQuestion, outcomeOfQuestion, type QuestionOutcome } from "../log/question-outcome.ts";
+import type { Pending } from "../log/result.ts";
+import { hasFinished } from "../log/run-state.ts";
+import type { Question } from "../log/steps.ts";
+import type { RunSummary } from "../log/summary.ts";
+import { Thread } from "../log/thread.ts";
+import { Timeline } from "../log/timeline.ts";
+import { readRun } from "../stores/list.ts";
+import type { Store } from "../stores/store.ts";
+import { underRulesInForce } from "./approvals.ts";
+import type { CompiledAgent } from "./compiled.ts";
+import { hasToolChanged, isOwn } from "./decisions.ts";
+import { mismatchOf } from "./identity.ts";
+import { withKept } from "./kept.ts";
+import { subAgentOf, subRunId } from "./sub-agent.ts";
+
+/** Why a call cannot run here. Another agent's takes no decision at all, and one whose tool has changed can be closed. */
+export type Obstacle = { code: "wrong_agent" | "definition_changed"; message: string };
+
+/** Decisions that are kept for the run count, and `pending` follows the rules in force. */
+export type QuestionState = Pick<Question, "isOpen" | "decision"> & {
+  pending: Pending;
+  /** Once it has closed. */
+  outcome?: QuestionOutcome;
+  obstacle?: Obstacle;
+  /** For an unknown outcome: the schema that the tool's result must fit. */
+  output?: JsonSchema;
+};
+
+/** Nothing if the run has asked no question with this id. */
+export async function readQuestion(
+  agent: CompiledAgent,
+  store: Store,
+  run: RunSummary,
+  id: string,
+): Promise<QuestionState | undefined> {
+  const events = await readRun(store, run);
+  const timeline = new Timeline(events);
+  const question = timeline.questions.find((each) => each.id === id);
+  if (!question) return undefined;
+  const wasOpen = question.isOpen;
+  if (wasOpen && !timeline.ending) await withKept(store, timeline);
+  const { isOpen, decision, latest: pending = question.pending } = question;
+  if (!isOpen) {
+    const outcome = wasOpen ? ({ status: "kept" } as const) : await outcomeOf(store, timeline, question);
+    return { isOpen, decision, pending, outcome };
+  }
+  // A sub-agent's run is not decided by itself.
+  if (run.parent) return { isOpen, pending };
+  const thread = new Thread(events);
+  const obstacle = otherAgent(agent, thread) ?? (await changedTool(agent.policy, store, thread));
+  if (obstacle?.code === "wrong_agent") return { isOpen, pending, obstacle };
+  const policy = pending.kind === "unknown" ? await policyOf(agent.policy, store, timeline, pending.call) : undefined;
+  const output = policy?.tools.get(pending.tool)?.output?.json;
+  return { isOpen, pending: underRulesInForce(pending, agent.policy, run.owner), obstacle, output };
+}
+
+/** A sub-agent's run has the same question, which it asked just before its parent did. */
+async function outcomeOf(store: Store, timeline: Timeline, question: Question): Promise<QuestionOutcome> {
+  const { call } = question.pending;
+  const sub = isOwn(call) ? undefined : await subRunOf(store, timeline, call);
+  if (!sub) return outcomeOfQuestion(timeline, question);
+  const { at } = askedBy(timeline, question);
+  const same = sub.timeline.questions.findLast(
+    (each) => each.pending.call === sub.call && askedBy(sub.timeline, each).at <= at,
+  );
+  if (same && !same.isOpen) return outcomeOf(store, sub.timeline, same);
+  // The decision has yet to reach the sub-agent, or the process died as it handed it over.
+  const next = nextQuestion(timeline, question);
+  if (next) return { status: "asks_again", asks: next.pending.kind };
+  return timeline.ending && timeline.ending.status !== "paused" ? { status: "cancelled" } : { status: "waiting" };
+}
+
+/** The run that has a call such as `call_1/call_2`, and the call's id there. */
+async function subRunOf(store: Store, { id }: Timeline, call: string) {
+  const [outer = call, ...inner] = call.split("/");
+  const run = await store.findRun(subRunId(id as string, outer));
+  return run && { outer, call: inner.join("/"), timeline: new Timeline(await readRun(store, run)) };
+}
+
+/** The policy of the agent that made a call, which may be a sub-agent. */
+async function policyOf(policy: Policy, store: Store, timeline: Timeline, call: string): Promise<Policy | undefined> {
+  if (isOwn(call)) return policy;
+  const sub = await subRunOf(store, timeline, call);
+  const inner = sub && subPolicy(policy, timeline.calls.get(sub.outer)?.tool ?? "");
+  return inner && policyOf(inner, store, sub.timeline, sub.call);
+}
+
+function subPolicy({ tools }: Policy, name: string): Policy | undefined {
+  const tool = tools.get(name);
+  return tool && subAgentOf(tool)?.policy;
+}
+
+function otherAgent({ identity }: CompiledAgent, { run }: Thread): Obstacle | undefined {
+  const mismatch = mismatchOf(identity, run, "server");
+  return mismatch === undefined ? undefined : { code: "wrong_agent", message: `This run ${mismatch}` };
+}
+
+/** A run cannot go on while any of its open calls, or of its sub-agents', has such a tool. */
+async function changedTool(policy: Policy, store: Store, thread: Thread): Promise<Obstacle | undefined> {
+  const { run } = thread;
+  // Only a request brings a gateway run's tools.
+  if (hasFinished(run) || run.kind === "gateway") return undefined;
+  for (const call of thread.callsOf(run)) {
+    if (hasToolChanged(call, policy.tools)) {
+      const change = policy.tools.has(call.tool) ? "has changed" : "has been removed";
+      const message = `The tool ${call.tool} ${change} since the model asked for it, so this run can make no call.`;
+      return { code: "definition_changed", message };
+    }
+    const inner = call.started && call.outcome === "pending" && subPolicy(policy, call.tool);
+    const subRun = inner && (await store.findRun(subRunId(run.id, call.id)));
+    const obstacle = subRun && (await changedTool(inner, store, new Thread(await readRun(store, subRun))));
+    if (obstacle) return obstacle;
+  }
+  return undefined;
+}
