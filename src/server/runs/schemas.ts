@@ -113,7 +113,7 @@ export const needs = optional(forOperators(listOf(named("Need", need))));
 const signature = fieldsOf<Signature>({ by: optional(text), roles: optional(listOf(text)), rules: listOf(text) });
 const signed = optional(forOperators(listOf(named("Signature", signature))));
 
-const waitingCall = fieldsOf<Pending>({
+const pendingFields = fieldsOf<Pending>({
   call: text,
   tool: text,
   kind: oneOf("approval", "confirmation", "unknown"),
@@ -126,7 +126,8 @@ const waitingCall = fieldsOf<Pending>({
   signed,
   message: operatorText,
 });
-const pending = optional(listOf(named("Pending", waitingCall)));
+export const waitingCall = named("Pending", pendingFields);
+const pending = optional(listOf(waitingCall));
 
 const call = fieldsOf<Call>({
   id: text,
