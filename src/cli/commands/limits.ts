@@ -1,7 +1,8 @@
 import { readAgentFile } from "../../agent-file/load.ts";
 import { didYouMean } from "../../base/text.ts";
 import { compilePolicy } from "../../check/policy.ts";
-import { describeLimit, type Limit } from "../../rules/limit.ts";
+import { describeLimit } from "../../rules/limit.ts";
+import { type LimitRule, latestEntries, usedBy } from "../../run/limit-counts.ts";
 import { guardsWithin } from "../../run/sub-agent.ts";
 import type { LimitCounts, LimitEntry, Store } from "../../stores/store.ts";
 import { DEFAULT_DB, exists, withStore } from "../database.ts";
@@ -11,8 +12,6 @@ import { keepStdoutForAnswers } from "../session.ts";
 import { err, json, oneLine, out, table } from "../terminal.ts";
 
 type Flags = { rule?: string; per?: string; release?: string[]; limit: number; db?: string; json?: boolean };
-
-type LimitRule = Limit & { rule: string };
 
 /**
  * One count. `max` is absent where it is an expression, which only a call can give a value. `used` is absent for the
@@ -70,19 +69,16 @@ async function release(counts: LimitCounts, rules: readonly LimitRule[], flags: 
 async function show(counts: LimitCounts, rules: readonly LimitRule[], flags: Flags): Promise<void> {
   const all: Count[] = [];
   for (const limit of rules) {
-    const { agent, rule, windowMs, within, fixedMax: max } = limit;
-    const latest = await counts.entries({ agent, rule, windowMs, per: flags.per }, flags.limit);
+    const { rule, within, fixedMax: max } = limit;
     const own: Count[] = [];
-    for (const per of new Set(latest.map((entry) => entry.per))) {
-      const isKnown = per !== undefined || limit.per.length === 0;
-      const used = isKnown ? await counts.used({ agent, rule, windowMs, per }) : undefined;
-      own.push({ rule, per, used, max, within, entries: latest.filter((entry) => entry.per === per) });
+    for (const { per, entries } of await latestEntries(counts, limit, flags.limit, flags.per)) {
+      own.push({ rule, per, used: await usedBy(counts, limit, per), max, within, entries });
     }
     all.push(...own);
     if (flags.json) continue;
     out.line(`${out.bold(oneLine(rule))}  ${out.dim(oneLine(describeLimit(limit)))}`);
     for (const line of own.length > 0 ? own.flatMap(describeCount) : [out.dim("  Nothing is used.")]) out.line(line);
-    if (latest.length === flags.limit)
+    if (own.flatMap(({ entries }) => entries).length === flags.limit)
       out.line(out.dim(`  These are the latest ${flags.limit} entries. See others with --per or --limit.`));
   }
   if (flags.json) out.line(json(all, out.isTerminal ? 2 : undefined));

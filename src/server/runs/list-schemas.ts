@@ -1,6 +1,6 @@
 // The schemas of `GET /api/runs`.
 import { RULE_ACTIONS } from "../../log/hits.ts";
-import { period } from "./rule-schemas.ts";
+import { period, scanned } from "./rule-schemas.ts";
 import { about, fields, listOf, oneOf, optional } from "./schema-builder.ts";
 import { digits, forOperators, integer, named, text } from "./schema-parts.ts";
 import { status, summary } from "./schemas.ts";
@@ -19,6 +19,7 @@ export const ruleFilters = {
 };
 
 export const operatorFilters = {
+  words: only("Words, or their starts, in the messages, the answer, the id, the thread or `user`"),
   rule: only("Only runs in which this rule acted, in a sub-agent's run too"),
   ...ruleFilters,
   tool: only("Only runs with a call of this tool"),
@@ -33,7 +34,9 @@ export const operatorFilters = {
 };
 
 export const listQuery = fields({
-  search: optional(about("Words in the run, its id or its thread.", text)),
+  search: optional(
+    about("Text in the id, the thread or the start of the input. `words` is faster, and reads more.", text),
+  ),
   status: optional(about("Only runs in this state.", status)),
   thread: optional(about("Only this thread's runs.", text)),
   ...operatorFilters,
@@ -49,4 +52,4 @@ const listed = named("RunSummary", fields({ ...summary, hit: optional(forOperato
 const next = optional(
   about("The next page's `before`, or its `after` with `order=oldest`. Absent on the last page.", text),
 );
-export const runList = named("RunList", fields({ runs: listOf(listed), next }));
+export const runList = named("RunList", fields({ runs: listOf(listed), next, scanned }));

@@ -1,7 +1,7 @@
 // `GET /api/runs`: the runs that an identity may see, filtered and a page at a time.
 import { RULE_ACTIONS } from "../../log/hits.ts";
 import type { RunSummary } from "../../log/summary.ts";
-import { indexOf } from "../../stores/scan.ts";
+import { indexOf, SCANNED_RUNS } from "../../stores/scan.ts";
 import type { FoundRun, RunFilter } from "../../stores/store.ts";
 import { type Identity, requireOperator } from "../access.ts";
 import type { CallerSummary, ListQuery, RunList } from "../api.ts";
@@ -10,7 +10,8 @@ import type { Service } from "../service.ts";
 import { isListed, storedThread } from "../threads.ts";
 import { DEFAULT_PAGE, listQuery, operatorFilters, ruleFilters } from "./list-schemas.ts";
 import { checked } from "./requests.ts";
-import { periodOf } from "./rule-schemas.ts";
+import { ruleOwnersOf } from "./rule-owners.ts";
+import { periodOf, UNKNOWN_VERSION } from "./rule-schemas.ts";
 import type { RunService } from "./run-service.ts";
 
 export async function listRuns(
@@ -33,14 +34,22 @@ export async function listRuns(
     // The extra run says whether there is another page.
     limit: limit + 1,
   };
-  const found: FoundRun[] = firstOf(operatorFilters, query)
-    ? await indexOf(store).find({ ...common, ...filterOf(query), conversation: await stored(query.conversation) })
+  const byRule = query.rule !== undefined && (await ruleFilterOf(service, query.rule, query));
+  const needsIndex = firstOf(operatorFilters, query) !== undefined;
+  const found: FoundRun[] = needsIndex
+    ? await indexOf(store).find({
+        ...common,
+        ...filterOf(query),
+        ...byRule,
+        conversation: await stored(query.conversation),
+      })
     : await store.listRuns(common);
   const page = found.slice(0, limit);
   const isShown = (run: RunSummary): boolean => runs.view.sees(run) && isListed(service, run);
   return {
     runs: page.filter(isShown).map((run) => runs.summaryOf(run)),
     next: found.length > limit ? page.at(-1)?.id : undefined,
+    scanned: needsIndex && !store.index ? SCANNED_RUNS : undefined,
   };
 }
 
@@ -63,10 +72,10 @@ function firstOf(filters: object, query: ListQuery): string | undefined {
 }
 
 function filterOf(query: ListQuery): RunFilter {
-  const { rule, action, tool, error, user } = query;
-  const byRule = rule && { name: rule, actions: action ? [action] : RULE_ACTIONS, ...periodOf(query) };
+  const { words, tool, error, user } = query;
   return {
-    hit: byRule || (tool ? { name: tool, actions: ["called"] } : undefined),
+    words,
+    tool,
     error,
     user,
     flagged: query.flagged && true,
@@ -74,4 +83,18 @@ function filterOf(query: ListQuery): RunFilter {
     latest: query.latest && true,
     after: query.after ?? (query.order === "oldest" ? "" : undefined),
   };
+}
+
+/** Finds the same hits that `/api/rules` counts for the rule. An id that only sub-agents have stands for all theirs. */
+async function ruleFilterOf({ runner }: Service, rule: string, query: ListQuery): Promise<RunFilter> {
+  const { action, subAgent, version } = query;
+  const [actions, period] = [action ? [action] : RULE_ACTIONS, periodOf(query)];
+  const counts = await ruleOwnersOf(runner).count({ ...period, rule });
+  const isOwn = runner.agent.options.rules?.some(({ id }) => id === rule) || counts.some((count) => !count.subAgent);
+  const matching = counts
+    .filter((count) => count.subAgent === subAgent || (subAgent === undefined && !isOwn))
+    .filter((count) => actions.includes(count.action))
+    .filter((count) => version === undefined || version === (count.version?.hash ?? UNKNOWN_VERSION));
+  const policies = [...new Set(matching.map(({ policy }) => policy ?? null))];
+  return { agent: runner.agent.options.name, hit: { name: rule, actions, policies, ...period } };
 }

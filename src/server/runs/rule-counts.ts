@@ -1,65 +1,96 @@
-// How often each rule has fired in the latest runs.
-import type { LogEvent } from "../../log/events.ts";
-import { rulesOf } from "../../log/steps.ts";
-import type { RunSummary } from "../../log/summary.ts";
-import { Timeline } from "../../log/timeline.ts";
-import type { RuleCount, RuleStats } from "../api.ts";
+// `GET /api/rules`: how often each rule has acted, from the store's index.
+import { groupBy } from "../../base/group.ts";
+import type { RuleVersion } from "../../check/rule-version.ts";
+import { RULE_ACTIONS } from "../../log/hits.ts";
+import { SCANNED_RUNS } from "../../stores/scan.ts";
+import type { RuleStats } from "../api.ts";
+import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
+import { checked } from "./requests.ts";
+import { useOf } from "./rule-limits.ts";
+import { type OwnedCount, type Owner, ruleOwnersOf } from "./rule-owners.ts";
+import { type Counts, DEFAULT_RUNS, periodOf, type RuleDetail, rulesQuery, UNKNOWN_VERSION } from "./rule-schemas.ts";
 
-type Firing = { rule: string | undefined; as: Exclude<keyof RuleCount, "id"> };
+export async function countRules(service: Service, given: Record<string, string>): Promise<RuleStats> {
+  const query = checked(rulesQuery, given);
+  const isByTime = query.since !== undefined || query.until !== undefined;
+  if (isByTime && query.runs !== undefined) {
+    throw refusal(400, "invalid_argument", 'Count over "runs", or from "since" to "until", not both.');
+  }
+  const owners = ruleOwnersOf(service.runner);
+  const { runs, ...span } = isByTime
+    ? { runs: undefined, ...periodOf(query) }
+    : await latestRuns(service, Number(query.runs ?? DEFAULT_RUNS));
+  const byRule = groupBy(await owners.count(span), ({ subAgent, rule }) => keyOf(subAgent, rule));
 
-/** Gives a function that counts over the latest `limit` runs. It reads a run again only if it may have changed. */
-export function ruleCounter({ runner, scope }: Service): (limit: number) => Promise<RuleStats> {
-  const { store } = runner;
-  const { name, rules = [] } = runner.agent.options;
-  const warnOnly = new Set(rules.filter((rule) => "mode" in rule && rule.mode === "warn").map(({ id }) => id));
-  let known = new Map<string, Firing[]>();
-
-  return async (limit) => {
-    const latest = await store.listRuns({ limit, agent: scope });
-    const runs = latest.filter((run) => run.agent === name && run.parent === undefined);
-    const counts = new Map(rules.map(({ id }) => [id, { id, denied: 0, warned: 0, held: 0, owed: 0 }]));
-    const kept = new Map<string, Firing[]>();
-    for (const run of runs) {
-      const firings = known.get(versionOf(run)) ?? [...firingsIn(await store.read(run.thread), run.id, warnOnly)];
-      if (run.status !== "running") kept.set(versionOf(run), firings);
-      for (const { rule, as } of firings) {
-        const count = rule === undefined ? undefined : counts.get(rule);
-        if (count) count[as]++;
-      }
+  const details = new Map<string, RuleDetail>();
+  for (const owner of owners.all) {
+    for (const current of owners.rulesOf(owner)) {
+      const id = current.written.id as string;
+      const key = keyOf(owner.subAgent, id);
+      if (details.has(key)) continue;
+      const detail = detailOf(id, owner.subAgent, byRule.get(key) ?? [], current);
+      details.set(key, { ...detail, limit: await limitOf(service, owner, id) });
     }
-    known = kept;
-    return { runs: runs.length, rules: [...counts.values()] };
+  }
+  for (const [key, counts] of byRule) {
+    const { rule, subAgent } = counts[0] as OwnedCount;
+    if (!details.has(key)) details.set(key, { ...detailOf(rule, subAgent, counts), removed: true });
+  }
+  const own = (service.runner.agent.options.rules ?? []).map(({ id }) => ({
+    id,
+    ...sum(byRule.get(keyOf(undefined, id)) ?? []),
+  }));
+  return {
+    runs,
+    scanned: service.runner.store.index ? undefined : SCANNED_RUNS,
+    rules: own,
+    details: [...details.values()],
   };
 }
 
-function versionOf({ id, status, updatedAt }: RunSummary): string {
-  return `${id} ${status} ${updatedAt}`;
+/** How many of the latest runs are the agent's own, and the first of them all. */
+async function latestRuns({ runner, scope }: Service, limit: number): Promise<{ runs: number; fromRun?: string }> {
+  const latest = await runner.store.listRuns({ limit, agent: scope });
+  const own = latest.filter(({ agent, parent }) => agent === runner.agent.options.name && parent === undefined);
+  return { runs: own.length, fromRun: latest.at(-1)?.id };
 }
 
-function* firingsIn(log: readonly LogEvent[], run: string, warnOnly: ReadonlySet<string>): Generator<Firing> {
-  const events = log.filter((event) => event.run === run);
-  for (const call of new Timeline(events).calls.values()) {
-    // A rule that holds the same call twice counts once. A sub-agent's rules are not this agent's.
-    const heldBy = call.questions.flatMap(({ pending }) => (pending.call === call.id ? rulesOf(pending) : []));
-    for (const rule of new Set(heldBy)) yield { rule, as: "held" };
-    for (const rule of call.deniedBy) yield { rule, as: "denied" };
-    yield { rule: call.proposal?.rule, as: "owed" };
-  }
-  for (const event of events) {
-    switch (event.type) {
-      case "review":
-        // A verdict on a call is counted with the call, and one that only warns by its warning.
-        if (!event.acceptable && !event.call && !warnOnly.has(event.rule ?? ""))
-          yield { rule: event.rule, as: "denied" };
-        break;
-      case "warning":
-        yield { rule: event.breach?.rule, as: "warned" };
-        break;
-      case "note":
-        // Each key is a JSON list that starts with the duty's id.
-        for (const key of event.owed ?? []) yield { rule: JSON.parse(key)[0], as: "owed" };
-        break;
-    }
-  }
+function detailOf(id: string, subAgent: string | undefined, counts: OwnedCount[], current?: RuleVersion): RuleDetail {
+  const byVersion = groupBy(
+    counts.toSorted((a, b) => b.last - a.last),
+    ({ version }) => version?.hash,
+  );
+  const hashes = new Set([...(current ? [current.hash] : []), ...byVersion.keys()]);
+  const versions = [...hashes].map((hash) => {
+    const own = byVersion.get(hash) ?? [];
+    const text = own[0] ? own[0].version : current;
+    return {
+      version: hash ?? UNKNOWN_VERSION,
+      written: text?.written,
+      let: text?.let,
+      last: own[0]?.last,
+      ...sum(own),
+    };
+  });
+  return { id, subAgent, ...sum(counts), versions };
 }
+
+async function limitOf({ runner }: Service, { policy }: Owner, id: string): Promise<RuleDetail["limit"]> {
+  const limit = policy.rules.guards.find((guard) => guard.id === id)?.limit;
+  const { limits } = runner.store;
+  return limit && limits && useOf(limits, { ...limit, rule: id });
+}
+
+function sum(counts: readonly OwnedCount[]): Counts {
+  const total = (action: string): number =>
+    counts.reduce((n, each) => n + (each.action === action ? each.count : 0), 0);
+  return Object.fromEntries(RULE_ACTIONS.map((action) => [action, total(action)])) as Counts;
+}
+
+function keyOf(subAgent: string | undefined, rule: string): string {
+  return JSON.stringify([subAgent, rule]);
+}
+
+export const ruleCounter = (service: Service) => (runs: number) =>
+  countRules(service, { runs: `${runs}` }) as Promise<{ runs?: number }>;
