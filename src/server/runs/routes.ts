@@ -14,8 +14,7 @@ import type { Feed, Followed } from "./feed.ts";
 import { listRuns } from "./list.ts";
 import { OPENAPI } from "./openapi.ts";
 import { checked, readDecide, readStart } from "./requests.ts";
-import { ruleCounter } from "./rule-counts.ts";
-import { DEFAULT_RUNS, rulesQuery } from "./rule-schemas.ts";
+import { countRules } from "./rule-counts.ts";
 import { RunService } from "./run-service.ts";
 import { eventsQuery } from "./schemas.ts";
 import { eventStream, type Frame } from "./sse.ts";
@@ -24,7 +23,6 @@ import type { View } from "./view.ts";
 
 export function runApi(agents: Agents): Hono<Env> {
   const { limits, report } = agents.host;
-  const ruleCounterOf = agents.derive(ruleCounter);
   const api = new Hono<Env>();
 
   /** For a route that has a run's id. */
@@ -71,8 +69,7 @@ export function runApi(agents: Agents): Hono<Env> {
 
   api.get("/rules", (c) => {
     requireOperator(c.var.identity, "read how often rules fire");
-    const { runs = DEFAULT_RUNS } = checked(rulesQuery, queryOf(c));
-    return withNamedAgent(agents, c, undefined, async (service) => c.json(await ruleCounterOf(service)(Number(runs))));
+    return withNamedAgent(agents, c, undefined, async (service) => json(c, await countRules(service, queryOf(c))));
   });
 
   api.get("/conversation", (c) => {
