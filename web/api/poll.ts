@@ -11,6 +11,7 @@ const POLL_MS = 2000;
 /** Changes when this page has changed something on the server. */
 const changes = new Cell(0);
 const revision = new Cell("");
+const waiting = new Cell(0);
 const isVisible = new Cell(!document.hidden);
 document.addEventListener("visibilitychange", () => isVisible.set(!document.hidden));
 
@@ -57,6 +58,7 @@ export function useStatus(): Loaded<Status> {
   useRepeat(
     async (signal) => {
       const data = await request<Status>("status", { signal });
+      waiting.set(data.waiting);
       revision.set(`${data.revision} ${data.definition}`);
       setStatus((before) => (before.error || !equal(before.data ?? null, data) ? { data } : before));
       return "again";
@@ -70,6 +72,11 @@ export function useStatus(): Loaded<Status> {
 /** Changes whenever a run or the agent has. */
 export function useRevision(): string {
   return useCell(revision);
+}
+
+/** How many calls wait for a person. */
+export function useWaitingCount(): number {
+  return useCell(waiting);
 }
 
 /** `isStale` says that `data` is still that of an earlier `path`. */
