@@ -2,7 +2,6 @@
 import type { CallState } from "../log/call-state.ts";
 import type { Breach, Reservation } from "../log/events.ts";
 import { isOpen } from "../log/history.ts";
-import type { FullGrounds } from "../log/readings.ts";
 import type { Thread } from "../log/thread.ts";
 import type { Referral } from "../rules/guards.ts";
 import { argumentsOf, type ValidCall } from "./arguments.ts";
@@ -80,22 +79,6 @@ export async function checkValidCall(
   if (breach) return { outcome: "denied", call: valid, breach, hold, ...remarks };
   const passed = { call: valid, reservations: report.reservations, ...remarks };
   return hold ? { outcome: "held", hold, ...passed } : { outcome: "allowed", ...passed };
-}
-
-/** A rule that only warned, or was left undecided, has not been passed. */
-export function groundsOf({
-  examined,
-  warnings,
-  undecided,
-}: Extract<CallVerdict, { outcome: "allowed" }>): FullGrounds {
-  const grounds: FullGrounds = { passed: [], skipped: [] };
-  for (const { guard, applies, frame } of examined) {
-    const rule = guard.id;
-    const isAbout = (remark: { rule?: string }): boolean => remark.rule === rule;
-    if (applies && (warnings.some(isAbout) || undecided.some(isAbout))) continue;
-    grounds[applies ? "passed" : "skipped"].push({ rule, saw: frame.sawBriefly() });
-  }
-  return grounds;
 }
 
 function unknownTool({ names }: Policy, tool: string): string {

@@ -1,11 +1,11 @@
 // The evidence for one call, as lines of text. Nothing is cut short, since people are to rely on it.
-import { isObject, type Json, type JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/json.ts";
 import type { VersionContent } from "../check/version.ts";
 import type { CallEvidence, PersonsDecision, RulesVerdict } from "../log/evidence.ts";
 import type { Pending } from "../log/result.ts";
 import { describeNeeds } from "../log/signatures.ts";
 import { type CallStep, describeUse, EFFECT_WARNINGS, rulesOf } from "../log/steps.ts";
-import { GUARD_KINDS } from "../rules/definition.ts";
+import { WRITTEN_FIELDS, writtenRules } from "../rules/written-rules.ts";
 import { dotted } from "./format.ts";
 import { callText, describeDecision, NO_RESULT } from "./narrator.ts";
 import { escaped, json, type Output, oneLine, table } from "./terminal.ts";
@@ -32,8 +32,9 @@ export function describeEvidence(explained: Explained, to: Output): string[] {
     `${mark} ${oneLine(id)}`,
     ...indent(rows([...definitionOf(explained, id), ...found, ...findingsOf(evidence, id)], to)),
   ];
-  const { passed, skipped, breach, warnings, reads, verdicts } = evidence;
-  const [denials, holding] = [breach ? [breach] : [], verdicts.at(-1)?.asked];
+  const { held, passed, skipped, breach, warnings, notices, lookups, reads, verdicts } = evidence;
+  const [denials, asked] = [breach ? [breach] : [], verdicts.at(-1)?.asked];
+  const holding: NonNullable<typeof held> = held ?? (asked ? rulesOf(asked) : []).map((id) => ({ rule: id, saw: {} }));
   const broken = (mark: string, breaches: typeof warnings): string[] =>
     breaches.flatMap(({ rule: id, saw, error, message }) =>
       rule(mark, id, [...sawRows(saw), ["error", error], ["message", message]]),
@@ -44,7 +45,9 @@ export function describeEvidence(explained: Explained, to: Output): string[] {
     ...section("Denied by", broken(to.red("✗"), denials)),
     ...section(
       "Held by",
-      (holding ? rulesOf(holding) : []).flatMap((id) => rule(to.yellow("?"), id, [])),
+      holding.flatMap(({ rule: id, saw, message }) =>
+        rule(to.yellow("?"), id, [...sawRows(saw), ["message", message]]),
+      ),
     ),
     ...section(
       "Passed",
@@ -54,6 +57,17 @@ export function describeEvidence(explained: Explained, to: Output): string[] {
     ...section(
       'Did not apply, because "when" was false',
       (skipped ?? []).flatMap(({ rule: id, saw }) => rule("-", id, sawRows(saw))),
+    ),
+    ...section(
+      "Warnings",
+      notices.map(({ message }) => oneLine(message)),
+    ),
+    ...section(
+      "Looked up",
+      lookups.flatMap(({ tool, args, result, at }) => [
+        dotted(`${oneLine(tool)} ${json(args)}`, at === undefined ? "" : new Date(at).toISOString()),
+        `  ${json(result)}`,
+      ]),
     ),
     ...section(
       "Read with fresh()",
@@ -109,32 +123,22 @@ function needOf({ kind, needs }: Pending): string {
 }
 
 /** Says why there is no list of passed rules, where a reader would expect one. */
-function remarksOn({ verdict, recorded, passed, warnings }: CallEvidence): string[] {
+function remarksOn({ verdict, recorded, passed, warnings, early }: CallEvidence): string[] {
   if (!recorded) {
     return ["Evidence was not recorded for this call, because an earlier release of Bylaw checked it."];
   }
+  if (early) return ["It was checked before an earlier call had ended, so some rules had yet to give their verdict."];
   if (verdict !== "allowed") return [];
   if (!passed) return ["No rule stopped this read. The rules that a call passed are kept only for effects."];
   return passed.length + warnings.length === 0 ? ["No rule applied to this call."] : [];
 }
 
-/** The rule as it was written in the version of the latest check. An inherited rule may have the id of the agent's own. */
+/** The rule as it was written in the version of the latest check. */
 function definitionOf({ evidence, versions }: Explained, id: string): Row[] {
-  const version = versions.get(evidence.policy ?? "");
-  return [...(version?.inherited ?? []), ...(version ? [version] : [])].flatMap((layer): Row[] => {
-    const rule = layer.rules?.find((each) => each.id === id);
-    if (!rule) return [];
-    const written = ["description", "source", "when", ...GUARD_KINDS].map((key): Row => [key, asWritten(rule[key])]);
-    return [["inherited from", layer === version ? undefined : (layer.name ?? "an agent above")], ...written];
-  });
-}
-
-function asWritten(value: Json | undefined): string | undefined {
-  if (!isObject(value)) return value === undefined ? undefined : String(value);
-  const parts = Object.entries(value).map(
-    ([key, each]) => `${key}: ${Array.isArray(each) ? `[${each.join(", ")}]` : each}`,
-  );
-  return parts.join(", ");
+  return writtenRules(versions.get(evidence.policy ?? ""), id).flatMap(({ inheritedFrom, ...written }): Row[] => [
+    ["inherited from", inheritedFrom],
+    ...WRITTEN_FIELDS.map((key): Row => [key, written[key]]),
+  ]);
 }
 
 /** What the store and the reviewer said for one rule. */
@@ -157,7 +161,7 @@ function history({ step, evidence: { verdicts, decisions } }: Explained, to: Out
     const what = asked ? `held by ${rulesOf(asked).join(", ")}, for ${needOf(asked)}` : verdict;
     const expiry = asked?.expiresAt === undefined ? "" : `until ${new Date(asked.expiresAt).toISOString()}`;
     // An earlier try may have had its effect too. The latest one's grounds have their own section.
-    const earlier = seq === verdicts.at(-1)?.seq ? [] : passed;
+    const earlier = asked || seq === verdicts.at(-1)?.seq ? [] : passed;
     const grounds = earlier.flatMap(({ rule, saw }): Row[] => [["passed", rule], ...sawRows(saw)]);
     return [oneLine(dotted(what, expiry, policy ? `rules ${policy}` : "")), ...indent(rows(grounds, to))];
   };

@@ -1,6 +1,6 @@
 // Folds the events of one call into the evidence for what became of it: each verdict, its grounds, and who decided.
-import type { Json } from "../base/json.ts";
-import type { Breach, LogEvent } from "./events.ts";
+import { equal, type Json } from "../base/json.ts";
+import type { Breach, Grounds, HoldGrounds, LogEvent, Warning } from "./events.ts";
 import { type FullGrounds, type RuleEvidence, unpackGrounds } from "./readings.ts";
 import type { Decision, Outcome, Pending } from "./result.ts";
 import { afterDecision } from "./signatures.ts";
@@ -12,13 +12,13 @@ type Place = { seq: number; at: number };
 /** The labels of each version of the rules, by its hash. */
 type Versions = ReadonlyMap<string, { labels?: string[] } | null>;
 
-/** What the rules said at one check, with its grounds if they allowed an effect. `policy` is null in older logs. */
+/** What the rules said at one check, with its grounds if they allowed an effect or held the call. `policy` is null in older logs. */
 export type RulesVerdict = Place & {
   verdict: "allowed" | "held" | "denied" | "invalid";
   policy: string | null;
   /** What a held call then waited for. */
   asked?: Pending;
-} & Partial<FullGrounds>;
+} & Partial<FullGrounds & HoldGrounds>;
 
 export type PersonsDecision = Place & {
   /** The call itself, or one that its sub-agent made. */
@@ -39,7 +39,14 @@ export type CallEvidence = {
   recorded: boolean;
   /** The version of the rules at the latest check. */
   policy: string | null;
-  /** Empty if no rule applied. Null unless the call is an allowed effect, and its evidence was recorded. */
+  /** The time of the check that the grounds below are from. */
+  checkedAt: number | null;
+  /** The rules that held the call. Null unless its latest check held it, and the evidence was recorded. */
+  held: HoldGrounds["held"] | null;
+  /** For a held call: the earlier calls that its rules read, and whether it was checked ahead of its turn. */
+  lookups: NonNullable<HoldGrounds["lookups"]>;
+  early?: true;
+  /** Empty if no rule applied. Null unless the call is an allowed effect or was held, and its evidence was recorded. */
   passed: RuleEvidence[] | null;
   /** The guards whose `when` was false. */
   skipped: RuleEvidence[] | null;
@@ -47,6 +54,8 @@ export type CallEvidence = {
   breach?: Breach;
   /** From the latest check: the rules that only warned, the verdicts of `judge` rules, and the calls of `fresh()`. */
   warnings: Breach[];
+  /** The warnings about the call that come of no rule. */
+  notices: Warning[];
   reviews: Logged<"review">[];
   reads: Logged<"fact.read">[];
   limits: Logged<"limit.checked">[];
@@ -62,11 +71,14 @@ export function evidenceOf(call: CallStep, timeline: Timeline, versions?: Versio
   // A check also logs the other calls and the earlier holds that its caller reports. Those are not its verdicts.
   const isCheck = timeline.start?.kind === "check" && [...timeline.calls.values()].some(namesVersion);
   const verdicts = verdictsOf(call, versions).filter(({ policy }) => policy !== null || !isCheck);
-  const [previous, latest] = [verdicts.at(-2), verdicts.at(-1)];
+  const latest = verdicts.at(-1);
+  const checked = verdicts.findLast((verdict, i) => !restates(verdict, verdicts[i - 1]));
+  const previous = checked && verdicts.findLast(({ seq }) => seq < checked.seq);
   // A call that goes on waiting is checked at each resume, and those checks log their reads but no verdict.
-  const resumed = timeline.steps.findLast(({ kind, seq }) => kind === "wait" && latest && seq < latest.seq);
+  const resumed = timeline.steps.findLast(({ kind, seq }) => kind === "wait" && checked && seq < checked.seq);
   const began = Math.max(previous?.seq ?? -1, resumed?.seq ?? -1);
-  const lastCheck = events.filter(({ seq }) => latest && seq > began && seq <= latest.seq);
+  const lastCheck = events.filter(({ seq }) => checked && seq > began && seq <= checked.seq);
+  const warnings = checked?.warnings ?? ofType(lastCheck, "warning");
   const decisions = decisionsOf(call, timeline.start?.owner);
   return {
     tool: call.tool,
@@ -76,10 +88,15 @@ export function evidenceOf(call: CallStep, timeline: Timeline, versions?: Versio
     error: ended?.error,
     recorded: latest?.policy !== null,
     policy: latest ? latest.policy : (ended?.policy ?? null),
-    passed: latest?.passed ?? null,
-    skipped: latest?.skipped ?? null,
+    checkedAt: checked?.at ?? null,
+    held: checked?.held ?? null,
+    lookups: checked?.lookups ?? [],
+    early: checked?.early,
+    passed: checked?.passed ?? null,
+    skipped: checked?.skipped ?? null,
     breach: latest?.verdict === "denied" ? ended?.breach : undefined,
-    warnings: ofType(lastCheck, "warning").flatMap(({ breach }) => breach ?? []),
+    warnings: warnings.flatMap(({ breach }) => breach ?? []),
+    notices: warnings.filter(({ breach }) => !breach).map(({ code, message }) => ({ code, message })),
     reviews: ofType(lastCheck, "review"),
     reads: ofType(lastCheck, "fact.read"),
     limits: ofType(lastCheck, "limit.checked"),
@@ -87,6 +104,11 @@ export function evidenceOf(call: CallStep, timeline: Timeline, versions?: Versio
     decisions,
     pending: call.questions.filter(({ isOpen }) => isOpen).map(({ pending, latest = pending }) => latest),
   };
+}
+
+/** After an edit to the rules, a pause is logged again with who is needed now. That is no new check. */
+function restates({ asked, held }: RulesVerdict, before: RulesVerdict | undefined): boolean {
+  return asked !== undefined && !held && asked.kind === before?.asked?.kind && equal(asked.args, before.asked.args);
 }
 
 /** A pause logs the arguments as the schema left them, with its defaults and transforms. */
@@ -107,14 +129,18 @@ function verdictsOf({ id, events }: CallStep, versions?: Versions): RulesVerdict
     const { seq, at } = event;
     const policy = ("policy" in event && event.policy) || null;
     const last = verdicts.at(-1)?.verdict;
+    const unpack = ({ passed, skipped }: Partial<Grounds>, args: Json): FullGrounds | undefined =>
+      passed && unpackGrounds({ passed, skipped }, args, versions?.get(policy ?? "")?.labels);
     if (event.type === "call.started") {
-      const { passed, skipped, args } = event;
-      const grounds = passed && unpackGrounds({ passed, skipped }, args, versions?.get(policy ?? "")?.labels);
+      const grounds = unpack(event, event.args);
       // A sub-agent goes on after a pause without being checked again.
       if (policy || last !== "allowed") verdicts.push({ verdict: "allowed", policy, ...grounds, seq, at });
     } else if (event.type === "call.paused") {
       const asked = event.pending.find(({ call }) => call === id);
-      if (asked) verdicts.push({ verdict: "held", policy, asked, seq, at });
+      if (!asked) continue;
+      const { held, lookups, warnings, early } = event;
+      const grounds = held && { held, ...unpack(event, asked.args), lookups, warnings, early };
+      verdicts.push({ verdict: "held", policy, asked, ...grounds, seq, at });
     } else if (event.type === "call.ended" && event.outcome === "invalid") {
       verdicts.push({ verdict: "invalid", policy, seq, at });
     } else if (event.type === "call.ended" && event.breach) {

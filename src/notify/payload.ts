@@ -30,7 +30,7 @@ export type WaitingCall = Pick<Pending, "call" | "tool" | "args" | "kind" | "rul
   argsTruncated?: true;
   /** In ISO 8601. */
   expiresAt?: string;
-  /** The inbox, if the sender knows where a server is. */
+  /** The call's card in the inbox, if the sender knows where a server is. */
   link?: string;
   /** The run's page, likewise. */
   runLink?: string;
@@ -86,10 +86,13 @@ function sizeOf(value: Json): number {
 /** Links are added for each attempt, since only the sender knows where a server is. */
 export function withLinks(notification: Notification, serverUrl: string | undefined): Notification {
   if (serverUrl === undefined) return notification;
-  const { agent, run } = notification.data;
+  const { agent, run, call } = notification.data;
   const { origin, pathname } = new URL(serverUrl);
   const query = agent === undefined ? "" : `?${new URLSearchParams({ agent })}`;
   const page = `${origin}${pathname.replace(/\/*$/, "/")}${query}`;
-  const links = { link: `${page}#/inbox`, runLink: `${page}#/runs?${new URLSearchParams({ run })}` };
+  const links = {
+    link: `${page}#/inbox?${new URLSearchParams({ run, call })}`,
+    runLink: `${page}#/runs?${new URLSearchParams({ run })}`,
+  };
   return { ...notification, data: { ...notification.data, ...links } } as Notification;
 }

@@ -9,10 +9,15 @@ function lacksResult(call: CallRecord): boolean {
   return isOpen(call) || failedAfterActing(call);
 }
 
+/** How many of the calls that rules have found are kept as evidence: the latest. */
+export const MAX_LOOKUPS = 16;
+
 /** The calls before the position `before`: all the thread's, or only the latest run's. */
 export class Evidence {
   /** Whether a look-up has found a call of a hidden tool. */
   matchedHidden = false;
+  /** The calls that look-ups have found, for whoever is asked to decide. */
+  readonly found: CallRecord[] = [];
   readonly #history: History;
   readonly #from: number;
   readonly #before: number;
@@ -35,7 +40,7 @@ export class Evidence {
 
   /** The latest call with exactly these arguments that was started, whatever came of it. */
   latestTry(tool: string, args: Json): CallRecord | undefined {
-    return this.#findLast(this.#history.callsTo(tool), (call) => call.started && equal(call.args, args));
+    return this.#note(this.#findLast(this.#history.callsTo(tool), (call) => call.started && equal(call.args, args)));
   }
 
   /** Every successful call with these arguments, oldest first. */
@@ -59,7 +64,7 @@ export class Evidence {
   seen(leaf: Json): boolean {
     const { calls } = this.#history;
     const wasShown = (call: CallRecord): boolean => succeeded(call) && call.withheld !== "call";
-    if (this.#findLast(calls, (call) => wasShown(call) && contentsOf(call).leaves.has(leaf))) return true;
+    if (this.#note(this.#findLast(calls, (call) => wasShown(call) && contentsOf(call).leaves.has(leaf)))) return true;
     this.#refuse(this.#findLast(calls, lacksResult));
     return false;
   }
@@ -88,7 +93,7 @@ export class Evidence {
       if (call && call.position > (latest?.position ?? -1)) latest = call;
     }
     this.matchedHidden ||= latest?.withheld === "call";
-    return latest;
+    return this.#note(latest);
   }
 
   #all(tools: readonly string[], args: ValueMap, test: (call: CallRecord) => boolean): CallRecord[] {
@@ -101,7 +106,14 @@ export class Evidence {
       });
     }
     this.matchedHidden ||= found.some(({ withheld }) => withheld === "call");
-    return found.sort((a, b) => a.position - b.position);
+    found.sort((a, b) => a.position - b.position);
+    this.found.push(...found.slice(-MAX_LOOKUPS));
+    return found;
+  }
+
+  #note(call: CallRecord | undefined): CallRecord | undefined {
+    if (call) this.found.push(call);
+    return call;
   }
 
   /** Searches backwards through those of `calls` that are in view, down to the index `least`. */

@@ -46,7 +46,7 @@ export type Referral = Pick<Guard, "id" | "kind" | "judge" | "quorum" | "expires
 };
 
 /** A guard that was evaluated. `applies` is false if its `when` was, and `frame` has the values that it read. */
-export type Examined = { guard: Guard; applies: boolean; frame: Frame };
+export type Examined = { guard: Guard; applies: boolean; frame: Frame } & Pick<Finding, "breach" | "referral">;
 
 /** What the expressions say. `check/` goes on to ask the judges, and makes a verdict of it. */
 export type GuardReport = {
@@ -87,8 +87,8 @@ export function evaluateGuards(guards: readonly Guard[], moment: GuardMoment): G
     const frame = new Frame(own, guard.setting);
     const found = examine(guard, own, frame);
     if (moment.facts.need) break;
-    report.examined.push({ guard, applies: found !== DOES_NOT_APPLY, frame });
     const { breach, undecided, reservation, referral } = found;
+    report.examined.push({ guard, applies: found !== DOES_NOT_APPLY, frame, breach, referral });
     if (breach && warnOnly) report.warnings.push(breach);
     else report.denial ??= breach;
     if (undecided !== undefined && !isDenied) report.undecided.push({ rule, message: undecided, lacks: "fact" });

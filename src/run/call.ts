@@ -2,9 +2,10 @@
 // `Schedule` only decides when each call's turn has come.
 import { toJson } from "../base/json.ts";
 import type { ValidCall } from "../check/arguments.ts";
-import { type CallVerdict, checkCall, groundsOf } from "../check/call.ts";
+import { type CallVerdict, checkCall } from "../check/call.ts";
 import { type Duties, findOwed, findRepeated } from "../check/duties.ts";
 import { isWorthAsking, mayNeedPerson } from "../check/early.ts";
+import { type CheckedCall, groundsOf, holdGroundsOf } from "../check/grounds.ts";
 import type { Hold } from "../check/hold.ts";
 import { toolOf } from "../check/policy.ts";
 import { placeholderWarning } from "../check/redacted.ts";
@@ -17,6 +18,7 @@ import type {
   CallStarted,
   Grounds,
   Reservation,
+  Warning,
 } from "../log/events.ts";
 import { packGrounds } from "../log/readings.ts";
 import type { Failure, Pending } from "../log/result.ts";
@@ -26,8 +28,9 @@ import type { ReadyTool } from "../tools/toolbox.ts";
 import { considerAnswerCall } from "./answer-call.ts";
 import { repeatedDenial } from "./denials.ts";
 import { keyOf, portsOf } from "./ports.ts";
-import { logWarnings, type Recorder, type Run } from "./run.ts";
+import type { Recorder, Run } from "./run.ts";
 import { runSubAgent } from "./sub-agent.ts";
+import { logWarnings, warningOf } from "./warnings.ts";
 
 /** Context for one call. If the model's reply is discarded, `signal` aborts and `record` does nothing. */
 export type CallContext = Recorder & { run: Run; replyEnded(): Promise<void> };
@@ -117,27 +120,33 @@ function actOn(context: CallContext, call: CallState, verdict: CallVerdict, isWa
     case "invalid":
       return endedByVerdict(run, refusal(call, verdict.message));
     case "denied":
-      logWarnings(context, verdict.warnings, call.id);
+      logWarnings(run, context, verdict.warnings, call.id);
       return endedByVerdict(run, refusal(call, verdict.breach.message, verdict.breach), verdict.at);
     case "held": {
       if (isWaiting) return OPEN;
       const denial = repeatedDenial(run, call, verdict.call, verdict.hold);
       if (denial) return endedByVerdict(run, refusal(call, denial.message, denial), verdict.at);
-      return askPerson(run, call, verdict.call, verdict.hold);
+      return askPerson(run, call, verdict, verdict.hold);
     }
     case "allowed": {
       if (isWaiting) return OPEN;
-      logWarnings(context, verdict.warnings, call.id);
-      const warning = run.agent.policy.redactor && placeholderWarning(run.thread.run, call.tool, verdict.call.args);
+      logWarnings(run, context, verdict.warnings, call.id);
+      const warning = redactionWarning(run, verdict.call);
       if (warning) context.record({ type: "warning", ...warning, call: call.id });
-      const { hash: policy, content } = run.agent.policy.version;
-      // A store that does not keep the version needs the labels in full.
-      const labels = run.store.policies && content.labels;
-      const { tool, args } = verdict.call;
-      const evidence = { policy, ...(!tool.definition.readOnly && packGrounds(groundsOf(verdict), args, labels)) };
+      const policy = run.agent.policy.version.hash;
+      const evidence = { policy, ...(!verdict.call.tool.definition.readOnly && storedGrounds(run, verdict)) };
       return { status: "ready", at: verdict.at, reservations: verdict.reservations, evidence, ...verdict.call };
     }
   }
+}
+
+function redactionWarning({ agent, thread }: Run, { tool, args }: ValidCall): Warning | undefined {
+  return agent.policy.redactor && placeholderWarning(thread.run, tool.name, args);
+}
+
+function storedGrounds({ agent, store }: Run, verdict: CheckedCall): Grounds {
+  // A store that does not keep the version needs the labels in full.
+  return packGrounds(groundsOf(verdict), verdict.call.args, store.policies && agent.policy.version.content.labels);
 }
 
 function endedByVerdict({ agent }: Run, outcome: CallOutcome, at?: number): Progress {
@@ -209,7 +218,8 @@ export async function askEarly(context: CallContext, call: CallState): Promise<P
   const ports = { ...portsOf(run, context, call), judge: undefined };
   const verdict = await checkCall(agent.policy, thread, call, ports);
   if (!("hold" in verdict) || !verdict.hold || repeatedDenial(run, call, verdict.call, verdict.hold)) return OPEN;
-  return isWorthAsking(agent.policy, thread, call, verdict) ? askPerson(run, call, verdict.call, verdict.hold) : OPEN;
+  if (!isWorthAsking(agent.policy, thread, call, verdict)) return OPEN;
+  return askPerson(run, call, verdict, verdict.hold, { early: true });
 }
 
 /** Why the call is not to be checked at all. These are limits of the run and the reply, and not of the policy. */
@@ -244,14 +254,31 @@ function cancelled(error: string): CallOutcome {
   return { outcome: "cancelled", error };
 }
 
-function askPerson({ agent }: Run, call: CallState, { tool, args }: ValidCall, { expiresMs, ...hold }: Hold): Progress {
+/** Warnings are part of the pause, and no events of their own, since the check that lets the call run logs those. */
+function askPerson(
+  run: Run,
+  call: CallState,
+  verdict: CheckedCall,
+  { expiresMs, ...hold }: Hold,
+  timing?: Pick<CallPaused, "early">,
+): Progress {
+  const { tool, args } = verdict.call;
   const pending: Pending = { call: call.id, tool: call.tool, args, rule: hold.rules[0], ...hold };
   if (expiresMs !== undefined) pending.expiresAt = Date.now() + expiresMs;
-  const [{ fingerprint }, policy] = [tool, agent.policy.version.hash];
-  return {
-    status: "paused",
-    event: { type: "call.paused", call: call.id, tool: call.tool, pending: [pending], fingerprint, policy },
+  const warnings = [...verdict.warnings.map(warningOf), redactionWarning(run, verdict.call) ?? []].flat();
+  const event: CallPaused = {
+    type: "call.paused",
+    call: call.id,
+    tool: call.tool,
+    pending: [pending],
+    fingerprint: tool.fingerprint,
+    policy: run.agent.policy.version.hash,
+    ...storedGrounds(run, verdict),
+    ...holdGroundsOf(verdict),
+    ...(warnings.length > 0 && { warnings }),
+    ...timing,
   };
+  return { status: "paused", event };
 }
 
 function toolContext({ run, signal }: CallContext, call: CallState): ToolContext {

@@ -2,7 +2,7 @@
 import { describeFault } from "../base/errors.ts";
 import type { CallVerdict } from "../check/call.ts";
 import type { CallState } from "../log/call-state.ts";
-import type { Breach, CallOutcome } from "../log/events.ts";
+import type { CallOutcome } from "../log/events.ts";
 import type { Failure, Pending } from "../log/result.ts";
 import type { Denial } from "../log/run-state.ts";
 import type { Thread } from "../log/thread.ts";
@@ -51,13 +51,6 @@ export type Constraints = {
 
 /** Where a check writes its events, and what stops it: the run's journal, or the context of one call. */
 export type Recorder = Pick<Journal, "record" | "signal">;
-
-export function logWarnings(log: Recorder, breaches: readonly Breach[], call?: string): void {
-  for (const breach of breaches) {
-    const message = `The rule "${breach.rule}" is broken, and only warns: ${breach.message}`;
-    log.record({ type: "warning", code: "rule_breached", message, breach, ...(call && { call }) });
-  }
-}
 
 /** Only before the run's first reply, so that a resumed run does not say it again. */
 export function logSchemaFaults({ agent, journal, thread }: Run): void {

@@ -28,12 +28,21 @@ const REFUSALS = `no, n, nope, nah, not, never, don't, dont, do not, stop, cance
 
 /** Whether a message opens with a word of refusal, as "No, leave it" does. */
 export function isRefusal(text: string): boolean {
+  return opensWith(text, REFUSALS);
+}
+
+/** Whether a message opens with a word of assent, as "Yes, do that" does. That is not enough to confirm a call. */
+export function opensWithAssent(text: string): boolean {
+  return opensWith(text, ASSENT);
+}
+
+function opensWith(text: string, phrases: readonly string[]): boolean {
   const words = (phrase: string): string =>
     `${fold(phrase)
       .replace(/[\s\p{P}]+/gu, " ")
       .trim()} `;
   const said = words(text);
-  return REFUSALS.some((refusal) => said.startsWith(words(refusal)));
+  return phrases.some((phrase) => said.startsWith(words(phrase)));
 }
 
 export function confirmationsIn(pending: readonly Pending[] = []): Pending[] {

@@ -1,5 +1,6 @@
 // Keeps the text of each version of the rules in the store, so that the hash in a verdict can be looked up.
 import type { Version, VersionContent } from "../check/version.ts";
+import type { LogEvent } from "../log/events.ts";
 import type { PolicyVersions, Store } from "../stores/store.ts";
 
 /** The hashes that this process has saved, in each store. */
@@ -15,4 +16,17 @@ export async function saveVersion({ policies }: Store, { hash, content }: Versio
 export async function readVersion({ policies }: Store, hash: string): Promise<VersionContent | undefined> {
   const text = await policies?.read(hash);
   return text === undefined ? undefined : JSON.parse(text);
+}
+
+/** Each version that the events name. Null where the store does not have its text. */
+export async function readVersions(
+  store: Store,
+  events: readonly LogEvent[],
+): Promise<Map<string, VersionContent | null>> {
+  const versions = new Map<string, VersionContent | null>();
+  for (const event of events) {
+    const hash = "policy" in event ? event.policy : undefined;
+    if (hash && !versions.has(hash)) versions.set(hash, (await readVersion(store, hash)) ?? null);
+  }
+  return versions;
 }

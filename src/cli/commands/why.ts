@@ -5,7 +5,7 @@ import { evidenceOf } from "../../log/evidence.ts";
 import type { CallStep } from "../../log/steps.ts";
 import { Timeline } from "../../log/timeline.ts";
 import { subRunId } from "../../run/sub-agent.ts";
-import { readVersion } from "../../run/versions.ts";
+import { readVersions } from "../../run/versions.ts";
 import type { Store } from "../../stores/store.ts";
 import { findRun, withStore } from "../database.ts";
 import { describeEvidence, type Explained } from "../evidence.ts";
@@ -52,11 +52,7 @@ export async function findCall(
 
 async function explain(store: Store, run: string, path: string, db: string | undefined): Promise<Explained> {
   const { timeline, step } = await findCall(store, run, path, db);
-  const versions: Explained["versions"] = new Map();
-  for (const event of step.events) {
-    const hash = "policy" in event ? event.policy : undefined;
-    if (hash && !versions.has(hash)) versions.set(hash, (await readVersion(store, hash)) ?? null);
-  }
+  const versions = await readVersions(store, step.events);
   const evidence = evidenceOf(step, timeline, versions);
   const subCalls = (await readTimeline(store, subRunId(timeline.id as string, step.id)))?.calls.values() ?? [];
   return { run, path, step, evidence, versions, subCalls: [...subCalls] };

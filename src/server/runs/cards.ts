@@ -1,0 +1,84 @@
+// `GET /api/cards`: what a person needs to decide the calls that wait in some runs. And `GET /api/runs/{id}/evidence`.
+import type { Json } from "../../base/json.ts";
+import { abbreviate } from "../../base/text.ts";
+import type { Entry } from "../../log/conversation.ts";
+import type { RunSummary } from "../../log/summary.ts";
+import type { Timeline } from "../../log/timeline.ts";
+import type { Store } from "../../stores/store.ts";
+import { refusal } from "../errors.ts";
+import type { Service } from "../service.ts";
+import { isRunOf } from "../threads.ts";
+import {
+  type CallGrounds,
+  type CardList,
+  cardsQuery,
+  evidenceQuery,
+  MOST_CARDS,
+  type RunCards,
+} from "./card-schemas.ts";
+import { readTurns } from "./conversations.ts";
+import { GroundsReader, graveWarnings } from "./grounds.ts";
+import { requestIn } from "./request-title.ts";
+import { checked } from "./requests.ts";
+import type { RunService } from "./run-service.ts";
+
+const TURNS = 4;
+/** A reply ends early once it has read this many events, or has this many characters. */
+const MOST_EVENTS = 3000;
+const MOST_CHARS = 500_000;
+
+export async function readCards(service: Service, runs: RunService, query: unknown): Promise<CardList> {
+  const { runner, scope } = service;
+  const unread = [...new Set(checked(cardsQuery, query).runs.split(","))];
+  if (unread.length > MOST_CARDS) throw refusal(400, "invalid_argument", `"runs" may name at most ${MOST_CARDS} runs.`);
+  const cards: RunCards[] = [];
+  for (let [events, chars] = [0, 0]; unread.length > 0 && events < MOST_EVENTS && chars < MOST_CHARS; ) {
+    const run = await runner.store.findRun((unread.shift() as string).trim());
+    if (!run || (scope !== undefined && !(await isRunOf(runner, run)))) continue;
+    const reader = new GroundsReader(runner.store, run);
+    const read = await cardsOf(runner.store, run, reader);
+    cards.push({ run: runs.summaryOf(run) as RunSummary, ...read });
+    events += reader.cost;
+    chars += JSON.stringify(read).length;
+  }
+  return { cards, unread };
+}
+
+export async function readEvidence({ runner }: Service, run: RunSummary, query: unknown): Promise<CallGrounds> {
+  const { call } = checked(evidenceQuery, query);
+  const grounds = await new GroundsReader(runner.store, run).groundsOf(call.trim());
+  if (grounds) return grounds;
+  throw refusal(404, "not_found", `The run has no call ${JSON.stringify(abbreviate(call, 100))}.`);
+}
+
+async function cardsOf(store: Store, run: RunSummary, reader: GroundsReader): Promise<Omit<RunCards, "run">> {
+  const timeline = await reader.timeline();
+  const open = timeline.questions.filter(({ isOpen }) => isOpen);
+  const grounds: RunCards["grounds"] = {};
+  for (const { id, pending } of open) {
+    const found = await reader.groundsOf(pending.call);
+    if (found) grounds[id] = found;
+  }
+  const { turns, earlier } = await readTurns(store, run, TURNS);
+  const waiting = new Set(open.map(({ pending }) => pending.call));
+  const isOnCard = (entry: Entry): boolean =>
+    (entry.kind === "call" || entry.kind === "question") &&
+    entry.run === run.id &&
+    !entry.isImported &&
+    waiting.has(entry.call ?? "");
+  return {
+    questions: timeline.questions,
+    grounds,
+    turns: turns.map((turn) => ({ ...turn, entries: turn.entries.filter((entry) => !isOnCard(entry)) })),
+    hasEarlierTurns: earlier !== undefined,
+    request: requestIn(turns),
+    context: contextOf(timeline),
+    warnings: graveWarnings(timeline),
+  };
+}
+
+/** A reply to a confirmation may bring a context of its own. */
+function contextOf({ start, steps }: Timeline): Json | undefined {
+  const replies = steps.flatMap((step) => (step.kind === "user" ? step.reply : []));
+  return [start, ...replies].findLast((event) => event?.context !== undefined)?.context;
+}

@@ -1,0 +1,160 @@
+// The parts of a call's evidence: rules with the values that they saw, the results that they read, and limits.
+import type { VNode } from "preact";
+import { toBillionths } from "../../src/base/decimal.ts";
+import type { Fact, LimitUse, RuleReport } from "../../src/server/runs/card-schemas.ts";
+import { href } from "../route.ts";
+import { duration } from "../ui/format.ts";
+import { Icon, type IconName } from "../ui/icon.tsx";
+import { Badge, type Tone } from "../ui/parts.tsx";
+import { Inline, InlineData, Prose } from "../ui/text.tsx";
+import { Ago } from "../ui/time.tsx";
+import "./grounds.css";
+
+export const NOT_RECORDED = "An earlier release of Bylaw checked this call, and did not record what its rules read.";
+
+const MARKS = {
+  held: { icon: "paused", tone: "warn" },
+  warned: { icon: "warning", tone: "bad" },
+  passed: { icon: "done", tone: "good" },
+  skipped: { icon: "stopped", tone: "neutral" },
+} satisfies Record<string, { icon: IconName; tone: Tone }>;
+
+const AMOUNT = new Intl.NumberFormat("en", { maximumFractionDigits: 9 });
+
+type RuleProps = {
+  report: RuleReport;
+  as: keyof typeof MARKS;
+  /** A few words beside its name. */
+  remark?: string;
+  /** The Rules page has a sub-agent's rules under its name. */
+  subAgent?: string;
+};
+
+/** A rule as it was written, and each value that it read. */
+export function Rule({ report, as, remark, subAgent }: RuleProps): VNode {
+  const { rule, written, saw, message, error, critique } = report;
+  const { description, source, when, require, judge, limit, confirm, inheritedFrom } = written;
+  const { icon, tone } = MARKS[as];
+  const tests = Object.entries({ When: when, ...(as !== "skipped" && { Requires: require, Limit: limit }) });
+  return (
+    <li class="ground-rule" data-tone={tone}>
+      <Icon name={icon} />
+      <div>
+        <p class="ground-name">
+          <a href={href("rules", { rule, subAgent: inheritedFrom ? undefined : subAgent })}>
+            <code>{rule}</code>
+          </a>{" "}
+          {remark && <span class="muted">{remark}</span>}
+        </p>
+        {/* The message of a confirmation is what the model is told if the user declines. */}
+        {message && <Prose text={confirm && as === "held" ? `If declined: ${message}` : message} />}
+        {(description || source) && (
+          <p class="muted">
+            <Inline text={[description, source].filter(Boolean).join(" · ")} length={2000} />
+          </p>
+        )}
+        {judge && as !== "skipped" && <Prose text={[`Judged by: ${judge}`, critique].filter(Boolean).join("\n")} />}
+        {error && <Prose text={`It could not be checked: ${error}`} />}
+        <dl>
+          {tests.map(
+            ([label, test]) =>
+              test && (
+                <>
+                  <dt>{label}</dt>
+                  <dd>
+                    <code>
+                      <Inline text={test} length={2000} />
+                    </code>
+                  </dd>
+                </>
+              ),
+          )}
+          {Object.entries(saw).map(([label, value], i) => (
+            <>
+              {i === 0 && <dt>Saw</dt>}
+              <dd>
+                <code>
+                  <Inline text={label} /> ={" "}
+                </code>
+                <InlineData value={value} />
+              </dd>
+            </>
+          ))}
+        </dl>
+      </div>
+    </li>
+  );
+}
+
+export function Facts({ facts }: { facts: readonly Fact[] }): VNode {
+  return (
+    <ul class="ground-list">
+      {facts.map(({ tool, args, result = null, error, at, isFresh }) => (
+        <li class="ground-fact">
+          <p>
+            <code>
+              <strong>
+                <Inline text={tool} />
+              </strong>
+            </code>{" "}
+            <InlineData value={args} length={200} />
+          </p>
+          {error === undefined ? <InlineData value={result} length={1200} /> : <Prose text={`It failed: ${error}`} />}
+          <p class="meta">
+            <span>
+              {isFresh ? "Read by a rule" : "Looked up"} {at === undefined ? "at an unknown time" : <Ago at={at} />}
+            </span>
+          </p>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+export function Limits({ limits }: { limits: readonly LimitUse[] }): VNode {
+  return (
+    <ul class="ground-list">
+      {limits.map((limit) => (
+        <Limit key={limit.rule} {...limit} />
+      ))}
+    </ul>
+  );
+}
+
+function Limit({ rule, description, per, windowMs, amount, max, used: then, now }: LimitUse): VNode {
+  const used = now ?? then;
+  const isOver = max !== undefined && toBillionths(used) + toBillionths(amount) > toBillionths(max);
+  const share = (part: number): string => `${(100 * part) / (Math.max(max ?? 0, used + amount) || 1)}%`;
+  const words = [
+    `${AMOUNT.format(used)}${max === undefined ? "" : ` of ${AMOUNT.format(max)}`} used`,
+    per === undefined ? "" : ` for ${per}`,
+    windowMs === undefined ? "" : ` in the last ${duration(windowMs)}`,
+    used === then ? "" : ` (${AMOUNT.format(then)} when it was checked)`,
+    `. This call adds ${AMOUNT.format(amount)}.`,
+  ];
+  return (
+    <li class="ground-limit" data-tone={isOver ? "bad" : "model"}>
+      <p class="ground-name">
+        <a href={href("rules", { rule })}>
+          <code>{rule}</code>
+        </a>{" "}
+        {isOver && <Badge tone="bad" icon="warning" label="No room for this call" />}
+        {max === undefined && <span class="muted">only warns</span>}
+      </p>
+      {description && (
+        <p class="muted">
+          <Inline text={description} length={2000} />
+        </p>
+      )}
+      {max !== undefined && (
+        <div class="ground-meter" aria-hidden="true">
+          <span style={{ width: share(used) }} />
+          <span style={{ width: share(amount) }} />
+        </div>
+      )}
+      <p>
+        <Inline text={words.join("")} length={600} />
+      </p>
+    </li>
+  );
+}
