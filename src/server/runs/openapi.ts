@@ -1,5 +1,6 @@
 // The OpenAPI document of the Run API. The gateway's routes are documented by the providers whose APIs it copies.
 import type { JsonSchema } from "../../base/json.ts";
+import { callGrounds, cardList, cardsQuery, evidenceQuery } from "./card-schemas.ts";
 import { conversation, conversationQuery } from "./conversation-schemas.ts";
 import { listQuery, runList } from "./list-schemas.ts";
 import { ruleStats, rulesQuery } from "./rule-schemas.ts";
@@ -123,6 +124,19 @@ route("get /api/rules", "countRules", "Count how often each rule has fired (oper
 route("get /api/conversation", "readConversation", "Read a conversation's turns (operators)", {
   query: conversationQuery,
   gives: { 200: json(conversation) },
+});
+route(
+  "get /api/cards",
+  "readCards",
+  "Read what a person needs to decide the calls that wait in some runs (operators)",
+  {
+    query: cardsQuery,
+    gives: { 200: json(cardList) },
+  },
+);
+route("get /api/runs/{id}/evidence", "readEvidence", "Read the rules that a call met, and what they saw (operators)", {
+  query: evidenceQuery,
+  gives: { 200: json(callGrounds) },
 });
 route("get /api/status", "readStatus", "Say whether anything has changed, and how many calls wait (operators)", {
   gives: { 200: json(schemas.serverStatus) },

@@ -5,6 +5,7 @@ import { type Env, requireOperator } from "../access.ts";
 import type { Agents } from "../agents.ts";
 import type { AgentList, Me, StreamEvent } from "../api.ts";
 import { readJson } from "../body.ts";
+import { readCards, readEvidence } from "./cards.ts";
 import { chatRoutes } from "./chat.ts";
 import { checkRoutes } from "./check.ts";
 import { withAgentOfRun, withNamedAgent } from "./choice.ts";
@@ -77,6 +78,21 @@ export function runApi(agents: Agents): Hono<Env> {
     return withNamedAgent(agents, c, undefined, async (service) =>
       json(c, await readConversation(service, new RunService(service, c), queryOf(c))),
     );
+  });
+
+  api.get("/cards", (c) => {
+    requireOperator(c.var.identity, "read the cards of calls that wait");
+    return withNamedAgent(agents, c, undefined, async (service) =>
+      json(c, await readCards(service, new RunService(service, c), queryOf(c))),
+    );
+  });
+
+  api.get("/runs/:id/evidence", (c) => {
+    requireOperator(c.var.identity, "read what the rules saw");
+    return withAgentOfRun(agents, c, c.req.param("id"), async (service) => {
+      const run = await new RunService(service, c).find(c.req.param("id"));
+      return json(c, await readEvidence(service, run, queryOf(c)));
+    });
   });
 
   api.get("/runs", (c) =>
