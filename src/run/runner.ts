@@ -2,7 +2,6 @@
 import { onAbort } from "../base/abort.ts";
 import { BylawError, hasCode, messageOf } from "../base/errors.ts";
 import { newRunId } from "../base/hash.ts";
-import { withInherited } from "../check/inherit.ts";
 import type { LogEvent } from "../log/events.ts";
 import { NO_USAGE, type Result } from "../log/result.ts";
 import type { Denial, RunState } from "../log/run-state.ts";
@@ -11,6 +10,7 @@ import { Thread } from "../log/thread.ts";
 import { inheritPrices } from "../models/prices.ts";
 import { receiverOf } from "../notify/receiver.ts";
 import { Sender } from "../notify/sender.ts";
+import { readRun } from "../stores/list.ts";
 import { memory } from "../stores/memory.ts";
 import type { Store } from "../stores/store.ts";
 import {
@@ -29,7 +29,7 @@ import { withHistories } from "./imported.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
 import { loop } from "./loop.ts";
 import { type Constraints, logSchemaFaults, type Run } from "./run.ts";
-import { type Delegation, guardsWithin, type RunReport } from "./sub-agent.ts";
+import { boundPolicy, type Delegation, guardsWithin, type RunReport } from "./sub-agent.ts";
 import { confirmationsIn, type UserReply } from "./user-reply.ts";
 import { saveVersion } from "./versions.ts";
 
@@ -122,8 +122,7 @@ export class Runner {
   /** Runs this agent for a call of another's. */
   delegate(delegation: Delegation): Promise<RunReport> {
     const { inherited, prices, redactor, id } = delegation;
-    const bound = inherited.length > 0 ? withInherited(this.agent.policy, inherited) : this.agent.policy;
-    const policy = redactor ? { ...bound, redactor: redactor.and(bound.redactor) } : bound;
+    const policy = boundPolicy(this.agent.policy, inherited, redactor);
     const agent = { ...this.agent, policy, prices: inheritPrices(this.agent.prices, prices) };
     return this.#run({ ...delegation, agent, thread: async () => id, begin: delegated(this.agent, delegation) });
   }
@@ -132,7 +131,7 @@ export class Runner {
   async assertOwns(run: RunSummary, claim: Claim): Promise<void> {
     // A name decides by itself, and the summary has it.
     const isNamed = run.agent !== undefined;
-    assertMayDrive(this.agent, isNamed ? run : runIn(new Thread(await this.store.read(run.thread)), run.id), claim);
+    assertMayDrive(this.agent, isNamed ? run : runIn(new Thread(await readRun(this.store, run)), run.id), claim);
   }
 
   async cancel(id: string): Promise<Result> {
