@@ -1,10 +1,12 @@
 // Erases a conversation, or all of one person's, from a store.
 import { BylawError, describeFault } from "../base/errors.ts";
+import { isGatewayRunId } from "../base/hash.ts";
 import * as shape from "../base/shape.ts";
-import { isUnfinished, type RunSummary } from "../log/summary.ts";
+import { conversationOf, isUnfinished, type RunSummary } from "../log/summary.ts";
 import { threadBeside } from "../log/thread-names.ts";
 import { eachRun } from "../stores/list.ts";
 import { ensureUnheld } from "../stores/released.ts";
+import { indexOf } from "../stores/scan.ts";
 import type { Store } from "../stores/store.ts";
 
 type Names = string | readonly string[];
@@ -25,8 +27,8 @@ const namesShape: shape.Shape = (value, path) =>
   (Array.isArray(value) ? shape.listOf(nameShape) : nameShape)(value, path);
 
 /**
- * Erases whole threads, with their sub-agents' runs. What they used of a limit stays used. Throws `thread_busy`, and
- * erases nothing, if one of them has a run in progress.
+ * Erases whole threads, with their sub-agents' runs, and whole conversations of the gateway. What they used of a limit
+ * stays used. Throws `thread_busy`, and erases nothing, if one of them has a run in progress.
  */
 export async function forget(store: Store, options: ForgetOptions): Promise<Forgotten> {
   const [fault] = shape.fields({ thread: namesShape, owner: namesShape })(options, ["options"]);
@@ -37,7 +39,7 @@ export async function forget(store: Store, options: ForgetOptions): Promise<Forg
   if (!store?.erasure) throw new BylawError("invalid_argument", 'forget() needs a store that has "erasure".');
 
   const names = options.owner === undefined ? [options.thread].flat() : await threadsOf(store, [options.owner].flat());
-  const runs = await runsIn(store, names);
+  const runs = await runsIn(store, await withConversations(store, names));
   const ids = new Set(runs.map(({ id }) => id));
   for (const run of runs) {
     if (run.status === "running") await ensureUnheld(store, run.thread);
@@ -45,7 +47,8 @@ export async function forget(store: Store, options: ForgetOptions): Promise<Forg
   }
   const threads = [...new Set(runs.map(({ thread }) => thread))];
   const unfinished = runs.filter(({ status, parent }) => isUnfinished(status) && !parent).map(({ id }) => id);
-  // Those beside a thread go first, since only that thread leads to them if this has to be repeated.
+  // Those beside a thread go first, since only that thread leads to them if this has to be repeated. And a
+  // gateway's later requests go first, since they cannot be read without the earlier ones.
   return { threads, runs: await store.erasure.erase(threads.toReversed()), unfinished };
 }
 
@@ -53,6 +56,22 @@ async function threadsOf(store: Store, owners: readonly string[]): Promise<strin
   const threads: string[] = [];
   for (const owner of owners) for await (const run of eachRun(store, { owner })) threads.push(run.thread);
   return threads;
+}
+
+/** A gateway's request is a thread, and shares its messages with the other requests of its conversation. Oldest first. */
+async function withConversations(store: Store, names: readonly string[]): Promise<string[]> {
+  const threads = new Set<string>();
+  for (const name of names) {
+    const run = isGatewayRunId(name) && !threads.has(name) ? await store.findRun(name) : undefined;
+    let page: RunSummary[] = [];
+    do {
+      const after = page.at(-1)?.id ?? "";
+      page = run ? await indexOf(store).find({ conversation: conversationOf(run), after }) : [];
+      for (const { thread } of page) threads.add(thread);
+    } while (page.length > 0);
+    threads.add(name);
+  }
+  return [...threads];
 }
 
 /** The runs of these threads, and then those of the threads beside them. */

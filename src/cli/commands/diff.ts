@@ -1,8 +1,10 @@
+import { LRUCache } from "lru-cache";
 import { auditConversation } from "../../audit/auditor.ts";
 import type { Conversation } from "../../audit/conversation.ts";
 import { compare, type Difference, Groups } from "../../audit/differences.ts";
 import type { Check } from "../../audit/outcomes.ts";
 import { auditThread, type StoredOptions } from "../../audit/stored.ts";
+import { isGatewayRunId } from "../../base/hash.ts";
 import { nameList, plural } from "../../base/text.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { eachRun } from "../../stores/list.ts";
@@ -16,6 +18,9 @@ import { clearStatus } from "../status.ts";
 import { err, json, oneLine, out } from "../terminal.ts";
 
 type Flags = { db?: string; now?: string; json?: boolean };
+
+/** How much of the gateway's runs is cached, as characters of JSON. */
+const CACHED_CHARS = 64_000_000;
 
 export async function diff(oldPath: string, newPath: string, logs: string[], flags: Flags): Promise<number> {
   keepStdoutForAnswers();
@@ -90,10 +95,17 @@ class Comparison {
     if (leftOut) err.line(err.dim(oneLine(leftOut)));
     this.extent.runs += runs;
 
+    // A gateway run's history is rebuilt from the earlier runs of its conversation, so those are kept at hand.
+    const requests = new LRUCache<string, LogEvent[]>({
+      maxSize: CACHED_CHARS,
+      sizeCalculation: (log) => JSON.stringify(log).length,
+      fetchMethod: (thread) => store.read(thread),
+    });
     // Both files are put to one reading of each thread, and of its sub-agents' threads.
     const logs = new Map<string, LogEvent[]>();
     const read = async (thread: string): Promise<LogEvent[]> => {
-      if (!logs.has(thread)) logs.set(thread, await store.read(thread));
+      if (!logs.has(thread))
+        logs.set(thread, await (isGatewayRunId(thread) ? requests.forceFetch(thread) : store.read(thread)));
       return logs.get(thread) as LogEvent[];
     };
     const [old, current] = [this.#old, this.#new].map(

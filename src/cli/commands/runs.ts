@@ -1,16 +1,23 @@
 import { nameList } from "../../base/text.ts";
-import type { RunStatus, RunSummary } from "../../log/summary.ts";
+import { conversationOf, type RunSummary } from "../../log/summary.ts";
+import { indexOf } from "../../stores/scan.ts";
+import type { RunFilter } from "../../stores/store.ts";
 import { DEFAULT_DB, withoutPassword, withStore } from "../database.ts";
 import { EXIT } from "../exit.ts";
 import { dollars, duration, paintStatus } from "../format.ts";
 import { namesakesOf } from "../namesakes.ts";
 import { err, fit, json, oneLine, out, table, width } from "../terminal.ts";
 
-type Options = { db?: string; json?: boolean; status?: RunStatus; thread?: string; search?: string; limit: number };
+type Options = Pick<RunFilter, "status" | "thread" | "conversation" | "user" | "search"> & {
+  db?: string;
+  json?: boolean;
+  limit: number;
+};
 
 export async function runs({ db, json: asJson, ...query }: Options): Promise<number> {
   const { found, namesakes } = await withStore(db, async (store) => {
-    const found = await store.listRuns(query);
+    const needsIndex = query.conversation !== undefined || query.user !== undefined;
+    const found = await (needsIndex ? indexOf(store).find(query) : store.listRuns(query));
     return { found, namesakes: found.length === 0 && query.thread ? await namesakesOf(store, [query.thread]) : [] };
   });
   if (asJson) out.line(json(found, out.isTerminal ? 2 : undefined));
@@ -22,19 +29,34 @@ export async function runs({ db, json: asJson, ...query }: Options): Promise<num
   return EXIT.done;
 }
 
+/** A column that `isOptional` is left out unless a run has something in it. */
+type Column = { title: string; isNumber?: true; isOptional?: true; of(run: RunSummary): string };
+
 function tabulate(found: readonly RunSummary[]): string[] {
-  const priced = found.some((run) => run.usage.cost);
-  const header = ["RUN", "STATUS", "STARTED", "AGENT", "TOKENS", ...(priced ? ["COST"] : []), "INPUT"].map(out.dim);
-  const rows = found.map(({ id, status, startedAt, agent = "", usage }) => [
-    oneLine(id),
-    paintStatus(status, out),
-    `${duration(Math.max(1000, Date.now() - startedAt)).replace(/\.\d/, "")} ago`,
-    fit(oneLine(agent), 16),
-    (usage.input + usage.output).toLocaleString("en"),
-    ...(priced ? [usage.cost ? dollars(usage.cost) : ""] : []),
-  ]);
+  const linked = new Set(found.map((run) => run.conversation));
+  const all: Column[] = [
+    { title: "RUN", of: (run) => oneLine(run.id) },
+    { title: "STATUS", of: (run) => paintStatus(run.status, out) },
+    {
+      title: "STARTED",
+      of: (run) => `${duration(Math.max(1000, Date.now() - run.startedAt)).replace(/\.\d/, "")} ago`,
+    },
+    { title: "AGENT", of: (run) => fit(oneLine(run.agent ?? ""), 16) },
+    { title: "USER", isOptional: true, of: (run) => fit(oneLine(run.user ?? ""), 16) },
+    {
+      title: "CONVERSATION",
+      isOptional: true,
+      of: (run) => (linked.has(conversationOf(run)) ? oneLine(conversationOf(run)) : ""),
+    },
+    { title: "TOKENS", isNumber: true, of: ({ usage }) => (usage.input + usage.output).toLocaleString("en") },
+    { title: "COST", isNumber: true, isOptional: true, of: ({ usage }) => (usage.cost ? dollars(usage.cost) : "") },
+  ];
+  const columns = all.filter(({ isOptional, of }) => !isOptional || found.some(of));
+  const header = [...columns.map(({ title }) => title), "INPUT"].map(out.dim);
+  const rows = found.map((run) => columns.map(({ of }) => of(run)));
   const [heading = ""] = table([header, ...rows]);
   const room = Math.max(16, out.columns - width(heading) + "INPUT".length);
   const inputs = found.map((run) => fit(oneLine(run.input), room));
-  return table([header, ...rows.map((row, i) => [...row, inputs[i] ?? ""])], priced ? [4, 5] : [4]);
+  const numbers = columns.flatMap(({ isNumber }, i) => (isNumber ? i : []));
+  return table([header, ...rows.map((row, i) => [...row, inputs[i] ?? ""])], numbers);
 }

@@ -4,6 +4,7 @@ import { shortPath } from "../../agent-file/read.ts";
 import { testOf } from "../../eval/rule-tests/from-call.ts";
 import { storedChecks } from "../../eval/rule-tests/stored.ts";
 import { redactLog } from "../../redact/events.ts";
+import { readThread } from "../../run/imported.ts";
 import { findRun, withStore } from "../database.ts";
 import { usageError } from "../exit.ts";
 import { printTest, tryTests } from "../print-test.ts";
@@ -20,7 +21,7 @@ export async function whyTest(
   const { id, parent, step, stored } = await withStore(db, async (store) => {
     const { timeline, step } = await findCall(store, run, path.trim(), db);
     const { id, parent, thread } = await findRun(store, timeline.id as string, db);
-    return { id, parent, step, stored: await store.read(thread) };
+    return { id, parent, step, stored: await readThread(store, thread) };
   });
   const source = stored.filter((event) => event.type === "run.started").find((event) => event.run === id)?.source;
   const agentFile = file ?? (source && shortPath(source.file));

@@ -48,7 +48,8 @@ function addedSince({ run, log, step, isReply }: Link, { events, placed }: Histo
 async function* basesFor(store: Store, link: Link, steps: readonly RecalledStep[]): AsyncIterable<readonly LogEvent[]> {
   // Only a store with an index promises to prune a conversation as a whole.
   if (!store.index) return;
-  yield link.log;
+  // The memory store may forget a run when it ends.
+  if (link.run.status !== "running") yield link.log;
   const runs = steps.flatMap(({ turn }) => turn?.events.at(-1)?.run ?? []).filter((id) => id !== link.run.id);
   for (let back = 1; back <= runs.length; back *= 2) {
     const run = await store.findRun(runs.at(-back) as string);
