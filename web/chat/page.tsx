@@ -52,7 +52,7 @@ export function Chat({ query }: { query: Query }): VNode {
 }
 
 function Threads({ open }: { open: string | undefined }): VNode {
-  const found = useLive<RunList>(withQuery("runs", { search: CHAT_PREFIX, latest: "true", limit: "50" }));
+  const found = useLive<RunList>(withQuery("runs", { words: CHAT_PREFIX, latest: "true", limit: "50" }));
   const runs = found.data?.runs.filter(({ thread }) => thread.startsWith(CHAT_PREFIX));
   return (
     <section class="split-side" aria-label="Conversations" onKeyDown={walkRows}>

@@ -45,7 +45,7 @@ function Index({ query }: { query: Query }): VNode {
   const { name, run, search, before } = query;
   const words = search?.trim();
   // A search reads every turn, and opens a conversation at the latest one that matches.
-  const list = useLive<RunList>(withQuery("runs", { search: words, latest: words ? "" : "true", before, limit: PAGE }));
+  const list = useLive<RunList>(withQuery("runs", { words, latest: words ? "" : "true", before, limit: PAGE }));
   const link = (change: Query): string => href("conversations", { ...query, ...change });
   const linkTo = (found: RunSummary): string => link({ name: conversationOf(found), run: words && found.id });
   const root = useRef<HTMLElement>(null);
