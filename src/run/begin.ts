@@ -3,18 +3,18 @@ import { BylawError } from "../base/errors.ts";
 import { isRunId } from "../base/hash.ts";
 import { toJson } from "../base/json.ts";
 import { withInherited } from "../check/inherit.ts";
-import type { EventBody, LogEvent, RunStarted, Warning } from "../log/events.ts";
+import type { EventBody, HistoryImported, LogEvent, RunStarted, Warning } from "../log/events.ts";
 import { hasFinished, type RunState } from "../log/run-state.ts";
 import type { RunSummary } from "../log/summary.ts";
 import { receiverOf } from "../notify/receiver.ts";
 import type { Store } from "../stores/store.ts";
 import { checkApprovals, isOutdated } from "./approvals.ts";
 import type { CompiledAgent } from "./compiled.ts";
+import { storedHistory } from "./continuation.ts";
 import { applyDecisions, type Decisions } from "./decisions.ts";
 import { type DirectCall, isForProxy, logDirectCall } from "./direct.ts";
 import { pauseAgain, runIn } from "./ending.ts";
 import { assertOwner, type Claim, toLogged } from "./identity.ts";
-import { storedHistory } from "./imported.ts";
 import type { Journal } from "./journal.ts";
 import { readKept, takeKept } from "./kept.ts";
 import type { RunOptions } from "./options.ts";
@@ -49,6 +49,8 @@ export type StartOptions = RunOptions &
     id?: string;
     /** A conversation that happened elsewhere, for the run to continue. */
     history?: readonly LogEvent[];
+    /** What to store in place of `history`, where earlier runs hold most of it. */
+    imported?: HistoryImported;
     /** For a run with no model: the call that it is to decide and make. */
     call?: DirectCall;
     /** For a check: the reply that holds its call, with what is known of that reply's calls. */
@@ -88,7 +90,11 @@ export function starting(agent: CompiledAgent, input: string, name: string, opti
     journal.record({ type: "run.started", thread: name, input, ...details });
     if (history) {
       const type = "history.imported";
-      journal.record({ type, events: history }, Date.now(), { type, events: storedHistory(history) });
+      journal.record(
+        { type, events: history },
+        Date.now(),
+        options.imported ?? { type, events: storedHistory(history) },
+      );
     }
     for (const warning of warnings) journal.record({ type: "warning", ...warning });
     if (call) logDirectCall(journal, call);
