@@ -5,6 +5,7 @@ import type { Call, Decision, Failure, Pending, Result, Usage } from "../log/res
 import type { RunStatus, RunSummary } from "../log/summary.ts";
 import type { conversation } from "./runs/conversation-schemas.ts";
 import type * as list from "./runs/list-schemas.ts";
+import type * as questions from "./runs/question-schemas.ts";
 import type * as rules from "./runs/rule-schemas.ts";
 import type { Infer } from "./runs/schema-builder.ts";
 import type * as schemas from "./runs/schemas.ts";
@@ -18,6 +19,8 @@ export type Status = Infer<typeof schemas.serverStatus>;
 export type ErrorBody = Infer<typeof schemas.errorBody>;
 export type StartRequest = Infer<typeof schemas.startRequest>;
 export type DecideRequest = Infer<typeof schemas.decideRequest>;
+export type Preview = Infer<typeof questions.preview>;
+export type QuestionState = Infer<typeof questions.questionState>;
 export type ListQuery = Infer<typeof list.listQuery>;
 export type RunList<Summary = RunSummary> = Omit<Infer<typeof list.runList>, "runs"> & { runs: Summary[] };
 export type Run = Omit<RunDetail, "events" | "subRuns">;

@@ -3,6 +3,7 @@ import type { JsonSchema } from "../../base/json.ts";
 import { callGrounds, cardList, cardsQuery, evidenceQuery } from "./card-schemas.ts";
 import { conversation, conversationQuery } from "./conversation-schemas.ts";
 import { listQuery, runList } from "./list-schemas.ts";
+import { preview, questionState } from "./question-schemas.ts";
 import { ruleStats, rulesQuery } from "./rule-schemas.ts";
 import type { Untyped } from "./schema-builder.ts";
 import { COMPONENTS } from "./schema-parts.ts";
@@ -36,11 +37,16 @@ const paths: Record<string, Record<string, object>> = {};
 function route(methodAndPath: string, operationId: string, summary: string, details: Route): void {
   const [method = "", path = ""] = methodAndPath.split(" ");
   const { gives, refuses = [], body, query, header, isServers } = details;
-  const id = path.includes("{id}") && { name: "id", in: "path", required: true, schema: { type: "string" } };
+  const inPath = [...path.matchAll(/{(\w+)}/g)].map(([, name]) => ({
+    name,
+    in: "path",
+    required: true,
+    schema: { type: "string" },
+  }));
   const inQuery = [query, schemas.agentQuery]
     .flatMap(propertiesOf)
     .map(([name, { description, ...schema }]) => ({ name, in: "query", schema, description }));
-  const parameters = isServers ? undefined : [id, header, ...inQuery].filter(Boolean);
+  const parameters = isServers ? undefined : [...inPath, header, ...inQuery].filter(Boolean);
   const requestBody = body && { required: true, content: json(body).content };
   const refusals = [401, 403, 500, 503, ...(isServers ? [] : [400, 404]), ...refuses].map((status) => [
     status,
@@ -94,6 +100,24 @@ route(
     body: schemas.decideRequest,
     gives: { 200: waited, 202: accepted },
     refuses: START_REFUSALS,
+  },
+);
+route(
+  "post /api/runs/{id}/decisions/preview",
+  "previewDecisions",
+  "Check the edits among decisions, and log nothing (operators)",
+  {
+    body: schemas.decideRequest,
+    gives: { 200: json(preview) },
+    refuses: [409, 413],
+  },
+);
+route(
+  "get /api/runs/{id}/questions/{question}",
+  "readQuestion",
+  "Say how a question stands, and what came of its call (operators)",
+  {
+    gives: { 200: json(questionState) },
   },
 );
 route("post /api/runs/{id}/cancel", "cancelRun", "End an unfinished run", { gives: run, refuses: [409] });

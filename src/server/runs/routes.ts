@@ -14,6 +14,7 @@ import { describeAgent } from "./describe.ts";
 import type { Feed, Followed } from "./feed.ts";
 import { listRuns } from "./list.ts";
 import { OPENAPI } from "./openapi.ts";
+import { questionRoutes } from "./questions.ts";
 import { checked, readDecide, readStart } from "./requests.ts";
 import { countRules } from "./rule-counts.ts";
 import { RunService } from "./run-service.ts";
@@ -143,7 +144,10 @@ export function runApi(agents: Agents): Hono<Env> {
     }),
   );
 
-  return api.route("/chat", chatRoutes(agents)).route("/check", checkRoutes(agents));
+  return api
+    .route("/runs", questionRoutes(agents))
+    .route("/chat", chatRoutes(agents))
+    .route("/check", checkRoutes(agents));
 }
 
 /** The query, without the `agent` that every route takes. */
