@@ -3,7 +3,7 @@ import type { Json } from "../base/json.ts";
 import { abbreviate } from "../base/text.ts";
 import type { Breach, ErrorKind, LogEvent, RunStarted } from "./events.ts";
 import { textOf } from "./messages.ts";
-import type { Decision, Failure, Outcome } from "./result.ts";
+import type { Decision, Failure, Outcome, Pending } from "./result.ts";
 import type { Logged } from "./steps.ts";
 import type { RunSummary } from "./summary.ts";
 
@@ -35,8 +35,6 @@ export type Said = {
   attachments?: string[];
   /** For the assistant's text that is no answer: written beside calls, turned down by a check, or stopped halfway. */
   state?: "remark" | "rejected" | "stopped";
-  /** For a question: the call that it is about. */
-  call?: string;
 };
 
 /** `args` and `result` are JSON text, which ends in an ellipsis where it is cut. */
@@ -59,7 +57,7 @@ export type CallEntry = {
 
 export type DecisionEntry = {
   kind: "decision";
-  call: string;
+  tool: string;
   choice: "approve" | "edit" | "confirm" | "deny" | "result" | "error" | "retry";
   by?: string;
   /** For a denial. */
@@ -113,8 +111,8 @@ class Fold {
   #proposed: (Place & CallEntry)[] = [];
   /** The latest reply without calls, until it is known what became of it. */
   #draft: (Place & Said) | undefined;
-  /** The latest question about each call. A call that is checked again may pause again on the same one. */
-  readonly #asked = new Map<string, string>();
+  /** What each call, which may be a sub-agent's, last waited for. It may pause again on the same question. */
+  readonly #asked = new Map<string, Pending>();
   #run: RunStarted | undefined;
 
   add(event: LogEvent, place: Place): void {
@@ -155,9 +153,11 @@ class Fold {
       case "call.paused":
         this.#pause(event, place);
         break;
-      case "call.decided":
-        this.#push({ ...place, kind: "decision", call: event.call, ...decisionOf(event.decision) });
+      case "call.decided": {
+        const tool = this.#asked.get(event.call)?.tool ?? this.#calls.get(event.call)?.tool ?? "";
+        this.#push({ ...place, kind: "decision", tool, ...decisionOf(event.decision) });
         break;
+      }
       case "call.ended": {
         const call = this.#calls.get(event.call);
         if (call) endCall(call, event);
@@ -222,12 +222,12 @@ class Fold {
   #pause({ call: id, pending }: Logged<"call.paused">, place: Place): void {
     const own = pending.find(({ call }) => call === id);
     this.#update(id, { outcome: "waiting", ...(own && { args: shortJson(own.args) }) });
-    // The caller of a check asks its user itself, if at all.
-    if (this.#run?.kind === "check") return;
-    for (const { call, question } of pending) {
-      if (question === undefined || this.#asked.get(call) === question) continue;
-      this.#asked.set(call, question);
-      this.#push({ ...place, ...message("question", { text: question }), call });
+    for (const asked of pending) {
+      const { call, question } = asked;
+      // The caller of a check asks its user itself, if at all.
+      if (question !== undefined && question !== this.#asked.get(call)?.question && this.#run?.kind !== "check")
+        this.#push({ ...place, ...message("question", { text: question }) });
+      this.#asked.set(call, asked);
     }
   }
 

@@ -42,7 +42,10 @@ test("a thread reads as one transcript, which goes on live and takes decisions",
   await step(page, /refund Denied/).waitFor();
 
   await page.reload();
-  await shows(log(page), 'refund {"order":"A-1042","amount":200} Result {"receipt":1} Approved Agent Refunded.');
+  await shows(
+    log(page),
+    'refund {"order":"A-1042","amount":200} Result {"receipt":1} refund was approved Agent Refunded.',
+  );
   await page.getByRole("searchbox").fill("flickers");
   await shows(list(page), "The lamp flickers.");
   await list(page).click();

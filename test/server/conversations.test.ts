@@ -19,7 +19,7 @@ async function read({ get }: Client, query: Record<string, string | undefined>) 
 
 function line(entry: Entry): string {
   if (entry.kind === "call") return `${entry.tool} ${entry.outcome} ${entry.rule ?? entry.result ?? ""}`.trim();
-  if (entry.kind === "decision") return `${entry.choice} by ${entry.by}`;
+  if (entry.kind === "decision") return `${entry.tool}: ${entry.choice} by ${entry.by}`;
   if (entry.kind === "failure") return `${entry.status}: ${entry.error.message}`;
   return "text" in entry ? `${entry.state ?? entry.kind}: ${entry.text}` : entry.kind;
 }
@@ -71,8 +71,8 @@ test("a thread has its messages, denials, questions, decisions and failures, in 
   expect(lines(found)).toEqual([
     [
       ...["user: Pay this.", "remark: Let me see.", "balance ok 100", "pay denied within-balance"],
-      ...["pay denied agrees", "question: Pay 60?", "deny by ada", "user: Only 40."],
-      ...['pay ok {"receipt":1}', "question: Pay 40?", "confirm by ada", "rejected: Duh.", "assistant: Paid."],
+      ...["pay denied agrees", "question: Pay 60?", "pay: deny by ada", "user: Only 40."],
+      ...['pay ok {"receipt":1}', "question: Pay 40?", "pay: confirm by ada", "rejected: Duh.", "assistant: Paid."],
     ],
     ["user: Thanks.", "failed: No model."],
   ]);
@@ -143,9 +143,8 @@ test("the gateway's requests make turns, with each message once and the client's
 
   // The user edits their last message.
   await complete(served, [...answered, user("Rain?")]);
-  let page = await read(served, { name: found.turns[1]?.runs[0]?.thread, limit: "1" });
-  const pages = [page];
-  while (page.earlier) pages.unshift((page = await read(served, { before: page.earlier, limit: "1" })));
+  const pages = [await read(served, { name: found.turns[1]?.runs[0]?.thread, limit: "1" })];
+  while (pages[0]?.earlier) pages.unshift(await read(served, { before: pages[0].earlier, limit: "1" }));
   expect(pages.flatMap(lines)).toEqual([...start, ["user: Rain?", "assistant: No rain."]]);
   expect(pages[1]?.turns[0]?.abandoned).toMatchObject([{ input: "Thanks." }, { id: thanked }]);
   expect(lines(await read(served, { run: thanked }))).toEqual(lines(found));

@@ -24,13 +24,13 @@ const OUTCOMES: Readonly<Record<CallEntry["outcome"], BadgeStyle>> = {
 };
 
 const CHOICES: Readonly<Record<DecisionEntry["choice"], [words: string, icon: IconName]>> = {
-  approve: ["Approved", "check"],
-  edit: ["Edited and approved", "check"],
-  confirm: ["Confirmed", "check"],
-  deny: ["Denied", "close"],
-  result: ["Result recorded", "draft"],
-  error: ["Error recorded", "draft"],
-  retry: ["Run again", "next"],
+  approve: ["was approved", "check"],
+  edit: ["was edited and approved", "check"],
+  confirm: ["was confirmed", "check"],
+  deny: ["was denied", "close"],
+  result: ["had its result recorded", "draft"],
+  error: ["had its error recorded", "draft"],
+  retry: ["was run again", "next"],
 };
 
 /** A call keeps its key while the entries before it change, so that what is typed under it stays. */
@@ -54,14 +54,12 @@ export function EntryView({ entry }: { entry: Entry }): VNode {
     case "call":
       return <Call call={entry} step={step} />;
     case "decision": {
-      const [words, icon] = CHOICES[entry.choice];
+      const { tool, choice, by, reason } = entry;
+      const [words, icon] = CHOICES[choice];
       return (
         <p class="aside muted">
           <Icon name={icon} />
-          <Inline
-            text={`${words}${entry.by ? ` by ${entry.by}` : ""}${entry.reason ? `: ${entry.reason}` : ""}`}
-            length={2000}
-          />
+          <Inline text={`${tool} ${words}${by ? ` by ${by}` : ""}${reason ? `: ${reason}` : ""}`} length={2000} />
         </p>
       );
     }
@@ -149,7 +147,7 @@ function Call({ call, step }: { call: CallEntry; step: string | undefined }): VN
       )}
       {breach && <Explanation breach={breach} />}
       {error && !breach && (
-        <p class="call-result call-error">
+        <p class="call-error">
           {rule && (
             <a href={href("rules", { rule })}>
               <code>{rule}</code>

@@ -33,13 +33,14 @@ export function TurnView({ turn, isTarget }: { turn: Turn; isTarget: boolean }):
     <div class="turn" aria-busy={run?.status === "running"} aria-current={isTarget} ref={root}>
       {live ? <LiveEntries turn={turn} hidesCards={isOpen} {...live} /> : <Entries entries={turn.entries} />}
       <Problem message={error} />
+      {turn.runs.length === 0 && <p class="meta">From the history that the client sent</p>}
       {turn.runs.length > 0 && (
         <div class="actions">
           <button type="button" class="chip" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
             Timeline
           </button>
           <Totals runs={turn.runs} />
-          {live && <Cancel {...live} />}
+          {live?.run.status === "paused" && <Cancel {...live} />}
         </div>
       )}
       {isOpen &&
