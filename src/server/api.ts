@@ -23,7 +23,7 @@ export type Preview = Infer<typeof questions.preview>;
 export type QuestionState = Infer<typeof questions.questionState>;
 export type ListQuery = Infer<typeof list.listQuery>;
 export type RunList<Summary = RunSummary> = Omit<Infer<typeof list.runList>, "runs"> & { runs: Summary[] };
-export type Run = Omit<RunDetail, "events" | "subRuns">;
+export type Run = Omit<RunDetail, "events" | "subRuns" | "reported">;
 /** `GET /api/runs/{id}`, for an operator. */
 export type RunDetail = WithRequired<Infer<typeof schemas.run>, "events" | "subRuns">;
 type WithRequired<T, Key extends keyof T> = T & Required<Pick<T, Key>>;

@@ -43,6 +43,11 @@ export function runPath(id: string): string {
   return `runs/${encodeURIComponent(id)}`;
 }
 
+/** Reads a run without the earlier messages of a gateway's conversation, which no page needs from there. */
+export function detailPath(id: string): string {
+  return `${runPath(id)}?history=stored`;
+}
+
 type Options = { body?: object; signal?: AbortSignal; token?: string };
 
 /** A POST if there is a `body`. Throws an `ApiError`. */

@@ -2,6 +2,7 @@
 import type { JsonSchema } from "../../base/json.ts";
 import { callGrounds, cardList, cardsQuery, evidenceQuery } from "./card-schemas.ts";
 import { conversation, conversationQuery } from "./conversation-schemas.ts";
+import { detailQuery } from "./detail.ts";
 import { listQuery, runList } from "./list-schemas.ts";
 import { preview, questionState } from "./question-schemas.ts";
 import { ruleStats, rulesQuery } from "./rule-schemas.ts";
@@ -85,7 +86,7 @@ route("get /api/runs", "listRuns", "List runs, newest first", {
   query: listQuery,
   gives: { 200: json(runList) },
 });
-route("get /api/runs/{id}", "readRun", "Read a run", { gives: run });
+route("get /api/runs/{id}", "readRun", "Read a run", { query: detailQuery, gives: run });
 route("get /api/runs/{id}/events", "followRun", "Follow a run's events, through its pauses, to its end", {
   header: { name: "Last-Event-ID", in: "header", schema: { type: "integer" }, description: "Go on after this event." },
   query: schemas.eventsQuery,

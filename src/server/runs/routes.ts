@@ -5,12 +5,14 @@ import { type Env, requireOperator } from "../access.ts";
 import type { Agents } from "../agents.ts";
 import type { AgentList, Me, StreamEvent } from "../api.ts";
 import { readJson } from "../body.ts";
+import type { Service } from "../service.ts";
 import { readCards, readEvidence } from "./cards.ts";
 import { chatRoutes } from "./chat.ts";
 import { checkRoutes } from "./check.ts";
 import { withAgentOfRun, withNamedAgent } from "./choice.ts";
 import { readConversation } from "./conversation-route.ts";
 import { describeAgent } from "./describe.ts";
+import { detailQuery, withConversation } from "./detail.ts";
 import type { Feed, Followed } from "./feed.ts";
 import { listRuns } from "./list.ts";
 import { OPENAPI } from "./openapi.ts";
@@ -30,12 +32,12 @@ export function runApi(agents: Agents): Hono<Env> {
   /** For a route that has a run's id. */
   const withRun = (
     c: Context<Env>,
-    work: (runs: RunService, run: RunSummary) => Promise<Response>,
+    work: (runs: RunService, run: RunSummary, service: Service) => Promise<Response>,
   ): Promise<Response> => {
     const id = c.req.param("id") as string;
     return withAgentOfRun(agents, c, id, async (service) => {
       const runs = new RunService(service, c);
-      return work(runs, await runs.find(id));
+      return work(runs, await runs.find(id), service);
     });
   };
 
@@ -114,7 +116,12 @@ export function runApi(agents: Agents): Hono<Env> {
     });
   });
 
-  api.get("/runs/:id", (c) => withRun(c, async (runs, run) => json(c, await runs.read(run, { detail: true }))));
+  api.get("/runs/:id", (c) =>
+    withRun(c, async (runs, run, { runner }) => {
+      const { history } = checked(detailQuery, { history: c.req.query("history") || undefined });
+      return json(c, await withConversation(runner.store, await runs.read(run, { detail: true }), history));
+    }),
+  );
 
   api.get("/runs/:id/events", (c) =>
     withRun(c, async (runs, run) => {

@@ -188,6 +188,12 @@ const detail = {
   result: optional(about("Absent while the run is running.", named("Result", result))),
   events: optional(about("Only when an operator reads the run.", listOf(event))),
   subRuns: optional(about("With `events`: sub-agents' runs, by call id.", recordOf(text))),
+  reported: optional(
+    about(
+      "With `events`, for a gateway run: the `call.ended` that its client later reported for each call that it was sent.",
+      listOf(event as Schema<Extract<LogEvent, { type: "call.ended" }>>),
+    ),
+  ),
 };
 export const run = named("Run", fields({ ...summary, ...detail }));
 
