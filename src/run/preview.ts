@@ -8,7 +8,7 @@ import { toolOf, withClientTool } from "../check/policy.ts";
 import type { Ports } from "../check/ports.ts";
 import { applyToCall, type CallState } from "../log/call-state.ts";
 import { isOpen } from "../log/history.ts";
-import type { Pending } from "../log/result.ts";
+import type { EditVerdict } from "../log/question-state.ts";
 import { type Approving, isEdit } from "../log/signatures.ts";
 import { Thread } from "../log/thread.ts";
 import { redactLog } from "../redact/events.ts";
@@ -20,21 +20,6 @@ import { runIn } from "./ending.ts";
 import { keyOf, read } from "./ports.ts";
 import { boundPolicy, subAgentOf, subRunId } from "./sub-agent.ts";
 import { hasLapsed } from "./waiting.ts";
-
-/** The checker's verdict on an edited call, as things stand. The call is checked again just before it runs. */
-export type EditVerdict = {
-  outcome: "allowed" | "held" | "denied" | "invalid";
-  /** Why it is denied or invalid, or what the rules that hold it say. */
-  message?: string;
-  /** The rule that denies it, or those that would still hold it. */
-  rules?: string[];
-  /** For a denial: an earlier call that the rules read has yet to end, and may change it. */
-  mayChange?: true;
-  /** The messages of the broken rules that only warn. */
-  warnings?: string[];
-  /** The rules that are left until the call's turn: a `judge`, or one whose read must follow an earlier effect. */
-  unchecked?: string[];
-} & Partial<Pick<Pending, "kind" | "needs" | "question">>;
 
 /** A run's thread, with the agent whose rules decide its calls. */
 type Subject = { agent: CompiledAgent; store: Store; thread: Thread };

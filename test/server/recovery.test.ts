@@ -86,11 +86,13 @@ test("so does one inside a sub-agent", async () => {
 
 test("a run that cannot go on is reported, and left as it was", async () => {
   const store = memory();
-  const { id } = await bank([paying(60)], { ...LAPSING, store }).agent.run("Pay.");
+  const first = bank([paying(60)], { store }).agent;
+  const { id } = await first.run("Pay.");
+  await runnerOf(first).decide(id, { decisions: { call_2: { approve: true } } });
   const { errors, get } = await serveBank([], { store, tools: {}, rules: [] });
   await expect.poll(() => errors.length, { timeout: 30_000 }).toBe(1);
   expect(`${errors.pop()}`).toContain(`${id} cannot go on. The tool pay is gone`);
-  expect((await get(`/api/runs/${id}`)).body.status).toBe("paused");
+  expect((await get(`/api/runs/${id}`)).body.status).toBe("running");
 });
 
 test("a run or a decision that is stored is accepted, though Temporal is away", async () => {

@@ -215,7 +215,7 @@ test("the OpenAPI document has exactly the routes that there are", async () => {
   );
   const { routes } = runApi(new Agents(new Lifecycle({}), [{ runner: runnerOf(served.agent), options: {} }]));
   const real = routes.filter(({ method }) => method !== "ALL");
-  const named = real.map(({ method, path }) => `${method.toLowerCase()} /api${path.replace(":id", "{id}")}`);
+  const named = real.map(({ method, path }) => `${method.toLowerCase()} /api${path.replace(/:(\w+)/g, "{$1}")}`);
   expect(documented.sort()).toEqual(named.sort());
   for (const [, name] of JSON.stringify(OPENAPI).matchAll(/#\/components\/schemas\/(\w+)/g)) {
     expect(OPENAPI.components.schemas).toHaveProperty(`${name}`);

@@ -147,7 +147,10 @@ type Described = Record<string, { responses: Record<number, { content?: Record<s
 const validators = new Map<object, Validator>();
 
 function expectDocumented(method: string, path: string, { status, headers }: Response, body: unknown): void {
-  const route = path.replace(/\?.*/, "").replace(/(?<=^\/api\/(runs|chat)\/)[^/]+/, "{id}");
+  const route = path
+    .replace(/\?.*/, "")
+    .replace(/(?<=^\/api\/(runs|chat)\/)[^/]+/, "{id}")
+    .replace(/(?<=questions\/).+/, "{question}");
   const operation = (OPENAPI.paths as unknown as Record<string, Described>)[route]?.[method.toLowerCase()];
   const schema = operation?.responses[status]?.content?.[headers.get("content-type") ?? ""]?.schema;
   if (!schema) throw new Error(`${method} ${route} gave an undocumented ${status}: ${JSON.stringify(body)}`);

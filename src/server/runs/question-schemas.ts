@@ -1,8 +1,7 @@
 // The schemas of the routes in questions.ts.
 import type { JsonSchema } from "../../base/json.ts";
 import { QUESTION_OUTCOMES, type QuestionOutcome } from "../../log/question-outcome.ts";
-import type { EditVerdict } from "../../run/preview.ts";
-import type { Obstacle, QuestionState } from "../../run/question-state.ts";
+import type { EditVerdict, Obstacle, QuestionState } from "../../log/question-state.ts";
 import { about, fields, fieldsOf, listOf, oneOf, optional, recordOf } from "./schema-builder.ts";
 import { flag, json, named, object, text, yes } from "./schema-parts.ts";
 import { decision, needs, waitingCall } from "./schemas.ts";

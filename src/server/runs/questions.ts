@@ -1,7 +1,7 @@
 // What an operator asks before and after a decision: what it would bring, and what it has brought.
 import { Hono } from "hono";
 import { previewEdits, readForRules } from "../../run/preview.ts";
-import { readQuestion } from "../../run/question-state.ts";
+import { readQuestion } from "../../run/read-question.ts";
 import { type Env, requireOperator } from "../access.ts";
 import type { Agents } from "../agents.ts";
 import { readJson } from "../body.ts";

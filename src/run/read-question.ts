@@ -1,9 +1,8 @@
 // How one question stands now: whether it can be decided here, and what has come of its call. It reads only the
 // question's run, and those of the sub-agents on the way to its call.
-import type { JsonSchema } from "../base/json.ts";
 import type { Policy } from "../check/policy.ts";
 import { askedBy, nextQuestion, outcomeOfQuestion, type QuestionOutcome } from "../log/question-outcome.ts";
-import type { Pending } from "../log/result.ts";
+import type { Obstacle, QuestionState } from "../log/question-state.ts";
 import { hasFinished } from "../log/run-state.ts";
 import type { Question } from "../log/steps.ts";
 import type { RunSummary } from "../log/summary.ts";
@@ -17,19 +16,6 @@ import { hasToolChanged, isOwn } from "./decisions.ts";
 import { mismatchOf } from "./identity.ts";
 import { withKept } from "./kept.ts";
 import { subAgentOf, subRunId } from "./sub-agent.ts";
-
-/** Why a call cannot run here. Another agent's takes no decision at all, and one whose tool has changed can be closed. */
-export type Obstacle = { code: "wrong_agent" | "definition_changed"; message: string };
-
-/** Decisions that are kept for the run count, and `pending` follows the rules in force. */
-export type QuestionState = Pick<Question, "isOpen" | "decision"> & {
-  pending: Pending;
-  /** Once it has closed. */
-  outcome?: QuestionOutcome;
-  obstacle?: Obstacle;
-  /** For an unknown outcome: the schema that the tool's result must fit. */
-  output?: JsonSchema;
-};
 
 /** Nothing if the run has asked no question with this id. */
 export async function readQuestion(
