@@ -5,6 +5,8 @@ import { textOf } from "../../log/messages.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import { Thread } from "../../log/thread.ts";
 import { Timeline } from "../../log/timeline.ts";
+import { readThread } from "../../run/imported.ts";
+import { reportedResults } from "../../run/reported.ts";
 import { findRun, withStore } from "../database.ts";
 import { EXIT, isDecided } from "../exit.ts";
 import { dotted, duration, paintStatus, tokens } from "../format.ts";
@@ -16,19 +18,28 @@ import { clean, json, oneLine, out, table, wrap } from "../terminal.ts";
 const MARGIN = 10;
 
 export async function show(id: string, { db, json: asJson }: { db?: string; json?: boolean }): Promise<number> {
-  const { run, log } = await withStore(db, async (store) => {
+  const { run, log, reported } = await withStore(db, async (store) => {
     const run = await findRun(store, id, db);
-    return { run, log: await store.read(run.thread) };
+    const log = await (asJson ? readThread(store, run.thread) : store.read(run.thread));
+    return { run, log, reported: await reportedResults(store, run, log) };
   });
   const events = log.filter((event) => event.run === id);
   if (asJson) {
     const thread = new Thread(log);
     const state = thread.runs.find((each) => each.id === id);
     const calls = state && thread.resultOf(state, { status: "paused", pending: [] }).calls;
-    out.line(json({ ...run, input: state?.input, ...state?.ending, calls, events }, out.isTerminal ? 2 : undefined));
+    const whole = {
+      ...run,
+      input: state?.input,
+      ...state?.ending,
+      calls,
+      events,
+      ...(reported.length > 0 && { reported }),
+    };
+    out.line(json(whole, out.isTerminal ? 2 : undefined));
     return EXIT.done;
   }
-  const lines = [...header(run, events), "", ...describeEvents(events, run.startedAt)];
+  const lines = [...header(run, events), "", ...describeEvents(events, reported, run.startedAt)];
   if (run.pending?.length) {
     lines.push("", ...run.pending.flatMap((each) => describePending(each, out)));
     lines.push("", ...describeResuming({ ...run, pending: run.pending }, db, out));
@@ -43,6 +54,8 @@ function header(run: RunSummary, events: readonly LogEvent[]): string[] {
     agent: dotted(run.agent, start?.source && shortPath(start.source.file)),
     thread: run.thread,
     kind: run.kind,
+    user: run.user,
+    conversation: run.conversation,
     parent: run.parent,
     started: new Date(run.startedAt).toISOString(),
     context: start?.context === undefined ? "" : json(start.context),
@@ -53,7 +66,7 @@ function header(run: RunSummary, events: readonly LogEvent[]): string[] {
   return [`${out.bold(oneLine(run.id))}  ${paintStatus(run.status, out)}`, ...table(rows)];
 }
 
-function describeEvents(events: readonly LogEvent[], startedAt: number): string[] {
+function describeEvents(events: readonly LogEvent[], reported: readonly LogEvent[], startedAt: number): string[] {
   const timeline = new Timeline();
   const entries = events.map((event) => {
     const [firstCall] = timeline.replyCalls;
@@ -68,6 +81,11 @@ function describeEvents(events: readonly LogEvent[], startedAt: number): string[
     if (!label || !call.started) continue;
     const { seq, at } = call.started;
     entries.push({ seq, at, lines: [`→ ${callText(call)}  ${out.yellow(`${label} (${oneLine(call.id)})`)}`] });
+  }
+  for (const [i, result] of reported.entries()) {
+    const heading = i === 0 ? [out.dim(`← the client reported, in ${oneLine(result.run)}`)] : [];
+    const lines = [...heading, ...new Narrator(out, MARGIN).describe(result, timeline)];
+    entries.push({ seq: Number.MAX_SAFE_INTEGER, at: result.at, lines });
   }
   return entries
     .sort((a, b) => a.seq - b.seq)
@@ -89,6 +107,7 @@ function describe(event: LogEvent, timeline: Timeline): string[] {
       return [...paragraph(out.cyan("›"), event.input), ...attached];
     }
     case "history.imported": {
+      if (event.continues) return [out.dim(`… continues ${oneLine(event.continues.run)}`)];
       const calls = timeline.importedCalls;
       return calls > 0 ? [out.dim(`… continues a conversation of ${plural(calls, "call")}`)] : [];
     }
