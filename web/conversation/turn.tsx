@@ -36,7 +36,8 @@ export function TurnView({ turn, isTarget }: { turn: Turn; isTarget: boolean }):
       {turn.runs.length === 0 && <p class="meta">From the history that the client sent</p>}
       {turn.runs.length > 0 && (
         <div class="actions">
-          <button type="button" class="chip" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+          <button type="button" class="opener" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+            <Icon name="next" />
             Timeline
           </button>
           <Totals runs={turn.runs} />
