@@ -19,6 +19,7 @@ const MARKS = {
   skipped: { icon: "stopped", tone: "neutral" },
 } satisfies Record<string, { icon: IconName; tone: Tone }>;
 
+const DAY_MS = 86_400_000;
 const AMOUNT = new Intl.NumberFormat("en", { maximumFractionDigits: 9 });
 
 type RuleProps = {
@@ -38,50 +39,48 @@ export function Rule({ report, as, remark, subAgent }: RuleProps): VNode {
   const tests = Object.entries({ When: when, ...(as !== "skipped" && { Requires: require, Limit: limit }) });
   return (
     <li class="ground-rule" data-tone={tone}>
-      <Icon name={icon} />
-      <div>
-        <p class="ground-name">
-          <a href={href("rules", { rule, subAgent: inheritedFrom ? undefined : subAgent })}>
-            <code>{rule}</code>
-          </a>{" "}
-          {remark && <span class="muted">{remark}</span>}
-        </p>
-        {/* The message of a confirmation is what the model is told if the user declines. */}
-        {message && <Prose text={confirm && as === "held" ? `If declined: ${message}` : message} />}
-        {(description || source) && (
-          <p class="muted">
-            <Inline text={[description, source].filter(Boolean).join(" · ")} length={2000} />
-          </p>
-        )}
-        {judge && as !== "skipped" && <Prose text={[`Judged by: ${judge}`, critique].filter(Boolean).join("\n")} />}
-        {error && <Prose text={`It could not be checked: ${error}`} />}
-        <dl>
-          {tests.map(
-            ([label, test]) =>
-              test && (
-                <>
-                  <dt>{label}</dt>
-                  <dd>
-                    <code>
-                      <Inline text={test} length={2000} />
-                    </code>
-                  </dd>
-                </>
-              ),
-          )}
-          {Object.entries(saw).map(([label, value], i) => (
-            <>
-              {i === 0 && <dt>Saw</dt>}
-              <dd>
-                <code>
-                  <Inline text={label} /> ={" "}
-                </code>
-                <InlineData value={value} />
-              </dd>
-            </>
-          ))}
-        </dl>
+      <div class="ground-name">
+        <Icon name={icon} />
+        <a href={href("rules", { rule, subAgent: inheritedFrom ? undefined : subAgent })}>
+          <code>{rule}</code>
+        </a>{" "}
+        {remark && <span class="muted">{remark}</span>}
       </div>
+      {/* The message of a confirmation is what the model is told if the user declines. */}
+      {message && <Prose text={confirm && as === "held" ? `If declined: ${message}` : message} />}
+      {(description || source) && (
+        <p class="muted">
+          <Inline text={[description, source].filter(Boolean).join(" · ")} length={2000} />
+        </p>
+      )}
+      {judge && as !== "skipped" && <Prose text={[`Judged by: ${judge}`, critique].filter(Boolean).join("\n")} />}
+      {error && <Prose text={`It could not be checked: ${error}`} />}
+      <dl>
+        {tests.map(
+          ([label, test]) =>
+            test && (
+              <>
+                <dt>{label}</dt>
+                <dd>
+                  <code>
+                    <Inline text={test} length={2000} />
+                  </code>
+                </dd>
+              </>
+            ),
+        )}
+        {Object.entries(saw).map(([label, value], i) => (
+          <>
+            {i === 0 && <dt>Saw</dt>}
+            <dd>
+              <code>
+                <Inline text={label} /> ={" "}
+              </code>
+              <InlineData value={value} />
+            </dd>
+          </>
+        ))}
+      </dl>
     </li>
   );
 }
@@ -128,19 +127,19 @@ function Limit({ rule, description, per, windowMs, amount, max, used: then, now 
   const words = [
     `${AMOUNT.format(used)}${max === undefined ? "" : ` of ${AMOUNT.format(max)}`} used`,
     per === undefined ? "" : ` for ${per}`,
-    windowMs === undefined ? "" : ` in the last ${duration(windowMs)}`,
+    windowMs === undefined ? "" : ` in the last ${windowMs === DAY_MS ? "24 h" : duration(windowMs)}`,
     used === then ? "" : ` (${AMOUNT.format(then)} when it was checked)`,
     `. This call adds ${AMOUNT.format(amount)}.`,
   ];
   return (
     <li class="ground-limit" data-tone={isOver ? "bad" : "model"}>
-      <p class="ground-name">
+      <div class="ground-name">
         <a href={href("rules", { rule })}>
           <code>{rule}</code>
         </a>{" "}
         {isOver && <Badge tone="bad" icon="warning" label="No room for this call" />}
         {max === undefined && <span class="muted">only warns</span>}
-      </p>
+      </div>
       {description && (
         <p class="muted">
           <Inline text={description} length={2000} />
