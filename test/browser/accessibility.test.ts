@@ -39,6 +39,7 @@ async function tour(page: Page, check: (name: string) => Promise<void>): Promise
     [`runs?run=${paused.id}`, question(page, "refund")],
     ["inbox", page.getByRole("article").nth(1)],
     ["rules", page.getByText("1 held")],
+    [`conversations?run=${paused.id}`, question(page, "refund")],
     [`chat?thread=${thread}`, page.getByRole("link", { name: "Inspect" }).nth(1)],
   ];
   for (const [path, content] of pages) {
