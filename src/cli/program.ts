@@ -233,6 +233,8 @@ export function createProgram(setExitCode: (code: number) => void): Command {
   )
     .addOption(new Option("--status <status>", "only runs in this state").choices(STATUSES))
     .option("--thread <name>", "only this thread's runs")
+    .option("--conversation <name>", "only the requests of this conversation at the gateway")
+    .option("--user <name>", "only the requests that a client of the gateway made for this user")
     .option("--search <text>", "only runs with this in their id, thread or input")
     .option("--limit <count>", "list at most this many", positiveInteger, 100)
     .addOption(dbOption())
