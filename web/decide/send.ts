@@ -1,40 +1,54 @@
-// Checks what a person typed, and sends their decision to the server.
+// Sends a person's decision to the server, and puts the server's refusals in the card's words.
 import { isObject, type Json } from "../../src/base/json.ts";
-import type { Question } from "../../src/log/steps.ts";
-import { Timeline } from "../../src/log/timeline.ts";
-import type { DecideRequest, Decision, RunDetail, ToolInfo } from "../../src/server/api.ts";
-import { readSchema } from "../../src/tools/json-schema/read.ts";
-import { validatorOf } from "../../src/tools/json-schema/validator.ts";
-import { ApiError, request, runPath } from "../api/client.ts";
+import type { EditVerdict } from "../../src/log/question-state.ts";
+import type { DecideRequest, Decision, Preview } from "../../src/server/api.ts";
+import { ApiError, isUnreachable, request, runPath } from "../api/client.ts";
 import { readTypedJson } from "../ui/typed-json.ts";
 
-/** The server would end a call whose edited arguments do not fit, so they are checked here first. */
-export async function readArguments(text: string, shown: Json, tool: ToolInfo | undefined): Promise<Json> {
+export function readArguments(text: string): Json {
   const args = readTypedJson(text, "The arguments");
-  if (!isObject(args)) throw new Error("The arguments must be a JSON object.");
-  if (!tool) return args;
-  const check = (value: Json, formats: boolean) =>
-    validatorOf(readSchema(tool.input).schema, { formats, anyDefault: true })(value);
-  // The server took what is shown. If that misses a format, the server does not check this tool's formats so.
-  const checked = check(args, "value" in check(shown, true));
-  if ("problem" in checked) throw new Error(`The arguments do not fit the tool. ${checked.problem}`);
+  if (!isObject(args)) throw new Error("The arguments must be a JSON object, in braces.");
   return args;
 }
 
-/**
- * The server matches a decision by its call's id and arguments, and a call can ask twice: for another rule, or after a retry. So
- * the run is read again, and the decision is sent only if the question that was shown is still open.
- */
-export async function sendDecision(run: string, question: Question, decision: Decision): Promise<void> {
-  const { events } = await request<RunDetail>(runPath(run));
-  const now = new Timeline(events).questions.find(({ id }) => id === question.id);
-  if (!now?.isOpen) {
-    const cause = now?.decision ? `${now.decision.by ?? "Someone else"} decided this first` : "This no longer waits";
-    throw new Error(`${cause}, so your decision was not sent.`);
+/** Puts an edit to the rules, and spends nothing. Throws if they refuse it. Nothing if the call no longer waits. */
+export async function tryEdit(run: string, call: string, decision: Decision): Promise<EditVerdict | undefined> {
+  const { edits } = await post<Preview>(run, call, "decisions/preview", { decisions: { [call]: decision } });
+  const verdict = edits[call];
+  if (verdict?.outcome === "invalid") throw new Error(`The arguments do not fit the tool. ${verdict.message}`);
+  if (verdict?.outcome === "denied" && !verdict.mayChange) {
+    throw new Error(`Not approved, since the rule ${verdict.rules?.[0]} would deny it: ${verdict.message}`);
   }
-  const body: DecideRequest = { decisions: { [question.pending.call]: decision } };
-  await request(`${runPath(run)}/decisions`, { body }).catch((error: unknown) => {
-    const isLost = error instanceof ApiError && error.status === 0;
-    throw isLost ? new Error("The connection was lost, so the decision may not have arrived.") : error;
-  });
+  return verdict;
+}
+
+/** False if the question had closed by the time that the decision arrived. */
+export async function sendDecision(run: string, call: string, decision: Decision, strict: boolean): Promise<boolean> {
+  try {
+    await post(run, call, "decisions", { decisions: { [call]: decision }, strict });
+    return true;
+  } catch (error) {
+    if (error instanceof ApiError && error.code === "already_decided") return false;
+    throw isUnreachable(error) ? new Error("The connection was lost, so the decision may not have arrived.") : error;
+  }
+}
+
+async function post<T>(run: string, call: string, route: string, body: DecideRequest): Promise<T> {
+  try {
+    return await request<T>(`${runPath(run)}/${route}`, { body });
+  } catch (error) {
+    if (error instanceof ApiError) error.message = inWords(error, run, call);
+    throw error;
+  }
+}
+
+/** The API names runs and calls by their ids. A card is about one of each. */
+function inWords({ code, message }: ApiError, run: string, call: string): string {
+  if (code === "thread_busy")
+    return "The conversation is in the middle of another turn. Try again once that has ended.";
+  const words = message
+    .replaceAll(`${call} of ${run}`, "this call")
+    .replaceAll(run, "this run")
+    .replace(/\bcall_\d+(\/call_\d+)*/g, (id) => (id === call ? "this call" : "another call"));
+  return words.replace(/(^|\. )this\b/g, "$1This");
 }

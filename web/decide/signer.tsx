@@ -1,14 +1,18 @@
-// Who approves from this page. A server with tokens knows that. On one with none, the person says.
+// Who approves from this page. A server with tokens knows that. On one with none, the person says, once for all cards.
 import type { VNode } from "preact";
-import { useContext, useId, useState } from "preact/hooks";
+import { useContext, useId } from "preact/hooks";
 import type { Signer } from "../../src/log/result.ts";
 import { Viewer } from "../api/agent.ts";
+import { Cell, useCell } from "../cell.ts";
+
+const typedName = new Cell("");
+const typedRoles = new Cell("");
 
 /** `fields` is where the person types a name and roles, if they have to. */
 export function useSigner(): { signer: Signer; fields?: VNode } {
   const me = useContext(Viewer);
-  const [by, setBy] = useState("");
-  const [roles, setRoles] = useState("");
+  const by = useCell(typedName);
+  const roles = useCell(typedRoles);
   const id = useId();
   if (me?.name !== undefined) return { signer: { by: me.name, roles: me.roles } };
   const listed = roles.split(",").map((role) => role.trim());
@@ -17,7 +21,7 @@ export function useSigner(): { signer: Signer; fields?: VNode } {
       <label class="label" for={`${id}-by`}>
         Your name
       </label>
-      <input id={`${id}-by`} value={by} onInput={(event) => setBy(event.currentTarget.value)} />
+      <input id={`${id}-by`} value={by} onInput={(event) => typedName.set(event.currentTarget.value)} />
       <label class="label" for={`${id}-roles`}>
         Your roles, with commas between
       </label>
@@ -25,7 +29,7 @@ export function useSigner(): { signer: Signer; fields?: VNode } {
         id={`${id}-roles`}
         autocapitalize="off"
         value={roles}
-        onInput={(event) => setRoles(event.currentTarget.value)}
+        onInput={(event) => typedRoles.set(event.currentTarget.value)}
       />
     </div>
   );

@@ -1,0 +1,47 @@
+// How a question stands on the server, which knows more than the run's own events: the decisions that are kept for it,
+// the rules and tools in force, and what its sub-agents did.
+import { useContext, useRef, useState } from "preact/hooks";
+import { messageOf } from "../../src/base/errors.ts";
+import type { Question } from "../../src/log/steps.ts";
+import type { QuestionState, RunSummary } from "../../src/server/api.ts";
+import { Agent } from "../api/agent.ts";
+import { request, runPath } from "../api/client.ts";
+import { useRepeat } from "../api/poll.ts";
+
+export type Standing = QuestionState & {
+  /** Until then, all that is known is what the page has of the run. */
+  isRead: boolean;
+  error?: string;
+  reread(): Promise<QuestionState>;
+};
+
+export function useStanding(run: RunSummary, question: Question): Standing {
+  const [{ state, error }, setRead] = useState<{ state?: QuestionState; error?: string }>({});
+  const reads = useRef(0);
+
+  async function reread(signal?: AbortSignal): Promise<QuestionState> {
+    const number = ++reads.current;
+    const path = `${runPath(run.id)}/questions/${encodeURIComponent(question.id)}`;
+    const state = await request<QuestionState>(path, { signal });
+    if (number === reads.current) setRead({ state });
+    return state;
+  }
+
+  useRepeat(
+    async (signal) => {
+      if (state?.outcome && !isUnderWay(state)) return "done";
+      // The end of a call changes no summary, so the page's one poll would not tell of it.
+      return isUnderWay(await reread(signal)) && run.status === "running" ? "again" : "done";
+    },
+    (error) => setRead(({ state }) => ({ state, error: messageOf(error) })),
+    [run.status, run.updatedAt, question.isOpen, question.latest?.signed?.length, useContext(Agent)],
+  );
+
+  const { isOpen, decision, latest: pending = question.pending } = question;
+  const known = state && (isOpen || !state.isOpen) ? state : { isOpen, decision, pending };
+  return { ...known, isRead: state !== undefined, error, reread };
+}
+
+function isUnderWay({ outcome }: QuestionState): boolean {
+  return outcome?.status === "kept" || outcome?.status === "waiting" || outcome?.status === "running";
+}
