@@ -359,6 +359,8 @@ export type EventBody =
       key: string;
       previous?: string;
       input?: Json[];
+      /** The input began with all of the response `base`'s, which `input` leaves out. The others describe the whole. */
+      continues?: { base: string; length: number; hash: string };
       output: JsonObject[];
     };
 
