@@ -38,6 +38,8 @@ export type CallStep = StepBase & {
   /** The latest of each. A call can be retried, and can end again when a person gives its result. */
   started?: Logged<"call.started">;
   ended?: Logged<"call.ended">;
+  /** For a call that was handed over: how its client says that it ended. */
+  reported?: Logged<"call.ended">;
   progress?: Json;
   /** Its own, and those of its sub-agent. */
   questions: Question[];

@@ -33,8 +33,13 @@ export class Timeline {
   /** Each call's open questions, by the id that a decision names. */
   readonly #open = new Map<CallStep, Map<string, Question>>();
 
-  constructor(events: Iterable<LogEvent> = []) {
+  /** `reported` has the results that a client of the gateway sent in a later request. */
+  constructor(events: Iterable<LogEvent> = [], reported: Iterable<Logged<"call.ended">> = []) {
     for (const event of events) this.add(event);
+    for (const result of reported) {
+      const call = this.calls.get(result.call);
+      if (call) call.reported = result;
+    }
   }
 
   /** The run's clock at a time of day. */

@@ -102,7 +102,7 @@ function Body({ step, ...props }: RunProps & { step: Step }): VNode {
 }
 
 function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
-  const { id, args, state, progress, ended, questions, limits } = step;
+  const { id, args, state, progress, reported, ended = reported, questions, limits } = step;
   const subRun = run.subRuns[id] ?? run.timeline.subRuns.get(id)?.id;
   // A question's card already shows the arguments, and a person's denial or error.
   const own = questions.findLast(({ pending }) => pending.call === id);
@@ -117,8 +117,10 @@ function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
       {ended?.breach && !isOnCard && <Explanation breach={ended.breach} />}
       <div class="pair">
         {!own && <LabelledData label="Arguments" value={args} />}
-        <LabelledData label="Result" value={ended?.result} />
-        {!ended?.breach && !isOnCard && <LabelledText label="Error" text={ended?.error} />}
+        <LabelledData label={reported ? "The client's result" : "Result"} value={ended?.result} />
+        {!ended?.breach && !isOnCard && (
+          <LabelledText label={reported ? "The client's error" : "Error"} text={ended?.error} />
+        )}
       </div>
       <Evidence step={step} timeline={run.timeline} />
       <LabelledText label="Limits" text={limits.map((limit) => `${limit.rule}: ${describeUse(limit)}`).join("\n")} />

@@ -102,7 +102,7 @@ export function headlineOf(step: Step): Headline {
 }
 
 function ofCall(call: CallStep): Headline {
-  const { tool, args, state, proposal, ended, questions } = call;
+  const { tool, args, state, proposal, reported, ended = reported, questions } = call;
   const hasNoArgs = isObject(args) && Object.keys(args).length === 0;
   const line = { name: tool, preview: !hasNoArgs && <InlineData value={args} length={120} /> };
   if (ended && ended.outcome !== "ok") {
@@ -114,7 +114,7 @@ function ofCall(call: CallStep): Headline {
   let flag: Flag | undefined;
   if (proposal?.by === "runtime") flag = { label: "Duty", tone: "neutral" };
   if (state === "dropped") flag = { label: "Dropped", tone: "neutral" };
-  if (state === "handedOver") flag = { label: "Sent to the client", tone: "neutral" };
+  if (state === "handedOver") flag = { label: reported ? "Run by the client" : "Sent to the client", tone: "neutral" };
   if (questions.some(({ decision }) => decision && "confirm" in decision)) flag = { label: "Confirmed", tone: "good" };
   if (questions.some(({ decision }) => decision && "approve" in decision)) flag = { label: "Approved", tone: "good" };
   return { ...line, icon: state === "running" ? "running" : "tool", tone: "tool", flag };

@@ -29,7 +29,8 @@ function Loaded({ step, error, ...props }: RunProps & { step?: number; error?: s
   const { timeline } = run;
   const { start, ending } = timeline;
   const total = timeline.elapsedAt(useNow(ending ? undefined : 250));
-  const answer = ending?.status === "done" ? ending.text : timeline.text;
+  const stopped = run.events.find((event) => event.type === "answer.stopped");
+  const answer = ending?.status === "done" ? ending.text : (stopped?.text ?? timeline.text);
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => {
     if (step === undefined) heading.current?.focus();
@@ -74,7 +75,7 @@ function Loaded({ step, error, ...props }: RunProps & { step?: number; error?: s
       <LabelledText label="Reasoning" text={timeline.reasoning} />
       {answer && (
         <section class="answer" aria-label="Answer">
-          <h2>Answer</h2>
+          <h2>{stopped ? "Answer, until it was stopped" : "Answer"}</h2>
           <Prose text={answer} />
         </section>
       )}

@@ -91,6 +91,3 @@ function sum(counts: readonly OwnedCount[]): Counts {
 function keyOf(subAgent: string | undefined, rule: string): string {
   return JSON.stringify([subAgent, rule]);
 }
-
-export const ruleCounter = (service: Service) => (runs: number) =>
-  countRules(service, { runs: `${runs}` }) as Promise<{ runs?: number }>;
