@@ -35,6 +35,8 @@ export type Said = {
   attachments?: string[];
   /** For the assistant's text that is no answer: written beside calls, turned down by a check, or stopped halfway. */
   state?: "remark" | "rejected" | "stopped";
+  /** For a question: the call that it is about. */
+  call?: string;
 };
 
 /** `args` and `result` are JSON text, which ends in an ellipsis where it is cut. */
@@ -226,7 +228,7 @@ class Fold {
       const { call, question } = asked;
       // The caller of a check asks its user itself, if at all.
       if (question !== undefined && question !== this.#asked.get(call)?.question && this.#run?.kind !== "check")
-        this.#push({ ...place, ...message("question", { text: question }) });
+        this.#push({ ...place, ...message("question", { text: question }), call });
       this.#asked.set(call, asked);
     }
   }
@@ -235,6 +237,7 @@ class Fold {
     if (ending.status === "paused") return;
     if (ending.status !== "done") {
       if (ending.status === "rejected") this.#keepDraft("rejected");
+      if (ending.error.code === "answer_cut_off") this.#keepDraft("stopped");
       const error = { ...ending.error, message: abbreviate(ending.error.message, DATA_CHARS) };
       this.#push({ ...place, kind: "failure", status: ending.status, error });
       return;

@@ -81,6 +81,14 @@ test("a thread has its messages, denials, questions, decisions and failures, in 
   expect((await ada.get("/api/conversation?name=t")).status).toBe(403);
 });
 
+test("an answer that the model's limit cut off is shown as far as it got", async () => {
+  const served = await serveBank([{ text: "Once upon", stop: "length" }]);
+  const { id } = await served.run("A story.");
+  expect(lines(await read(served, { run: id }))).toEqual([
+    ["user: A story.", "stopped: Once upon", expect.stringMatching(/^limit: /)],
+  ]);
+});
+
 test("pages back and forth through a long thread", async () => {
   const served = await serveBank(() => "Yes.");
   const ids: string[] = [];
