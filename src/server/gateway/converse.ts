@@ -29,6 +29,7 @@ import { linkRequest } from "./linked-history.ts";
 import { type Answer, answerIn, replyTo, takeUp } from "./pauses.ts";
 import { findEarlierRun } from "./retries.ts";
 import { forSideRequest, isSideRequestTo } from "./side-requests.ts";
+import type { Made } from "./stored-responses.ts";
 
 /** One request. `id` is its run's, unless it takes up a paused one. `agent` has the request's tools and settings. */
 export type Exchange = {
@@ -60,13 +61,9 @@ type Position = {
 };
 
 /** `length` is the number of events in the run's log. */
-type Driven = { result: Result; turn: HiddenTurn; length: number };
+type Driven = { result: Result; turn: HiddenTurn; length: number; earlier: Made["earlier"] };
 
-/** A reply comes with the key of its hidden turn, and the run that made it. */
-export async function converse(
-  gateway: Gateway,
-  exchange: Exchange,
-): Promise<(Reply & { key: string; run: string }) | Failure> {
+export async function converse(gateway: Gateway, exchange: Exchange): Promise<(Reply & Made) | Failure> {
   const { envelope, identity, reply } = exchange;
   const { redactor } = exchange.agent.policy;
   const keys = new ConversationKeys(identity, envelope.request.instructions, exchange.storedReplies, redactor);
@@ -74,7 +71,7 @@ export async function converse(
   const driven = await drive(gateway, exchange, position);
   if ("status" in driven) return driven;
 
-  const { result, turn, length } = driven;
+  const { result, turn, length, earlier } = driven;
   const { id, usage } = result;
   if ("error" in result && result.error.code === "definition_changed") {
     // The client or a reload has changed the tool since its call was held, so the model has to make the call again.
@@ -96,6 +93,7 @@ export async function converse(
   return {
     key,
     run: id,
+    earlier,
     parts: [...reply.pieces, ...calls.map(asWritten)],
     stop: stopped ?? "end",
     usage: reported ? addUsage(usage, reported, -1) : usage,
@@ -153,6 +151,10 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
   const driving = { agent, constraints, signal: stop.signal, listener, request: hash, history: history.events };
   const resuming = { ...driving, keep: () => true };
 
+  const sent = { identity, user, hash, steps: position.steps, failed: failed?.run };
+  const linked = paused
+    ? { earlier: [paused.id] }
+    : await linkRequest(gateway, sent, { events: history.events, placed });
   let first: Result;
   if (paused) {
     // A request that is sent again has had its answer logged already.
@@ -162,13 +164,11 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
     const message = lastMessage(steps);
     // Later requests must find a run that had an effect, and must see which run went on from a failed one.
     const keep = ({ calls }: RunReport): boolean => failed !== undefined || calls.some((call) => call.startedEffect);
-    const sent = { identity, user, hash, steps: position.steps, failed: failed?.run };
-    const linked = await linkRequest(gateway, sent, { events: history.events, placed });
     first = await runner.start(message?.text ?? "", {
       ...{ id: exchange.id, kind: "gateway", owner: identity.name, context: identity.context, retries: failed?.run.id },
       // Several requests may follow one message of the user's, and only the first of them logs its attachments.
       attachments: message === request.messages.at(-1) ? message?.attachments : undefined,
-      ...{ ...driving, ...linked, user, keep, warnings },
+      ...{ ...driving, ...linked.options, user, keep, warnings },
     });
   }
   const result = await waitForApprovals(runner.store, first, exchange, (id) => {
@@ -181,11 +181,11 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
   });
   if (!("id" in result)) return result;
   if (!paused && result === first)
-    return { result, length, turn: { events, basis, questions: failed?.turn.questions } };
+    return { result, length, earlier: linked.earlier, turn: { events, basis, questions: failed?.turn.questions } };
   // Decisions were logged by others, and earlier steps by other requests.
   const turn = await readTurn(runner.store, await findRun(runner.store, result.id));
   // A run that was taken up went on from the history that it began with, which may not be this request's.
-  return { result, length, turn: { ...turn, basis: paused ? answer?.to.basis : basis } };
+  return { result, length, earlier: linked.earlier, turn: { ...turn, basis: paused ? answer?.to.basis : basis } };
 }
 
 /** Waits for each approval in turn. Gives the result once the run has ended or has a question, or why the request gave up. */

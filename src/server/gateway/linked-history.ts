@@ -2,7 +2,7 @@
 import type { LogEvent } from "../../log/events.ts";
 import { conversationOf } from "../../log/summary.ts";
 import type { StartOptions } from "../../run/begin.ts";
-import { continuing } from "../../run/continuation.ts";
+import { continuing, importIn } from "../../run/continuation.ts";
 import type { Store } from "../../stores/store.ts";
 import type { Gateway } from "./gateway.ts";
 import { handedOverIn } from "./hidden-turns.ts";
@@ -11,21 +11,23 @@ import type { Link, Sent } from "./links.ts";
 
 type History = Pick<Restored, "placed"> & { events: readonly LogEvent[] };
 
-/** Gives nothing for a request that begins a conversation. A link that cannot be read must not cost the client its reply. */
-export async function linkRequest(
-  { links, runner, report }: Gateway,
-  sent: Sent,
-  history: History,
-): Promise<Pick<StartOptions, "conversation" | "imported">> {
+/** `options` are for the request's run. `earlier` has the ids of the last two runs that led to it, the latest first. */
+type Linked = { options?: Pick<StartOptions, "conversation" | "imported">; earlier: string[] };
+
+const UNLINKED: Linked = { earlier: [] };
+
+/** A link that cannot be read must not cost the client its reply, so the request then begins a conversation. */
+export async function linkRequest({ links, runner, report }: Gateway, sent: Sent, history: History): Promise<Linked> {
   try {
     const link = await links.find(sent);
-    if (!link) return {};
+    if (!link) return UNLINKED;
     const news = { run: link.run.id, added: addedSince(link, history) };
     const imported = await continuing(history.events, news, basesFor(runner.store, link, sent.steps));
-    return { conversation: conversationOf(link.run), imported };
+    const earlier = [link.run.id, importIn(link.log)?.continues?.run].filter((id) => id !== undefined);
+    return { options: { conversation: conversationOf(link.run), imported }, earlier };
   } catch (error) {
     report(error);
-    return {};
+    return UNLINKED;
   }
 }
 

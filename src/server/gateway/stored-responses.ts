@@ -2,31 +2,35 @@
 // caller who made them, and puts them back into the body. From there on, it is as if the client had sent them.
 import type { Json, JsonObject } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
+import type { EventBody } from "../../log/events.ts";
 import { RequestError } from "../../models/server/codec.ts";
 import { Field } from "../../models/server/field.ts";
 import type { Redactor } from "../../redact/redactor.ts";
 import type { Store } from "../../stores/store.ts";
 import type { Service } from "../service.ts";
 import { ConversationCache } from "./cache.ts";
-import type { StoredReply } from "./keys.ts";
+import { digestOf, type StoredReply } from "./keys.ts";
 import { redactItems } from "./redaction.ts";
 
 /** `input` is what the request added to the `previous` response. `key` finds its hidden turn. */
-type Stored = { caller: string; key: string; previous?: string; input?: Json[]; output: JsonObject[] };
+type Stored = Omit<Extract<EventBody, { type: "response.stored" }>, "type">;
 
 type Found = Stored & { id: string };
+
+/** What `converse` says of a reply: the key of its hidden turn, its run, and the latest runs that its request continued. */
+export type Made = { key: string; run: string; earlier: readonly string[] };
 
 export type Expanded = {
   body: Json;
   /** The responses with no calls that were put into the body, in order. */
   storedReplies: StoredReply[];
   /** Keeps the response to this request. Absent if the client asked for it not to be kept. */
-  save?(id: string, reply: { key: string; run: string }, response: JsonObject): Promise<void>;
+  save?(id: string, reply: Made, response: JsonObject): Promise<void>;
 };
 
 /** How much is cached, as characters of JSON. */
 const CACHED_CHARS = 64_000_000;
-/** A larger input is kept only in memory. A client that sends its whole history would store each file on every turn. */
+/** A larger input is kept only in memory. */
 const STORED_INPUT_CHARS = 1_000_000;
 
 /** A response's id, or an item's, which holds its response's. */
@@ -67,8 +71,8 @@ export class StoredResponses {
     return {
       body: expanded,
       storedReplies,
-      save: (id, { key, run }, { output }) =>
-        this.#save(id, run, { caller, key, previous, input: kept, output: output as JsonObject[] }),
+      save: (id, { key, run, earlier: runs }, { output }) =>
+        this.#save(id, run, { caller, key, previous, input: kept, output: output as JsonObject[] }, runs),
     };
   }
 
@@ -96,10 +100,12 @@ export class StoredResponses {
   }
 
   /** The reply has been made, so a store that fails must not cost the client it. */
-  async #save(id: string, run: string, stored: Stored): Promise<void> {
-    const json = JSON.stringify(stored);
-    const input = json.length > STORED_INPUT_CHARS ? undefined : stored.input;
+  async #save(id: string, run: string, whole: Stored, earlier: Made["earlier"]): Promise<void> {
     try {
+      // Only a store with an index promises to prune a conversation as a whole.
+      const stored = await withoutRepeats(whole, this.#store.index ? earlier : [], this.#finder(whole.caller));
+      const json = JSON.stringify(stored);
+      const input = json.length > STORED_INPUT_CHARS ? undefined : stored.input;
       await this.#cache.set(id, json);
       const lease = await this.#store.acquire(threadOf(id), { belongsTo: run });
       const event = { type: "response.stored", ...stored, input, run: threadOf(id), at: Date.now(), seq: 0 } as const;
@@ -140,15 +146,44 @@ async function chainOf(last: string, find: Find, spend: Spend): Promise<Found[]>
   const chain: Found[] = [];
   for (let id: string | undefined = last; id !== undefined; ) {
     const stored: Found | undefined = id.startsWith("resp_") ? await find(id) : undefined;
-    if (!stored?.input) {
+    const input = stored && (await wholeInput(stored, find));
+    if (!stored || !input) {
       const message = `Previous response with id '${abbreviate(last, 100)}' not found. ${WHY_NOT_FOUND} Send the whole conversation as input.`;
       throw new RequestError(message, { code: "previous_response_not_found", param: "previous_response_id" });
     }
-    spend(itemsOf(stored));
-    chain.push(stored);
+    spend([input, stored.output]);
+    chain.push({ ...stored, input });
     id = stored.previous;
   }
   return chain.reverse();
+}
+
+/** Many clients send their whole history each time. What the response of one of these runs has of it is left out. */
+async function withoutRepeats(stored: Stored, runs: readonly string[], find: Find): Promise<Stored> {
+  const { input = [], previous } = stored;
+  for (const run of previous === undefined ? runs : []) {
+    // A response has the id of its run.
+    const base = await find(run);
+    if (!base?.input) continue;
+    const { length, hash } = base.continues ?? measure(base.input);
+    if (hash !== digestOf(input.slice(0, length))) continue;
+    return { ...stored, input: input.slice(length), continues: { base: base.id, ...measure(input) } };
+  }
+  return stored;
+}
+
+function measure(input: readonly Json[]): { length: number; hash: string } {
+  return { length: input.length, hash: digestOf(input) };
+}
+
+/** Gives nothing if a part is missing. */
+async function wholeInput(last: Stored, find: Find): Promise<Json[] | undefined> {
+  const parts: Json[][] = [];
+  for (let stored: Stored | undefined = last; stored?.input; stored = await find(`resp_${stored.continues.base}`)) {
+    parts.push(stored.input);
+    if (!stored.continues) return parts.reverse().flat();
+  }
+  return undefined;
 }
 
 /** Its `instructions` are not among them, as in the provider's own API. */

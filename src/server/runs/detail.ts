@@ -22,5 +22,5 @@ export async function withConversation(
 ): Promise<Run | RunDetail | CallerRun> {
   if (!("events" in run) || run.kind !== "gateway") return run;
   const events = history === "whole" ? await withWholeHistory(store, run.events) : run.events;
-  return { ...run, events, reported: await reportedResults(store, run, run.events) } as RunDetail;
+  return { ...run, events, reported: await reportedResults(store, run, run.events) };
 }
