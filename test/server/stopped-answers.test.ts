@@ -3,7 +3,7 @@ import { type AgentOptions, agent } from "bylaw";
 import { sqlite } from "bylaw/sqlite";
 import { scripted } from "bylaw/testing";
 import { expect, test } from "vitest";
-import type { Conversation, StreamEvent } from "../../src/server/api.ts";
+import type { Conversation, RunList, StreamEvent } from "../../src/server/api.ts";
 import { serve as strict } from "../testing/support.ts";
 import { Chat } from "./chat.ts";
 import { bank, gate, serveBank, TOKENS } from "./support.ts";
@@ -50,6 +50,18 @@ test("the start of a card number that redaction held back is not kept", async ()
   const { stored, messages } = await stopAfter("Your card is 4242 4242 4242", { redact: ["card"] });
   expect(stored).not.toContain("4242 ");
   expect(messages?.[1]).toEqual(reply(expect.stringMatching(/^Your card is ?$/)));
+});
+
+test("the gateway keeps what a client had got when it left", async () => {
+  const { model, write } = writer();
+  const { send, get, reaches } = await serveBank([], { model, store: sqlite(":memory:") });
+  const leaving = new AbortController();
+  const body = JSON.stringify({ model: "any", stream: true, messages: [{ role: "user", content: "A story." }] });
+  await Promise.all([send("/v1/chat/completions", { method: "POST", body, signal: leaving.signal }), write("Once ")]);
+  leaving.abort();
+  const { id } = await reaches(`${(await get<RunList>("/api/runs")).body.runs[0]?.id}`, "aborted");
+  const { turns } = (await get<Conversation>(`/api/conversation?run=${id}`)).body;
+  expect(turns[0]?.entries[1]).toMatchObject({ text: "Once ", state: "stopped" });
 });
 
 test("a run that another process cancels has its question answered too", async () => {
