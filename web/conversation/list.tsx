@@ -4,8 +4,8 @@ import { groupBy } from "../../src/base/group.ts";
 import { conversationOf } from "../../src/log/summary.ts";
 import type { RunList, RunSummary } from "../../src/server/api.ts";
 import type { Loaded } from "../api/poll.ts";
-import { Icon } from "../ui/icon.tsx";
-import { Loading, Problem, statusOf } from "../ui/parts.tsx";
+import { Row } from "../side.tsx";
+import { Loading, Problem } from "../ui/parts.tsx";
 import { Inline } from "../ui/text.tsx";
 import { Ago } from "../ui/time.tsx";
 
@@ -31,29 +31,17 @@ export function ConversationList({ list: { data, error, isStale }, open, linkTo,
       {data && conversations.size === 0 && children}
       <ul>
         {[...conversations].map(([name, [run]]) => (
-          <li key={name}>{run && <Row run={run} target={linkTo(run)} isCurrent={name === open} />}</li>
+          <li key={name}>
+            {run && (
+              <Row run={run} target={linkTo(run)} isCurrent={name === open}>
+                <Origin run={run} />
+                <Ago at={run.updatedAt} />
+              </Row>
+            )}
+          </li>
         ))}
       </ul>
     </div>
-  );
-}
-
-function Row({ run, target, isCurrent }: { run: RunSummary; target: string; isCurrent: boolean }): VNode {
-  const { label, tone, icon } = statusOf(run);
-  return (
-    <a class="entry" href={target} aria-current={isCurrent} data-row>
-      <span class="entry-icon" data-tone={tone}>
-        <Icon name={icon} />
-      </span>
-      <span class="entry-title ellipsis">
-        <Inline text={run.input || "No message"} />
-      </span>
-      <span class="meta">
-        <span>{label}</span>
-        <Origin run={run} />
-        <Ago at={run.updatedAt} />
-      </span>
-    </a>
   );
 }
 

@@ -1,12 +1,11 @@
 // The list of conversations, beside the one that is open.
 import type { VNode } from "preact";
-import { useRef } from "preact/hooks";
 import { conversationOf } from "../../src/log/summary.ts";
 import type { RunList, RunSummary } from "../../src/server/api.ts";
 import { useLive } from "../api/poll.ts";
 import { href, type Query, replaceRoute, withQuery } from "../route.ts";
+import { Pager, SearchBox, Side } from "../side.tsx";
 import { Icon } from "../ui/icon.tsx";
-import { useShortcut, walkRows } from "../ui/keys.ts";
 import { Empty, useTitle } from "../ui/parts.tsx";
 import { Inline, InlineData } from "../ui/text.tsx";
 import { CHAT_PREFIX, ConversationList, Origin } from "./list.tsx";
@@ -48,26 +47,16 @@ function Index({ query }: { query: Query }): VNode {
   const list = useLive<RunList>(withQuery("runs", { words, latest: words ? "" : "true", before, limit: PAGE }));
   const link = (change: Query): string => href("conversations", { ...query, ...change });
   const linkTo = (found: RunSummary): string => link({ name: conversationOf(found), run: words && found.id });
-  const root = useRef<HTMLElement>(null);
-  const focus = (selector: string): void => root.current?.querySelector<HTMLElement>(selector)?.focus();
-  useShortcut("/", () => focus("input"));
-  useShortcut("Escape", () => focus("[aria-current=true]"));
 
   return (
-    <section class="split-side" aria-label="Conversations" onKeyDown={walkRows} ref={root}>
+    <Side label="Conversations">
       {!name && !run && <h1 class="unseen">Conversations</h1>}
       <div class="filters">
-        <label class="search">
-          <Icon name="search" />
-          <input
-            type="search"
-            aria-label="Search conversations"
-            placeholder="Search conversations"
-            data-row
-            value={search ?? ""}
-            onInput={(event) => replaceRoute(link({ search: event.currentTarget.value, before: undefined }))}
-          />
-        </label>
+        <SearchBox
+          label="Search conversations"
+          value={search}
+          onInput={(typed) => replaceRoute(link({ search: typed, before: undefined }))}
+        />
       </div>
       <ConversationList key={before} list={list} open={name} linkTo={linkTo}>
         {words ? (
@@ -80,23 +69,11 @@ function Index({ query }: { query: Query }): VNode {
           </Empty>
         )}
       </ConversationList>
-      {(before || list.data?.next) && (
-        <nav class="pager" aria-label="Pages">
-          {before && (
-            <a class="button small" href={link({ before: undefined })}>
-              <Icon name="back" />
-              Newest
-            </a>
-          )}
-          {list.data?.next && (
-            <a class="button small older" href={link({ before: list.data.next })}>
-              Older
-              <Icon name="next" />
-            </a>
-          )}
-        </nav>
-      )}
-    </section>
+      <Pager
+        newest={before && link({ before: undefined })}
+        older={list.data?.next && link({ before: list.data.next })}
+      />
+    </Side>
   );
 }
 

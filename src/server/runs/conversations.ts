@@ -6,10 +6,10 @@ import { readRun } from "../../stores/list.ts";
 import { indexOf } from "../../stores/scan.ts";
 import type { Store } from "../../stores/store.ts";
 
-/** A page ends early once it has read this much, counting each event and each character that it keeps. */
+/** A page ends early once it has read or kept this much, as characters of JSON, or has read this many runs. */
+const MOST_READ = 3_000_000;
+const MOST_KEPT = 300_000;
 const MOST_RUNS = 40;
-const MOST_EVENTS = 4000;
-const MOST_CHARS = 300_000;
 /** How many runs are shown after one that a link points at. */
 const RUNS_AFTER = 8;
 
@@ -30,8 +30,8 @@ type Step = { run: RunSummary; events: LogEvent[]; hasPrevious: boolean };
 /** The last `limit` turns that led to `run`, its own included. `parts` leaves out that run's parts from this one on. */
 export async function readTurns(store: Store, run: RunSummary, limit: number, parts = Infinity): Promise<Turns> {
   const taken: Part[] = [];
-  const used = { turns: 0, runs: 0, events: 0, chars: 0 };
-  const isFull = (): boolean => used.turns >= limit || used.chars >= MOST_CHARS;
+  const used = { turns: 0, runs: 0, read: 0, kept: 0 };
+  const isFull = (): boolean => used.turns >= limit || used.kept >= MOST_KEPT;
   const page = (rest: Omit<Turns, "turns">): Turns => ({ turns: turnsOf(taken.toReversed()), ...rest });
   const cut = (): Turns => page({ earlier: idOf(taken.at(-1) as Part) });
   let results: Passage["results"] = [];
@@ -46,11 +46,11 @@ export async function readTurns(store: Store, run: RunSummary, limit: number, pa
       if (isFull()) return cut();
       taken.push(part);
       used.turns += part.index > 0 ? 1 : 0;
-      used.chars += JSON.stringify(part.entries).length;
+      used.kept += JSON.stringify(part.entries).length;
     }
     used.runs++;
-    used.events += step.events.length;
-    const isSpent = isFull() || used.runs >= MOST_RUNS || used.events >= MOST_EVENTS;
+    used.read += JSON.stringify(step.events).length;
+    const isSpent = isFull() || used.runs >= MOST_RUNS || used.read >= MOST_READ;
     if (step.hasPrevious && isSpent && taken.length > 0) return cut();
     isHeadless = step.hasPrevious;
   }
