@@ -25,9 +25,9 @@ export async function endRun(store: Store, journal: Journal, ending: Ending, pol
       journal.record({ type: "call.ended", call: call.id, tool: call.tool, ...(await cutShort(call, inner)) });
     }
   }
-  // The client of any other kind of run keeps the conversation itself.
-  const isStopped = ending.status === "aborted" && thread.run.kind === undefined;
-  if (isStopped && (journal.shown !== "" || thread.transcript.awaitsReply))
+  // The client of any other kind of run keeps the conversation itself, so there the event is only for its text.
+  const isUnanswered = thread.run.kind === undefined && thread.transcript.awaitsReply;
+  if (ending.status === "aborted" && (journal.shown !== "" || isUnanswered))
     journal.record({ type: "answer.stopped", text: journal.shown });
   const stored = ending.status === "done" && "output" in ending ? { ...ending, output: toJson(ending.output) } : ending;
   const unknown = "error" in ending ? unknownIn(thread) : [];
