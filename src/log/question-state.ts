@@ -10,7 +10,7 @@ export type Obstacle = { code: "wrong_agent" | "definition_changed"; message: st
 /** Decisions that are kept for the run count, and `pending` follows the rules in force. */
 export type QuestionState = Pick<Question, "isOpen" | "decision"> & {
   pending: Pending;
-  /** Once it has closed. */
+  /** Once it has closed, unless the call was a sub-agent's and the store no longer has that run. */
   outcome?: QuestionOutcome;
   obstacle?: Obstacle;
   /** For an unknown outcome: the schema that the tool's result must fit. */

@@ -45,11 +45,12 @@ export async function readQuestion(
   return { isOpen, pending: underRulesInForce(pending, agent.policy, run.owner), obstacle, output };
 }
 
-/** A sub-agent's run has the same question, which it asked just before its parent did. */
-async function outcomeOf(store: Store, timeline: Timeline, question: Question): Promise<QuestionOutcome> {
+/** A sub-agent's run has the same question, which it asked just before its parent did. Nothing if that run is gone. */
+async function outcomeOf(store: Store, timeline: Timeline, question: Question): Promise<QuestionOutcome | undefined> {
   const { call } = question.pending;
-  const sub = isOwn(call) ? undefined : await subRunOf(store, timeline, call);
-  if (!sub) return outcomeOfQuestion(timeline, question);
+  if (isOwn(call)) return outcomeOfQuestion(timeline, question);
+  const sub = await subRunOf(store, timeline, call);
+  if (!sub) return undefined;
   const { at } = askedBy(timeline, question);
   const same = sub.timeline.questions.findLast(
     (each) => each.pending.call === sub.call && askedBy(sub.timeline, each).at <= at,

@@ -1,7 +1,7 @@
 // Faults that the seeded tests must catch. Each replaces a piece of the source as it is loaded, and no file changes.
 import type { Plugin } from "vite";
 
-type Mutation = { file: string; from: string; to: string; test?: "together" | "verdicts" | "people" };
+type Mutation = { file: string; from: string; to: string; test?: "together" | "verdicts" | "people" | "kept" };
 
 export const MUTATIONS: Record<string, Mutation> = {
   "duty-retries-effect": { file: "check/plan.ts", from: '!isSafe || last.errorKind === "partial"', to: "false" },
@@ -163,6 +163,25 @@ export const MUTATIONS: Record<string, Mutation> = {
     from: "isOurs || !isTaken",
     to: "true",
     test: "people",
+  },
+  "kept-decision-comes-after-the-look": {
+    file: "run/kept.ts",
+    from: "journal.releaseOnClose(lease);",
+    to: "await lease.release();",
+    test: "kept",
+  },
+  "paused-run-is-kept-for": { file: "run/kept.ts", from: "if (timeline.ending) return false;", to: "", test: "kept" },
+  "kept-decision-answers-a-later-question": {
+    file: "run/kept.ts",
+    from: "({ id, isOpen }) => id === asked && isOpen",
+    to: "({ pending, isOpen }) => pending.call === call && pending.kind === 'approval' && isOpen",
+    test: "kept",
+  },
+  "rival-decisions-are-both-kept": {
+    file: "run/kept.ts",
+    from: "    addKept(timeline, stored);",
+    to: "",
+    test: "kept",
   },
   "resent-yes-confirms-the-next-call": {
     file: "server/gateway/converse.ts",

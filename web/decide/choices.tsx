@@ -1,5 +1,5 @@
 // The buttons with which a person answers an open question. Only those that can work are offered.
-import type { ComponentChildren, VNode } from "preact";
+import type { ComponentChildren, RefObject, VNode } from "preact";
 import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { whyNotCounted } from "../../src/log/signatures.ts";
 import { isUnfinished } from "../../src/log/summary.ts";
@@ -21,6 +21,7 @@ export type Actions = Pick<Action, "attempt"> & {
 };
 
 export type ChoicesProps = Pick<Action, "isBusy" | "error"> & {
+  card: RefObject<HTMLElement | null>;
   run: RunSummary;
   state: Standing;
   draft: Draft;
@@ -35,7 +36,7 @@ export function Choices(props: ChoicesProps): VNode {
   const { pending, obstacle } = state;
   const { owner } = run;
   const root = useRef<HTMLDivElement>(null);
-  const { looksSteady, isSteady } = useSteady(root);
+  const { looksSteady, isSteady } = useSteady(props.card);
   const me = useContext(Viewer)?.name;
   const { signer, fields } = useSigner();
   // Only a name that was typed here is sent, since a server with tokens knows who is signed in.

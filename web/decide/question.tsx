@@ -111,7 +111,7 @@ export function QuestionCard({ run, question, onDecided }: Props): VNode {
           <span class="muted">The call can run only once all of it is shown.</span>
         </div>
       )}
-      {takesDecisions && <Choices {...{ run, state, draft, revise, actions, isBusy, isClipped, error }} />}
+      {takesDecisions && <Choices {...{ card, run, state, draft, revise, actions, isBusy, isClipped, error }} />}
       <Problem message={draft.tooLate ? whyTooLate(draft.tooLate, state) : state.error} />
       {!takesDecisions && unsent && (
         <label class="field">
