@@ -34,6 +34,7 @@ const IRRELEVANT = new Set([
   "warning",
   "review",
   "draft",
+  "answer.stopped",
   "fact.read",
   "limit.checked",
   "notification.queued",
