@@ -47,6 +47,10 @@ export type CallStep = StepBase & {
   limits: Logged<"limit.checked">[];
   /** The rule that denied it. If an approval was refused or lapsed, every rule that held it. */
   deniedBy: string[];
+  /** The duties that it was made for, by the runtime or the model. */
+  owedUnder: string[];
+  /** It was started again after a crash. The try that was cut off is an earlier step. */
+  isRepeat?: true;
   /** Every stored event that names it or a call of its sub-agent, from which its evidence is read. */
   events: LogEvent[];
 };

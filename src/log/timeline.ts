@@ -1,6 +1,7 @@
 // Folds one run's events, live or stored, into the steps that the CLI, the inspector and the spans show.
 import { equal } from "../base/json.ts";
 import type { LogEvent, RunEnded, RunEvent } from "./events.ts";
+import { OwedCalls } from "./owed-calls.ts";
 import { addUsage, type Ending, NO_USAGE, type Pending, type Usage } from "./result.ts";
 import { afterDecision } from "./signatures.ts";
 import { type CallStep, type DraftStep, type Logged, type Question, rulesOf, type Step } from "./steps.ts";
@@ -30,6 +31,9 @@ export class Timeline {
   /** The run's clock when the current reply could first have been requested. */
   requestedAt = 0;
   #lastAt?: number;
+  /** Whether the latest resume came after a crash, and not after a pause. */
+  #hasCrashed = false;
+  readonly #owed = new OwedCalls();
   /** Each call's open questions, by the id that a decision names. */
   readonly #open = new Map<CallStep, Map<string, Question>>();
 
@@ -62,6 +66,17 @@ export class Timeline {
     return last?.kind === "draft" && !last.verdict;
   }
 
+  /** The step that shows the event with this `seq`. For an event that no step shows, it is the next one. */
+  stepAt(seq: number): Step | undefined {
+    const isIt = (event: { seq: number }): boolean => event.seq === seq;
+    const hasIt = (step: Step): boolean =>
+      step.kind === "call" ? step.events.some(isIt) : step.kind === "draft" && step.reviews.some(isIt);
+    const { steps } = this;
+    return (
+      steps.find(isIt) ?? steps.find(hasIt) ?? this.#owed.firstCalls.get(seq) ?? steps.find((step) => step.seq > seq)
+    );
+  }
+
   subRun(call: string): Timeline {
     const timeline = this.subRuns.get(call) ?? new Timeline();
     this.subRuns.set(call, timeline);
@@ -92,6 +107,7 @@ export class Timeline {
         break;
       case "run.resumed":
         this.steps.push({ ...this.#base(event), kind: "wait", ms, isPause: this.ending !== undefined });
+        this.#hasCrashed = this.ending === undefined;
         this.ending = undefined;
         for (const call of this.running) this.#setState(call, "interrupted");
         break;
@@ -112,12 +128,16 @@ export class Timeline {
       case "call.proposed": {
         const call = Object.assign(this.#addCall(event), { args: event.args, proposal: event });
         if (event.by === "model") this.replyCalls.push(call);
+        if (event.rule !== undefined) call.owedUnder.push(event.rule);
         break;
       }
       case "call.started":
       case "call.paused":
       case "call.ended":
         this.#updateCall(this.calls.get(event.call) ?? this.#addCall(event), event);
+        break;
+      case "duty.owed":
+        this.#owe(event);
         break;
       case "call.decided":
         this.#decide(event);
@@ -184,6 +204,7 @@ export class Timeline {
       questions: [],
       limits: [],
       deniedBy: [],
+      owedUnder: [],
       events: [],
     };
     this.calls.set(id, call);
@@ -194,7 +215,11 @@ export class Timeline {
   #updateCall(call: CallStep, event: Logged<"call.started" | "call.paused" | "call.ended">): void {
     if (!call.started) call.time = this.#base(event).time;
     if (event.type === "call.started") {
+      // A sub-agent goes on where it was. It is not checked again, so its start names no version.
+      const goesOn = event.policy === undefined && call.started?.policy !== undefined;
+      if (call.state === "interrupted" && this.#hasCrashed && !goesOn) this.#repeat(call, event);
       Object.assign(call, { args: event.args, started: event, ended: undefined, progress: undefined });
+      this.#owed.meet(call);
       this.#setState(call, "running");
       return;
     }
@@ -214,6 +239,21 @@ export class Timeline {
     const heldBy = call.questions.findLast(({ pending }) => pending.call === call.id)?.pending.rules;
     const { rule, rules = heldBy?.includes(rule) ? heldBy : [rule] } = event.breach;
     call.deniedBy = [...rules];
+  }
+
+  /** Leaves the try that was cut off in the call's place, and moves the call to the end. */
+  #repeat(call: CallStep, started: Logged<"call.started">): void {
+    this.steps[this.steps.lastIndexOf(call)] = { ...call, questions: [], events: [] };
+    this.steps.push(Object.assign(call, this.#base(started), { isRepeat: true }));
+  }
+
+  #owe(duty: Logged<"duty.owed">): void {
+    const trigger = duty.trigger === undefined ? undefined : this.calls.get(duty.trigger);
+    const since = this.steps.slice(trigger ? this.steps.lastIndexOf(trigger) + 1 : 0);
+    this.#owed.add(
+      duty,
+      since.filter((step) => step.kind === "call"),
+    );
   }
 
   #setState(call: CallStep, state: CallStep["state"]): void {

@@ -20,7 +20,7 @@ test("an MCP client's call is approved in the inbox, and its run shows no model"
   await page.getByRole("link", { name: /"amount":300} Answered MCP/ }).click();
   await eventually(() => texts(timeline(page).locator(".step-name"))).toEqual(["refund"]);
   await shows(timeline(page), "A refund cannot be more than was paid.");
-  await page.getByRole("link", { name: /^MCP connection session_/ }).click();
+  await page.getByRole("link", { name: "All calls of its MCP connection" }).click();
   await eventually(() => page.locator(".entry").count()).toBe(3);
 });
 

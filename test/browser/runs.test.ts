@@ -55,13 +55,15 @@ test("a review shows the draft, the critique, and what the next draft changed", 
   await shows(step(page, /Review of draft 2/), "Accepted");
 });
 
-test("an effect shows the rules that it passed, and their version", async ({ page }) => {
+test("an effect shows the rules that it passed, and the values that they saw", async ({ page }) => {
   const { agent } = shop([{ calls: [lookUp, refund(40)] }, "Done."]);
   const { id } = await agent.run("Refund 40.");
   await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
   await step(page, /refund/).click();
-  await eventually(() => texts(page.locator(".evidence"))).toEqual([
-    expect.stringMatching(/^Passed: within-total, refund-once Did not apply: large-refund Version [0-9a-f]{16}$/),
+  await eventually(() => texts(page.locator(".ground-list > li"))).toEqual([
+    expect.stringMatching(/^within-total passed.*args.amount.* 40 .*total.* 240/),
+    expect.stringMatching(/^refund-once passed/),
+    expect.stringMatching(/^large-refund did not apply/),
   ]);
 });
 
@@ -69,7 +71,7 @@ test("a request that failed counts as the model's", async ({ page }) => {
   const { agent } = shop([{ error: { status: 529, message: "Overloaded." } }]);
   const { id } = await agent.run("Hello?");
   await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
-  await shows(page.locator(".failure"), "Failed unavailable Overloaded.");
+  await shows(page.locator(".failure"), "The provider was unavailable Overloaded.");
   await shows(page.locator(".totals"), "1 request");
 });
 

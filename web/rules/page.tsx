@@ -1,84 +1,66 @@
 // The agent's rules, and how often each has fired.
 import type { VNode } from "preact";
-import { useContext, useEffect, useRef } from "preact/hooks";
-import { isObject } from "../../src/base/json.ts";
-import { describeNeed } from "../../src/log/signatures.ts";
-import type { RuleCount, RuleInfo, RuleStats } from "../../src/server/api.ts";
+import { useContext, useMemo } from "preact/hooks";
+import { groupBy } from "../../src/base/group.ts";
+import type { RuleStats } from "../../src/server/api.ts";
 import { Agent } from "../api/agent.ts";
-import { useLive } from "../api/poll.ts";
+import { useLive, useRevision } from "../api/poll.ts";
 import { href, type Query, replaceRoute, withQuery } from "../route.ts";
 import { count } from "../ui/format.ts";
-import { Badge, Empty, Loading, type Tone, useTitle } from "../ui/parts.tsx";
+import { Caution, Empty, Loading, Problem, useTitle } from "../ui/parts.tsx";
 import { Inline, Prose } from "../ui/text.tsx";
+import { PeriodPicker, spanOf } from "./period.tsx";
+import { Rule, SERIES, totalOf } from "./rule.tsx";
 import "./rules.css";
-
-const SAMPLES = ["50", "200", "1000"];
-
-const SERIES: readonly { key: Exclude<keyof RuleCount, "id">; tone: Tone; legend: string }[] = [
-  { key: "denied", tone: "bad", legend: "Denied" },
-  { key: "held", tone: "warn", legend: "Held for a person" },
-  { key: "warned", tone: "review", legend: "Warned only" },
-  { key: "owed", tone: "tool", legend: "Calls owed" },
-];
-
-const totalOf = (counts: RuleCount): number => SERIES.reduce((sum, { key }) => sum + counts[key], 0);
 
 export function Rules({ query }: { query: Query }): VNode {
   useTitle("Rules");
-  const sample = query.runs ?? "200";
-  const { data, error } = useLive<RuleStats>(withQuery("rules", { runs: sample }));
+  // The period moves on only when something has changed, or else an idle page would ask again every minute.
+  const now = useMemo(Date.now, [useRevision(), query.period]);
+  const span = spanOf(query, now);
+  const { data, error, isStale } = useLive<RuleStats>(withQuery("rules", { ...span, since: span.since ?? "0" }));
   const agent = useContext(Agent);
-  const rules = data?.rules.toSorted((a, b) => totalOf(b) - totalOf(a)) ?? [];
+  const rules = data?.details ?? [];
   const most = Math.max(1, ...rules.map(totalOf));
+  const named = rules.filter(({ id }) => id === query.rule);
+  const target = named.find(({ subAgent }) => subAgent === query.subAgent) ?? named[0];
 
   return (
-    <div class="page wide">
+    <div class="page wide" aria-busy={isStale}>
       <header class="page-head">
         <div>
           <h1>Rules</h1>
-          <p class="muted">How often each rule fired{data && `, in ${count(data.runs, "run")}`}.</p>
+          <p class="muted">How often each rule fired. A count opens the runs behind it.</p>
         </div>
-        <select
-          aria-label="Runs to count"
-          value={sample}
-          onChange={(event) => replaceRoute(href("rules", { runs: event.currentTarget.value }))}
-        >
-          {SAMPLES.map((size) => (
-            <option key={size} value={size}>
-              Latest {count(Number(size), "run")}
-            </option>
-          ))}
-        </select>
+        <PeriodPicker
+          query={query}
+          onChange={(change) => replaceRoute(href("rules", { ...query, rule: undefined, ...change }))}
+        />
       </header>
-      {!data && <Loading error={error} />}
-      {data?.rules.length === 0 && (
+      {data ? <Problem message={error} /> : <Loading error={error} />}
+      {data?.scanned && (
+        <Caution text={`This store has no index, so only its latest ${count(data.scanned, "run")} are counted.`} />
+      )}
+      {data && rules.length === 0 && (
         <Empty icon="rules" title="This agent has no rules">
           Add some under <code>rules</code> in its definition.
         </Empty>
       )}
-      {rules.length > 0 && (
-        <section class="panel" aria-label="Firings by rule">
-          <header class="legend">
-            {SERIES.map(({ key, tone, legend }) => (
-              <span key={key}>
-                <span class="swatch" data-tone={tone} />
-                {legend}
-              </span>
-            ))}
+      {[...groupBy(rules, ({ subAgent }) => subAgent)].map(([subAgent, own], i) => (
+        <section key={subAgent} class="panel" aria-label={subAgent ? `Rules of ${subAgent}` : "Firings by rule"}>
+          <header class="rules-head">
+            <h2>{subAgent ? <Inline text={`Sub-agent ${subAgent}`} /> : "This agent"}</h2>
+            {i === 0 && <Legend />}
           </header>
           <ul>
-            {rules.map((counts) => (
-              <Rule
-                key={counts.id}
-                counts={counts}
-                most={most}
-                info={agent?.rules.find(({ id }) => id === counts.id)}
-                isTarget={counts.id === query.rule}
-              />
-            ))}
+            {own
+              .toSorted((a, b) => Number(a.removed ?? false) - Number(b.removed ?? false) || totalOf(b) - totalOf(a))
+              .map((rule) => (
+                <Rule key={rule.id} rule={rule} span={span} most={most} isTarget={rule === target} />
+              ))}
           </ul>
         </section>
-      )}
+      ))}
       {agent && agent.principles.length > 0 && (
         <section class="panel">
           <header>
@@ -97,46 +79,15 @@ export function Rules({ query }: { query: Query }): VNode {
   );
 }
 
-type RuleProps = { counts: RuleCount; most: number; info: RuleInfo | undefined; isTarget: boolean };
-
-function Rule({ counts, most, info, isTarget }: RuleProps): VNode {
-  const row = useRef<HTMLLIElement>(null);
-  useEffect(() => {
-    if (isTarget) row.current?.focus();
-  }, [isTarget]);
-  const fired = SERIES.filter(({ key }) => counts[key] > 0);
-  const { id: _id, on: _on, call: _call, approve, ...others } = info?.written ?? {};
-  const clauses = isObject(approve) ? { ...others, approve: describeNeed({ count: 1, ...approve }) } : others;
-
+function Legend(): VNode {
   return (
-    <li class="rule" aria-current={isTarget} tabIndex={-1} ref={row}>
-      <div>
-        <div class="actions">
-          <h2>
-            <code>{counts.id}</code>
-          </h2>
-          {info && <Badge label={info.kind} tone="neutral" />}
-          <code class="muted">{info?.tools.join(", ")}</code>
-        </div>
-        <dl>
-          {Object.entries(clauses).map(([key, value]) => (
-            <>
-              <dt>{key}</dt>
-              <dd>
-                <Inline text={typeof value === "string" ? value : JSON.stringify(value)} length={2000} />
-              </dd>
-            </>
-          ))}
-        </dl>
-      </div>
-      <div class="firings">
-        <div class="stack">
-          {fired.map(({ key, tone }) => (
-            <span key={key} data-tone={tone} style={{ width: `${(100 * counts[key]) / most}%` }} />
-          ))}
-        </div>
-        <p class="muted">{fired.map(({ key }) => `${count(counts[key])} ${key}`).join(", ") || "Has not fired"}</p>
-      </div>
-    </li>
+    <div class="legend">
+      {SERIES.map(({ action, tone, legend }) => (
+        <span key={action}>
+          <span class="swatch" data-tone={tone} />
+          {legend}
+        </span>
+      ))}
+    </div>
   );
 }

@@ -12,15 +12,15 @@ import {
 } from "../../src/log/steps.ts";
 import type { Usage } from "../../src/server/api.ts";
 import type { RunProps } from "../api/follow.ts";
+import { CallRules } from "../decide/grounds-call.tsx";
 import { QuestionCard } from "../decide/question.tsx";
-import { href } from "../route.ts";
+import { runHref } from "../runs/filter.ts";
 import { Diff } from "../ui/diff.tsx";
 import { count, dollars, moment } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { Badge, Caution, Field } from "../ui/parts.tsx";
 import { Data, Inline, Prose } from "../ui/text.tsx";
 import { Explanation } from "./breach.tsx";
-import { Evidence } from "./evidence.tsx";
 
 export function Details({ step, ...props }: RunProps & { step: Step }): VNode {
   return (
@@ -28,7 +28,7 @@ export function Details({ step, ...props }: RunProps & { step: Step }): VNode {
       <Body step={step} {...props} />
       <p class="meta">
         {metaOf(step).map((fact) => fact && <span>{fact}</span>)}
-        <a href={href("runs", { run: props.run.id, step: String(step.seq) })} title="A link to this step">
+        <a href={runHref(props.run.id, step.seq)} title="A link to this step">
           {moment(step.at)}
         </a>
       </p>
@@ -43,8 +43,8 @@ function metaOf(step: Step): (string | undefined)[] {
   if (step.kind === "draft") return [step.reviews.findLast(({ model }) => model)?.model, ...spent];
   if (step.kind === "read") return [`read by ${step.read.rule}`, "not shown to the model"];
   if (step.kind !== "call") return spent;
-  const { id, proposal, ended } = step;
-  return [id, proposal?.rule && `owed under ${proposal.rule}`, ended?.repeats && `repeats ${ended.repeats}`, ...spent];
+  const repeats = step.ended?.repeats && "not run again: this is the result of the runtime's own call";
+  return [step.owedUnder.length > 0 ? `owed under ${step.owedUnder.join(", ")}` : undefined, repeats, ...spent];
 }
 
 function usageMeta({ input, output, cached, cost }: Usage): (string | undefined)[] {
@@ -102,7 +102,7 @@ function Body({ step, ...props }: RunProps & { step: Step }): VNode {
 }
 
 function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
-  const { id, args, state, progress, reported, ended = reported, questions, limits } = step;
+  const { id, args, state, progress, started, reported, ended = reported, questions, limits } = step;
   const subRun = run.subRuns[id] ?? run.timeline.subRuns.get(id)?.id;
   // A question's card already shows the arguments, and a person's denial or error.
   const own = questions.findLast(({ pending }) => pending.call === id);
@@ -114,6 +114,7 @@ function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
         <QuestionCard key={question.id} run={run} question={question} onDecided={reload} />
       ))}
       {warning && <Caution text={warning} />}
+      {state === "interrupted" && <Caution text="The run stopped before this call gave a result." />}
       {ended?.breach && !isOnCard && <Explanation breach={ended.breach} />}
       <div class="pair">
         {!own && <LabelledData label="Arguments" value={args} />}
@@ -122,8 +123,11 @@ function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
           <LabelledText label={reported ? "The client's error" : "Error"} text={ended?.error} />
         )}
       </div>
-      <Evidence step={step} timeline={run.timeline} />
-      <LabelledText label="Limits" text={limits.map((limit) => `${limit.rule}: ${describeUse(limit)}`).join("\n")} />
+      {/* Denied calls are open from the start, so they show only what takes no further request. */}
+      {started && state !== "interrupted" && <CallRules run={run.id} call={id} version={started.seq} />}
+      {!started && !own?.isOpen && (
+        <LabelledText label="Limits" text={limits.map((limit) => `${limit.rule}: ${describeUse(limit)}`).join("\n")} />
+      )}
       <LabelledText label="As the model reads it" text={ended?.text} />
       <LabelledText
         label="Progress"
@@ -131,7 +135,7 @@ function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
       />
       <Attachments list={ended?.attachments} />
       {subRun && (
-        <a class="button small" href={href("runs", { run: subRun })}>
+        <a class="button small" href={runHref(subRun)}>
           <Icon name="branch" />
           Open the sub-agent's run
         </a>

@@ -1,26 +1,37 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { isUnfinished } from "../../src/log/summary.ts";
-import type { Timeline } from "../../src/log/timeline.ts";
 import { request, runPath } from "../api/client.ts";
 import type { RunProps } from "../api/follow.ts";
 import { refresh } from "../api/poll.ts";
+import { href } from "../route.ts";
+import { runHref } from "../runs/filter.ts";
 import { useAction } from "../ui/action.ts";
-import { Badge, Problem, STATUSES } from "../ui/parts.tsx";
+import { Icon } from "../ui/icon.tsx";
+import { Problem, STATUSES } from "../ui/parts.tsx";
 import { Prose } from "../ui/text.tsx";
+import { causeOf } from "./causes.ts";
 
 /** Why a run gave no answer, if it ended without one. */
-export function Failure({ ending }: Pick<Timeline, "ending">): VNode | null {
+export function Failure({ run: { id, timeline } }: Pick<RunProps, "run">): VNode | null {
+  const { ending, steps } = timeline;
   if (!ending || !("error" in ending)) return null;
-  const badge = STATUSES[ending.status];
+  const { tone, icon } = STATUSES[ending.status];
+  const { code, message } = ending.error;
+  const last = steps.at(-1);
   return (
-    <div class="failure" data-tone={badge.tone}>
-      <div class="actions">
-        <Badge {...badge} />
-        <code>{ending.error.code}</code>
+    <section class="failure" data-tone={tone} aria-label="Cause">
+      <h2>
+        <Icon name={icon} />
+        {causeOf(code)}
+      </h2>
+      <Prose text={message} />
+      <div class="meta">
+        {last && <a href={runHref(id, last.seq)}>Go to the last step</a>}
+        <a href={href("runs", { error: code, run: id })}>Runs with this error</a>
+        <code>{code}</code>
       </div>
-      <Prose text={ending.error.message} />
-    </div>
+    </section>
   );
 }
 

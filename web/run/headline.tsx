@@ -44,7 +44,11 @@ export function isWaitingForModel({ ending, replyCalls, calls, hasModel }: Timel
 export function isNotable(step: Step): boolean {
   switch (step.kind) {
     case "call":
-      return step.questions.length > 0 || (step.ended !== undefined && step.ended.outcome !== "ok");
+      return (
+        step.questions.length > 0 ||
+        step.state === "interrupted" ||
+        (step.ended !== undefined && step.ended.outcome !== "ok")
+      );
     case "draft":
       return step.verdict === "rejected";
     case "judge":
@@ -102,7 +106,7 @@ export function headlineOf(step: Step): Headline {
 }
 
 function ofCall(call: CallStep): Headline {
-  const { tool, args, state, proposal, reported, ended = reported, questions } = call;
+  const { tool, args, state, reported, ended = reported, questions } = call;
   const hasNoArgs = isObject(args) && Object.keys(args).length === 0;
   const line = { name: tool, preview: !hasNoArgs && <InlineData value={args} length={120} /> };
   if (ended && ended.outcome !== "ok") {
@@ -112,7 +116,10 @@ function ofCall(call: CallStep): Headline {
   }
   if (isWaiting(call)) return { ...line, icon: "paused", tone: "warn", flag: { label: "Waiting", tone: "warn" } };
   let flag: Flag | undefined;
-  if (proposal?.by === "runtime") flag = { label: "Duty", tone: "neutral" };
+  if (call.owedUnder.length > 0) flag = { label: "Duty", tone: "neutral" };
+  if (call.isRepeat) flag = { label: "Run again", tone: "neutral" };
+  if (state === "interrupted")
+    return { ...line, icon: "stopped", tone: "warn", flag: { label: "Interrupted", tone: "warn" } };
   if (state === "dropped") flag = { label: "Dropped", tone: "neutral" };
   if (state === "handedOver") flag = { label: reported ? "Run by the client" : "Sent to the client", tone: "neutral" };
   if (questions.some(({ decision }) => decision && "confirm" in decision)) flag = { label: "Confirmed", tone: "good" };

@@ -1,14 +1,17 @@
 // One run: what was asked, what it cost, what happened and how it ended.
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
+import { abbreviate } from "../../src/base/text.ts";
 import type { Step } from "../../src/log/steps.ts";
+import { conversationOf } from "../../src/log/summary.ts";
 import type { Timeline } from "../../src/log/timeline.ts";
 import { isGrave } from "../../src/log/warnings.ts";
 import { type RunProps, useRun } from "../api/follow.ts";
 import { href } from "../route.ts";
+import { runHref } from "../runs/filter.ts";
 import { compact, count, dollars, duration, moment } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
-import { Badge, Caution, Field, Loading, Problem, statusOf, type Tone } from "../ui/parts.tsx";
+import { Badge, Caution, Field, Loading, Problem, statusOf, type Tone, useTitle } from "../ui/parts.tsx";
 import { Data, Inline, Prose } from "../ui/text.tsx";
 import { useNow } from "../ui/time.tsx";
 import { Attachments, LabelledText } from "./details.tsx";
@@ -31,6 +34,7 @@ function Loaded({ step, error, ...props }: RunProps & { step?: number; error?: s
   const total = timeline.elapsedAt(useNow(ending ? undefined : 250));
   const stopped = run.events.find((event) => event.type === "answer.stopped");
   const answer = ending?.status === "done" ? ending.text : (stopped?.text ?? timeline.text);
+  useTitle(abbreviate(run.input, 60) || "Run");
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => {
     if (step === undefined) heading.current?.focus();
@@ -43,23 +47,21 @@ function Loaded({ step, error, ...props }: RunProps & { step?: number; error?: s
           <span role="status" aria-label="Status">
             <Badge {...statusOf(run)} />
           </span>
-          <code class="muted">{run.id}</code>
           <Cancel {...props} />
         </div>
         <h1 tabIndex={-1} ref={heading}>
           <Inline text={run.input || "No input"} length={TITLE_CHARS} />
         </h1>
-        <p class="meta">
+        <div class="meta">
           <span>{moment(run.startedAt)}</span>
           {run.agent && <span>{run.agent}</span>}
           {run.owner && <span>for {run.owner}</span>}
+          {run.user && <Inline text={`user ${run.user}`} length={100} />}
           <Origin run={run} />
-          {timeline.importedCalls > 0 && (
-            <span>Continues a conversation of {count(timeline.importedCalls, "call")}</span>
-          )}
-        </p>
+        </div>
       </header>
       <Problem message={error} />
+      <Failure run={run} />
       <WaitingLink run={run} />
       <Warnings timeline={timeline} />
       {timeline.hasModel && <Totals timeline={timeline} total={total} />}
@@ -79,23 +81,24 @@ function Loaded({ step, error, ...props }: RunProps & { step?: number; error?: s
           <Prose text={answer} />
         </section>
       )}
-      <Failure ending={ending} />
+      <details class="command">
+        <summary>On the command line</summary>
+        <code>bylaw show {run.id}</code>
+      </details>
     </div>
   );
 }
 
-function Origin({ run: { id, thread, parent, kind } }: Pick<RunProps, "run">): VNode {
-  if (parent) return <a href={href("runs", { run: parent })}>Parent run</a>;
-  if (kind === "gateway") return <span>One request to the gateway, whose client keeps the history</span>;
+function Origin({ run }: Pick<RunProps, "run">): VNode {
+  const { id, thread, parent, kind } = run;
+  if (parent) return <a href={runHref(parent)}>Parent run</a>;
   if (kind === "check") return <span>One call, checked for a program that makes it itself</span>;
+  if (kind === "mcp") return <a href={href("runs", { thread, run: id })}>All calls of its MCP connection</a>;
   return (
-    <a href={href("runs", { thread, run: id })}>
-      {thread === id ? (
-        "Its thread"
-      ) : (
-        <Inline text={`${kind === "mcp" ? "MCP connection" : "Thread"} ${thread}`} length={70} />
-      )}
-    </a>
+    <>
+      {kind === "gateway" && <span>One request to the gateway</span>}
+      <a href={href("conversations", { name: conversationOf(run), run: id })}>Its conversation</a>
+    </>
   );
 }
 
@@ -119,7 +122,7 @@ function WaitingLink({ run }: Pick<RunProps, "run">): VNode | null {
   if (!step) return null;
   const open = run.timeline.questions.filter(({ isOpen }) => isOpen).length;
   return (
-    <a class="waits" data-tone="warn" href={href("runs", { run: run.id, step: String(step.seq) })}>
+    <a class="waits" data-tone="warn" href={runHref(run.id, step.seq)}>
       <Icon name="paused" />
       Waiting for {count(open, "decision")}
       <Icon name="next" />

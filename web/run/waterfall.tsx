@@ -21,7 +21,7 @@ const REVIEWING: Headline = { icon: "running", tone: "review", name: "Reviewer" 
 type Props = RunProps & {
   /** The run's clock, which is the width of the waterfall. */
   total: number;
-  /** The `seq` of a step that a link points at. */
+  /** The `seq` of an event that a link points at. */
   target?: number;
 };
 
@@ -31,7 +31,12 @@ export function Waterfall({ total, target, ...props }: Props): VNode {
   const [limit, setLimit] = useState(PAGE);
   const notable = timeline.steps.filter(isNotable);
   const steps = isFiltered ? notable : timeline.steps;
-  const linked = steps.findIndex(({ seq }) => seq === target);
+  const targetStep = target === undefined ? undefined : timeline.stepAt(target);
+  const linked = targetStep ? steps.indexOf(targetStep) : -1;
+  // A link must reach its step, also one that is not notable.
+  useEffect(() => {
+    if (targetStep && !isNotable(targetStep)) setFiltered(false);
+  }, [route.value]);
   const hidden = Math.max(0, Math.min(steps.length - limit, linked < 0 ? Infinity : linked));
 
   return (
@@ -62,7 +67,7 @@ export function Waterfall({ total, target, ...props }: Props): VNode {
       )}
       <ol>
         {steps.slice(hidden).map((step) => (
-          <Row key={step.seq} step={step} total={total} isTarget={step.seq === target} {...props} />
+          <Row key={step.seq} step={step} total={total} isTarget={step === targetStep} {...props} />
         ))}
         {isWaitingForModel(timeline) && (
           <li class="step-line">
@@ -103,6 +108,7 @@ function Row({ step, total, isTarget, ...props }: RunProps & { step: Step; total
         class="step-line"
         data-row
         aria-expanded={isOpen}
+        aria-current={isTarget}
         onClick={() => setChoice(!isOpen)}
         ref={toggle}
       >

@@ -1,23 +1,30 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
-import type { RunList, RunSummary } from "../../src/server/api.ts";
+import type { RunList } from "../../src/server/api.ts";
+import type { FoundRun } from "../../src/stores/store.ts";
 import { useLive } from "../api/poll.ts";
-import { href, type Query, replaceRoute, withQuery } from "../route.ts";
-import { compact, dollars } from "../ui/format.ts";
+import { href, type Query, withQuery } from "../route.ts";
+import { causeOf } from "../run/causes.ts";
+import { compact, count, dollars } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { useShortcut, walkRows } from "../ui/keys.ts";
-import { Empty, Loading, Problem, STATUSES, statusOf } from "../ui/parts.tsx";
+import { Badge, Empty, Loading, Problem, statusOf } from "../ui/parts.tsx";
 import { Inline } from "../ui/text.tsx";
 import { Ago } from "../ui/time.tsx";
+import { runHref } from "./filter.ts";
+import { Filters } from "./filters.tsx";
 
 const PAGE = "50";
 
 const KINDS = { gateway: "Gateway", mcp: "MCP", check: "Check" };
 
 export function RunIndex({ filter, open }: { filter: Query; open: string | undefined }): VNode {
-  const { search, status, thread, before } = filter;
-  const path = withQuery("runs", { search: search?.trim(), status, thread, before, limit: PAGE });
-  const { data, error, isStale } = useLive<RunList>(path);
+  const { search, ...others } = filter;
+  const { before } = filter;
+  const path = withQuery("runs", { words: search?.trim(), ...others, limit: PAGE });
+  const { data, error, isStale } = useLive<RunList<FoundRun>>(path);
+  // Until the new list has come, `next` is a place in another one.
+  const next = isStale ? undefined : data?.next;
   const root = useRef<HTMLElement>(null);
   const link = (change: Query): string => href("runs", { ...filter, before: undefined, run: open, ...change });
   const focus = (selector: string): void => root.current?.querySelector<HTMLElement>(selector)?.focus();
@@ -27,52 +34,25 @@ export function RunIndex({ filter, open }: { filter: Query; open: string | undef
   return (
     <section class="split-side" aria-label="Runs" onKeyDown={walkRows} ref={root}>
       {!open && <h1 class="unseen">Runs</h1>}
-      <div class="filters">
-        <label class="search">
-          <Icon name="search" />
-          <input
-            type="search"
-            aria-label="Search runs"
-            placeholder="Search runs"
-            data-row
-            value={search ?? ""}
-            onInput={(event) => replaceRoute(link({ search: event.currentTarget.value }))}
-          />
-        </label>
-        <select
-          aria-label="Filter by status"
-          value={status ?? ""}
-          onChange={(event) => replaceRoute(link({ status: event.currentTarget.value }))}
-        >
-          <option value="">All</option>
-          {Object.entries(STATUSES).map(([value, { label }]) => (
-            <option key={value} value={value}>
-              {label}
-            </option>
-          ))}
-        </select>
-        {thread && (
-          <a class="chip" href={link({ thread: undefined })} title="Show every thread">
-            <span class="ellipsis">
-              Thread <Inline text={thread} />
-            </span>
-            <Icon name="close" />
-          </a>
-        )}
-      </div>
+      <Filters filter={filter} link={link} />
       <div class="entries" aria-busy={isStale} key={before}>
         {!data && <Loading error={error} />}
         {data && <Problem message={error} />}
-        {data?.runs.length === 0 && <NoRuns isFiltered={Boolean(search || status || thread || before)} />}
+        {data?.runs.length === 0 && <NoRuns isFiltered={Object.keys(filter).length > 0} />}
         <ul>
           {data?.runs.map((run) => (
             <li key={run.id}>
-              <Entry run={run} target={link({ run: run.id, before })} isCurrent={run.id === open} />
+              <Entry run={run} open={open} />
             </li>
           ))}
         </ul>
+        {data?.scanned && !data.next && (
+          <p class="muted unindexed">
+            This store has no index, so only its latest {count(data.scanned, "run")} were read.
+          </p>
+        )}
       </div>
-      {(before || data?.next) && (
+      {(before || next) && (
         <nav class="pager" aria-label="Pages">
           {before && (
             <a class="button small" href={link({})}>
@@ -80,8 +60,8 @@ export function RunIndex({ filter, open }: { filter: Query; open: string | undef
               Newest
             </a>
           )}
-          {data?.next && (
-            <a class="button small older" href={link({ before: data.next })}>
+          {next && (
+            <a class="button small older" href={link({ before: next })}>
               Older
               <Icon name="next" />
             </a>
@@ -95,7 +75,8 @@ export function RunIndex({ filter, open }: { filter: Query; open: string | undef
 function NoRuns({ isFiltered }: { isFiltered: boolean }): VNode {
   return isFiltered ? (
     <Empty icon="search" title="No run matches">
-      Search reads a run's id, its thread and the start of its input. <a href={href("runs")}>Show all runs</a>.
+      Search finds whole words, or their starts, in what the user wrote and in the answer.{" "}
+      <a href={href("runs")}>Show all runs</a>.
     </Empty>
   ) : (
     <Empty icon="runs" title="No runs yet">
@@ -104,24 +85,40 @@ function NoRuns({ isFiltered }: { isFiltered: boolean }): VNode {
   );
 }
 
-export function Entry({ run, target, isCurrent }: { run: RunSummary; target: string; isCurrent: boolean }): VNode {
+function Entry({ run, open }: { run: FoundRun; open: string | undefined }): VNode {
   const { label, tone, icon } = statusOf(run);
-  const { input, output, cost } = run.usage;
+  const { id, hit, error, denials, warnings, usage } = run;
   const origin = run.parent ? "Sub-agent" : run.kind && KINDS[run.kind];
+  const tokens = usage.input + usage.output;
   return (
-    <a class="entry" href={target} aria-current={isCurrent} data-row>
+    <a
+      class="entry"
+      href={runHref(hit?.run ?? id, hit?.seq)}
+      aria-current={open === id || (hit !== undefined && open === hit.run)}
+      data-row
+    >
       <span class="entry-icon" data-tone={tone}>
         <Icon name={icon} />
       </span>
       <span class="entry-title ellipsis">
-        <Inline text={run.input || run.id} />
+        <Inline text={run.input || "No input"} />
       </span>
       <span class="meta">
         <span>{label}</span>
         {origin && <span>{origin}</span>}
-        {!origin && input + output > 0 && <span>{compact(input + output)} tokens</span>}
-        {cost !== undefined && <span>{dollars(cost)}</span>}
+        {run.user && (
+          <span>
+            <Inline text={run.user} length={100} />
+          </span>
+        )}
+        {!origin && tokens > 0 && <span>{compact(tokens)} tokens</span>}
+        {usage.cost !== undefined && <span>{dollars(usage.cost)}</span>}
         <Ago at={run.startedAt} />
+      </span>
+      <span class="marks">
+        {error && <Badge tone={tone} label={causeOf(error.code)} />}
+        {denials && <Badge tone="bad" icon="denied" label={count(denials, "denial")} />}
+        {warnings && <Badge tone="warn" icon="warning" label={count(warnings, "warning")} />}
       </span>
     </a>
   );

@@ -75,7 +75,8 @@ function filterOf(query: ListQuery): RunFilter {
   const { words, tool, error, user } = query;
   return {
     words,
-    tool,
+    // As a hit, it also finds the step.
+    ...(tool && (query.rule ? { tool } : { hit: { name: tool, actions: ["called"] } })),
     error,
     user,
     flagged: query.flagged && true,
