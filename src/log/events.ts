@@ -116,19 +116,21 @@ export type RunStarted = {
  */
 export type HistoryImported = { type: "history.imported"; events: readonly LogEvent[]; continues?: Continuation };
 
-/** Names the run that a gateway request follows, and says how to rebuild the whole history: see `run/imported.ts`. */
+/** Names the run that a gateway request follows, and says how to rebuild the whole history: see `run/continuation.ts`. */
 export type Continuation = {
   run: string;
-  /** The history begins with the whole of this run's. */
+  /** The earlier run that `pieces` refer to. */
   base?: string;
-  /** It goes on with these: each an event of the base's own by its `seq`, one of `events` by its index, or itself. */
-  rest: readonly ({ seq: number } | { index: number } | { event: LogEvent })[];
+  pieces: readonly HistoryPiece[];
   /** The time of the request, which is that of every event that has none of its own. */
   at: number;
-  /** The number of events in the whole history, and their hash. */
-  length: number;
+  /** Of the whole history. */
   hash: string;
 };
+
+/** A stretch of the base's history, an event of the base's own, one of `events`, or an event that is nowhere else. */
+export type HistoryPiece =
+  { from: number; count: number } | { seq: number } | { index: number } | { event: EventBody & Partial<Stamp> };
 
 /** A call is added to the history. The model's calls are provisional until their reply's `model.replied`. */
 export type CallProposed = {
