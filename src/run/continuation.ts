@@ -1,8 +1,8 @@
 // Every request of a gateway conversation imports all of it again. So a run stores only how its history goes on from an
 // earlier run's, and the whole is rebuilt where rules need it. This is part of the stored format.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { BylawError } from "../base/errors.ts";
-import type { Continuation, HistoryImported, LogEvent } from "../log/events.ts";
+import type { HistoryImported, HistoryPiece, LogEvent } from "../log/events.ts";
 import type { Store } from "../stores/store.ts";
 
 /**
@@ -24,59 +24,69 @@ export function importIn(log: readonly LogEvent[]): (LogEvent & HistoryImported)
   return log.find((event) => event.type === "history.imported");
 }
 
+/** An event without what differs from one request to the next. */
+type Bare = Extract<HistoryPiece, { event: unknown }>["event"];
+
+/** An earlier run's log, and a digest of each event of its whole history. */
+export type Base = { log: readonly LogEvent[]; digests: readonly string[] };
+
 /**
- * What to store for a history that follows `run`. `added` is what people should read as new. `bases` gives the logs of
- * earlier runs: the first whose history is the start of this one is referred to, and with none, all is stored.
+ * What to store for a history that follows `run`, where `added` is what people should read as new. Also gives the
+ * history's digests, with which its run can be a base in its turn.
  */
-export async function continuing(
+export function continuing(
   history: readonly LogEvent[],
   { run, added }: { run: string; added: readonly LogEvent[] },
-  bases: AsyncIterable<readonly LogEvent[]>,
-): Promise<HistoryImported> {
-  const whole = storedHistory(history);
-  const at = timeOf(whole);
-  const texts = whole.map((event) => textOf(event, at));
-  const base = await findBase(texts, bases);
-  const events = storedHistory(added);
-  const known = new Map<string, Continuation["rest"][number]>();
-  for (const event of base?.own ?? []) known.set(textOf(stored(event), at), { seq: event.seq });
-  for (const [index, event] of events.entries()) known.set(textOf(event, at), { index });
-  const from = base?.length ?? 0;
-  const rest = whole.slice(from).map((event, i) => known.get(texts[from + i] as string) ?? { event });
-  const continues = { run, base: base?.run, rest, at, length: whole.length, hash: hashOf(texts) };
-  return { type: "history.imported", events, continues };
-}
-
-async function findBase(
-  texts: readonly string[],
-  logs: AsyncIterable<readonly LogEvent[]>,
-): Promise<{ run: string; length: number; own: LogEvent[] } | undefined> {
-  for await (const log of logs) {
-    const imported = importIn(log);
-    if (!imported) continue;
-    const { length, hash } = imported.continues ?? measure(imported.events);
-    if (hash === hashOf(texts.slice(0, length))) return { run: imported.run, length, own: log.slice(imported.seq + 1) };
+  base?: Base,
+): { imported: HistoryImported; digests: string[] } {
+  const at = timeOf(history);
+  const whole = history.map((event) => bare(event, at));
+  const digests = whole.map(digestOf);
+  const earlier = base?.digests ?? [];
+  const known = new Map<string, HistoryPiece>(earlier.map((digest, from) => [digest, { from, count: 1 }]));
+  for (const event of base?.log ?? []) {
+    if (event.type !== "history.imported") known.set(digestOf(bare(event, at)), { seq: event.seq });
   }
-  return undefined;
+  for (const [index, event] of added.entries()) known.set(digestOf(bare(event, at)), { index });
+
+  // A history mostly begins as its base's does.
+  const pieces: HistoryPiece[] = base ? [{ from: 0, count: 0 }] : [];
+  for (const [i, digest] of digests.entries()) {
+    const last = pieces.at(-1);
+    if (last && "from" in last && earlier[last.from + last.count] === digest) last.count++;
+    else pieces.push({ ...(known.get(digest) ?? { event: whole[i] as Bare }) });
+  }
+  const continues = { run, base: base?.log[0]?.run, pieces, at, hash: digestOf(digests) };
+  return { imported: { type: "history.imported", events: storedHistory(added), continues }, digests };
 }
 
 /** The whole history that a run imported, given its log. Throws `store_corrupt` unless it is exactly what was imported. */
 export async function wholeHistory(store: Pick<Store, "read">, log: readonly LogEvent[]): Promise<readonly LogEvent[]> {
-  const { run = "", events = [], continues } = importIn(log) ?? {};
+  const { events = [], continues } = importIn(log) ?? {};
   if (!continues) return events;
-  const history: LogEvent[] = [];
-  let base: readonly LogEvent[] = [];
-  for (const next of await chainTo(store, log)) {
-    const imported = importIn(next) as HistoryImported;
-    const requestedAt = imported.continues?.at ?? timeOf(imported.events);
-    for (const event of piecesOf(imported, base)) {
-      if (event)
-        history.push({ ...event, at: event.at === requestedAt ? continues.at : event.at, seq: history.length });
-    }
-    base = next;
-  }
-  if (measure(history).hash === continues.hash) return history;
-  throw new BylawError("store_corrupt", `The conversation before ${run} is not as it was when that run began.`);
+  let runs = 0;
+  return (await rebuild(store, log)).history.map((event, seq) => {
+    if (event.type === "run.started") runs++;
+    return { ...event, run: event.run ?? String(runs), at: event.at ?? continues.at, seq };
+  });
+}
+
+/** Reads all the runs that this one's history refers to. Throws as `wholeHistory` does. */
+export async function readBase(store: Pick<Store, "read">, log: readonly LogEvent[]): Promise<Base> {
+  return { log, digests: (await rebuild(store, log)).digests };
+}
+
+async function rebuild(
+  store: Pick<Store, "read">,
+  log: readonly LogEvent[],
+): Promise<{ history: Bare[]; digests: string[] }> {
+  const chain = await chainTo(store, log);
+  const history: Bare[] = [];
+  for (const [i, next] of chain.entries()) advance(history, importIn(next) as HistoryImported, chain[i - 1] ?? []);
+  const digests = history.map(digestOf);
+  const expected = importIn(log)?.continues?.hash;
+  if (expected === undefined || expected === digestOf(digests)) return { history, digests };
+  throw new BylawError("store_corrupt", `The conversation before ${log[0]?.run} is not as it was when that run began.`);
 }
 
 /** The logs of a run's bases, oldest first, and then its own. A gateway run's thread has the run's name. */
@@ -95,22 +105,19 @@ async function chainTo(store: Pick<Store, "read">, log: readonly LogEvent[]): Pr
   return [...chain.values()].reverse();
 }
 
-/** What a run's history has beyond its base's. */
-function piecesOf(
-  { events, continues }: HistoryImported,
-  base: readonly LogEvent[],
-): readonly (LogEvent | undefined)[] {
-  if (!continues) return events;
-  return continues.rest.map((piece) => {
-    if ("event" in piece) return piece.event;
+/** Turns a base's history into the next run's. It leaves their common start in place, so a long chain takes linear time. */
+function advance(history: Bare[], { events, continues }: HistoryImported, base: readonly LogEvent[]): void {
+  const { at = timeOf(events), pieces = events.map((_event, index): HistoryPiece => ({ index })) } = continues ?? {};
+  const [first] = pieces;
+  const kept = first && "from" in first && first.from === 0 ? first : undefined;
+  const rest = pieces.slice(kept ? 1 : 0).flatMap((piece): Bare[] => {
+    if ("from" in piece) return history.slice(piece.from, piece.from + piece.count);
+    if ("event" in piece) return [piece.event];
     const event = "index" in piece ? events[piece.index] : base[piece.seq];
-    return event && stored(event);
+    return event ? [bare(event, at)] : [];
   });
-}
-
-function measure(history: readonly LogEvent[]): Pick<Continuation, "length" | "hash"> {
-  const at = timeOf(history);
-  return { length: history.length, hash: hashOf(history.map((event) => textOf(event, at))) };
+  history.splice(kept?.count ?? 0);
+  for (const event of rest) history.push(event);
 }
 
 /** A history begins with a message, which has no time of its own, and so has the request's. */
@@ -118,11 +125,12 @@ function timeOf(history: readonly LogEvent[]): number {
   return history[0]?.at ?? 0;
 }
 
-/** An event without what differs from one request to the next: its place, and its time if that is the request's. */
-function textOf(event: LogEvent, requestedAt: number): string {
-  return JSON.stringify({ ...event, at: event.at === requestedAt ? undefined : event.at, seq: undefined });
+/** Leaves out an event's place, its time if that is the request's, and its run if that is only the number of its turn. */
+function bare(event: LogEvent, requestedAt: number): Bare {
+  const { seq: _seq, at, run, ...body } = stored(event);
+  return { ...body, run: /^\d+$/.test(run) ? undefined : run, at: at === requestedAt ? undefined : at };
 }
 
-function hashOf(texts: readonly string[]): string {
-  return createHash("sha256").update(texts.join("")).digest("hex").slice(0, 32);
+function digestOf(value: unknown): string {
+  return hash("sha256", JSON.stringify(value), "base64url").slice(0, 22);
 }

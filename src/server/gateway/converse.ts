@@ -25,7 +25,6 @@ import type { Gateway } from "./gateway.ts";
 import { belongsToTurn, type HiddenTurn, readTurn } from "./hidden-turns.ts";
 import { eventsAfter, type RecalledStep, recallSteps, restoreHistory, withoutQuestions } from "./history.ts";
 import { ConversationKeys, callId, type StoredReply } from "./keys.ts";
-import { linkRequest } from "./linked-history.ts";
 import { type Answer, answerIn, replyTo, takeUp } from "./pauses.ts";
 import { findEarlierRun } from "./retries.ts";
 import { forSideRequest, isSideRequestTo } from "./side-requests.ts";
@@ -154,7 +153,7 @@ async function drive(gateway: Gateway, exchange: Exchange, position: Position): 
   const sent = { identity, user, hash, steps: position.steps, failed: failed?.run };
   const linked = paused
     ? { earlier: [paused.id] }
-    : await linkRequest(gateway, sent, { events: history.events, placed });
+    : await gateway.histories.link(exchange.id, sent, { events: history.events, placed });
   let first: Result;
   if (paused) {
     // A request that is sent again has had its answer logged already.

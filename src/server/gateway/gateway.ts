@@ -4,7 +4,7 @@ import type { CompiledAgent } from "../../run/compiled.ts";
 import type { Agents } from "../agents.ts";
 import type { Service } from "../service.ts";
 import { HiddenTurns } from "./hidden-turns.ts";
-import { Links } from "./links.ts";
+import { LinkedHistories } from "./linked-history.ts";
 import { requestAgents } from "./request-agent.ts";
 import { RequestReader } from "./request-reader.ts";
 
@@ -13,7 +13,7 @@ export type Gateway = Omit<Service, "latest"> & {
   reader: RequestReader;
   agentFor(request: ClientRequest): CompiledAgent;
   turns: HiddenTurns;
-  links: Links;
+  histories: LinkedHistories;
 };
 
 /** Gives the function that finds a service's gateway. What one remembers of conversations passes to the next version's. */
@@ -24,7 +24,7 @@ export function gatewaysOf(agents: Agents): (service: Service) => Gateway {
     reader: new RequestReader(service, earlier?.reader),
     agentFor: requestAgents(service.runner.agent),
     turns: new HiddenTurns(service, earlier?.turns),
-    links: new Links(service.runner),
+    histories: new LinkedHistories(service, earlier?.histories),
   }));
   return gatewayOf;
 }

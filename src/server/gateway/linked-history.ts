@@ -2,33 +2,72 @@
 import type { LogEvent } from "../../log/events.ts";
 import { conversationOf } from "../../log/summary.ts";
 import type { StartOptions } from "../../run/begin.ts";
-import { continuing, importIn } from "../../run/continuation.ts";
-import type { Store } from "../../stores/store.ts";
-import type { Gateway } from "./gateway.ts";
+import { type Base, continuing, importIn, readBase } from "../../run/continuation.ts";
+import type { Service } from "../service.ts";
+import { ConversationCache } from "./cache.ts";
 import { handedOverIn } from "./hidden-turns.ts";
-import type { RecalledStep, Restored } from "./history.ts";
-import type { Link, Sent } from "./links.ts";
+import type { Restored } from "./history.ts";
+import { type Link, Links, type Sent } from "./links.ts";
 
 type History = Pick<Restored, "placed"> & { events: readonly LogEvent[] };
 
 /** `options` are for the request's run. `earlier` has the ids of the last two runs that led to it, the latest first. */
 type Linked = { options?: Pick<StartOptions, "conversation" | "imported">; earlier: string[] };
 
+type Latest = { run: string; digests: string[] };
+
+/** How much is cached, as characters of JSON. An event takes 25. */
+const CACHED_CHARS = 16_000_000;
+
 const UNLINKED: Linked = { earlier: [] };
 
-/** A link that cannot be read must not cost the client its reply, so the request then begins a conversation. */
-export async function linkRequest({ links, runner, report }: Gateway, sent: Sent, history: History): Promise<Linked> {
-  try {
-    const link = await links.find(sent);
-    if (!link) return UNLINKED;
-    const news = { run: link.run.id, added: addedSince(link, history) };
-    const imported = await continuing(history.events, news, basesFor(runner.store, link, sent.steps));
-    const earlier = [link.run.id, importIn(link.log)?.continues?.run].filter((id) => id !== undefined);
-    return { options: { conversation: conversationOf(link.run), imported }, earlier };
-  } catch (error) {
-    report(error);
-    return UNLINKED;
+export class LinkedHistories {
+  readonly #service: Service;
+  readonly #links: Links;
+  /** This server's latest run in each conversation. Another server's history is less alike, having other hidden turns. */
+  readonly #latest: ConversationCache;
+
+  /** `earlier` is that of the agent's version before a reload. Its conversations go on here. */
+  constructor(service: Service, earlier?: LinkedHistories) {
+    this.#service = service;
+    this.#links = new Links(service.runner);
+    this.#latest = earlier ? earlier.#latest : new ConversationCache(service.runner.store, CACHED_CHARS);
   }
+
+  /** For the new run `id`. A link that cannot be read must not cost the client its reply, so it then begins a conversation. */
+  async link(id: string, sent: Sent, history: History): Promise<Linked> {
+    try {
+      const link = await this.#links.find(sent);
+      if (!link) return UNLINKED;
+      const conversation = conversationOf(link.run);
+      const news = { run: link.run.id, added: addedSince(link, history) };
+      const { imported, digests } = continuing(history.events, news, await this.#baseFor(link));
+      await this.#latest.set(conversation, JSON.stringify({ run: id, digests } satisfies Latest));
+      const earlier = [link.run.id, importIn(link.log)?.continues?.run].filter((run) => run !== undefined);
+      return { options: { conversation, imported }, earlier };
+    } catch (error) {
+      this.#service.report(error);
+      return UNLINKED;
+    }
+  }
+
+  async #baseFor(link: Link): Promise<Base | undefined> {
+    const { store } = this.#service.runner;
+    // Only a store with an index promises to prune a conversation as a whole.
+    if (!store.index) return undefined;
+    const cached = await this.#latest.get(conversationOf(link.run));
+    if (cached) {
+      const { run, digests }: Latest = JSON.parse(cached);
+      const log = run === link.run.id ? link.log : await store.read(run);
+      if (hasEnded(log)) return { log, digests };
+    }
+    return hasEnded(link.log) ? readBase(store, link.log) : undefined;
+  }
+}
+
+/** Until then a run is no base, since the memory store may forget it as it ends. */
+function hasEnded(log: readonly LogEvent[]): boolean {
+  return log.some(({ type }) => type === "run.ended");
 }
 
 /** The client's results, under the ids that the linked run gave their calls, and then the later messages. */
@@ -40,21 +79,4 @@ function addedSince({ run, log, step, isReply }: Link, { events, placed }: Histo
     return ended?.type === "call.ended" ? { ...ended, call } : [];
   });
   return [...reported, ...events.slice(end).filter(({ type }) => type !== "run.ended")];
-}
-
-/**
- * The logs of the runs whose history may be the start of this one. That is mostly the linked run. But another server may
- * know other hidden turns, and a client may rewrite its latest messages, so the runs of earlier turns follow, at
- * distances that double.
- */
-async function* basesFor(store: Store, link: Link, steps: readonly RecalledStep[]): AsyncIterable<readonly LogEvent[]> {
-  // Only a store with an index promises to prune a conversation as a whole.
-  if (!store.index) return;
-  // The memory store may forget a run when it ends.
-  if (link.run.status !== "running") yield link.log;
-  const runs = steps.flatMap(({ turn }) => turn?.events.at(-1)?.run ?? []).filter((id) => id !== link.run.id);
-  for (let back = 1; back <= runs.length; back *= 2) {
-    const run = await store.findRun(runs.at(-back) as string);
-    if (run && conversationOf(run) === conversationOf(link.run)) yield await store.read(run.thread);
-  }
 }
