@@ -1,5 +1,6 @@
 // How a question stands on the server, which knows more than the run's own events: the decisions that are kept for it,
 // the rules and tools in force, and what its sub-agents did.
+import { createContext } from "preact";
 import { useContext, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../src/base/errors.ts";
 import type { Question } from "../../src/log/steps.ts";
@@ -15,25 +16,37 @@ export type Standing = QuestionState & {
   reread(): Promise<QuestionState>;
 };
 
+/** How the inbox last read the question to stand. It reads many in one request, and again when their runs change. */
+export const GivenState = createContext<QuestionState | undefined>(undefined);
+
+/** With a given state, a call is followed only for this many polls. After that the inbox hears when its run stops. */
+const MOST_POLLS = 3;
+
 export function useStanding(run: RunSummary, question: Question): Standing {
-  const [{ state, error }, setRead] = useState<{ state?: QuestionState; error?: string }>({});
+  const given = useContext(GivenState);
+  // `over` is the given state that the read came after.
+  const [read, setRead] = useState<{ state?: QuestionState; over?: QuestionState; error?: string }>({});
+  const isGivenNewer = given && given !== read.over && (!given.isOpen || read.state?.isOpen !== false);
+  const { state, error } = isGivenNewer ? { state: given, error: undefined } : read;
   const reads = useRef(0);
+  const polls = useRef(0);
 
   async function reread(signal?: AbortSignal): Promise<QuestionState> {
     const number = ++reads.current;
     const path = `${runPath(run.id)}/questions/${encodeURIComponent(question.id)}`;
     const state = await request<QuestionState>(path, { signal });
-    if (number === reads.current) setRead({ state });
+    if (number === reads.current) setRead({ state, over: given });
     return state;
   }
 
   useRepeat(
     async (signal) => {
       if (state?.outcome && !isUnderWay(state)) return "done";
+      if (given && (state?.isOpen || run.status !== "running" || ++polls.current > MOST_POLLS)) return "done";
       // The end of a call changes no summary, so the page's one poll would not tell of it.
       return isUnderWay(await reread(signal)) && run.status === "running" ? "again" : "done";
     },
-    (error) => setRead(({ state }) => ({ state, error: messageOf(error) })),
+    (error) => setRead((before) => ({ ...before, error: messageOf(error) })),
     [run.status, run.updatedAt, question.isOpen, question.latest?.signed?.length, useContext(Agent)],
   );
 
@@ -42,6 +55,6 @@ export function useStanding(run: RunSummary, question: Question): Standing {
   return { ...known, isRead: state !== undefined, error, reread };
 }
 
-function isUnderWay({ outcome }: QuestionState): boolean {
+export function isUnderWay({ outcome }: QuestionState): boolean {
   return outcome?.status === "kept" || outcome?.status === "waiting" || outcome?.status === "running";
 }
