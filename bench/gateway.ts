@@ -1,5 +1,5 @@
 // What `bylaw serve`, on its default SQLite store, adds to a request, and how it holds many streams.
-// Run with: npm run bench:gateway -- [latency] [streams] [stalled]
+// Run with: npm run bench:gateway -- [latency] [talks] [streams] [stalled]
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
@@ -9,6 +9,7 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import Database from "better-sqlite3";
 import tools from "./gateway/tools.json" with { type: "json" };
 import type { Plan } from "./gateway/upstream.ts";
 
@@ -32,7 +33,7 @@ let conversations = 0;
 try {
   console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0]?.model}`);
   const chosen = process.argv.slice(2);
-  for (const part of [latency, streams, stalled]) if (chosen.length === 0 || chosen.includes(part.name)) await part();
+  for (const part of [latency, talks, streams, stalled]) if (chosen.length === 0 || chosen.includes(part.name)) await part();
 } finally {
   agent.destroy();
   for (const child of [server, upstream]) child.disconnect();
@@ -78,6 +79,45 @@ async function latency(): Promise<void> {
   }
   console.log(`\nMilliseconds to the last byte, the median of ${SAMPLES} requests`);
   console.table(rows);
+}
+
+/** Conversations of one length each, in which every turn is a message of 300 characters and an answer of 500. */
+async function talks(): Promise<void> {
+  const db = new Database(join(folder, ".bylaw/runs.db"), { readonly: true });
+  const stored = (): number => db.prepare("SELECT total(length(event)) FROM bylaw_events").pluck().get() as number;
+  const rows: Record<string, object> = {};
+  for (const turns of [5, 50, 200]) {
+    const repeats = 1000 / turns;
+    const [before, cpu] = [stored(), await probe()];
+    const last: number[] = [];
+    for (let i = 0; i < repeats; i++) last.push(...(await talk(turns)).slice(-turns / 5));
+    rows[`${turns} turns`] = rounded({
+      "stored KiB": (stored() - before) / repeats / 1024,
+      "added ms, in the last fifth": quantile(last, 0.5),
+      "server CPU ms a request": ((await probe()).cpuMs - cpu.cpuMs) / 1000,
+    });
+  }
+  db.close();
+  console.log("\nA conversation whose client sends all of it in each request");
+  console.table(rows);
+}
+
+/** Gives the milliseconds that the gateway added to each request. */
+async function talk(turns: number): Promise<number[]> {
+  const messages: object[] = [];
+  const added: number[] = [];
+  const note = `Conversation ${conversations++}.`.padEnd(275, " Please help.");
+  for (let turn = 0; turn < turns; turn++) {
+    messages.push({ role: "user", content: JSON.stringify({ pieces: 100, note: `${turn} ${note}` }) });
+    const body = JSON.stringify({ model: "bench", tools, messages });
+    const began = performance.now();
+    await text(await send(direct, body));
+    const between = performance.now();
+    const reply = await text(await send(gateway, body));
+    added.push(performance.now() - between - (between - began));
+    messages.push(JSON.parse(reply).choices[0].message);
+  }
+  return added;
 }
 
 /** In each wave all streams are open at once, and every fifth reader takes nothing until the others have finished. */
