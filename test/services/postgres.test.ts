@@ -71,7 +71,7 @@ test("format 1 is migrated by the first write, even by many stores at once, and 
   expect(await sql(url, "SELECT format FROM bylaw_format")).toEqual([{ format: 1 }]);
   const names = Array.from({ length: 8 }, (_, i) => `t${i}`);
   await Promise.all(names.map((name) => write(open(url), name, name, [started(name)])));
-  expect(await sql(url, "SELECT format FROM bylaw_format")).toEqual([{ format: 4 }]);
+  expect(await sql(url, "SELECT format FROM bylaw_format")).toEqual([{ format: 5 }]);
   expect([await open(url).read("done"), (await open(url).listRuns()).length]).toEqual([events, 11]);
 });
 
@@ -197,8 +197,8 @@ test("what is forgotten is in no row, and after VACUUM FULL in no table's file, 
 test("a newer format is refused", async () => {
   const url = await server.createDatabase();
   await open(url).listRuns();
-  await sql(url, "UPDATE bylaw_format SET format = 5");
-  const error = { code: "store_incompatible", message: expect.stringMatching(/format 5.*Upgrade/) };
+  await sql(url, "UPDATE bylaw_format SET format = 6");
+  const error = { code: "store_incompatible", message: expect.stringMatching(/format 6.*Upgrade/) };
   await expect(open(url).acquire("t")).rejects.toMatchObject(error);
   expect(await sql(url, "SELECT * FROM bylaw_threads")).toEqual([]);
 });

@@ -75,7 +75,7 @@ test("format 1 is migrated by the first write, and not by reading", async () => 
   await Promise.all([store, other].map((each, i) => write(each, `t${i}`, `r${i}`, [started(`t${i}`)])));
   expect(await store.read("done")).toEqual(events);
   await Promise.all([store.close(), other.close()]);
-  expect(format()).toBe(4);
+  expect(format()).toBe(5);
 });
 
 describe("refuses, and leaves as it was,", () => {
@@ -88,8 +88,8 @@ describe("refuses, and leaves as it was,", () => {
 
   test("a newer format", async () => {
     const path = await filledStore();
-    exec(path, "PRAGMA user_version = 5");
-    expectRefusal(path, "store_incompatible", /runs\.db is in format 5.*Upgrade/);
+    exec(path, "PRAGMA user_version = 6");
+    expectRefusal(path, "store_incompatible", /runs\.db is in format 6.*Upgrade/);
   });
 
   test("another program's database", () => {

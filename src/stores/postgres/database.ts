@@ -2,70 +2,45 @@
 import { setTimeout } from "node:timers/promises";
 import pg from "pg";
 import { BylawError } from "../../base/errors.ts";
-import type { Batch, Database } from "../sql/database.ts";
-import { checkFormat, FORMAT, MIGRATIONS, schema } from "../sql/schema.ts";
-import { LEASE_MS } from "../store.ts";
+import type { Batch, Database, IndexRows, Value } from "../sql/database.ts";
+import { Migration } from "../sql/migration.ts";
+import { checkFormat, FORMAT, migrations, schema } from "../sql/schema.ts";
+import { POSTGRES } from "./dialect.ts";
 import { explain, isReadOnly, isTransient, placeOf, sqlState } from "./errors.ts";
+import { appending, backfilling, NOW } from "./write.ts";
 
 /** How long to keep retrying once connected, to ride out a restart or a failover. */
 const MAX_OUTAGE_MS = 30_000;
 
-const NOW = "extract(epoch FROM clock_timestamp()) * 1000";
-
-const WRITE_EVENTS = `
-  WITH thread AS (
-    UPDATE bylaw_threads
-    SET events = events + cardinality($4::text[]), runs = runs + $5, written_at = $6, held_until = ${NOW} + ${LEASE_MS}
-    WHERE id = $1 AND holder = $2 AND events = $3
-    RETURNING id
-  ), events AS (
-    INSERT INTO bylaw_events (thread, seq, event)
-    SELECT id, $3 + n - 1, event FROM thread, unnest($4::text[]) WITH ORDINALITY AS added (event, n)
-  ), runs AS (
-    INSERT INTO bylaw_runs (thread, name, status, owner, parent, request, reply, search, summary)
-    SELECT thread.id, name, status, owner, parent, request, reply, search, summary
-    FROM thread, json_populate_recordset(NULL::bylaw_runs, $7) AS saved
-    ON CONFLICT (name) DO UPDATE
-    SET request = excluded.request, status = excluded.status, reply = excluded.reply, summary = excluded.summary
-  )`;
-
-const WRITE = `${WRITE_EVENTS} SELECT id FROM thread`;
-
-const WRITE_ALL = `${WRITE_EVENTS}, released AS (
-    UPDATE bylaw_limits SET released = 1 FROM thread WHERE call_key = ANY ($8::text[])
-  ), reserved AS (
-    INSERT INTO bylaw_limits (counter, n, at, amount, total, call_key, agent, rule, run, seq)
-    SELECT counter, n, at, amount, total, call_key, agent, rule, run, seq
-    FROM thread, json_populate_recordset(NULL::bylaw_limits, $9)
-  ), queued AS (
-    INSERT INTO bylaw_outbox (id, thread, seq, receiver)
-    SELECT added.id, thread.id, seq, receiver FROM thread, json_populate_recordset(NULL::bylaw_outbox, $10) AS added
-    ON CONFLICT DO NOTHING
-  )
-  SELECT id FROM thread`;
-
 const UNIQUE_VIOLATION = "23505";
+
+const READ_FORMAT = "SELECT format FROM bylaw_format";
 
 const CREATE = `
   CREATE TABLE bylaw_format (format INTEGER NOT NULL);
   INSERT INTO bylaw_format VALUES (${FORMAT});
-  ${schema("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY")}`;
+  ${schema(POSTGRES)}`;
 
 /** The row's lock makes a second process wait, and then find nothing left to do. */
 const MIGRATE = `
   DO $$ BEGIN
-    ${MIGRATIONS.map(
-      (step, i) => `UPDATE bylaw_format SET format = ${i + 2} WHERE format = ${i + 1}; IF FOUND THEN ${step} END IF;`,
-    ).join("\n")}
+    ${migrations(POSTGRES)
+      .map(
+        (step, i) => `UPDATE bylaw_format SET format = ${i + 2} WHERE format = ${i + 1}; IF FOUND THEN ${step} END IF;`,
+      )
+      .join("\n")}
   END $$`;
 
 export class PostgresDatabase implements Database {
   readonly place: string;
   readonly now = NOW;
+  readonly dialect = POSTGRES;
   readonly #url: string;
   #pool: Promise<pg.Pool> | undefined;
-  /** Known once connected. */
-  #format: number | undefined;
+  readonly #migration: Migration = new Migration(this, {
+    format: async () => (await this.query<{ format: number }>(READ_FORMAT, []))[0]?.format,
+    upgrade: () => this.query(MIGRATE, []),
+  });
 
   constructor(url: string) {
     this.place = placeOf(url);
@@ -90,23 +65,26 @@ export class PostgresDatabase implements Database {
 
   /** Postgres syncs every commit, so `sync` asks for nothing more. */
   async write(batch: Batch): Promise<boolean> {
-    const { thread, holder, from, events, started, at, runs, releases, entries, notifications } = batch;
-    const values = [thread, holder, from, events, started, at, JSON.stringify(runs)];
-    if (releases.length + entries.length + notifications.length === 0)
-      return (await this.query(WRITE, values)).length > 0;
+    const { sql, values } = appending(batch);
     try {
-      const more = [releases, JSON.stringify(entries), JSON.stringify(notifications)];
-      return (await this.query(WRITE_ALL, [...values, ...more])).length > 0;
+      return (await this.query(sql, values)).length > 0;
     } catch (error) {
-      if (sqlState((error as Error).cause) === UNIQUE_VIOLATION) return false;
+      if (batch.entries.length > 0 && sqlState((error as Error).cause) === UNIQUE_VIOLATION) return false;
       throw error;
     }
   }
 
-  async migrate(): Promise<void> {
-    if (this.#format === undefined) await this.query("SELECT 1", []);
-    if (this.#format !== FORMAT) await this.query(MIGRATE, []);
-    this.#format = FORMAT;
+  migrate(): Promise<void> {
+    return this.#migration.run();
+  }
+
+  isCurrent(): Promise<boolean> {
+    return this.#migration.isOver();
+  }
+
+  async writeBackfill(from: Value, to: Value, rows: IndexRows): Promise<boolean> {
+    const { sql, values } = backfilling(from, to, rows);
+    return (await this.query(sql, values)).length > 0;
   }
 
   /** `VACUUM FULL` would stop every other process, and still leave the WAL. So that is left to the operator. */
@@ -135,7 +113,6 @@ export class PostgresDatabase implements Database {
     try {
       const format = (await readFormat(pool)) ?? (await create(pool, this.place));
       checkFormat(this.place, format);
-      this.#format = format;
       return pool;
     } catch (error) {
       this.#pool = undefined;
@@ -165,7 +142,7 @@ async function dropIdleConnections(pool: pg.Pool): Promise<void> {
 
 async function readFormat(pool: pg.Pool): Promise<number | undefined> {
   try {
-    const { rows } = await pool.query<{ format: number }>("SELECT format FROM bylaw_format");
+    const { rows } = await pool.query<{ format: number }>(READ_FORMAT);
     return rows[0]?.format;
   } catch (error) {
     const isAbsent = /^(42P01|42703)$/.test(sqlState(error));

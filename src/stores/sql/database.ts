@@ -1,8 +1,10 @@
 // The operations that differ between SQLite and Postgres. Everything else is shared SQL.
+import type { Term } from "../words.ts";
 
 export type Database = {
   /** Names the database in errors, with no credentials. */
   readonly place: string;
+  readonly dialect: Dialect;
   /** An SQL expression for the database's clock, in milliseconds since 1970. */
   readonly now: string;
   /** The time on a clock that every process using the database shares. */
@@ -16,13 +18,45 @@ export type Database = {
   write(batch: Batch): Promise<boolean>;
   /** Brings an older format up to the present one. It does nothing the second time. */
   migrate(): Promise<void>;
+  /** Whether the store is in the present format, with nothing left to migrate. */
+  isCurrent(): Promise<boolean>;
+  /** Atomically stores the rows and moves the migration's cursor. Returns false if that is not at `from`. */
+  writeBackfill(from: Value, to: Value, rows: IndexRows): Promise<boolean>;
   /** Leaves no copy of deleted rows in the database's files, where a client can see to that. */
   scrub(): Promise<void>;
   /** Frees the connections. A later call opens them again, since several agents may share a store. */
   close(): Promise<void>;
 };
 
-export type Value = string | number | null;
+export type Dialect = {
+  /** The type of an auto-incrementing primary key. */
+  serial: string;
+  /** Follows the definition of a table that is best stored in the order of its key. */
+  clustered: string;
+  /** Creates `bylaw_words`, whose rows are deleted with their runs. */
+  wordsTable: string;
+  /** A query for the words of the run with this id, parted by spaces. */
+  wordsOf(id: string): string;
+  runsWith(terms: readonly Term[], params: Params): IdList;
+  /** The clauses from `FROM` to `ORDER BY` for the runs, named `r`, that are in every list and pass every test. */
+  runsIn(lists: readonly IdList[], tests: readonly string[], order: "ASC" | "DESC"): string;
+};
+
+/** The ids of runs: the column `id` of a table's rows that pass a test. An index gives them in order. */
+export type IdList = { table: string; id: string; test: string };
+
+/** Only Postgres takes a list. */
+export type Value = string | number | null | readonly string[];
+
+/** Collects a statement's values while it is put together. */
+export class Params {
+  readonly values: Value[] = [];
+
+  /** Gives the placeholder. */
+  add(value: Value): string {
+    return `$${this.values.push(value)}`;
+  }
+}
 
 export type Batch = {
   thread: Value;
@@ -34,7 +68,7 @@ export type Batch = {
   at: number;
   /** How many runs the events start. */
   started: number;
-  runs: readonly RunRow[];
+  index: IndexRows;
   /** The keys of the calls whose entries in limits are freed, and then the entries to add. */
   releases: readonly string[];
   entries: readonly LimitRow[];
@@ -59,13 +93,30 @@ export type LimitRow = {
   seq: number;
 };
 
-export type RunRow = {
+/** Words and hits name their runs, since a new run has no id yet. Of hits with the same key, the first is kept. */
+export type IndexRows = { runs: RunRow[]; words: { run: string; words: string }[]; hits: HitRow[] };
+
+/** `run` and `agent` are the topmost run's. `sub_run` is set if the event at `seq` is a sub-agent's. */
+export type HitRow = {
+  run: string;
+  sub_run: string | null;
   name: string;
-  status: string;
-  owner: string | null;
-  parent: string | null;
-  request: string | null;
-  reply: string | null;
-  search: string;
-  summary: string;
+  action: string;
+  subject: string;
+  policy: string;
+  agent: string | null;
+  at: number;
+  seq: number;
 };
+
+const FIXED_COLUMNS = ["thread", "name", "owner", "parent", "search"] as const;
+/** These change as a run goes on, or are filled in by the migration. */
+const UPDATED_COLUMNS = [
+  ...["status", "request", "reply", "summary", "agent", "conversation", "user_name"],
+  ...["error", "flagged", "awaited", "latest", "spans"],
+] as const;
+
+export const RUN_COLUMNS = [...FIXED_COLUMNS, ...UPDATED_COLUMNS];
+export const UPDATE_RUN = UPDATED_COLUMNS.map((column) => `${column} = excluded.${column}`).join(", ");
+
+export type RunRow = Record<(typeof RUN_COLUMNS)[number], Value>;

@@ -2,6 +2,7 @@
 import type { Erasure } from "../store.ts";
 import type { Database } from "./database.ts";
 import { linkTurnThreads } from "./format-1.ts";
+import { noteChange } from "./run-index.ts";
 import { key } from "./schema.ts";
 
 /** One statement for a thread and all that hangs from it, so that a failure never leaves a part that nothing leads to. */
@@ -28,6 +29,7 @@ export function erasure(db: Database): Erasure {
         for (const { runs } of await db.query<{ runs: number }>(ERASE, [key(thread)])) deleted += runs;
       }
       await db.query("UPDATE bylaw_erasures SET generation = generation + 1 RETURNING generation", []);
+      await noteChange(db);
       await db.scrub();
       return deleted;
     },

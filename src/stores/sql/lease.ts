@@ -2,21 +2,14 @@
 // Each is also idempotent, since a database can commit and then lose the connection before it acknowledges.
 import { hasCode } from "../../base/errors.ts";
 import type { LogEvent } from "../../log/events.ts";
-import {
-  checkSequence,
-  leaseLost,
-  limitChanges,
-  notificationsIn,
-  summaryAfter,
-  threadBusy,
-  threadChanged,
-  touchedRuns,
-} from "../common.ts";
+import { hitsOf } from "../../log/hits.ts";
+import { checkSequence, leaseLost, limitChanges, notificationsIn, threadBusy, threadChanged } from "../common.ts";
 import { LEASE_MS, type Lease, type Store } from "../store.ts";
-import type { Batch, Database, RunRow, Value } from "./database.ts";
+import type { Batch, Database, Value } from "./database.ts";
 import { isDead, newHolder } from "./holder.ts";
+import { Indexer } from "./indexer.ts";
 import type { Reserves, SqlLimits } from "./limits.ts";
-import { findRun, readEvents, runRow } from "./rows.ts";
+import { readEvents } from "./rows.ts";
 import { key } from "./schema.ts";
 
 type ThreadRow = { id: Value; events: number };
@@ -57,6 +50,7 @@ class SqlLease implements Lease {
   readonly #holder: string;
   readonly #thread: Value;
   #length: number;
+  #indexer: Indexer | undefined;
 
   constructor(db: Database, limits: SqlLimits, name: string, holder: string, row: ThreadRow) {
     this.#db = db;
@@ -74,7 +68,10 @@ class SqlLease implements Lease {
     checkSequence(this.#name, from, events);
     const texts = events.map((event) => JSON.stringify(event));
     const started = events.filter((event) => event.type === "run.started").length;
-    const runs = await this.#summarize(events);
+    // It is put back only if the write succeeds, since it takes the events as stored.
+    const indexer = this.#indexer ?? new Indexer(this.#db, this.#thread, from);
+    this.#indexer = undefined;
+    const index = await indexer.rowsFor(events, events.flatMap(hitsOf));
     const { reserves, releases } = limitChanges(events);
     const batch: Batch = {
       thread: this.#thread,
@@ -83,7 +80,7 @@ class SqlLease implements Lease {
       events: texts,
       at: last.at,
       started,
-      runs,
+      index,
       releases: releases.map(key),
       entries: [],
       notifications: notificationsIn(events).map(({ id, seq, receiver }) => ({
@@ -96,6 +93,7 @@ class SqlLease implements Lease {
     if (reserves) await this.#limits.inTurn(reserves, () => this.#reserve(batch, reserves, last));
     else await this.#write(batch);
     this.#length = from + events.length;
+    this.#indexer = indexer;
   }
 
   async renew(): Promise<void> {
@@ -111,15 +109,6 @@ class SqlLease implements Lease {
   async #change(sql: string): Promise<boolean> {
     const rows = await this.#db.query(`${sql} RETURNING id`, [this.#thread, this.#holder]);
     return rows.length > 0;
-  }
-
-  async #summarize(events: readonly LogEvent[]): Promise<RunRow[]> {
-    const rows: RunRow[] = [];
-    for (const run of touchedRuns(events)) {
-      const summary = summaryAfter(run, undefined, events) ?? summaryAfter(run, await findRun(this.#db, run), events);
-      if (summary) rows.push(runRow(summary));
-    }
-    return rows;
   }
 
   async #reserve(batch: Batch, reserves: Reserves, event: LogEvent): Promise<void> {

@@ -1,21 +1,26 @@
 // Converts between database rows and events or run summaries.
 import { isObject, tryParse } from "../../base/json.ts";
 import type { LogEvent } from "../../log/events.ts";
-import type { RunSummary } from "../../log/summary.ts";
-import { DEFAULT_LIMIT, searchable, searchText } from "../common.ts";
-import type { RunQuery } from "../store.ts";
+import { awaitedIn, conversationOf, type RunSummary } from "../../log/summary.ts";
+import { searchText } from "../common.ts";
 import type { Database, RunRow, Value } from "./database.ts";
 import { upgradeEvents, upgradeSummary } from "./format-1.ts";
 import { corrupt, key } from "./schema.ts";
 
+/** Events of a thread, from one `seq` up to but not including another, or else to the end. */
+export type Span = [from: number, to?: number];
+
+const LAST_SEQ = 2 ** 31 - 1;
+
 /** Throws if an event is missing, since it could be the only record that a side effect started. */
-export async function readEvents(db: Database, thread: string, from: number): Promise<LogEvent[]> {
+export async function readEvents(db: Database, thread: string, from: number, to = LAST_SEQ): Promise<LogEvent[]> {
   const rows = await db.query<{ events: number; event: string | null }>(
     `SELECT t.events, e.event FROM bylaw_threads t LEFT JOIN bylaw_events e ON e.thread = t.id AND e.seq >= $2
+       AND e.seq < $3
      WHERE t.name = $1 ORDER BY e.seq`,
-    [key(thread), from],
+    [key(thread), from, to],
   );
-  const events = Array.from({ length: (rows[0]?.events ?? 0) - from }, (_, i) => {
+  const events = Array.from({ length: Math.min(rows[0]?.events ?? 0, to) - from }, (_, i) => {
     const event = tryParse(rows[i]?.event ?? "");
     if (isObject(event) && event.seq === from + i) return event as LogEvent;
     throw corrupt(db.place, `event ${from + i} of thread "${key(thread)}" is missing or unreadable`);
@@ -23,56 +28,25 @@ export async function readEvents(db: Database, thread: string, from: number): Pr
   return upgradeEvents(events);
 }
 
+type SummaryRow = { name: string; summary: string };
+
 export async function findRun(db: Database, run: string): Promise<RunSummary | undefined> {
-  const [summary] = await readSummaries(db, "WHERE name = $1", [key(run)]);
-  return summary;
+  const [row] = await db.query<SummaryRow>("SELECT name, summary FROM bylaw_runs WHERE name = $1", [key(run)]);
+  return row && parseSummary(db, row);
 }
 
-/** The agent's name has no column. SQL finds the summaries that seem to have it, and any that do not are replaced. */
-export async function listRuns(db: Database, query: RunQuery): Promise<RunSummary[]> {
-  const { agent, limit = DEFAULT_LIMIT } = query;
-  const page = await listCandidates(db, query, limit);
-  const runs = page.filter((run) => agent === undefined || run.agent === agent);
-  if (page.length < limit || runs.length === limit) return runs;
-  const more = await listRuns(db, { ...query, before: page.at(-1)?.id });
-  return [...runs, ...more].slice(0, limit);
+export function parseSummary(db: Database, row: SummaryRow): RunSummary {
+  const summary = tryParse(row.summary);
+  if (isObject(summary)) return upgradeSummary(summary as RunSummary);
+  throw corrupt(db.place, `the summary of run "${row.name}" is unreadable`);
 }
 
-function listCandidates(db: Database, query: RunQuery, limit: number): Promise<RunSummary[]> {
-  const values: Value[] = [limit];
-  const tests = ["TRUE"];
-  const where = (test: string, value: string | undefined, encode = key) => {
-    if (value !== undefined) tests.push(test.replace("?", () => `$${values.push(encode(value))}`));
-  };
-  where("id < (SELECT id FROM bylaw_runs WHERE name = ?)", query.before);
-  where("thread = (SELECT id FROM bylaw_threads WHERE name = ?)", query.thread);
-  where("status = ?", query.status);
-  for (const column of ["owner", "request", "reply"] as const) where(`${column} = ?`, query[column]);
-  where("search LIKE ? ESCAPE '!'", query.search, (text) => containing(searchable(text)));
-  where("summary LIKE ? ESCAPE '!'", query.agent, (name) => containing(`"agent":${JSON.stringify(name)}`));
-  return readSummaries(db, `WHERE ${tests.join(" AND ")} ORDER BY id DESC LIMIT $1`, values);
-}
-
-function containing(text: string): string {
-  return `%${text.replace(/[%_!]/g, "!$&")}%`;
-}
-
-async function readSummaries(db: Database, clauses: string, values: readonly Value[]): Promise<RunSummary[]> {
-  const rows = await db.query<{ name: string; summary: string }>(
-    `SELECT name, summary FROM bylaw_runs ${clauses}`,
-    values,
-  );
-  return rows.map((row) => {
-    const summary = tryParse(row.summary);
-    if (isObject(summary)) return upgradeSummary(summary as RunSummary);
-    throw corrupt(db.place, `the summary of run "${row.name}" is unreadable`);
-  });
-}
-
-export function runRow(summary: RunSummary): RunRow {
-  const { id, status, owner, parent, request, reply } = summary;
+/** The run's events are within `spans`. The first of those has no end while the run is its thread's latest. */
+export function runRow(summary: RunSummary, thread: Value, spans: readonly Span[]): RunRow {
+  const { id, status, owner, parent, request, reply, agent, user, error, denials, warnings } = summary;
   const optional = (name: string | undefined): string | null => (name === undefined ? null : key(name));
   return {
+    thread,
     name: key(id),
     status,
     owner: optional(owner),
@@ -81,5 +55,13 @@ export function runRow(summary: RunSummary): RunRow {
     reply: optional(reply),
     search: searchText(summary),
     summary: JSON.stringify(summary),
+    agent: optional(agent),
+    conversation: key(conversationOf(summary)),
+    user_name: optional(user),
+    error: optional(error?.code),
+    flagged: denials || warnings ? 1 : 0,
+    awaited: awaitedIn(summary).length,
+    latest: parent === undefined && spans[0]?.[1] === undefined ? 1 : 0,
+    spans: JSON.stringify(spans),
   };
 }

@@ -1,12 +1,14 @@
 // The stored format, which is the same in SQLite and Postgres. docs/durability.md describes it.
 import { createHash } from "node:crypto";
 import { BylawError } from "../../base/errors.ts";
+import type { Dialect } from "./database.ts";
 
 /** Increase this on any change, to these tables or to the events, that an older release would misread. */
-export const FORMAT = 4;
+export const FORMAT = 5;
 
-/** Format 1's tables, and every step since. `serial` is the database's type for an auto-incrementing primary key. */
-export function schema(serial: string): string {
+/** Format 1's tables, and every step since. */
+export function schema(dialect: Dialect): string {
+  const { serial } = dialect;
   return `
     CREATE TABLE bylaw_threads (
       id ${serial},
@@ -36,7 +38,7 @@ export function schema(serial: string): string {
     CREATE INDEX bylaw_runs_by_thread ON bylaw_runs (thread, id);
     CREATE INDEX bylaw_runs_by_status ON bylaw_runs (status, id);
     CREATE INDEX bylaw_runs_by_owner ON bylaw_runs (owner, id) WHERE owner IS NOT NULL;
-    ${MIGRATIONS.join("")}`;
+    ${migrations(dialect).join("")}`;
 }
 
 const GATEWAY = `
@@ -86,8 +88,49 @@ const EVIDENCE_AND_PRIVACY = `
   ALTER TABLE bylaw_limits ADD COLUMN run TEXT;
   ALTER TABLE bylaw_limits ADD COLUMN seq INTEGER;`;
 
+/** `migration.ts` fills these in for the threads that are there already. */
+const index = ({ clustered, wordsTable }: Dialect) => `
+  ALTER TABLE bylaw_runs ADD COLUMN agent TEXT;
+  ALTER TABLE bylaw_runs ADD COLUMN conversation TEXT;
+  ALTER TABLE bylaw_runs ADD COLUMN user_name TEXT;
+  ALTER TABLE bylaw_runs ADD COLUMN error TEXT;
+  ALTER TABLE bylaw_runs ADD COLUMN flagged INTEGER;
+  ALTER TABLE bylaw_runs ADD COLUMN awaited INTEGER;
+  ALTER TABLE bylaw_runs ADD COLUMN latest INTEGER;
+  ALTER TABLE bylaw_runs ADD COLUMN spans TEXT DEFAULT '[[0]]';
+  CREATE INDEX bylaw_runs_by_agent ON bylaw_runs (agent, id) WHERE agent IS NOT NULL;
+  CREATE INDEX bylaw_runs_by_conversation ON bylaw_runs (conversation, id) WHERE conversation IS NOT NULL;
+  CREATE INDEX bylaw_runs_by_user ON bylaw_runs (user_name, id) WHERE user_name IS NOT NULL;
+  CREATE INDEX bylaw_runs_by_error ON bylaw_runs (error, id) WHERE error IS NOT NULL;
+  CREATE INDEX bylaw_runs_flagged ON bylaw_runs (flagged, id) WHERE flagged = 1;
+  CREATE INDEX bylaw_runs_awaiting ON bylaw_runs (id, agent, awaited) WHERE awaited > 0;
+  CREATE INDEX bylaw_runs_latest ON bylaw_runs (latest, id) WHERE latest = 1;
+  CREATE TABLE bylaw_hits (
+    run BIGINT NOT NULL REFERENCES bylaw_runs ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    sub_run BIGINT REFERENCES bylaw_runs ON DELETE CASCADE,
+    policy TEXT NOT NULL,
+    agent TEXT,
+    at DOUBLE PRECISION NOT NULL,
+    seq INTEGER NOT NULL,
+    PRIMARY KEY (run, name, action, subject)
+  ) ${clustered};
+  CREATE INDEX bylaw_hits_by_name ON bylaw_hits (name, run, action, policy, at);
+  CREATE INDEX bylaw_hits_by_rule ON bylaw_hits (name, action, policy, at, agent) WHERE action <> 'called';
+  CREATE INDEX bylaw_hits_by_sub_run ON bylaw_hits (sub_run) WHERE sub_run IS NOT NULL;
+  ${wordsTable}
+  CREATE TABLE bylaw_changes (slot INTEGER PRIMARY KEY, count BIGINT NOT NULL);
+  INSERT INTO bylaw_changes VALUES (0, 0);
+  CREATE TABLE bylaw_backfill (thread BIGINT NOT NULL);
+  INSERT INTO bylaw_backfill SELECT 0 WHERE EXISTS (SELECT 1 FROM bylaw_threads);
+  CREATE INDEX bylaw_limits_by_rule ON bylaw_limits (agent, rule, at, n);`;
+
 /** The steps from format 1 on. No event is rewritten: `format-1.ts` fills in what old ones lack as they are read. */
-export const MIGRATIONS: readonly string[] = [GATEWAY, LIMITS, EVIDENCE_AND_PRIVACY];
+export function migrations(dialect: Dialect): string[] {
+  return [GATEWAY, LIMITS, EVIDENCE_AND_PRIVACY, index(dialect)];
+}
 
 /**
  * A name in a form that any database can hold and index: JSON's escapes carry NUL and lone surrogates, and a
@@ -96,6 +139,11 @@ export const MIGRATIONS: readonly string[] = [GATEWAY, LIMITS, EVIDENCE_AND_PRIV
 export function key(name: string): string {
   const escaped = JSON.stringify(name).slice(1, -1);
   return escaped.length <= 256 ? escaped : `\\#${createHash("sha256").update(escaped).digest("hex")}`;
+}
+
+/** The name that a key stands for. A hash stands for itself. */
+export function nameOf(stored: string): string {
+  return stored.startsWith("\\#") ? stored : JSON.parse(`"${stored}"`);
 }
 
 export function checkFormat(place: string, format: number): void {

@@ -1,13 +1,16 @@
 // A store on any SQL database.
-import { setImmediate } from "node:timers/promises";
+import { scanning } from "../scan.ts";
 import type { PolicyVersions, Store } from "../store.ts";
 import type { Database } from "./database.ts";
 import { erasure } from "./erasure.ts";
 import { acquire } from "./lease.ts";
 import { SqlLimits } from "./limits.ts";
 import { outbox } from "./outbox.ts";
-import { findRun, listRuns, readEvents } from "./rows.ts";
+import { prune } from "./prune.ts";
+import { findRun, readEvents } from "./rows.ts";
+import { runIndex } from "./run-index.ts";
 import { key } from "./schema.ts";
+import { listRuns } from "./select-runs.ts";
 
 export type StoreOptions = {
   /**
@@ -20,7 +23,7 @@ export type StoreOptions = {
 /** Migrates an older format only when necessary, so that reading needs no write permission and changes nothing. */
 export function sqlStore(db: Database, { limitSecret = process.env.BYLAW_LIMIT_SECRET }: StoreOptions = {}): Store {
   const limits = new SqlLimits(db, limitSecret?.trim());
-  return {
+  const store: Store = {
     async acquire(thread, options) {
       await db.migrate();
       return acquire(db, limits, thread, options);
@@ -38,6 +41,7 @@ export function sqlStore(db: Database, { limitSecret = process.env.BYLAW_LIMIT_S
     outbox: outbox(db),
     erasure: erasure(db),
   };
+  return { ...store, index: runIndex(db, scanning(store)) };
 }
 
 /** The text is stored as JSON, since Postgres cannot hold NUL. */
@@ -54,24 +58,4 @@ function policyVersions(db: Database): PolicyVersions {
       return row && JSON.parse(row.text);
     },
   };
-}
-
-/** Deletes in batches, so that runs in progress never wait long for the database. */
-async function prune(db: Database, before: number): Promise<number> {
-  // Repeated in the outer DELETE, since Postgres rechecks only that condition if a row changes concurrently.
-  const idle = `written_at < $1 AND held_until <= ${db.now}`;
-  const sql = `
-    DELETE FROM bylaw_threads WHERE ${idle} AND id IN (
-      SELECT t.id FROM bylaw_threads t WHERE ${idle} AND NOT EXISTS (
-        SELECT 1 FROM bylaw_runs run LEFT JOIN bylaw_runs parent ON parent.name = run.parent
-        WHERE run.thread = t.id AND (run.status IN ('running', 'paused') OR parent.status IN ('running', 'paused'))
-      ) LIMIT 500
-    ) RETURNING runs`;
-  let deleted = 0;
-  for (;;) {
-    const threads = await db.query<{ runs: number }>(sql, [before]);
-    if (threads.length === 0) return deleted;
-    for (const { runs } of threads) deleted += runs;
-    await setImmediate();
-  }
 }

@@ -2,10 +2,12 @@ import { resolve } from "node:path";
 import Sqlite from "better-sqlite3";
 import type { StoreErrorCode } from "../../base/codes.ts";
 import { BylawError, messageOf } from "../../base/errors.ts";
-import type { Batch, Database, Value } from "../sql/database.ts";
+import { type Batch, type Database, type IndexRows, RUN_COLUMNS, UPDATE_RUN, type Value } from "../sql/database.ts";
+import { Migration } from "../sql/migration.ts";
 import { corrupt } from "../sql/schema.ts";
 import { LEASE_MS } from "../store.ts";
-import { LOCK_WAIT_MS, migrate, open } from "./open.ts";
+import { SQLITE } from "./dialect.ts";
+import { formatOf, LOCK_WAIT_MS, open, upgrade } from "./open.ts";
 
 const NOW = "unixepoch('subsec') * 1000";
 
@@ -15,10 +17,16 @@ const ADVANCE_THREAD = `
   WHERE id = ? AND holder = ? AND events = ?`;
 const ADD_EVENT = "INSERT INTO bylaw_events (thread, seq, event) VALUES (?, ?, ?)";
 const SAVE_RUN = `
-  INSERT INTO bylaw_runs (thread, name, status, owner, parent, request, reply, search, summary)
-  VALUES ($thread, $name, $status, $owner, $parent, $request, $reply, $search, $summary)
-  ON CONFLICT (name) DO UPDATE
-  SET request = excluded.request, status = excluded.status, reply = excluded.reply, summary = excluded.summary`;
+  INSERT INTO bylaw_runs (${RUN_COLUMNS.join(", ")}) VALUES (${RUN_COLUMNS.map((column) => `$${column}`).join(", ")})
+  ON CONFLICT (name) DO UPDATE SET ${UPDATE_RUN}`;
+const SAVE_WORDS = `
+  INSERT OR REPLACE INTO bylaw_words (rowid, words) VALUES ((SELECT id FROM bylaw_runs WHERE name = $run), $words)`;
+const ADD_HIT = `
+  INSERT INTO bylaw_hits (run, sub_run, name, action, subject, policy, agent, at, seq)
+  SELECT id, (SELECT id FROM bylaw_runs WHERE name = $sub_run), $name, $action, $subject, $policy, $agent, $at, $seq
+  FROM bylaw_runs WHERE name = $run ON CONFLICT DO NOTHING`;
+const COUNT_CHANGE = "UPDATE bylaw_changes SET count = count + 1 WHERE slot = 0";
+const MOVE_CURSOR = "UPDATE bylaw_backfill SET thread = ? WHERE thread = ?";
 const RELEASE = "UPDATE bylaw_limits SET released = 1 WHERE call_key = ?";
 const ENTRY_EXISTS = "SELECT 1 FROM bylaw_limits WHERE counter = ? AND n = ?";
 const ADD_ENTRY = `
@@ -31,6 +39,11 @@ const ADD_NOTIFICATION = `
 export class SqliteDatabase implements Database {
   readonly place: string;
   readonly now = NOW;
+  readonly dialect = SQLITE;
+  readonly #migration: Migration = new Migration(this, {
+    format: async () => this.#use((connection) => connection.format()),
+    upgrade: async () => this.#use((connection) => connection.upgrade()),
+  });
   #connection: Connection | undefined;
 
   constructor(path: string) {
@@ -52,8 +65,16 @@ export class SqliteDatabase implements Database {
     return this.#use((connection) => connection.write(batch));
   }
 
-  async migrate(): Promise<void> {
-    this.#use((connection) => connection.migrate());
+  migrate(): Promise<void> {
+    return this.#migration.run();
+  }
+
+  isCurrent(): Promise<boolean> {
+    return this.#migration.isOver();
+  }
+
+  async writeBackfill(from: Value, to: Value, rows: IndexRows): Promise<boolean> {
+    return this.#use((connection) => connection.writeBackfill(from, to, rows));
   }
 
   async scrub(): Promise<void> {
@@ -81,7 +102,6 @@ class Connection {
   readonly #db: Sqlite.Database;
   readonly #statements = new Map<string, Sqlite.Statement>();
   readonly #atomically: <T>(work: () => T) => T;
-  #isMigrated = false;
 
   constructor(db: Sqlite.Database) {
     this.#db = db;
@@ -102,13 +122,26 @@ class Connection {
     }
   }
 
-  migrate(): void {
-    if (!this.#isMigrated) migrate(this.#db);
-    this.#isMigrated = true;
+  format(): number {
+    return formatOf(this.#db);
+  }
+
+  upgrade(): void {
+    upgrade(this.#db);
+  }
+
+  writeBackfill(from: Value, to: Value, rows: IndexRows): boolean {
+    return this.#atomically(() => {
+      if (this.#prepare(MOVE_CURSOR).run(to, from).changes === 0) return false;
+      this.#index(rows);
+      return true;
+    });
   }
 
   /** `secure_delete` would miss the copies that earlier updates left in free space. False if the WAL is still in use. */
   scrub(): boolean {
+    // FTS5 deletes a word by adding a note of it, and a merge may keep such notes. Only a new index is sure to have none.
+    this.#db.exec("INSERT INTO bylaw_words (bylaw_words) VALUES ('rebuild')");
     this.#db.exec("VACUUM");
     // Writers are shut out while this waits for readers, so it must give up long before they do.
     this.#db.pragma(`busy_timeout = ${LOCK_WAIT_MS / 10}`);
@@ -123,18 +156,28 @@ class Connection {
     this.#db.close();
   }
 
-  #insert({ thread, holder, from, events, at, started, runs, releases, entries, notifications }: Batch): boolean {
+  #insert({ thread, holder, from, events, at, started, index, releases, entries, notifications }: Batch): boolean {
     if (entries.some(({ counter, n }) => this.#prepare(ENTRY_EXISTS).get(counter, n))) return false;
     if (this.#prepare(ADVANCE_THREAD).run(events.length, started, at, thread, holder, from).changes === 0) return false;
     for (const [i, event] of events.entries()) this.#prepare(ADD_EVENT).run(thread, from + i, event);
-    for (const run of runs) this.#prepare(SAVE_RUN).run({ thread, ...run });
     for (const key of releases) this.#prepare(RELEASE).run(key);
     for (const entry of entries) this.#prepare(ADD_ENTRY).run(entry);
     for (const notification of notifications) this.#prepare(ADD_NOTIFICATION).run({ thread, ...notification });
+    this.#index(index);
     return true;
   }
 
+  /** The words come last, since FTS5 writes out what it holds whenever another statement opens a savepoint. */
+  #index({ runs, hits, words }: IndexRows): void {
+    for (const run of runs) this.#prepare(SAVE_RUN).run(run);
+    for (const hit of hits) this.#prepare(ADD_HIT).run(hit);
+    if (runs.length + hits.length > 0) this.#prepare(COUNT_CHANGE).run();
+    for (const row of words) this.#prepare(SAVE_WORDS).run(row);
+  }
+
   #prepare(sql: string): Sqlite.Statement {
+    // Filters combine into more statements than are worth keeping.
+    if (this.#statements.size > 500) this.#statements.clear();
     const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
     this.#statements.set(sql, statement);
     return statement;

@@ -3,7 +3,8 @@ import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { BylawError, messageOf } from "../../base/errors.ts";
-import { checkFormat, FORMAT, MIGRATIONS, schema } from "../sql/schema.ts";
+import { checkFormat, FORMAT, migrations, schema } from "../sql/schema.ts";
+import { SQLITE } from "./dialect.ts";
 
 /** "Bylw", in the file's header. */
 const APPLICATION_ID = 0x42796c77;
@@ -38,8 +39,15 @@ export function connect(path: string): Sqlite.Database {
   }
 }
 
-export function migrate(db: Sqlite.Database): void {
-  const steps = () => MIGRATIONS.slice((db.pragma("user_version", { simple: true }) as number) - 1).join("");
+export function formatOf(db: Sqlite.Database): number {
+  return db.pragma("user_version", { simple: true }) as number;
+}
+
+export function upgrade(db: Sqlite.Database): void {
+  const steps = () =>
+    migrations(SQLITE)
+      .slice(formatOf(db) - 1)
+      .join("");
   // Asked again under the write lock, since another process may get there first.
   if (steps()) db.transaction(() => steps() && db.exec(`${steps()} PRAGMA user_version = ${FORMAT}`)).immediate();
 }
@@ -61,9 +69,7 @@ function isEmpty(db: Sqlite.Database, path: string): boolean {
 /** Looks again, under the write lock: another process may have got there first. */
 function create(db: Sqlite.Database, path: string): void {
   if (!isEmpty(db, path)) return;
-  db.exec(
-    `${schema("INTEGER PRIMARY KEY")} PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT}`,
-  );
+  db.exec(`${schema(SQLITE)} PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT}`);
 }
 
 /** When processes switch a new file at once, SQLite fails all but one without waiting for the lock. */

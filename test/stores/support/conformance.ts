@@ -6,6 +6,7 @@ import { erasureConformance } from "./erasure.ts";
 import { DONE, draft, ended, PAUSED, stamp, started, write } from "./events.ts";
 import { limitConformance } from "./limits.ts";
 import { outboxConformance } from "./outbox.ts";
+import { indexConformance } from "./run-index.ts";
 
 export type Subject = {
   store: Store;
@@ -202,6 +203,8 @@ export function conformance(create: () => Promise<Subject> | Subject): void {
   describe("limits", () => limitConformance(() => ({ store, age })));
 
   describe("notifications", () => outboxConformance(() => ({ store, age })));
+
+  describe("the index", () => indexConformance(() => store));
 
   describe("erasing", () => erasureConformance(() => ({ store, age })));
 

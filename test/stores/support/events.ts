@@ -21,6 +21,15 @@ export function draft(text: string): EventBody {
   return { type: "draft", text };
 }
 
+export function calling(tool: string): EventBody {
+  return { type: "call.proposed", call: "c1", tool, args: {}, by: "model" };
+}
+
+export function denying(rule: string, more: { call?: string; policy?: string } = {}): EventBody {
+  const breach = { rule, message: "No." };
+  return { type: "call.ended", call: "c1", tool: "pay", outcome: "denied", breach, policy: "v1", ...more };
+}
+
 export function reserving(key: string, ...limits: Reservation[]): EventBody {
   return { type: "call.started", call: "c1", tool: "pay", args: {}, reserves: { key, limits } };
 }

@@ -1,0 +1,70 @@
+// Answers the inspector's questions from the tables of format 5.
+import type { LogEvent } from "../../log/events.ts";
+import type { RunSummary } from "../../log/summary.ts";
+import type { HitCount, HitQuery, RunIndex } from "../store.ts";
+import { type Database, Params } from "./database.ts";
+import { readEvents, type Span } from "./rows.ts";
+import { key, nameOf } from "./schema.ts";
+import { selectRuns, testsOfPeriod } from "./select-runs.ts";
+
+/** Until an older store is migrated, `scan` answers what the summaries can, so that a look at its runs changes nothing. */
+export function runIndex(db: Database, scan: RunIndex): RunIndex {
+  return {
+    async find(filter) {
+      const { hit, tool, words, flagged, error, latest, request, reply } = filter;
+      const needsTables = [hit, tool, words, flagged, error, latest, request, reply].some(Boolean);
+      if (needsTables) await db.migrate();
+      return (await db.isCurrent()) ? selectRuns(db, filter, true) : scan.find(filter);
+    },
+    read: async (run) => ((await db.isCurrent()) ? readRun(db, run) : scan.read(run)),
+    async countHits(query) {
+      await db.migrate();
+      return countHits(db, query);
+    },
+    countWaiting: async (agent) => ((await db.isCurrent()) ? countWaiting(db, agent) : scan.countWaiting(agent)),
+    revision: async () => ((await db.isCurrent()) ? revision(db) : scan.revision()),
+  };
+}
+
+/** For a change that is no append. */
+export async function noteChange(db: Database): Promise<void> {
+  await db.query("UPDATE bylaw_changes SET count = count + 1 WHERE slot = 0 RETURNING slot", []);
+}
+
+async function readRun(db: Database, { id, thread }: RunSummary): Promise<LogEvent[]> {
+  const [row] = await db.query<{ spans: string }>("SELECT spans FROM bylaw_runs WHERE name = $1", [key(id)]);
+  const spans: Span[] = JSON.parse(row?.spans ?? "[]");
+  const parts = await Promise.all(spans.map(([from, to]) => readEvents(db, thread, from, to)));
+  return parts.flat().filter((event) => event.run === id);
+}
+
+async function countHits(db: Database, { agent, rule, fromRun, ...period }: HitQuery): Promise<HitCount[]> {
+  const params = new Params();
+  const tests = ["action <> 'called'", ...testsOfPeriod(period, params)];
+  if (agent !== undefined) tests.push(`agent = ${params.add(key(agent))}`);
+  if (rule !== undefined) tests.push(`name = ${params.add(key(rule))}`);
+  if (fromRun !== undefined)
+    tests.push(`run >= COALESCE((SELECT id FROM bylaw_runs WHERE name = ${params.add(key(fromRun))}), 0)`);
+  const rows = await db.query<Omit<HitCount, "policy"> & { policy: string }>(
+    `SELECT name AS rule, action, policy, CAST(count(*) AS INTEGER) AS count, max(at) AS last
+     FROM bylaw_hits WHERE ${tests.join(" AND ")} GROUP BY name, action, policy`,
+    params.values,
+  );
+  return rows.map((row) => ({ ...row, rule: nameOf(row.rule), policy: nameOf(row.policy) || undefined }));
+}
+
+/** The agent is tested in the sum, or a planner might read all its runs in place of the few that wait. */
+async function countWaiting(db: Database, agent: string | undefined): Promise<number> {
+  const calls = agent === undefined ? "awaited" : "CASE WHEN agent = $1 THEN awaited END";
+  const [row] = await db.query<{ calls: number | string | null }>(
+    `SELECT sum(${calls}) AS calls FROM bylaw_runs WHERE awaited > 0`,
+    agent === undefined ? [] : [key(agent)],
+  );
+  return Number(row?.calls ?? 0);
+}
+
+/** A sum of counters rises with every commit, in whatever order they land. The greatest of a sequence would not. */
+async function revision(db: Database): Promise<string> {
+  const [row] = await db.query<{ total: number | string }>("SELECT sum(count) AS total FROM bylaw_changes", []);
+  return String(row?.total);
+}

@@ -1,0 +1,25 @@
+import type { Dialect } from "../sql/database.ts";
+
+export const SQLITE: Dialect = {
+  serial: "INTEGER PRIMARY KEY",
+  clustered: "WITHOUT ROWID",
+  // The words come cut and folded, so the plainest tokenizer only parts them at spaces.
+  wordsTable: `
+    CREATE VIRTUAL TABLE bylaw_words USING fts5 (words, tokenize = ascii, detail = none, columnsize = 0);
+    CREATE TRIGGER bylaw_words_of_deleted_run AFTER DELETE ON bylaw_runs
+    BEGIN DELETE FROM bylaw_words WHERE rowid = old.id; END;`,
+  wordsOf: (run) => `SELECT words FROM bylaw_words WHERE rowid = ${run}`,
+  runsWith(terms, params) {
+    const query = terms.map(({ prefix, pieces }) =>
+      pieces.length === 0 ? `"${prefix}"*` : `("${prefix}"* OR ${pieces.map((piece) => `"${piece}"`).join(" AND ")})`,
+    );
+    return { table: "bylaw_words", id: "rowid", test: `bylaw_words MATCH ${params.add(query.join(" AND "))}` };
+  },
+  // An ordered INTERSECT merges its lists as it reads them. Without the LIMIT, SQLite would drop the inner ORDER BY.
+  runsIn(lists, tests, order) {
+    const distinct = lists.length === 1 ? "DISTINCT" : "";
+    const ids = lists.map(({ table, id, test }) => `SELECT ${distinct} ${id} AS found FROM ${table} WHERE ${test}`);
+    return `FROM (${ids.join(" INTERSECT ")} ORDER BY 1 ${order} LIMIT -1) CROSS JOIN bylaw_runs r NOT INDEXED
+      WHERE ${["r.id = found", ...tests].join(" AND ")} ORDER BY found ${order}`;
+  },
+};

@@ -1,0 +1,53 @@
+import { beforeEach, describe, expect, test } from "vitest";
+import { readRun } from "../../src/stores/list.ts";
+import { memory } from "../../src/stores/memory.ts";
+import { indexOf, SCANNED_RUNS } from "../../src/stores/scan.ts";
+import type { Store } from "../../src/stores/store.ts";
+import { DONE, ended, PAUSED, started, write } from "./support/events.ts";
+import { indexConformance } from "./support/run-index.ts";
+
+/** A store as a program may have written it, and the point from which each read began. */
+let store: Store;
+let reads: number[];
+beforeEach(() => {
+  const inner = memory();
+  reads = [];
+  store = {
+    acquire: (thread, options) => inner.acquire(thread, options),
+    read(thread, from = 0) {
+      reads.push(from);
+      return inner.read(thread, from);
+    },
+    findRun: (run) => inner.findRun(run),
+    listRuns: (query) => inner.listRuns(query),
+    prune: (before) => inner.prune(before),
+    close: () => inner.close(),
+    erasure: inner.erasure,
+  };
+});
+
+describe("a store with no index", () => indexConformance(() => store));
+
+test("what waits, a thread and a released search are found behind any number of later runs", async () => {
+  await write(store, "t", "old", [started("t", { input: "kettle" }), ended(PAUSED)]);
+  for (let i = 0; i < SCANNED_RUNS; i++) await write(store, `t${i}`, `r${i}`, [started(`t${i}`), ended(DONE)]);
+  const index = indexOf(store);
+  for (const filter of [{ waiting: true }, { conversation: "t" }, { search: "ettl" }, { after: "", limit: 1 }]) {
+    expect(await index.find(filter)).toMatchObject([{ id: "old" }]);
+  }
+  const revision = await index.revision();
+  expect(await index.countWaiting()).toBe(1);
+  await write(store, "t", "old", [{ type: "run.resumed" }, ended(DONE)]);
+  expect(await index.revision()).not.toBe(revision);
+});
+
+test("a thread is read whole only once, and a poll reads none", async () => {
+  for (const run of ["r1", "r2", "r3"]) await write(store, "t", run, [started("t"), ended(DONE)]);
+  reads = [];
+  const index = indexOf(store);
+  await Promise.all([index.revision(), index.countWaiting()]);
+  await index.countHits({});
+  const [latest] = await index.find({ words: "hello" });
+  await readRun(store, latest);
+  expect(reads).toEqual([0, 4]);
+});
