@@ -99,7 +99,8 @@ function changesWaits(event: LogEvent): event is CallEvent {
 /** What an event of its call means for a wait. `now` is what the call waits for after the event, if anything. */
 function newsOf(event: CallEvent, run: RunState, pending: Pending, now: Pending | undefined): News | undefined {
   const isOwn = !pending.call.includes("/");
-  const hasLapsed = (pending.expiresAt ?? Infinity) <= event.at;
+  const givenAt = (event.type === "call.decided" && event.keptAt) || event.at;
+  const hasLapsed = (pending.expiresAt ?? Infinity) <= givenAt;
   // A parent logs even a late decision, which its sub-agent then ignores.
   if (event.type === "call.decided" && (isOwn || !hasLapsed)) return newsOfDecision(event.decision, run, pending);
   if (now?.kind === pending.kind) return undefined;

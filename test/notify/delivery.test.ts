@@ -157,7 +157,7 @@ test.each([["bank"], [undefined]])(
     await server(other).close();
     await other.close();
     serve(bank({ name, notify: { ...right.notify, serverUrl: "https://bylaw.example.com/" }, store: sqlite(path) }));
-    const link = `https://bylaw.example.com/${name ? "?agent=bank" : ""}#/inbox`;
+    const link = `https://bylaw.example.com/${name ? "?agent=bank" : ""}#/inbox?run=${id}&call=call_1`;
     expect(await right.got(1)).toMatchObject([{ data: { run: id, link } }]);
     expect(others.attempts).toEqual([]);
   },

@@ -273,7 +273,7 @@ test("a gateway run is announced with a link, and neither callers nor the model 
   const question = { role: "user", content: "Pay." };
   const asking = ask(question);
   const [{ data }] = await hook.got(1);
-  expect(data.link).toBe("https://example.com/bylaw/?agent=bank+%26+co#/inbox");
+  expect(data.link).toBe(`https://example.com/bylaw/?agent=bank+%26+co#/inbox?run=${data.run}&call=call_2`);
   expect(data.runLink).toBe(`https://example.com/bylaw/?agent=bank+%26+co#/runs?run=${data.run}`);
   await as("olga").post(`/api/runs/${data.run}/decisions`, { decisions: { [data.call]: { approve: true } } });
   const reply = await asking;

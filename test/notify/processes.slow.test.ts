@@ -61,7 +61,9 @@ test("a server that is killed before a send, and the next during one, lose nothi
     "call.waiting": waiting,
     "call.decided": decided,
   });
-  expect(delivered[0].data.link).toBe(`${url}/?agent=bank#/inbox`);
+  expect(delivered[0].data.link).toBe(
+    `${url}/?agent=bank#/inbox?run=${delivered[0].data.run}&call=${delivered[0].data.call}`,
+  );
   expect((await first.ended).stderr).not.toContain("T0PSECRET");
 });
 

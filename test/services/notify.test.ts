@@ -61,5 +61,5 @@ test("a Temporal worker announces a wait and its lapse, and what a client withou
   const about = (run: string) => told.filter(({ data }) => data.run === run).map(({ type }) => type);
   expect(about(left.id).sort()).toEqual(["call.lapsed", "call.waiting"]);
   expect(about(denied.id).sort()).toEqual(["call.decided", "call.waiting"]);
-  expect(told[0].data.link).toBe("https://example.com/?agent=bank#/inbox");
+  expect(told[0].data.link).toBe(`https://example.com/?agent=bank#/inbox?run=${told[0].data.run}&call=call_1`);
 });

@@ -1,98 +1,105 @@
 // Every run that waits for a person, longest first.
 import type { VNode } from "preact";
-import { useMemo, useRef, useState } from "preact/hooks";
-import { Timeline } from "../../src/log/timeline.ts";
-import type { RunDetail, RunList, RunSummary } from "../../src/server/api.ts";
-import { runPath } from "../api/client.ts";
-import { type Loaded, useLive, useRead } from "../api/poll.ts";
-import { href } from "../route.ts";
+import { useRef, useState } from "preact/hooks";
+import { awaitedIn } from "../../src/log/summary.ts";
+import type { RunList, RunSummary } from "../../src/server/api.ts";
+import { useLive, useWaitingCount } from "../api/poll.ts";
+import { useCell } from "../cell.ts";
+import { route, withQuery } from "../route.ts";
 import { count } from "../ui/format.ts";
-import { Icon } from "../ui/icon.tsx";
 import { Empty, Loading, Problem, useTitle } from "../ui/parts.tsx";
-import { Inline } from "../ui/text.tsx";
-import { Ago } from "../ui/time.tsx";
-import { QuestionCard } from "./question.tsx";
+import { isInView, usePlace } from "./inbox-place.ts";
+import { FinishedRun, hasUnreadIn, isFinished, WaitingRun } from "./inbox-run.tsx";
+import { PAGE, useVisit, type Visit } from "./inbox-visit.ts";
 import "./decide.css";
+import "./inbox.css";
 
-const MOST_RUNS = 500;
-const PAGE = 20;
-
-/** `isPartial` says that older runs wait too. */
-type Waiting = { runs: RunSummary[]; isPartial: boolean };
-
-function useWaiting(): Loaded<Waiting> {
-  const { data, error } = useLive<RunList>(`runs?status=paused&limit=${MOST_RUNS}`);
-  if (!data) return { error };
-  // A sub-agent's questions are its parent's too. A gateway run that has been decided waits only for its client.
-  const runs = data.runs.filter((run) => !run.parent && run.pending?.length).reverse();
-  return { data: { runs, isPartial: data.next !== undefined } };
-}
+/** The most that one request lists. */
+const MOST_RUNS = 1000;
+const MOST_FINISHED = 100;
 
 export function Inbox(): VNode {
-  const { data, error } = useWaiting();
   useTitle("Inbox");
-  const [limit, setLimit] = useState(PAGE);
-  // A run keeps its place once it is listed, so that the page does not move and a decision's result stays visible.
-  const listed = useRef(new Set<string>()).current;
-  const paused = new Map(data?.runs.map((run) => [run.id, run]));
-  for (const id of paused.keys()) if (listed.size < limit) listed.add(id);
-  const unlisted = [...paused.keys()].filter((id) => !listed.has(id)).length;
+  const { query } = useCell(route);
+  const total = useWaitingCount();
+  const visit = useVisit(query);
+  const [size, setSize] = useState(visit.size);
+  visit.size = size;
+  const root = useRef<HTMLDivElement>(null);
+  const { mark } = usePlace(root, visit);
+  const { data, error } = useLive<RunList>(withQuery("runs", { waiting: "true", order: "oldest", limit: `${size}` }));
+  visit.list = data ?? visit.list;
+  const listed = new Map(visit.list?.runs.map((run) => [run.id, run]));
 
+  const arrived = [...listed.keys()].filter((id) => !visit.runs.includes(id));
+  if (arrived.length > 0) {
+    mark();
+    makeRoom(visit, listed, root.current, query.run);
+    visit.runs.push(...arrived);
+  }
+  if (query.run && !visit.runs.includes(query.run)) visit.runs.unshift(query.run);
+  visit.finished = visit.finished.filter((id) => !visit.runs.includes(id)).slice(0, MOST_FINISHED);
+
+  const left = total - [...listed.values()].flatMap(awaitedIn).length;
   return (
-    <div class="page">
+    <div class="page inbox" ref={root}>
       <header class="page-head">
         <div>
           <h1>Inbox</h1>
           <p class="muted">Calls that need approval or confirmation, and calls whose outcome is not known.</p>
         </div>
+        <p class="muted" role="status" aria-label="Waiting">
+          {total > 0 ? `${count(total, "call")} waiting, oldest first` : "None waiting"}
+        </p>
       </header>
-      {!data && <Loading error={error} />}
-      {data?.isPartial && (
-        <p class="muted">These are the latest {MOST_RUNS} paused runs. Older ones follow as you decide.</p>
-      )}
-      {data && listed.size === 0 && (
+      {visit.list ? <Problem message={error} /> : <Loading error={error} />}
+      {visit.list && visit.runs.length === 0 && (
         <Empty icon="inbox" title="Nothing is waiting">
           When a rule holds a call for approval, it appears here.
         </Empty>
       )}
-      {[...listed].map((id) => (
-        <WaitingRun key={id} id={id} listed={paused.get(id)} />
+      {visit.runs.map((id) => (
+        <WaitingRun
+          key={id}
+          id={id}
+          listed={listed.get(id)}
+          visit={visit}
+          link={id === query.run ? query : undefined}
+        />
       ))}
-      {unlisted > 0 && (
-        <button type="button" class="button" onClick={() => setLimit(limit + PAGE)}>
-          Show more ({count(unlisted, "run")} left)
+      {visit.list?.next && size < MOST_RUNS && (
+        <button type="button" class="button" onClick={() => setSize(size + PAGE)}>
+          Show more{left > 0 && ` (${count(left, "call")} left)`}
         </button>
+      )}
+      {visit.list?.next && size >= MOST_RUNS && (
+        <p class="muted">These are the {count(MOST_RUNS)} oldest runs. The others follow as you decide.</p>
+      )}
+      {visit.finished.length > 0 && (
+        <section class="finished" aria-label="No longer waiting">
+          <h2 class="label">No longer waiting</h2>
+          {visit.finished.map((id) => (
+            <FinishedRun key={id} id={id} visit={visit} />
+          ))}
+        </section>
       )}
     </div>
   );
 }
 
-function WaitingRun({ id, listed }: { id: string; listed: RunSummary | undefined }): VNode {
-  // Who is needed changes with the rules too, and then nothing is logged.
-  const version = JSON.stringify([listed?.updatedAt, listed?.pending?.map(({ needs }) => needs)]);
-  const { data: run, error } = useRead<RunDetail>(runPath(id), version);
-  const questions = useMemo(() => new Timeline(run?.events ?? []).questions, [run]);
-  const shown = useRef(new Set<string>()).current;
-  for (const question of questions) if (question.isOpen) shown.add(question.id);
-  if (!run) return <Loading error={error} />;
-  return (
-    <section class="waiting">
-      <header>
-        <h2>
-          <a href={href("runs", { run: id })}>
-            <span class="ellipsis">
-              <Inline text={run.input || id} />
-            </span>
-            <Icon name="next" />
-          </a>
-        </h2>
-        <span class="muted">
-          {run.owner && `${run.owner} · `}
-          <Ago at={run.startedAt} />
-        </span>
-      </header>
-      {questions.map((each) => shown.has(each.id) && <QuestionCard key={each.id} run={run} question={each} />)}
-      <Problem message={error} />
-    </section>
-  );
+/**
+ * Takes finished runs out of the way of those that arrive. One that is in view stays while anything else waits, since
+ * the pointer may be on its way to the next card. So does one with something unread, or that the address names.
+ */
+function makeRoom(visit: Visit, listed: ReadonlyMap<string, RunSummary>, root: Element | null, linked?: string): void {
+  const finished = visit.runs.filter((id) => !listed.has(id) && isFinished(id));
+  const othersWait = finished.length < visit.runs.length;
+  const leaving = finished.filter((id) => {
+    const section = root?.querySelector(`[data-place="${CSS.escape(id)}"]`);
+    if (!section || id === linked || hasUnreadIn(id)) return false;
+    return !othersWait || !isInView(section);
+  });
+  visit.runs = visit.runs.filter((id) => !leaving.includes(id));
+  visit.finished.unshift(...leaving.reverse());
+  if (visit.runs.length === 0) root?.closest("main")?.scrollTo(0, 0);
 }

@@ -3,6 +3,7 @@ import type { Json } from "../../base/json.ts";
 import type { Turn } from "../../log/conversation.ts";
 import type { Reservation, Warning } from "../../log/events.ts";
 import type { CallEvidence } from "../../log/evidence.ts";
+import type { QuestionState } from "../../log/question-state.ts";
 import type { RuleEvidence } from "../../log/readings.ts";
 import type { Question } from "../../log/steps.ts";
 import type { RunSummary } from "../../log/summary.ts";
@@ -46,6 +47,8 @@ export type RunCards = {
   run: RunSummary;
   /** Every question that the run has asked. */
   questions: Question[];
+  /** How the latest of them stand, by their ids. */
+  states: Record<string, QuestionState>;
   /** For each open question, by its id. A sub-agent's call has none once that run has been erased. */
   grounds: Record<string, CallGrounds>;
   /** The latest turns, without the calls that wait. */
@@ -69,7 +72,7 @@ export const cardList = named(
   "CardList",
   fields({
     cards: about(
-      "For each run that is in the store: its `questions`, the `grounds` of the open ones, and its latest `turns`.",
+      "For each run that is in the store: its `questions` and their `states`, the `grounds` of the open ones, and its latest `turns`.",
       listOf(object()),
     ),
     unread: about("The runs to ask for again, since the others were long.", listOf(text)),

@@ -2,8 +2,10 @@
 import type { Json } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
 import type { Entry } from "../../log/conversation.ts";
+import type { Question } from "../../log/steps.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import type { Timeline } from "../../log/timeline.ts";
+import { readQuestion } from "../../run/read-question.ts";
 import type { Store } from "../../stores/store.ts";
 import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
@@ -23,6 +25,7 @@ import { checked } from "./requests.ts";
 import type { RunService } from "./run-service.ts";
 
 const TURNS = 4;
+const MOST_STATES = 5;
 /** A reply ends early once it has read this many events, or has this many characters. */
 const MOST_EVENTS = 3000;
 const MOST_CHARS = 500_000;
@@ -37,8 +40,9 @@ export async function readCards(service: Service, runs: RunService, query: unkno
     if (!run || (scope !== undefined && !(await isRunOf(runner, run)))) continue;
     const reader = new GroundsReader(runner.store, run);
     const read = await cardsOf(runner.store, run, reader);
-    cards.push({ run: runs.summaryOf(run) as RunSummary, ...read });
-    events += reader.cost;
+    const states = await statesOf(service, run, read.questions);
+    cards.push({ run: runs.summaryOf(run) as RunSummary, ...read, states });
+    events += reader.cost * (1 + Object.keys(states).length);
     chars += JSON.stringify(read).length;
   }
   return { cards, unread };
@@ -51,7 +55,11 @@ export async function readEvidence({ runner }: Service, run: RunSummary, query: 
   throw refusal(404, "not_found", `The run has no call ${JSON.stringify(abbreviate(call, 100))}.`);
 }
 
-async function cardsOf(store: Store, run: RunSummary, reader: GroundsReader): Promise<Omit<RunCards, "run">> {
+async function cardsOf(
+  store: Store,
+  run: RunSummary,
+  reader: GroundsReader,
+): Promise<Omit<RunCards, "run" | "states">> {
   const timeline = await reader.timeline();
   const open = timeline.questions.filter(({ isOpen }) => isOpen);
   const grounds: RunCards["grounds"] = {};
@@ -75,6 +83,16 @@ async function cardsOf(store: Store, run: RunSummary, reader: GroundsReader): Pr
     context: contextOf(timeline),
     warnings: graveWarnings(timeline),
   };
+}
+
+/** Each takes a read of the run, so the page asks for the rest of a long run's one by one. */
+async function statesOf({ runner }: Service, run: RunSummary, questions: Question[]): Promise<RunCards["states"]> {
+  const states: RunCards["states"] = {};
+  for (const { id } of questions.slice(-MOST_STATES)) {
+    const state = await readQuestion(runner.agent, runner.store, run, id);
+    if (state) states[id] = state;
+  }
+  return states;
 }
 
 /** A reply to a confirmation may bring a context of its own. */

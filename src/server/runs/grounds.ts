@@ -25,6 +25,8 @@ export class GroundsReader {
   readonly #store: Store;
   readonly #run: RunSummary;
   readonly #timelines = new Map<string, Timeline>();
+  /** A gateway client's history has no times, so a call that the gateway did not hand over has that of the request. */
+  #importedAt: number | undefined;
 
   constructor(store: Store, run: RunSummary) {
     this.#store = store;
@@ -35,7 +37,9 @@ export class GroundsReader {
     const known = this.#timelines.get(run.id);
     if (known) return known;
     const events = await readRun(this.#store, run);
-    for (const event of events) this.cost += event.type === "history.imported" ? event.events.length : 1;
+    const imported = events.flatMap((event) => (event.type === "history.imported" ? event.events : []));
+    this.cost += events.length + imported.length;
+    if (run.kind === "gateway") this.#importedAt = imported.find(({ type }) => type === "run.started")?.at;
     const timeline = new Timeline(events);
     this.#timelines.set(run.id, timeline);
     return timeline;
@@ -57,7 +61,7 @@ export class GroundsReader {
     return {
       ...rulesIn(evidence, written),
       warnings: [...evidence.notices, ...(isInner ? graveWarnings(timeline) : [])],
-      facts: factsIn(evidence),
+      facts: factsIn(evidence, this.#importedAt),
       limits: await this.#limitsOf(step, evidence, written),
       duty: step.proposal?.rule,
       subAgent: isInner ? { run: run.id, name: run.agent } : undefined,
@@ -114,7 +118,7 @@ function noteIn(message = "", rules: readonly { message?: string }[]): string | 
   return note || undefined;
 }
 
-function factsIn({ lookups, reads }: CallEvidence): Fact[] {
+function factsIn({ lookups, reads }: CallEvidence, unknownTime: number | undefined): Fact[] {
   const short = (value: Json): Json => preview(value, { left: FACT_CHARS });
   const fresh = reads.map(({ tool, args, result = null, error, at }): Fact => {
     return {
@@ -125,5 +129,5 @@ function factsIn({ lookups, reads }: CallEvidence): Fact[] {
       isFresh: true,
     };
   });
-  return [...fresh, ...lookups];
+  return [...fresh, ...lookups.map(({ at, ...lookup }) => (at === unknownTime ? lookup : { ...lookup, at }))];
 }
