@@ -19,6 +19,8 @@ export class Thread implements History {
   /** The number of events in the log. */
   length = 0;
   fixedNow?: number;
+  /** It has only a gateway run's own events, and not the history that those continue. `readThread` gives the whole. */
+  isPartial = false;
   readonly #byId = new Map<string, CallState>();
   readonly #byTool = new Map<string, CallState[]>();
   #proposals = 0;
@@ -90,8 +92,8 @@ export class Thread implements History {
         this.#startRun(event);
         break;
       case "history.imported":
-        // With `continues`, the history is not all here, and the thread has only the run's own events: see `readThread`.
-        if (!event.continues) this.#import(event.events);
+        if (event.continues) this.isPartial = true;
+        else this.#import(event.events);
         break;
       case "call.proposed":
         this.#propose(event);

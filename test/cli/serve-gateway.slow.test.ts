@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { CLIENTS, handLoop, spec } from "../gateway/support.ts";
 import { MAIN, project } from "./support.ts";
 
 const FILES = {
@@ -37,4 +38,43 @@ test("serve logs a grave warning once, and resume exits 0 when a gateway run has
   expect((await bylaw("show", id)).stdout).toContain("paused until its client collects it");
   serving.child.kill();
   expect((await serving.ended).stderr.match(/warning: .*\(calls_as_text\)/g)).toHaveLength(1);
+});
+
+test("the commands read a conversation's runs with all that came before them", async () => {
+  const agent = `name: bank
+model: openai:gpt-5.5
+tools: [{ schemas: tools.json }]
+rules:
+  - { id: named, on: wire, require: 'said("Ada") && called("balance")' }
+`;
+  const files = {
+    ...FILES,
+    "agent.yaml": agent,
+    "stricter.yaml": `${agent}  - { id: funds, on: wire, require: 'last("balance") > 100' }\n`,
+    "tools.json": '[{ "name": "wire" }, { "name": "balance" }]',
+  };
+  const script = [{ calls: [{ tool: "balance" }] }, "You have 40.", { calls: [{ tool: "wire" }] }, "Sent."];
+  const { start, bylaw } = await project(script, files);
+  const serving = start(process.execPath, [MAIN, "serve", "agent.yaml", "--port", "0"]);
+  const url = /http\S+/.exec(await new Promise((listening) => serving.child.stdout?.once("data", listening)));
+  const client = CLIENTS.chat({ url: `${url}`, tools: [spec("wire"), spec("balance")] });
+  const asAda = { ...client, ask: () => client.ask({ user: "ada" }) };
+  const ids = [];
+  for (const text of ["I am Ada.", "Send it all."]) {
+    const { replies } = await handLoop(asAda, text, { balance: () => 40, wire: () => "wired 40" });
+    ids.push(...replies.map(({ raw }) => raw._request_id));
+  }
+  serving.child.kill();
+
+  const [runs, shown, test, diff] = await Promise.all([
+    bylaw("runs", "--user", "ada", "--conversation", ids[0]),
+    bylaw("show", ids[2]),
+    bylaw("why", ids[2], "call_2", "--test"),
+    bylaw("diff", "agent.yaml", "stricter.yaml", "--json"),
+  ]);
+  expect(runs.stdout.match(new RegExp(`bank +ada +${ids[0]}`, "g"))).toHaveLength(4);
+  expect(shown.stdout).toMatch(new RegExp(`user +ada.*conversation +${ids[0]}.*continues ${ids[1]}.*wired 40`, "s"));
+  expect(test.stdout).toMatch(/I am Ada.*tool: balance.*expect: allowed/s);
+  const now = { verdict: "denied", rule: "funds" };
+  expect(JSON.parse(diff.stdout)).toMatchObject({ conversation: ids[2], was: { verdict: "allowed" }, now });
 });
