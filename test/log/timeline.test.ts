@@ -30,6 +30,19 @@ test("a call that pauses again asks a new question, and a refusal names every ru
   expect(callIn(...log.HELD, ...log.HELD_AGAIN, ...log.REFUSED)?.deniedBy).toEqual(["large", "foreign"]);
 });
 
+test("a call that is run again after a crash is two steps, and a sub-agent that goes on is one", () => {
+  const checked = { ...begin, policy: "v1" };
+  const again = fold(start, propose, reply, checked, resume, checked, finish);
+  expect(again.steps).toMatchObject([
+    { kind: "model" },
+    { kind: "call", state: "interrupted", ended: undefined, time: { start: 30, end: 30 } },
+    { kind: "wait", isPause: false },
+    { kind: "call", state: "ended", isRepeat: true, time: { start: 40, end: 50 } },
+  ]);
+  expect([1, 6].map((seq) => again.stepAt(seq))).toEqual([again.steps[1], again.calls.get("call_1")]);
+  expect(fold(start, propose, reply, checked, resume, begin, finish).steps).toHaveLength(3);
+});
+
 test("a call that is approved and then denied by a guard names only that guard", () => {
   const denied = { ...finish, outcome: "denied", breach: { rule: "cap", message: "" } } as const;
   expect(callIn(...log.HELD, resume, decide({ approve: true }), denied)?.deniedBy).toEqual(["cap"]);

@@ -3,7 +3,7 @@ import { href, type Query, route } from "../route.ts";
 
 /** These say more of what `rule` did, and go when it does. */
 const OF_RULE = ["action", "subAgent", "version", "since", "until"];
-const FILTERS = ["search", "status", "thread", "rule", ...OF_RULE, "tool", "error", "user", "flagged"];
+const FILTERS = ["search", "status", "thread", "conversation", "rule", ...OF_RULE, "tool", "error", "user", "flagged"];
 
 export const NO_RULE: Query = Object.fromEntries(["rule", ...OF_RULE].map((name) => [name, undefined]));
 

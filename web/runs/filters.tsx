@@ -6,6 +6,7 @@ import { Agent } from "../api/agent.ts";
 import { useRead } from "../api/poll.ts";
 import { type Query, replaceRoute } from "../route.ts";
 import { CAUSES, causeOf } from "../run/causes.ts";
+import { SearchBox } from "../side.tsx";
 import { moment } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { STATUSES } from "../ui/parts.tsx";
@@ -19,17 +20,7 @@ export function Filters({ filter, link }: Props): VNode {
   const [isOpen, setOpen] = useState(false);
   return (
     <div class="filters">
-      <label class="search">
-        <Icon name="search" />
-        <input
-          type="search"
-          aria-label="Search runs"
-          placeholder="Search runs"
-          data-row
-          value={filter.search ?? ""}
-          onInput={(event) => replaceRoute(link({ search: event.currentTarget.value }))}
-        />
-      </label>
+      <SearchBox label="Search runs" value={filter.search} onInput={(search) => replaceRoute(link({ search }))} />
       <select
         aria-label="Filter by status"
         value={filter.status ?? ""}
@@ -63,9 +54,10 @@ export function Filters({ filter, link }: Props): VNode {
 
 /** Each filter that has no control in view, in words, with the change that removes it. */
 function chipsOf(filter: Query): [label: string, removal: Query][] {
-  const { thread, rule, action, subAgent, version, since, until, tool, error, user, flagged } = filter;
+  const { thread, conversation, rule, action, subAgent, version, since, until, tool, error, user, flagged } = filter;
   const chips: [string | undefined, Query][] = [
     [thread && "One thread", { thread: undefined }],
+    [conversation && "One conversation", { conversation: undefined }],
     [rule && `Rule ${rule}${subAgent ? ` of ${subAgent}` : ""}`, NO_RULE],
     [action && `Where it ${action}`, { action: undefined }],
     [version && "One version of it", { version: undefined }],

@@ -1,13 +1,11 @@
 import type { VNode } from "preact";
-import { useRef } from "preact/hooks";
 import type { RunList } from "../../src/server/api.ts";
 import type { FoundRun } from "../../src/stores/store.ts";
 import { useLive } from "../api/poll.ts";
 import { href, type Query, withQuery } from "../route.ts";
 import { causeOf } from "../run/causes.ts";
+import { Pager, Row, Side } from "../side.tsx";
 import { compact, count, dollars } from "../ui/format.ts";
-import { Icon } from "../ui/icon.tsx";
-import { useShortcut, walkRows } from "../ui/keys.ts";
 import { Badge, Empty, Loading, Problem, statusOf } from "../ui/parts.tsx";
 import { Inline } from "../ui/text.tsx";
 import { Ago } from "../ui/time.tsx";
@@ -25,14 +23,10 @@ export function RunIndex({ filter, open }: { filter: Query; open: string | undef
   const { data, error, isStale } = useLive<RunList<FoundRun>>(path);
   // Until the new list has come, `next` is a place in another one.
   const next = isStale ? undefined : data?.next;
-  const root = useRef<HTMLElement>(null);
   const link = (change: Query): string => href("runs", { ...filter, before: undefined, run: open, ...change });
-  const focus = (selector: string): void => root.current?.querySelector<HTMLElement>(selector)?.focus();
-  useShortcut("/", () => focus("input"));
-  useShortcut("Escape", () => focus("[aria-current=true]"));
 
   return (
-    <section class="split-side" aria-label="Runs" onKeyDown={walkRows} ref={root}>
+    <Side label="Runs">
       {!open && <h1 class="unseen">Runs</h1>}
       <Filters filter={filter} link={link} />
       <div class="entries" aria-busy={isStale} key={before}>
@@ -52,23 +46,8 @@ export function RunIndex({ filter, open }: { filter: Query; open: string | undef
           </p>
         )}
       </div>
-      {(before || next) && (
-        <nav class="pager" aria-label="Pages">
-          {before && (
-            <a class="button small" href={link({})}>
-              <Icon name="back" />
-              Newest
-            </a>
-          )}
-          {next && (
-            <a class="button small older" href={link({ before: next })}>
-              Older
-              <Icon name="next" />
-            </a>
-          )}
-        </nav>
-      )}
-    </section>
+      <Pager newest={before && link({})} older={next && link({ before: next })} />
+    </Side>
   );
 }
 
@@ -86,40 +65,26 @@ function NoRuns({ isFiltered }: { isFiltered: boolean }): VNode {
 }
 
 function Entry({ run, open }: { run: FoundRun; open: string | undefined }): VNode {
-  const { label, tone, icon } = statusOf(run);
-  const { id, hit, error, denials, warnings, usage } = run;
+  const { id, hit, user, error, denials, warnings, usage } = run;
   const origin = run.parent ? "Sub-agent" : run.kind && KINDS[run.kind];
   const tokens = usage.input + usage.output;
+  const target = hit?.run ?? id;
   return (
-    <a
-      class="entry"
-      href={runHref(hit?.run ?? id, hit?.seq)}
-      aria-current={open === id || (hit !== undefined && open === hit.run)}
-      data-row
-    >
-      <span class="entry-icon" data-tone={tone}>
-        <Icon name={icon} />
-      </span>
-      <span class="entry-title ellipsis">
-        <Inline text={run.input || "No input"} />
-      </span>
-      <span class="meta">
-        <span>{label}</span>
-        {origin && <span>{origin}</span>}
-        {run.user && (
-          <span>
-            <Inline text={run.user} length={100} />
-          </span>
-        )}
-        {!origin && tokens > 0 && <span>{compact(tokens)} tokens</span>}
-        {usage.cost !== undefined && <span>{dollars(usage.cost)}</span>}
-        <Ago at={run.startedAt} />
-      </span>
-      <span class="marks">
-        {error && <Badge tone={tone} label={causeOf(error.code)} />}
+    <Row run={run} target={runHref(target, hit?.seq)} isCurrent={open === id || open === target}>
+      {origin && <span>{origin}</span>}
+      {user && (
+        <span>
+          <Inline text={user} length={100} />
+        </span>
+      )}
+      {!origin && tokens > 0 && <span>{compact(tokens)} tokens</span>}
+      {usage.cost !== undefined && <span>{dollars(usage.cost)}</span>}
+      <Ago at={run.startedAt} />
+      <div class="marks">
+        {error && <Badge tone={statusOf(run).tone} label={causeOf(error.code)} />}
         {denials && <Badge tone="bad" icon="denied" label={count(denials, "denial")} />}
         {warnings && <Badge tone="warn" icon="warning" label={count(warnings, "warning")} />}
-      </span>
-    </a>
+      </div>
+    </Row>
   );
 }
