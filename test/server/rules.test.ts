@@ -128,10 +128,14 @@ test("the counts are those of the timelines, and each leads to its steps", async
     if (!lacksHolders) expect(hitsIn(older)).toEqual(hitsIn(events).map((hit) => ({ ...hit, policy: undefined })));
   }
   const { get } = await host(top);
-  expect(await counted(get)).toEqual(Object.fromEntries(Object.entries(runsBehind).map(([key, runs]) => [key, runs.length])));
+  expect(await counted(get)).toEqual(
+    Object.fromEntries(Object.entries(runsBehind).map(([key, runs]) => [key, runs.length])),
+  );
   expect(Object.keys(runsBehind)).toEqual(
     expect.arrayContaining([
-      ...["cap", "east/cap", "west/cap", "ceiling", "large", "larger", "fair", "calm", "kind"].map((id) => `${id} denied`),
+      ...["cap", "east/cap", "west/cap", "ceiling", "large", "larger", "fair", "calm", "kind"].map(
+        (id) => `${id} denied`,
+      ),
       ...["small warned", "warm warned", "larger held", "east/ask held"],
     ]),
   );
@@ -184,7 +188,9 @@ test("a rule's version changes with its own text and its lets, and a removed rul
     [{ most: "base * 2", base: 60 }, 1],
     [{ most: "base * 2", base: 50 }, 2],
   ]);
-  expect(await inputs(edited.get, `rule=cap&version=${versions[0]?.version}`)).toEqual(['{"most":"base * 2","base":60}']);
+  expect(await inputs(edited.get, `rule=cap&version=${versions[0]?.version}`)).toEqual([
+    '{"most":"base * 2","base":60}',
+  ]);
 
   const { get, details } = await versionsOf([cap(10, "new")], {});
   expect(details).toMatchObject([{ id: "new" }, { id: "cap", removed: true, denied: 3 }]);
@@ -209,16 +215,22 @@ test("another agent's rules are not counted, and a sub-agent that is gone keeps 
 test("a lapse counts against every rule that held the call, in the version that did", async () => {
   const store = memory();
   const rules = (more: object) => ["first", "second"].map((id) => ({ id, on: "pay", approve: true, ...more }));
-  const made = (script: Script, more: object) => teller(script, { name: "teller", store, rules: rules(more) } as Partial<AgentOptions>);
+  const made = (script: Script, more: object) =>
+    teller(script, { name: "teller", store, rules: rules(more) } as Partial<AgentOptions>);
   const { id } = await made([pay(5)], { expiresMs: 1 }).run("Pay.");
   const { get, reaches } = await host(made(["Nobody came."], {}));
   await reaches(id, "done");
-  const versions = [{ held: 0, denied: 0 }, { held: 1, denied: 1 }];
+  const versions = [
+    { held: 0, denied: 0 },
+    { held: 1, denied: 1 },
+  ];
   expect((await get<RuleStats>("/api/rules")).body.details).toMatchObject([{ versions }, { versions }]);
 });
 
 test("a check counts a hold once, though its caller brings it back", async () => {
-  const { get, post } = await host(teller([], { store: memory(), rules: [{ id: "ask", on: "pay", approve: true }, cap(9)] }));
+  const { get, post } = await host(
+    teller([], { store: memory(), rules: [{ id: "ask", on: "pay", approve: true }, cap(9)] }),
+  );
   const check = async (amount: number, granted: object[] = []) =>
     (await post<{ outcome: string }>("/api/check", { tool: "pay", args: { amount }, granted })).body;
   expect(await check(5, [await check(5)])).toMatchObject({ outcome: "allowed" });
@@ -237,11 +249,15 @@ test("a gateway's conversation counts each thing once, also on a server that has
     const body = JSON.stringify({ model: "any", messages, tools: offered });
     const { choices } = await (await served.send("/v1/chat/completions", { method: "POST", body })).json();
     const { message } = choices[0];
-    const results = (message.tool_calls ?? []).map(({ id }: { id: string }) => ({ role: "tool", tool_call_id: id, content: "1" }));
+    const results = (message.tool_calls ?? []).map(({ id }: { id: string }) => ({
+      role: "tool",
+      tool_call_id: id,
+      content: "1",
+    }));
     messages.push(message, ...results);
     return served;
   };
-  await ask();
+  await ask({ calls: [{ tool: "look" }] });
   await ask(pay(50), pay(5));
   await ask({ calls: [{ tool: "note", args: { amount: 5 } }] });
   const { get } = await ask("Done.");
@@ -262,14 +278,16 @@ test("a judge that turns down an answer given as a call counts once", async () =
 
 test("the released format's logs are counted, with the duties that they show", async () => {
   const path = scratch("runs.db");
-  copyFileSync("test/stores/fixtures/format-1.db", path);
+  copyFileSync("test/stores/fixtures/format-1-office.db", path);
   const store = sqlite(path);
   onTestFinished(() => store.close());
   const expected: Tally = {};
   const runs = await store.listRuns({ limit: 1000 });
   for (const { id, thread } of runs) {
     const timeline = new Timeline((await store.read(thread)).filter((event: LogEvent) => event.run === id));
-    const owed = [...timeline.calls.values()].flatMap(({ proposal }) => (proposal?.rule ? `${proposal.rule} owed` : []));
+    const owed = [...timeline.calls.values()].flatMap(({ proposal }) =>
+      proposal?.rule ? `${proposal.rule} owed` : [],
+    );
     for (const key of [...firingsIn(timeline), ...owed]) expected[key] = (expected[key] ?? 0) + 1;
   }
   const { get } = await host(teller([], { store }));
@@ -284,7 +302,12 @@ test("a limit shows who is nearest to its cap", async () => {
     store: memory(),
     rules: [{ id: "daily", on: "pay", limit }],
   });
-  for (const [who, most] of [["ada", 1000], ["bob", 50], ["ada", 1000]]) await made.run("Pay.", { context: { who, most } });
+  for (const [who, most] of [
+    ["ada", 1000],
+    ["bob", 50],
+    ["ada", 1000],
+  ])
+    await made.run("Pay.", { context: { who, most } });
   const { details } = (await (await host(made)).get<RuleStats>("/api/rules")).body;
   expect(details[0]?.limit).toMatchObject({
     within: "24h",
@@ -299,7 +322,14 @@ describe("the list of runs", () => {
   test("filters, and pages both ways to a last page that says so", async () => {
     const { get, run } = await serveBank([paying(500), "No.", "Hello.", { error: "Bad." }, paying(60)]);
     for (const input of ["Denied", "Plain", "Failed", "Held"]) await run(input);
-    const filters = ["tool=pay", "tool=pay&rule=large", "error=bad_request", "flagged=true", "waiting=true", "words=pla"];
+    const filters = [
+      "tool=pay",
+      "tool=pay&rule=large",
+      "error=bad_request",
+      "flagged=true",
+      "waiting=true",
+      "words=pla",
+    ];
     expect(await Promise.all(filters.map((filter) => inputs(get, filter)))).toEqual([
       ["Held", "Denied"],
       ["Held"],
@@ -308,7 +338,10 @@ describe("the list of runs", () => {
       ["Held"],
       ["Plain"],
     ]);
-    for (const [query, cursor, last] of [["", "before", "Denied"], ["order=oldest", "after", "Held"]]) {
+    for (const [query, cursor, last] of [
+      ["", "before", "Denied"],
+      ["order=oldest", "after", "Held"],
+    ]) {
       const { next } = (await get<RunList>(`/api/runs?limit=2&${query}`)).body;
       const { body } = await get<RunList>(`/api/runs?limit=2&${query}&${cursor}=${next}`);
       expect([body.runs.at(-1)?.input, body.next]).toEqual([last, undefined]);
