@@ -12,7 +12,7 @@ test("an MCP client's call is approved in the inbox, and its run shows no model"
   await call("refund", refund(300).args);
   const result = call("refund", refund(200).args);
   await page.goto(`${url}#/inbox`);
-  await shows(question(page, "refund"), "Needs approval refund held by large-refund");
+  await shows(question(page, "refund"), "Why it waits large-refund");
   await button(page, "Approve").click();
   expect([await result, refunded]).toMatchObject([{ structuredContent: { receipt: 1 } }, [{ amount: 200 }]]);
 

@@ -22,18 +22,23 @@ const lookUps = (length: number) =>
 
 test("a count opens the runs behind it, each at that step, by version and in a sub-agent too", async ({ page }) => {
   const store: Store = sqlite(":memory:");
-  await shop([{ calls: [refund(900)] }, "No."], { store, rules: [cap(500), { ...cap(1), id: "old" }] }).agent.run("Before");
+  await shop([{ calls: [refund(900)] }, "No."], { store, rules: [cap(500), { ...cap(1), id: "old" }] }).agent.run(
+    "Before",
+  );
   await shop([{ calls: [refund(9)] }, "No."], { store, rules: [{ ...cap(1), id: "old" }] }).agent.run("Long ago");
   const desk = shop([{ calls: [refund(7)] }, "No."], { name: "desk", store: undefined, rules: [cap(5)] }).agent;
   const delegation = { calls: [{ tool: "desk", args: { input: "Refund 7." } }] };
-  const { agent } = shop([...lookUps(15), { calls: [refund(300)] }, "No.", delegation, "No.", { calls: [refund(40)] }, "Done."], {
-    store,
-    tools: { desk: desk.asTool({ description: "The desk" }) },
-    rules: [
-      { ...cap(100), description: "Large refunds go to finance.", source: "https://example.com/policy" },
-      { id: "daily", on: "refund", limit: { sum: "args.amount", per: "args.order", within: "24h", max: 500 } },
-    ],
-  });
+  const { agent } = shop(
+    [...lookUps(15), { calls: [refund(300)] }, "No.", delegation, "No.", { calls: [refund(40)] }, "Done."],
+    {
+      store,
+      tools: { desk: desk.asTool({ description: "The desk" }) },
+      rules: [
+        { ...cap(100), description: "Large refunds go to finance.", source: "https://example.com/policy" },
+        { id: "daily", on: "refund", limit: { sum: "args.amount", per: "args.order", within: "24h", max: 500 } },
+      ],
+    },
+  );
   for (const input of ["After", "Delegated", "Allowed"]) await agent.run(input);
   await page.goto(`${(await serve(agent)).url}#/rules`);
   const rules = page.getByRole("region", { name: "Firings by rule" }).locator(".rule");
@@ -45,7 +50,9 @@ test("a count opens the runs behind it, each at that step, by version and in a s
 
   await link(rules.first(), "2 denied").click();
   await eventually(titles(page)).toEqual(["After", "Before"]);
-  await list(page).getByRole("link", { name: /^After .* 1 denial$/ }).click();
+  await list(page)
+    .getByRole("link", { name: /^After .* 1 denial$/ })
+    .click();
   await shows(target(page), 'refund Denied {"order":"A-1042","amount":300}');
   await eventually(isInView(target(page))).toBe(true);
 
@@ -57,7 +64,9 @@ test("a count opens the runs behind it, each at that step, by version and in a s
   await page.goBack();
   await link(page.getByRole("region", { name: "Rules of desk" }), "1 denied").click();
   await eventually(titles(page)).toEqual(["Delegated"]);
-  await list(page).getByRole("link", { name: /^Delegated/ }).click();
+  await list(page)
+    .getByRole("link", { name: /^Delegated/ })
+    .click();
   await shows(target(page), '"amount":7');
   await link(page, "Parent run").click();
   await shows(page.getByRole("heading", { level: 1 }), "Delegated");
@@ -75,7 +84,11 @@ test("the list filters by rule, tool and error, and a step's link keeps the filt
   const { agent } = shop(script, { rules });
   for (const input of ["Too much", "A little", "Broken"]) await agent.run(input);
   await page.goto((await serve(agent)).url);
-  await eventually(() => texts(page.locator(".marks"))).toEqual(["The provider refused the request", "1 warning", "1 denial"]);
+  await eventually(() => texts(page.locator(".marks"))).toEqual([
+    "The provider refused the request",
+    "1 warning",
+    "1 denial 1 warning",
+  ]);
 
   await button(page, "Filter").click();
   await page.getByRole("combobox", { name: "Error" }).selectOption("bad_request");
@@ -88,7 +101,9 @@ test("the list filters by rule, tool and error, and a step's link keeps the filt
   await page.getByRole("searchbox").fill("little");
   await eventually(titles(page)).toEqual(["A little"]);
 
-  await list(page).getByRole("link", { name: /^A little/ }).click();
+  await list(page)
+    .getByRole("link", { name: /^A little/ })
+    .click();
   await shows(target(page), "Warning");
   await step(page, /get_order/).click();
   await page.getByTitle("A link to this step").first().click();
@@ -103,7 +118,9 @@ test("the list filters by rule, tool and error, and a step's link keeps the filt
   await eventually(() => page.locator(".turn").count()).toBe(1);
 });
 
-test("search finds words in any order, without accents, and far into the input; the last page has no Older", async ({ page }) => {
+test("search finds words in any order, without accents, and far into the input; the last page has no Older", async ({
+  page,
+}) => {
   const { agent } = shop(() => "Noted.");
   const far = `${"Well, ".repeat(50)}the teapot leaks`;
   const inputs = ["My dented old kettle", "Ordered at the café", "I don’t want it", far];
@@ -123,7 +140,9 @@ test("a long run that hit a limit has the cause at the top, and in the list", as
   const { agent } = shop(lookUps(41), { limits: { steps: 40 } });
   await agent.run("Check every order.");
   await page.goto((await serve(agent)).url);
-  await list(page).getByRole("link", { name: /Hit a limit .* Too many steps$/ }).click();
+  await list(page)
+    .getByRole("link", { name: /Hit a limit .* Too many steps$/ })
+    .click();
   const cause = page.getByRole("region", { name: "Cause" });
   await shows(cause, "Too many steps");
   expect(await isInView(cause)()).toBe(true);

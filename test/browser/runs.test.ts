@@ -80,7 +80,7 @@ test("a long run draws its latest steps, and leads to the one that waits", async
   const { agent } = shop([...lookUps, { calls: [refund(200)] }], { limits: { steps: 200 } });
   const { id } = await agent.run("Check every order.");
   await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
-  const rows = () => timeline(page).getByRole("listitem").count();
+  const rows = () => timeline(page).locator("[data-row]").count();
   await eventually(rows).toBe(200);
 
   const isInView = () => button(page, "Approve").evaluate((it) => it.getBoundingClientRect().bottom <= innerHeight);
