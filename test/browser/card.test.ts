@@ -47,13 +47,13 @@ test("a card has the conversation, every rule with what it read, the limits as t
   await agent.run("Refund 60.", { context: CONTEXT });
   await shows(card, "No room for this call 120 of 1,000 used for ada in the last 24 h (0 when it was checked).");
 
-  // A run's page has its own turn and the context, and a conversation has every turn.
+  // The pages of a run and of a conversation have the context, and some or all of the turns.
   await page.goto(`${url}#/runs?run=${id}`);
   await shows(card.getByRole("region", { name: "Conversation" }), REQUEST);
   expect((await texts(card))[0]).not.toMatch(/Yes please|gold/);
   await page.goto(`${url}#/conversations?run=${id}`);
-  await shows(card, "gold");
-  expect((await texts(card))[0]).not.toContain(REQUEST);
+  await shows(card, "Why it waits");
+  expect((await texts(card))[0]).not.toMatch(/lamp is broken|gold/);
 });
 
 test("a card says what an older log lacks, and that it could not be loaded", async ({ page }) => {

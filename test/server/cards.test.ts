@@ -9,7 +9,7 @@ import { CLIENTS, handLoop, inbox, post, serve, spec } from "../gateway/support.
 import * as log from "../log/support.ts";
 import { shop as proxy } from "../mcp-proxy/support.ts";
 import { calls, ofType, read, spy } from "../run/support.ts";
-import { bank, client, host, TOKENS } from "./support.ts";
+import { bank, client, host, paying, TOKENS } from "./support.ts";
 
 const LOOK_UP = { tool: "get_order", args: {} };
 const WITHIN = { id: "within", on: "refund", require: 'args.amount <= last("get_order").total' };
@@ -189,6 +189,20 @@ test("an older log keeps its rule and message, and a faulty request is refused",
   ];
   const answers = await Promise.all(paths.map((path) => get(`/api/${path}`)));
   expect(answers.map(({ status }) => status)).toEqual([400, 400, 400, 404]);
+});
+
+test("a run that cannot be read is reported, and the others are given", async () => {
+  const store = sqlite(":memory:");
+  const { agent: made } = bank([paying(60)], { store });
+  const { id } = await made.run("Pay.");
+  await log.append(
+    store,
+    log.HELD.map((event) => (event.type === "call.paused" ? { ...event, passed: [7] } : event)),
+  );
+  const { get, errors } = await host(made);
+  const { body } = await get<CardList>(`/api/cards?runs=${log.RUN},${id}`);
+  expect(body).toMatchObject({ failed: [log.RUN], cards: [{ run: { id } }] });
+  expect(errors.splice(0)).toHaveLength(1);
 });
 
 test.each([

@@ -36,7 +36,7 @@ test("two senders share one outbox: each notification fails once, and is then de
   await hook.got(40);
   await vi.waitUntil(async () => (await sql(db, "SELECT 1 FROM bylaw_outbox")).length === 0, { timeout: 10_000 });
   expect([...new Set(hook.attempts.map(({ id }) => id))].map(attemptsAt)).toEqual(Array(20).fill(2));
-  expect(new Set(hook.attempts.map(({ data }) => data.link)).size).toBe(2);
+  expect(new Set(hook.attempts.map(({ data }) => new URL(data.link).origin)).size).toBe(2);
 });
 
 test("a Temporal worker announces a wait and its lapse, and what a client without notify has decided", async () => {

@@ -13,6 +13,8 @@ export type Cached = Loaded<RunCards> & { revision?: string; isGone?: true };
 const RUNS_A_REQUEST = 20;
 const MOST_KEPT = 1500;
 
+const UNREADABLE = "The server could not read this run. Its log says why.";
+
 const kept = new Map<string, Cell<Cached>>();
 /** By run, with the revision at which it was asked for. */
 const wanted = new Map<string, { cell: Cell<Cached>; revision: string }>();
@@ -64,11 +66,12 @@ async function readSome(): Promise<void> {
   for (const [run] of batch) wanted.delete(run);
   try {
     const runs = batch.map(([run]) => run).join(",");
-    const { cards, unread } = await request<CardList>(withQuery("cards", { runs }));
+    const { cards, unread, failed } = await request<CardList>(withQuery("cards", { runs }));
     for (const [run, { cell, revision }] of batch) {
       const found = cards.find((each) => each.run.id === run);
       // A card that is decided while it is shown keeps its grounds, so that the page does not move.
       if (found) cell.set({ data: { ...found, grounds: { ...cell.value.data?.grounds, ...found.grounds } }, revision });
+      else if (failed.includes(run)) cell.set({ ...cell.value, error: UNREADABLE });
       else if (!unread.includes(run)) cell.set({ isGone: true });
       else if (!wanted.has(run)) wanted.set(run, { cell, revision });
     }

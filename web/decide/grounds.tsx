@@ -63,12 +63,12 @@ function useOnScreen(element: RefObject<HTMLElement | null>): boolean {
   return isOnScreen;
 }
 
-/** It leaves out what the page around it shows: a run's page has that run's turn, its context and its warnings. */
+/** It leaves out what the page around it shows, such as a run's own turn, its context and its warnings. */
 function Sections({ run, question, cards }: Props & { cards: RunCards }): VNode {
   const { page } = useCell(route);
   const grounds = cards.grounds[question.id];
   const warnings = [...(page === "runs" ? [] : cards.warnings), ...(grounds?.warnings ?? [])];
-  const turns = page === "inbox" ? cards.turns : page === "runs" ? cards.turns.slice(0, -1) : [];
+  const turns = page === "inbox" ? cards.turns : page === "runs" ? turnsBefore(run, cards.turns) : [];
   const isFirst = cards.questions.find(({ id }) => cards.grounds[id])?.id === question.id;
   return (
     <>
@@ -87,18 +87,23 @@ function Sections({ run, question, cards }: Props & { cards: RunCards }): VNode 
               <Facts facts={grounds.facts} />
             </Part>
           )}
-          {page !== "runs" && <Asker run={run} context={cards.context} />}
+          {(page === "inbox" || page === "chat") && <Asker run={run} context={cards.context} />}
         </div>
       </div>
     </>
   );
 }
 
+/** A gateway run's timeline lacks what came in its client's history. */
+function turnsBefore({ id }: RunSummary, turns: readonly Turn[]): Turn[] {
+  return turns.map((turn) => ({ ...turn, entries: turn.entries.filter((each) => each.run !== id || each.isImported) }));
+}
+
 const NO_GROUNDS = "What its rules read is no longer in the store.";
 const EARLY =
   "An earlier call has yet to end, so some rules could not be checked. All are checked before this one runs.";
 
-function Verdict({ grounds, question: { pending } }: { grounds: CallGrounds; question: Question }): VNode {
+function Verdict({ grounds, question: { pending, isOpen } }: { grounds: CallGrounds; question: Question }): VNode {
   const { held, warned, passed, skipped, limits, policy, hasReadings, early, checkedAt, duty, subAgent } = grounds;
   const isUnknown = pending.kind === "unknown";
   const remarkOn = ({ written }: RuleReport): string | undefined =>
@@ -130,7 +135,7 @@ function Verdict({ grounds, question: { pending } }: { grounds: CallGrounds; que
         </p>
       )}
       {held.length > 0 && (
-        <Part title="Why it waits">
+        <Part title={isOpen ? "Why it waits" : "Why it waited"}>
           <ul class="ground-list">
             {held.map((report) => (
               <Rule report={report} as="held" remark={remarkOn(report)} {...ruleOf} />

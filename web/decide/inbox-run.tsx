@@ -103,7 +103,16 @@ export function WaitingRun({ id, visit, listed, link }: Props & { listed?: RunSu
         ))}
       {data && questions.length === 0 && <p class="muted">Nothing waits in this run now.</p>}
       {isGone && <p class="muted">This run is no longer in the store.</p>}
-      {data ? <Problem message={error} /> : !isGone && <Loading error={error} />}
+      {!data && !isGone && !error && <Loading error={undefined} />}
+      <Problem message={error} />
+      {error && (
+        <div class="actions">
+          <button type="button" class="button small" onClick={read}>
+            Try again
+          </button>
+          {!data && <a href={href("runs", { run: id })}>Open the run</a>}
+        </div>
+      )}
     </section>
   );
 }

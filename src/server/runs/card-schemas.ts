@@ -61,8 +61,8 @@ export type RunCards = {
   warnings: Warning[];
 };
 
-/** A run that is in neither list is not in the store. */
-export type CardList = { cards: RunCards[]; unread: string[] };
+/** A run that is in none of the lists is not in the store. */
+export type CardList = { cards: RunCards[]; unread: string[]; failed: string[] };
 
 export const MOST_CARDS = 20;
 
@@ -76,6 +76,7 @@ export const cardList = named(
       listOf(object()),
     ),
     unread: about("The runs to ask for again, since the others were long.", listOf(text)),
+    failed: about("The runs that could not be read. The server reports why.", listOf(text)),
   }),
 );
 

@@ -34,18 +34,25 @@ export async function readCards(service: Service, runs: RunService, query: unkno
   const { runner, scope } = service;
   const unread = [...new Set(checked(cardsQuery, query).runs.split(","))];
   if (unread.length > MOST_CARDS) throw refusal(400, "invalid_argument", `"runs" may name at most ${MOST_CARDS} runs.`);
-  const cards: RunCards[] = [];
+  const list: CardList = { cards: [], unread, failed: [] };
   for (let [events, chars] = [0, 0]; unread.length > 0 && events < MOST_EVENTS && chars < MOST_CHARS; ) {
-    const run = await runner.store.findRun((unread.shift() as string).trim());
+    const id = (unread.shift() as string).trim();
+    const run = await runner.store.findRun(id);
     if (!run || (scope !== undefined && !(await isRunOf(runner, run)))) continue;
-    const reader = new GroundsReader(runner.store, run);
-    const read = await cardsOf(runner.store, run, reader);
-    const states = await statesOf(service, run, read.questions);
-    cards.push({ run: runs.summaryOf(run) as RunSummary, ...read, states });
-    events += reader.cost * (1 + Object.keys(states).length);
-    chars += JSON.stringify(read).length;
+    // One run that cannot be read must not keep an operator from the others.
+    try {
+      const reader = new GroundsReader(runner.store, run);
+      const read = await cardsOf(runner.store, run, reader);
+      const states = await statesOf(service, run, read.questions);
+      list.cards.push({ run: runs.summaryOf(run) as RunSummary, ...read, states });
+      events += reader.cost * (1 + Object.keys(states).length);
+      chars += JSON.stringify(read).length;
+    } catch (error) {
+      service.report(error);
+      list.failed.push(id);
+    }
   }
-  return { cards, unread };
+  return list;
 }
 
 export async function readEvidence({ runner }: Service, run: RunSummary, query: unknown): Promise<CallGrounds> {
