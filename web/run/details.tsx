@@ -124,11 +124,11 @@ function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
         )}
       </div>
       {/* Denied calls are open from the start, so they show only what takes no further request. */}
-      {started && state !== "interrupted" && <CallRules run={run.id} call={id} version={started.seq} />}
+      {started && state !== "interrupted" && !own?.isOpen && <CallRules run={run.id} call={id} version={started.seq} />}
       {!started && !own?.isOpen && (
         <LabelledText label="Limits" text={limits.map((limit) => `${limit.rule}: ${describeUse(limit)}`).join("\n")} />
       )}
-      <LabelledText label="As the model reads it" text={ended?.text} />
+      <LabelledText label="As the model reads it" text={step.ended?.text} />
       <LabelledText
         label="Progress"
         text={state === "running" && progress !== undefined ? resultText(progress) : undefined}
