@@ -63,6 +63,20 @@ test("an owner's threads and sub-runs leave no byte in the files of a store that
   await other.close();
 });
 
+test("no word that was erased or redacted is in the search index or its file, and other people's are still found", async () => {
+  const { store, holding } = place();
+  const model = scripted((request) => `Noted: ${request.messages.at(-1).text}`);
+  const clerk = agent({ model, redact: ["card"], store });
+  // The index stores a word less the start that it shares with the one before, so these begin like no other.
+  await clerk.run("Жасмин pays with 4242424242424242", { owner: "ann" });
+  for (let i = 0; i < 20; i++) await clerk.run(`水仙 writes ${i}`, { owner: "bo" });
+  const found = async (words: string) => (await store.index.find({ words })).length;
+  expect([await found("жасмин"), await found("4242"), holding("42424242")]).toEqual([1, 0, []]);
+  expect(holding("жасмин")).not.toEqual([]);
+  await forget(store, { owner: "ann" });
+  expect([await found("жасмин"), holding("асмин"), await found("水仙")]).toEqual([0, [], 20]);
+});
+
 test("what was pruned earlier is scrubbed too, even if no thread is left to erase", async () => {
   const { store, holding } = place();
   await refunder(store)("zelda");

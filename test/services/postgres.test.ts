@@ -6,16 +6,19 @@ import { setTimeout } from "node:timers/promises";
 import { inspect } from "node:util";
 import { forget } from "bylaw";
 import { postgres } from "bylaw/postgres";
+import pg from "pg";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { filesWith } from "../forget/support.ts";
 import { conformance } from "../stores/support/conformance.ts";
-import { DONE, draft, ended, releasing, reserving, stamp, started, write } from "../stores/support/events.ts";
+import { DONE, denying, draft, ended, releasing, reserving, stamp, started, write } from "../stores/support/events.ts";
 import {
   expectFixtureResumes,
   expectMigratedServesLimits,
+  expectMigrationIndexes,
   expectOfficeResumes,
   expectTellerResumes,
   expectTreasurerResumes,
+  OLD_FIXTURES,
 } from "../stores/support/fixture.ts";
 import { postgresPlace } from "./support/place.ts";
 import { type PostgresServer, sql, startPostgres } from "./support/postgres.ts";
@@ -73,6 +76,33 @@ test("format 1 is migrated by the first write, even by many stores at once, and 
   await Promise.all(names.map((name) => write(open(url), name, name, [started(name)])));
   expect(await sql(url, "SELECT format FROM bylaw_format")).toEqual([{ format: 5 }]);
   expect([await open(url).read("done"), (await open(url).listRuns()).length]).toEqual([events, 11]);
+});
+
+test.each(OLD_FIXTURES)("%s is indexed as it is migrated", async (fixture) => {
+  const url = await restore(`${fixture}.sql`);
+  await expectMigrationIndexes(open(url), async () => (await sql(url, "SELECT format FROM bylaw_format"))[0].format);
+});
+
+test("a commit that is held up stops no other writer of the same rule, and changes the revision when it lands", async () => {
+  const url = await server.createDatabase();
+  const [slow, quick] = [open(url), open(url)];
+  await slow.listRuns();
+  const blocker = new pg.Client(url);
+  await blocker.connect();
+  onTestFinished(() => blocker.end());
+  await blocker.query(`
+    CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+    CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON bylaw_runs INITIALLY DEFERRED
+      FOR EACH ROW WHEN (new.name = 'slow') EXECUTE FUNCTION hold();
+    SELECT pg_advisory_lock(1)`);
+  const held = write(slow, "slow", "slow", [started("slow"), denying("cap")]);
+  await expect.poll(async () => (await blocker.query("SELECT 1 FROM pg_locks WHERE NOT granted")).rowCount).toBe(1);
+  await write(quick, "quick", "quick", [started("quick"), denying("cap")]);
+  const revision = await quick.index.revision();
+  await blocker.query("SELECT pg_advisory_unlock(1)");
+  await held;
+  expect(await quick.index.revision()).not.toBe(revision);
+  expect(await quick.index.countHits({})).toMatchObject([{ count: 2 }]);
 });
 
 test("many stores can set up one empty database at once, beside an application's own tables", async () => {
@@ -133,13 +163,15 @@ test("a lease or an append whose commit is not acknowledged succeeds, once", asy
   const store = open(link.url);
   link.cutAt("INSERT INTO bylaw_threads");
   const lease = await store.acquire("t");
-  const events = stamp([started("t"), draft("a"), ended(DONE)]);
+  const events = stamp([started("t"), denying("cap"), ended(DONE)]);
   link.cutAt("INSERT INTO bylaw_events");
   await lease.append(events.slice(0, 2));
   await lease.append(events.slice(2));
   await lease.release();
   expect(link.cuts()).toBeGreaterThanOrEqual(2);
   expect(await store.read("t")).toEqual(events);
+  expect(await store.index.find({ words: "hello done" })).toMatchObject([{ denials: 1 }]);
+  expect(await store.index.countHits({})).toMatchObject([{ rule: "cap", count: 1 }]);
   expect(await store.prune(Date.now())).toBe(1);
 });
 
@@ -168,7 +200,10 @@ test("what is forgotten is in no row, and after VACUUM FULL in no table's file, 
   const url = await server.createDatabase();
   const store = open(url);
   for (const who of ["zelda", "quincy"]) {
-    await write(store, who, `run_${who.length}`, [started(who, { owner: who, input: `I am ${who}` })]);
+    await write(store, who, `run_${who.length}`, [
+      started(who, { owner: who, input: `I am ${who}` }),
+      denying("cap", { call: who }),
+    ]);
     await write(store, who, `run_${who.length}`, [
       reserving(`k${who.length}`, { agent: "a", rule: "cap", per: who, amount: 1 }),
     ]);

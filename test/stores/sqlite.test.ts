@@ -1,15 +1,18 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import Sqlite from "better-sqlite3";
 import { sqlite } from "bylaw/sqlite";
 import { describe, expect, test } from "vitest";
 import { conformance } from "./support/conformance.ts";
-import { DONE, draft, ended, stamp, started, write } from "./support/events.ts";
+import { DONE, denying, draft, ended, stamp, started, write } from "./support/events.ts";
 import {
   expectFixtureResumes,
   expectMigratedServesLimits,
+  expectMigrationIndexes,
   expectOfficeResumes,
   expectTellerResumes,
   expectTreasurerResumes,
+  OLD_FIXTURES,
 } from "./support/fixture.ts";
 import { exec, sqlitePlace } from "./support/place.ts";
 import { scratch } from "./support/scratch.ts";
@@ -52,6 +55,57 @@ test("signatures, evidence and notifications in format 4 go on", async () => {
 test.each([1, 2])("format %i serves limits, when many processes migrate it at once", async (format) => {
   const path = copyOf(`format-${format}-office.db`);
   await expectMigratedServesLimits(path, () => sqlite(path));
+});
+
+function valueIn(path: string, sql: string): unknown {
+  const db = new Sqlite(path);
+  const value = db.prepare(sql).pluck().get();
+  db.close();
+  return value;
+}
+
+test.each(OLD_FIXTURES)("%s is indexed as it is migrated", async (fixture) => {
+  const path = copyOf(`${fixture}.db`);
+  await expectMigrationIndexes(sqlite(path), () => valueIn(path, "PRAGMA user_version"));
+});
+
+test("a migration that fails halfway goes on from there, fills in summaries, and passes a damaged thread", async () => {
+  const path = copyOf("format-4-treasurer.db");
+  const old = new Sqlite(path);
+  old.transaction(() => {
+    for (let id = 100; id < 700; id++) {
+      const [run, thread] = [`r${id}`, `t${id}`];
+      const summary = JSON.stringify({ id: run, thread, status: "done", agent: "clerk" });
+      old.prepare("INSERT INTO bylaw_threads (id, name, events, runs) VALUES (?, ?, 3, 1)").run(id, thread);
+      old
+        .prepare("INSERT INTO bylaw_runs (thread, name, status, search, summary) VALUES (?, ?, 'done', '', ?)")
+        .run(id, run, summary);
+      for (const event of stamp([started(thread, { agent: "clerk" }), denying("cap"), ended(DONE)], { run }))
+        old.prepare("INSERT INTO bylaw_events VALUES (?, ?, ?)").run(id, event.seq, JSON.stringify(event));
+    }
+  })();
+  old.exec(`DELETE FROM bylaw_events WHERE thread = 100 AND seq = 1;
+    CREATE TRIGGER fail BEFORE UPDATE ON bylaw_runs WHEN new.name = 'r699' BEGIN SELECT RAISE(FAIL, 'no'); END`);
+  const [store, other] = [sqlite(path), sqlite(path)];
+  await expect(store.acquire("t")).rejects.toMatchObject({ code: "store_unavailable" });
+  expect(valueIn(path, "SELECT thread FROM bylaw_backfill")).toBeGreaterThan(100);
+  expect(await other.listRuns({ agent: "clerk", limit: 1000 })).toHaveLength(600);
+
+  old.exec("DROP TRIGGER fail").close();
+  expect(await other.index.countHits({ agent: "clerk" })).toMatchObject([{ rule: "cap", count: 599 }]);
+  expect(await store.index.find({ flagged: true, limit: 1 })).toMatchObject([{ id: "r699", denials: 1 }]);
+  const [damaged] = await store.index.find({ agent: "clerk", after: "", limit: 1 });
+  await expect(store.index.read(damaged)).rejects.toMatchObject({ code: "store_corrupt" });
+  await Promise.all([store.close(), other.close()]);
+});
+
+test("the revision is the same for every process, and shows another's writes", async () => {
+  const path = await filledStore();
+  const [store, other] = [sqlite(path), sqlite(path)];
+  const before = await store.index.revision();
+  await write(other, "t", "r2", [started("t")]);
+  expect(await store.index.revision()).not.toBe(before);
+  expect(await store.index.revision()).toBe(await other.index.revision());
 });
 
 test("an error in format 1 counts as having had an effect only if its call was one", async () => {

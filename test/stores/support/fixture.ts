@@ -2,6 +2,9 @@ import { execFileSync } from "node:child_process";
 import { text } from "node:stream/consumers";
 import type { Store } from "bylaw";
 import { expect } from "vitest";
+import { digestOf } from "../../../src/stores/derived-index.ts";
+import { readRun } from "../../../src/stores/list.ts";
+import { indexOf } from "../../../src/stores/scan.ts";
 import { MAIN } from "../../cli/support.ts";
 import { listen } from "../../gateway/support.ts";
 import { cashier } from "../fixtures/cashier.mjs";
@@ -125,6 +128,38 @@ export async function expectTreasurerResumes(db: string, open: (db: string, opti
   await agent.close();
 }
 
+/** A look at an older store's runs leaves it in its format. Counting migrates it, and its index then agrees with its events. */
+export async function expectMigrationIndexes(store: Store, format: () => unknown): Promise<void> {
+  const index = indexOf(store);
+  const look = async () => {
+    const runs = await index.find({});
+    return {
+      runs: runs.map(({ id, status, pending }) => ({ id, status, pending })),
+      events: await Promise.all(runs.map((run) => readRun(store, run))),
+      inbox: (await index.find({ waiting: true, after: "" })).map(({ id }) => id),
+      waiting: await index.countWaiting(),
+      ofAgent: (await store.listRuns({ agent: runs[0].agent ?? "none" })).map(({ id }) => id),
+    };
+  };
+  const before = await look();
+  await index.revision();
+  expect(before.waiting).toBeGreaterThan(0);
+  expect(await format()).toBeLessThan(5);
+
+  const counts = await index.countHits({});
+  expect([await format(), await look()]).toEqual([5, before]);
+  const hits = before.events.flatMap((events) => digestOf(events).hits).filter(({ action }) => action !== "called");
+  const counted = counts.flatMap(({ rule, action, count }) => Array(count).fill(`${rule} ${action}`));
+  expect(counted.sort()).toEqual(hits.map(({ name, action }) => `${name} ${action}`).sort());
+  expect(counted).not.toEqual([]);
+  for (const run of await store.listRuns()) {
+    expect(await index.find({ words: `${run.id} ${run.input}` })).toContainEqual(run);
+  }
+  await store.close();
+}
+
+export const OLD_FIXTURES = ["format-1", "format-1-office", "format-2-office", "format-3-teller", "format-4-treasurer"];
+
 /** Eight processes open a store in an older format at once, and race for a limit that has room for five. */
 export async function expectMigratedServesLimits(db: string, open: () => Store): Promise<void> {
   const store = open();
@@ -134,6 +169,8 @@ export async function expectMigratedServesLimits(db: string, open: () => Store):
   expect(results.map((result) => result?.status)).toEqual(Array(8).fill("done"));
   expect(effects(ledger)).toHaveLength(5);
   expect(await store.limits?.used({ agent: "clerk", rule: "five-tips" })).toBe(5);
-  expect((await store.listRuns()).slice(8)).toEqual(before);
+  expect((await store.listRuns()).slice(8)).toMatchObject(before);
+  expect(await store.index?.find({ tool: "tip" })).toHaveLength(8);
+  expect(await store.index?.find({ words: before[0].id })).toHaveLength(1);
   await store.close();
 }
