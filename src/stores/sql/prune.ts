@@ -19,7 +19,7 @@ export async function prune(db: Database, before: number): Promise<number> {
     DELETE FROM bylaw_threads WHERE ${isIdle("bylaw_threads")} AND id IN (
       SELECT t.id FROM bylaw_threads t WHERE t.id < $2 AND ${mayGo("t")} AND NOT EXISTS (
         SELECT 1 FROM bylaw_runs kin JOIN bylaw_threads other ON other.id = kin.thread
-        WHERE kin.conversation IN (SELECT conversation FROM bylaw_runs WHERE thread = t.id)
+        WHERE kin.conversation IN (SELECT conversation FROM bylaw_runs WHERE thread = t.id OR name = t.belongs_to)
           AND kin.thread <> t.id AND NOT (${mayGo("other")})
       ) ORDER BY t.id DESC LIMIT 500
     ) RETURNING id, runs`;
