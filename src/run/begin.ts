@@ -16,7 +16,7 @@ import { type DirectCall, isForProxy, logDirectCall } from "./direct.ts";
 import { pauseAgain, runIn } from "./ending.ts";
 import { assertOwner, type Claim, toLogged } from "./identity.ts";
 import type { Journal } from "./journal.ts";
-import { readKept, takeKept } from "./kept.ts";
+import { collectKept, takeKept } from "./kept.ts";
 import type { RunOptions } from "./options.ts";
 import { refuseWasted } from "./preview.ts";
 import type { Delegation } from "./sub-agent.ts";
@@ -116,8 +116,9 @@ export function resuming(agent: CompiledAgent, store: Store, id: string, given: 
     const replied = reply && decisionsFor(reply, thread, run, agent.options.confirmWith);
     const { policy } = given.agent ?? agent;
     const decided = toJson(replied?.decisions ?? decisions) as Decisions;
-    // The process that these were kept for has stopped. They came first, and in time.
-    if (!run.ending) takeKept(journal, policy, await readKept(store, journal));
+    // A run that was interrupted, or is queued for a worker, may have decisions kept for it. They came first.
+    const collected = run.ending ? undefined : await collectKept(store, journal);
+    if (collected) takeKept(journal, policy, collected.kept);
     checkApprovals(thread.pendingOf(run), decided, policy, run);
     if (given.strict) await refuseWasted({ agent, store, thread }, id, decided);
     const mayGoOn = await applyDecisions(
@@ -131,6 +132,7 @@ export function resuming(agent: CompiledAgent, store: Store, id: string, given: 
     if (reply && replied?.isDeclined) logDeclining(journal, reply);
     const isForClient = (run.kind === "gateway" || isForProxy(thread, run)) && request === undefined;
     if ((isForClient || !mayGoOn) && !run.ending) await pauseAgain(store, journal);
+    await collected?.reopen();
     return run;
   };
 }

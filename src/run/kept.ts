@@ -2,7 +2,7 @@
 // has one writer, so they wait in a thread beside it, and the run takes them up in place of pausing.
 //
 // - None is lost. One is kept only under that thread's lease, and only while the run is running. A run with an open
-//   question takes that lease before it reads them, and holds it until its pause is stored.
+//   question takes that lease before it reads them, and holds it until its pause, or another decision, is stored.
 // - None is used twice, or for other arguments. Each names its question, which closes when it is decided or changes.
 import { equal, toJson } from "../base/json.ts";
 import type { Policy } from "../check/policy.ts";
@@ -22,7 +22,9 @@ import { findRun, runIn } from "./ending.ts";
 import { type Journal, storeFailure } from "./journal.ts";
 
 /** A decision that its run has yet to log, with what it answers and when it was given. */
-export type Kept = { pending: Pending; decision: Decision; at: number };
+type Kept = { pending: Pending; decision: Decision; at: number };
+
+type Collected = { kept: Kept[]; reopen(): Promise<void> };
 
 /**
  * Keeps approvals, confirmations and denials for a run that is running, or throws as `resume` would. False if they
@@ -83,35 +85,26 @@ function pendingOf({ pending, latest = pending }: Question): Pending {
   return latest;
 }
 
-/** The decisions that are kept for the journal's run. Nothing is read unless a question of the run's is open. */
-export async function readKept(store: Store, journal: Journal): Promise<Kept[]> {
-  if (!mayHaveKept(journal.thread)) return [];
-  const { id } = journal.thread.run;
-  const stored = await store.read(keptThread(id));
-  if (stored.length === 0) return [];
-  await journal.commit();
-  return addKept(new Timeline(await readRun(store, await findRun(store, id))), stored);
-}
-
 /**
- * As `readKept`, for a run that is about to pause. No more is kept until the journal closes, or `reopen` is called. If
- * the store fails, the journal halts.
+ * Gives the decisions that are kept for the journal's run, before it pauses or logs others. No more is kept until the
+ * journal closes, or `reopen` has stored what it recorded. Nothing if no question is open, or if the store fails,
+ * which halts the journal.
  */
-export async function closeToKeeping(
-  store: Store,
-  journal: Journal,
-): Promise<{ kept: Kept[]; reopen(): Promise<void> }> {
-  const none = { kept: [], reopen: async () => {} };
-  if (journal.abortReason || !mayHaveKept(journal.thread)) return none;
+export async function collectKept(store: Store, journal: Journal): Promise<Collected | undefined> {
+  if (journal.abortReason || !mayHaveKept(journal.thread)) return undefined;
   const { id } = journal.thread.run;
   try {
     // Whoever holds the lease has not been answered yet. If their write comes too late, it fails and they try again.
     const lease = await store.acquire(keptThread(id), { force: true, belongsTo: id });
     journal.releaseOnClose(lease);
-    return { kept: await readKept(store, journal), reopen: () => lease.release().catch(() => {}) };
+    const reopen = () => journal.commit().then(() => lease.release().catch(() => {}));
+    const stored = await store.read(keptThread(id));
+    if (stored.length === 0) return { kept: [], reopen };
+    await journal.commit();
+    return { kept: addKept(new Timeline(await readRun(store, await findRun(store, id))), stored), reopen };
   } catch (error) {
     journal.halt(storeFailure(error));
-    return none;
+    return undefined;
   }
 }
 

@@ -6,7 +6,7 @@ import { isDirect } from "../log/summary.ts";
 import { considerAnswer } from "./answer.ts";
 import { askModel } from "./ask.ts";
 import { meetDuties } from "./duties.ts";
-import { closeToKeeping, takeKept } from "./kept.ts";
+import { collectKept, takeKept } from "./kept.ts";
 import type { Run } from "./run.ts";
 import { Schedule } from "./schedule.ts";
 import { end, type Step } from "./step.ts";
@@ -45,13 +45,14 @@ function openCalls(run: Run): Step {
 async function finishCalls(run: Run, schedule: Schedule): Promise<Step> {
   const { agent, store, journal, thread, constraints, shown } = run;
   await schedule.settle();
-  const { kept, reopen } = await closeToKeeping(store, journal);
+  const collected = await collectKept(store, journal);
   const calls = schedule.finish();
   switch (calls.status) {
     case "paused":
-      if (!takeKept(journal, agent.policy, kept)) return end(constraints.insteadOfPause?.(calls.pending) ?? calls);
+      if (!collected || !takeKept(journal, agent.policy, collected.kept))
+        return end(constraints.insteadOfPause?.(calls.pending) ?? calls);
+      await collected.reopen();
       await endStep(run);
-      await reopen();
       return openCalls(run);
     case "handed_over":
       return end({ status: "done", text: shown ? textOf(thread.run.reply?.parts ?? []) : "", handedOver: calls.calls });

@@ -9,7 +9,7 @@ import { expect, test } from "vitest";
 import { Timeline } from "../../src/log/timeline.ts";
 import { memory } from "../../src/stores/memory.ts";
 
-const RUNS = process.env.GUARANTEES_TEST === "whole" ? 300 : 15;
+const RUNS = process.env.GUARANTEES_TEST === "whole" ? 100 : 8;
 const SEED = 20270101;
 const INPUT = { type: "object", properties: { to: { type: "number" }, amount: { type: "number" } } };
 const CHOICES = ["approve", "approve", "approve", "edit", "deny"] as const;
@@ -32,8 +32,14 @@ function slowly(store: Store, wait: () => Promise<void>): Store {
   return { ...Object.fromEntries(bound), acquire };
 }
 
-/** A call that `hangs` has an unknown outcome at its first try, and its retry must be approved afresh. */
-async function play(calls: { hangs: boolean }[], random: (below: number) => number, tally: Set<string>) {
+/**
+ * A call that `hangs` has an unknown outcome at its first try, and its retry must be approved afresh.
+ * With `isQueued`, a stand-in for a worker drives the run some time after each decision.
+ */
+async function play({ calls, isQueued, seed }, tally: Set<string>) {
+  const draws = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 1009 });
+  let drawn = 0;
+  const random = (below: number): number => draws[drawn++ % draws.length] % below;
   async function wait(most = 4): Promise<void> {
     for (let turns = random(most); turns > 0; turns--) await setImmediate();
   }
@@ -42,7 +48,7 @@ async function play(calls: { hangs: boolean }[], random: (below: number) => numb
   async function pay(args) {
     const isFirst = !paid.some(({ to }) => to === args.to);
     paid.push(args);
-    await wait(40);
+    await wait(random(2) === 0 ? 1000 : 60);
     if (isFirst && calls[args.to].hangs) throw new UnknownOutcome("No answer.");
   }
   const proposed = calls.map((_, to) => ({ tool: "pay", args: { to, amount: 10 } }));
@@ -55,7 +61,16 @@ async function play(calls: { hangs: boolean }[], random: (below: number) => numb
       rules: [{ id: "signed", on: "pay", approve: { count: 1 } }],
     }),
   );
-  const apps = agents.map((each) => server(each, { onError: (error) => errors.push(error) }));
+  let queue = Promise.resolve();
+  async function work(id: string): Promise<void> {
+    await wait(60);
+    while ((await store.findRun(id))?.status === "running") await agents[0].resume(id).then(() => setImmediate());
+  }
+  async function decide(id: string): Promise<void> {
+    queue = queue.then(() => work(id));
+  }
+  const temporal = isQueued ? { decide, cancel: agents[0].cancel } : undefined;
+  const apps = agents.map((each) => server(each, { temporal, onError: (error) => errors.push(error) }));
   const { id } = await agents[0].run("Pay.", { thread: "t" });
 
   async function send(app, { call, args, kind }): Promise<number> {
@@ -84,7 +99,7 @@ async function play(calls: { hangs: boolean }[], random: (below: number) => numb
       const unanswered = open.filter(({ id }) => !answered.has(id));
       const question = unanswered[random(unanswered.length || 1)];
       if (!question) continue;
-      const rivals = question.pending.kind === "approval" && random(3) === 0 ? apps : [apps[random(2)]];
+      const rivals = question.pending.kind === "approval" && random(2) === 0 ? apps : [apps[random(2)]];
       const statuses = await Promise.all(rivals.map((app) => send(app, question.pending)));
       expect(
         statuses.filter((status) => status === 202),
@@ -93,7 +108,7 @@ async function play(calls: { hangs: boolean }[], random: (below: number) => numb
       answered.add(question.id);
     }
   } finally {
-    await Promise.all(apps.map((app) => app.close()));
+    await Promise.all([queue, ...apps.map((app) => app.close())]);
   }
   for (const event of await store.read("t")) if (event.keptAt) tally.add(Object.keys(event.decision)[0]);
   return { paid, approved, errors };
@@ -101,13 +116,16 @@ async function play(calls: { hangs: boolean }[], random: (below: number) => numb
 
 test("a decision that is acknowledged while its run is at work is acted on, once", async () => {
   const tally = new Set<string>();
-  const calls = fc.array(fc.record({ hangs: fc.boolean() }), { minLength: 2, maxLength: 4 });
-  const property = fc.asyncProperty(calls, fc.gen(), async (calls, generate) => {
-    const { paid, approved, errors } = await play(calls, (below) => generate(fc.nat, below - 1), tally);
-    const sorted = (payments) => payments.map(({ to, amount }) => `${to} ${amount}`).sort();
-    expect(errors, "the servers' errors").toEqual([]);
-    expect(sorted(paid), "the payments, one for each approval").toEqual(sorted(approved));
-  });
+  const calls = fc.array(fc.record({ hangs: fc.boolean() }), { minLength: 3, maxLength: 5 });
+  const property = fc.asyncProperty(
+    fc.noBias(fc.record({ calls, isQueued: fc.boolean(), seed: fc.nat() })),
+    async (plan) => {
+      const { paid, approved, errors } = await play(plan, tally);
+      const sorted = (payments) => payments.map(({ to, amount }) => `${to} ${amount}`).sort();
+      expect(errors, "the servers' errors").toEqual([]);
+      expect(sorted(paid), "the payments, one for each approval").toEqual(sorted(approved));
+    },
+  );
   await fc.assert(property, { numRuns: RUNS, seed: SEED, endOnFailure: true });
   expect([...tally].sort()).toEqual(["approve", "deny"]);
 });

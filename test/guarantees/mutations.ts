@@ -170,6 +170,12 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "await lease.release();",
     test: "kept",
   },
+  "queued-run-forgets-kept-decisions": {
+    file: "run/begin.ts",
+    from: "run.ending ? undefined : await collectKept(store, journal)",
+    to: "undefined",
+    test: "kept",
+  },
   "paused-run-is-kept-for": { file: "run/kept.ts", from: "if (timeline.ending) return false;", to: "", test: "kept" },
   "kept-decision-answers-a-later-question": {
     file: "run/kept.ts",
