@@ -33,7 +33,8 @@ let conversations = 0;
 try {
   console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0]?.model}`);
   const chosen = process.argv.slice(2);
-  for (const part of [latency, talks, streams, stalled]) if (chosen.length === 0 || chosen.includes(part.name)) await part();
+  for (const part of [latency, talks, streams, stalled])
+    if (chosen.length === 0 || chosen.includes(part.name)) await part();
 } finally {
   agent.destroy();
   for (const child of [server, upstream]) child.disconnect();
