@@ -43,6 +43,7 @@ export async function checkValidCall(
   valid: ValidCall,
   ports: Ports,
 ): Promise<CallVerdict> {
+  if (thread.isPartial) throw new Error("A call cannot be checked without the history before it.");
   const remarks = noRemarks(ports);
   const { id, position, reply } = call;
   const { tool, args, value } = valid;

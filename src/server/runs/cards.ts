@@ -1,7 +1,7 @@
 // `GET /api/cards`: what a person needs to decide the calls that wait in some runs. And `GET /api/runs/{id}/evidence`.
 import type { Json } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
-import type { Entry } from "../../log/conversation.ts";
+import type { Entry, Turn } from "../../log/conversation.ts";
 import type { Question } from "../../log/steps.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import type { Timeline } from "../../log/timeline.ts";
@@ -29,6 +29,7 @@ const MOST_STATES = 5;
 /** A reply ends early once it has read this many events, or has this many characters. */
 const MOST_EVENTS = 3000;
 const MOST_CHARS = 500_000;
+const EVENTS_AN_ENTRY = 4;
 
 export async function readCards(service: Service, runs: RunService, query: unknown): Promise<CardList> {
   const { runner, scope } = service;
@@ -45,7 +46,7 @@ export async function readCards(service: Service, runs: RunService, query: unkno
       const read = await cardsOf(runner.store, run, reader);
       const states = await statesOf(service, run, read.questions);
       list.cards.push({ run: runs.summaryOf(run) as RunSummary, ...read, states });
-      events += reader.cost * (1 + Object.keys(states).length);
+      events += reader.cost * (1 + Object.keys(states).length) + eventsBehind(read.turns);
       chars += JSON.stringify(read).length;
     } catch (error) {
       service.report(error);
@@ -90,6 +91,12 @@ async function cardsOf(
     context: contextOf(timeline),
     warnings: graveWarnings(timeline),
   };
+}
+
+/** About how many were read for these turns. A gap stands for the entries in the middle of a long one. */
+function eventsBehind(turns: readonly Turn[]): number {
+  const entries = turns.flatMap((turn) => turn.entries);
+  return EVENTS_AN_ENTRY * entries.reduce((sum, entry) => sum + (entry.kind === "gap" ? entry.count : 1), 0);
 }
 
 /** Each takes a read of the run, so the page asks for the rest of a long run's one by one. */
