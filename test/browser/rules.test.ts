@@ -70,7 +70,7 @@ test("a count opens the runs behind it, each at that step, by version and in a s
   await shows(target(page), '"amount":7');
   await link(page, "Parent run").click();
   await shows(page.getByRole("heading", { level: 1 }), "Delegated");
-  await eventually(chips(page)).toEqual(["Rule cap of desk", "Where it denied", expect.stringMatching(/^Since /)]);
+  await eventually(chips(page)).toEqual(["Rule cap of desk", "Denied", expect.stringMatching(/^Since /)]);
 
   await link(page, "Rules").click();
   await page.getByLabel("Period").selectOption("Between dates");

@@ -71,7 +71,7 @@ test("a request that failed counts as the model's", async ({ page }) => {
   const { agent } = shop([{ error: { status: 529, message: "Overloaded." } }]);
   const { id } = await agent.run("Hello?");
   await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
-  await shows(page.locator(".failure"), "The provider was unavailable Overloaded.");
+  await shows(page.locator(".failure"), "The provider was unavailable unavailable Overloaded.");
   await shows(page.locator(".totals"), "1 request");
 });
 

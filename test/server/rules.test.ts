@@ -10,6 +10,7 @@ import { hitsIn, RULE_ACTIONS } from "../../src/log/hits.ts";
 import { Timeline } from "../../src/log/timeline.ts";
 import type { RuleStats, RunList } from "../../src/server/api.ts";
 import type { FoundRun } from "../../src/stores/store.ts";
+import { connect, overHttp } from "../mcp-proxy/support.ts";
 import { scratch } from "../stores/support/scratch.ts";
 import { host, paying, serveBank, TOKENS } from "./support.ts";
 
@@ -236,6 +237,14 @@ test("a check counts a hold once, though its caller brings it back", async () =>
   expect(await check(5, [await check(5)])).toMatchObject({ outcome: "allowed" });
   await check(50);
   expect(await counted(get)).toEqual({ "ask held": 1, "cap denied": 1 });
+});
+
+test("an MCP client's calls are counted", async () => {
+  const { get, url } = await host(teller([], { store: memory(), rules: [cap(9)] }));
+  const { call } = await connect(overHttp(`${url}/mcp`));
+  for (const amount of [5, 50]) await call("pay", { amount });
+  expect(await counted(get)).toEqual({ "cap denied": 1 });
+  expect(await listed(get, "rule=cap")).toMatchObject([{ kind: "mcp", denials: 1 }]);
 });
 
 test("a gateway's conversation counts each thing once, also on a server that has not seen its start", async () => {

@@ -24,12 +24,12 @@ export function Failure({ run: { id, timeline } }: Pick<RunProps, "run">): VNode
       <h2>
         <Icon name={icon} />
         {causeOf(code)}
+        <code class="muted">{code}</code>
       </h2>
       <Prose text={message} />
       <div class="meta">
         {last && <a href={runHref(id, last.seq)}>Go to the last step</a>}
         <a href={href("runs", { error: code, run: id })}>Runs with this error</a>
-        <code>{code}</code>
       </div>
     </section>
   );

@@ -5,6 +5,7 @@ import type { RuleStats } from "../../src/server/api.ts";
 import { Agent } from "../api/agent.ts";
 import { useRead } from "../api/poll.ts";
 import { type Query, replaceRoute } from "../route.ts";
+import { SERIES } from "../rules/rule.tsx";
 import { CAUSES, causeOf } from "../run/causes.ts";
 import { SearchBox } from "../side.tsx";
 import { moment } from "../ui/format.ts";
@@ -59,7 +60,7 @@ function chipsOf(filter: Query): [label: string, removal: Query][] {
     [thread && "One thread", { thread: undefined }],
     [conversation && "One conversation", { conversation: undefined }],
     [rule && `Rule ${rule}${subAgent ? ` of ${subAgent}` : ""}`, NO_RULE],
-    [action && `Where it ${action}`, { action: undefined }],
+    [action && (SERIES.find((each) => each.action === action)?.legend ?? action), { action: undefined }],
     [version && "One version of it", { version: undefined }],
     [since && `Since ${timeIn(since)}`, { since: undefined }],
     [until && `Before ${timeIn(until)}`, { until: undefined }],
