@@ -271,6 +271,8 @@ export type CallEnded = Versioned & {
   usage?: Usage;
   /** For a sub-agent: the labels of the tools whose output its model saw. */
   exposed?: readonly string[];
+  /** For a sub-agent whose run had any: its denials and warnings, which count in this run's summary too. */
+  marks?: { denials?: number; warnings?: number };
   /** For a sub-agent under inherited guards: the calls that it started, which those guards go on reading. */
   inner?: readonly InnerCall[];
   /** The call had no effect, so the store frees what is reserved under this key, in the commit that stores this event. */

@@ -1,6 +1,6 @@
 // A summary of each run, which stores keep beside the log so that listing runs reads no events.
 import { abbreviate } from "../base/text.ts";
-import type { LogEvent, RunKind } from "./events.ts";
+import type { CallEnded, LogEvent, RunKind } from "./events.ts";
 import { type Ending, type Failure, NO_USAGE, type Pending, type Usage } from "./result.ts";
 
 /** A run that was cut off by a crash stays `running` until it is resumed or cancelled. */
@@ -30,7 +30,7 @@ export type RunSummary = {
   /** For a gateway run: as in `run.started`. */
   conversation?: string;
   user?: string;
-  /** How many of its calls and drafts were denied, and how many warnings it has. Absent if none. */
+  /** How many of its calls and drafts were denied, and how many warnings it has, with its sub-agents'. Absent if none. */
   denials?: number;
   warnings?: number;
   pending?: Pending[];
@@ -65,7 +65,14 @@ export function awaitedIn({ parent, pending, unknown }: RunSummary): readonly Pe
 
 export function changesSummary(event: LogEvent): boolean {
   if (event.type === "call.decided") return "result" in event.decision || "error" in event.decision;
-  return event.type.startsWith("run.") || event.type === "reply.sent" || event.type === "warning" || isDenial(event);
+  return event.type.startsWith("run.") || event.type === "reply.sent" || marksOf(event) !== undefined;
+}
+
+/** The denials and warnings that an event adds to its run. */
+function marksOf(event: LogEvent): CallEnded["marks"] {
+  if (event.type === "warning") return { warnings: 1 };
+  if (isDenial(event)) return { denials: 1 };
+  return event.type === "call.ended" ? event.marks : undefined;
 }
 
 function isDenial(event: LogEvent): boolean {
@@ -97,8 +104,11 @@ export function summarize(before: RunSummary | undefined, event: LogEvent): RunS
   if (!before || !changesSummary(event)) return before;
   if (event.type === "call.decided") return withOutcomeOf(event.call, before);
   if (event.type === "reply.sent") return { ...before, reply: event.key };
-  if (event.type === "warning") return { ...before, warnings: (before.warnings ?? 0) + 1 };
-  if (isDenial(event)) return { ...before, denials: (before.denials ?? 0) + 1 };
+  const marks = marksOf(event);
+  if (marks) {
+    const denials = marks.denials && { denials: (before.denials ?? 0) + marks.denials };
+    return { ...before, ...denials, ...(marks.warnings && { warnings: (before.warnings ?? 0) + marks.warnings }) };
+  }
   const { pending: _pending, error: _error, ...lasting } = before;
   if (event.type === "run.resumed" && event.request) lasting.request = event.request;
   if (event.type !== "run.ended") return { ...lasting, status: "running", updatedAt: event.at };
