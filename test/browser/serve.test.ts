@@ -21,7 +21,7 @@ test("start a run, see a denial explained, approve a call, and see the run finis
   const chat = page.getByRole("log");
   await shows(chat, 'within-balance Too much. Requires args.amount <= last("balance")');
   await shows(chat, 'Saw args.amount 5000 last("balance") 70');
-  await shows(question(page, "pay"), 'Needs approval pay held by large { "amount": 60 }');
+  await shows(question(page, "pay"), 'Needs approval pay { "amount": 60 } Why it waits large');
   await page.getByRole("link", { name: "Inbox 1" }).waitFor();
 
   await button(page, "Approve").click();
