@@ -2,6 +2,7 @@
 import { groupBy } from "../../base/group.ts";
 import type { RuleVersion } from "../../check/rule-version.ts";
 import { RULE_ACTIONS } from "../../log/hits.ts";
+import { guardsWithin } from "../../run/sub-agent.ts";
 import { SCANNED_RUNS } from "../../stores/scan.ts";
 import type { RuleStats } from "../api.ts";
 import { refusal } from "../errors.ts";
@@ -79,7 +80,8 @@ function detailOf(id: string, subAgent: string | undefined, counts: OwnedCount[]
 async function limitOf({ runner }: Service, { policy }: Owner, id: string): Promise<RuleDetail["limit"]> {
   const limit = policy.rules.guards.find((guard) => guard.id === id)?.limit;
   const { limits } = runner.store;
-  return limit && limits && useOf(limits, { ...limit, rule: id });
+  if (!limit || !limits) return undefined;
+  return useOf(limits, { ...limit, rule: id }, guardsWithin(runner.agent.policy).filter((guard) => guard.limit).length);
 }
 
 function sum(counts: readonly OwnedCount[]): Counts {

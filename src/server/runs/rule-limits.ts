@@ -6,12 +6,17 @@ import type { LimitUse } from "./rule-schemas.ts";
 
 /** A rule may have a count for each of a million customers, so only those in its latest entries are compared. */
 const MOST_ENTRIES = 300;
+/** For all the limits of one request, which share it evenly. */
+const ENTRIES_IN_ALL = 900;
 const MOST_COUNTS = 5;
 
 type Count = LimitUse["nearest"][number];
 
-export async function useOf(counts: LimitCounts, limit: LimitRule): Promise<LimitUse> {
-  const latest = await latestEntries(counts, limit, MOST_ENTRIES);
+/** `limits` is how many the request reads. */
+export async function useOf(counts: LimitCounts, limit: LimitRule, limits: number): Promise<LimitUse> {
+  const most = Math.min(MOST_ENTRIES, Math.ceil(ENTRIES_IN_ALL / limits));
+  // A rule with no `per` has one count, which any entry leads to.
+  const latest = await latestEntries(counts, limit, limit.per.length > 0 ? most : 1);
   const candidates = latest
     .filter(({ per }) => per !== undefined || limit.per.length === 0)
     .map(({ per, entries }) => ({
@@ -23,12 +28,12 @@ export async function useOf(counts: LimitCounts, limit: LimitRule): Promise<Limi
   for (const count of candidates.sort(byShare).slice(0, MOST_COUNTS)) {
     nearest.push({ ...count, used: (await usedBy(counts, limit, count.per)) ?? count.used });
   }
-  const isCut = limit.per.length > 0 && latest.flatMap(({ entries }) => entries).length === MOST_ENTRIES;
+  const isCut = limit.per.length > 0 && latest.flatMap(({ entries }) => entries).length === most;
   return {
     text: describeLimit(limit),
     within: limit.within,
     nearest: nearest.sort(byShare),
-    amongLatest: isCut ? MOST_ENTRIES : undefined,
+    amongLatest: isCut ? most : undefined,
   };
 }
 
