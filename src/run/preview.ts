@@ -17,6 +17,7 @@ import type { ReadyTool } from "../tools/toolbox.ts";
 import type { CompiledAgent } from "./compiled.ts";
 import { type Decisions, isOwn, lapsedBefore } from "./decisions.ts";
 import { runIn } from "./ending.ts";
+import { readThread } from "./imported.ts";
 import { keyOf, read } from "./ports.ts";
 import { boundPolicy, subAgentOf, subRunId } from "./sub-agent.ts";
 import { hasLapsed } from "./waiting.ts";
@@ -26,7 +27,7 @@ type Subject = { agent: CompiledAgent; store: Store; thread: Thread };
 
 /** The whole thread, as today's rules read it. */
 export async function readForRules({ policy }: CompiledAgent, store: Store, thread: string): Promise<Thread> {
-  return new Thread(redactLog(policy.redactor, await store.read(thread)));
+  return new Thread(redactLog(policy.redactor, await readThread(store, thread)));
 }
 
 /** By call id, for each decision that edits a call which waits for approval. */
