@@ -101,6 +101,8 @@ export async function runSubAgent(
   const { agent, journal, thread, store, drain } = run;
   const { id, context, owner, lastAnswer } = thread.run;
   const exposed = exposureOf(thread.calls.slice(0, call.reply?.firstCall ?? call.position), agent.policy.tools);
+  // The store counts the sub-agent's hits for the topmost run, so it must have that run first.
+  await journal.commit();
   const report = await (tool.definition as unknown as SubAgentTool)[SUB_AGENT].run({
     ...options,
     id: subRunId(id, call.id),
@@ -126,10 +128,13 @@ export async function runSubAgent(
 
   const { result } = report;
   if (result.status === "paused") return { status: "paused", event: pause(result.pending, result.usage) };
-  if (result.status === "done" || report.isStored)
-    return { status: "ended", outcome: await outcomeOfSubRun(report, tool) };
-  // If the sub-agent did not get to log the decisions, the parent waits for the same ones again.
   const stored = await store.findRun(result.id).catch(() => undefined);
+  if (result.status === "done" || report.isStored) {
+    const { denials, warnings } = stored ?? {};
+    const marks = (denials || warnings) && { marks: { denials, warnings } };
+    return { status: "ended", outcome: { ...(await outcomeOfSubRun(report, tool)), ...marks } };
+  }
+  // If the sub-agent did not get to log the decisions, the parent waits for the same ones again.
   const failure = { status: result.status, error: result.error };
   return { status: "halted", failure, event: stored?.pending && pause(stored.pending, stored.usage) };
 }
