@@ -100,18 +100,21 @@ export function QuestionCard({ run, question, onDecided }: Props): VNode {
       )}
       <Data value={args} isWhole={isWhole} />
       {hasInvisible(text) && <Caution text="These arguments hold invisible characters, shown as escapes." />}
-      <Grounds run={run} question={question} />
-      {isOpen ? <Signatures pending={state.pending} /> : <Outcome run={run} state={state} />}
-      {obstacle && <Caution text={<Inline text={obstacle.message} length={1000} />} />}
-      {takesDecisions && isClipped && !obstacle && (
-        <div class="actions">
-          <button type="button" class="button" onClick={() => setWhole(true)}>
-            Show all {count(text.length, "character")}
-          </button>
-          <span class="muted">The call can run only once all of it is shown.</span>
-        </div>
-      )}
-      {takesDecisions && <Choices {...{ card, run, state, draft, revise, actions, isBusy, isClipped, error }} />}
+      {/* The buttons stick within this, and so are never in view before the arguments are. */}
+      <div class="question-body">
+        <Grounds run={run} question={question} />
+        {isOpen ? <Signatures pending={state.pending} /> : <Outcome run={run} state={state} />}
+        {obstacle && <Caution text={<Inline text={obstacle.message} length={1000} />} />}
+        {takesDecisions && isClipped && !obstacle && (
+          <div class="actions">
+            <button type="button" class="button" onClick={() => setWhole(true)}>
+              Show all {count(text.length, "character")}
+            </button>
+            <span class="muted">The call can run only once all of it is shown.</span>
+          </div>
+        )}
+        {takesDecisions && <Choices {...{ card, run, state, draft, revise, actions, isBusy, isClipped, error }} />}
+      </div>
       <Problem message={draft.tooLate ? whyTooLate(draft.tooLate, state) : state.error} />
       {!takesDecisions && unsent && (
         <label class="field">
