@@ -105,16 +105,18 @@ class MemoryStore implements Store {
 
   async prune(before: number): Promise<number> {
     const count = this.#runs.size;
+    const runsOf = ({ runs, belongsTo }: Thread) =>
+      [...runs.keys(), ...(belongsTo === undefined ? [] : [belongsTo])].flatMap((run) => this.#runs.get(run) ?? []);
     const mustStay = (thread: Thread) =>
-      thread.writtenAt >= before ||
-      isHeld(thread) ||
-      [thread.belongsTo, ...thread.runs.keys()].some((run) => this.#isNeeded(run));
-    const conversationsIn = (thread: Thread) =>
-      [...thread.runs.keys()].map((run) => conversationOf(this.#runs.get(run) as RunSummary));
+      thread.writtenAt >= before || isHeld(thread) || runsOf(thread).some((run) => this.#isNeeded(run));
     const staying = new Set([...this.#threads.values()].filter(mustStay));
-    const conversations = new Set([...staying].flatMap(conversationsIn));
+    const conversations = new Set(
+      [...this.#runs.values()]
+        .filter((run) => staying.has(this.#threads.get(run.thread) as Thread))
+        .map(conversationOf),
+    );
     for (const [name, thread] of this.#threads) {
-      if (staying.has(thread) || conversationsIn(thread).some((each) => conversations.has(each))) continue;
+      if (staying.has(thread) || runsOf(thread).some((run) => conversations.has(conversationOf(run)))) continue;
       this.outbox.removeThread(name);
       this.#delete(name, thread);
     }
@@ -164,9 +166,8 @@ class MemoryStore implements Store {
   }
 
   /** Whether a run, or the one that it is a sub-agent of, is unfinished or awaits a person. */
-  #isNeeded(id: string | undefined): boolean {
-    const run = id === undefined ? undefined : this.#runs.get(id);
-    const parent = run?.parent === undefined ? undefined : this.#runs.get(run.parent);
+  #isNeeded(run: RunSummary): boolean {
+    const parent = run.parent === undefined ? undefined : this.#runs.get(run.parent);
     return [run, parent].some((each) => each && (isUnfinished(each.status) || awaitedIn(each).length > 0));
   }
 

@@ -19,7 +19,7 @@ export type Store = {
   /**
    * Deletes the threads last written before a time, but none that is held or has a run that is unfinished or awaits a
    * person, and none that belongs to such a run or to a sub-agent of it. A store with an `index` must also spare every
-   * thread of a conversation while it spares one. Gives the number of runs deleted.
+   * thread of a conversation, and what belongs to its runs, while it spares one. Gives the number of runs deleted.
    */
   prune(before: number): Promise<number>;
   close(): Promise<void>;

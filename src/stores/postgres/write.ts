@@ -23,7 +23,7 @@ export function appending(batch: Batch): Statement {
     `events AS (
       INSERT INTO bylaw_events (thread, seq, event) SELECT id, ${start} + n - 1, event
       FROM gate, unnest(${params.add(events)}::text[]) WITH ORDINALITY AS added (event, n))`,
-    ...indexParts(index, params),
+    ...indexParts(index, UPDATE_RUN.append, params),
   ];
   if (releases.length + entries.length > 0)
     parts.push(`released AS (
@@ -43,10 +43,13 @@ export function appending(batch: Batch): Statement {
 export function backfilling(from: Value, to: Value, index: IndexRows): Statement {
   const params = new Params();
   const gate = `gate AS (UPDATE bylaw_backfill SET thread = ${params.add(to)} WHERE thread = ${params.add(from)} RETURNING 1)`;
-  return { sql: `WITH ${[gate, ...indexParts(index, params)].join(", ")} ${lastPart(index)}`, values: params.values };
+  return {
+    sql: `WITH ${[gate, ...indexParts(index, UPDATE_RUN.backfill, params)].join(", ")} ${lastPart(index)}`,
+    values: params.values,
+  };
 }
 
-function indexParts({ runs, words, hits }: IndexRows, params: Params): string[] {
+function indexParts({ runs, words, hits }: IndexRows, updateRun: string, params: Params): string[] {
   const rows = (values: readonly unknown[]) => params.add(JSON.stringify(values));
   // The table does not show the rows that this same statement adds.
   const idOf = (name: string) =>
@@ -56,7 +59,7 @@ function indexParts({ runs, words, hits }: IndexRows, params: Params): string[] 
     parts.push(`runs AS (
       INSERT INTO bylaw_runs (${RUN_COLUMNS.join(", ")}) SELECT ${RUN_COLUMNS.join(", ")}
       FROM gate, json_populate_recordset(NULL::bylaw_runs, ${rows(runs)})
-      ON CONFLICT (name) DO UPDATE SET ${UPDATE_RUN} RETURNING id, name)`);
+      ${updateRun} RETURNING id, name)`);
   if (words.length > 0)
     parts.push(`words AS (
       INSERT INTO bylaw_words (run, words) SELECT ${idOf("w.run")}, array_to_tsvector(string_to_array(w.words, ' '))

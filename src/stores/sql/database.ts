@@ -109,14 +109,27 @@ export type HitRow = {
   seq: number;
 };
 
-const FIXED_COLUMNS = ["thread", "name", "owner", "parent", "search"] as const;
-/** These change as a run goes on, or are filled in by the migration. */
-const UPDATED_COLUMNS = [
-  ...["status", "request", "reply", "summary", "agent", "conversation", "user_name"],
-  ...["error", "flagged", "awaited", "latest", "spans"],
+const FIXED_COLUMNS = ["thread", "name", "owner", "parent", "search", "agent", "conversation", "user_name"] as const;
+const CHANGING_COLUMNS = [
+  "status",
+  "request",
+  "reply",
+  "summary",
+  "error",
+  "flagged",
+  "awaited",
+  "latest",
+  "spans",
 ] as const;
+export const RUN_COLUMNS = [...FIXED_COLUMNS, ...CHANGING_COLUMNS];
 
-export const RUN_COLUMNS = [...FIXED_COLUMNS, ...UPDATED_COLUMNS];
-export const UPDATE_RUN = UPDATED_COLUMNS.map((column) => `${column} = excluded.${column}`).join(", ");
+const updating = (columns: readonly string[]) =>
+  `ON CONFLICT (name) DO UPDATE SET ${columns.map((column) => `${column} = excluded.${column}`).join(", ")}`;
+
+/** What saving a run does to the row that it has. An append sets no fixed column, since that would rewrite its index. */
+export const UPDATE_RUN = {
+  append: updating(CHANGING_COLUMNS),
+  backfill: updating([...CHANGING_COLUMNS, "agent", "conversation", "user_name"]),
+};
 
 export type RunRow = Record<(typeof RUN_COLUMNS)[number], Value>;

@@ -19,6 +19,8 @@ export class Indexer {
   /** `undefined` for a run that the thread does not have. */
   readonly #runs = new Map<string, RunState | undefined>();
   readonly #topmost = new Map<string, RunSummary | undefined>();
+  /** Saves writing a hit again, as each further call of a tool would. */
+  readonly #hits = new Set<string>();
   /** The run that started last, once one has started here. */
   #latest: RunState | undefined;
 
@@ -49,6 +51,9 @@ export class Indexer {
       rows.words.push({ run: key(id), words: run.words.join(" ") });
     }
     for (const hit of hits) {
+      const name = JSON.stringify([hit.run, hit.action, hit.name, hit.subject]);
+      if (this.#hits.has(name)) continue;
+      this.#hits.add(name);
       const top = await this.#topmostOf(this.#runs.get(hit.run)?.summary);
       if (top) rows.hits.push(hitRow(hit, top));
     }

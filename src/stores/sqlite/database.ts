@@ -16,9 +16,10 @@ const ADVANCE_THREAD = `
   SET events = events + ?, runs = runs + ?, written_at = ?, held_until = ${NOW} + ${LEASE_MS}
   WHERE id = ? AND holder = ? AND events = ?`;
 const ADD_EVENT = "INSERT INTO bylaw_events (thread, seq, event) VALUES (?, ?, ?)";
-const SAVE_RUN = `
-  INSERT INTO bylaw_runs (${RUN_COLUMNS.join(", ")}) VALUES (${RUN_COLUMNS.map((column) => `$${column}`).join(", ")})
-  ON CONFLICT (name) DO UPDATE SET ${UPDATE_RUN}`;
+const ADD_RUN = `
+  INSERT INTO bylaw_runs (${RUN_COLUMNS.join(", ")}) VALUES (${RUN_COLUMNS.map((column) => `$${column}`).join(", ")})`;
+const SAVE_RUN = `${ADD_RUN} ${UPDATE_RUN.append}`;
+const BACKFILL_RUN = `${ADD_RUN} ${UPDATE_RUN.backfill}`;
 const SAVE_WORDS = `
   INSERT OR REPLACE INTO bylaw_words (rowid, words) VALUES ((SELECT id FROM bylaw_runs WHERE name = $run), $words)`;
 const ADD_HIT = `
@@ -133,7 +134,7 @@ class Connection {
   writeBackfill(from: Value, to: Value, rows: IndexRows): boolean {
     return this.#atomically(() => {
       if (this.#prepare(MOVE_CURSOR).run(to, from).changes === 0) return false;
-      this.#index(rows);
+      this.#index(rows, BACKFILL_RUN);
       return true;
     });
   }
@@ -163,13 +164,13 @@ class Connection {
     for (const key of releases) this.#prepare(RELEASE).run(key);
     for (const entry of entries) this.#prepare(ADD_ENTRY).run(entry);
     for (const notification of notifications) this.#prepare(ADD_NOTIFICATION).run({ thread, ...notification });
-    this.#index(index);
+    this.#index(index, SAVE_RUN);
     return true;
   }
 
   /** The words come last, since FTS5 writes out what it holds whenever another statement opens a savepoint. */
-  #index({ runs, hits, words }: IndexRows): void {
-    for (const run of runs) this.#prepare(SAVE_RUN).run(run);
+  #index({ runs, hits, words }: IndexRows, saveRun: string): void {
+    for (const run of runs) this.#prepare(saveRun).run(run);
     for (const hit of hits) this.#prepare(ADD_HIT).run(hit);
     if (runs.length + hits.length > 0) this.#prepare(COUNT_CHANGE).run();
     for (const row of words) this.#prepare(SAVE_WORDS).run(row);

@@ -186,14 +186,18 @@ export function indexConformance(current: () => Store): void {
     ] as const) {
       await run(first, { kind: "gateway" });
       await run(`${first}2`, { kind: "gateway", conversation: first }, [ended(last)], at);
-      const lease = await store.acquire(`beside ${first}`, { belongsTo: `${first}2` });
+      const lease = await store.acquire(`beside ${first}`, { belongsTo: first });
       await lease.append(stamp([draft("kept")]));
       await lease.release();
     }
     await run("unknown", {}, [UNKNOWN]);
+    const lease = await store.acquire("beside alone", { belongsTo: "unknown" });
+    await lease.append(stamp([draft("kept")]));
+    await lease.release();
     await run("unknown.c", { parent: { run: "unknown", call: "c" } });
     expect(await store.prune(2000)).toBe(2);
     expect(await ids({})).toBe("unknown.c unknown paused2 paused recent2 recent");
-    expect([(await store.read("beside old")).length, (await store.read("beside paused")).length]).toEqual([0, 1]);
+    const beside = await Promise.all(["old", "recent", "paused", "alone"].map((name) => store.read(`beside ${name}`)));
+    expect(beside.map((events) => events.length)).toEqual([0, 1, 1, 1]);
   });
 }
