@@ -197,7 +197,7 @@ test("a run that cannot be read is reported, and the others are given", async ()
   const { id } = await made.run("Pay.");
   await log.append(
     store,
-    log.HELD.map((event) => (event.type === "call.paused" ? { ...event, passed: [7] } : event)),
+    log.HELD.map((event) => (event.type === "call.paused" ? { ...event, held: [], passed: [7] } : event)),
   );
   const { get, errors } = await host(made);
   const { body } = await get<CardList>(`/api/cards?runs=${log.RUN},${id}`);
