@@ -50,7 +50,7 @@ test("with no tokens the approver gives a name, and an approval is only for what
     await route.continue();
   });
   await button(page, "Approve").click();
-  await shows(page.getByRole("alert"), "edited since they were shown");
+  await shows(page.getByRole("alert"), "ben edited this first, so your approval was not used.");
   await shows(card.nth(1), "Approved by ben Needs 1 more person");
   expect(refunded).toEqual([]);
 });

@@ -66,13 +66,12 @@ test.for(["inbox", `chat?thread=${log.RUN}`])(
     await log.append(store, log.HELD);
     await page.goto(`${(await serve(shop([], { store }).agent)).url}#/${path}`);
     const asked = question(page, "pay");
-    await shows(asked, "Needs approval pay held by large {");
+    await shows(asked, 'Needs approval pay { "amount": 60 }');
     await log.append(store, log.HELD_AGAIN);
-    await shows(asked.nth(1), 'Needs approval pay held by large, foreign { "amount": 70 }');
+    await shows(asked.nth(1), 'Needs approval pay { "amount": 70 }');
     await shows(asked.first(), "Approved");
-    expect([await button(asked.first(), "Approve").count(), await button(asked.nth(1), "Approve").count()]).toEqual([
-      0, 1,
-    ]);
+    expect(await button(asked.first(), "Deny").count()).toBe(0);
+    await button(asked.nth(1), "Deny").waitFor();
   },
 );
 
@@ -105,10 +104,10 @@ test("a decision that comes second is not sent", async ({ page }) => {
   await page.goto(`${(await serve(agent)).url}#/inbox`);
   await question(page, "refund").waitFor();
   // The page hears nothing of the other decision.
-  await page.route(/status=paused/, () => {});
+  await page.route(/api\/status/, () => {});
   await agent.resume(id, { decisions: { call_2: { deny: "No.", by: "olga" } } });
   await button(page, "Approve").click();
-  await shows(page.getByRole("alert"), "olga decided this first, so your decision was not sent.");
+  await shows(page.getByRole("alert"), "olga decided this first, so your approval was not used.");
   expect(refunded).toEqual([]);
 });
 
@@ -123,7 +122,7 @@ test("a sub-agent's call is decided on the run that started it", async ({ page }
   expect(await button(page, "Approve").count()).toBe(0);
 
   await page.getByRole("link", { name: "the run that started it" }).click();
-  await shows(question(page, "refund"), "in a sub-agent, held by large-refund");
+  await shows(question(page, "refund"), "refund in a sub-agent");
   await button(page, "Approve").click();
   await shows(answer(page), "All done.");
   expect(teller.refunded).toHaveLength(1);
@@ -145,7 +144,7 @@ test("cancelling asks first, and closes the question", async ({ page }) => {
   await button(page, "Cancel run").click();
   await button(page, "Cancel it for good").click();
   await shows(status(page), "Aborted");
-  await shows(question(page, "refund"), "Closed with no decision");
+  await shows(question(page, "refund"), "Cancelled refund");
 });
 
 test("a confirmation shows its question, and the timeline what the rules read", async ({ page }) => {
@@ -164,7 +163,7 @@ test("a confirmation shows its question, and the timeline what the rules read", 
   await step(page, /get_order Read by a rule/)
     .first()
     .click();
-  await page.getByText("Espresso machine").waitFor();
+  await page.getByText("Espresso machine").nth(1).waitFor();
   await page.getByText("daily: 0 of 500 used for A-1042, and this call adds 80").waitFor();
   await button(page, "Confirm").click();
   await shows(answer(page), "Refunded.");

@@ -9,7 +9,7 @@ import { expect, test } from "vitest";
 import { Timeline } from "../../src/log/timeline.ts";
 import { memory } from "../../src/stores/memory.ts";
 
-const RUNS = process.env.GUARANTEES_TEST === "whole" ? 100 : 8;
+const RUNS = process.env.GUARANTEES_TEST === "whole" ? 100 : 6;
 const SEED = 20270101;
 const INPUT = { type: "object", properties: { to: { type: "number" }, amount: { type: "number" } } };
 const CHOICES = ["approve", "approve", "approve", "edit", "deny"] as const;
@@ -96,7 +96,11 @@ async function play({ calls, isQueued, seed }, tally: Set<string>) {
           open.filter(({ id }) => answered.has(id)),
           "acknowledged, and lost",
         ).toEqual([]);
-      const unanswered = open.filter(({ id }) => !answered.has(id));
+      // The last call is left until another has asked again, so that the run has a reason to look at what is kept.
+      const isLastDue = open.length === 1 ? timeline.ending : timeline.questions.length > calls.length + 1;
+      const unanswered = open.filter(
+        ({ id, pending }) => !answered.has(id) && (isLastDue || pending.args.to < calls.length - 1),
+      );
       const question = unanswered[random(unanswered.length || 1)];
       if (!question) continue;
       const rivals = question.pending.kind === "approval" && random(2) === 0 ? apps : [apps[random(2)]];

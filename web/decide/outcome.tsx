@@ -67,9 +67,12 @@ export function QuestionBadges({ run, question }: { run: RunSummary; question: Q
   return <Badges state={useStanding(run, question)} />;
 }
 
+type Props = { run: RunSummary; state: QuestionState; isAboveResult: boolean };
+
 /** What the person gave with their decision, and what followed. */
-export function Outcome({ run, state }: { run: RunSummary; state: QuestionState }): VNode {
+export function Outcome({ run, state, isAboveResult }: Props): VNode {
   const { pending, decision, outcome } = state;
+  const isBelow = isAboveResult && (outcome?.status === "ran" || outcome?.status === "failed");
   const reason = decision && ("deny" in decision ? decision.deny : "error" in decision ? decision.error : undefined);
   return (
     <>
@@ -81,7 +84,9 @@ export function Outcome({ run, state }: { run: RunSummary; state: QuestionState 
         </Field>
       )}
       {reason && <Said label="Reason" text={reason} />}
-      {outcome && reason === undefined && <WhatFollowed {...{ run, outcome }} wasDecided={decision !== undefined} />}
+      {outcome && reason === undefined && !isBelow && (
+        <WhatFollowed {...{ run, outcome }} wasDecided={decision !== undefined} />
+      )}
     </>
   );
 }

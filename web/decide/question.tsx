@@ -24,12 +24,14 @@ import "./decide.css";
 type Props = {
   run: RunSummary;
   question: Question;
+  /** The page shows the call's result or error just below the card. */
+  isAboveResult?: boolean;
   /** Called after each attempt to decide, since the run may have changed. */
   onDecided?(): void;
 };
 
 /** Key it by `question.id`, so that nothing typed for one question is sent for another. */
-export function QuestionCard({ run, question, onDecided }: Props): VNode {
+export function QuestionCard({ run, question, isAboveResult = false, onDecided }: Props): VNode {
   const { tool, args, kind, message, expiresAt, call } = question.pending;
   const state = useStanding(run, question);
   const { isOpen, obstacle } = state;
@@ -44,6 +46,10 @@ export function QuestionCard({ run, question, onDecided }: Props): VNode {
   const isClipped = text.length > FIRST_CHARS && !isWhole;
   const rules = hasGrounds ? "" : rulesOf(question.pending).join(", ");
   const takesDecisions = isOpen && !run.parent && draft.tooLate === undefined;
+  const unread =
+    takesDecisions && !state.isRead && state.hasFailed
+      ? "The server has not said what can be decided here."
+      : undefined;
 
   /** Runs a request that may close the question. */
   async function change(work: () => Promise<unknown>): Promise<void> {
@@ -93,6 +99,7 @@ export function QuestionCard({ run, question, onDecided }: Props): VNode {
         </span>
         {isOpen && expiresAt && <Expiry at={expiresAt} />}
       </header>
+      {obstacle && <Caution text={<Inline text={obstacle.message} length={1000} />} />}
       {question.pending.question && <Prose text={question.pending.question} />}
       {message && !hasGrounds && <Prose text={message} />}
       {kind === "unknown" && isOpen && (
@@ -103,8 +110,7 @@ export function QuestionCard({ run, question, onDecided }: Props): VNode {
       {/* The buttons stick within this, and so are never in view before the arguments are. */}
       <div class="question-body">
         <Grounds run={run} question={question} />
-        {isOpen ? <Signatures pending={state.pending} /> : <Outcome run={run} state={state} />}
-        {obstacle && <Caution text={<Inline text={obstacle.message} length={1000} />} />}
+        {isOpen ? <Signatures pending={state.pending} /> : <Outcome {...{ run, state, isAboveResult }} />}
         {takesDecisions && isClipped && !obstacle && (
           <div class="actions">
             <button type="button" class="button" onClick={() => setWhole(true)}>
@@ -115,7 +121,7 @@ export function QuestionCard({ run, question, onDecided }: Props): VNode {
         )}
         {takesDecisions && <Choices {...{ card, run, state, draft, revise, actions, isBusy, isClipped, error }} />}
       </div>
-      <Problem message={draft.tooLate ? whyTooLate(draft.tooLate, state) : state.error} />
+      <Problem message={draft.tooLate ? whyTooLate(draft.tooLate, state) : unread} />
       {!takesDecisions && unsent && (
         <label class="field">
           <span class="label">What you typed, which was not used</span>
@@ -151,6 +157,7 @@ function whyTooLate(yours: string, { isOpen, pending, decision, outcome }: Quest
   // The server refuses a late decision even before it has logged the lapse.
   const hasLapsed = isOpen ? pending.expiresAt !== undefined : outcome?.status === "lapsed";
   if (hasLapsed) return `This lapsed before your ${yours} arrived.`;
-  if (decision) return `${decision.by ?? "Someone else"} decided this first, so your ${yours} was not used.`;
+  const did = decision && "approve" in decision && decision.args ? "edited" : "decided";
+  if (decision) return `${decision.by ?? "Someone else"} ${did} this first, so your ${yours} was not used.`;
   return `This ${outcome?.status === "cancelled" ? "was cancelled" : "closed"} before your ${yours} arrived.`;
 }

@@ -15,7 +15,7 @@ export function readArguments(text: string): Json {
 export async function tryEdit(run: string, call: string, decision: Decision): Promise<EditVerdict | undefined> {
   const { edits } = await post<Preview>(run, call, "decisions/preview", { decisions: { [call]: decision } });
   const verdict = edits[call];
-  if (verdict?.outcome === "invalid") throw new Error(`The arguments do not fit the tool. ${verdict.message}`);
+  if (verdict?.outcome === "invalid") throw new Error(`The arguments do not fit the tool. ${plainly(verdict.message)}`);
   if (verdict?.outcome === "denied" && !verdict.mayChange) {
     throw new Error(`Not approved, since the rule ${verdict.rules?.[0]} would deny it: ${verdict.message}`);
   }
@@ -46,9 +46,17 @@ async function post<T>(run: string, call: string, route: string, body: DecideReq
 function inWords({ code, message }: ApiError, run: string, call: string): string {
   if (code === "thread_busy")
     return "The conversation is in the middle of another turn. Try again once that has ended.";
-  const words = message
+  const words = plainly(message)
     .replaceAll(`${call} of ${run}`, "this call")
     .replaceAll(run, "this run")
     .replace(/\bcall_\d+(\/call_\d+)*/g, (id) => (id === call ? "this call" : "another call"));
   return words.replace(/(^|\. )this\b/g, "$1This");
+}
+
+/** The commonest of the JSON Schema validator's messages, which are written for models and programmers. */
+function plainly(problem = ""): string {
+  return problem
+    .replace(/Instance type "(\w+)" is invalid\. Expected (.+?)\./g, 'Expected $2, not "$1".')
+    .replace(/Instance does not have required property (".*?")\./g, "$1 is missing.")
+    .replace(/\bInstance\b/g, "The value");
 }

@@ -2,7 +2,6 @@
 // the rules and tools in force, and what its sub-agents did.
 import { createContext } from "preact";
 import { useContext, useRef, useState } from "preact/hooks";
-import { messageOf } from "../../src/base/errors.ts";
 import type { Question } from "../../src/log/steps.ts";
 import type { QuestionState, RunSummary } from "../../src/server/api.ts";
 import { Agent } from "../api/agent.ts";
@@ -12,7 +11,7 @@ import { useRepeat } from "../api/poll.ts";
 export type Standing = QuestionState & {
   /** Until then, all that is known is what the page has of the run. */
   isRead: boolean;
-  error?: string;
+  hasFailed?: boolean;
   reread(): Promise<QuestionState>;
 };
 
@@ -25,9 +24,9 @@ const MOST_POLLS = 3;
 export function useStanding(run: RunSummary, question: Question): Standing {
   const given = useContext(GivenState);
   // `over` is the given state that the read came after.
-  const [read, setRead] = useState<{ state?: QuestionState; over?: QuestionState; error?: string }>({});
+  const [read, setRead] = useState<{ state?: QuestionState; over?: QuestionState; hasFailed?: true }>({});
   const isGivenNewer = given && given !== read.over && (!given.isOpen || read.state?.isOpen !== false);
-  const { state, error } = isGivenNewer ? { state: given, error: undefined } : read;
+  const state = isGivenNewer ? given : read.state;
   const reads = useRef(0);
   const polls = useRef(0);
 
@@ -46,13 +45,13 @@ export function useStanding(run: RunSummary, question: Question): Standing {
       // The end of a call changes no summary, so the page's one poll would not tell of it.
       return isUnderWay(await reread(signal)) && run.status === "running" ? "again" : "done";
     },
-    (error) => setRead((before) => ({ ...before, error: messageOf(error) })),
+    () => setRead((before) => ({ ...before, hasFailed: true })),
     [run.status, run.updatedAt, question.isOpen, question.latest?.signed?.length, useContext(Agent)],
   );
 
   const { isOpen, decision, latest: pending = question.pending } = question;
   const known = state && (isOpen || !state.isOpen) ? state : { isOpen, decision, pending };
-  return { ...known, isRead: state !== undefined, error, reread };
+  return { ...known, isRead: state !== undefined, hasFailed: read.hasFailed, reread };
 }
 
 export function isUnderWay({ outcome }: QuestionState): boolean {

@@ -86,7 +86,7 @@ export function decisionTests(describeDeployment: (folder: string) => Promise<De
     await type("400");
     await eventually(() => card.getByRole("alert").count()).toBe(0);
     await button(page, "Approve with these").click();
-    await shows(card.getByRole("alert"), "The arguments do not fit the tool.");
+    await shows(card.getByRole("alert"), 'The arguments do not fit the tool. amount: Expected "number", not "string".');
     await type(400);
     await button(page, "Approve with these").click();
     await shows(card, "It will not run yet. Under second-look, it still needs another approval.");
