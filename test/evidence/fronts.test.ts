@@ -3,6 +3,7 @@ import { policy } from "bylaw/policy";
 import { sqlite } from "bylaw/sqlite";
 import { scripted } from "bylaw/testing";
 import { expect, onTestFinished, test } from "vitest";
+import { readThread } from "../../src/run/imported.ts";
 import { CLIENTS, handLoop, serve, spec } from "../gateway/support.ts";
 import { connect, overHttp } from "../mcp-proxy/support.ts";
 import { reply, user } from "../policy/support.ts";
@@ -57,7 +58,7 @@ test("the gateway logs it once, under one version whatever tools a client brings
   const [, second, third] = results();
   expect((await why.json(second.id, "call_2")).passed).toEqual(PASSED);
   expect(await why.text(second.id, "call_2")).toContain("sent to the client");
-  const [imported] = ofType(await store.read(third.thread), "history.imported");
+  const [imported] = ofType(await readThread(store, third.thread), "history.imported");
   expect(ofType(imported.events, "call.started")).toHaveLength(2);
   expect(JSON.stringify(imported)).not.toMatch(EVIDENCE);
   await expect(why.text(third.id, "call_2")).rejects.toThrow("in the runs that checked them");

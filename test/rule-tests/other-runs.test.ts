@@ -10,6 +10,7 @@ import { tryTests } from "../../src/cli/print-test.ts";
 import { testOf } from "../../src/eval/rule-tests/from-call.ts";
 import { storedChecks } from "../../src/eval/rule-tests/stored.ts";
 import { runnerOf } from "../../src/run/agent.ts";
+import { readThread } from "../../src/run/imported.ts";
 import { CLIENTS, call, declared, handLoop, serve, spec } from "../gateway/support.ts";
 import { shop } from "../mcp-proxy/support.ts";
 
@@ -18,7 +19,7 @@ async function testsIn(store, policy) {
   const options = { policy, now: 0 };
   const tests = [];
   for (const { id, thread } of await store.listRuns({ limit: 100 })) {
-    const log = await store.read(thread);
+    const log = await readThread(store, thread);
     for (const { call } of log.filter(({ type, run }) => type === "call.proposed" && run === id)) {
       const [past] = storedChecks(log, id, call);
       if (!past) continue;
