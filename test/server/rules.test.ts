@@ -5,6 +5,7 @@ import { sqlite } from "bylaw/sqlite";
 import { type Script, scripted } from "bylaw/testing";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { ruleVersion } from "../../src/check/rule-version.ts";
 import type { LogEvent } from "../../src/log/events.ts";
 import { hitsIn, RULE_ACTIONS } from "../../src/log/hits.ts";
 import { Timeline } from "../../src/log/timeline.ts";
@@ -202,6 +203,16 @@ test("a rule's version changes with its own text and its lets, and a removed rul
   expect(await counted(get, `until=${last + 1}`)).toHaveProperty(["cap denied"], 3);
 });
 
+test.each([
+  ["a function that takes it apart", { require: "({ most }) => most > 0" }, ["most"]],
+  ["a method", { require: "require(scope) { return scope.most > 0; }" }, ["most"]],
+  ["a question", { confirm: "Is {{ most }} right, or is other?" }, ["most"]],
+  ["a limit", { limit: { per: ["other"], max: "most" } }, ["most", "other"]],
+  ["a field and a string of the same name", { require: 'args.most == "other"', description: "most" }, []],
+])("the lets of a rule are found in %s", (_, written, used) => {
+  expect(Object.keys(ruleVersion(written, { most: 1, other: 2 }).let)).toEqual(used);
+});
+
 test("another agent's rules are not counted, and a sub-agent that is gone keeps its own", async () => {
   const store = memory();
   await teller([pay(900), "No."], { name: "stranger", store, rules: [cap(1)] }).run("Pay.");
@@ -211,6 +222,7 @@ test("another agent's rules are not counted, and a sub-agent that is gone keeps 
   const { get } = await host(teller([], { store, rules: [cap(3)] }));
   expect(await counted(get)).toEqual({ "desk/cap denied": 1 });
   expect([await inputs(get, "rule=cap"), await inputs(get, "rule=cap&subAgent=desk")]).toEqual([[], ["Ask the desk."]]);
+  expect(await inputs(get, "flagged=true")).toContain("Ask the desk.");
 });
 
 test("a lapse counts against every rule that held the call, in the version that did", async () => {

@@ -111,7 +111,13 @@ function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
   return (
     <>
       {questions.map((question) => (
-        <QuestionCard key={question.id} run={run} question={question} onDecided={reload} />
+        <QuestionCard
+          key={question.id}
+          run={run}
+          question={question}
+          isAboveResult={question === own}
+          onDecided={reload}
+        />
       ))}
       {warning && <Caution text={warning} />}
       {state === "interrupted" && <Caution text="The run stopped before this call gave a result." />}
