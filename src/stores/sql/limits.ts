@@ -69,7 +69,8 @@ export class SqlLimits implements LimitCounts {
     );
     return rows.map(({ counter: id, call_key, amount, at, event }) => {
       const started: CallStarted | null = JSON.parse(event ?? "null");
-      const { per = counter.per, max } = started?.reserves?.limits.find((each) => this.#idOf(each) === id) ?? {};
+      const ofRule = started?.reserves?.limits.filter(({ rule }) => rule === counter.rule);
+      const { per = counter.per, max } = ofRule?.find((each) => this.#idOf(each) === id) ?? {};
       return { key: call_key, per, amount: fromBillionths(BigInt(amount)), max, at };
     });
   }
