@@ -142,9 +142,7 @@ export async function fill(store: Store): Promise<void> {
     const others: LogEvent[][] = [];
     for (const [turn, kind] of kinds.entries()) {
       const ids = new Map<string, string>();
-      // A gateway's history is checked against its hash, so its words must stay.
-      const words =
-        kind === "gateway" ? {} : { MESSAGE: said + sentence(15), ANSWER: sentence(40), call_: `call_${turn}x` };
+      const words = { MESSAGE: said + sentence(15), ANSWER: sentence(40), call_: `call_${turn}x` };
       const values: Record<string, string | undefined> = { THREAD: thread, CUSTOMER: customer, ...words };
       for (const text of plays.get(`${name} ${kind}`) as Play) {
         const copy = text.replace(/(?<=(?:run|gw)_)[0-9a-f]{16}|THREAD|CUSTOMER|MESSAGE|ANSWER|call_/g, (found) => {
@@ -173,6 +171,8 @@ export async function fill(store: Store): Promise<void> {
     const kinds = n % 5 === 0 && !waits ? ["gateway"] : [...turns(1 + (n % 6)), ...(waits ? ["waits"] : [])];
     await write(store, conversation(n % 100 === 99 && !waits ? "outlet" : "shop", `ticket-${n}`, kinds));
   }
+  // A gateway's history is checked against its hash when it is read, which a copy's would fail.
+  await chatThroughGateway(shop("shop", store));
 }
 
 /** In as few commits as the port allows: an event that reserves comes alone. */

@@ -2,8 +2,8 @@
 import { head } from "../base/text.ts";
 import type { LogEvent } from "../log/events.ts";
 
-/** A run has the term if one of its words starts with `prefix`, or if there are `pieces` and it has them all. */
-export type Term = { prefix: string; pieces: string[] };
+/** A run has the term if it has that word, or for a prefix one that starts with it, or if it has all the `pieces`. */
+export type Term = { word: string; isPrefix: boolean; pieces: string[] };
 
 const TEXT_CHARS = 50_000;
 const TEXT_WORDS = 2000;
@@ -38,24 +38,30 @@ export function wordsAfter(before: readonly string[], events: readonly LogEvent[
   return [...new Set(before.concat(...events.map(wordsOfEvent)))].slice(0, RUN_WORDS);
 }
 
-/** What a run must have to match a query. Of many words, the longest are kept, since they say the most. */
+/**
+ * What a run must have to match a query. Of many words, the longest are kept, since they say the most. A short word
+ * starts so many others that it is a prefix only where it may be unfinished: at the end, and from its second letter.
+ */
 export function termsOf(query: string): Term[] {
   const words = split(head(query, QUERY_CHARS)).flatMap((word) =>
     UNSPACED.test(word) ? cover([...word], 2) : head(word.replaceAll("'", ""), WORD_CHARS),
   );
+  const last = words.at(-1) ?? "";
+  if (words.length > 1 && /^[a-z]$/.test(last)) words.pop();
   return [...new Set(words)]
     .sort((a, b) => b.length - a.length)
     .slice(0, QUERY_TERMS)
-    .map((prefix) => {
-      const chars = [...prefix];
-      return { prefix, pieces: chars.length < PIECE_CHARS ? [] : cover(chars, PIECE_CHARS).map(asPiece) };
+    .map((word) => {
+      const chars = [...word];
+      const isPrefix = NOT_ASCII.test(word) || word.length > (word === last ? 1 : 3);
+      return { word, isPrefix, pieces: chars.length < PIECE_CHARS ? [] : cover(chars, PIECE_CHARS).map(asPiece) };
     });
 }
 
 /** A query with no words matches nothing. */
 export function hasTerms(words: readonly string[], terms: readonly Term[]): boolean {
-  const has = ({ prefix, pieces }: Term) =>
-    words.some((word) => word.startsWith(prefix)) ||
+  const has = ({ word, isPrefix, pieces }: Term) =>
+    words.some((each) => (isPrefix ? each.startsWith(word) : each === word)) ||
     (pieces.length > 0 && pieces.every((piece) => words.includes(piece)));
   return terms.length > 0 && terms.every(has);
 }

@@ -9,9 +9,10 @@ export const POSTGRES: Dialect = {
     CREATE INDEX bylaw_words_by_word ON bylaw_words USING gin (words);`,
   wordsOf: (run) => `SELECT array_to_string(tsvector_to_array(words), ' ') FROM bylaw_words WHERE run = ${run}`,
   runsWith(terms, params) {
-    const query = terms.map(({ prefix, pieces }) =>
-      pieces.length === 0 ? `'${prefix}':*` : `('${prefix}':* | ${pieces.map((piece) => `'${piece}'`).join(" & ")})`,
-    );
+    const query = terms.map(({ word, isPrefix, pieces }) => {
+      const term = isPrefix ? `'${word}':*` : `'${word}'`;
+      return pieces.length === 0 ? term : `(${term} | ${pieces.map((piece) => `'${piece}'`).join(" & ")})`;
+    });
     return { table: "bylaw_words", id: "run", test: `words @@ ${params.add(query.join(" & "))}::tsquery` };
   },
   runsIn(lists, tests, order) {

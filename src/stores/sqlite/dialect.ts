@@ -10,9 +10,10 @@ export const SQLITE: Dialect = {
     BEGIN DELETE FROM bylaw_words WHERE rowid = old.id; END;`,
   wordsOf: (run) => `SELECT words FROM bylaw_words WHERE rowid = ${run}`,
   runsWith(terms, params) {
-    const query = terms.map(({ prefix, pieces }) =>
-      pieces.length === 0 ? `"${prefix}"*` : `("${prefix}"* OR ${pieces.map((piece) => `"${piece}"`).join(" AND ")})`,
-    );
+    const query = terms.map(({ word, isPrefix, pieces }) => {
+      const term = isPrefix ? `"${word}"*` : `"${word}"`;
+      return pieces.length === 0 ? term : `(${term} OR ${pieces.map((piece) => `"${piece}"`).join(" AND ")})`;
+    });
     return { table: "bylaw_words", id: "rowid", test: `bylaw_words MATCH ${params.add(query.join(" AND "))}` };
   },
   // An ordered INTERSECT merges its lists as it reads them. Without the LIMIT, SQLite would drop the inner ORDER BY.

@@ -6,7 +6,7 @@ import { indexOf } from "../../../src/stores/scan.ts";
 import type { HitQuery, RunFilter, Store } from "../../../src/stores/store.ts";
 import { calling, DONE, denying, draft, ended, PAUSED, stamp, started, write } from "./events.ts";
 
-const FAILED = ended({ status: "limit", error: { code: "step_limit", message: "Too many steps." } });
+const FAILED = ended({ status: "limit", error: { code: "max_steps", message: "Too many steps." } });
 const UNKNOWN = { ...FAILED, unknown: [{ call: "c1", tool: "pay", args: {}, kind: "unknown" }] } as EventBody;
 const SETTLED: EventBody = { type: "call.decided", call: "c1", decision: { result: "paid" } };
 const WARNING: EventBody = { type: "warning", code: "rule_warning", message: "", breach: { rule: "cap", message: "" } };
@@ -35,8 +35,8 @@ export function indexConformance(current: () => Store): void {
       [{ flagged: true }, "g1 a1"],
       [{ flagged: false, waiting: false, latest: false, limit: 1 }, "c1"],
       [{ flagged: true, agent: "clerk", status: "done", owner: "ann" }, "a1"],
-      [{ error: "step_limit" }, "c1 a2"],
-      [{ error: "step_limit", thread: "a" }, "a2"],
+      [{ error: "max_steps" }, "c1 a2"],
+      [{ error: "max_steps", thread: "a" }, "a2"],
       [{ user: "Uma" }, "g2 g1"],
       [{ user: "Uma", request: "q1" }, "g1"],
       [{ user: "uma" }, ""],
@@ -110,7 +110,18 @@ export function indexConformance(current: () => Store): void {
     await write(current(), "replied", "replied", [{ type: "user.replied", text: "Make it a teapot" }]);
     await write(current(), "replied", "replied", answer("Ordered."));
     const expected = {
-      kettle: ["kettle dented", "dented, kettle", "kett den", "don't", "dont", "DON’T", "voucher kettle", "vou"],
+      kettle: [
+        "kettle dented",
+        "dented, kettle",
+        "kett den",
+        "dent kettle",
+        "kettle q",
+        "don't",
+        "dont",
+        "DON’T",
+        "voucher kettle",
+        "vou",
+      ],
       accents: ["cafe", "CAFE\u0301", "hotel", "l’hotel", "strasse", "lodz", "οδός", "wide", "🚚"],
       long: ["zebra", "x".repeat(100_000)],
       asian: ["水壶", "壶", "了", "我的水壶凹", "キャンセル", "ｷｬﾝｾﾙ", "주문", "iphone 坏"],
@@ -121,6 +132,8 @@ export function indexConformance(current: () => Store): void {
         "kettle teapot",
         "kettle OR teapot",
         "ettle",
+        "den kettle",
+        "k",
         "beyond",
         "壶水",
         "6789",
