@@ -18,12 +18,12 @@ export async function readVersion({ policies }: Store, hash: string): Promise<Ve
   return text === undefined ? undefined : JSON.parse(text);
 }
 
-/** Each version that the events name. Null where the store does not have its text. */
+/** Adds to `versions` each one that the events name. Null where the store does not have its text. */
 export async function readVersions(
   store: Store,
   events: readonly LogEvent[],
+  versions = new Map<string, VersionContent | null>(),
 ): Promise<Map<string, VersionContent | null>> {
-  const versions = new Map<string, VersionContent | null>();
   for (const event of events) {
     const hash = "policy" in event ? event.policy : undefined;
     if (hash && !versions.has(hash)) versions.set(hash, (await readVersion(store, hash)) ?? null);

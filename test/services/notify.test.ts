@@ -49,12 +49,17 @@ test("a Temporal worker announces a wait and its lapse, and what a client withou
   vi.unstubAllEnvs();
   onTestFinished(() => void worker.process.kill("SIGKILL"));
   await worker.says("Ready");
-  const client = await connect(bank(db), { address });
+  const bot = bank(db);
+  const client = await connect(bot, { address });
   onTestFinished(() => client.close());
 
   const left = await client.start("bid");
   const denied = await client.start("pay");
   await vi.waitUntil(() => hook.attempts.some(({ data }) => data.run === denied.id), { timeout: 40_000 });
+  const api = server(bot, { temporal: client });
+  onTestFinished(() => api.close());
+  const { cards } = await (await api.fetch(new Request(`http://127.0.0.1/api/cards?runs=${denied.id}`))).json();
+  expect(Object.values(cards[0].grounds)).toMatchObject([{ hasReadings: true, held: [{ saw: expect.anything() }] }]);
   await client.decide(denied.id, { call_1: { deny: "No." } });
 
   const told = await hook.got(4);

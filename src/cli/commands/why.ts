@@ -63,14 +63,15 @@ async function readTimeline(store: Store, id: string): Promise<Timeline | undefi
   return run && new Timeline((await store.read(run.thread)).filter((event) => event.run === id));
 }
 
-function callIn({ calls, importedCalls }: Timeline, id: string, run: string, prefix: string): CallStep {
+function callIn({ calls, importedCalls, start }: Timeline, id: string, run: string, prefix: string): CallStep {
   const call = calls.get(id);
   if (call) return call;
   const rows = [...calls.values()].map((each) => [`  ${oneLine(prefix + each.id)}`, abbreviate(callText(each), 100)]);
+  const hasEarlier = importedCalls > 0 || start?.conversation !== undefined;
   const lines = [
     `${run} has no call ${json(prefix + id)}. ${rows.length > 0 ? "Choose from:" : "It has no calls to explain."}`,
     ...table(rows),
-    ...(importedCalls > 0 ? ["The earlier calls of its conversation are in the runs that checked them."] : []),
+    ...(hasEarlier ? ["The earlier calls of its conversation are in the runs that checked them."] : []),
   ];
   throw usageError(lines.join("\n"));
 }

@@ -1,5 +1,6 @@
 // The evidence for one call as the inspector shows it: each rule with its text and the values that it saw.
 import type { Json, JsonObject } from "../../base/json.ts";
+import type { VersionContent } from "../../check/version.ts";
 import type { Warning } from "../../log/events.ts";
 import { type CallEvidence, evidenceOf } from "../../log/evidence.ts";
 import type { RuleEvidence } from "../../log/readings.ts";
@@ -25,6 +26,7 @@ export class GroundsReader {
   cost = 0;
   readonly #store: Store;
   readonly #run: RunSummary;
+  readonly #versions = new Map<string, VersionContent | null>();
   readonly #timelines = new Map<string, Timeline>();
   /** A gateway client's history has no times, so a call that the gateway did not hand over has that of the request. */
   #importedAt: number | undefined;
@@ -55,7 +57,7 @@ export class GroundsReader {
     const step = timeline?.calls.get(id);
     if (!run || !timeline || !step) return undefined;
 
-    const versions = await readVersions(this.#store, step.events);
+    const versions = await readVersions(this.#store, step.events, this.#versions);
     const evidence = evidenceOf(step, timeline, versions);
     const written = (rule: string): WrittenRule => writtenRules(versions.get(evidence.policy ?? ""), rule).at(-1) ?? {};
     const isInner = run !== this.#run;
