@@ -163,22 +163,22 @@ export function decisionTests(describeDeployment: (folder: string) => Promise<De
       (amount): Call => ["send", { to: "kept", amount, ...(amount === 1 && { slow: true }) }],
     );
     const { id } = await held(...calls);
-    const cards = question(page, "send");
+    const card = (amount: number) => question(page, "send").filter({ hasText: `"amount": ${amount}` });
     await visit(page, id, there);
-    await button(cards.nth(0), "Approve").click();
+    await button(card(1), "Approve").click();
     await eventually(() => made("kept")).toEqual(["send kept 1"]);
+    await shows(card(1), "Approved Running");
     await visit(page, id);
-    await button(cards.nth(1), "Approve").click();
-    await shows(cards.nth(1), "Approved Waits its turn");
-    await shows(cards.nth(0), "Approved Running");
+    await button(card(2), "Approve").click();
+    await shows(card(2), "Approved Waits its turn");
 
     const late = await decide(id, { call_2: { deny: "No." } });
     const outdated = await decide(id, { call_3: { approve: true, shown: { to: "kept", amount: 30 } } });
     expect([late.body.error?.code, outdated.body.error?.code]).toEqual(["already_decided", "already_decided"]);
     expect((await decide(id, { call_3: { deny: "Not this one." } })).status).toBe(202);
     writeFileSync(`${ledger}.kept`, "");
-    await shows(cards.nth(1), "Approved Ran");
-    await shows(cards.nth(2), "Not this one.");
+    await shows(card(2), "Approved Ran");
+    await shows(card(3), "Not this one.");
     await client(there).reaches(id, "done");
     expect(made("kept")).toEqual(["send kept 1", "send kept 2"]);
   });
