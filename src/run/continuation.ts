@@ -43,18 +43,22 @@ export function continuing(
   const whole = history.map((event) => bare(event, at));
   const digests = whole.map(digestOf);
   const earlier = base?.digests ?? [];
-  const known = new Map<string, HistoryPiece>(earlier.map((digest, from) => [digest, { from, count: 1 }]));
+  // A history mostly begins with all of its base's.
+  let kept = 0;
+  while (kept < earlier.length && earlier[kept] === digests[kept]) kept++;
+
+  const known = new Map<string, HistoryPiece>();
+  for (const [i, digest] of earlier.slice(kept).entries()) known.set(digest, { from: kept + i, count: 1 });
   for (const event of base?.log ?? []) {
     if (event.type !== "history.imported") known.set(digestOf(bare(event, at)), { seq: event.seq });
   }
   for (const [index, event] of added.entries()) known.set(digestOf(bare(event, at)), { index });
 
-  // A history mostly begins as its base's does.
-  const pieces: HistoryPiece[] = base ? [{ from: 0, count: 0 }] : [];
-  for (const [i, digest] of digests.entries()) {
+  const pieces: HistoryPiece[] = kept > 0 ? [{ from: 0, count: kept }] : [];
+  for (const [i, digest] of digests.slice(kept).entries()) {
     const last = pieces.at(-1);
     if (last && "from" in last && earlier[last.from + last.count] === digest) last.count++;
-    else pieces.push({ ...(known.get(digest) ?? { event: whole[i] as Bare }) });
+    else pieces.push({ ...(known.get(digest) ?? { event: whole[kept + i] as Bare }) });
   }
   const continues = { run, base: base?.log[0]?.run, pieces, at, hash: digestOf(digests) };
   return { imported: { type: "history.imported", events: storedHistory(added), continues }, digests };
@@ -127,8 +131,10 @@ function timeOf(history: readonly LogEvent[]): number {
 
 /** Leaves out an event's place, its time if that is the request's, and its run if that is only the number of its turn. */
 function bare(event: LogEvent, requestedAt: number): Bare {
-  const { seq: _seq, at, run, ...body } = stored(event);
-  return { ...body, run: /^\d+$/.test(run) ? undefined : run, at: at === requestedAt ? undefined : at };
+  const run = /^\d+$/.test(event.run) ? undefined : event.run;
+  const at = event.at === requestedAt ? undefined : event.at;
+  const unplaced = { ...stored(event), seq: undefined, run, at };
+  return unplaced;
 }
 
 function digestOf(value: unknown): string {
