@@ -59,6 +59,14 @@ export function hitsOf(event: LogEvent): Hit[] {
   }
 }
 
+/** The hits of events that a store is adding. A run that comes whole, with no version, is being copied from an older log. */
+export function hitsAdded(events: readonly LogEvent[]): Hit[] {
+  const [first] = events;
+  const isCopied =
+    first?.type === "run.started" && first.kind !== "check" && !events.some((event) => "policy" in event);
+  return isCopied ? hitsIn(events) : events.flatMap(hitsOf);
+}
+
 /** The hits that count in whole runs, which may have been logged in any format. */
 export function hitsIn(events: readonly LogEvent[]): Hit[] {
   const hits = [...groupBy(events, ({ run }) => run).values()].flatMap(upgraded).flatMap(hitsOf);

@@ -44,14 +44,20 @@ function withHolders(events: readonly LogEvent[]): LogEvent[] {
   });
 }
 
-/** A verdict against a draft denied it, unless a warning or a call's ending says what came of that verdict. */
+/** The last verdict before a draft was rejected is what denied it, unless its rule then only warned. */
 function withJudgesDenials(events: readonly LogEvent[]): LogEvent[] {
-  const namedLater = new Set<string | undefined>();
+  let isRejected = false;
+  const warned = new Set<string | undefined>();
   const reversed = events.toReversed().map((event): LogEvent => {
-    if (event.type === "draft" || event.type === "model.replied") namedLater.clear();
-    if (event.type === "warning" || event.type === "call.ended") namedLater.add(event.breach?.rule);
-    const isAgainstDraft = event.type === "review" && !event.acceptable && event.call === undefined;
-    return isAgainstDraft && !namedLater.has(event.rule) ? { ...event, denies: true } : event;
+    if (event.type === "note" || event.type === "run.ended") {
+      isRejected = event.type === "note" ? event.reason === "critique" : event.ending.status === "rejected";
+      warned.clear();
+    }
+    if (event.type === "warning") warned.add(event.breach?.rule);
+    const denies = isRejected && event.type === "review" && !event.acceptable && !warned.has(event.rule);
+    // A verdict on a call, or on an answer given as one, is counted with that call's ending.
+    if (event.type === "review" || event.type === "call.ended") isRejected = false;
+    return denies && event.type === "review" ? { ...event, denies } : event;
   });
   return reversed.reverse();
 }
