@@ -80,8 +80,9 @@ async function requests(store: Store): Promise<Record<string, string>> {
       "status=done&flagged=true&rule=never-close&tool=get_policy&words=order",
     ),
     "Runs: every filter large, and no match": runs(
-      "status=done&flagged=true&rule=large&tool=get_policy&words=the+order",
+      "status=done&flagged=true&rule=within-total&tool=get_order&words=the+order",
     ),
+    "Runs: every filter, and few matches": runs("status=done&rule=read-policy&tool=get_policy&words=order+xylophone"),
     "Search: a rare word": runs("words=xylophone"),
     "Search: a word that none has": runs("words=zzzzzzzz"),
     "Search: a word in every run": runs("words=order"),

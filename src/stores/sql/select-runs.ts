@@ -1,14 +1,17 @@
 // Finds runs by any mix of filters. Each filter that has an index gives a list of run ids in order, and the lists are
 // intersected. So the cost is at most that of reading those lists, however rare the runs that are in all of them.
+// If one list is short, it is quicker still to read only that one, and to test each of its runs against the others.
 import type { RunSummary } from "../../log/summary.ts";
 import { DEFAULT_LIMIT, searchable } from "../common.ts";
 import type { FoundRun, HitFilter, Period, RunFilter, RunQuery } from "../store.ts";
-import { termsOf } from "../words.ts";
-import { type Database, type IdList, Params } from "./database.ts";
+import { type Term, termsOf } from "../words.ts";
+import { type Database, type IdList, Params, type Value } from "./database.ts";
 import { parseSummary } from "./rows.ts";
 import { key } from "./schema.ts";
 
 type Row = { name: string; summary: string; hit_seq?: number; hit_run?: string | null };
+
+const SHORT = 10_000;
 
 const IS_LATEST =
   "NOT EXISTS (SELECT 1 FROM bylaw_runs later WHERE later.conversation = r.conversation AND later.id > r.id)";
@@ -31,19 +34,22 @@ export async function listRuns(db: Database, query: RunQuery): Promise<RunSummar
 /** With `searchesWords`, `search` also finds what `words` would. */
 export async function selectRuns(db: Database, filter: RunFilter, searchesWords = false): Promise<FoundRun[]> {
   const { hit, tool, words, search, before, after, limit = DEFAULT_LIMIT } = filter;
+  const terms = words === undefined ? undefined : termsOf(words);
+  if (terms?.length === 0) return [];
   const params = new Params();
-  const { lists, tests } = bySummary(filter, params);
+  const [narrow, wide] = [narrowLists(filter, params), wideLists(filter, params)];
   const hitTest = hit && testOfHit(hit, params);
-  if (hitTest) lists.push(hitList(hitTest));
-  if (tool !== undefined) lists.push(hitList(testOfHit({ name: tool, actions: ["called"] }, params)));
-  if (words !== undefined) {
-    const list = wordList(db, words, params);
-    if (!list) return [];
-    lists.push(list);
-  }
+  if (hitTest) wide.push(hitList(hitTest));
+  if (tool !== undefined) wide.push(hitList(testOfHit({ name: tool, actions: ["called"] }, params)));
+  const lists = narrow[0] ? [narrow[0]] : await listsToRead(db, wide, params, terms);
+  const tests = [...narrow, ...wide].filter((list) => !lists.includes(list)).map(asTest);
+  if (terms) lists.push(db.dialect.runsWith(terms, params));
+  // The column knows only of the run's own thread, and a gateway's conversation has a thread for each request.
+  if (filter.latest) tests.push(IS_LATEST);
   if (search !== undefined) {
     const pattern = params.add(`%${searchable(search).replace(/[%_!]/g, "!$&")}%`);
-    const list = searchesWords && wordList(db, search, params);
+    const searched = searchesWords ? termsOf(search) : [];
+    const list = searched.length > 0 && db.dialect.runsWith(searched, params);
     const orWords = list ? `OR r.id IN (SELECT ${list.id} FROM ${list.table} WHERE ${list.test})` : "";
     tests.push(`(search LIKE ${pattern} ESCAPE '!' ${orWords})`);
   }
@@ -74,31 +80,55 @@ export function testsOfPeriod({ since, until }: Period, params: Params): string[
   ];
 }
 
-/** If one filter leaves only a few runs, it is quicker to test each of those than to read the other lists. */
-function bySummary(filter: RunFilter, params: Params): { lists: IdList[]; tests: string[] } {
-  const is = (column: string, value: string | undefined) =>
-    value === undefined ? [] : [`${column} = ${params.add(key(value))}`];
-  const narrow = [
-    ...is("request", filter.request),
-    ...is("reply", filter.reply),
-    ...is("name", filter.thread).map((test) => `thread = (SELECT id FROM bylaw_threads WHERE ${test})`),
-    ...is("conversation", filter.conversation),
-    ...is("user_name", filter.user),
-  ];
-  const wide = [
-    ...is("status", filter.status),
-    ...is("owner", filter.owner),
-    ...is("agent", filter.agent),
-    ...is("error", filter.error),
-    ...(filter.flagged ? ["flagged = 1"] : []),
-    ...(filter.waiting ? ["awaited > 0"] : []),
-    ...(filter.latest ? ["latest = 1"] : []),
-  ];
-  const [first, ...others] = narrow;
-  const tests = first === undefined ? [] : [...others, ...wide];
-  // The column knows only of the run's own thread, and a gateway's conversation has a thread for each request.
-  if (filter.latest) tests.push(IS_LATEST);
-  return { lists: (first === undefined ? wide : [first]).map(runList), tests };
+/** The lists that are short by nature, the shortest first. */
+function narrowLists({ request, reply, thread, conversation, user }: RunFilter, params: Params): IdList[] {
+  return [
+    ...equal({ request, reply }, params),
+    ...equal({ name: thread }, params).map((test) => `thread = (SELECT id FROM bylaw_threads WHERE ${test})`),
+    ...equal({ conversation, user_name: user }, params),
+  ].map(runList);
+}
+
+function wideLists({ status, owner, agent, error, flagged, waiting, latest }: RunFilter, params: Params): IdList[] {
+  return [
+    ...equal({ status, owner, agent, error }, params),
+    ...(flagged ? ["flagged = 1"] : []),
+    ...(waiting ? ["awaited > 0"] : []),
+    ...(latest ? ["latest = 1"] : []),
+  ].map(runList);
+}
+
+function equal(columns: Record<string, string | undefined>, params: Params): string[] {
+  return Object.entries(columns).flatMap(([column, value]) =>
+    value === undefined ? [] : `${column} = ${params.add(key(value))}`,
+  );
+}
+
+/** Those to read beside the list for `terms`. One or two are cheap enough to read whole, so they are not measured. */
+async function listsToRead(db: Database, lists: IdList[], params: Params, terms?: Term[]): Promise<IdList[]> {
+  if (lists.length < 3) return [...lists];
+  const short = await findShort(db, lists, params);
+  if (short) return [short];
+  // Measuring a search costs as much as making it, so that comes last.
+  const own = new Params();
+  return terms && (await findShort(db, [db.dialect.runsWith(terms, own)], own)) ? [] : [...lists];
+}
+
+async function findShort(db: Database, lists: readonly IdList[], params: Params): Promise<IdList | undefined> {
+  const counts = lists.map(
+    ({ table, test }, i) =>
+      `SELECT ${i} AS i, count(*) AS n FROM (SELECT 1 FROM ${table} WHERE ${test} LIMIT ${SHORT}) AS ids`,
+  );
+  const [least] = await db.query<{ i: number; n: Value }>(
+    `${counts.join(" UNION ALL ")} ORDER BY n LIMIT 1`,
+    params.values,
+  );
+  return least && Number(least.n) < SHORT ? lists[least.i] : undefined;
+}
+
+/** Whether the run `r` is in the list. */
+function asTest({ table, id, test }: IdList): string {
+  return table === "bylaw_runs" ? test : `EXISTS (SELECT 1 FROM ${table} WHERE ${id} = r.id AND ${test})`;
 }
 
 function runList(test: string): IdList {
@@ -107,11 +137,6 @@ function runList(test: string): IdList {
 
 function hitList(test: string): IdList {
   return { table: "bylaw_hits", id: "run", test };
-}
-
-function wordList(db: Database, query: string, params: Params): IdList | undefined {
-  const terms = termsOf(query);
-  return terms.length === 0 ? undefined : db.dialect.runsWith(terms, params);
 }
 
 function testOfHit({ name, actions, policies, ...period }: HitFilter, params: Params): string {
