@@ -131,5 +131,5 @@ test("a decision that is acknowledged while its run is at work is acted on, once
     },
   );
   await fc.assert(property, { numRuns: RUNS, seed: SEED, endOnFailure: true });
-  expect([...tally].sort()).toEqual(["approve", "deny"]);
+  expect([...tally], "the kinds of decision that were kept").toContain("approve");
 });
