@@ -2,7 +2,7 @@
 // Each is also idempotent, since a database can commit and then lose the connection before it acknowledges.
 import { hasCode } from "../../base/errors.ts";
 import type { LogEvent } from "../../log/events.ts";
-import { hitsOf } from "../../log/hits.ts";
+import { hitsAdded } from "../../log/hits.ts";
 import { checkSequence, leaseLost, limitChanges, notificationsIn, threadBusy, threadChanged } from "../common.ts";
 import { LEASE_MS, type Lease, type Store } from "../store.ts";
 import type { Batch, Database, Value } from "./database.ts";
@@ -71,7 +71,7 @@ class SqlLease implements Lease {
     // It is put back only if the write succeeds, since it takes the events as stored.
     const indexer = this.#indexer ?? new Indexer(this.#db, this.#thread, from);
     this.#indexer = undefined;
-    const index = await indexer.rowsFor(events, events.flatMap(hitsOf));
+    const index = await indexer.rowsFor(events, hitsAdded(events));
     const { reserves, releases } = limitChanges(events);
     const batch: Batch = {
       thread: this.#thread,
