@@ -125,7 +125,7 @@ test("a tab with 50 runs listed opens in a few requests, and when idle asks only
 
   await tab.goto(`${url}#/inbox`);
   await title(tab, 20).waitFor();
-  expect(others().filter((name) => !["me", "agents", "agent"].includes(name))).toEqual(["runs", "cards"]);
+  expect(others().filter((name) => !["me", "agents", "agent"].includes(name))).toEqual(["runs", "cards", "cards"]);
   await showMore(tab).click();
   await title(tab, 40).waitFor();
   await showMore(tab).click();

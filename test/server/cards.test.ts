@@ -180,7 +180,7 @@ test("an older log keeps its rule and message, and a faulty request is refused",
   const { first } = await cardOf(url, `run_gone,${log.RUN}`);
   expect(first).toMatchObject({ hasReadings: false, held: [{ rule: "large", saw: {} }], note: "Over 50." });
 
-  const tooMany = Array.from({ length: 21 }, (_, i) => `run_${i}`).join();
+  const tooMany = Array.from({ length: 11 }, (_, i) => `run_${i}`).join();
   const paths = [
     "cards",
     `cards?runs=${tooMany}`,

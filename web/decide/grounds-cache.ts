@@ -10,7 +10,7 @@ import { withQuery } from "../route.ts";
 /** `revision` is the store's from before it was read. A run that `isGone` has been pruned or erased. */
 export type Cached = Loaded<RunCards> & { revision?: string; isGone?: true };
 
-const RUNS_A_REQUEST = 20;
+const RUNS_A_REQUEST = 10;
 const MOST_KEPT = 1500;
 
 const UNREADABLE = "The server could not read this run. Its log says why.";

@@ -64,7 +64,7 @@ export type RunCards = {
 /** A run that is in none of the lists is not in the store. */
 export type CardList = { cards: RunCards[]; unread: string[]; failed: string[] };
 
-export const MOST_CARDS = 20;
+export const MOST_CARDS = 10;
 
 export const cardsQuery = fields({ runs: about(`The ids of up to ${MOST_CARDS} runs, with commas between.`, text) });
 
