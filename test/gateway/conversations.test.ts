@@ -7,6 +7,7 @@ import { CLIENTS, FORMS, inbox, post } from "./support.ts";
 import { clerk, conversationsIn, get, LOOK_FIRST, newStore, TOOLS, talkShop, transcriptOf, turn } from "./talks.ts";
 
 const connect = ({ url }, setup = {}) => CLIENTS.chat({ url, tools: TOOLS, ...setup });
+const JSON_HEADERS = { "content-type": "application/json" };
 const PAID = '{"id":"A","status":"paid"}';
 
 describe("a conversation", () => {
@@ -224,9 +225,9 @@ test("the client's user is trimmed, redacted and bounded, and never reaches the 
 
 describe("the store", () => {
   /** A conversation that ends in a question, so that its last run is paused. */
-  async function asked(options = {}) {
+  async function asked(options = {}, api = "chat") {
     const shop = await talkShop({ rules: [LOOK_FIRST, { id: "sure", on: "refund", confirm: "Sure?" }], ...options });
-    const client = connect(shop);
+    const client = CLIENTS[api]({ url: shop.url, tools: TOOLS });
     for (const text of ["get_order A", "refund A"]) await turn(client, text);
     return { ...shop, client, runs: (await shop.store.listRuns()).reverse() };
   }
@@ -239,6 +240,29 @@ describe("the store", () => {
     await turn(client, "Bye");
     expect(await conversationsIn(store)).toEqual([["Bye"]]);
     expect(await transcriptOf({ url, store })).toContain(`get_order: ${PAID}`);
+  });
+
+  test("keeps the stored responses of a conversation that it keeps", async () => {
+    const { store, client } = await asked({}, "responses");
+    const { replies } = await turn(client, "Title this chat", { tools: undefined });
+    await store.prune(Date.now() + 1000);
+    const { responses } = new OpenAI({ baseURL: `${(await talkShop({ store })).url}/v1`, apiKey: "unused" });
+    const next = await responses.create({ model: "any", input: "Hi", previous_response_id: replies[0].raw.id });
+    expect(next.output_text).toBe("Re: Hi");
+  });
+
+  test("gives the rules all the conversation when an approver's edit is checked", async () => {
+    const shop = await talkShop({ rules: [LOOK_FIRST, { id: "large", on: "refund", approve: true }] });
+    const client = connect(shop);
+    await turn(client, "get_order A, get_order B");
+    const refunding = turn(client, "refund A");
+    const { id, pending } = await inbox(shop.url).next();
+    const edit = async (order: string) => {
+      const body = { strict: true, decisions: { [pending[0].call]: { approve: true, args: { id: order } } } };
+      return (await post(`${shop.url}/api/runs/${id}/decisions`, body, { headers: JSON_HEADERS })).ok;
+    };
+    expect([await edit("C"), await edit("B")]).toEqual([false, true]);
+    expect((await refunding).received).toEqual([["refund", { id: "B" }]]);
   });
 
   test("forgets a whole conversation by any of its requests, and no other", async () => {
@@ -259,8 +283,7 @@ describe("the store", () => {
     expect((await decided.json()).error.code).toBe("store_corrupt");
     expect((await get(path)).error.code).toBe("store_corrupt");
     expect((await get(`${path}?history=stored`)).status).toBe("paused");
-    const headers = { "content-type": "application/json" };
-    expect((await (await post(`${path}/cancel`, {}, { headers })).json()).status).toBe("aborted");
+    expect((await (await post(`${path}/cancel`, {}, { headers: JSON_HEADERS })).json()).status).toBe("aborted");
   });
 
   test("of a program's own, which may prune any thread, keeps each run whole", async () => {
