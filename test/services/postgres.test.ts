@@ -12,6 +12,7 @@ import { filesWith } from "../forget/support.ts";
 import { conformance } from "../stores/support/conformance.ts";
 import { DONE, denying, draft, ended, releasing, reserving, stamp, started, write } from "../stores/support/events.ts";
 import {
+  expectConciergeResumes,
   expectFixtureResumes,
   expectMigratedServesLimits,
   expectMigrationIndexes,
@@ -61,6 +62,10 @@ test("counts and a confirmation in format 3 go on", async () => {
 
 test("signatures, evidence and notifications in format 4 go on", async () => {
   await expectTreasurerResumes(await restore("format-4-treasurer.sql"), postgres);
+});
+
+test("the index and a conversation in format 5 go on", async () => {
+  await expectConciergeResumes(open(await restore("format-5-concierge.sql")));
 });
 
 test.each([1, 2])("format %i serves limits, when many processes migrate it at once", async (format) => {

@@ -6,6 +6,7 @@ import { describe, expect, test } from "vitest";
 import { conformance } from "./support/conformance.ts";
 import { DONE, denying, draft, ended, stamp, started, write } from "./support/events.ts";
 import {
+  expectConciergeResumes,
   expectFixtureResumes,
   expectMigratedServesLimits,
   expectMigrationIndexes,
@@ -50,6 +51,10 @@ test("counts and a confirmation in format 3 go on", async () => {
 
 test("signatures, evidence and notifications in format 4 go on", async () => {
   await expectTreasurerResumes(copyOf("format-4-treasurer.db"), sqlite);
+});
+
+test("the index and a conversation in format 5 go on", async () => {
+  await expectConciergeResumes(sqlite(copyOf("format-5-concierge.db")));
 });
 
 test.each([1, 2])("format %i serves limits, when many processes migrate it at once", async (format) => {

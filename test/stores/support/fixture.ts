@@ -5,9 +5,11 @@ import { expect } from "vitest";
 import { digestOf } from "../../../src/stores/derived-index.ts";
 import { readRun } from "../../../src/stores/list.ts";
 import { indexOf } from "../../../src/stores/scan.ts";
+import type { RunFilter } from "../../../src/stores/store.ts";
 import { MAIN } from "../../cli/support.ts";
 import { listen } from "../../gateway/support.ts";
 import { cashier } from "../fixtures/cashier.mjs";
+import { chat, concierge } from "../fixtures/concierge.mjs";
 import { ask, office, orders } from "../fixtures/office.mjs";
 import { teller } from "../fixtures/teller.mjs";
 import { STORE_OPTIONS, signing, treasurer } from "../fixtures/treasurer.mjs";
@@ -125,6 +127,39 @@ export async function expectTreasurerResumes(db: string, open: (db: string, opti
   expect([payments, await store.limits.used({ agent: "treasurer", rule: "cap", per: "ann" })]).toEqual([[200], 240]);
   await expect.poll(() => delivered.size, { timeout: 20_000 }).toBe(3);
   expect(queued.map(({ id }) => delivered.get(id))).toEqual(["call.waiting", "call.signed"]);
+  await agent.close();
+}
+
+/** The index reads as it was written, and what is added joins it. */
+export async function expectConciergeResumes(store: Store): Promise<void> {
+  const index = indexOf(store);
+  const threads = async (filter: RunFilter) => (await index.find(filter)).map(({ thread }) => thread);
+  const counts = (await index.countHits({ agent: "concierge" })).map(({ rule, action, count }) => [
+    rule,
+    action,
+    count,
+  ]);
+  expect(counts.sort()).toEqual([
+    ["cap", "denied", 1],
+    ["large", "held", 1],
+    ["tips-only", "denied", 1],
+  ]);
+  expect(await threads({ words: "水壶 cafe service" })).toEqual(["late"]);
+  expect(await threads({ hit: { name: "tips-only", actions: ["denied"] } })).toEqual(["porter"]);
+  const [, settled] = await index.find({ thread: "late" });
+  const events = await readRun(store, settled);
+  expect(events).toEqual((await store.read("late")).filter(({ run }) => run === settled.id));
+  expect(events.at(-1).seq).toBeGreaterThan(events.length);
+
+  const payments: number[] = [];
+  const agent = concierge(store, ({ amount }) => payments.push(amount));
+  const [held, unknown] = await index.find({ waiting: true });
+  await agent.resume(unknown.id, { decisions: { [unknown.unknown[0].call]: { error: "It was not paid." } } });
+  await agent.resume(held.id, { decisions: { [held.pending[0].call]: { approve: true } } });
+  expect([payments, await index.countWaiting()]).toEqual([[200], 0]);
+  await chat(agent, 3);
+  const [first] = await index.find({ user: "uma", after: "" });
+  expect(await index.find({ conversation: first.thread })).toHaveLength(3);
   await agent.close();
 }
 
