@@ -6,6 +6,9 @@ import { tabOfItsOwn } from "./own-tab.ts";
 import { lookUp, refund, shop } from "./shop.ts";
 import { button, eventually, question, serve, shows, test, texts } from "./support.ts";
 
+/** A page scrolls by whole pixels, and cards are not whole pixels high. */
+const ROUNDING_PX = 3;
+
 const asking = (count: number) => Array.from({ length: count }, () => ({ calls: [lookUp, refund(200)] }));
 const answers = (count: number) => Array.from({ length: count }, () => "Done.");
 
@@ -52,7 +55,7 @@ test("after 20 decisions the next call is in view, and what came of the others i
   }
   await poll(page);
   await shows(cardOf(page, 19), "Approved Ran");
-  expect(await topOf(title(page, 20))).toBe(top);
+  expect(Math.abs((await topOf(title(page, 20))) - top)).toBeLessThan(ROUNDING_PX);
   await approve.click();
   await shows(cardOf(page, 20), "Approved Ran");
 
@@ -88,7 +91,7 @@ test("Back returns to the same place with what was typed, and a link leads to it
   await page.goBack();
   await shows(cardOf(page, 32), "Approved Ran");
   await title(page, 41).waitFor();
-  expect(await topOf(title(page, 33))).toBe(top);
+  expect(Math.abs((await topOf(title(page, 33))) - top)).toBeLessThan(ROUNDING_PX);
   expect(await cardOf(page, 33).getByLabel("Reason").inputValue()).toBe("Ask for a ph");
 
   for (const [number, state] of [
