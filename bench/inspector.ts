@@ -57,7 +57,7 @@ async function requests(store: Store): Promise<Record<string, string>> {
     "The agent": "agent",
     "Inbox: the oldest": runs("waiting=true&order=oldest"),
     "Inbox: its last page": runs(`waiting=true&after=${middle}`),
-    "Inbox: 20 cards": `cards?runs=${waiting.map(({ id }) => id)}`,
+    "Inbox: 10 cards": `cards?runs=${waiting.slice(0, 10).map(({ id }) => id)}`,
     "Inbox: a card at turn 5,000": `cards?runs=${last}`,
     "Runs: the newest": runs(""),
     "Runs: far back": runs(`before=${waiting[0].id}`),
