@@ -28,13 +28,20 @@ export { type ForgetOptions, type Forgotten, forget } from "./run/forget.ts";
 export type { Agent, AgentOptions, Limits, ResumeOptions, RunOptions } from "./run/options.ts";
 export {
   type Erasure,
+  FoundRun,
+  HitCount,
+  HitFilter,
+  HitQuery,
   LEASE_MS,
   type Lease,
   type LimitCounts,
   type LimitEntry,
   type Outbox,
   type OutboxEntry,
+  Period,
   type PolicyVersions,
+  RunFilter,
+  RunIndex,
   type RunQuery,
   type Store,
 } from "./stores/store.ts";
