@@ -27,8 +27,8 @@ export function importIn(log: readonly LogEvent[]): (LogEvent & HistoryImported)
 /** An event without what differs from one request to the next. */
 type Bare = Extract<HistoryPiece, { event: unknown }>["event"];
 
-/** An earlier run's log, and a digest of each event of its whole history. */
-export type Base = { log: readonly LogEvent[]; digests: readonly string[] };
+/** An earlier run, a digest of each event of its whole history, and those of its own events that a later one may have. */
+export type Base = { run: string; digests: readonly string[]; events: readonly LogEvent[] };
 
 /**
  * What to store for a history that follows `run`, where `added` is what people should read as new. Also gives the
@@ -49,9 +49,7 @@ export function continuing(
 
   const known = new Map<string, HistoryPiece>();
   for (const [i, digest] of earlier.slice(kept).entries()) known.set(digest, { from: kept + i, count: 1 });
-  for (const event of base?.log ?? []) {
-    if (event.type !== "history.imported") known.set(digestOf(bare(event, at)), { seq: event.seq });
-  }
+  for (const event of base?.events ?? []) known.set(digestOf(bare(event, at)), { seq: event.seq });
   for (const [index, event] of added.entries()) known.set(digestOf(bare(event, at)), { index });
 
   const pieces: HistoryPiece[] = kept > 0 ? [{ from: 0, count: kept }] : [];
@@ -60,7 +58,7 @@ export function continuing(
     if (last && "from" in last && earlier[last.from + last.count] === digest) last.count++;
     else pieces.push({ ...(known.get(digest) ?? { event: whole[kept + i] as Bare }) });
   }
-  const continues = { run, base: base?.log[0]?.run, pieces, at, hash: digestOf(digests) };
+  const continues = { run, base: base?.run, pieces, at, hash: digestOf(digests) };
   return { imported: { type: "history.imported", events: storedHistory(added), continues }, digests };
 }
 
@@ -75,9 +73,9 @@ export async function wholeHistory(store: Pick<Store, "read">, log: readonly Log
   });
 }
 
-/** Reads all the runs that this one's history refers to. Throws as `wholeHistory` does. */
-export async function readBase(store: Pick<Store, "read">, log: readonly LogEvent[]): Promise<Base> {
-  return { log, digests: (await rebuild(store, log)).digests };
+/** The digests of a run's whole history, given its log. Throws as `wholeHistory` does. */
+export async function readDigests(store: Pick<Store, "read">, log: readonly LogEvent[]): Promise<string[]> {
+  return (await rebuild(store, log)).digests;
 }
 
 async function rebuild(

@@ -1,11 +1,11 @@
 // What a request's run logs of the conversation that it continues: its name, and what is new in it.
+import { LRUCache } from "lru-cache";
 import type { LogEvent } from "../../log/events.ts";
 import { conversationOf } from "../../log/summary.ts";
 import type { StartOptions } from "../../run/begin.ts";
-import { type Base, continuing, importIn, readBase } from "../../run/continuation.ts";
+import { type Base, continuing, importIn, readDigests } from "../../run/continuation.ts";
 import type { Service } from "../service.ts";
-import { ConversationCache } from "./cache.ts";
-import { handedOverIn } from "./hidden-turns.ts";
+import { belongsToTurn, handedOverIn } from "./hidden-turns.ts";
 import type { Restored } from "./history.ts";
 import { type Link, Links, type Sent } from "./links.ts";
 
@@ -14,10 +14,10 @@ type History = Pick<Restored, "placed"> & { events: readonly LogEvent[] };
 /** `options` are for the request's run. `earlier` has the ids of the last two runs that led to it, the latest first. */
 type Linked = { options?: Pick<StartOptions, "conversation" | "imported">; earlier: string[] };
 
-type Latest = { run: string; digests: string[] };
+type Latest = Omit<Base, "events">;
 
-/** How much is cached, as characters of JSON. An event takes 25. */
-const CACHED_CHARS = 16_000_000;
+/** How many events' digests are cached. */
+const CACHED_DIGESTS = 200_000;
 
 const UNLINKED: Linked = { earlier: [] };
 
@@ -25,13 +25,13 @@ export class LinkedHistories {
   readonly #service: Service;
   readonly #links: Links;
   /** This server's latest run in each conversation. Another server's history is less alike, having other hidden turns. */
-  readonly #latest: ConversationCache;
+  readonly #latest: LRUCache<string, Latest>;
 
   /** `earlier` is that of the agent's version before a reload. Its conversations go on here. */
   constructor(service: Service, earlier?: LinkedHistories) {
     this.#service = service;
     this.#links = new Links(service.runner);
-    this.#latest = earlier ? earlier.#latest : new ConversationCache(service.runner.store, CACHED_CHARS);
+    this.#latest = earlier ? earlier.#latest : new LRUCache({ maxSize: CACHED_DIGESTS });
   }
 
   /** For the new run `id`. A link that cannot be read must not cost the client its reply, so it then begins a conversation. */
@@ -42,7 +42,7 @@ export class LinkedHistories {
       const conversation = conversationOf(link.run);
       const news = { run: link.run.id, added: addedSince(link, history) };
       const { imported, digests } = continuing(history.events, news, await this.#baseFor(link));
-      await this.#latest.set(conversation, JSON.stringify({ run: id, digests } satisfies Latest));
+      this.#latest.set(conversation, { run: id, digests }, { size: digests.length });
       const earlier = [link.run.id, importIn(link.log)?.continues?.run].filter((run) => run !== undefined);
       return { options: { conversation, imported }, earlier };
     } catch (error) {
@@ -55,13 +55,13 @@ export class LinkedHistories {
     const { store } = this.#service.runner;
     // Only a store with an index promises to prune a conversation as a whole.
     if (!store.index) return undefined;
-    const cached = await this.#latest.get(conversationOf(link.run));
-    if (cached) {
-      const { run, digests }: Latest = JSON.parse(cached);
-      const log = run === link.run.id ? link.log : await store.read(run);
-      if (hasEnded(log)) return { log, digests };
+    const latest = this.#latest.get(conversationOf(link.run));
+    if (latest) {
+      const log = latest.run === link.run.id ? link.log : await store.read(latest.run);
+      if (hasEnded(log)) return { ...latest, events: log.filter(belongsToTurn) };
     }
-    return hasEnded(link.log) ? readBase(store, link.log) : undefined;
+    if (!hasEnded(link.log)) return undefined;
+    return { run: link.run.id, digests: await readDigests(store, link.log), events: link.log.filter(belongsToTurn) };
   }
 }
 
