@@ -8,6 +8,7 @@ import { type Ending, failure, type Pending, type Result } from "../log/result.t
 import { hasFinished, type RunState } from "../log/run-state.ts";
 import { isUnfinished, type RunSummary } from "../log/summary.ts";
 import { Thread } from "../log/thread.ts";
+import { readRun } from "../stores/list.ts";
 import type { Store } from "../stores/store.ts";
 import { Journal } from "./journal.ts";
 import { outcomeOfSubRun, type RunReport, subRunId, tracesOf } from "./sub-agent.ts";
@@ -66,9 +67,10 @@ export async function cancelRun(store: Store, id: string): Promise<Result> {
   return (await cancelStored(store, await findRun(store, id))).result;
 }
 
-async function cancelStored(store: Store, { id, thread: name, status }: RunSummary): Promise<RunReport> {
+async function cancelStored(store: Store, summary: RunSummary): Promise<RunReport> {
+  const { id, thread: name, status } = summary;
   if (!isUnfinished(status)) {
-    const thread = new Thread(await store.read(name));
+    const thread = new Thread(await readRun(store, summary));
     const run = runIn(thread, id);
     return reportOf(thread, run, run.ending ?? CANCELLED, true);
   }

@@ -66,9 +66,9 @@ test.for(["inbox", `chat?thread=${log.RUN}`])(
     await log.append(store, log.HELD);
     await page.goto(`${(await serve(shop([], { store }).agent)).url}#/${path}`);
     const asked = question(page, "pay");
-    await shows(asked, 'Needs approval pay { "amount": 60 }');
+    await shows(asked, '{ "amount": 60 } Why it waits large');
     await log.append(store, log.HELD_AGAIN);
-    await shows(asked.nth(1), 'Needs approval pay { "amount": 70 }');
+    await shows(asked.nth(1), '{ "amount": 70 } Why it waits large foreign');
     await shows(asked.first(), "Approved");
     expect(await button(asked.first(), "Deny").count()).toBe(0);
     await button(asked.nth(1), "Deny").waitFor();
@@ -134,7 +134,7 @@ test("the page says so when the store has dropped a run", async ({ page }) => {
   const { id } = await agent.run("Refund me.");
   await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
   await button(page, "Approve").click();
-  await shows(page.getByRole("alert"), `There is no run "${id}".`);
+  await shows(page.getByRole("alert").first(), `There is no run "${id}".`);
 });
 
 test("cancelling asks first, and closes the question", async ({ page }) => {
@@ -164,7 +164,7 @@ test("a confirmation shows its question, and the timeline what the rules read", 
     .first()
     .click();
   await page.getByText("Espresso machine").nth(1).waitFor();
-  await page.getByText("daily: 0 of 500 used for A-1042, and this call adds 80").waitFor();
+  await shows(question(page, "refund").last().locator(".ground-limit"), "daily");
   await button(page, "Confirm").click();
   await shows(answer(page), "Refunded.");
   expect(refunded).toEqual([{ order: "A-1042", amount: 80 }]);

@@ -65,6 +65,12 @@ export class RunService {
       : run;
   }
 
+  /** The run, to be followed from its own first event, and not from its thread's. */
+  async fromStart(run: RunSummary): Promise<Followed & { from: number }> {
+    const [start] = await readRun(this.#service.runner.store, run);
+    return { ...run, from: start?.seq ?? 0 };
+  }
+
   /** Whether the run has ended, and has no event from `seq` `from` on that this identity may see. */
   async hasNothingLeft(run: RunSummary, from: number): Promise<boolean> {
     if (isUnfinished(run.status)) return false;
