@@ -127,7 +127,8 @@ export function runApi(agents: Agents): Hono<Env> {
     withRun(c, async (runs, run) => {
       // An EventSource keeps its URL when it reconnects, so the header is more recent than the query.
       const given = { after: c.req.header("last-event-id") || c.req.query("after") };
-      const from = Number(checked(eventsQuery, given).after ?? -1) + 1;
+      const { after } = checked(eventsQuery, given);
+      const from = after === undefined ? (await runs.fromStart(run)).from : Number(after) + 1;
       // This is what stops an EventSource from reconnecting.
       if (await runs.hasNothingLeft(run, from)) return c.body(null, 204);
       return runs.withFeed(async (feed) => stream(c, runs.view, feed, feed.follow(run, { from, throughPauses: true })));
@@ -140,7 +141,9 @@ export function runApi(agents: Agents): Hono<Env> {
     return withRun(c, async (runs, run) => {
       const request = readDecide(run.id, c.var.identity, body);
       if (!request.wait) return runs.decide(run, request).then(() => currentState(c, runs, run, 202));
-      return runs.withFeed((feed) => runs.decide(run, request).then(() => finalState(c, runs, feed, run)));
+      return runs.withFeed((feed) =>
+        runs.decide(run, request).then(async () => finalState(c, runs, feed, await runs.fromStart(run))),
+      );
     });
   });
 
