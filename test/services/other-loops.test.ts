@@ -4,6 +4,7 @@ import { postgres } from "bylaw/postgres";
 import { scripted } from "bylaw/testing";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { CLIENTS, call, declared, inbox, serve, spec } from "../gateway/support.ts";
+import { LOOK_FIRST, TOOLS, talkShop, transcriptOf, turn } from "../gateway/talks.ts";
 import { denial, shop } from "../mcp-proxy/support.ts";
 import { type PostgresServer, startPostgres } from "./support/postgres.ts";
 
@@ -39,6 +40,23 @@ test("a client that was sent away collects its confirmed and approved call from 
   await inbox(other.url).settle({ approve: true });
   const collected = await CLIENTS.responses({ url: other.url, tools: [REFUND] }).ask(yes);
   expect(collected.calls).toMatchObject([{ name: "refund", args: { order: "A" } }]);
+});
+
+test("a conversation is one transcript on two servers, and is pruned as a whole", async () => {
+  const db = await server.createDatabase();
+  const rules = [LOOK_FIRST, { id: "sure", on: "refund", confirm: "Sure?" }];
+  const shops = [await talkShop({ store: postgres(db), rules }), await talkShop({ store: postgres(db), rules })];
+  const history = [];
+  for (const [i, text] of ["get_order A", "refund A", "yes"].entries()) {
+    expect(await shops[0].store.prune(text === "yes" ? Date.now() + 1000 : 0)).toBe(0);
+    const client = CLIENTS.chat({ url: shops[i % 2].url, tools: TOOLS });
+    client.history.push(...history.splice(0));
+    await turn(client, text, { user: "ada" });
+    history.push(...client.history);
+  }
+  const results = (await transcriptOf(shops[1])).filter((line) => /^(get_order|refund):/.test(line));
+  expect(results).toEqual(['get_order: {"id":"A","status":"paid"}', 'refund: "refunded A"']);
+  expect(await shops[1].store.prune(Date.now() + 1000)).toBe(4);
 });
 
 test("one limit holds across a policy, the gateway and the MCP proxy", async () => {
