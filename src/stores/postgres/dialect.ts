@@ -1,5 +1,10 @@
 import type { Dialect } from "../sql/database.ts";
 
+const COUNT_IN_SAMPLE = `
+  SELECT count(*) AS matches FROM (SELECT words FROM bylaw_words ORDER BY run DESC LIMIT 1000) AS latest
+  WHERE words @@ $1::tsquery`;
+const COMMON = 20;
+
 export const POSTGRES: Dialect = {
   serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
   clustered: "",
@@ -8,12 +13,17 @@ export const POSTGRES: Dialect = {
     CREATE TABLE bylaw_words (run BIGINT PRIMARY KEY REFERENCES bylaw_runs ON DELETE CASCADE, words TSVECTOR NOT NULL);
     CREATE INDEX bylaw_words_by_word ON bylaw_words USING gin (words);`,
   wordsOf: (run) => `SELECT array_to_string(tsvector_to_array(words), ' ') FROM bylaw_words WHERE run = ${run}`,
-  runsWith(terms, params) {
-    const query = terms.map(({ word, isPrefix, pieces }) => {
+  async runsWith(terms, params, db) {
+    const parts = terms.map(({ word, isPrefix, pieces }) => {
       const term = isPrefix ? `'${word}':*` : `'${word}'`;
       return pieces.length === 0 ? term : `(${term} | ${pieces.map((piece) => `'${piece}'`).join(" & ")})`;
     });
-    return { table: "bylaw_words", id: "run", test: `words @@ ${params.add(query.join(" & "))}::tsquery` };
+    const query = parts.join(" & ");
+    const test = `words @@ ${params.add(query)}::tsquery`;
+    // The planner takes every prefix for common, and would look for a rare one run by run. An array makes it use the index.
+    const [sample] = await db.query<{ matches: string }>(COUNT_IN_SAMPLE, [query]);
+    if (Number(sample?.matches) >= COMMON) return { table: "bylaw_words", id: "run", test };
+    return { table: `unnest(ARRAY(SELECT run FROM bylaw_words WHERE ${test})) AS run`, id: "run", test: "TRUE" };
   },
   runsIn(lists, tests, order) {
     const memberships = lists.map(({ table, id, test }) =>

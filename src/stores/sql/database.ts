@@ -37,7 +37,7 @@ export type Dialect = {
   wordsTable: string;
   /** A query for the words of the run with this id, parted by spaces. */
   wordsOf(id: string): string;
-  runsWith(terms: readonly Term[], params: Params): IdList;
+  runsWith(terms: readonly Term[], params: Params, db: Database): Promise<IdList>;
   /** The clauses from `FROM` to `ORDER BY` for the runs, named `r`, that are in every list and pass every test. */
   runsIn(lists: readonly IdList[], tests: readonly string[], order: "ASC" | "DESC"): string;
 };

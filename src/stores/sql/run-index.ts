@@ -2,7 +2,7 @@
 import type { LogEvent } from "../../log/events.ts";
 import type { RunSummary } from "../../log/summary.ts";
 import type { HitCount, HitQuery, RunIndex } from "../store.ts";
-import { type Database, Params } from "./database.ts";
+import { type Database, Params, type Value } from "./database.ts";
 import { readEvents, type Span } from "./rows.ts";
 import { key, nameOf } from "./schema.ts";
 import { selectRuns, testsOfPeriod } from "./select-runs.ts";
@@ -43,8 +43,11 @@ async function countHits(db: Database, { agent, rule, fromRun, ...period }: HitQ
   const tests = ["action <> 'called'", ...testsOfPeriod(period, params)];
   if (agent !== undefined) tests.push(`agent = ${params.add(key(agent))}`);
   if (rule !== undefined) tests.push(`name = ${params.add(key(rule))}`);
-  if (fromRun !== undefined)
-    tests.push(`run >= COALESCE((SELECT id FROM bylaw_runs WHERE name = ${params.add(key(fromRun))}), 0)`);
+  if (fromRun !== undefined) {
+    // Looked up first, so that the planner knows how few runs follow it.
+    const [run] = await db.query<{ id: Value }>("SELECT id FROM bylaw_runs WHERE name = $1", [key(fromRun)]);
+    if (run) tests.push(`run >= ${params.add(run.id)}`);
+  }
   const rows = await db.query<Omit<HitCount, "policy"> & { policy: string }>(
     `SELECT name AS rule, action, policy, CAST(count(*) AS INTEGER) AS count, max(at) AS last
      FROM bylaw_hits WHERE ${tests.join(" AND ")} GROUP BY name, action, policy`,

@@ -43,13 +43,13 @@ export async function selectRuns(db: Database, filter: RunFilter, searchesWords 
   if (tool !== undefined) wide.push(hitList(testOfHit({ name: tool, actions: ["called"] }, params)));
   const lists = narrow[0] ? [narrow[0]] : await listsToRead(db, wide, params, terms);
   const tests = [...narrow, ...wide].filter((list) => !lists.includes(list)).map(asTest);
-  if (terms) lists.push(db.dialect.runsWith(terms, params));
+  if (terms) lists.push(await db.dialect.runsWith(terms, params, db));
   // The column knows only of the run's own thread, and a gateway's conversation has a thread for each request.
   if (filter.latest) tests.push(IS_LATEST);
   if (search !== undefined) {
     const pattern = params.add(`%${searchable(search).replace(/[%_!]/g, "!$&")}%`);
     const searched = searchesWords ? termsOf(search) : [];
-    const list = searched.length > 0 && db.dialect.runsWith(searched, params);
+    const list = searched.length > 0 && (await db.dialect.runsWith(searched, params, db));
     const orWords = list ? `OR r.id IN (SELECT ${list.id} FROM ${list.table} WHERE ${list.test})` : "";
     tests.push(`(search LIKE ${pattern} ESCAPE '!' ${orWords})`);
   }
@@ -111,7 +111,7 @@ async function listsToRead(db: Database, lists: IdList[], params: Params, terms?
   if (short) return [short];
   // Measuring a search costs as much as making it, so that comes last.
   const own = new Params();
-  return terms && (await findShort(db, [db.dialect.runsWith(terms, own)], own)) ? [] : [...lists];
+  return terms && (await findShort(db, [await db.dialect.runsWith(terms, own, db)], own)) ? [] : [...lists];
 }
 
 async function findShort(db: Database, lists: readonly IdList[], params: Params): Promise<IdList | undefined> {

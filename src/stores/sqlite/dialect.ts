@@ -9,7 +9,7 @@ export const SQLITE: Dialect = {
     CREATE TRIGGER bylaw_words_of_deleted_run AFTER DELETE ON bylaw_runs
     BEGIN DELETE FROM bylaw_words WHERE rowid = old.id; END;`,
   wordsOf: (run) => `SELECT words FROM bylaw_words WHERE rowid = ${run}`,
-  runsWith(terms, params) {
+  async runsWith(terms, params) {
     const query = terms.map(({ word, isPrefix, pieces }) => {
       const term = isPrefix ? `"${word}"*` : `"${word}"`;
       return pieces.length === 0 ? term : `(${term} OR ${pieces.map((piece) => `"${piece}"`).join(" AND ")})`;
