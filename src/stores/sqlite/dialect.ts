@@ -16,8 +16,14 @@ export const SQLITE: Dialect = {
     });
     return { table: "bylaw_words", id: "rowid", test: `bylaw_words MATCH ${params.add(query.join(" AND "))}` };
   },
-  // An ordered INTERSECT merges its lists as it reads them. Without the LIMIT, SQLite would drop the inner ORDER BY.
   runsIn(lists, tests, order) {
+    const [first] = lists;
+    if (lists.length === 1 && first?.table === "bylaw_runs") {
+      // The plus sign keeps SQLite from reading a test's index in place of the list's.
+      const all = [first.test, ...tests.map((test) => `+(${test})`)];
+      return `FROM bylaw_runs r WHERE ${all.join(" AND ")} ORDER BY r.id ${order}`;
+    }
+    // An ordered INTERSECT merges its lists as it reads them. Without the LIMIT, SQLite would drop the inner ORDER BY.
     const distinct = lists.length === 1 ? "DISTINCT" : "";
     const ids = lists.map(({ table, id, test }) => `SELECT ${distinct} ${id} AS found FROM ${table} WHERE ${test}`);
     return `FROM (${ids.join(" INTERSECT ")} ORDER BY 1 ${order} LIMIT -1) CROSS JOIN bylaw_runs r NOT INDEXED
