@@ -1,9 +1,11 @@
-// Makes docs/images/inspector.png from real runs of a scripted model:
+// Makes the inspector's pictures in docs/images from real runs of a scripted model:
 //   npm run build && npx tsx test/browser/screenshot.ts
 import { setTimeout } from "node:timers/promises";
+import type { Agent } from "bylaw";
 import type { ScriptedReply } from "bylaw/testing";
 import { scripted } from "bylaw/testing";
 import { launch } from "./chromium.ts";
+import { askForRefund, lampShop, SCRIPT } from "./lamp-shop.ts";
 import { ACCEPT, listen, lookUp, PRINCIPLE, refund, reject, shop } from "./shop.ts";
 
 const shipment = { ...lookUp, tool: "get_shipment" };
@@ -51,20 +53,26 @@ for (const [i, input] of Object.keys(RUNS).entries())
 await setTimeout(2000);
 await agent.resume(shown, { decisions: { call_4: { approve: true } } });
 
-const served = await listen(agent);
-const browser = await launch();
-try {
-  const page = await browser.newPage({
-    viewport: { width: 1360, height: 1147 },
-    deviceScaleFactor: 1.5,
-    locale: "en-GB",
-  });
-  await page.goto(`${served.url}#/runs?run=${shown}`);
-  await page.getByRole("region", { name: "Answer" }).waitFor();
-  await page.getByRole("link", { name: "Inbox 2" }).waitFor();
-  await page.screenshot({ path: "docs/images/inspector.png" });
-} finally {
-  await browser.close();
-  await served.close();
-  await agent.close();
+await capture(agent, { path: `runs?run=${shown}`, ready: "Answer", width: 1360, height: 1147, file: "timeline" });
+
+const lamps = lampShop(SCRIPT).agent;
+await askForRefund(lamps);
+await capture(lamps, { path: "inbox", ready: "Conversation", width: 1100, height: 940, file: "inspector" });
+
+/** `ready` names a region that the page has once it has loaded. */
+async function capture(inspected: Agent<unknown>, { path, ready, width, height, file }): Promise<void> {
+  const served = await listen(inspected);
+  const browser = await launch();
+  try {
+    const page = await browser.newPage({ viewport: { width, height }, deviceScaleFactor: 1.5, locale: "en-GB" });
+    await page.goto(`${served.url}#/${path}`);
+    await page.getByRole("region", { name: ready }).waitFor();
+    // Buttons are pale until they have kept their place for a moment.
+    await setTimeout(1500);
+    await page.screenshot({ path: `docs/images/${file}.png` });
+  } finally {
+    await browser.close();
+    await served.close();
+    await inspected.close();
+  }
 }
