@@ -42,7 +42,7 @@ test("every code that is thrown is a declared one", () => {
 const NAMINGS = [
   /"warning"(?: as const)?,\s+code: ("\w+")/g,
   /[wW]arnings\b[^;]*?\{ code: ("\w+")/g,
-  /\): Warning (?:\| undefined|& \{[^}]*\}) \{.*?return \{ code: ("\w+")/gs,
+  /\): Warning (?:\| undefined|& \{[^}]*\}) \{(?:(?!\n\}).)*?return \{ code: ("\w+")/gs,
   /\bwarn\(\s*("\w+")/g,
   /const code = type === "\w+" \?([^;]*);/g,
   /const \[code, \w+\] = ([^;]*);/g,
