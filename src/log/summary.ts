@@ -1,7 +1,8 @@
 // A summary of each run, which stores keep beside the log so that listing runs reads no events.
 import { abbreviate } from "../base/text.ts";
 import type { CallEnded, LogEvent, RunKind } from "./events.ts";
-import { type Ending, type Failure, NO_USAGE, type Pending, type Usage } from "./result.ts";
+import { type Decision, type Ending, type Failure, NO_USAGE, type Pending, type Usage } from "./result.ts";
+import { afterDecision } from "./signatures.ts";
 
 /** A run that was cut off by a crash stays `running` until it is resumed or cancelled. */
 export type RunStatus = "running" | Ending["status"];
@@ -34,6 +35,8 @@ export type RunSummary = {
   denials?: number;
   warnings?: number;
   pending?: Pending[];
+  /** For a run that has resumed and is at work: the calls of its last pause that nobody has decided yet. */
+  undecided?: Pending[];
   /** For a finished run: the calls whose outcome is unknown, until a person records it. */
   unknown?: Pending[];
   error?: Failure["error"];
@@ -59,13 +62,13 @@ export function conversationOf({ conversation, thread }: RunSummary): string {
 }
 
 /** What the run has in the inbox. A sub-agent's calls are decided on the topmost run, which lists them too. */
-export function awaitedIn({ parent, pending, unknown }: RunSummary): readonly Pending[] {
-  return (parent === undefined && (pending ?? unknown)) || [];
+export function awaitedIn({ parent, pending, undecided, unknown }: RunSummary): readonly Pending[] {
+  return (parent === undefined && (pending ?? undecided ?? unknown)) || [];
 }
 
 export function changesSummary(event: LogEvent): boolean {
-  if (event.type === "call.decided") return "result" in event.decision || "error" in event.decision;
-  return event.type.startsWith("run.") || event.type === "reply.sent" || marksOf(event) !== undefined;
+  const { type } = event;
+  return type.startsWith("run.") || type === "call.decided" || type === "reply.sent" || marksOf(event) !== undefined;
 }
 
 /** The denials and warnings that an event adds to its run. */
@@ -102,23 +105,32 @@ export function summarize(before: RunSummary | undefined, event: LogEvent): RunS
     };
   }
   if (!before || !changesSummary(event)) return before;
-  if (event.type === "call.decided") return withOutcomeOf(event.call, before);
+  if (event.type === "call.decided") return withDecision(before, event);
   if (event.type === "reply.sent") return { ...before, reply: event.key };
   const marks = marksOf(event);
   if (marks) {
     const denials = marks.denials && { denials: (before.denials ?? 0) + marks.denials };
-    return { ...before, ...denials, ...(marks.warnings && { warnings: (before.warnings ?? 0) + marks.warnings }) };
+    const left = event.type === "call.ended" ? withDecision(before, event) : before;
+    return { ...left, ...denials, ...(marks.warnings && { warnings: (before.warnings ?? 0) + marks.warnings }) };
   }
-  const { pending: _pending, error: _error, ...lasting } = before;
+  const { pending, undecided, error: _error, ...lasting } = before;
   if (event.type === "run.resumed" && event.request) lasting.request = event.request;
-  if (event.type !== "run.ended") return { ...lasting, status: "running", updatedAt: event.at };
+  if (event.type !== "run.ended") {
+    const open = (pending ?? undecided ?? []).filter(({ expiresAt = Infinity }) => event.at < expiresAt);
+    return { ...lasting, ...(open.length > 0 && { undecided: open }), status: "running", updatedAt: event.at };
+  }
   const { ending, usage, at, unknown } = event;
   const detail = ending.status === "done" ? { status: ending.status } : ending;
   return { ...lasting, ...detail, ...(unknown && { unknown }), usage, updatedAt: at };
 }
 
-/** The summary once a person has said what came of a call. */
-function withOutcomeOf(call: string, { unknown = [], ...summary }: RunSummary): RunSummary {
-  const left = unknown.filter((each) => each.call !== call);
-  return left.length > 0 ? { ...summary, unknown: left } : summary;
+/** The summary once a person has decided a call or, with no `decision`, a rule has. One approval of several leaves it listed. */
+export function withDecision(
+  { undecided, unknown, ...summary }: RunSummary,
+  { call, decision }: { call: string; decision?: Decision },
+): RunSummary {
+  const left = (undecided ?? unknown ?? []).flatMap((each) =>
+    each.call === call ? ((decision && afterDecision(each, decision, summary.owner)) ?? []) : each,
+  );
+  return left.length === 0 ? summary : { ...summary, ...(undecided ? { undecided: left } : { unknown: left }) };
 }

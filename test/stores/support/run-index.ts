@@ -58,6 +58,9 @@ export function indexConformance(current: () => Store): void {
     expect(await waiting()).toEqual([3, 2, 0]);
     await write(current(), "c1", "c1", [SETTLED]);
     await write(current(), "b1", "b1", [{ type: "run.resumed" }]);
+    expect([await waiting(), await ids({ waiting: true, status: "running" })]).toEqual([[2, 1, 0], "b1"]);
+    const { call } = PAUSED.pending[0];
+    await write(current(), "b1", "b1", [{ type: "call.decided", call, decision: { approve: true } }]);
     expect(await waiting()).toEqual([1, 0, 0]);
   });
 
