@@ -27,6 +27,7 @@ import type { ToolContext } from "../tools/tool.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
 import { considerAnswerCall } from "./answer-call.ts";
 import { repeatedDenial } from "./denials.ts";
+import { hasKept } from "./kept.ts";
 import { keyOf, portsOf } from "./ports.ts";
 import type { Recorder, Run } from "./run.ts";
 import { runSubAgent } from "./sub-agent.ts";
@@ -108,7 +109,9 @@ async function prepare(context: CallContext, call: CallState): Promise<Ready | P
   const verdict = await checkCall(policy, run.thread, call, isWaiting ? { ...ports, judge: undefined } : ports);
   const isAnswer = "reservations" in verdict && !isWaiting && run.constraints.answerTools?.includes(call.tool);
   const rejection = isAnswer ? await considerAnswerCall(run, context, call, verdict.call.args) : undefined;
-  if (signal.aborted) return OPEN;
+  // A decision that was kept for the call comes first, since it may be an edit that the rules allow.
+  const isDecided = isWaiting && !("reservations" in verdict) && (await hasKept(run.store, call));
+  if (signal.aborted || isDecided) return OPEN;
   if (rejection) return endedByVerdict(run, refusal(call, rejection.feedback, rejection.breach));
   const instead = run.constraints.endCall?.(verdict, context);
   return instead ? endedByVerdict(run, instead) : actOn(context, call, verdict, isWaiting);

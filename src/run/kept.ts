@@ -6,7 +6,7 @@
 // - None is used twice, or for other arguments. Each names its question, which closes when it is decided or changes.
 import { equal, toJson } from "../base/json.ts";
 import type { Policy } from "../check/policy.ts";
-import type { LogEvent } from "../log/events.ts";
+import type { CallState } from "../log/call-state.ts";
 import { isOpen } from "../log/history.ts";
 import type { Decision, Pending } from "../log/result.ts";
 import type { Logged, Question } from "../log/steps.ts";
@@ -35,8 +35,10 @@ export async function keepDecisions(store: Store, policy: Policy, id: string, de
   try {
     const events = redactLog(policy.redactor, await readRun(store, await findRun(store, id)));
     const timeline = new Timeline(events);
+    // A sub-agent's run looks for none, since its calls are decided on the topmost run.
+    if (timeline.start?.parent) return false;
     if (timeline.ending) return false;
-    const stored = await store.read(keptThread(id));
+    const stored = await readKept(store, id);
     addKept(timeline, stored);
     const open = timeline.questions.filter(({ isOpen }) => isOpen);
     const thread = new Thread(events);
@@ -63,16 +65,23 @@ export async function keepDecisions(store: Store, policy: Policy, id: string, de
   }
 }
 
+/** Every decision that has been kept for the run, including those that it has since logged. */
+export async function readKept(store: Store, run: string): Promise<Logged<"decision.kept">[]> {
+  return (await store.read(keptThread(run))).filter((event) => event.type === "decision.kept");
+}
+
+export async function hasKept(store: Store, { id, proposal }: CallState): Promise<boolean> {
+  return (await readKept(store, proposal.run)).some(({ call }) => call === id);
+}
+
 /** Adds to a run's timeline the decisions that are kept for it. */
 export async function withKept(store: Store, timeline: Timeline): Promise<void> {
-  addKept(timeline, await store.read(keptThread(timeline.id as string)));
+  addKept(timeline, await readKept(store, timeline.id as string));
 }
 
 /** Gives those that answer an open question, in the order that they came. */
-function addKept(timeline: Timeline, stored: readonly LogEvent[]): Kept[] {
-  return stored.flatMap((event) => {
-    if (event.type !== "decision.kept") return [];
-    const { call, asked, decision, run, at } = event;
+function addKept(timeline: Timeline, stored: readonly Logged<"decision.kept">[]): Kept[] {
+  return stored.flatMap(({ call, asked, decision, run, at }) => {
     const question = timeline.questions.find(({ id, isOpen }) => id === asked && isOpen);
     if (!question) return [];
     const pending = pendingOf(question);
@@ -98,7 +107,7 @@ export async function collectKept(store: Store, journal: Journal): Promise<Colle
     const lease = await store.acquire(keptThread(id), { force: true, belongsTo: id });
     journal.releaseOnClose(lease);
     const reopen = () => journal.commit().then(() => lease.release().catch(() => {}));
-    const stored = await store.read(keptThread(id));
+    const stored = await readKept(store, id);
     if (stored.length === 0) return { kept: [], reopen };
     await journal.commit();
     return { kept: addKept(new Timeline(await readRun(store, await findRun(store, id))), stored), reopen };

@@ -181,6 +181,7 @@ export const summary: SchemasFor<RunSummary> = {
   denials: optional(forOperators(integer)),
   warnings: optional(forOperators(integer)),
   pending,
+  undecided: optional(forOperators(pending)),
   unknown: optional(forOperators(pending)),
   error,
 };
