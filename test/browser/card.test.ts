@@ -19,7 +19,7 @@ test("a card has the conversation, every rule with what it read, the limits as t
   await page.goto(`${url}#/inbox`);
   const card = question(page, "refund");
 
-  await shows(page.getByRole("heading", { level: 2 }), `refund ${REQUEST}`);
+  await shows(page.getByRole("heading", { level: 2 }), REQUEST);
   const conversation = card.getByRole("region", { name: "Conversation" });
   await shows(conversation, REQUEST);
   const [said] = await texts(conversation);

@@ -18,7 +18,7 @@ import { cachedCards, useCards } from "./grounds-cache.ts";
 import type { Visit } from "./inbox-visit.ts";
 import { QuestionBadges } from "./outcome.tsx";
 import { QuestionCard } from "./question.tsx";
-import { GivenState, isUnderWay } from "./standing.ts";
+import { isUnderWay } from "./standing.ts";
 
 type Props = { id: string; visit: Visit };
 
@@ -40,10 +40,10 @@ function stateOf(run: RunSummary): string {
   return JSON.stringify([run.updatedAt, run.status, awaitedIn(run)]);
 }
 
-/** The list says when a run that waits has changed. Any other is read at each change in the store, until it has settled. */
+/** The list says when a paused run has changed. Any other is read at each change in the store, until it has settled. */
 function useFollowed(id: string, listed?: RunSummary): ReturnType<typeof useCards> {
   const revision = useRevision();
-  const state = listed && stateOf(listed);
+  const state = listed && listed.status !== "running" ? stateOf(listed) : undefined;
   const cards = useCards(id, state ?? revision, ({ data, revision: readAt }) => {
     if (state) return state !== stateOf(data.run);
     return !isFinished(id) || (readAt !== revision && Object.values(data.states).some(isUnderWay));
@@ -84,7 +84,7 @@ export function WaitingRun({ id, visit, listed, link }: Props & { listed?: RunSu
         <header>
           <h2>
             <a href={href("runs", { run: id })}>
-              <Title cards={data} questions={questions} />
+              <Title cards={data} />
               <Icon name="next" />
             </a>
           </h2>
@@ -96,9 +96,7 @@ export function WaitingRun({ id, visit, listed, link }: Props & { listed?: RunSu
       {data &&
         questions.map((question) => (
           <div key={question.id} data-place={`${id} ${question.id}`} data-linked={question === linked || undefined}>
-            <GivenState.Provider value={data.states[question.id]}>
-              <QuestionCard run={data.run} question={question} onDecided={read} />
-            </GivenState.Provider>
+            <QuestionCard run={data.run} question={question} given={data.states[question.id]} onDecided={read} />
           </div>
         ))}
       {data && questions.length === 0 && <p class="muted">Nothing waits in this run now.</p>}
@@ -128,9 +126,7 @@ export function FinishedRun({ id, visit }: Props): VNode | null {
       <summary>
         <Title cards={data} questions={questions} />
         {questions.map((question) => (
-          <GivenState.Provider key={question.id} value={data.states[question.id]}>
-            <QuestionBadges run={data.run} question={question} />
-          </GivenState.Provider>
+          <QuestionBadges key={question.id} run={data.run} question={question} given={data.states[question.id]} />
         ))}
       </summary>
       {isOpen && (
@@ -155,8 +151,8 @@ function shownOf({ run, questions }: RunCards, { seen }: Visit): Question[] {
 
 const MOST_TOOLS = 2;
 
-/** The calls, and the request that led to them. */
-function Title({ cards, questions }: { cards: RunCards; questions: readonly Question[] }): VNode {
+/** The request that led to the calls. A row that stands in for their cards names the tools of `questions` too. */
+function Title({ cards, questions = [] }: { cards: RunCards; questions?: readonly Question[] }): VNode {
   const tools = [...new Set(questions.map(({ pending }) => pending.tool))];
   const more = tools.length > MOST_TOOLS ? ` and ${count(tools.length - MOST_TOOLS)} more` : "";
   const request = cards.request ?? (cards.run.kind === "mcp" ? "From an MCP client" : cards.run.input);
@@ -167,7 +163,7 @@ function Title({ cards, questions }: { cards: RunCards; questions: readonly Ques
           <Inline text={tools.slice(0, MOST_TOOLS).join(", ") + more} />
         </code>
       )}{" "}
-      <Inline text={request} />
+      <Inline text={request.trim() || "A run with no message"} />
     </span>
   );
 }

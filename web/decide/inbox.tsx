@@ -21,7 +21,7 @@ const MOST_FINISHED = 100;
 export function Inbox(): VNode {
   useTitle("Inbox");
   const { query } = useCell(route);
-  const counted = useWaitingCount();
+  const total = useWaitingCount();
   const visit = useVisit(query);
   const [size, setSize] = useState(visit.size);
   visit.size = size;
@@ -40,9 +40,7 @@ export function Inbox(): VNode {
   if (query.run && !visit.runs.includes(query.run)) visit.runs.unshift(query.run);
   visit.finished = visit.finished.filter((id) => !visit.runs.includes(id)).slice(0, MOST_FINISHED);
 
-  // The list is read after the count, and so is the better word where it is complete.
   const shown = [...listed.values()].flatMap(awaitedIn).length;
-  const total = visit.list && !visit.list.next ? shown : Math.max(counted, shown);
   const left = total - shown;
   return (
     <div class="page inbox" ref={root}>

@@ -2,12 +2,12 @@
 import type { VNode } from "preact";
 import type { QuestionOutcome } from "../../src/log/question-outcome.ts";
 import { signersOf } from "../../src/log/signatures.ts";
-import { EFFECT_WARNINGS, type Question } from "../../src/log/steps.ts";
+import { EFFECT_WARNINGS } from "../../src/log/steps.ts";
 import type { Decision, Pending, QuestionState, RunSummary } from "../../src/server/api.ts";
 import { Diff } from "../ui/diff.tsx";
 import { Badge, type BadgeStyle, Caution, Field } from "../ui/parts.tsx";
 import { Data, escapedJson, Prose } from "../ui/text.tsx";
-import { useStanding } from "./standing.ts";
+import { type StandingProps, useStanding } from "./standing.ts";
 
 const OUTCOMES: Readonly<Record<QuestionOutcome["status"], BadgeStyle>> = {
   kept: { label: "Waits its turn", tone: "neutral", icon: "clock" },
@@ -63,8 +63,8 @@ export function Badges({ state }: { state: QuestionState }): VNode {
 }
 
 /** A card's badges, for a row that stands in for the card. */
-export function QuestionBadges({ run, question }: { run: RunSummary; question: Question }): VNode {
-  return <Badges state={useStanding(run, question)} />;
+export function QuestionBadges(props: StandingProps): VNode {
+  return <Badges state={useStanding(props)} />;
 }
 
 type Props = { run: RunSummary; state: QuestionState; isAboveResult: boolean };

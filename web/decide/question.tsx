@@ -1,8 +1,8 @@
 // A confirmation, an approval or an unknown outcome: what is asked, then what was decided, and what came of it.
 import type { VNode } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
-import { type Question, rulesOf } from "../../src/log/steps.ts";
-import type { Decision, QuestionState, RunSummary } from "../../src/server/api.ts";
+import { rulesOf } from "../../src/log/steps.ts";
+import type { Decision, QuestionState } from "../../src/server/api.ts";
 import { request, runPath } from "../api/client.ts";
 import { refresh } from "../api/poll.ts";
 import { href } from "../route.ts";
@@ -18,12 +18,10 @@ import { Grounds } from "./grounds.tsx";
 import { Badges, badgesOf, Outcome } from "./outcome.tsx";
 import { sendDecision } from "./send.ts";
 import { Signatures } from "./signatures.tsx";
-import { useStanding } from "./standing.ts";
+import { type StandingProps, useStanding } from "./standing.ts";
 import "./decide.css";
 
-type Props = {
-  run: RunSummary;
-  question: Question;
+type Props = StandingProps & {
   /** The page shows the call's result or error just below the card. */
   isAboveResult?: boolean;
   /** Called after each attempt to decide, since the run may have changed. */
@@ -31,9 +29,10 @@ type Props = {
 };
 
 /** Key it by `question.id`, so that nothing typed for one question is sent for another. */
-export function QuestionCard({ run, question, isAboveResult = false, onDecided }: Props): VNode {
+export function QuestionCard({ isAboveResult = false, onDecided, ...props }: Props): VNode {
+  const { run, question } = props;
   const { tool, args, kind, message, expiresAt, call } = question.pending;
-  const state = useStanding(run, question);
+  const state = useStanding(props);
   const { isOpen, obstacle } = state;
   const [draft, revise] = useDraft(run.id, question.id);
   const unsent = unsentText(draft);
