@@ -173,6 +173,30 @@ describe("people who begin alike", () => {
     expect((await conversationsIn(shop.store)).map((inputs) => inputs.at(-1))).toEqual(["0", "1"]);
   });
 
+  test.each([
+    ["one server", 0],
+    ["two", 1],
+  ])("are each asked their own question, on %s", async (_name, other) => {
+    const options = { store: newStore(), rules: [{ id: "sure", on: "refund", confirm: "Sure?" }] };
+    const shops = [await talkShop(options), await talkShop(options)];
+    const [ada, bob] = [connect(shops[0]), connect(shops[other])];
+    await turn(ada, "refund A", { user: "ada" });
+    await turn(bob, "refund A", { user: "bob" });
+    await turn(ada, "No, I have moved to Leeds", { user: "ada" });
+    // Going back to her own question, she must not come upon his.
+    ada.history.length = 2;
+    await turn(ada, "No, to York", { user: "ada" });
+    expect((await turn(bob, "yes", { user: "bob" })).received).toEqual([["refund", { id: "A" }]]);
+    const runs = await options.store.listRuns();
+    const logsOf = async (name: string) =>
+      JSON.stringify(
+        await Promise.all(runs.filter(({ user }) => user === name).map(({ id }) => options.store.read(id))),
+      );
+    expect(await logsOf("ada")).toMatch(/York.*Leeds/);
+    expect(await logsOf("bob")).not.toMatch(/York|Leeds/);
+    expect(runs.filter(({ status }) => status !== "done")).toEqual([]);
+  });
+
   test("never share one across tokens, agents or users, even with the same call ids", async () => {
     const tokens = ["ada", "bob"].map((name) => ({ role: "caller", name, token: `${name}-secret-token` }));
     const shop = await talkShop({}, { tokens });
@@ -221,6 +245,15 @@ test("the client's user is trimmed, redacted and bounded, and never reaches the 
   expect([users[6].length <= 256, users[6] === users[7]]).toEqual([true, false]);
   expect(runs.flatMap(({ warnings }, i) => (warnings ? i : []))).toEqual([4, 5]);
   expect(JSON.stringify(shop.model.requests)).not.toMatch(/ada|f00d|bob|xxx/);
+});
+
+test("onEvent hears a linked run's whole history, redacted", async () => {
+  const shop = await talkShop({ redact: ["card"] });
+  const client = connect(shop);
+  for (const text of ["4242 4242 4242 4242", "get_order A"]) await turn(client, text);
+  const heard = shop.events.findLast(({ type }) => type === "history.imported");
+  expect(heard).toEqual((await get(`${shop.url}/api/runs/${heard.run}`)).events[1]);
+  expect(JSON.stringify(heard)).not.toContain("4242");
 });
 
 describe("the store", () => {

@@ -1,7 +1,8 @@
-// Who a client says its user is. Nothing checks that, so it is only shown to operators, and keeps conversations apart.
+// Who a client says its user is. Nothing checks that, so no rule reads it. It keeps people's conversations apart.
 import { fingerprint } from "../../base/hash.ts";
 import { isObject } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
+import type { RunSummary } from "../../log/summary.ts";
 import type { Field } from "../../models/server/field.ts";
 import type { Redactor } from "../../redact/redactor.ts";
 
@@ -16,6 +17,11 @@ export function readUser(fields: readonly Field[], redactor?: Redactor): { user?
   const name = names.find(Boolean);
   const unread = fields.filter((field) => nameIn(field) === undefined || hasMore(field));
   return { user: name && shortened(redactor?.text(name) ?? name), unread };
+}
+
+/** Whether the run was for someone else. People who share a token may send the very same request. */
+export function isAnothers(run: Pick<RunSummary, "user">, user: string | undefined): boolean {
+  return run.user !== undefined && user !== undefined && run.user !== user;
 }
 
 function nameIn({ key, value }: Field): string | undefined {

@@ -18,6 +18,7 @@ import { mayPause, untilDecided } from "../../run/waiting.ts";
 import type { Store } from "../../stores/store.ts";
 import type { Identity } from "../access.ts";
 import type { ClientReply } from "./client-reply.ts";
+import { isAnothers } from "./client-user.ts";
 import { constraintsOf } from "./constraints.ts";
 import { coverageWarnings } from "./coverage.ts";
 import { errorOf, RETRACTED, stopOf } from "./endings.ts";
@@ -101,15 +102,16 @@ export async function converse(gateway: Gateway, exchange: Exchange): Promise<(R
 
 async function locate({ runner, turns }: Gateway, exchange: Exchange, keys: ConversationKeys): Promise<Position> {
   const { policy } = exchange.agent;
-  const steps = await recallSteps(exchange.envelope.request.messages, keys, turns);
+  const { user } = exchange;
+  const steps = await recallSteps(exchange.envelope.request.messages, keys, turns, user);
   const { hash } = keys;
   const hasEffects = [...policy.tools.values()].some((tool) => tool.kind !== "external" && !tool.definition.readOnly);
   if (!hasEffects && !mayPause(policy)) return { steps, hash };
 
   const answer = answerIn(steps);
-  const retried = await findEarlierRun(runner, hash, exchange.stop.signal);
+  const retried = await findEarlierRun(runner, { request: hash, user }, exchange.stop.signal);
   const asking = answer && !retried ? await runner.store.findRun(answer.to.run) : undefined;
-  const run = retried ?? (asking?.status === "paused" ? asking : undefined);
+  const run = retried ?? (asking?.status === "paused" && !isAnothers(asking, user) ? asking : undefined);
   const earlier = run && { run, turn: await readTurn(runner.store, run) };
   if (earlier?.run.status === "paused" && isSideRequestTo(earlier.turn, exchange.envelope.request, policy))
     return { steps, hash };

@@ -87,13 +87,17 @@ export class HiddenTurns {
   }
 
   /** `isLast` says that this is the conversation's last reply, which another server may have just asked as a question. */
-  async recall(key: string, isLast: boolean): Promise<HiddenTurn | undefined> {
+  async recall(key: string, isLast: boolean, user?: string): Promise<HiddenTurn | undefined> {
     const json = await this.#cache.get(key);
     const cached: HiddenTurn | undefined = JSON.parse(json ?? "null") ?? undefined;
     const mayBeStale = isLast && (!cached || cached.asks !== undefined);
     if (!this.#store || (json && !mayBeStale)) return cached;
-    const runs = await this.#store.listRuns({ reply: key });
-    const run = runs.find((each) => each.reply === key && mayHaveMade(this.#agent, each));
+    const listed = await this.#store.listRuns({ reply: key });
+    const runs = listed.filter((each) => each.reply === key && mayHaveMade(this.#agent, each));
+    // Several people may have been asked the same question after the same words, and each answers their own.
+    const asking = isLast && user && runs.find((each) => each.user === user && each.status === "paused");
+    if (asking) return asking.id === cached?.asks?.run ? cached : readTurn(this.#store, asking, key);
+    const [run] = runs;
     if (cached && !(run && run.startedAt > (cached.events.at(-1)?.at ?? 0))) return cached;
     const found = run ? await readTurn(this.#store, run, key) : await this.#readByThread(this.#store, key);
     const turn = found.events.length > 0 ? found : undefined;

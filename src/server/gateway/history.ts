@@ -38,13 +38,15 @@ export function recallSteps(
   messages: readonly Message[],
   keys: ConversationKeys,
   turns: HiddenTurns,
+  user?: string,
 ): Promise<RecalledStep[]> {
   const steps = stepsOf(messages);
   const lastReply = steps.findLast(({ role }) => role === "assistant");
   return Promise.all(
     steps.map(async (step) => {
       const { key, digest, before, origin } = keys.advance(step);
-      return { step, digest, before, key, origin, turn: key ? await turns.recall(key, step === lastReply) : undefined };
+      const turn = key ? await turns.recall(key, step === lastReply, user) : undefined;
+      return { step, digest, before, key, origin, turn };
     }),
   );
 }

@@ -9,6 +9,7 @@ import { mayHaveMade } from "../../run/identity.ts";
 import type { Runner } from "../../run/runner.ts";
 import { ensureUnheld } from "../../stores/released.ts";
 import type { Store } from "../../stores/store.ts";
+import { isAnothers } from "./client-user.ts";
 import { stopOf } from "./endings.ts";
 import { readTurn } from "./hidden-turns.ts";
 
@@ -19,11 +20,11 @@ const POLL_MS = 100;
 /** The agent's latest run for this request that is paused, or that failed after it had started an effect and has not been continued. */
 export async function findEarlierRun(
   { store, agent }: Runner,
-  request: string,
+  { request, user }: { request: string; user?: string },
   signal: AbortSignal,
 ): Promise<RunSummary | undefined> {
   const runs = (await store.listRuns({ request })).filter(
-    (run) => run.request === request && mayHaveMade(agent.identity, run),
+    (run) => run.request === request && mayHaveMade(agent.identity, run) && !isAnothers(run, user),
   );
   const continued = new Set(runs.map(({ retries }) => retries));
   for (const listed of runs) {
