@@ -1,10 +1,11 @@
 // Reads a thread as rules need it. The store has an imported history only in part, and without its attachments.
 import { groupBy } from "../base/group.ts";
 import type { LogEvent } from "../log/events.ts";
+import { redactEvent } from "../redact/events.ts";
+import type { Redactor } from "../redact/redactor.ts";
 import type { Store } from "../stores/store.ts";
-import { wholeHistory } from "./continuation.ts";
-
-export { storedHistory } from "./continuation.ts";
+import { storedHistory, wholeHistory } from "./continuation.ts";
+import type { Listener } from "./journal.ts";
 
 /** A thread's events, with the whole of any history that it imported. Throws `store_corrupt` if a part is missing. */
 export async function readThread(store: Pick<Store, "read">, thread: string): Promise<LogEvent[]> {
@@ -18,6 +19,15 @@ export async function withWholeHistory(store: Pick<Store, "read">, log: LogEvent
   if (imported?.type !== "history.imported" || !imported.continues) return log;
   const { continues: _continues, ...event } = imported;
   return log.with(1, { ...event, events: await wholeHistory(store, log) });
+}
+
+/** Gives `listener` all of the history that a run imports, where the run stores only what is new in it. */
+export function hearingWhole(listener: Listener, history: readonly LogEvent[], redactor?: Redactor): Listener {
+  return (event) => {
+    if (event.type !== "history.imported" || !event.continues) return listener(event);
+    const { continues: _continues, ...whole } = { ...event, events: storedHistory(history) };
+    return listener(redactor ? redactEvent(redactor, whole) : whole);
+  };
 }
 
 /** The store as a journal reads it. `history` is another import of the same conversation, and gives the attachments. */

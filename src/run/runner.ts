@@ -25,7 +25,7 @@ import {
 import type { CompiledAgent } from "./compiled.ts";
 import { CANCELLED, cancelRun, closeRun, endRun, findRun, reportOf, runIn } from "./ending.ts";
 import { type Claim, isOwnCaller } from "./identity.ts";
-import { withHistories } from "./imported.ts";
+import { hearingWhole, withHistories } from "./imported.ts";
 import { Journal, type Listener, storeFailure } from "./journal.ts";
 import { loop } from "./loop.ts";
 import { type Constraints, logSchemaFaults, type Run } from "./run.ts";
@@ -189,16 +189,17 @@ export class Runner {
 
   /** Takes the thread, begins the run, drives it, and tells listeners of the result exactly once. */
   async #openAndDrive(job: Job): Promise<RunReport> {
-    const { id, store } = job;
-    const listener = combine(job.listener, this.agent.options.onEvent);
+    const { id, store, history } = job;
+    const { onEvent } = this.agent.options;
+    const { redactor, version } = (job.agent ?? this.agent).policy;
+    const listener = combine(job.listener, onEvent && history ? hearingWhole(onEvent, history, redactor) : onEvent);
     let thread = id;
     let journal: Journal | undefined;
     let state: RunState;
     try {
       thread = await job.thread();
-      const source = withHistories(store, job.history);
+      const source = withHistories(store, history);
       const { resultChars } = this.agent.limits;
-      const { redactor, version } = (job.agent ?? this.agent).policy;
       journal = await Journal.open(source, { thread, run: id, resultChars, redactor, ...this.#notifying(listener) });
       await saveVersion(store, version);
       state = await job.begin(journal);
