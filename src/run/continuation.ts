@@ -99,7 +99,7 @@ async function chainTo(store: Pick<Store, "read">, log: readonly LogEvent[]): Pr
     const imported = importIn(earlier);
     if (!imported) {
       const cause = `${log[0]?.run} continues ${base}, which is no longer in the store`;
-      throw new BylawError("store_corrupt", `${cause}, so no rule can be put to it. It can still be cancelled.`);
+      throw new BylawError("store_corrupt", `${cause}, so rules cannot read its history. If it waits, cancel it.`);
     }
     chain.set(base, earlier);
     base = imported.continues?.base;

@@ -1,3 +1,5 @@
+import { join } from "node:path";
+import { sqlite } from "bylaw/sqlite";
 import { expect, test } from "vitest";
 import { CLIENTS, handLoop, spec } from "../gateway/support.ts";
 import { MAIN, project } from "./support.ts";
@@ -54,7 +56,7 @@ rules:
     "tools.json": '[{ "name": "wire" }, { "name": "balance" }]',
   };
   const script = [{ calls: [{ tool: "balance" }] }, "You have 40.", { calls: [{ tool: "wire" }] }, "Sent."];
-  const { start, bylaw } = await project(script, files);
+  const { start, bylaw, folder } = await project(script, files);
   const serving = start(process.execPath, [MAIN, "serve", "agent.yaml", "--port", "0"]);
   const url = /http\S+/.exec(await new Promise((listening) => serving.child.stdout?.once("data", listening)));
   const client = CLIENTS.chat({ url: `${url}`, tools: [spec("wire"), spec("balance")] });
@@ -77,4 +79,11 @@ rules:
   expect(test.stdout).toMatch(/I am Ada.*tool: balance.*expect: allowed/s);
   const now = { verdict: "denied", rule: "funds" };
   expect(JSON.parse(diff.stdout)).toMatchObject({ conversation: ids[2], was: { verdict: "allowed" }, now });
+
+  const store = sqlite(join(folder, ".bylaw/runs.db"));
+  await store.erasure.erase([ids[1]]);
+  await store.close();
+  const partial = await bylaw("diff", "agent.yaml", "stricter.yaml");
+  expect(partial.stderr.match(/Not compared: gw_\w+/g)).toEqual(ids.slice(2).map((id) => `Not compared: ${id}`));
+  expect([partial.code, partial.stdout]).toEqual([2, expect.stringMatching(/^\? .*\(1 call\), but 2 problems/)]);
 });

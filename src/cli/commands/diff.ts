@@ -4,6 +4,7 @@ import type { Conversation } from "../../audit/conversation.ts";
 import { compare, type Difference, Groups } from "../../audit/differences.ts";
 import type { Check } from "../../audit/outcomes.ts";
 import { auditThread, type StoredOptions } from "../../audit/stored.ts";
+import { hasCode, messageOf } from "../../base/errors.ts";
 import { isGatewayRunId } from "../../base/hash.ts";
 import { nameList, plural } from "../../base/text.ts";
 import type { LogEvent } from "../../log/events.ts";
@@ -115,12 +116,23 @@ class Comparison {
     for (const [i, thread] of threads.entries()) {
       show(() => `${i} of ${plural(threads.length, "thread")} read`);
       logs.clear();
-      // Only one of the files may have a sub-agent, so the two need not have the same checks.
-      const before = new Map((await auditThread(thread, old)).map((check) => [`${check.seq} ${check.run}`, check]));
-      for (const check of await auditThread(thread, current)) {
-        const earlier = before.get(`${check.seq} ${check.run}`);
-        if (earlier) this.#add({ conversation: check.run, call: check.id }, earlier, check);
+      try {
+        await this.#addThread(thread, old, current);
+      } catch (error) {
+        if (!hasCode(error, "store_corrupt")) throw error;
+        this.extent.unread++;
+        clearStatus();
+        err.line(err.red(oneLine(`Not compared: ${messageOf(error)}`)));
       }
+    }
+  }
+
+  async #addThread(thread: string, old: StoredOptions, current: StoredOptions): Promise<void> {
+    // Only one of the files may have a sub-agent, so the two need not have the same checks.
+    const before = new Map((await auditThread(thread, old)).map((check) => [`${check.seq} ${check.run}`, check]));
+    for (const check of await auditThread(thread, current)) {
+      const earlier = before.get(`${check.seq} ${check.run}`);
+      if (earlier) this.#add({ conversation: check.run, call: check.id }, earlier, check);
     }
   }
 
