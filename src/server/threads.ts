@@ -19,13 +19,18 @@ export async function storedThread({ runner, scope }: Service, name: string): Pr
   return scoped;
 }
 
-/** Shows threads under the names that clients gave them, without what `storedThread` has put in front. */
-export function withGivenThreads(view: View, { agent }: Runner): View {
-  const { name } = agent.options;
-  if (name === undefined) return view;
-  const prefix = prefixOf(name);
-  const given = <T extends { thread: string }>(value: T): T =>
-    value.thread.startsWith(prefix) ? { ...value, thread: value.thread.slice(prefix.length) } : value;
+/** The name that a client gave a thread, without what `storedThread` has put in front. */
+export function givenThread({ agent }: Runner, thread: string): string {
+  const prefix = agent.options.name === undefined ? "" : prefixOf(agent.options.name);
+  return thread.startsWith(prefix) ? thread.slice(prefix.length) : thread;
+}
+
+/** Shows threads under the names that clients gave them. */
+export function withGivenThreads(view: View, runner: Runner): View {
+  const given = <T extends { thread: string }>(value: T): T => ({
+    ...value,
+    thread: givenThread(runner, value.thread),
+  });
   return {
     ...view,
     summary: (run) => view.summary(given(run)),

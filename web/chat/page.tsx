@@ -3,11 +3,11 @@ import type { VNode } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import type { Json } from "../../src/base/json.ts";
 import { isUnfinished } from "../../src/log/summary.ts";
-import type { Run, RunList } from "../../src/server/api.ts";
+import type { Run, RunSummary } from "../../src/server/api.ts";
 import { Agent } from "../api/agent.ts";
 import { ApiError, request, runPath } from "../api/client.ts";
 import { refresh, useLive } from "../api/poll.ts";
-import { CHAT_PREFIX, ConversationList } from "../conversation/list.tsx";
+import { CHAT_PREFIX, ConversationList, type LatestRuns, type LoadedList } from "../conversation/list.tsx";
 import { Log } from "../conversation/log.tsx";
 import { useTurns } from "../conversation/use-turns.ts";
 import { href, type Query, replaceRoute, withQuery } from "../route.ts";
@@ -43,17 +43,21 @@ export function Chat({ query }: { query: Query }): VNode {
       </Empty>
     );
   }
+  return <Chats open={thread} />;
+}
+
+function Chats({ open }: { open: string | undefined }): VNode {
+  const found = useLive<LatestRuns>(withQuery("runs", { words: CHAT_PREFIX, latest: "true", limit: "50" }));
+  const runs = found.data?.runs.filter(({ thread }) => thread.startsWith(CHAT_PREFIX));
   return (
     <div class="split chat">
-      <Threads open={thread} />
-      {thread && <Conversation key={thread} thread={thread} />}
+      <Threads list={{ ...found, data: runs && { runs } }} open={open} />
+      {open && <Conversation key={open} thread={open} listed={runs?.find(({ thread }) => thread === open)} />}
     </div>
   );
 }
 
-function Threads({ open }: { open: string | undefined }): VNode {
-  const found = useLive<RunList>(withQuery("runs", { words: CHAT_PREFIX, latest: "true", limit: "50" }));
-  const runs = found.data?.runs.filter(({ thread }) => thread.startsWith(CHAT_PREFIX));
+function Threads({ list, open }: { list: LoadedList; open: string | undefined }): VNode {
   return (
     <section class="split-side" aria-label="Conversations" onKeyDown={walkRows}>
       <div class="filters">
@@ -62,17 +66,13 @@ function Threads({ open }: { open: string | undefined }): VNode {
           New conversation
         </a>
       </div>
-      <ConversationList
-        list={{ ...found, data: runs && { runs } }}
-        open={open}
-        linkTo={({ thread }) => href("chat", { thread })}
-      />
+      <ConversationList list={list} open={open} linkTo={({ thread }) => href("chat", { thread })} />
     </section>
   );
 }
 
-function Conversation({ thread }: { thread: string }): VNode {
-  const turns = useTurns(thread);
+function Conversation({ thread, listed }: { thread: string; listed?: RunSummary }): VNode {
+  const turns = useTurns({ name: thread, listed });
   const scroller = useRef<HTMLDivElement>(null);
   // The run that was just started counts until the turns are read again.
   const [sent, setSent] = useState<{ run: Run; after: string | undefined }>();

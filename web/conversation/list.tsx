@@ -1,4 +1,4 @@
-// Conversations, latest first, each by its latest run.
+// Conversations, latest first. Each has the state of its latest run.
 import type { ComponentChildren, VNode } from "preact";
 import { groupBy } from "../../src/base/group.ts";
 import { conversationOf } from "../../src/log/summary.ts";
@@ -14,8 +14,14 @@ export const CHAT_PREFIX = "inspector-";
 
 const KINDS = { gateway: "Gateway", mcp: "MCP", check: "Check" };
 
+/** A thread that nobody named is called after its first run, or its MCP session. */
+const GENERATED = /(^|\/)(run|gw|mcp|session)_[0-9a-f]{16}\b/;
+
+export type LatestRuns = RunList<RunSummary & { title?: string }>;
+export type LoadedList = Loaded<LatestRuns> & { isStale: boolean };
+
 type Props = {
-  list: Loaded<RunList> & { isStale: boolean };
+  list: LoadedList;
   /** The name of the one that is open. */
   open: string | undefined;
   linkTo(run: RunSummary): string;
@@ -33,7 +39,8 @@ export function ConversationList({ list: { data, error, isStale }, open, linkTo,
         {[...conversations].map(([name, [run]]) => (
           <li key={name}>
             {run && (
-              <Row run={run} target={linkTo(run)} isCurrent={name === open}>
+              <Row run={{ ...run, input: run.title || run.input }} target={linkTo(run)} isCurrent={name === open}>
+                <Name run={run} />
                 <Origin run={run} />
                 <Ago at={run.updatedAt} />
               </Row>
@@ -42,6 +49,22 @@ export function ConversationList({ list: { data, error, isStale }, open, linkTo,
         ))}
       </ul>
     </div>
+  );
+}
+
+/** The name that a person or a program gave the run's conversation, if one did. */
+export function givenName(run: Pick<RunSummary, "conversation" | "thread">): string | undefined {
+  const name = run.conversation ?? run.thread;
+  return GENERATED.test(name) || name.startsWith(CHAT_PREFIX) ? undefined : name;
+}
+
+function Name({ run }: { run: RunSummary }): VNode | null {
+  const name = givenName(run);
+  if (name === undefined) return null;
+  return (
+    <span>
+      <Inline text={name} length={40} />
+    </span>
   );
 }
 

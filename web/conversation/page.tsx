@@ -1,14 +1,14 @@
 // The list of conversations, beside the one that is open.
 import type { VNode } from "preact";
 import { conversationOf } from "../../src/log/summary.ts";
-import type { RunList, RunSummary } from "../../src/server/api.ts";
+import type { RunSummary } from "../../src/server/api.ts";
 import { useLive } from "../api/poll.ts";
 import { href, type Query, replaceRoute, withQuery } from "../route.ts";
 import { Pager, SearchBox, Side } from "../side.tsx";
 import { Icon } from "../ui/icon.tsx";
 import { Empty, useTitle } from "../ui/parts.tsx";
 import { Inline, InlineData } from "../ui/text.tsx";
-import { CHAT_PREFIX, ConversationList, Origin } from "./list.tsx";
+import { CHAT_PREFIX, ConversationList, givenName, type LatestRuns, type LoadedList, Origin } from "./list.tsx";
 import { Log } from "./log.tsx";
 import { useTurns } from "./use-turns.ts";
 
@@ -18,9 +18,13 @@ export function Conversations({ query }: { query: Query }): VNode {
   useTitle("Conversations");
   const { name, run, search, before } = query;
   const isOpen = Boolean(name || run);
+  const words = search?.trim();
+  // A search reads every turn, and opens a conversation at the latest one that matches.
+  const list = useLive<LatestRuns>(withQuery("runs", { words, latest: words ? "" : "true", before, limit: PAGE }));
+  const listed = words || list.isStale ? undefined : list.data?.runs.find((each) => conversationOf(each) === name);
   return (
     <div class="split" data-open={isOpen}>
-      <Index query={query} />
+      <Index query={query} list={list} />
       <div class="split-main conversation" key={JSON.stringify([name, run])}>
         {isOpen ? (
           <>
@@ -28,7 +32,7 @@ export function Conversations({ query }: { query: Query }): VNode {
               <Icon name="back" />
               All conversations
             </a>
-            <Conversation name={name} run={run} />
+            <Conversation name={name} run={run} listed={listed} />
           </>
         ) : (
           <Empty icon="chat" title="Choose a conversation">
@@ -40,11 +44,9 @@ export function Conversations({ query }: { query: Query }): VNode {
   );
 }
 
-function Index({ query }: { query: Query }): VNode {
+function Index({ query, list }: { query: Query; list: LoadedList }): VNode {
   const { name, run, search, before } = query;
   const words = search?.trim();
-  // A search reads every turn, and opens a conversation at the latest one that matches.
-  const list = useLive<RunList>(withQuery("runs", { words, latest: words ? "" : "true", before, limit: PAGE }));
   const link = (change: Query): string => href("conversations", { ...query, ...change });
   const linkTo = (found: RunSummary): string => link({ name: conversationOf(found), run: words && found.id });
 
@@ -77,15 +79,18 @@ function Index({ query }: { query: Query }): VNode {
   );
 }
 
-function Conversation({ name, run }: { name?: string; run?: string }): VNode {
-  const turns = useTurns(name, run);
+function Conversation({ name, run, listed }: { name?: string; run?: string; listed?: RunSummary }): VNode {
+  const turns = useTurns({ name, run, listed });
   const { context, turns: shown = [] } = turns.data ?? {};
   const last = shown.at(-1)?.runs.at(-1);
+  const given = last && givenName(last);
   const who = last?.user ?? last?.owner;
   return (
     <>
       <header class="conversation-head">
-        <h1 class="ellipsis">{who ? <Inline text={`Conversation with ${who}`} /> : "Conversation"}</h1>
+        <h1 class="ellipsis">
+          <Inline text={`${given ?? "Conversation"}${who ? ` with ${who}` : ""}`} />
+        </h1>
         {last && (
           <p class="meta">
             <Origin run={{ ...last, user: undefined, owner: last.user && last.owner }} />

@@ -1,15 +1,20 @@
 // A conversation's turns: the latest page, kept up to date, after those that were read before.
 import { useMemo, useState } from "preact/hooks";
-import type { Conversation } from "../../src/server/api.ts";
+import type { Conversation, RunSummary } from "../../src/server/api.ts";
 import { request } from "../api/client.ts";
-import { type Loaded, useLive } from "../api/poll.ts";
+import { type Loaded, useRead, useRevision } from "../api/poll.ts";
 import { withQuery } from "../route.ts";
 
 export type LoadedTurns = Loaded<Conversation> & { readEarlier(): Promise<void> };
 
-/** The arguments must not change, so key the component by them. */
-export function useTurns(name: string | undefined, run?: string): LoadedTurns {
-  const { data: latest, error } = useLive<Conversation>(withQuery("conversation", { name, run }));
+/**
+ * `name` and `run` must not change, so key the component by them. `listed` is the conversation's latest run, if a live list
+ * has it. The turns are then read again only when that changes, and not whenever any run does.
+ */
+export function useTurns({ name, run, listed }: { name?: string; run?: string; listed?: RunSummary }): LoadedTurns {
+  const revision = useRevision();
+  const version = listed ? JSON.stringify(listed) : revision;
+  const { data: latest, error } = useRead<Conversation>(withQuery("conversation", { name, run }), version);
   const kept = useMemo<{ all?: Conversation; latest?: Conversation }>(() => ({}), []);
   const [, setPages] = useState(0);
   if (latest && latest !== kept.latest) Object.assign(kept, { latest, all: joined(kept.all, latest) });

@@ -7,7 +7,7 @@ import type { Store } from "../../stores/store.ts";
 import type { Conversation } from "../api.ts";
 import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
-import { isRunOf, storedThread } from "../threads.ts";
+import { givenThread, isRunOf, storedThread } from "../threads.ts";
 import { conversationQuery, DEFAULT_TURNS } from "./conversation-schemas.ts";
 import { addAbandoned, placeOf, readTurns, runAfter } from "./conversations.ts";
 import { checked } from "./requests.ts";
@@ -20,6 +20,8 @@ export async function readConversation(service: Service, runs: RunService, query
   const pageUpTo = async (last: RunSummary, part?: number): Promise<Conversation> => {
     const page = await readTurns(store, last, Number(limit), part);
     if (last.kind === "gateway") await addAbandoned(store, last, page.turns);
+    for (const shown of page.turns.flatMap((turn) => turn.runs))
+      shown.thread = givenThread(service.runner, shown.thread);
     return page;
   };
 
