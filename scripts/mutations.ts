@@ -15,10 +15,16 @@ async function work(): Promise<void> {
       execFile(process.execPath, args, { env }, (_failure, stdout, stderr) => resolve(stdout + stderr));
     });
     // Only a failed assertion counts. A mutant that does not load, or that crashes, proves nothing.
-    const [, cases, why] =
-      /Property failed after (\d+) tests.*?Caused by: AssertionError: ([^:\n]*)/s.exec(output) ?? [];
-    console.log(cases ? `caught  ${name}, by case ${cases}: ${why}` : `MISSED  ${name}\n${output}`);
-    if (!cases) process.exitCode = 1;
+    const failure =
+      test === "races"
+        ? /^AssertionError: (?<why>[^:\n]*)/m
+        : /Property failed after (?<cases>\d+) tests.*?Caused by: AssertionError: (?<why>[^:\n]*)/s;
+    const { cases, why } = failure.exec(output)?.groups ?? {};
+    const isCaught = why !== undefined;
+    console.log(
+      isCaught ? `caught  ${name}${cases ? `, by case ${cases}` : ""}: ${why}` : `MISSED  ${name}\n${output}`,
+    );
+    if (!isCaught) process.exitCode = 1;
   }
 }
 

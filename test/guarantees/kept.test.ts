@@ -36,7 +36,7 @@ function slowly(store: Store, wait: () => Promise<void>): Store {
  * A call that `hangs` has an unknown outcome at its first try, and its retry must be approved afresh.
  * With `isQueued`, a stand-in for a worker drives the run some time after each decision.
  */
-async function play({ calls, isQueued, seed }, tally: Set<string>) {
+async function play({ calls, isQueued, seed }) {
   const draws = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 1009 });
   let drawn = 0;
   const random = (below: number): number => draws[drawn++ % draws.length] % below;
@@ -114,22 +114,19 @@ async function play({ calls, isQueued, seed }, tally: Set<string>) {
   } finally {
     await Promise.all([queue, ...apps.map((app) => app.close())]);
   }
-  for (const event of await store.read("t")) if (event.keptAt) tally.add(Object.keys(event.decision)[0]);
   return { paid, approved, errors };
 }
 
 test("a decision that is acknowledged while its run is at work is acted on, once", async () => {
-  const tally = new Set<string>();
   const calls = fc.array(fc.record({ hangs: fc.boolean() }), { minLength: 3, maxLength: 5 });
   const property = fc.asyncProperty(
     fc.noBias(fc.record({ calls, isQueued: fc.boolean(), seed: fc.nat() })),
     async (plan) => {
-      const { paid, approved, errors } = await play(plan, tally);
+      const { paid, approved, errors } = await play(plan);
       const sorted = (payments) => payments.map(({ to, amount }) => `${to} ${amount}`).sort();
       expect(errors, "the servers' errors").toEqual([]);
       expect(sorted(paid), "the payments, one for each approval").toEqual(sorted(approved));
     },
   );
   await fc.assert(property, { numRuns: RUNS, seed: SEED, endOnFailure: true });
-  expect([...tally], "the kinds of decision that were kept").toContain("approve");
 });

@@ -1,7 +1,7 @@
 // Faults that the seeded tests must catch. Each replaces a piece of the source as it is loaded, and no file changes.
 import type { Plugin } from "vite";
 
-type Mutation = { file: string; from: string; to: string; test?: "together" | "verdicts" | "people" | "kept" };
+type Mutation = { file: string; from: string; to: string; test?: "together" | "verdicts" | "people" | "races" };
 
 export const MUTATIONS: Record<string, Mutation> = {
   "duty-retries-effect": { file: "check/plan.ts", from: '!isSafe || last.errorKind === "partial"', to: "false" },
@@ -168,26 +168,26 @@ export const MUTATIONS: Record<string, Mutation> = {
     file: "run/kept.ts",
     from: "journal.releaseOnClose(lease);",
     to: "await lease.release();",
-    test: "kept",
+    test: "races",
   },
   "queued-run-forgets-kept-decisions": {
     file: "run/begin.ts",
     from: "run.ending ? undefined : await collectKept(store, journal)",
     to: "undefined",
-    test: "kept",
+    test: "races",
   },
-  "paused-run-is-kept-for": { file: "run/kept.ts", from: "if (timeline.ending) return false;", to: "", test: "kept" },
+  "paused-run-is-kept-for": { file: "run/kept.ts", from: "if (timeline.ending) return false;", to: "", test: "races" },
   "kept-decision-answers-a-later-question": {
     file: "run/kept.ts",
     from: "({ id, isOpen }) => id === asked && isOpen",
     to: "({ pending, isOpen }) => pending.call === call && pending.kind === 'approval' && isOpen",
-    test: "kept",
+    test: "races",
   },
   "rival-decisions-are-both-kept": {
     file: "run/kept.ts",
     from: "    addKept(timeline, stored);",
     to: "",
-    test: "kept",
+    test: "races",
   },
   "resent-yes-confirms-the-next-call": {
     file: "server/gateway/converse.ts",
