@@ -197,7 +197,13 @@ describe("an effect that is under way", () => {
     await stopped;
     const told = textOf(await call("refund", A));
     const [, id] = /outcome of a call of refund is unknown.*bylaw resume (\w+) --error/s.exec(told) ?? [];
+    const inbox = async () => (await served.get<{ runs: object[] }>("/api/runs?waiting=true")).body.runs;
+    expect(await inbox()).toMatchObject([{ id, kind: "mcp" }]);
+    expect((await served.get(`/api/cards?runs=${id}`)).body).toMatchObject({
+      cards: [{ questions: [{ isOpen: true, pending: { tool: "refund", kind: "unknown" } }] }],
+    });
     await served.post(`/api/runs/${id}/decisions`, { decisions: { call_1: { error: "It failed." } }, wait: true });
+    expect(await inbox()).toEqual([]);
     finish();
     expect([await call("refund", A), served.effects]).toMatchObject([REFUNDED, ["refund A", "refund A"]]);
   });

@@ -1,5 +1,5 @@
 // What a decision meets on the server and in the library. test/browser/deciding has the same from the page.
-import { agent, type Decision, tool, UnknownOutcome } from "bylaw";
+import { agent, type Decision, forget, tool, UnknownOutcome } from "bylaw";
 import { sqlite } from "bylaw/sqlite";
 import { scripted } from "bylaw/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -7,7 +7,7 @@ import { z } from "zod";
 import { outlineOf } from "../../src/base/schema-outline.ts";
 import { awaitedIn } from "../../src/log/summary.ts";
 import { Timeline } from "../../src/log/timeline.ts";
-import type { Preview, QuestionState } from "../../src/server/api.ts";
+import type { Preview, QuestionState, RunList, RunSummary, Status } from "../../src/server/api.ts";
 import { memory } from "../../src/stores/memory.ts";
 import { bank, gate, host, paying, serveBank, TOKENS } from "./support.ts";
 
@@ -155,6 +155,23 @@ describe("an unknown outcome", () => {
     expect([others, await listed()]).toEqual([[], []]);
   });
 
+  test.each([
+    ["its tool", { toolTimeoutMs: 1 }, "paused"],
+    ["the run", {}, "aborted"],
+  ])("is in the inbox until it is recorded, if %s runs out of time", async (_what, limits, status) => {
+    const hung = slowFirst();
+    const served = await serveBank([{ calls: [pay(1)] }, "Done."], { tools: hung.tools, rules: [], limits });
+    const deadline = new AbortController();
+    if (status === "aborted") hung.reached.then(() => deadline.abort(new DOMException("Too slow.", "TimeoutError")));
+    const { id } = await served.agent.run("Pay.", { thread: "t", signal: deadline.signal });
+    const listed = async () => (await served.get<RunList>("/api/runs?waiting=true")).body.runs as RunSummary[];
+    expect((await listed()).map((run) => [run.status, awaitedIn(run)])).toMatchObject([
+      [status, [{ call: "call_1", kind: "unknown" }]],
+    ]);
+    await decide(served, id, { call_1: { result: "sent" } });
+    expect([await listed(), hung.paid]).toEqual([[], [1]]);
+  });
+
   test("takes only a result that fits, with `strict`", async () => {
     const made = unsure().agent;
     const { id } = await made.run("Pay.");
@@ -254,6 +271,53 @@ describe("a decision that is kept", () => {
       ["ok", "ok", "denied"],
       [1, 2],
     ]);
+  });
+
+  test("leaves the count at once, and the run's other calls stay in the inbox while it is at work", async () => {
+    const { tools, open, reached } = slowFirst();
+    const rules = [SIGNED, { id: "two", on: "pay", when: "args.amount == 3", approve: { count: 2 } }];
+    const served = await serveBank([{ calls: [1, 2, 3].map(pay) }], { tools, rules } as object);
+    const { id } = await served.run();
+    const statuses: Status[] = [];
+    for (const call of ["call_1", "call_2", "call_3"]) {
+      await decide(served, id, { [call]: { approve: true, by: "ada" } });
+      await reached;
+      statuses.push((await served.get<Status>("/api/status")).body);
+    }
+    expect(statuses.map(({ waiting }) => waiting)).toEqual([2, 1, 1]);
+    expect(new Set(statuses.map(({ revision }) => revision)).size).toBe(3);
+    expect((await served.get<RunList>("/api/runs?waiting=true")).body.runs).toMatchObject([{ id, status: "running" }]);
+    open();
+    expect((await served.reaches(id, "paused")).pending).toMatchObject([{ call: "call_3", signed: [{ by: "ada" }] }]);
+  });
+
+  test("may be an edit of a call that the rules would deny as it stands when its turn comes", async () => {
+    const { tools, paid, open, reached } = slowFirst();
+    const rules = [SIGNED, { id: "left", on: "pay", require: '!called("pay") || args.amount < 80' }];
+    const served = await serveBank([{ calls: [pay(1), pay(80)] }, "Paid."], { tools, rules } as object);
+    const { id } = await served.run();
+    await decide(served, id, { call_1: { approve: true } });
+    await reached;
+    expect((await decide(served, id, edit(79, "call_2"))).status).toBe(202);
+    open();
+    await served.reaches(id, "done");
+    expect(paid).toEqual([1, 79]);
+  });
+
+  test("goes unused once the run is cancelled, and is erased with the run's thread", async () => {
+    const store = sqlite(":memory:");
+    const { tools, paid, reached } = slowFirst();
+    const served = await serveBank(script, { store, tools, rules: [SIGNED] } as object);
+    const { id, thread } = await served.run();
+    await decide(served, id, { call_1: { approve: true } });
+    await reached;
+    await decide(served, id, { call_2: { approve: true } });
+    await served.post(`/api/runs/${id}/cancel`);
+    await decide(served, id, { call_1: { result: "sent" } });
+    expect([await outcomes(served, id), paid]).toEqual([["unknown", "cancelled", "ran"], [1]]);
+    expect(await store.read(`${id}/decisions`)).toHaveLength(1);
+    await forget(store, { thread });
+    expect(await store.read(`${id}/decisions`)).toEqual([]);
   });
 
   test("may be the caller's own answer to a second question", async () => {
