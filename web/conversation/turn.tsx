@@ -67,7 +67,7 @@ function LiveEntries({ turn, hidesCards, run, reload }: RunProps & { turn: Turn;
   const cards = (questions: readonly Question[] = []): VNode[] =>
     questions.map((question) => (
       <div key={question.id} hidden={hidesCards}>
-        <QuestionCard run={run} question={question} onDecided={reload} />
+        <QuestionCard run={run} question={question} version={events.length} onDecided={reload} />
       </div>
     ));
   const calls = new Set(entries.flatMap((entry) => (isOwn(entry) && entry.kind === "call" ? entry.call : [])));
