@@ -28,7 +28,8 @@ export class RuleOwners {
   readonly #name: string | undefined;
   /** By the version's hash. `undefined` for another agent's. */
   readonly #origins = new Map<string, Origin | undefined>();
-  readonly #versions = new WeakMap<JsonObject, RuleVersion>();
+  /** By the rule's text, since most rules stay the same through many versions of an agent. */
+  readonly #versions = new Map<string, RuleVersion>();
 
   constructor({ agent, store }: Runner) {
     this.#store = store;
@@ -55,8 +56,9 @@ export class RuleOwners {
   }
 
   #versionOf(written: JsonObject, content: VersionContent): RuleVersion {
-    const version = this.#versions.get(written) ?? ruleVersion(written, content.let);
-    this.#versions.set(written, version);
+    const text = JSON.stringify([written, content.let]);
+    const version = this.#versions.get(text) ?? ruleVersion(written, content.let);
+    this.#versions.set(text, version);
     return version;
   }
 
@@ -65,15 +67,13 @@ export class RuleOwners {
     if (!origin) return { subAgent: this.all.find((owner) => has(owner, rule))?.subAgent };
     const { tools, content = {} } = origin;
     // A sub-agent's own rule may have the id of one that it inherits. A call meets the inherited one first.
-    const [found] = [...(content.inherited ?? []), content].flatMap((layer) =>
-      (layer.rules ?? [])
-        .filter((each) => each.id === rule && mayDo(each, action))
-        .map((written) => ({ written, layer })),
-    );
-    const version = found && this.#versionOf(found.written, found.layer);
-    if (!found || found.layer === content) return { subAgent: this.#nameAt(tools, content), version };
+    const isIt = (written: JsonObject): boolean => written.id === rule && mayDo(written, action);
+    const layer = content.inherited?.find(({ rules }) => rules?.some(isIt)) ?? content;
+    const written = layer.rules?.find(isIt);
+    const version = written && this.#versionOf(written, layer);
+    if (layer === content) return { subAgent: this.#nameAt(tools, content), version };
     const above = this.all.filter((owner) => owner.tools.length < tools.length && startsWith(tools, owner.tools));
-    const named = above.filter(({ policy }) => policy.version.content.name === found.layer.name);
+    const named = above.filter(({ policy }) => policy.version.content.name === layer.name);
     return { subAgent: (named.find((owner) => has(owner, rule)) ?? named[0])?.subAgent, version };
   }
 
