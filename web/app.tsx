@@ -17,7 +17,7 @@ import { Runs } from "./runs/page.tsx";
 import { SignIn } from "./sign-in.tsx";
 import { toggleTheme } from "./theme.ts";
 import { Icon } from "./ui/icon.tsx";
-import { Badge, Empty, Loading } from "./ui/parts.tsx";
+import { Badge, type BadgeStyle, Empty, Loading } from "./ui/parts.tsx";
 
 const PAGES = [
   ["runs", "Runs"],
@@ -26,6 +26,10 @@ const PAGES = [
   ["rules", "Rules"],
   ["chat", "Chat"],
 ] as const;
+
+const RECONNECTING: BadgeStyle = { label: "Reconnecting", tone: "warn", icon: "running" };
+/** The server answers, but not with the status. The page says why. */
+const NOT_LIVE: BadgeStyle = { label: "Not live", tone: "bad", icon: "warning" };
 
 export function App(): VNode {
   return useCell(needsToken) ? <SignIn /> : <Session />;
@@ -89,7 +93,7 @@ function Frame({ me, names }: { me: Me; names: readonly string[] }): VNode {
             {online && !error ? (
               <span class="live">Live</span>
             ) : (
-              <Badge label="Reconnecting" tone="warn" icon="running" />
+              <Badge {...(online && !status ? NOT_LIVE : RECONNECTING)} />
             )}
           </span>
           <button type="button" class="button square quiet" title="Switch between light and dark" onClick={toggleTheme}>

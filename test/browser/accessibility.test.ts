@@ -69,7 +69,9 @@ test("on a phone, no page scrolls sideways, and every target outside a sentence 
       return all.filter((it) => scrolls(it) && it.scrollWidth > it.clientWidth).map((it) => it.cloneNode().outerHTML);
     });
     expect.soft(wide, name).toEqual([]);
-    const targets = page.locator("a:not(p a), button, input, select, textarea, summary").filter({ visible: true });
+    const targets = page
+      .locator("a:not(p a), .meta a, button, input, select, textarea, summary")
+      .filter({ visible: true });
     const small = await targets.evaluateAll((all) =>
       all.filter((it) => Math.min(it.offsetWidth, it.offsetHeight) < 44).map((it) => it.outerHTML),
     );

@@ -134,7 +134,8 @@ test("the page says so when the store has dropped a run", async ({ page }) => {
   const { id } = await agent.run("Refund me.");
   await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
   await button(page, "Approve").click();
-  await shows(page.getByRole("alert").first(), `There is no run "${id}".`);
+  await shows(page.getByRole("alert"), "This agent has no such run.");
+  expect(await page.getByRole("main").innerText()).not.toContain(id);
 });
 
 test("cancelling asks first, and closes the question", async ({ page }) => {

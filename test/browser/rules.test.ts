@@ -5,6 +5,7 @@ import { scripted } from "bylaw/testing";
 import type { Locator, Page } from "playwright-core";
 import { expect } from "vitest";
 import * as log from "../log/support.ts";
+import { tabOfItsOwn } from "./own-tab.ts";
 import { lookUp, refund, shop } from "./shop.ts";
 import { button, eventually, serve, shows, step, test, texts, timeline } from "./support.ts";
 
@@ -68,6 +69,10 @@ test("a count opens the runs behind it, each at that step, by version and in a s
     .getByRole("link", { name: /^Delegated/ })
     .click();
   await shows(target(page), '"amount":7');
+  expect((await timeline(page).innerText()).match(/args.amount <= 5/g)).toHaveLength(1);
+  await link(timeline(page), "cap").click();
+  await shows(page.locator(".rule[aria-current=true]"), "args.amount <= 5 1 denied");
+  await page.goBack();
   await link(page, "Parent run").click();
   await shows(page.getByRole("heading", { level: 1 }), "Delegated");
   await eventually(chips(page)).toEqual(["Rule cap of desk", "Denied", expect.stringMatching(/^Since /)]);
@@ -149,6 +154,37 @@ test("a long run that hit a limit has the cause at the top, and in the list", as
   await link(cause, "Go to the last step").click();
   await shows(target(page), "A-39");
   await eventually(isInView(target(page))).toBe(true);
+});
+
+test("a call that was held and then denied shows what its rules saw", async ({ page }) => {
+  const { agent } = shop([{ calls: [lookUp, refund(200)] }, "No."]);
+  const { id } = await agent.run("Refund \u202e002.");
+  await agent.resume(id, { decisions: { call_2: { deny: "Too much." } } });
+  await page.goto(`${(await serve(agent)).url}#/runs?run=${id}`);
+  await shows(page.locator(".ground-rule", { hasText: "held it" }), "args.amount > 100 Saw args.amount = 200");
+  expect(await page.title()).toBe("Refund \\u202e002. · Bylaw");
+});
+
+test("the page says why the server refuses its status, and comes back when that ends", async ({ page }) => {
+  const own = await tabOfItsOwn(page);
+  await own.clock.install();
+  const first = await serve(shop([]).agent);
+  await own.goto(`${first.url}?agent=support#/rules`);
+  const connection = own.getByRole("status", { name: "Connection" });
+  const becomes = (text: string) =>
+    eventually(() => own.clock.runFor(2000).then(() => connection.innerText())).toBe(text);
+  await own.locator(".rule").first().waitFor();
+
+  await first.close();
+  const other = await serve(shop([], { name: "other" }).agent, {}, first.port);
+  await becomes("Not live");
+  await shows(own.getByRole("alert"), '"support"');
+
+  await other.close();
+  await serve(shop([]).agent, {}, first.port);
+  await becomes("Live");
+  await eventually(() => own.locator(".rule").count()).toBe(3);
+  expect(await own.getByRole("alert").count()).toBe(0);
 });
 
 test("a read that was repeated after a crash is drawn twice", async ({ page }) => {

@@ -7,6 +7,8 @@ import { chosenAgent } from "../route.ts";
 const TOKEN_KEY = "bylaw.token";
 /** The server sends something at least every 15 s, so a longer silence is a dead connection. */
 const SILENCE_MS = 40_000;
+/** The API's own message gives the run's id, which tells a person nothing. */
+const NO_SUCH_RUN = "This agent has no such run. It may have been deleted, or not kept once it ended.";
 
 export const isOnline = new Cell(true);
 export const needsToken = new Cell(false);
@@ -17,7 +19,7 @@ export class ApiError extends Error {
   readonly code: string;
 
   constructor(status: number, { code, message }: ErrorBody["error"]) {
-    super(message);
+    super(code === "run_not_found" ? NO_SUCH_RUN : message);
     this.status = status;
     this.code = code;
   }

@@ -52,12 +52,19 @@ export function useRepeat(
 /** With neither, it is loading. With both, `data` is the last that could be read. */
 export type Loaded<T> = { data?: T; error?: string };
 
-/** The page's only poll. It tells every `useLive` when to read again, so those must begin after its first answer. */
+/**
+ * The page's only poll. It tells every `useLive` when to read again, so those must begin after its first answer.
+ * It goes on after a refusal, whose cause may be mended on the server, and gives no `data` until then.
+ */
 export function useStatus(): Loaded<Status> {
   const [status, setStatus] = useState<Loaded<Status>>({});
   useRepeat(
     async (signal) => {
-      const data = await request<Status>("status", { signal });
+      const data = await request<Status>("status", { signal }).catch((error: unknown) => {
+        if (!isPermanent(error)) throw error;
+        setStatus({ error: messageOf(error) });
+      });
+      if (!data) return "again";
       waiting.set(data.waiting);
       revision.set(`${data.revision} ${data.definition}`);
       setStatus((before) => (before.error || !equal(before.data ?? null, data) ? { data } : before));

@@ -9,6 +9,7 @@ import { href, type Query, replaceRoute, withQuery } from "../route.ts";
 import { count } from "../ui/format.ts";
 import { Caution, Empty, Loading, Problem, useTitle } from "../ui/parts.tsx";
 import { Inline, Prose } from "../ui/text.tsx";
+import { linkedRule } from "./link.tsx";
 import { PeriodPicker, spanOf } from "./period.tsx";
 import { Rule, SERIES, totalOf } from "./rule.tsx";
 import "./rules.css";
@@ -22,8 +23,7 @@ export function Rules({ query }: { query: Query }): VNode {
   const agent = useContext(Agent);
   const rules = data?.details ?? [];
   const most = Math.max(1, ...rules.map(totalOf));
-  const named = rules.filter(({ id }) => id === query.rule);
-  const target = named.find(({ subAgent }) => subAgent === query.subAgent) ?? named[0];
+  const target = linkedRule(rules, query);
 
   return (
     <div class="page wide" aria-busy={isStale}>

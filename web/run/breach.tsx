@@ -1,21 +1,25 @@
 import type { VNode } from "preact";
 import type { Breach } from "../../src/log/events.ts";
-import { href } from "../route.ts";
+import { RuleLink } from "../rules/link.tsx";
 import { Icon } from "../ui/icon.tsx";
 import type { Tone } from "../ui/parts.tsx";
 import { Inline, InlineData, Prose } from "../ui/text.tsx";
 
+/** A rule with no message of its own quotes its test to the model. The page has a row for that. */
+export function withoutTest(message: string, rule: string, test: string | undefined): string {
+  return message.replace(`The rule "${rule}" requires: ${test}.`, "").trim();
+}
+
 /** Why a rule did not hold: what it tests, and each value that it read. */
 export function Explanation({ breach, tone = "bad" }: { breach: Breach; tone?: Tone }): VNode {
   const { rule, message, test, saw = {}, error } = breach;
+  const said = withoutTest(message, rule, test);
   return (
     <div class="explanation" data-tone={tone}>
       <div class="explanation-head">
         <Icon name="rules" />
-        <a href={href("rules", { rule })}>
-          <code>{rule}</code>
-        </a>
-        <Prose text={message} />
+        <RuleLink rule={rule} />
+        {said && <Prose text={said} />}
       </div>
       {(test || error) && (
         <dl>

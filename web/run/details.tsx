@@ -129,9 +129,11 @@ function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
           <LabelledText label={reported ? "The client's error" : "Error"} text={ended?.error} />
         )}
       </div>
-      {/* Denied calls are open from the start, so they show only what takes no further request. */}
-      {started && state !== "interrupted" && !own?.isOpen && <CallRules run={run.id} call={id} version={started.seq} />}
-      {!started && !own?.isOpen && (
+      {/* Calls that a rule denied at once may be many, and are open from the start, so they make no further request. */}
+      {(started || own) && state !== "interrupted" && !own?.isOpen && (
+        <CallRules run={run.id} call={id} version={(started ?? ended)?.seq} />
+      )}
+      {!started && !own && (
         <LabelledText label="Limits" text={limits.map((limit) => `${limit.rule}: ${describeUse(limit)}`).join("\n")} />
       )}
       <LabelledText label="As the model reads it" text={step.ended?.text} />

@@ -38,7 +38,7 @@ export function Failure({ run: { id, timeline } }: Pick<RunProps, "run">): VNode
 /** Asks first, since a cancelled run cannot be resumed. */
 export function Cancel({ run, reload }: RunProps): VNode | null {
   const [isAsking, setAsking] = useState(false);
-  const { isBusy, error, attempt } = useAction();
+  const { isBusy, error, attempt } = useAction([run.status, isAsking]);
   if (!isUnfinished(run.status) || run.parent) return null;
 
   const cancel = async (): Promise<void> => {
@@ -48,7 +48,7 @@ export function Cancel({ run, reload }: RunProps): VNode | null {
   };
   return (
     <div class="actions cancel">
-      <Problem message={error} />
+      <Problem message={error?.replaceAll(run.id, "This run")} />
       {isAsking && (
         <button type="button" class="button small danger" aria-disabled={isBusy} onClick={() => attempt(cancel)}>
           Cancel it for good

@@ -8,10 +8,11 @@ import type { Timeline } from "../../src/log/timeline.ts";
 import { isGrave } from "../../src/log/warnings.ts";
 import { type RunProps, useRun } from "../api/follow.ts";
 import { href } from "../route.ts";
+import { SubAgent, UNNAMED } from "../rules/link.tsx";
 import { runHref } from "../runs/filter.ts";
 import { compact, count, dollars, duration, moment } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
-import { Badge, Caution, Field, Loading, Problem, statusOf, type Tone, useTitle } from "../ui/parts.tsx";
+import { Badge, Caution, Field, Loading, Problem, Reported, statusOf, type Tone, useTitle } from "../ui/parts.tsx";
 import { Data, Inline, Prose } from "../ui/text.tsx";
 import { useNow } from "../ui/time.tsx";
 import { Attachments, LabelledText } from "./details.tsx";
@@ -24,7 +25,12 @@ const TITLE_CHARS = 200;
 
 export function RunView({ id, step }: { id: string; step?: number }): VNode {
   const { data: run, error, reload } = useRun(id);
-  return run ? <Loaded run={run} reload={reload} step={step} error={error} /> : <Loading error={error} />;
+  if (!run) return <Loading error={error} />;
+  return (
+    <SubAgent.Provider value={run.parent && (run.agent ?? UNNAMED)}>
+      <Loaded run={run} reload={reload} step={step} error={error} />
+    </SubAgent.Provider>
+  );
 }
 
 function Loaded({ step, error, ...props }: RunProps & { step?: number; error?: string }): VNode {
@@ -73,7 +79,9 @@ function Loaded({ step, error, ...props }: RunProps & { step?: number; error?: s
           <Data value={start.context} />
         </Field>
       )}
-      <Waterfall {...props} total={total} target={step} />
+      <Reported.Provider value={error}>
+        <Waterfall {...props} total={total} target={step} />
+      </Reported.Provider>
       <LabelledText label="Reasoning" text={timeline.reasoning} />
       {answer && (
         <section class="answer" aria-label="Answer">

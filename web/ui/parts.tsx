@@ -1,9 +1,9 @@
 // The small pieces that every page uses.
-import type { ComponentChildren, VNode } from "preact";
-import { useEffect } from "preact/hooks";
+import { type ComponentChildren, createContext, type VNode } from "preact";
+import { useContext, useEffect } from "preact/hooks";
 import type { RunStatus, RunSummary } from "../../src/server/api.ts";
 import { Icon, type IconName } from "./icon.tsx";
-import { Inline } from "./text.tsx";
+import { escapedProse, Inline } from "./text.tsx";
 
 export type Tone = "neutral" | "good" | "bad" | "warn" | "model" | "tool" | "review";
 export type BadgeStyle = { label: string; tone: Tone; icon: IconName };
@@ -73,8 +73,12 @@ export function Caution({ text }: { text: ComponentChildren }): VNode {
   );
 }
 
+/** The problem that the page already shows further up. Its parts often meet the same one, and do not repeat it. */
+export const Reported = createContext<string | undefined>(undefined);
+
 export function Problem({ message }: { message: string | undefined }): VNode | null {
-  if (!message) return null;
+  const reported = useContext(Reported);
+  if (!message || message === reported) return null;
   return (
     <p class="problem" role="alert" data-tone="bad">
       <Icon name="warning" />
@@ -95,6 +99,6 @@ export function Loading({ error }: { error: string | undefined }): VNode {
 
 export function useTitle(title: string): void {
   useEffect(() => {
-    document.title = `${title} · Bylaw`;
+    document.title = `${escapedProse(title)} · Bylaw`;
   }, [title]);
 }

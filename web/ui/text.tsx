@@ -39,6 +39,11 @@ export function escapedJson(value: Json): string {
   return pretty(value).replace(INVISIBLE, escapes);
 }
 
+/** The same for prose, as in a tab's title. */
+export function escapedProse(text: string): string {
+  return text.replace(DECEPTIVE, escapes);
+}
+
 /** Text within a line, cut to `length`. */
 export function Inline({ text, length = 300 }: { text: string; length?: number }): VNode {
   return <bdi>{marked(abbreviate(text, length), DECEPTIVE)}</bdi>;
