@@ -115,6 +115,7 @@ function CallBody({ step, run, reload }: RunProps & { step: CallStep }): VNode {
           key={question.id}
           run={run}
           question={question}
+          version={step.events.length}
           isAboveResult={question === own}
           onDecided={reload}
         />
