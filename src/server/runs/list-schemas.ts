@@ -48,7 +48,8 @@ const step = about(
   "The first step that matched `rule` or `tool`. It may be in a sub-agent's run.",
   fields({ run: text, seq: integer }),
 );
-const listed = named("RunSummary", fields({ ...summary, hit: optional(forOperators(step)) }));
+const title = only("With `latest`: the message that its conversation opened with, after any greeting");
+const listed = named("RunSummary", fields({ ...summary, hit: optional(forOperators(step)), title }));
 const next = optional(
   about("The next page's `before`, or its `after` with `order=oldest`. Absent on the last page.", text),
 );

@@ -9,6 +9,7 @@ import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
 import { isListed, storedThread } from "../threads.ts";
 import { DEFAULT_PAGE, listQuery, operatorFilters, ruleFilters } from "./list-schemas.ts";
+import { openingOf } from "./request-title.ts";
 import { checked } from "./requests.ts";
 import { ruleOwnersOf } from "./rule-owners.ts";
 import { periodOf, UNKNOWN_VERSION } from "./rule-schemas.ts";
@@ -46,8 +47,11 @@ export async function listRuns(
     : await store.listRuns(common);
   const page = found.slice(0, limit);
   const isShown = (run: RunSummary): boolean => runs.view.sees(run) && isListed(service, run);
+  // Without an index, each title would take a scan of the store.
+  const titled = async (run: FoundRun) =>
+    query.latest && store.index ? { ...run, title: await openingOf(store.index, run) } : run;
   return {
-    runs: page.filter(isShown).map((run) => runs.summaryOf(run)),
+    runs: (await Promise.all(page.filter(isShown).map(titled))).map((run) => runs.summaryOf(run)),
     next: found.length > limit ? page.at(-1)?.id : undefined,
     scanned: needsIndex && !store.index ? SCANNED_RUNS : undefined,
   };
