@@ -15,7 +15,15 @@ import {
 import { type Digest, derivedIndex, digestOf } from "./derived-index.ts";
 import { MemoryLimits } from "./memory-limits.ts";
 import { MemoryOutbox } from "./memory-outbox.ts";
-import { type Erasure, LEASE_MS, type Lease, type PolicyVersions, type RunQuery, type Store } from "./store.ts";
+import {
+  type Erasure,
+  LEASE_MS,
+  type Lease,
+  type PolicyVersions,
+  type RunIndex,
+  type RunQuery,
+  type Store,
+} from "./store.ts";
 
 type Thread = {
   events: string[];
@@ -44,12 +52,15 @@ class MemoryStore implements Store {
     erase: async (threads) => this.#erase(threads),
     generation: async () => this.#erasures,
   };
-  readonly index = derivedIndex({
-    runs: async () => [...this.#runs.values()].reverse(),
-    digests: async (runs) => new Map(runs.map((run) => [run.id, digestOfLog(this.#logOf(run))])),
-    read: async (run) => parse(this.#logOf(run).events),
-    revision: async () => `${this.#createdAt}.${this.#changes}`,
-  });
+  readonly index: RunIndex = {
+    bypasses: MemoryStore.prototype,
+    ...derivedIndex({
+      runs: async () => [...this.#runs.values()].reverse(),
+      digests: async (runs) => new Map(runs.map((run) => [run.id, digestOfLog(this.#logOf(run))])),
+      read: async (run) => parse(this.#logOf(run).events),
+      revision: async () => `${this.#createdAt}.${this.#changes}`,
+    }),
+  };
   readonly #createdAt = Date.now();
   #changes = 0;
   readonly #policies = new Map<string, string>();

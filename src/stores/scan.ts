@@ -15,7 +15,14 @@ const REMEMBERED_STARTS = 20_000;
 const PAGE = 500;
 
 export function indexOf(store: Store): RunIndex {
-  return store.index ?? scanning(store);
+  return hasIndex(store) ? store.index : scanning(store);
+}
+
+/** A spread or a Proxy passes on the index of the store that it wraps, which would show what the wrapper hides or decodes. */
+export function hasIndex(store: Store): store is Store & { index: RunIndex } {
+  if (!store.index) return false;
+  const { bypasses } = store.index;
+  return !bypasses || (["read", "findRun", "listRuns"] as const).every((name) => bypasses[name] === store[name]);
 }
 
 export const scanning = memoise((store: Readable): RunIndex => {

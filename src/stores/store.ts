@@ -47,6 +47,8 @@ export type RunIndex = {
   countWaiting(agent?: string): Promise<number>;
   /** Changes whenever a summary or a count does, whichever process wrote it. Every open inspector polls it. */
   revision(): Promise<string>;
+  /** The store's methods that this reads past. A store with other ones, such as a wrapper, is served without it. */
+  bypasses?: Pick<Store, "read" | "findRun" | "listRuns">;
 };
 
 /** From `since`, up to but not including `until`, in milliseconds since 1970. */

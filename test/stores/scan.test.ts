@@ -2,6 +2,7 @@ import { beforeEach, describe, expect, test } from "vitest";
 import { readRun } from "../../src/stores/list.ts";
 import { memory } from "../../src/stores/memory.ts";
 import { indexOf, SCANNED_RUNS } from "../../src/stores/scan.ts";
+import { sqlite } from "../../src/stores/sqlite/index.ts";
 import type { Store } from "../../src/stores/store.ts";
 import { DONE, ended, PAUSED, started, write } from "./support/events.ts";
 import { indexConformance } from "./support/run-index.ts";
@@ -50,4 +51,27 @@ test("a thread is read whole only once, and a poll reads none", async () => {
   const [latest] = await index.find({ words: "hello" });
   await readRun(store, latest);
   expect(reads).toEqual([0, 4]);
+});
+
+describe.each([memory, () => sqlite(":memory:")])("a wrapper of built-in store %#", (open) => {
+  const spread = (inner: Store, own: Partial<Store>) => ({ ...inner, ...own });
+  const proxy = (inner: Store, own: Partial<Store>) =>
+    new Proxy(inner, { get: (_, name) => own[name] ?? inner[name]?.bind?.(inner) ?? inner[name] });
+
+  test.each([spread, proxy])("is not read past (%#)", async (wrap) => {
+    const inner = open();
+    await write(inner, "ours", "r1", [started("ours", { input: "sealed" }), ended(PAUSED)]);
+    await write(inner, "theirs", "r2", [started("theirs"), ended(PAUSED)]);
+    const wrapper = wrap(inner, {
+      read: async (...args) => JSON.parse(JSON.stringify(await inner.read(...args)).replace("sealed", "opened")),
+      listRuns: (query) => inner.listRuns({ ...query, thread: "ours" }),
+    });
+    const runs = await indexOf(wrapper).find({ waiting: true });
+    expect(runs).toMatchObject([{ id: "r1" }]);
+    expect((await readRun(wrapper, runs[0]))[0]).toMatchObject({ input: "opened" });
+
+    expect(indexOf(inner)).toBe(inner.index);
+    const index = { ...inner.index, bypasses: undefined };
+    expect(indexOf(wrap(inner, { index }))).toBe(index);
+  });
 });

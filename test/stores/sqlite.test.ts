@@ -2,7 +2,7 @@ import { copyFileSync, mkdirSync, readdirSync, readFileSync, truncateSync, write
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { sqlite } from "bylaw/sqlite";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { conformance } from "./support/conformance.ts";
 import { DONE, denying, draft, ended, stamp, started, write } from "./support/events.ts";
 import {
@@ -97,7 +97,14 @@ test("a migration that fails halfway goes on from there, fills in summaries, and
   expect(await other.listRuns({ agent: "clerk", limit: 1000 })).toHaveLength(600);
 
   old.exec("DROP TRIGGER fail").close();
+  let now = Date.now();
+  const clock = vi.spyOn(Date, "now").mockImplementation(() => (now += 1000));
+  const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+  onTestFinished(() => void [clock, warn].map((spy) => spy.mockRestore()));
   expect(await other.index.countHits({ agent: "clerk" })).toMatchObject([{ rule: "cap", count: 599 }]);
+  expect(warn.mock.calls).toEqual([
+    [expect.stringMatching(/^Migrating .* to format 5: 500 of 6\d\d threads are done/)],
+  ]);
   expect(await store.index.find({ flagged: true, limit: 1 })).toMatchObject([{ id: "r699", denials: 1 }]);
   const [damaged] = await store.index.find({ agent: "clerk", after: "", limit: 1 });
   await expect(store.index.read(damaged)).rejects.toMatchObject({ code: "store_corrupt" });

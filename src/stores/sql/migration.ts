@@ -23,6 +23,8 @@ const BATCH_THREADS = 500;
 const BATCH_BYTES = 4_000_000;
 /** How long a process that has lost a batch to another leaves the work to that one, before it looks again. */
 const YIELD_MS = 500;
+const FIRST_NOTICE_MS = 1000;
+const NOTICE_MS = 10_000;
 
 /** Keeps track of a database's migration, so that a process runs it once, and asks no more when it is over. */
 export class Migration {
@@ -59,12 +61,27 @@ export class Migration {
 async function backfill(db: Database): Promise<void> {
   let previous: Value | undefined;
   let isLeading = true;
+  let noticeAt = Date.now() + FIRST_NOTICE_MS;
   for (let cursor = await readCursor(db); cursor !== undefined; cursor = await readCursor(db)) {
+    if (Date.now() >= noticeAt) {
+      await tellProgress(db, cursor);
+      noticeAt = Date.now() + NOTICE_MS;
+    }
     // A cursor that has not moved may mean that the other process has died.
     if (isLeading || cursor === previous) isLeading = await indexBatch(db, cursor);
     previous = cursor;
     await (isLeading ? setImmediate() : setTimeout(YIELD_MS));
   }
+}
+
+/** A large store takes minutes, in which every run waits. In silence that would look like a hang. */
+async function tellProgress(db: Database, cursor: Value): Promise<void> {
+  const [row] = await db.query<{ done: Value; total: Value }>(
+    "SELECT count(*) FILTER (WHERE id <= $1) AS done, count(*) AS total FROM bylaw_threads",
+    [cursor],
+  );
+  const progress = `Migrating ${db.place} to format ${FORMAT}: ${row?.done} of ${row?.total} threads are done.`;
+  process.emitWarning(`${progress} Runs wait until all are. If this process stops, the next goes on from here.`);
 }
 
 /** The id of the last thread that is indexed. `undefined` once all are. */

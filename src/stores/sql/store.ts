@@ -41,7 +41,7 @@ export function sqlStore(db: Database, { limitSecret = process.env.BYLAW_LIMIT_S
     outbox: outbox(db),
     erasure: erasure(db),
   };
-  return { ...store, index: runIndex(db, scanning(store)) };
+  return { ...store, index: { ...runIndex(db, scanning(store)), bypasses: store } };
 }
 
 /** The text is stored as JSON, since Postgres cannot hold NUL. */
