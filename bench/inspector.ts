@@ -1,10 +1,12 @@
-// The CPU of each request that the inspector's pages make, with 200,000 runs of which 5,000 wait. It exits with 1 if one
-// takes over 100 ms. Run with: npm run bench:inspector -- [FILE | POSTGRES-URL]
+// The CPU of each request that the inspector's pages make, with 200,000 runs of which 5,000 wait. It exits with 1 if any
+// call takes over 100 ms, the first included.
+// Run with: npm run bench:inspector -- [FILE | POSTGRES-URL]
 // A file or a database that you name is filled if it is empty, and kept. Postgres works in other processes, so there
 // the whole time of a request counts.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import pg from "pg";
 import type { RunSummary, Store } from "../dist/index.js";
 import { server } from "../dist/server/index.js";
@@ -20,10 +22,16 @@ const folder = mkdtempSync(join(tmpdir(), "bylaw-bench-"));
 const [place = join(folder, "runs.db")] = process.argv.slice(2);
 const isPostgres = /^postgres(ql)?:/.test(place);
 const store = isPostgres ? postgres(place) : sqlite(place);
+const samples = new Map<string, { ms: number; bytes: number }[]>();
+if ((await store.listRuns({ limit: 1 })).length === 0) await prepare();
+const api = server([shop("shop", store), shop("outlet", store)]);
 try {
-  if ((await store.listRuns({ limit: 1 })).length === 0) await prepare();
-  await measure(await requests(store));
+  console.log("| Request | Median (ms) | Slowest (ms) | Reply (KB) |\n|---|--:|--:|--:|");
+  await measureReads();
+  await measureWrites("in a short thread", "short");
+  await measureWrites("at turn 5,000", "long");
 } finally {
+  await api.close();
   await store.close();
   rmSync(folder, { recursive: true });
 }
@@ -41,21 +49,27 @@ async function prepare(): Promise<void> {
 }
 
 /** Paths under `/api/`, by what they are for. */
-async function requests(store: Store): Promise<Record<string, string>> {
+async function reads(): Promise<Record<string, string>> {
   const find = async (filter: Parameters<NonNullable<Store["index"]>["find"]>[0]) =>
     (await store.index?.find({ agent: "shop", ...filter })) as [RunSummary, ...RunSummary[]];
   const long = await find({ thread: "long", limit: LONG_TURNS });
-  const [last, middle] = [long[0].id, long[LONG_TURNS / 2]?.id];
+  const [last, middle] = [long[0].id, long.slice(LONG_TURNS / 2).find(({ status }) => status === "done")?.id];
   const waiting = await find({ waiting: true, after: "", limit: 20 });
   const [oldest] = await find({ thread: "oldest" });
   const [gateway] = await find({ words: "thanks" });
   const [question] = long[0].pending ?? [];
+  const { earlier } = JSON.parse(await request(`conversation?run=${middle}`));
+  const { cards } = JSON.parse(await request(`cards?runs=${last}`));
   const since = (days: number) => Date.now() - days * DAY_MS;
   const runs = (query: string) => `runs?limit=50&${query}`;
   return {
+    "Signing in": "me",
+    "The agents": "agents",
     "The poll": "status",
     "The agent": "agent",
     "Inbox: the oldest": runs("waiting=true&order=oldest"),
+    "Inbox: 1,000 at once": "runs?limit=1000&waiting=true&order=oldest",
+    "Inbox: what came of a call": `runs/${last}/questions/${encodeURIComponent(cards[0].questions[0].id)}`,
     "Inbox: its last page": runs(`waiting=true&after=${middle}`),
     "Inbox: 10 cards": `cards?runs=${waiting.slice(0, 10).map(({ id }) => id)}`,
     "Inbox: a card at turn 5,000": `cards?runs=${last}`,
@@ -90,18 +104,24 @@ async function requests(store: Store): Promise<Record<string, string>> {
     "Search: two letters": runs("words=th"),
     "Search: a sentence of common words": runs("words=please+refund+the+order+that+i+have+with+you"),
     "Search: many short words": runs("words=a+to+the+i+you+and+th"),
+    "Search: the starts of common words": runs("words=orde+plea+refu+that+with+th"),
+    "Search: those, with every filter": runs(
+      "status=done&flagged=true&rule=read-policy&tool=get_order&words=orde+plea+refu+that+with+th",
+    ),
+    "Search: what every id starts with": runs("words=run+tick+ru"),
     "Search: an id": runs(`words=${oldest.id}`),
     "Search: the end of an id": runs(`words=${oldest.id.slice(-8)}`),
     "A run": `runs/${oldest.id}`,
     "A run at turn 2,500": `runs/${middle}`,
     "A run at turn 5,000": `runs/${last}`,
     "A run: what its rules saw": `runs/${last}/evidence?call=${question?.call}`,
-    "A gateway's run": `runs/${gateway.id}`,
+    "A gateway's run": `runs/${gateway.id}?history=stored`,
     Conversations: runs("latest=true"),
     "Conversations: a small agent's": runs("latest=true&agent=outlet"),
     "Conversations: the chat's, of which there are none": runs("latest=true&words=chat"),
     "A conversation of 5,000 turns": "conversation?name=long",
     "That, at turn 2,500": `conversation?run=${middle}`,
+    "That, a page further back": `conversation?before=${encodeURIComponent(earlier)}`,
     "A gateway's conversation": `conversation?run=${gateway.id}`,
     "Rules: a day": `rules?since=${since(1)}`,
     "Rules: 30 days": `rules?since=${since(30)}`,
@@ -111,28 +131,65 @@ async function requests(store: Store): Promise<Record<string, string>> {
   };
 }
 
-async function measure(paths: Record<string, string>): Promise<void> {
-  const api = server([shop("shop", store), shop("outlet", store)]);
-  console.log(`| Request | First (ms) | Median (ms) | Reply (KB) |\n|---|--:|--:|--:|`);
-  for (const [name, path] of Object.entries(paths)) {
-    const url = new URL(`http://localhost/api/${path}`);
-    if (!url.searchParams.has("agent") && !path.startsWith("runs/")) url.searchParams.set("agent", "shop");
-    let body = "";
-    const request = async () => {
-      const response = await api.fetch(new Request(url));
-      body = await response.text();
-      if (!response.ok) throw new Error(`${path} gave ${response.status}: ${body}`);
-    };
-    const times: number[] = [];
-    for (let i = 0; i < SAMPLES; i++) {
-      const began = performance.now();
-      const cpu = (await cpuMicroseconds(request)) / 1000;
-      times.push(isPostgres ? performance.now() - began : cpu);
-    }
-    const isSlow = median(times) > MAX_MS;
-    if (isSlow) process.exitCode = 1;
-    const figures = [times[0] as number, median(times), body.length / 1000].map((figure) => figure.toFixed(0));
-    console.log(`| ${isSlow ? `**${name}**` : name} | ${figures.join(" | ")} |`);
+async function measureReads(): Promise<void> {
+  for (const [name, path] of Object.entries(await reads())) {
+    for (let i = 0; i < SAMPLES; i++) await timed(name, path);
+    report();
   }
-  await api.close();
+}
+
+/** Each round adds two turns to the thread, and leaves it waiting as it was. */
+async function measureWrites(where: string, thread: string): Promise<void> {
+  const message = { input: "waits", thread, context: { customer: "ann" }, wait: true };
+  const [latest]: RunSummary[] = JSON.parse(await request(`runs?thread=${thread}&limit=1`)).runs;
+  let waiting: RunSummary = latest?.status === "paused" ? latest : JSON.parse(await request("runs", message));
+  for (let i = 0; i < SAMPLES; i++) {
+    const path = `runs/${waiting.id}/decisions`;
+    const decisions = { [String(waiting.pending?.[0]?.call)]: { approve: true, args: { amount: 800 } } };
+    await timed(`Trying an edit, ${where}`, `${path}/preview`, { decisions });
+    await timed(`Approving, with the rest of the run, ${where}`, path, { decisions, strict: true, wait: true });
+    const { id }: RunSummary = JSON.parse(await timed(`A message, with its run, ${where}`, "runs", message));
+    await timed(`Cancelling, ${where}`, `runs/${id}/cancel`, {});
+    await timed(`A run's events, ${where}`, `runs/${id}/events`);
+    waiting = JSON.parse(await request("runs", message));
+  }
+  report();
+}
+
+/** With a body, it is a POST. Gives the reply's text. */
+async function request(path: string, body?: object): Promise<string> {
+  const url = new URL(`http://localhost/api/${path}`);
+  if (!url.searchParams.has("agent") && !path.startsWith("runs/")) url.searchParams.set("agent", "shop");
+  const post = body && { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+  const response = await api.fetch(new Request(url, post));
+  const text = await response.text();
+  if (!response.ok) throw new Error(`${path} gave ${response.status}: ${text}`);
+  return text;
+}
+
+async function timed(name: string, path: string, body?: object): Promise<string> {
+  // What the server does between requests, such as its sweep for lapses, must not be counted as the next one's.
+  await setImmediate();
+  let text = "";
+  const began = performance.now();
+  const cpu = await cpuMicroseconds(async () => {
+    text = await request(path, body);
+  });
+  const ms = isPostgres ? performance.now() - began : cpu / 1000;
+  samples.set(name, [...(samples.get(name) ?? []), { ms, bytes: text.length }]);
+  return text;
+}
+
+/** Prints the samples that have been taken, and clears them. */
+function report(): void {
+  for (const [name, taken] of samples) {
+    const times = taken.map(({ ms }) => ms);
+    const slowest = Math.max(...times);
+    if (slowest > MAX_MS) process.exitCode = 1;
+    const figures = [median(times), slowest, median(taken.map(({ bytes }) => bytes)) / 1000];
+    console.log(
+      `| ${slowest > MAX_MS ? `**${name}**` : name} | ${figures.map((each) => each.toFixed(0)).join(" | ")} |`,
+    );
+  }
+  samples.clear();
 }
