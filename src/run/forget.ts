@@ -6,7 +6,7 @@ import { conversationOf, isUnfinished, type RunSummary } from "../log/summary.ts
 import { threadBeside } from "../log/thread-names.ts";
 import { eachRun } from "../stores/list.ts";
 import { ensureUnheld } from "../stores/released.ts";
-import { indexOf } from "../stores/scan.ts";
+import { hasIndex } from "../stores/scan.ts";
 import type { Store } from "../stores/store.ts";
 
 type Names = string | readonly string[];
@@ -63,15 +63,20 @@ async function withConversations(store: Store, names: readonly string[]): Promis
   const threads = new Set<string>();
   for (const name of names) {
     const run = isGatewayRunId(name) && !threads.has(name) ? await store.findRun(name) : undefined;
-    let page: RunSummary[] = [];
-    do {
-      const after = page.at(-1)?.id ?? "";
-      page = run ? await indexOf(store).find({ conversation: conversationOf(run), after }) : [];
-      for (const { thread } of page) threads.add(thread);
-    } while (page.length > 0);
+    for (const { thread } of run ? await wholeConversation(store, run) : []) threads.add(thread);
     threads.add(name);
   }
   return [...threads];
+}
+
+/** Oldest first. What stands in for an index sees only the latest runs, and an erasure must miss none. */
+async function wholeConversation(store: Store, member: RunSummary): Promise<RunSummary[]> {
+  const conversation = conversationOf(member);
+  if (hasIndex(store)) return store.index.find({ conversation, after: "", limit: Number.MAX_SAFE_INTEGER });
+  const runs: RunSummary[] = [];
+  for await (const run of eachRun(store, { owner: member.owner }))
+    if (conversationOf(run) === conversation) runs.push(run);
+  return runs.reverse();
 }
 
 /** The runs of these threads, and then those of the threads beside them. */

@@ -1,4 +1,5 @@
 import { beforeEach, describe, expect, test } from "vitest";
+import { forget } from "../../src/index.ts";
 import { readRun } from "../../src/stores/list.ts";
 import { memory } from "../../src/stores/memory.ts";
 import { indexOf, SCANNED_RUNS } from "../../src/stores/scan.ts";
@@ -40,6 +41,14 @@ test("what waits, a thread and a released search are found behind any number of 
   expect(await index.countWaiting()).toBe(1);
   await write(store, "t", "old", [{ type: "run.resumed" }, ended(DONE)]);
   expect(await index.revision()).not.toBe(revision);
+});
+
+test("forgetting a gateway's request erases all its conversation, behind any number of later runs", async () => {
+  const ids = ["1", "2", "3"].map((digit) => `gw_${digit.repeat(16)}`);
+  for (const id of ids)
+    await write(store, id, id, [started(id, { kind: "gateway", conversation: ids[0] }), ended(DONE)]);
+  for (let i = 0; i < SCANNED_RUNS; i++) await write(store, `t${i}`, `r${i}`, [started(`t${i}`), ended(DONE)]);
+  expect(await forget(store, { thread: ids[2] })).toMatchObject({ threads: ids, runs: 3 });
 });
 
 test("a thread is read whole only once, and a poll reads none", async () => {
