@@ -111,6 +111,29 @@ test("a migration that fails halfway goes on from there, fills in summaries, and
   await Promise.all([store.close(), other.close()]);
 });
 
+test("an older release that has the store open can save no run once it is migrated", async () => {
+  const path = copyOf("format-4-treasurer.db");
+  const [old, store] = [new Sqlite(path), sqlite(path)];
+  const save = old.prepare(`
+    INSERT INTO bylaw_runs (thread, name, status, search, summary)
+    SELECT thread, name, 'paused', search, summary FROM bylaw_runs LIMIT 1 ON CONFLICT (name) DO UPDATE SET status = 'paused'`);
+  await store.prune(0);
+  expect(() => save.run()).toThrow("a newer release of Bylaw has migrated this store");
+  old.close();
+  await store.close();
+});
+
+test("words wait for the search index in a small table, and another process finds them at once", async () => {
+  const path = await filledStore();
+  const [store, other] = [sqlite(path), sqlite(path)];
+  for (let i = 0; i < 70; i++) await write(store, `t${i}`, `new${i}`, [started(`t${i}`, { input: "kettle" })]);
+  expect(valueIn(path, "SELECT count(*) FROM bylaw_new_words")).toBeLessThan(64);
+  await write(store, "t0", "new0", [{ type: "user.replied", text: "dented" }]);
+  expect(await other.index.find({ words: "kettle" })).toHaveLength(70);
+  expect(await other.index.find({ words: "kettle dented" })).toMatchObject([{ id: "new0" }]);
+  await Promise.all([store.close(), other.close()]);
+});
+
 test("the revision is the same for every process, and shows another's writes", async () => {
   const path = await filledStore();
   const [store, other] = [sqlite(path), sqlite(path)];

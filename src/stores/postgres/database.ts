@@ -87,6 +87,9 @@ export class PostgresDatabase implements Database {
     return (await this.query(sql, values)).length > 0;
   }
 
+  /** A GIN index keeps its own list of new words, and searches it. */
+  async flushWords(): Promise<void> {}
+
   /** `VACUUM FULL` would stop every other process, and still leave the WAL. So that is left to the operator. */
   async scrub(): Promise<void> {}
 

@@ -13,6 +13,8 @@ export const POSTGRES: Dialect = {
     CREATE TABLE bylaw_words (run BIGINT PRIMARY KEY REFERENCES bylaw_runs ON DELETE CASCADE, words TSVECTOR NOT NULL);
     CREATE INDEX bylaw_words_by_word ON bylaw_words USING gin (words);`,
   wordsOf: (run) => `SELECT array_to_string(tsvector_to_array(words), ' ') FROM bylaw_words WHERE run = ${run}`,
+  refuseOlderWriters: `
+    ALTER TABLE bylaw_runs ADD CONSTRAINT migrated_by_a_newer_release_of_bylaw CHECK (awaited IS NOT NULL) NOT VALID;`,
   async runsWith(terms, params, db) {
     const parts = terms.map(({ word, isPrefix, pieces }) => {
       const term = isPrefix ? `'${word}':*` : `'${word}'`;

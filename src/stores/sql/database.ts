@@ -22,6 +22,8 @@ export type Database = {
   isCurrent(): Promise<boolean>;
   /** Atomically stores the rows and moves the migration's cursor. Returns false if that is not at `from`. */
   writeBackfill(from: Value, to: Value, rows: IndexRows): Promise<boolean>;
+  /** Makes all the words that have been written searchable. */
+  flushWords(): Promise<void>;
   /** Leaves no copy of deleted rows in the database's files, where a client can see to that. */
   scrub(): Promise<void>;
   /** Frees the connections. A later call opens them again, since several agents may share a store. */
@@ -37,6 +39,8 @@ export type Dialect = {
   wordsTable: string;
   /** A query for the words of the run with this id, parted by spaces. */
   wordsOf(id: string): string;
+  /** Stops an older process that has the store open from saving a run, which would then be missing from the inbox. */
+  refuseOlderWriters: string;
   runsWith(terms: readonly Term[], params: Params, db: Database): Promise<IdList>;
   /** The clauses from `FROM` to `ORDER BY` for the runs, named `r`, that are in every list and pass every test. */
   runsIn(lists: readonly IdList[], tests: readonly string[], order: "ASC" | "DESC"): string;

@@ -89,7 +89,7 @@ const EVIDENCE_AND_PRIVACY = `
   ALTER TABLE bylaw_limits ADD COLUMN seq INTEGER;`;
 
 /** `migration.ts` fills these in for the threads that are there already. */
-const index = ({ clustered, wordsTable }: Dialect) => `
+const index = ({ clustered, wordsTable, refuseOlderWriters }: Dialect) => `
   ALTER TABLE bylaw_runs ADD COLUMN agent TEXT;
   ALTER TABLE bylaw_runs ADD COLUMN conversation TEXT;
   ALTER TABLE bylaw_runs ADD COLUMN user_name TEXT;
@@ -121,6 +121,7 @@ const index = ({ clustered, wordsTable }: Dialect) => `
   CREATE INDEX bylaw_hits_by_rule ON bylaw_hits (name, action, policy, at, agent) WHERE action <> 'called';
   CREATE INDEX bylaw_hits_by_sub_run ON bylaw_hits (sub_run) WHERE sub_run IS NOT NULL;
   ${wordsTable}
+  ${refuseOlderWriters}
   CREATE TABLE bylaw_changes (slot INTEGER PRIMARY KEY, count BIGINT NOT NULL);
   INSERT INTO bylaw_changes VALUES (0, 0);
   CREATE TABLE bylaw_backfill (thread BIGINT NOT NULL);

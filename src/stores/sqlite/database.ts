@@ -21,7 +21,10 @@ const ADD_RUN = `
 const SAVE_RUN = `${ADD_RUN} ${UPDATE_RUN.append}`;
 const BACKFILL_RUN = `${ADD_RUN} ${UPDATE_RUN.backfill}`;
 const SAVE_WORDS = `
-  INSERT OR REPLACE INTO bylaw_words (rowid, words) VALUES ((SELECT id FROM bylaw_runs WHERE name = $run), $words)`;
+  INSERT OR REPLACE INTO bylaw_new_words (run, words) VALUES ((SELECT id FROM bylaw_runs WHERE name = $run), $words)`;
+const HAS_NEW_WORDS = "SELECT 1 FROM bylaw_new_words LIMIT 1";
+const INDEX_NEW_WORDS = "INSERT OR REPLACE INTO bylaw_words (rowid, words) SELECT run, words FROM bylaw_new_words";
+const CLEAR_NEW_WORDS = "DELETE FROM bylaw_new_words";
 const ADD_HIT = `
   INSERT INTO bylaw_hits (run, sub_run, name, action, subject, policy, agent, at, seq)
   SELECT id, (SELECT id FROM bylaw_runs WHERE name = $sub_run), $name, $action, $subject, $policy, $agent, $at, $seq
@@ -35,6 +38,9 @@ const ADD_ENTRY = `
   VALUES ($counter, $n, $at, $amount, $total, $call_key, $agent, $rule, $run, $seq)`;
 const ADD_NOTIFICATION = `
   INSERT INTO bylaw_outbox (id, thread, seq, receiver) VALUES ($id, $thread, $seq, $receiver) ON CONFLICT DO NOTHING`;
+
+/** FTS5 writes a new segment in each commit, so it is given the words of this many runs at once, or sooner for a search. */
+const RUNS_A_FLUSH = 64;
 
 /** No transaction spans an `await`, so stores of one process never wait for each other. */
 export class SqliteDatabase implements Database {
@@ -76,6 +82,10 @@ export class SqliteDatabase implements Database {
 
   async writeBackfill(from: Value, to: Value, rows: IndexRows): Promise<boolean> {
     return this.#use((connection) => connection.writeBackfill(from, to, rows));
+  }
+
+  async flushWords(): Promise<void> {
+    this.#use((connection) => connection.flushWords());
   }
 
   async scrub(): Promise<void> {
@@ -139,6 +149,10 @@ class Connection {
     });
   }
 
+  flushWords(): void {
+    if (this.#prepare(HAS_NEW_WORDS).get()) this.#atomically(() => this.#indexNewWords());
+  }
+
   /** `secure_delete` would miss the copies that earlier updates left in free space. False if the WAL is still in use. */
   scrub(): boolean {
     // FTS5 deletes a word by adding a note of it, and a merge may keep such notes. Only a new index is sure to have none.
@@ -168,12 +182,17 @@ class Connection {
     return true;
   }
 
-  /** The words come last, since FTS5 writes out what it holds whenever another statement opens a savepoint. */
   #index({ runs, hits, words }: IndexRows, saveRun: string): void {
     for (const run of runs) this.#prepare(saveRun).run(run);
     for (const hit of hits) this.#prepare(ADD_HIT).run(hit);
     if (runs.length + hits.length > 0) this.#prepare(COUNT_CHANGE).run();
-    for (const row of words) this.#prepare(SAVE_WORDS).run(row);
+    const ids = words.map((row) => Number(this.#prepare(SAVE_WORDS).run(row).lastInsertRowid));
+    if (ids.some((id) => id % RUNS_A_FLUSH === 0)) this.#indexNewWords();
+  }
+
+  #indexNewWords(): void {
+    this.#prepare(INDEX_NEW_WORDS).run();
+    this.#prepare(CLEAR_NEW_WORDS).run();
   }
 
   #prepare(sql: string): Sqlite.Statement {

@@ -6,10 +6,16 @@ export const SQLITE: Dialect = {
   // The words come cut and folded, so the plainest tokenizer only parts them at spaces.
   wordsTable: `
     CREATE VIRTUAL TABLE bylaw_words USING fts5 (words, tokenize = ascii, detail = none, columnsize = 0);
+    CREATE TABLE bylaw_new_words (run INTEGER PRIMARY KEY REFERENCES bylaw_runs ON DELETE CASCADE, words TEXT NOT NULL);
     CREATE TRIGGER bylaw_words_of_deleted_run AFTER DELETE ON bylaw_runs
     BEGIN DELETE FROM bylaw_words WHERE rowid = old.id; END;`,
-  wordsOf: (run) => `SELECT words FROM bylaw_words WHERE rowid = ${run}`,
-  async runsWith(terms, params) {
+  wordsOf: (run) => `SELECT COALESCE(
+    (SELECT words FROM bylaw_new_words WHERE run = ${run}), (SELECT words FROM bylaw_words WHERE rowid = ${run}))`,
+  refuseOlderWriters: `
+    CREATE TRIGGER bylaw_older_writer BEFORE INSERT ON bylaw_runs WHEN new.awaited IS NULL
+    BEGIN SELECT RAISE(ABORT, 'a newer release of Bylaw has migrated this store, so upgrade this one'); END;`,
+  async runsWith(terms, params, db) {
+    await db.flushWords();
     const query = terms.map(({ word, isPrefix, pieces }) => {
       const term = isPrefix ? `"${word}"*` : `"${word}"`;
       return pieces.length === 0 ? term : `(${term} OR ${pieces.map((piece) => `"${piece}"`).join(" AND ")})`;
