@@ -1,5 +1,7 @@
 // The one thing that an idle inspector asks for. Its pages are read again only when the revision changes.
 import { fingerprint } from "../../base/hash.ts";
+import { awaitedIn, withDecision } from "../../log/summary.ts";
+import { readKept } from "../../run/kept.ts";
 import { indexOf } from "../../stores/scan.ts";
 import type { Status } from "../api.ts";
 import type { Service } from "../service.ts";
@@ -7,6 +9,18 @@ import { describeAgent } from "./describe.ts";
 
 export async function statusOf({ runner, scope }: Service): Promise<Status> {
   const index = indexOf(runner.store);
-  const [revision, waiting] = await Promise.all([index.revision(), index.countWaiting(scope)]);
-  return { revision, definition: fingerprint(describeAgent(runner.agent)), waiting };
+  const [revision, listed, atWork] = await Promise.all([
+    index.revision(),
+    index.countWaiting(scope),
+    index.find({ waiting: true, status: "running", agent: scope }),
+  ]);
+  // A decision that is kept for a run at work changes no summary until the run logs it.
+  let [waiting, kept] = [listed, 0];
+  for (const run of atWork) {
+    const decisions = (await readKept(runner.store, run.id)).filter(({ at }) => at >= run.updatedAt);
+    waiting -= awaitedIn(run).length - awaitedIn(decisions.reduce(withDecision, run)).length;
+    kept += decisions.length;
+  }
+  const definition = fingerprint(describeAgent(runner.agent));
+  return { revision: kept > 0 ? `${revision}+${kept}` : revision, definition, waiting: Math.max(0, waiting) };
 }
