@@ -16,7 +16,13 @@ const context = (page: Page) => page.getByRole("textbox", { name: "Context, as J
 
 test("a thread reads as one transcript, which goes on live and takes decisions", async ({ page }) => {
   const inputs = ["The lamp flickers.", ...Array.from({ length: 20 }, (_, i) => `Message ${i + 1}`)];
-  const script = ["Hello.", ...inputs.map(() => "Yes."), { calls: [lookUp, refund(900)] }, { calls: [refund(200)] }];
+  const script = [
+    "Hello.",
+    "Yes.",
+    ...inputs.map(() => "Yes."),
+    { calls: [lookUp, refund(900)] },
+    { calls: [refund(200)] },
+  ];
   const { agent: support, refunded } = shop([...script, "Refunded."]);
   await support.run("The kettle is dented.", { thread: "other" });
   const thread = "ada/../#1";
@@ -24,14 +30,21 @@ test("a thread reads as one transcript, which goes on live and takes decisions",
   await page.goto((await serve(support)).url);
   await page.getByRole("link", { name: "Conversations" }).click();
   await eventually(() => texts(list(page))).toEqual([
-    expect.stringContaining("Message 20 Done ada"),
-    expect.stringContaining("The kettle is dented."),
+    expect.stringContaining("The lamp flickers. Done ada/../#1 ada"),
+    expect.stringContaining("The kettle is dented. Done other"),
   ]);
 
   await list(page).first().click();
   await eventually(() => said(page)).toEqual(inputs.slice(1));
+  await shows(page.getByRole("heading", { level: 1 }), "ada/../#1 with ada");
+  const asked: string[] = [];
+  page.on("request", (request) => asked.push(new URL(request.url()).pathname));
+  await support.run("Hi.", { thread: "other" });
+  await shows(list(page).first(), "The kettle is dented.");
   await button(page, "Show earlier turns").click();
   await eventually(() => said(page)).toEqual(inputs);
+  // Only the earlier turns were asked for, since the change was in another conversation.
+  expect(asked.filter((path) => path === "/api/conversation")).toHaveLength(1);
   await support.run("Refund me.", { thread, owner: "ada" });
   await eventually(() => said(page)).toEqual([...inputs, "Refund me."]);
   await shows(log(page), "A refund cannot be more than was paid.");
@@ -71,7 +84,7 @@ test("the gateway's requests read as one conversation, with the client's results
   await send({ role: "user", content: "Thanks." });
 
   await page.goto(`${url}#/conversations`);
-  await shows(list(page), "Thanks. Done ada Gateway");
+  await shows(list(page), "Weather? Done ada Gateway");
   await list(page).click();
   await shows(log(page), 'User Weather? weather Result "21 degrees" Agent It is sunny.');
   expect(await said(page)).toEqual(["Weather?", "Thanks."]);

@@ -128,10 +128,22 @@ test("a thread of any name is found, and only by its own agent", async () => {
   for (const thread of ["..", "a/b?c#d%2F &+é"]) {
     const { id } = await served.run("Hi.", { agent: "two", thread });
     expect(lines(await read(served, { agent: "two", name: thread }))).toEqual([["user: Hi.", "assistant: From two."]]);
+    expect((await read(served, { agent: "two", run: id })).turns[0]?.runs[0]?.thread).toBe(thread);
     for (const name of [thread, `/two/${thread}`])
       expect(lines(await read(served, { agent: "one", name }))).toEqual([]);
     expect((await read(served, { agent: "one", run: id })).error?.code).toBe("run_not_found");
   }
+});
+
+test("a conversation is listed by what it opened with, after any greeting", async () => {
+  const served = await serveBank(() => "Yes.", { store: sqlite(":memory:") });
+  const threads = { a: ["Hi!", "The lamp flickers.", "Yes please, do.", "Thanks"], b: ["Refund", "Thanks"] };
+  for (const [thread, inputs] of Object.entries(threads))
+    for (const input of inputs) await served.run(input, { thread });
+  expect((await served.get<RunList>("/api/runs?latest=true")).body.runs).toMatchObject([
+    { input: "Thanks", title: "Refund" },
+    { input: "Thanks", title: "The lamp flickers." },
+  ]);
 });
 
 test("the gateway's requests make turns, with each message once and the client's results on their calls", async () => {
