@@ -73,7 +73,7 @@ test("on a phone, no page scrolls sideways, and every target outside a sentence 
       .locator("a:not(p a), .meta a, button, input, select, textarea, summary")
       .filter({ visible: true });
     const small = await targets.evaluateAll((all) =>
-      all.filter((it) => Math.min(it.offsetWidth, it.offsetHeight) < 44).map((it) => it.outerHTML),
+      all.filter((it) => it.isConnected && Math.min(it.offsetWidth, it.offsetHeight) < 44).map((it) => it.outerHTML),
     );
     expect.soft(small, name).toEqual([]);
   });

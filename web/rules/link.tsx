@@ -10,13 +10,10 @@ export const UNNAMED = "*";
 /** The sub-agent whose steps are being drawn. */
 export const SubAgent = createContext<string | undefined>(undefined);
 
-/** `subAgent` is for a rule that is drawn outside its agent's run. An inherited rule is an agent's above. */
-type Props = { rule: string; subAgent?: string; isInherited?: boolean };
-
-export function RuleLink({ rule, subAgent, isInherited }: Props): VNode {
-  const drawn = useContext(SubAgent);
+export function RuleLink({ rule, isInherited }: { rule: string; isInherited?: boolean }): VNode {
+  const subAgent = useContext(SubAgent);
   return (
-    <a href={href("rules", { rule, subAgent: isInherited ? undefined : (subAgent ?? drawn) })}>
+    <a href={href("rules", { rule, subAgent: isInherited ? undefined : subAgent })}>
       <code>{rule}</code>
     </a>
   );
