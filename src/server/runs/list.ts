@@ -1,7 +1,7 @@
 // `GET /api/runs`: the runs that an identity may see, filtered and a page at a time.
 import { RULE_ACTIONS } from "../../log/hits.ts";
 import type { RunSummary } from "../../log/summary.ts";
-import { indexOf, SCANNED_RUNS } from "../../stores/scan.ts";
+import { hasIndex, indexOf, SCANNED_RUNS } from "../../stores/scan.ts";
 import type { FoundRun, RunFilter } from "../../stores/store.ts";
 import { type Identity, requireOperator } from "../access.ts";
 import type { CallerSummary, ListQuery, RunList } from "../api.ts";
@@ -53,7 +53,7 @@ export async function listRuns(
   return {
     runs: (await Promise.all(page.filter(isShown).map(titled))).map((run) => runs.summaryOf(run)),
     next: found.length > limit ? page.at(-1)?.id : undefined,
-    scanned: needsIndex && !store.index ? SCANNED_RUNS : undefined,
+    scanned: needsIndex && !hasIndex(store) ? SCANNED_RUNS : undefined,
   };
 }
 

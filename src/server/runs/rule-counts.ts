@@ -3,7 +3,7 @@ import { groupBy } from "../../base/group.ts";
 import type { RuleVersion } from "../../check/rule-version.ts";
 import { RULE_ACTIONS } from "../../log/hits.ts";
 import { guardsWithin } from "../../run/sub-agent.ts";
-import { SCANNED_RUNS } from "../../stores/scan.ts";
+import { hasIndex, SCANNED_RUNS } from "../../stores/scan.ts";
 import type { RuleStats } from "../api.ts";
 import { refusal } from "../errors.ts";
 import type { Service } from "../service.ts";
@@ -44,7 +44,7 @@ export async function countRules(service: Service, given: Record<string, string>
   }));
   return {
     runs,
-    scanned: service.runner.store.index ? undefined : SCANNED_RUNS,
+    scanned: hasIndex(service.runner.store) ? undefined : SCANNED_RUNS,
     rules: own,
     details: [...details.values()],
   };
