@@ -239,7 +239,7 @@ function checkDecision(
   }
 }
 
-function checkEdit(redactor: Redactor, id: string, decision: Decision): void {
+export function checkEdit(redactor: Redactor, id: string, decision: Decision): void {
   if (!("args" in decision) || decision.args === undefined || redactor.json(decision.args) === decision.args) return;
   const message = `The edit of ${id} holds a value that is redacted, so the tool would not get what you wrote.`;
   throw new BylawError("invalid_decision", message);

@@ -27,7 +27,9 @@ async function keep(runner: Runner, id: string, { decisions = {}, strict }: Resu
   const run = await findRun(store, id);
   if (run.status !== "running") return false;
   await runner.assertOwns(run, "program");
-  if (strict) await refuseWasted({ agent, store, thread: await readForRules(agent, store, run.thread) }, id, decisions);
+  // Of the decisions that can be kept, only an edit needs the whole thread.
+  if (strict && Object.values(decisions).some((decision) => "args" in decision))
+    await refuseWasted({ agent, store, thread: await readForRules(agent, store, run.thread) }, id, decisions);
   return keepDecisions(store, agent.policy, id, decisions).catch((error) => {
     // The run has begun to pause, and will then take them itself.
     if (hasCode(error, "lease_lost")) return false;

@@ -70,8 +70,10 @@ export async function readKept(store: Store, run: string): Promise<Logged<"decis
   return (await store.read(keptThread(run))).filter((event) => event.type === "decision.kept");
 }
 
+/** Whether one has been kept for this call. A sub-agent's are kept for the topmost run, whose id begins its own. */
 export async function hasKept(store: Store, { id, proposal }: CallState): Promise<boolean> {
-  return (await readKept(store, proposal.run)).some(({ call }) => call === id);
+  const [topmost = "", ...outer] = proposal.run.split(".");
+  return (await readKept(store, topmost)).some(({ call }) => call === [...outer, id].join("/"));
 }
 
 /** Adds to a run's timeline the decisions that are kept for it. */

@@ -15,7 +15,7 @@ import { redactLog } from "../redact/events.ts";
 import type { Store } from "../stores/store.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
 import type { CompiledAgent } from "./compiled.ts";
-import { type Decisions, isOwn, lapsedBefore } from "./decisions.ts";
+import { checkEdit, type Decisions, isOwn, lapsedBefore } from "./decisions.ts";
 import { runIn } from "./ending.ts";
 import { readThread } from "./imported.ts";
 import { keyOf, read } from "./ports.ts";
@@ -36,9 +36,11 @@ export async function previewEdits(
   run: string,
   decisions: Decisions,
 ): Promise<Record<string, EditVerdict>> {
+  const { redactor } = subject.agent.policy;
   const verdicts: Record<string, EditVerdict> = {};
   for (const [id, decision] of Object.entries(decisions)) {
     if (!("approve" in decision) || decision.args === undefined) continue;
+    if (redactor) checkEdit(redactor, id, decision);
     const found = await locate(subject, run, id);
     const waiting = found?.call.pending.find(({ kind }) => kind === "approval");
     if (found && waiting && isEdit(waiting, decision)) verdicts[id] = await previewEdit(found, decision);

@@ -62,7 +62,9 @@ describe("an edit", () => {
       { id: "large", on: "pay", when: "args.amount > 50", approve: { role: "finance", count: 2 } },
       SIGNED,
     ];
-    const served = await serveBank([{ calls: [pay(10)] }], { store, rules } as object, { tokens: TOKENS });
+    const served = await serveBank([{ calls: [pay(10)] }], { store, rules, redact: ["card"] } as object, {
+      tokens: TOKENS,
+    });
     const { id, thread } = await served.as("olga").run();
     const before = await store.read(thread);
     const tried = (amount: unknown, who = "olga") =>
@@ -78,6 +80,7 @@ describe("an edit", () => {
       { outcome: "allowed", warnings: ["Odd."] },
     ]);
     expect([await store.read(thread), await store.limits?.used({ agent: "bank", rule: "cap" })]).toEqual([before, 0]);
+    expect((await tried("4242 4242 4242 4242")).body.error?.message).toContain("holds a value that is redacted");
     expect((await tried(7, "ada")).status).toBe(403);
     expect((await served.as("ada").get(`/api/runs/${id}/questions/1`)).status).toBe(403);
   });
@@ -291,14 +294,15 @@ describe("a decision that is kept", () => {
     expect((await served.reaches(id, "paused")).pending).toMatchObject([{ call: "call_3", signed: [{ by: "ada" }] }]);
   });
 
-  test("may be an edit of a call that the rules would deny as it stands when its turn comes", async () => {
+  test.each(["", "call_1/"])("may be an edit of a call that the rules would deny in its turn: %j", async (within) => {
     const { tools, paid, open, reached } = slowFirst();
     const rules = [SIGNED, { id: "left", on: "pay", require: '!called("pay") || args.amount < 80' }];
-    const served = await serveBank([{ calls: [pay(1), pay(80)] }, "Paid."], { tools, rules } as object);
+    const inner = bank([{ calls: [pay(1), pay(80)] }, "Paid."], { tools, rules } as object);
+    const served = await host(within ? parentOf(inner) : inner.agent);
     const { id } = await served.run();
-    await decide(served, id, { call_1: { approve: true } });
+    await decide(served, id, { [`${within}call_1`]: { approve: true } });
     await reached;
-    expect((await decide(served, id, edit(79, "call_2"))).status).toBe(202);
+    expect((await decide(served, id, edit(79, `${within}call_2`))).status).toBe(202);
     open();
     await served.reaches(id, "done");
     expect(paid).toEqual([1, 79]);
