@@ -37,7 +37,7 @@ export function desk({ ledger, name = "desk", store, more = {} }) {
       { id: "covered", on: "pay", require: 'args.amount <= fresh("balance")', message: "The account cannot cover it." },
       { id: "sign-off", on: ["pay", "bounce", "send"], when: 'args.to != "cancelled"', approve: true },
       { id: "second-look", on: "pay", when: "args.amount > 300", approve: true },
-      { id: "soon", on: "bid", approve: true, expiresMs: 4000 },
+      { id: "soon", on: "bid", approve: true, expiresMs: 1 },
     ],
   });
 }

@@ -2,11 +2,10 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import type { Store } from "bylaw";
 import type { Page } from "playwright-core";
-import { afterAll, beforeAll, expect, vi } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, vi } from "vitest";
 import { client } from "../../server/support.ts";
 import { bylaw, type Command } from "../../services/support/cli.ts";
 import { freePort } from "../../services/support/programs.ts";
@@ -58,13 +57,31 @@ export function decisionTests(describeDeployment: (folder: string) => Promise<De
   const visit = (page: Page, id: string, server = here) => page.goto(`${server}/#/runs?run=${id}`);
   const cardFor = (page: Page, tool: string, to: string) => question(page, tool).filter({ hasText: `"${to}"` });
 
-  /** A run that another program has left in the store, `ago` milliseconds before now. */
-  async function leftBy(options: { name?: string; more?: object }, call: Call, ago = 0): Promise<string> {
+  /** A run that another program has left in the store. */
+  async function leftBy(options: { name?: string; more?: object }, call: Call): Promise<string> {
     const other = desk({ ledger, store: deployment.open(), ...options });
-    vi.setSystemTime(Date.now() - ago);
+    // Servers with Temporal leave a run that has just been stored for its workers to take.
+    vi.setSystemTime(Date.now() - 60_000);
     const { id } = await other.run(JSON.stringify([call])).finally(() => vi.useRealTimers());
     await other.close();
     return id;
+  }
+
+  /** A run whose waits have run out. Its thread stays held, so no server can log that until `release` is called. */
+  async function lapsedUnseen(...calls: Call[]): Promise<{ id: string; release(): Promise<void> }> {
+    const store = deployment.open();
+    const thread = "lapsed";
+    const lease = await store.acquire(thread);
+    const renewal = setInterval(() => lease.renew().catch(() => {}), 1000);
+    const release = lease.release.bind(lease);
+    store.acquire = async () => Object.assign(lease, { release: async () => {} });
+    const other = desk({ ledger, store });
+    onTestFinished(() => {
+      clearInterval(renewal);
+      return other.close();
+    });
+    const { id } = await other.run(JSON.stringify(calls), { thread });
+    return { id, release };
   }
 
   test("an edit is put to the rules before it is spent, and the card follows the call to its result", async ({
@@ -141,16 +158,17 @@ export function decisionTests(describeDeployment: (folder: string) => Promise<De
   test("an approval that arrives after the lapse says so, whether or not the lapse has been logged", async ({
     page,
   }) => {
-    await page.goto(`${here}/#/runs`);
-    const { id, pending } = await held(["bid", { to: "late", amount: 1 }], ["bid", { to: "late", amount: 2 }]);
+    const { id, release } = await lapsedUnseen(["bid", { to: "late", amount: 1 }], ["bid", { to: "late", amount: 2 }]);
     await page.route("**/decisions", async (route) => {
       if (route.request().postData()?.includes("call_2")) await client(there).reaches(id, "done");
-      else await setTimeout((pending?.[0]?.expiresAt as number) + 2 - Date.now());
+      else await release();
       await route.continue();
     });
     await visit(page, id);
     const cards = question(page, "bid");
-    for (const card of [cards.nth(1), cards.nth(0)]) await button(card, "Approve").click();
+    for (const card of [cards.nth(1), cards.nth(0)]) {
+      await Promise.all([page.waitForRequest("**/decisions"), button(card, "Approve").click()]);
+    }
     for (const card of [cards.nth(0), cards.nth(1)]) {
       await shows(card, "The wait ran out, so the call was denied.");
       await shows(card.getByRole("alert"), "This lapsed before your approval arrived.");
@@ -163,12 +181,14 @@ export function decisionTests(describeDeployment: (folder: string) => Promise<De
       (amount): Call => ["send", { to: "kept", amount, ...(amount === 1 && { slow: true }) }],
     );
     const { id } = await held(...calls);
-    const card = (amount: number) => question(page, "send").filter({ hasText: `"amount": ${amount}` });
+    const card = (amount: number) =>
+      cardFor(page, "send", "kept").filter({ has: page.locator(":scope > .data", { hasText: `"amount": ${amount}` }) });
     await visit(page, id, there);
     await button(card(1), "Approve").click();
     await eventually(() => made("kept")).toEqual(["send kept 1"]);
     await shows(card(1), "Approved Running");
-    await visit(page, id);
+    // A colleague who opens the inbox now finds the other two.
+    await page.goto(`${here}/#/inbox`);
     await button(card(2), "Approve").click();
     await shows(card(2), "Approved Waits its turn");
 
@@ -176,9 +196,9 @@ export function decisionTests(describeDeployment: (folder: string) => Promise<De
     const outdated = await decide(id, { call_3: { approve: true, shown: { to: "kept", amount: 30 } } });
     expect([late.body.error?.code, outdated.body.error?.code]).toEqual(["already_decided", "already_decided"]);
     expect((await decide(id, { call_3: { deny: "Not this one." } })).status).toBe(202);
+    await shows(card(3), "Not this one.");
     writeFileSync(`${ledger}.kept`, "");
     await shows(card(2), "Approved Ran");
-    await shows(card(3), "Not this one.");
     await client(there).reaches(id, "done");
     expect(made("kept")).toEqual(["send kept 1", "send kept 2"]);
   });
@@ -186,7 +206,7 @@ export function decisionTests(describeDeployment: (folder: string) => Promise<De
   test("a run that cannot go on here offers only what works, says why, and still lapses", async ({ page }) => {
     const [another, changed] = [{ name: "other" }, { more: { memo: { type: "string" } } }];
     const args = { to: "stuck", amount: 1, memo: "" };
-    const lapsing = [await leftBy(another, ["bid", args], 60_000), await leftBy(changed, ["bid", args], 60_000)];
+    const lapsing = [await leftBy(another, ["bid", args]), await leftBy(changed, ["bid", args])];
     const card = question(page, "send");
     const offered = () => eventually(() => texts(card.locator(".choices button:visible")));
 
