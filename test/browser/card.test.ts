@@ -20,7 +20,7 @@ test("a card has the conversation, every rule with what it read, the limits as t
   const card = question(page, "refund");
 
   await shows(page.getByRole("heading", { level: 2 }), REQUEST);
-  const conversation = card.getByRole("region", { name: "Conversation" });
+  const conversation = card.locator(".ground-turns");
   await shows(conversation, REQUEST);
   const [said] = await texts(conversation);
   expect(said).toMatch(new RegExp(`broken.*get_order.*950.*${OFFER.slice(0, -1)}.*Yes please$`));
@@ -49,7 +49,7 @@ test("a card has the conversation, every rule with what it read, the limits as t
 
   // The pages of a run and of a conversation have the context, and some or all of the turns.
   await page.goto(`${url}#/runs?run=${id}`);
-  await shows(card.getByRole("region", { name: "Conversation" }), REQUEST);
+  await shows(card.locator(".ground-turns"), REQUEST);
   expect((await texts(card))[0]).not.toMatch(/Yes please|gold/);
   await page.goto(`${url}#/conversations?run=${id}`);
   await shows(card, "Why it waits");

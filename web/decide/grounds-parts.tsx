@@ -2,7 +2,8 @@
 import type { VNode } from "preact";
 import { toBillionths } from "../../src/base/decimal.ts";
 import type { Fact, LimitUse, RuleReport } from "../../src/server/runs/card-schemas.ts";
-import { href } from "../route.ts";
+import { RuleLink } from "../rules/link.tsx";
+import { withoutTest } from "../run/breach.tsx";
 import { duration } from "../ui/format.ts";
 import { Icon, type IconName } from "../ui/icon.tsx";
 import { Badge, type Tone } from "../ui/parts.tsx";
@@ -27,27 +28,24 @@ type RuleProps = {
   as: keyof typeof MARKS;
   /** A few words beside its name. */
   remark?: string;
-  /** The Rules page has a sub-agent's rules under its name. */
-  subAgent?: string;
 };
 
 /** A rule as it was written, and each value that it read. */
-export function Rule({ report, as, remark, subAgent }: RuleProps): VNode {
+export function Rule({ report, as, remark }: RuleProps): VNode {
   const { rule, written, saw, message, error, critique } = report;
   const { description, source, when, require, judge, limit, confirm, inheritedFrom } = written;
   const { icon, tone } = MARKS[as];
+  const said = message && withoutTest(message, rule, require);
   const tests = Object.entries({ When: when, ...(as !== "skipped" && { Requires: require, Limit: limit }) });
   return (
     <li class="ground-rule" data-tone={tone}>
       <div class="ground-name">
         <Icon name={icon} />
-        <a href={href("rules", { rule, subAgent: inheritedFrom ? undefined : subAgent })}>
-          <code>{rule}</code>
-        </a>{" "}
+        <RuleLink rule={rule} isInherited={inheritedFrom !== undefined} />{" "}
         {remark && <span class="muted">{remark}</span>}
       </div>
       {/* The message of a confirmation is what the model is told if the user declines. */}
-      {message && <Prose text={confirm && as === "held" ? `If declined: ${message}` : message} />}
+      {said && <Prose text={confirm && as === "held" ? `If declined: ${said}` : said} />}
       {(description || source) && (
         <p class="muted">
           <Inline text={[description, source].filter(Boolean).join(" · ")} length={2000} />
@@ -134,10 +132,7 @@ function Limit({ rule, description, per, windowMs, amount, max, used: then, now 
   return (
     <li class="ground-limit" data-tone={isOver ? "bad" : "model"}>
       <div class="ground-name">
-        <a href={href("rules", { rule })}>
-          <code>{rule}</code>
-        </a>{" "}
-        {isOver && <Badge tone="bad" icon="warning" label="No room for this call" />}
+        <RuleLink rule={rule} /> {isOver && <Badge tone="bad" icon="warning" label="No room for this call" />}
         {max === undefined && <span class="muted">only warns</span>}
       </div>
       {description && (

@@ -1,6 +1,6 @@
 // What a person needs to know to decide a call, in the order that they need it.
-import type { ComponentChildren, RefObject, VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import type { RefObject, VNode } from "preact";
+import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import type { Turn } from "../../src/log/conversation.ts";
 import type { Question } from "../../src/log/steps.ts";
 import type { RunSummary } from "../../src/server/api.ts";
@@ -9,8 +9,9 @@ import { useRevision } from "../api/poll.ts";
 import { useCell } from "../cell.ts";
 import { Transcript } from "../conversation/transcript.tsx";
 import { href, route } from "../route.ts";
+import { SubAgent, UNNAMED } from "../rules/link.tsx";
 import { count, moment } from "../ui/format.ts";
-import { Caution, Loading, Problem } from "../ui/parts.tsx";
+import { Caution, Field, Loading, Problem } from "../ui/parts.tsx";
 import { Data, Inline } from "../ui/text.tsx";
 import { Ago } from "../ui/time.tsx";
 import { cachedCards, useCards } from "./grounds-cache.ts";
@@ -83,9 +84,9 @@ function Sections({ run, question, cards }: Props & { cards: RunCards }): VNode 
         <div class="ground-column">
           <Conversation run={run} turns={turns} hasEarlier={cards.hasEarlierTurns} isOpen={isFirst} />
           {grounds && grounds.facts.length > 0 && (
-            <Part title="What the rules read">
+            <Field label="What the rules read">
               <Facts facts={grounds.facts} />
-            </Part>
+            </Field>
           )}
           {(page === "inbox" || page === "chat") && <Asker run={run} context={cards.context} />}
         </div>
@@ -112,9 +113,9 @@ function Verdict({ grounds, question: { pending, isOpen } }: { grounds: CallGrou
     passed.length > 0 && `Passed ${count(passed.length, "rule")}`,
     skipped.length > 0 && `${count(skipped.length, "rule")} did not apply`,
   ].filter(Boolean);
-  const ruleOf = { subAgent: subAgent?.name };
+  const drawn = useContext(SubAgent);
   return (
-    <>
+    <SubAgent.Provider value={subAgent ? (subAgent.name ?? UNNAMED) : drawn}>
       {subAgent && (
         <p class="muted">
           Made by{" "}
@@ -135,44 +136,44 @@ function Verdict({ grounds, question: { pending, isOpen } }: { grounds: CallGrou
         </p>
       )}
       {held.length > 0 && (
-        <Part title={isOpen ? "Why it waits" : "Why it waited"}>
+        <Field label={isOpen ? "Why it waits" : "Why it waited"}>
           <ul class="ground-list">
             {held.map((report) => (
-              <Rule report={report} as="held" remark={remarkOn(report)} {...ruleOf} />
+              <Rule report={report} as="held" remark={remarkOn(report)} />
             ))}
           </ul>
-        </Part>
+        </Field>
       )}
       {warned.length > 0 && (
-        <Part title="Warnings">
+        <Field label="Warnings">
           <ul class="ground-list">
             {warned.map((report) => (
-              <Rule report={report} as="warned" remark="is broken, but only warns" {...ruleOf} />
+              <Rule report={report} as="warned" remark="is broken, but only warns" />
             ))}
           </ul>
-        </Part>
+        </Field>
       )}
       {!hasReadings && (!isUnknown || !policy) && <p class="muted">{NOT_RECORDED}</p>}
       {early && <p class="muted">{EARLY}</p>}
       {limits.length > 0 && (
-        <Part title="Limits">
+        <Field label="Limits">
           <Limits limits={limits} />
-        </Part>
+        </Field>
       )}
       {others.length > 0 && (
         <details>
           <summary class="label">{others.join(", and ")}</summary>
           <ul class="ground-list">
             {passed.map((report) => (
-              <Rule report={report} as="passed" {...ruleOf} />
+              <Rule report={report} as="passed" />
             ))}
             {skipped.map((report) => (
-              <Rule report={report} as="skipped" remark="did not apply" {...ruleOf} />
+              <Rule report={report} as="skipped" remark="did not apply" />
             ))}
           </ul>
         </details>
       )}
-    </>
+    </SubAgent.Provider>
   );
 }
 
@@ -187,10 +188,10 @@ function Conversation({ run, turns, hasEarlier, isOpen }: ConversationProps): VN
     <details open={isOpen}>
       <summary class="label">{title}</summary>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which a keyboard must be able to do. */}
-      <section class="ground-turns" aria-label={title} tabIndex={0}>
+      <div class="ground-turns" tabIndex={0}>
         <Transcript turns={shown} />
         {hasEarlier && <a href={href("conversations", { run: run.id })}>Earlier turns</a>}
-      </section>
+      </div>
     </details>
   );
 }
@@ -202,7 +203,7 @@ function Asker({ run: { owner, user, kind }, context }: { run: RunSummary } & Pi
   return (
     <>
       {(owner || user || channel) && (
-        <Part title="Who asked">
+        <Field label="Who asked">
           <p>
             <Inline text={[owner ?? "An unnamed caller", channel].filter(Boolean).join(", ")} />
           </p>
@@ -211,22 +212,13 @@ function Asker({ run: { owner, user, kind }, context }: { run: RunSummary } & Pi
               <Inline text={`The client says that its user is ${user}. Nothing checks that.`} />
             </p>
           )}
-        </Part>
+        </Field>
       )}
       {context !== undefined && (
-        <Part title="Context">
+        <Field label="Context">
           <Data value={context} />
-        </Part>
+        </Field>
       )}
     </>
-  );
-}
-
-function Part({ title, children }: { title: string; children: ComponentChildren }): VNode {
-  return (
-    <div>
-      <h3 class="label">{title}</h3>
-      {children}
-    </div>
   );
 }
