@@ -83,9 +83,9 @@ function inOrder(runs: readonly RunSummary[], { before, after }: RunFilter): Run
 function matches(run: RunSummary, filter: RunFilter): boolean {
   const { error, conversation, user, flagged, waiting } = filter;
   return (
+    (conversation === undefined || conversationOf(run) === conversation) &&
     hasFields(run, filter) &&
     (error === undefined || run.error?.code === error) &&
-    (conversation === undefined || conversationOf(run) === conversation) &&
     (user === undefined || run.user === user) &&
     (!flagged || Boolean(run.denials || run.warnings)) &&
     (!waiting || awaitedIn(run).length > 0)
