@@ -23,11 +23,12 @@ test("a thread reads as one transcript, which goes on live and takes decisions",
     { calls: [lookUp, refund(900)] },
     { calls: [refund(200)] },
   ];
-  const { agent: support, refunded } = shop([...script, "Refunded."]);
+  const { agent: support, refunded } = shop([...script, "Refunded.", "Hello."]);
   await support.run("The kettle is dented.", { thread: "other" });
   const thread = "ada/../#1";
   for (const input of inputs) await support.run(input, { thread, owner: "ada" });
-  await page.goto((await serve(support)).url);
+  const { url } = await serve(support);
+  await page.goto(url);
   await page.getByRole("link", { name: "Conversations" }).click();
   await eventually(() => texts(list(page))).toEqual([
     expect.stringContaining("The lamp flickers. Done ada/../#1 ada"),
@@ -64,6 +65,11 @@ test("a thread reads as one transcript, which goes on live and takes decisions",
   await list(page).click();
   await shows(log(page).locator("[aria-current=true]"), "The lamp flickers.");
   await page.getByRole("link", { name: "Show later turns" }).waitFor();
+
+  // The name that the server makes up for a thread is not shown.
+  await page.request.post(`${url}api/runs`, { data: { input: "Nameless." } });
+  await page.getByRole("searchbox").fill("");
+  await shows(list(page).first(), "Nameless. Done just now");
 });
 
 test("the gateway's requests read as one conversation, with the client's results", async ({ page }) => {

@@ -14,8 +14,8 @@ export const CHAT_PREFIX = "inspector-";
 
 const KINDS = { gateway: "Gateway", mcp: "MCP", check: "Check" };
 
-/** A thread that nobody named is called after its first run, or its MCP session. */
-const GENERATED = /(^|\/)(run|gw|mcp|session)_[0-9a-f]{16}\b/;
+/** The names that Bylaw makes up for threads that nobody named. */
+const GENERATED = /(^|\/)(run|gw|mcp|session|thread)_[0-9a-f]{16}\b/;
 
 export type LatestRuns = RunList<RunSummary & { title?: string }>;
 export type LoadedList = Loaded<LatestRuns> & { isStale: boolean };
@@ -62,7 +62,7 @@ function Name({ run }: { run: RunSummary }): VNode | null {
   const name = givenName(run);
   if (name === undefined) return null;
   return (
-    <span>
+    <span class="given-name">
       <Inline text={name} length={40} />
     </span>
   );
