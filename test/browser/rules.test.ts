@@ -80,7 +80,7 @@ test("a count opens the runs behind it, each at that step, by version and in a s
   await link(page, "Rules").click();
   await page.getByLabel("Period").selectOption("Between dates");
   await page.getByLabel("Last day").fill("2001-01-01");
-  await eventually(() => texts(page.locator(".counts"))).toEqual(Array(3).fill("Has not fired"));
+  await eventually(() => texts(page.locator(".counts"))).toEqual(Array(3).fill("Has not fired in this period"));
 });
 
 test("the list filters by rule, tool and error, and a step's link keeps the filter", async ({ page }) => {

@@ -122,7 +122,7 @@ test("a denial leads to the chart, whose bars are in proportion", async ({ page 
   await eventually(() => texts(page.locator(".rule"))).toEqual([
     expect.stringMatching(/^within-total .* 2 denied$/),
     expect.stringMatching(/^large-refund .* 1 held$/),
-    expect.stringMatching(/^refund-once .* Has not fired$/),
+    expect.stringMatching(/^refund-once .* Has not fired in this period$/),
   ]);
   await shows(page.locator(".rule:focus"), "within-total");
   const [denied, held] = await page.locator(".stack span").evaluateAll((bars) => bars.map((bar) => bar.clientWidth));

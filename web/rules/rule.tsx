@@ -8,7 +8,7 @@ import { GUARD_KINDS } from "../../src/rules/definition.ts";
 import type { Counts, LimitUse, RuleDetail } from "../../src/server/runs/rule-schemas.ts";
 import { href, type Query } from "../route.ts";
 import { count, moment } from "../ui/format.ts";
-import { Badge, type Tone } from "../ui/parts.tsx";
+import { Badge, Meter, type Tone } from "../ui/parts.tsx";
 import { Inline, Prose } from "../ui/text.tsx";
 import type { Span } from "./period.tsx";
 
@@ -131,7 +131,9 @@ function CountLinks({ counts, filter }: { counts: Counts; filter: Query }): VNod
           {count(counts[action])} {action}
         </a>
       ))}
-      {fired.length === 0 && <span class="muted">Has not fired</span>}
+      {fired.length === 0 && (
+        <span class="muted">Has not fired{(filter.since ?? filter.until) && " in this period"}</span>
+      )}
     </div>
   );
 }
@@ -173,9 +175,7 @@ function Use({ within, nearest, amongLatest }: LimitUse): VNode {
           <span class="ellipsis">
             <Inline text={per ?? "All calls"} />
           </span>
-          <span class="gauge">
-            {max !== undefined && <span style={{ width: `${used >= max ? 100 : (100 * used) / max}%` }} />}
-          </span>
+          {max === undefined ? <span /> : <Meter used={used} max={max} />}
           <span class="figure">{max === undefined ? count(used) : `${count(used)} of ${count(max)}`}</span>
         </div>
       ))}

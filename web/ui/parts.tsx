@@ -37,6 +37,17 @@ export function Badge({ label, tone, icon }: Omit<BadgeStyle, "icon"> & { icon?:
   );
 }
 
+/** How much of a limit is used, and what a call would add. Words beside it must say the same. */
+export function Meter({ used, adds = 0, max }: { used: number; adds?: number; max: number }): VNode {
+  const share = (part: number): string => `${(100 * part) / (Math.max(max, used + adds) || 1)}%`;
+  return (
+    <div class="meter" aria-hidden="true">
+      <span style={{ width: share(used) }} />
+      <span style={{ width: share(adds) }} />
+    </div>
+  );
+}
+
 export function Field({ label, children }: { label: string; children: ComponentChildren }): VNode {
   return (
     <div class="field">

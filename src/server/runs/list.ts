@@ -49,7 +49,7 @@ export async function listRuns(
   const isShown = (run: RunSummary): boolean => runs.view.sees(run) && isListed(service, run);
   // Without an index, each title would take a scan of the store.
   const titled = async (run: FoundRun) =>
-    query.latest && store.index ? { ...run, title: await openingOf(store.index, run) } : run;
+    query.latest && hasIndex(store) ? { ...run, title: await openingOf(store.index, run) } : run;
   return {
     runs: (await Promise.all(page.filter(isShown).map(titled))).map((run) => runs.summaryOf(run)),
     next: found.length > limit ? page.at(-1)?.id : undefined,
