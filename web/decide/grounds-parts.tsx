@@ -6,7 +6,7 @@ import { RuleLink } from "../rules/link.tsx";
 import { withoutTest } from "../run/breach.tsx";
 import { duration } from "../ui/format.ts";
 import { Icon, type IconName } from "../ui/icon.tsx";
-import { Badge, type Tone } from "../ui/parts.tsx";
+import { Badge, Meter, type Tone } from "../ui/parts.tsx";
 import { Inline, InlineData, Prose } from "../ui/text.tsx";
 import { Ago } from "../ui/time.tsx";
 import "./grounds.css";
@@ -121,7 +121,6 @@ export function Limits({ limits }: { limits: readonly LimitUse[] }): VNode {
 function Limit({ rule, description, per, windowMs, amount, max, used: then, now }: LimitUse): VNode {
   const used = now ?? then;
   const isOver = max !== undefined && toBillionths(used) + toBillionths(amount) > toBillionths(max);
-  const share = (part: number): string => `${(100 * part) / (Math.max(max ?? 0, used + amount) || 1)}%`;
   const words = [
     `${AMOUNT.format(used)}${max === undefined ? "" : ` of ${AMOUNT.format(max)}`} used`,
     per === undefined ? "" : ` for ${per}`,
@@ -140,12 +139,7 @@ function Limit({ rule, description, per, windowMs, amount, max, used: then, now 
           <Inline text={description} length={2000} />
         </p>
       )}
-      {max !== undefined && (
-        <div class="ground-meter" aria-hidden="true">
-          <span style={{ width: share(used) }} />
-          <span style={{ width: share(amount) }} />
-        </div>
-      )}
+      {max !== undefined && <Meter used={used} adds={amount} max={max} />}
       <p>
         <Inline text={words.join("")} length={600} />
       </p>
