@@ -84,3 +84,11 @@ describe.each([memory, () => sqlite(":memory:")])("a wrapper of built-in store %
     expect(indexOf(wrap(inner, { index }))).toBe(index);
   });
 });
+
+test("events that a wrapper has encrypted are stored, and their run is listed", async () => {
+  const inner = sqlite(":memory:");
+  const sealed = ["call.proposed", "user.replied", "duty.owed"].map((type) => ({ type, sealed: "…" }));
+  await write(inner, "t", "r", [started("t"), ...sealed, ended(DONE)]);
+  expect((await inner.read("t")).slice(1, -1)).toMatchObject(sealed);
+  expect(await inner.listRuns()).toMatchObject([{ id: "r", status: "done" }]);
+});

@@ -31,8 +31,7 @@ export class Indexer {
     this.#thread = thread;
   }
 
-  /** `hits` are those of the events. */
-  async rowsFor(events: readonly LogEvent[], hits: readonly Hit[]): Promise<IndexRows> {
+  async rowsFor(events: readonly LogEvent[], hitsIn: (events: readonly LogEvent[]) => Hit[]): Promise<IndexRows> {
     const changed = new Set<RunState>();
     for (const event of events) {
       if (event.type === "run.started") for (const each of await this.#start(event)) changed.add(each);
@@ -47,10 +46,10 @@ export class Indexer {
     for (const [id, said] of groupBy(events.filter(addsWords), (event) => event.run)) {
       const run = this.#runs.get(id);
       if (!run) continue;
-      run.words = wordsAfter(run.words, said);
+      run.words = unlessSealed(() => wordsAfter(run.words, said), run.words);
       rows.words.push({ run: key(id), words: run.words.join(" ") });
     }
-    for (const hit of hits) {
+    for (const hit of unlessSealed(() => hitsIn(events), [])) {
       const name = JSON.stringify([hit.run, hit.action, hit.name, hit.subject]);
       if (this.#hits.has(name)) continue;
       this.#hits.add(name);
@@ -95,6 +94,15 @@ export class Indexer {
     if (!this.#topmost.has(run.parent))
       this.#topmost.set(run.parent, await this.#topmostOf(await findRun(this.#db, run.parent)));
     return this.#topmost.get(run.parent);
+  }
+}
+
+/** A wrapper of the store may encrypt an event's fields into one. Its run is still stored and listed, with less to find it by. */
+function unlessSealed<T>(read: () => T, otherwise: T): T {
+  try {
+    return read();
+  } catch {
+    return otherwise;
   }
 }
 

@@ -71,7 +71,7 @@ class SqlLease implements Lease {
     // It is put back only if the write succeeds, since it takes the events as stored.
     const indexer = this.#indexer ?? new Indexer(this.#db, this.#thread, from);
     this.#indexer = undefined;
-    const index = await indexer.rowsFor(events, hitsAdded(events));
+    const index = await indexer.rowsFor(events, hitsAdded);
     const { reserves, releases } = limitChanges(events);
     const batch: Batch = {
       thread: this.#thread,

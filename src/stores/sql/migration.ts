@@ -131,7 +131,7 @@ async function rowsOf(db: Database, thread: ThreadRow, stored: readonly { event:
   const isWhole = parsed.length === thread.events && parsed.every((event, i) => isObject(event) && event.seq === i);
   if (!isWhole) return rowsOfDamaged(db, thread.id);
   const events = upgradeEvents(parsed as LogEvent[]);
-  return new Indexer(db, thread.id, 0).rowsFor(events, hitsIn(events));
+  return new Indexer(db, thread.id, 0).rowsFor(events, hitsIn);
 }
 
 /** One damaged thread must not shut the store. Its runs are listed by their summaries, and reading one reports the damage. */
