@@ -169,6 +169,9 @@ export function decisionTests(describeDeployment: (folder: string) => Promise<De
     for (const card of [cards.nth(1), cards.nth(0)]) {
       await Promise.all([page.waitForRequest("**/decisions"), button(card, "Approve").click()]);
     }
+    await shows(cards.nth(0).getByRole("alert"), "This lapsed");
+    // With no decisions this only resumes the run, which recovery would do later.
+    await decide(id, {});
     for (const card of [cards.nth(0), cards.nth(1)]) {
       await shows(card, "The wait ran out, so the call was denied.");
       await shows(card.getByRole("alert"), "This lapsed before your approval arrived.");
