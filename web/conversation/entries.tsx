@@ -2,6 +2,7 @@
 import type { VNode } from "preact";
 import type { CallEntry, DecisionEntry, Entry, Said } from "../../src/log/conversation.ts";
 import { href } from "../route.ts";
+import { RuleLink } from "../rules/link.tsx";
 import { Explanation } from "../run/breach.tsx";
 import { Summary } from "../run/waterfall.tsx";
 import { count } from "../ui/format.ts";
@@ -148,11 +149,7 @@ function Call({ call, step }: { call: CallEntry; step: string | undefined }): VN
       {breach && <Explanation breach={breach} />}
       {error && !breach && (
         <p class="call-error">
-          {rule && (
-            <a href={href("rules", { rule })}>
-              <code>{rule}</code>
-            </a>
-          )}
+          {rule && <RuleLink rule={rule} />}
           <Inline text={error} length={1000} />
         </p>
       )}
