@@ -7,8 +7,11 @@ export type Query = Readonly<Record<string, string | undefined>>;
 export type Route = { page: string; query: Query };
 
 export const route = new Cell(current());
-// Unlike `hashchange`, this also fires for a link to where the page already is.
 addEventListener("popstate", () => route.set(current()));
+// A link to where the page already is must bring its step back into view, and Firefox sends no `popstate` for one.
+addEventListener("click", ({ target }) => {
+  if (target instanceof Element && target.closest("a")?.href === location.href) route.set(current());
+});
 
 function current(): Route {
   const [, page, query] = /^#\/([^?]*)\??(.*)/.exec(location.hash) ?? [];
