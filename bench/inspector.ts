@@ -140,7 +140,7 @@ async function measureReads(): Promise<void> {
 
 /** Each round adds two turns to the thread, and leaves it waiting as it was. */
 async function measureWrites(where: string, thread: string): Promise<void> {
-  const message = { input: "waits", thread, context: { customer: "ann" }, wait: true };
+  const message = { input: "waits again", thread, context: { customer: "ann" }, wait: true };
   const [latest]: RunSummary[] = JSON.parse(await request(`runs?thread=${thread}&limit=1`)).runs;
   let waiting: RunSummary = latest?.status === "paused" ? latest : JSON.parse(await request("runs", message));
   for (let i = 0; i < SAMPLES; i++) {
