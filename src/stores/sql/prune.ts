@@ -14,22 +14,35 @@ export async function prune(db: Database, before: number): Promise<number> {
   const mayGo = (thread: string) =>
     `${isIdle(thread)} AND NOT ${hasNeededRun(`run.thread = ${thread}.id`)}
      AND NOT ${hasNeededRun(`run.name = ${thread}.belongs_to`)}`;
-  // Idleness is repeated in the outer DELETE, since Postgres rechecks only that condition if a row changes concurrently.
-  const sql = `
+  const nextBatch = `
+    SELECT min(id) AS first
+    FROM (SELECT id FROM bylaw_threads t WHERE id < $2 AND ${isIdle("t")} ORDER BY id DESC LIMIT 500) AS batch`;
+  // A conversation is judged once for the batch, since a gateway's may have thousands of threads.
+  // Idleness is repeated in the DELETE, since Postgres rechecks only that condition if a row changes concurrently.
+  const deleteBatch = `
+    WITH batch AS MATERIALIZED (
+      SELECT id, belongs_to FROM bylaw_threads t WHERE id < $2 AND id >= $3 AND ${mayGo("t")}
+    ), members AS MATERIALIZED (
+      SELECT batch.id, conversation FROM batch CROSS JOIN bylaw_runs run WHERE run.thread = batch.id
+      UNION SELECT batch.id, conversation FROM batch CROSS JOIN bylaw_runs run WHERE run.name = batch.belongs_to
+    ), conversations AS MATERIALIZED (
+      SELECT DISTINCT conversation FROM members
+    ), spared AS MATERIALIZED (
+      SELECT conversation FROM conversations c WHERE EXISTS (
+        SELECT 1 FROM bylaw_threads other
+        WHERE other.id IN (SELECT thread FROM bylaw_runs WHERE conversation = c.conversation) AND NOT (${mayGo("other")}))
+    )
     DELETE FROM bylaw_threads WHERE ${isIdle("bylaw_threads")} AND id IN (
-      SELECT t.id FROM bylaw_threads t WHERE t.id < $2 AND ${mayGo("t")} AND NOT EXISTS (
-        SELECT 1 FROM bylaw_runs kin JOIN bylaw_threads other ON other.id = kin.thread
-        WHERE kin.conversation IN (SELECT conversation FROM bylaw_runs WHERE thread = t.id OR name = t.belongs_to)
-          AND kin.thread <> t.id AND NOT (${mayGo("other")})
-      ) ORDER BY t.id DESC LIMIT 500
-    ) RETURNING id, runs`;
+      SELECT id FROM batch EXCEPT SELECT id FROM members JOIN spared USING (conversation)
+    ) RETURNING runs`;
   let deleted = 0;
-  for (let below = Number.MAX_SAFE_INTEGER; ; ) {
-    const threads = await db.query<{ id: Value; runs: number }>(sql, [before, below]);
-    if (threads.length === 0) return deleted;
-    await noteChange(db);
+  for (let below: Value = Number.MAX_SAFE_INTEGER; ; ) {
+    const [batch]: { first: Value }[] = await db.query(nextBatch, [before, below]);
+    if (!batch?.first) return deleted;
+    const threads = await db.query<{ runs: number }>(deleteBatch, [before, below, batch.first]);
+    if (threads.length > 0) await noteChange(db);
     for (const { runs } of threads) deleted += runs;
-    below = Math.min(...threads.map(({ id }) => Number(id)));
+    below = batch.first;
     await setImmediate();
   }
 }
