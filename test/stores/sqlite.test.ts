@@ -258,3 +258,13 @@ test("waits out the lease of a holder in another container, whose process id mea
   exec(path, "UPDATE bylaw_threads SET holder = substr(holder, 1, length(holder) - length('other'))");
   await store.acquire("t");
 });
+
+test("pruning goes on past a whole batch of threads that it must spare", async () => {
+  const store = sqlite(":memory:");
+  await write(store, "old", "old", [started("old"), ended(DONE)]);
+  for (let i = 0; i <= 600; i++) {
+    const start = started(`gw_${i}`, { kind: "gateway", conversation: "gw_0" });
+    await write(store, `gw_${i}`, `gw_${i}`, [start, ended(DONE)], i === 600 ? 5000 : 1000);
+  }
+  expect([await store.prune(2000), await store.prune(9000)]).toEqual([1, 601]);
+});
