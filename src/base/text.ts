@@ -40,7 +40,8 @@ export function didYouMean(name: string, candidates: Iterable<string>): string {
  * or end with are left out, or `get_user` would be near `get_order`.
  */
 function typoDistance(a: string, b: string): number {
-  const [left, right] = [a.split(/(?<=[\W_])/), b.split(/(?<=[\W_])/)];
+  const wordsOf = (name: string): string[] => name.replace(/^\$/, "").split(/(?<=[\W_])/);
+  const [left, right] = [wordsOf(a), wordsOf(b)];
   while (left.length > 0 && left[0] === right[0]) for (const words of [left, right]) words.shift();
   while (left.length > 0 && left.at(-1) === right.at(-1)) for (const words of [left, right]) words.pop();
   const [one, other] = [left.join(""), right.join("")];

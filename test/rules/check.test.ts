@@ -220,6 +220,7 @@ describe("a fault in a rule has its path", () => {
   test.each<[object, (string | number)[], string]>([
     [{ id: "r", on: "refund", requires: "true" }, ["requires"], 'Did you mean "require"?'],
     [{ id: "r", on: "refnd", require: "args.amount > 0" }, ["on"], 'Did you mean "refund"?'],
+    [{ id: "r", on: ["refund", "answer"], require: "true" }, ["on", 1], 'Did you mean "$answer"?'],
     [{ id: "r", on: ["refund", "$anser"], require: "true" }, ["on", 1], 'Did you mean "$answer"?'],
     [{ id: "r", on: [], require: "true" }, ["on"], "must be a tool's name"],
     [{ on: "refund", require: "true" }, [], '"id" is required'],
