@@ -31,6 +31,11 @@ export function logResult(result: Result): void {
     log(`${result.id} is left for the next server`);
     return;
   }
+  // The decision has failed, and not the run.
+  if ("error" in result && result.error.code === "already_decided") {
+    log(`A decision was refused: ${oneLine(result.error.message)}`);
+    return;
+  }
   const waiting = result.status === "paused" ? result.pending.map(({ call, tool }) => `${call} ${tool}`) : [];
   const denied = result.calls.filter(({ outcome }) => outcome === "denied").map(({ tool }) => `${tool} denied`);
   const detail =

@@ -40,6 +40,8 @@ test("runs outlive SIGTERM and SIGKILL, and nothing is done twice", async () => 
   expect(events.filter((event) => event.type === "call.started" && event.tool === "pay")).toHaveLength(1);
   const approval = { decisions: { call_2: { approve: true } }, wait: true };
   expect((await third.post(`/api/runs/${paused.id}/decisions`, approval)).body.status).toBe("done");
+  expect((await third.post(`/api/runs/${paused.id}/decisions`, approval)).status).toBe(409);
+  await third.until("A decision was refused: call_2");
 });
 
 test("takes tokens from flags and the environment, and logs a model's text as text", async () => {
