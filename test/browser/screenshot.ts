@@ -57,16 +57,16 @@ await capture(agent, { path: `runs?run=${shown}`, ready: "Answer", width: 1360, 
 
 const lamps = lampShop(SCRIPT).agent;
 await askForRefund(lamps);
-await capture(lamps, { path: "inbox", ready: "Conversation", width: 1100, height: 940, file: "inspector" });
+await capture(lamps, { path: "inbox", ready: "What the rules read", width: 1100, height: 940, file: "inspector" });
 
-/** `ready` names a region that the page has once it has loaded. */
+/** `ready` is some text that the page has once it has loaded. */
 async function capture(inspected: Agent<unknown>, { path, ready, width, height, file }): Promise<void> {
   const served = await listen(inspected);
   const browser = await launch();
   try {
     const page = await browser.newPage({ viewport: { width, height }, deviceScaleFactor: 1.5, locale: "en-GB" });
     await page.goto(`${served.url}#/${path}`);
-    await page.getByRole("region", { name: ready }).waitFor();
+    await page.getByText(ready, { exact: true }).waitFor();
     // Buttons are pale until they have kept their place for a moment.
     await setTimeout(1500);
     await page.screenshot({ path: `docs/images/${file}.png` });
