@@ -123,12 +123,15 @@ export class Gate<FrameworkContext> {
   }
 
   /** Whether the framework must pause for the policy. For one whose approvals are a bare yes, it remembers what was asked. */
-  async needsApproval(attempt: Attempt<FrameworkContext>): Promise<boolean> {
-    attempt.reply.add(attempt.call);
-    const holds = await this.holdsOn(attempt);
-    if (this.mayNeedPerson(attempt.call.tool)) this.#asked.set(keyOf(attempt.call), holds);
-    await this.announce(attempt.call, holds);
-    return holds.length > 0;
+  needsApproval(attempt: Attempt<FrameworkContext>): Promise<boolean> {
+    const { call, reply } = attempt;
+    reply.add(call);
+    return reply.inOrder(async () => {
+      const holds = await this.holdsOn(attempt);
+      if (this.mayNeedPerson(call.tool)) this.#asked.set(keyOf(call), holds);
+      await this.announce(call, holds);
+      return holds.length > 0;
+    });
   }
 
   /**

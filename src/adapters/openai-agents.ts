@@ -131,6 +131,7 @@ function guardTool<Context>(
 
   // It comes last, so that nothing is reserved for a call that another guardrail stops.
   const inputGuardrails = [...(tool.inputGuardrails ?? []), guardrail];
+  // Other tools keep their own `needsApproval`: given a function, the SDK pauses for any input that it cannot inspect.
   return { ...tool, inputGuardrails, ...(gate.mayNeedPerson(tool.name) && { needsApproval }) };
 }
 

@@ -11,6 +11,7 @@ export class Reply {
   readonly #results: ChatResult[] = [];
   #lastEffect: Promise<unknown> = Promise.resolve();
   #everyCall: Promise<unknown> = Promise.resolve();
+  #lastLook: Promise<unknown> = Promise.resolve();
 
   /** The calls that the reply is known to have, in the order that they became known. */
   get calls(): ToolCall[] {
@@ -25,6 +26,16 @@ export class Reply {
   /** Makes a call known to the others before it begins. */
   add(call: ToolCall): void {
     this.#entryFor(call);
+  }
+
+  /**
+   * Runs `look` once those before it have ended. A framework starts each call as soon as it learns that it needs no
+   * approval, so a quick answer must not overtake a slow one.
+   */
+  inOrder<T>(look: () => Promise<T>): Promise<T> {
+    const result = this.#lastLook.then(look);
+    this.#lastLook = result.catch(() => {});
+    return result;
   }
 
   /** For a call that ends without taking a turn. */

@@ -40,6 +40,15 @@ export function adapterSuite(start) {
     expect(ran).toEqual(["refund 5"]);
   });
 
+  test("calls run in the model's order, however long it takes to find that one needs no approval", async () => {
+    let checks = 0;
+    const context = () => new Promise((resolve) => setTimeout(resolve, checks++ === 0 ? 20 : 0, {}));
+    const replies = [[refund(1, "a"), refund(2, "b")], "Done."];
+    const { say, ran } = session([RULES.large], replies, { options: { context } });
+    await say("Refund A.");
+    expect(ran).toEqual(["refund 1", "refund 2"]);
+  });
+
   test("with redact, a card in the conversation stops only the call that holds it", async () => {
     const events = [];
     const policyOptions = { redact: ["card"], onEvent: (event) => events.push(event) };
