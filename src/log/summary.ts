@@ -57,7 +57,7 @@ export function isDirect({ kind }: Pick<RunSummary, "kind">): boolean {
 }
 
 /** The runs of a thread are one conversation. So are the gateway's requests that continue one another. */
-export function conversationOf({ conversation, thread }: RunSummary): string {
+export function conversationOf({ conversation, thread }: Pick<RunSummary, "conversation" | "thread">): string {
   return conversation ?? thread;
 }
 

@@ -1,5 +1,5 @@
 // Folds one run's events, live or stored, into the steps that the CLI, the inspector and the spans show.
-import { equal } from "../base/json.ts";
+import { equal, type Json } from "../base/json.ts";
 import type { LogEvent, RunEnded, RunEvent } from "./events.ts";
 import { OwedCalls } from "./owed-calls.ts";
 import { addUsage, type Ending, NO_USAGE, type Pending, type Usage } from "./result.ts";
@@ -58,6 +58,12 @@ export class Timeline {
 
   get usage(): Usage {
     return this.steps.reduce((sum, { usage }) => (usage ? addUsage(sum, usage) : sum), NO_USAGE);
+  }
+
+  /** What rules read as `context` now. A reply to a confirmation may bring one of its own. */
+  get context(): Json | undefined {
+    const replies = this.steps.flatMap((step) => (step.kind === "user" ? step.reply : []));
+    return [this.start, ...replies].findLast((event) => event?.context !== undefined)?.context;
   }
 
   /** Whether the latest step is a draft that has no verdict yet. */

@@ -54,7 +54,7 @@ export function ConversationList({ list: { data, error, isStale }, open, linkTo,
 
 /** The name that a person or a program gave the run's conversation, if one did. */
 export function givenName(run: Pick<RunSummary, "conversation" | "thread">): string | undefined {
-  const name = run.conversation ?? run.thread;
+  const name = conversationOf(run);
   return GENERATED.test(name) || name.startsWith(CHAT_PREFIX) ? undefined : name;
 }
 

@@ -1,10 +1,7 @@
-// `GET /api/cards`: what a person needs to decide the calls that wait in some runs. And `GET /api/runs/{id}/evidence`.
-import type { Json } from "../../base/json.ts";
 import { abbreviate } from "../../base/text.ts";
 import type { Entry, Turn } from "../../log/conversation.ts";
 import type { Question } from "../../log/steps.ts";
 import type { RunSummary } from "../../log/summary.ts";
-import type { Timeline } from "../../log/timeline.ts";
 import { readQuestion } from "../../run/read-question.ts";
 import type { Store } from "../../stores/store.ts";
 import { refusal } from "../errors.ts";
@@ -88,7 +85,7 @@ async function cardsOf(
     turns: turns.map((turn) => ({ ...turn, entries: turn.entries.filter((entry) => !isOnCard(entry)) })),
     hasEarlierTurns: earlier !== undefined,
     request: requestIn(turns),
-    context: contextOf(timeline),
+    context: timeline.context,
     warnings: graveWarnings(timeline),
   };
 }
@@ -107,10 +104,4 @@ async function statesOf({ runner }: Service, run: RunSummary, questions: Questio
     if (state) states[id] = state;
   }
   return states;
-}
-
-/** A reply to a confirmation may bring a context of its own. */
-function contextOf({ start, steps }: Timeline): Json | undefined {
-  const replies = steps.flatMap((step) => (step.kind === "user" ? step.reply : []));
-  return [start, ...replies].findLast((event) => event?.context !== undefined)?.context;
 }

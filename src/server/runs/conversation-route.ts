@@ -1,6 +1,7 @@
 // `GET /api/conversation`: one conversation, a page of turns at a time.
 import type { Json } from "../../base/json.ts";
 import { conversationOf, type RunSummary } from "../../log/summary.ts";
+import { Timeline } from "../../log/timeline.ts";
 import { readRun } from "../../stores/list.ts";
 import { indexOf } from "../../stores/scan.ts";
 import type { Store } from "../../stores/store.ts";
@@ -58,10 +59,6 @@ async function laterThan(store: Store, run: RunSummary): Promise<string | undefi
   return next?.id;
 }
 
-/** A reply to a confirmation may bring a context of its own. */
 async function contextOf(store: Store, run: RunSummary): Promise<Json | undefined> {
-  const given = (await readRun(store, run)).filter(
-    (event) => event.type === "run.started" || event.type === "user.replied",
-  );
-  return given.findLast(({ context }) => context !== undefined)?.context;
+  return new Timeline(await readRun(store, run)).context;
 }

@@ -2,6 +2,7 @@
 import { addResults, type Entry, type Passage, passageOf, type Turn, type TurnRun } from "../../log/conversation.ts";
 import type { LogEvent } from "../../log/events.ts";
 import { awaitedIn, conversationOf, isUnfinished, type RunSummary } from "../../log/summary.ts";
+import { importIn } from "../../run/continuation.ts";
 import { readRun } from "../../stores/list.ts";
 import { indexOf } from "../../stores/scan.ts";
 import type { Store } from "../../stores/store.ts";
@@ -108,7 +109,7 @@ async function* stepsBack(store: Store, last: RunSummary): AsyncGenerator<Step, 
 }
 
 function continuedBy(events: readonly LogEvent[]): string | undefined {
-  return events.find((event) => event.type === "history.imported")?.continues?.run;
+  return importIn(events)?.continues?.run;
 }
 
 function partsOf(run: RunSummary, { parts }: Passage): Part[] {

@@ -67,7 +67,7 @@ async function sweep(
 
 function needsRecovery(run: RunSummary): boolean {
   // A sub-agent settles its own lapses, and at the gateway it runs only for a request.
-  const canSettle = ({ call }: Pending): boolean => run.kind !== "gateway" || !call.includes("/");
+  const canSettle = ({ call }: Pending): boolean => run.kind !== "gateway" || isOwn(call);
   const hasLapse = run.pending?.filter(canSettle).some(hasLapsed);
   return run.status === "running" || hasLapse || isLeftToResume(run) || isAbandoned(run);
 }

@@ -1,5 +1,7 @@
 // Says whose rule a hit is of, and in which version. A hit names only an id, and the version of all of an agent's rules.
+
 import type { JsonObject } from "../../base/json.ts";
+import { memoise } from "../../base/memoise.ts";
 import type { Policy } from "../../check/policy.ts";
 import { type RuleVersion, ruleVersion } from "../../check/rule-version.ts";
 import type { VersionContent } from "../../check/version.ts";
@@ -138,11 +140,5 @@ function startsWith(list: readonly string[], start: readonly string[]): boolean 
   return start.every((item, i) => list[i] === item);
 }
 
-const known = new WeakMap<Runner, RuleOwners>();
-
 /** A reload makes a new runner, and so begins afresh. */
-export function ruleOwnersOf(runner: Runner): RuleOwners {
-  const owners = known.get(runner) ?? new RuleOwners(runner);
-  known.set(runner, owners);
-  return owners;
-}
+export const ruleOwnersOf = memoise((runner: Runner) => new RuleOwners(runner));

@@ -98,7 +98,7 @@ export class RunService {
     return this.#resume(run, { decisions, strict }, feed);
   }
 
-  /** A run that is at work on one call lists no others in its summary, though they may still be decided. */
+  /** The summary of a run at work lacks what it has asked since it resumed, and what has expired, so its log is read. */
   async #askedIn(run: RunSummary): Promise<Pending[] | undefined> {
     if (run.status !== "running") return run.pending;
     const { questions } = new Timeline(await readRun(this.#service.runner.store, run));

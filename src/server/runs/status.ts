@@ -1,11 +1,16 @@
 // The one thing that an idle inspector asks for. Its pages are read again only when the revision changes.
+
 import { fingerprint } from "../../base/hash.ts";
+import { memoise } from "../../base/memoise.ts";
 import { awaitedIn, withDecision } from "../../log/summary.ts";
+import type { CompiledAgent } from "../../run/compiled.ts";
 import { readKept } from "../../run/kept.ts";
 import { indexOf } from "../../stores/scan.ts";
 import type { Status } from "../api.ts";
 import type { Service } from "../service.ts";
 import { describeAgent } from "./describe.ts";
+
+const definitionOf = memoise((agent: CompiledAgent) => fingerprint(describeAgent(agent)));
 
 export async function statusOf({ runner, scope }: Service): Promise<Status> {
   const index = indexOf(runner.store);
@@ -21,6 +26,6 @@ export async function statusOf({ runner, scope }: Service): Promise<Status> {
     waiting -= awaitedIn(run).length - awaitedIn(decisions.reduce(withDecision, run)).length;
     kept += decisions.length;
   }
-  const definition = fingerprint(describeAgent(runner.agent));
+  const definition = definitionOf(runner.agent);
   return { revision: kept > 0 ? `${revision}+${kept}` : revision, definition, waiting: Math.max(0, waiting) };
 }
