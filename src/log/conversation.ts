@@ -19,7 +19,7 @@ export type Turn = {
 };
 
 /** `waiting` counts the calls that it has in the inbox. */
-export type TurnRun = Omit<RunSummary, "pending" | "unknown" | "error"> & { waiting: number };
+export type TurnRun = Omit<RunSummary, "pending" | "undecided" | "unknown" | "error"> & { waiting: number };
 
 /** `run` and `seq` find its step in a timeline, unless it `isImported` from a client's history. */
 export type Entry = Place & (Said | CallEntry | DecisionEntry | FailureEntry | Gap | Again);

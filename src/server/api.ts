@@ -45,7 +45,17 @@ export type CallerEnding =
   { status: "done"; text: string; output?: Json } | { status: "paused"; pending: CallerPending[] } | Failure;
 
 type OperatorFields =
-  "owner" | "parent" | "kind" | "request" | "retries" | "conversation" | "user" | "denials" | "warnings" | "unknown";
+  | "owner"
+  | "parent"
+  | "kind"
+  | "request"
+  | "retries"
+  | "conversation"
+  | "user"
+  | "denials"
+  | "warnings"
+  | "undecided"
+  | "unknown";
 export type CallerSummary = Omit<RunSummary, OperatorFields | "pending"> & { pending?: CallerPending[] };
 export type CallerResult = { id: string; thread: string; calls: CallerCall[]; usage: Usage } & CallerEnding;
 export type CallerRun = CallerSummary & { result?: CallerResult };

@@ -133,6 +133,6 @@ function turnsOf(parts: readonly Part[]): Turn[] {
 
 /** Leaves out what has no bound on its size. */
 function briefly(run: RunSummary): TurnRun {
-  const { pending: _pending, unknown: _unknown, error: _error, ...rest } = run;
+  const { pending: _pending, undecided: _undecided, unknown: _unknown, error: _error, ...rest } = run;
   return { ...rest, waiting: awaitedIn(run).length };
 }
